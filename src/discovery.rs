@@ -1,0 +1,77 @@
+//! Finds the editors that the user is running, from `HOME` alone.
+
+use std::cmp::Reverse;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::error::{Context, Result};
+use crate::socket::{Connection, SocketFile};
+
+unsafe extern "C" {
+    safe fn geteuid() -> u32;
+}
+
+/// The value of an environment variable. An empty one counts as unset.
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+pub fn home() -> Result<PathBuf> {
+    env::home_dir().ok_or_else(|| "there is no home directory; set HOME".into())
+}
+
+/// Connects to each live editor in turn, the preferred one first.
+pub fn live_editors() -> Result<impl Iterator<Item = (PathBuf, Connection)>> {
+    let enclosing = path_from_env("NEOMACS_MCP_SOCKET").and_then(|path| SocketFile::at(&path));
+    let mut others = sockets_in(&directory()?)?;
+    others.retain(|file| Some(file) != enclosing.as_ref());
+    others.sort_by_key(|file| Reverse(file.modified));
+    let candidates = enclosing
+        .into_iter()
+        .chain(others)
+        .filter(|file| file.owner == geteuid());
+    Ok(candidates.filter_map(|file| Some((file.path.clone(), Connection::to_discovered(file)?))))
+}
+
+fn directory() -> Result<PathBuf> {
+    match path_from_env("NEOMACS_MCP_DIR") {
+        // A client's JSON or TOML entry passes through no shell, and Emacs expands the tilde.
+        Some(path) => match path.strip_prefix("~") {
+            Ok(rest) => Ok(home()?.join(rest)),
+            Err(_) => Ok(path),
+        },
+        None => Ok(home()?.join(".local/state/neomacs-mcp")),
+    }
+}
+
+fn sockets_in(directory: &Path) -> Result<Vec<SocketFile>> {
+    let entries = match fs::read_dir(directory) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.context(format_args!("cannot read {}", directory.display()))?,
+    };
+    ensure_private(directory)?;
+    let paths = entries.flatten().map(|entry| entry.path());
+    let sockets = paths.filter(|path| path.extension().is_some_and(|suffix| suffix == "sock"));
+    Ok(sockets.filter_map(|path| SocketFile::at(&path)).collect())
+}
+
+/// Fails unless `directory` is the user's and closed to others, who could plant files in it.
+pub fn ensure_private(directory: &Path) -> Result<()> {
+    let name = directory.display();
+    let metadata = fs::metadata(directory).context(format_args!("cannot read {name}"))?;
+    if metadata.uid() != geteuid() {
+        Err(format!(
+            "{name} belongs to another user; remove it, or make it yours with chown"
+        ))
+    } else if metadata.mode() & 0o077 != 0 {
+        Err(format!(
+            "{name} is open to other users; close it with chmod 700"
+        ))
+    } else {
+        Ok(())
+    }
+}
