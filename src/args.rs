@@ -48,11 +48,8 @@ Environment:
 
 pub enum Command {
     Serve(Target, Timeouts),
-    Call {
-        target: Target,
-        tool: OsString,
-        arguments: OsString,
-    },
+    /// The operands are the tool and, if given, its arguments.
+    Call(Target, Timeouts, Vec<OsString>),
     /// Lisp reads these options.
     Setup(Vec<OsString>),
     Doctor,
@@ -69,17 +66,6 @@ pub enum Target {
     Discover,
     Socket(PathBuf),
     Headless,
-}
-
-impl Target {
-    /// The options that ask another relay for the same editor.
-    pub fn to_options(&self) -> Vec<OsString> {
-        match self {
-            Self::Discover => vec![],
-            Self::Socket(path) => vec!["--socket".into(), path.into()],
-            Self::Headless => vec!["--headless".into()],
-        }
-    }
 }
 
 pub fn parse(words: &[OsString]) -> Result<Command> {
@@ -149,17 +135,8 @@ fn parse_serve_or_call(words: &[OsString]) -> Result<Command> {
         [] => Ok(Command::Serve(target, timeouts)),
         [command, ..] if command != "call" => Err(unexpected(command)),
         [_] => Err("call needs the name of a tool".into()),
-        [_, tool] => Ok(Command::Call {
-            target,
-            tool: tool.clone(),
-            arguments: "{}".into(),
-        }),
-        [_, tool, json] => Ok(Command::Call {
-            target,
-            tool: tool.clone(),
-            arguments: json.clone(),
-        }),
         [_, _, _, extra, ..] => Err(unexpected(extra)),
+        [_, operands @ ..] => Ok(Command::Call(target, timeouts, operands.into())),
     }
 }
 

@@ -1,26 +1,27 @@
-//! Lists `lisp/*.el` for `bundle.rs`, with a digest that names this version of them.
+//! Lists the files that `bundle.rs` carries, with a digest that names this version of them.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{env, fs, io};
 
+const PI_EXTENSION: &str = "src/pi-extension.ts";
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=lisp");
-    let mut names = Vec::new();
+    println!("cargo::rerun-if-changed={PI_EXTENSION}");
+    let mut files = vec![("pi-extension.ts".into(), fs::read_to_string(PI_EXTENSION)?)];
     for entry in fs::read_dir("lisp")? {
-        names.push(entry?.file_name().to_string_lossy().into_owned());
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // Emacs's lock files are named `.#FILE.el`.
+        if name.ends_with(".el") && !name.starts_with('.') {
+            files.push((name, fs::read_to_string(entry.path())?));
+        }
     }
-    // Emacs's lock files are named `.#FILE.el`.
-    names.retain(|name| name.ends_with(".el") && !name.starts_with('.'));
-    names.sort();
+    files.sort();
 
     let mut digest = DefaultHasher::new();
-    let mut files = Vec::new();
-    for name in names {
-        let text = fs::read_to_string(Path::new("lisp").join(&name))?;
-        (&name, &text).hash(&mut digest);
-        files.push((name, text));
-    }
+    files.hash(&mut digest);
     let code = format!(
         "const FILES: &[(&str, &str)] = &{files:?};\nconst DIGEST: u64 = {};\n",
         digest.finish()

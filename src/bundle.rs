@@ -10,7 +10,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::discovery::{ensure_private, home};
 use crate::error::{Context, Result};
@@ -19,7 +18,8 @@ include!(concat!(env!("OUT_DIR"), "/lisp.rs"));
 
 /// Besides those in use. More than one, so that two editors do not evict each other's.
 const COPIES_KEPT: usize = 3;
-/// Whoever loads from a copy holds a shared lock on this file in it.
+/// Whoever loads from a copy truncates this file in it, which dates the use, and holds
+/// a shared lock on it.
 const IN_USE: &str = ".in-use";
 
 /// Writes the sources into `directory`.
@@ -63,7 +63,6 @@ impl CachedLisp {
         }
         let in_use = File::create(directory.join(IN_USE))?;
         in_use.lock_shared()?;
-        in_use.set_modified(SystemTime::now())?;
         Ok(Self {
             directory,
             _in_use: in_use,
@@ -72,7 +71,10 @@ impl CachedLisp {
 
     /// The sources still to be compiled, and the lock that makes it the caller's job.
     pub fn claim_uncompiled(&self) -> Option<(Vec<PathBuf>, File)> {
-        let sources = FILES.iter().map(|(name, _)| self.directory.join(name));
+        let names = FILES.iter().map(|(name, _)| name);
+        let sources = names
+            .filter(|name| name.ends_with(".el"))
+            .map(|name| self.directory.join(name));
         let pending: Vec<_> = sources
             .filter(|file| !file.with_extension("elc").exists())
             .collect();

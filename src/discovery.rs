@@ -25,7 +25,7 @@ pub fn home() -> Result<PathBuf> {
 }
 
 /// Connects to each live editor in turn, the preferred one first.
-pub fn live_editors() -> Result<impl Iterator<Item = (PathBuf, Connection)>> {
+pub fn live_editors() -> Result<impl Iterator<Item = Connection>> {
     let enclosing = path_from_env("NEOMACS_MCP_SOCKET").and_then(|path| SocketFile::at(&path));
     let mut others = sockets_in(&directory()?)?;
     others.retain(|file| Some(file) != enclosing.as_ref());
@@ -34,7 +34,7 @@ pub fn live_editors() -> Result<impl Iterator<Item = (PathBuf, Connection)>> {
         .into_iter()
         .chain(others)
         .filter(|file| file.owner == geteuid());
-    Ok(candidates.filter_map(|file| Some((file.path.clone(), Connection::to_discovered(file)?))))
+    Ok(candidates.filter_map(Connection::to_discovered))
 }
 
 fn directory() -> Result<PathBuf> {

@@ -35,18 +35,22 @@ impl Emacs {
 
     /// Runs a subcommand that is written in Lisp, on this process's own stdio.
     pub fn run(&self, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
-        let lisp = CachedLisp::for_emacs(&self.0)?;
-        let error = self
-            .subcommand(&lisp.directory, subcommand, arguments)?
-            .exec();
-        Err(error).context(format_args!("cannot run {}", self.0.display()))
+        self.run_from(
+            &CachedLisp::for_emacs(&self.0)?.directory,
+            subcommand,
+            arguments,
+        )
     }
 
     /// Like `run`, but keeps out of the cache, so that the home directory stays untouched.
     pub fn run_uncached(&self, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
         let lisp = Scratch::new()?;
         bundle::unpack(&lisp.0).context("cannot unpack the Lisp")?;
-        let status = self.subcommand(&lisp.0, subcommand, arguments)?.status();
+        self.run_from(&lisp.0, subcommand, arguments)
+    }
+
+    fn run_from(&self, lisp: &Path, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
+        let status = self.subcommand(lisp, subcommand, arguments)?.status();
         let status = status.context(format_args!("cannot run {}", self.0.display()))?;
         Ok(status
             .code()

@@ -11,10 +11,9 @@ mod error;
 mod relay;
 mod socket;
 
-use std::ffi::OsStr;
-use std::io::{self, ErrorKind, Read, Write};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::process::{self, ExitCode};
 use std::time::Duration;
 use std::{env, thread};
@@ -47,18 +46,11 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve(target, timeouts) => serve(&target, timeouts)?,
-        Command::Call {
-            target,
-            tool,
-            arguments,
-        } => {
-            let arguments = [vec![tool, arguments], target.to_options()].concat();
-            return Emacs::find()?.run("call", &arguments);
-        }
-        Command::Setup(options) => return Emacs::find()?.run_uncached("setup", &options),
-        Command::Doctor => return Emacs::find()?.run_uncached("doctor", &[]),
+        Command::Call(target, timeouts, operands) => return call(&target, timeouts, &operands),
+        Command::Setup(options) => return setup(&options),
+        Command::Doctor => return Emacs::find()?.run("doctor", &[]),
         Command::List => list()?,
-        Command::PrintSocket => print_line(picked_socket()?.as_os_str().as_bytes())?,
+        Command::PrintSocket => print_line(picked_editor()?.path.as_os_str().as_bytes())?,
         Command::Open(files) => notify("open", files.join(OsStr::new("\0")).as_bytes()),
         Command::Hook => notify("hook", io::stdin()),
         Command::Help => print_line(format!("{USAGE}\n\n{DETAILS}").as_bytes())?,
@@ -83,7 +75,7 @@ fn connect(target: &Target) -> Result<(Connection, Option<PrivateEditor>)> {
         Target::Socket(path) => return Ok((Connection::to(path)?, None)),
         Target::Headless => Emacs::find()?.serve("headless")?,
         Target::Discover => match live_editors()?.next() {
-            Some((_, connection)) => return Ok((connection, None)),
+            Some(connection) => return Ok((connection, None)),
             None => Emacs::find()
                 .map_err(|cause| format!("{}. Nor can one be launched: {cause}", no_editor()))?
                 .serve("stand-in")?,
@@ -92,15 +84,32 @@ fn connect(target: &Target) -> Result<(Connection, Option<PrivateEditor>)> {
     Ok((connection, Some(private)))
 }
 
+fn call(target: &Target, timeouts: Timeouts, operands: &[OsString]) -> Result<ExitCode> {
+    let (editor, _private) = match target {
+        // A stand-in could only say that there is no editor.
+        Target::Discover => (picked_editor()?, None),
+        _ => connect(target)?,
+    };
+    let patience = timeouts.drain.as_secs_f64().to_string();
+    Emacs::find()?.run(
+        "call",
+        &[&[editor.path.into(), patience.into()], operands].concat(),
+    )
+}
+
+fn setup(options: &[OsString]) -> Result<ExitCode> {
+    // Batch Emacs cannot tell whether someone is there to answer.
+    let attended = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let mode = if attended { "attended" } else { "unattended" };
+    Emacs::find()?.run_uncached("setup", &[&[mode.into()], options].concat())
+}
+
 fn no_editor() -> String {
     format!("no editor is running; {HOW_TO_START}")
 }
 
-fn picked_socket() -> Result<PathBuf> {
-    live_editors()?
-        .next()
-        .map(|(path, _)| path)
-        .ok_or_else(no_editor)
+fn picked_editor() -> Result<Connection> {
+    live_editors()?.next().ok_or_else(no_editor)
 }
 
 fn list() -> Result<()> {
@@ -108,7 +117,7 @@ fn list() -> Result<()> {
     if editors.peek().is_none() {
         warn(&no_editor());
     }
-    editors.try_for_each(|(path, _)| {
+    editors.try_for_each(|Connection { path, .. }| {
         let instance = path.file_stem().unwrap_or_default();
         print_line(&[instance.as_bytes(), b"\t", path.as_os_str().as_bytes()].concat())
     })
@@ -124,7 +133,7 @@ fn notify(subcommand: &str, mut input: impl Read) {
         // Read in any case, or the client's write would fail.
         let mut bytes = Vec::new();
         input.read_to_end(&mut bytes).context("cannot read stdin")?;
-        let socket = live_editors()?.next().map(|(path, _)| path);
+        let socket = live_editors()?.next().map(|editor| editor.path);
         socket.map_or(Ok(()), |socket| {
             Emacs::find()?.notify(subcommand, &socket, &bytes)
         })

@@ -12,6 +12,7 @@ pub const HOW_TO_START: &str = "run M-x neomacs-mcp-start in Emacs";
 
 pub struct Connection {
     pub stream: UnixStream,
+    pub path: PathBuf,
     /// Present if another editor may take over when this one leaves.
     discovered: Option<SocketFile>,
 }
@@ -22,6 +23,7 @@ impl Connection {
         let stream = UnixStream::connect(path).map_err(|error| explain(path, &error))?;
         Ok(Self {
             stream,
+            path: path.into(),
             discovered: None,
         })
     }
@@ -31,6 +33,7 @@ impl Connection {
         let stream = UnixStream::connect(&file.path).ok()?;
         Some(Self {
             stream,
+            path: file.path.clone(),
             discovered: Some(file),
         })
     }

@@ -3,7 +3,7 @@
 mod common;
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -159,10 +159,7 @@ fn leaving_in_the_middle_of_a_request_ends_the_relay() {
     let home = Home::new();
     let (mut relay, editor, connection) = session(&home);
     relay.send("whole\nhalf");
-    assert_eq!(
-        read_all(std::io::Read::take(&connection, 10)),
-        b"whole\nhalf"
-    );
+    assert_eq!(read_all((&connection).take(10)), b"whole\nhalf");
     editor.leave(connection);
     relay.ended().assert(1, "in the middle of a message");
 }
@@ -196,10 +193,12 @@ fn open_and_hook_succeed_whatever_emacs_does() {
     let _editor = Editor::start(&home, &home.sockets(), "editor", 1);
     for body in ["exit 7", "exec /bin/sleep 600"] {
         let mut hook = home.relay_with_emacs(&["hook"]);
-        assert_eq!(
-            run(hook.env("EMACS", home.script("emacs", body))).status,
-            Some(0)
+        hook.env(
+            "EMACS",
+            home.script("emacs", &format!(": >launched; {body}")),
         );
+        assert_eq!(run(&mut hook).status, Some(0));
+        fs::remove_file(home.join("launched")).unwrap();
     }
     run(&mut home.relay(&["open", "file"])).assert(0, "no emacs");
 }

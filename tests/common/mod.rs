@@ -2,12 +2,14 @@
 
 #![allow(dead_code, reason = "each test file uses its own part of this")]
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -187,8 +189,19 @@ impl Process {
             .unwrap();
     }
 
+    /// The next line on stdout, which is empty at its end.
     pub fn receive(&mut self) -> String {
-        read_line(self.0.stdout.as_mut().unwrap())
+        let stdout = self
+            .0
+            .stdout
+            .as_ref()
+            .unwrap()
+            .as_fd()
+            .try_clone_to_owned()
+            .unwrap();
+        let (sender, line) = mpsc::channel();
+        thread::spawn(move || sender.send(read_line(File::from(stdout))));
+        line.recv_timeout(PATIENCE).expect("a line on stdout")
     }
 
     pub fn close_stdin(&mut self) {
@@ -224,4 +237,97 @@ impl Drop for Process {
 /// Runs `command` with nothing on stdin.
 pub fn run(command: &mut Command) -> Ended {
     Process::spawn(command).finish()
+}
+
+/// One line of JSON-RPC.
+pub fn request(id: u32, method: &str, params: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#) + "\n"
+}
+
+/// The string or number that follows `key` in `json`, which may itself be within a string.
+#[track_caller]
+pub fn field(json: &str, key: &str) -> String {
+    let json = json.replace('\\', "");
+    let (_, rest) = json
+        .split_once(&format!("\"{key}\":"))
+        .unwrap_or_else(|| panic!("no {key} in {json}"));
+    rest.trim_start_matches([' ', '"'])
+        .split(['"', ',', '}'])
+        .next()
+        .unwrap()
+        .into()
+}
+
+/// The client's side of MCP.
+impl Process {
+    /// The reply to a request. Notifications before it are passed over.
+    pub fn ask(&mut self, method: &str, params: &str) -> String {
+        self.send(&request(1, method, params));
+        let mut lines = std::iter::repeat_with(|| self.receive());
+        lines
+            .find(|line| !line.contains(r#""method":"notifications/"#))
+            .unwrap()
+    }
+
+    pub fn identity(&mut self) -> String {
+        self.ask("tools/call", r#"{"name":"neomacs_identity"}"#)
+    }
+
+    /// Sends `code` for evaluation as request 2, without waiting for the reply.
+    pub fn start_eval(&mut self, code: &str) {
+        let instance = field(&self.identity(), "instance");
+        let arguments = format!(r#"{{"instance":"{instance}","code":{code:?},"timeout":50}}"#);
+        let params = format!(r#"{{"name":"neomacs_eval","arguments":{arguments}}}"#);
+        self.send(&request(2, "tools/call", &params));
+    }
+}
+
+/// A real Emacs that listens where the relay looks.
+pub struct RealEditor {
+    pub process: Process,
+    pub socket: String,
+    pub instance: String,
+}
+
+impl RealEditor {
+    /// Starts one on the checkout's Lisp, running `prelude` before it listens.
+    pub fn start(home: &Home, prelude: &str) -> Self {
+        let lisp = concat!(env!("CARGO_MANIFEST_DIR"), "/lisp");
+        let start = format!("(progn {prelude} (neomacs-mcp-start))");
+        Self::start_with(home, &["-L", lisp, "-l", "neomacs-mcp", "--eval", &start])
+    }
+
+    /// Starts one that `arguments` make listen.
+    pub fn start_with(home: &Home, arguments: &[&str]) -> Self {
+        let serve = "(progn (send-string-to-terminal (concat neomacs-mcp-instance \"\\n\"))
+                            (while t (accept-process-output nil 60)))";
+        let mut command = home.command("/bin/sh");
+        command
+            .args(["-c", r#"trap '' PIPE; exec "$@""#, "sh"])
+            .arg(emacs());
+        command
+            .args(["-Q", "--batch"])
+            .args(arguments)
+            .args(["--eval", serve]);
+        let mut process = Process::spawn(&mut command);
+        let instance = process.receive().trim().to_owned();
+        assert!(!instance.is_empty(), "{:?}", process.ended());
+        let socket = format!("{}/{instance}.sock", home.sockets().display());
+        Self {
+            process,
+            socket,
+            instance,
+        }
+    }
+}
+
+/// The names in `directory`, sorted, without the hidden ones.
+pub fn names_in(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries
+        .map(|it| it.file_name().to_string_lossy().into())
+        .collect();
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
 }

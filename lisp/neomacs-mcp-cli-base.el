@@ -1,0 +1,121 @@
+;;; neomacs-mcp-cli-base.el --- What the subcommands share  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Output, the exit status, and requests to an editor.  A request goes through
+;; the relay as a one-shot pipe, so that connecting, its errors and its
+;; deadlines are the same as for any client.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'seq)
+(require 'subr-x)
+
+(defconst neomacs-mcp-cli-bundle
+  (file-name-directory (macroexp-file-name))
+  "The directory into which the program unpacked this Lisp.")
+
+(defvar neomacs-mcp-cli-program nil
+  "Absolute file name of the `neomacs-mcp' program that launched this Emacs.")
+
+(defvar neomacs-mcp-cli-emacs nil
+  "Absolute file name by which this Emacs was launched.")
+
+(defvar neomacs-mcp-cli-status 0
+  "The status with which this Emacs will exit.")
+
+(defvar neomacs-mcp-cli-stderr #'external-debugging-output
+  "The stream on which failures are printed.")
+
+(defun neomacs-mcp-cli-decode (string)
+  "Decode the bytes in STRING that the C locale left raw."
+  (decode-coding-string (encode-coding-string string 'utf-8-unix) 'utf-8-unix))
+
+(defun neomacs-mcp-cli-getenv (name)
+  "Return the environment variable NAME, or nil if it is unset or empty."
+  (let ((value (getenv name)))
+    (and (> (length value) 0) (neomacs-mcp-cli-decode value))))
+
+(defun neomacs-mcp-cli-say (format &rest arguments)
+  "Print a line made of FORMAT and ARGUMENTS on stdout."
+  (princ (apply #'format format arguments))
+  (terpri))
+
+(defun neomacs-mcp-cli-fail (text &optional status)
+  "Print TEXT on stderr, and have the program exit with STATUS or 1 in the end."
+  (princ (format "neomacs-mcp: %s\n" text) neomacs-mcp-cli-stderr)
+  (setq neomacs-mcp-cli-status (or status 1)))
+
+(defmacro neomacs-mcp-cli-attempt (&rest body)
+  "Run BODY.  If it signals an error, report that as a failure and go on."
+  (declare (indent 0) (debug t))
+  `(condition-case error (progn ,@body)
+     (error (neomacs-mcp-cli-fail (error-message-string error)))))
+
+(defun neomacs-mcp-cli-run (command &optional input)
+  "Run COMMAND, a list of words, with the string INPUT and return its stdout.
+If it fails, signal an error with what it said."
+  (let ((stderr (make-temp-file "neomacs-mcp"))
+        (coding-system-for-read 'utf-8-unix)
+        (coding-system-for-write 'utf-8-unix))
+    (unwind-protect
+        (with-temp-buffer
+          (let ((status (apply #'call-process-region (or input "") nil
+                               (car command) nil (list t stderr) nil
+                               (cdr command))))
+            (unless (eql status 0)
+              (insert-file-contents stderr)
+              (when (zerop (buffer-size))
+                (insert (format "%s ended with status %s"
+                                (car command) status)))
+              (error "%s" (string-trim (buffer-string)
+                                       "\\(?:neomacs-mcp:\\)?[ \n]*"))))
+          (buffer-string))
+      (delete-file stderr))))
+
+(defun neomacs-mcp-cli-get (object &rest keys)
+  "Return what KEYS lead to within the parsed OBJECT, or nil."
+  (dolist (key keys object)
+    (setq object (neomacs-mcp-json-get object key))))
+
+(defun neomacs-mcp-cli-request (socket seconds method params)
+  "Send METHOD with PARAMS to the editor at SOCKET, and return the result.
+With a nil SOCKET, ask a headless editor.  Give up after SECONDS."
+  (let* ((request (neomacs-mcp-json-text
+                   (list :jsonrpc "2.0" :id 1 :method method :params params)))
+         (output (neomacs-mcp-cli-run
+                  `(,neomacs-mcp-cli-program
+                    ,@(if socket (list "--socket" socket) '("--headless"))
+                    "--drain-timeout" ,(number-to-string seconds))
+                  (concat request "\n")))
+         ;; Notifications may come with it.
+         (reply (seq-find (lambda (message) (not (gethash "method" message)))
+                          (mapcar #'neomacs-mcp-json-parse
+                                  (split-string output "\n" t)))))
+    (or (neomacs-mcp-cli-get reply "result")
+        (error "%s" (or (neomacs-mcp-cli-get reply "error" "message")
+                        "The editor left without an answer")))))
+
+(defun neomacs-mcp-cli-tools (socket seconds &optional cursor)
+  "List the tools of the editor at SOCKET, waiting up to SECONDS for each page.
+CURSOR names the first page."
+  (let* ((page (neomacs-mcp-cli-request socket seconds "tools/list"
+                                        (and cursor (list :cursor cursor))))
+         (next (gethash "nextCursor" page)))
+    (append (gethash "tools" page)
+            (and next (neomacs-mcp-cli-tools socket seconds next)))))
+
+(defun neomacs-mcp-cli-identity (socket seconds)
+  "Return the parsed identity of the editor at SOCKET, waiting up to SECONDS."
+  (let* ((result (neomacs-mcp-cli-request socket seconds "tools/call"
+                                          '(:name "neomacs_identity")))
+         (text (gethash "text" (aref (gethash "content" result) 0))))
+    (when (eq (gethash "isError" result) t)
+      (error "%s" text))
+    (neomacs-mcp-json-parse text)))
+
+(provide 'neomacs-mcp-cli-base)
+;;; neomacs-mcp-cli-base.el ends here

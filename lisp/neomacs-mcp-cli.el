@@ -1,0 +1,65 @@
+;;; neomacs-mcp-cli.el --- Batch entry of the neomacs-mcp program  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The `neomacs-mcp' program parses no JSON.  For whatever needs it, and for a
+;; headless or stand-in editor, it runs
+;;
+;;   EMACS -Q --batch -l neomacs-mcp-cli -f neomacs-mcp-cli-main \
+;;     -- PROGRAM EMACS SUBCOMMAND ARGUMENT...
+;;
+;; Only the file of that subcommand is loaded, to keep launches quick.
+
+;;; Code:
+
+;; Here no package manager has checked, and the other files would not load.
+(when (< emacs-major-version 28)
+  (message "neomacs-mcp: Emacs %s is too old; set EMACS to 28.1 or later"
+           emacs-version)
+  (kill-emacs 1))
+
+(require 'neomacs-mcp-cli-base)
+
+(autoload 'neomacs-mcp-start "neomacs-mcp")
+(autoload 'neomacs-mcp-cli-call "neomacs-mcp-cli-call")
+(autoload 'neomacs-mcp-doctor "neomacs-mcp-doctor")
+(autoload 'neomacs-mcp-cli-follow-hook "neomacs-mcp-cli-follow")
+(autoload 'neomacs-mcp-cli-follow-open "neomacs-mcp-cli-follow")
+(autoload 'neomacs-mcp-setup "neomacs-mcp-setup")
+
+(defun neomacs-mcp-cli--serve (socket)
+  "Serve on SOCKET until the relay ends this process."
+  (neomacs-mcp-start socket)
+  (while t (accept-process-output nil 3600)))
+
+(defun neomacs-mcp-cli--run (subcommand arguments)
+  "Run SUBCOMMAND on ARGUMENTS, strings from the command line."
+  ;; A client's configuration is UTF-8 even where the locale is C.
+  (let ((locale-coding-system 'utf-8-unix)
+        (file-name-handler-alist nil)
+        (text-quoting-style 'grave))
+    (neomacs-mcp-cli-attempt
+      (apply (pcase-exhaustive subcommand
+               ("call" #'neomacs-mcp-cli-call)
+               ("doctor" #'neomacs-mcp-doctor)
+               ("hook" #'neomacs-mcp-cli-follow-hook)
+               ("open" #'neomacs-mcp-cli-follow-open)
+               ("setup" #'neomacs-mcp-setup))
+             arguments))))
+
+(defun neomacs-mcp-cli-main ()
+  "Run the subcommand on the command line, and exit with its status."
+  (pcase-let ((`("--" ,neomacs-mcp-cli-program ,neomacs-mcp-cli-emacs
+                 ,subcommand . ,arguments)
+               (mapcar #'neomacs-mcp-cli-decode command-line-args-left)))
+    (setq command-line-args-left nil
+          neomacs-mcp-stand-in (equal subcommand "stand-in"))
+    (if (member subcommand '("headless" "stand-in"))
+        (neomacs-mcp-cli-attempt (neomacs-mcp-cli--serve (car arguments)))
+      (neomacs-mcp-cli--run subcommand arguments))
+    (kill-emacs neomacs-mcp-cli-status)))
+
+(provide 'neomacs-mcp-cli)
+;;; neomacs-mcp-cli.el ends here

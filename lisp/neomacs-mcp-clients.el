@@ -1,0 +1,266 @@
+;;; neomacs-mcp-clients.el --- What setup knows about MCP clients  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Where each client keeps its configuration, how a server is registered with
+;; it, and how it is told to allow tools and to report the files it changes.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'map)
+(require 'neomacs-mcp-dotfile)
+(require 'neomacs-mcp-jsonc)
+
+(autoload 'neomacs-mcp-load "neomacs-mcp")
+(declare-function neomacs-mcp-tool-name "neomacs-mcp-registry" t t)
+(declare-function neomacs-mcp-tool-read-only-p "neomacs-mcp-registry")
+(declare-function neomacs-mcp-tools "neomacs-mcp-registry")
+
+(cl-defstruct (neomacs-mcp-clients--client
+               (:constructor neomacs-mcp-clients--make)
+               (:conc-name neomacs-mcp-clients-)
+               (:copier nil))
+  "An MCP client."
+  (name nil :documentation "Its program, and its name for `--client'.")
+  (directory nil :documentation "Where it keeps the user's files.")
+  (file nil :documentation "The file that lists its servers.")
+  (scope nil :documentation "Options of `mcp add' for every project.")
+  (configure nil :documentation "\
+Function of the directory and a level, which brings the rest into line.
+The level is `all', `read-only', or nil to take everything back."))
+
+(defun neomacs-mcp-clients--place (variable default)
+  "Return the directory in the environment VARIABLE, or else DEFAULT."
+  (expand-file-name (or (neomacs-mcp-cli-getenv variable) default)))
+
+(defun neomacs-mcp-clients-all ()
+  "Return the clients that setup knows."
+  (let ((claude (neomacs-mcp-clients--place "CLAUDE_CONFIG_DIR" "~/.claude"))
+        (claude-state (neomacs-mcp-clients--place "CLAUDE_CONFIG_DIR" "~"))
+        (codex (neomacs-mcp-clients--place "CODEX_HOME" "~/.codex"))
+        (pi-agent
+         (neomacs-mcp-clients--place "PI_CODING_AGENT_DIR" "~/.pi/agent"))
+        (gemini (expand-file-name
+                 ".gemini" (neomacs-mcp-clients--place "GEMINI_CLI_HOME" "~"))))
+    (list (neomacs-mcp-clients--make
+           :name "claude" :directory claude :scope '("-s" "user")
+           :file (expand-file-name ".claude.json" claude-state)
+           :configure #'neomacs-mcp-clients--configure-claude)
+          (neomacs-mcp-clients--make
+           :name "codex" :directory codex
+           :file (expand-file-name "config.toml" codex)
+           :configure #'neomacs-mcp-clients--configure-codex)
+          (neomacs-mcp-clients--make
+           :name "pi" :directory pi-agent
+           :file (expand-file-name "mcp.json" pi-agent)
+           :configure #'neomacs-mcp-clients--configure-pi)
+          (neomacs-mcp-clients--make
+           :name "gemini" :directory gemini :scope '("-s" "user")
+           :file (expand-file-name "settings.json" gemini)
+           :configure #'neomacs-mcp-clients--configure-gemini))))
+
+(defun neomacs-mcp-clients-program (client)
+  "Return the program of CLIENT on PATH, or nil."
+  (let ((exec-path (seq-filter #'file-name-absolute-p
+                               (split-string (or (getenv "PATH") "") ":" t))))
+    (executable-find (neomacs-mcp-clients-name client))))
+
+(defun neomacs-mcp-clients-internal-p (file)
+  "Return non-nil if FILE is a client's own, such as its plans and memory."
+  (seq-some (lambda (client)
+              (or (file-equal-p file (neomacs-mcp-clients-file client))
+                  (file-in-directory-p file
+                                       (neomacs-mcp-clients-directory client))))
+            (neomacs-mcp-clients-all)))
+
+;;;; The server's entry
+
+(defun neomacs-mcp-clients-environment ()
+  "Return an alist of the variables that the relay needs and clients strip."
+  (cons (cons "EMACS" neomacs-mcp-cli-emacs)
+        (when (neomacs-mcp-cli-getenv "NEOMACS_MCP_DIR")
+          (list (cons "NEOMACS_MCP_DIR"
+                      (neomacs-mcp-cli-decode
+                       (directory-file-name (neomacs-mcp-directory))))))))
+
+(defun neomacs-mcp-clients--toml-table (name)
+  "Move into the TOML table NAME in this buffer and return its end, or nil."
+  (goto-char (point-min))
+  (when (re-search-forward
+         (rx bol (* blank) "[" (literal name) "]" (* nonl)) nil t)
+    (save-excursion
+      (if (re-search-forward "^[ \t]*\\[" nil t)
+          (match-beginning 0)
+        (point-max)))))
+
+(defun neomacs-mcp-clients--toml-values (name)
+  "Return an alist of the keys in the TOML table NAME in this buffer.
+This reads what `codex mcp add' writes: strings, and whether arrays are empty."
+  (cl-loop with end = (neomacs-mcp-clients--toml-table name)
+           while (and end (re-search-forward
+                           "^[ \t]*\\([[:alnum:]_]+\\)[ \t]*=[ \t]*" end t))
+           collect (cons (match-string 1)
+                         (cond ((looking-at "'\\([^'\n]*\\)'") (match-string 1))
+                               ((looking-at-p "\"") (json-read-string))
+                               (t (not (looking-at-p "\\[[ \t\n]*\\]")))))))
+
+(defun neomacs-mcp-clients-entry (client)
+  "Return how CLIENT launches the server `neomacs', or nil if it does not.
+That is a plist of `:command', the alist `:env', and `:custom', which is
+non-nil for an entry with arguments or an address of the user's choosing."
+  (let ((file (neomacs-mcp-clients-file client)))
+    (if (string-suffix-p ".toml" file)
+        (with-temp-buffer
+          (neomacs-mcp-dotfile-insert file)
+          (when-let* ((entry (neomacs-mcp-clients--toml-values
+                              "mcp_servers.neomacs")))
+            (list :command (cdr (assoc "command" entry))
+                  :custom (or (cdr (assoc "args" entry))
+                              (not (assoc "command" entry)))
+                  :env (neomacs-mcp-clients--toml-values
+                        "mcp_servers.neomacs.env"))))
+      (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
+                                              "mcpServers" "neomacs")))
+        (let ((command (neomacs-mcp-cli-get entry "command")))
+          (list :command command
+                :custom (or (length> (neomacs-mcp-cli-get entry "args") 0)
+                            (not command))
+                :env (map-pairs (neomacs-mcp-cli-get entry "env"))))))))
+
+(defun neomacs-mcp-clients-current-p (entry)
+  "Return non-nil if ENTRY launches this program as setup would have it."
+  (and (equal (plist-get entry :command) neomacs-mcp-cli-program)
+       (cl-subsetp (neomacs-mcp-clients-environment)
+                   (plist-get entry :env) :test #'equal)))
+
+(defun neomacs-mcp-clients-add-arguments (client environment)
+  "Return the arguments that register us with CLIENT and the alist ENVIRONMENT."
+  (let ((options (cl-loop for (name . value) in environment
+                          append (list "--env" (format "%s=%s" name value)))))
+    `("mcp" "add" ,@(neomacs-mcp-clients-scope client) "neomacs"
+      ,@(if (equal (neomacs-mcp-clients-name client) "gemini")
+            (cons neomacs-mcp-cli-program options)
+          `(,@options "--" ,neomacs-mcp-cli-program)))))
+
+(defun neomacs-mcp-clients-remove-arguments (client)
+  "Return the arguments with which CLIENT forgets us."
+  `("mcp" "remove" ,@(neomacs-mcp-clients-scope client) "neomacs"))
+
+;;;; Permissions and the follow hook
+
+(defun neomacs-mcp-clients-shell-command (words)
+  "Return WORDS as a shell command, quoted only where they need it."
+  (mapconcat (lambda (word)
+               (if (string-match-p "\\`[-A-Za-z0-9_./=,]+\\'" word)
+                   word
+                 (concat "'" (string-replace "'" "'\\''" word) "'")))
+             words " "))
+
+(defun neomacs-mcp-clients--shell-relay ()
+  "Return a shell command for this program that needs no PATH."
+  (concat (cl-loop for (name . value) in (neomacs-mcp-clients-environment)
+                   for word = (neomacs-mcp-clients-shell-command (list value))
+                   concat (format "%s=%s " name word))
+          (neomacs-mcp-clients-shell-command (list neomacs-mcp-cli-program))))
+
+(defun neomacs-mcp-clients--read-only-tools ()
+  "Return the names of the built-in tools that change nothing."
+  (neomacs-mcp-load)
+  (mapcar #'neomacs-mcp-tool-name
+          (seq-filter #'neomacs-mcp-tool-read-only-p (neomacs-mcp-tools))))
+
+(defun neomacs-mcp-clients--claude-allow (level)
+  "Make the Claude Code settings in this buffer allow the tools of LEVEL."
+  (let ((keys '("permissions" "allow")))
+    (if (not level)
+        (neomacs-mcp-jsonc-remove
+         keys (lambda (rule)
+                (and (stringp rule)
+                     (string-match-p "\\`mcp__neomacs\\(__\\|\\'\\)" rule))))
+      (dolist (rule (if (eq level 'all)
+                        '("mcp__neomacs")
+                      (mapcar (lambda (name) (concat "mcp__neomacs__" name))
+                              (neomacs-mcp-clients--read-only-tools))))
+        (unless (seq-intersection (list rule "mcp__neomacs")
+                                  (neomacs-mcp-jsonc-elements keys))
+          (neomacs-mcp-jsonc-add keys rule))))))
+
+(defun neomacs-mcp-clients--hook-command (group)
+  "Return the command in GROUP, a group of Claude Code hooks, if it is ours."
+  (pcase (neomacs-mcp-cli-get group "hooks")
+    (`[,hook] (let ((command (neomacs-mcp-cli-get hook "command")))
+                (and (stringp command)
+                     (string-match-p "neomacs-mcp'? hook\\'" command)
+                     command)))))
+
+(defun neomacs-mcp-clients--claude-hook (command)
+  "Make COMMAND our only hook in the Claude Code settings in this buffer.
+With a nil COMMAND, leave none."
+  (let ((keys '("hooks" "PostToolUse")))
+    (neomacs-mcp-jsonc-remove
+     keys (lambda (group)
+            (not (member (neomacs-mcp-clients--hook-command group)
+                         (list nil command)))))
+    (when (and command (not (seq-some #'neomacs-mcp-clients--hook-command
+                                      (neomacs-mcp-jsonc-elements keys))))
+      (neomacs-mcp-jsonc-add
+       keys `(:matcher "Edit|Write"
+                       :hooks [(:type "command" :command ,command)])))))
+
+(defun neomacs-mcp-clients--configure-claude (directory level)
+  "Bring the permissions and the hook of Claude Code in DIRECTORY to LEVEL."
+  (neomacs-mcp-dotfile-edit
+   (expand-file-name "settings.json" directory)
+   (if level
+       (format "allow %s tools and set the follow hook" level)
+     "remove the permissions and the follow hook")
+   (lambda ()
+     (neomacs-mcp-clients--claude-allow level)
+     (neomacs-mcp-clients--claude-hook
+      (and level (concat (neomacs-mcp-clients--shell-relay) " hook"))))))
+
+(defun neomacs-mcp-clients--configure-codex (directory level)
+  "Bring the permissions of Codex in DIRECTORY to LEVEL.
+It runs read-only tools unasked, and drops this setting with the entry."
+  (when (eq level 'all)
+    (neomacs-mcp-dotfile-edit
+     (expand-file-name "config.toml" directory) "allow all tools"
+     (lambda ()
+       (when-let* ((end (neomacs-mcp-clients--toml-table
+                         "mcp_servers.neomacs")))
+         (if (re-search-forward
+              (rx bol (* blank) "default_tools_approval_mode" (* blank) "="
+                  (* blank) (group (* (not (any " \t\n#")))))
+              end t)
+             (replace-match "\"approve\"" t t nil 1)
+           (insert "\ndefault_tools_approval_mode = \"approve\"")))))))
+
+(defun neomacs-mcp-clients--configure-pi (directory level)
+  "Give pi in DIRECTORY the follow extension, or remove it if LEVEL is nil.
+It runs every tool unasked."
+  (neomacs-mcp-dotfile-set
+   (expand-file-name "extensions/neomacs-mcp.ts" directory)
+   "install the follow extension"
+   (and level
+        (string-replace
+         "\"neomacs-mcp\"" (json-encode (neomacs-mcp-clients--shell-relay))
+         (neomacs-mcp-dotfile-text
+          (expand-file-name "pi-extension.ts" neomacs-mcp-cli-bundle))))))
+
+(defun neomacs-mcp-clients--configure-gemini (directory level)
+  "Bring the policies of Gemini CLI in DIRECTORY to LEVEL."
+  (dolist (policy (if level (list level) '(read-only all)))
+    (neomacs-mcp-dotfile-set
+     (expand-file-name (format "policies/neomacs-%s.toml" policy) directory)
+     (format "allow %s tools" policy)
+     (and level
+          (concat "[[rule]]\nmcpName = \"neomacs\"\ntoolName = \"*\"\n"
+                  (and (eq policy 'read-only)
+                       "toolAnnotations = { readOnlyHint = true }\n")
+                  "decision = \"allow\"\npriority = 100\n")))))
+
+(provide 'neomacs-mcp-clients)
+;;; neomacs-mcp-clients.el ends here

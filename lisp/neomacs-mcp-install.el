@@ -1,0 +1,144 @@
+;;; neomacs-mcp-install.el --- Installing the Lisp for the user's Emacs  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Copies the Lisp that the program carries to a fixed place, compiled, and
+;; adds or removes the lines in the init file that load it from there.
+
+;;; Code:
+
+(require 'neomacs-mcp-dotfile)
+
+(defconst neomacs-mcp-install-directory "~/.local/share/neomacs-mcp/lisp"
+  "Where setup puts the Lisp.")
+
+(defconst neomacs-mcp-install-lines
+  (format "(add-to-list 'load-path %S)
+(when (require 'neomacs-mcp nil t) (neomacs-mcp-mode 1))"
+          neomacs-mcp-install-directory)
+  "The lines for the init file.  They do no harm once the Lisp is gone.")
+
+;;;; The Lisp
+
+(defun neomacs-mcp-install--sources (directory)
+  "Return the Lisp source files in DIRECTORY."
+  (directory-files directory t "\\`neomacs-mcp.*\\.el\\'"))
+
+(defun neomacs-mcp-install--texts (directory)
+  "Return the name and text of each Lisp source file in DIRECTORY."
+  (mapcar (lambda (file)
+            (cons (file-name-nondirectory file)
+                  (neomacs-mcp-dotfile-text file)))
+          (neomacs-mcp-install--sources directory)))
+
+(defun neomacs-mcp-install-state ()
+  "Return nil, `current' or `stale', for the Lisp that setup installed.
+It is stale if it differs from the program's, or another Emacs compiled it."
+  (let ((directory neomacs-mcp-install-directory))
+    (cond ((not (file-directory-p directory)) nil)
+          ((and (equal (neomacs-mcp-dotfile-text
+                        (expand-file-name "compiled-by" directory))
+                       emacs-version)
+                (equal (neomacs-mcp-install--texts directory)
+                       (neomacs-mcp-install--texts neomacs-mcp-cli-bundle)))
+           'current)
+          (t 'stale))))
+
+(defun neomacs-mcp-install--build (directory)
+  "Make DIRECTORY, and fill it with the bundled Lisp and its byte code."
+  (make-directory directory)
+  (dolist (source (neomacs-mcp-install--sources neomacs-mcp-cli-bundle))
+    (copy-file source (file-name-as-directory directory)))
+  (neomacs-mcp-cli-run
+   (append (list neomacs-mcp-cli-emacs "-Q" "--batch" "-L" directory
+                 "-f" "batch-byte-compile")
+           (neomacs-mcp-install--sources directory)))
+  (write-region emacs-version nil (expand-file-name "compiled-by" directory)
+                nil 'silent))
+
+(defun neomacs-mcp-install--replace (build)
+  "Replace the installed Lisp with the directory that BUILD is told to make.
+With a nil BUILD, leave none.  If BUILD fails, the old Lisp stays."
+  (let* ((target (expand-file-name neomacs-mcp-install-directory))
+         (staging (progn (make-directory (file-name-directory target) t)
+                         (make-temp-file (concat target ".") t)))
+         (new (expand-file-name "new" staging)))
+    (unwind-protect
+        (progn
+          (when build (funcall build new))
+          (when (file-exists-p target)
+            (rename-file target (expand-file-name "old" staging)))
+          (when build (rename-file new target)))
+      (delete-directory staging t))))
+
+(defun neomacs-mcp-install-lisp ()
+  "Install the bundled Lisp, unless it is there already."
+  (unless (eq (neomacs-mcp-install-state) 'current)
+    (neomacs-mcp-dotfile-change
+        (format "install the Lisp in %s" neomacs-mcp-install-directory)
+      (neomacs-mcp-install--replace #'neomacs-mcp-install--build))))
+
+(defun neomacs-mcp-install-remove-lisp ()
+  "Delete the Lisp that setup installed."
+  (when (neomacs-mcp-install-state)
+    (neomacs-mcp-dotfile-change
+        (format "delete %s" neomacs-mcp-install-directory)
+      (neomacs-mcp-install--replace nil))))
+
+;;;; The init file
+
+(defun neomacs-mcp-install-init-file ()
+  "Return the user's init file, or where Emacs would look for a new one."
+  (let ((usual (expand-file-name "init.el" user-emacs-directory)))
+    (expand-file-name
+     (seq-find #'file-exists-p
+               ;; Doom has no init.el of the usual kind, and would not load one.
+               (list "~/.emacs.el" "~/.emacs" usual
+                     "~/.config/doom/config.el" "~/.doom.d/config.el")
+               usual))))
+
+(defun neomacs-mcp-install-starts-p (file)
+  "Return non-nil if the init file FILE seems to start the endpoint."
+  (with-temp-buffer
+    (neomacs-mcp-dotfile-insert file)
+    (set-syntax-table emacs-lisp-mode-syntax-table)
+    (let (found)
+      (while (and (not found)
+                  (re-search-forward
+                   "\\_<neomacs-mcp-\\(mode\\|start\\)\\_>" nil t))
+        (setq found (not (nth 8 (parse-partial-sexp (point-min) (point))))))
+      found)))
+
+(defun neomacs-mcp-install--append-lines ()
+  "Add the lines to the init file in this buffer, if it can take them."
+  (set-syntax-table emacs-lisp-mode-syntax-table)
+  (when (search-forward "\0" nil t)
+    (error "It holds null bytes, as UTF-16 does"))
+  (let ((state (parse-partial-sexp (point-min) (point-max))))
+    (when (or (nth 3 state) (/= (car state) 0))
+      (error "Its parentheses or quotes are unbalanced")))
+  (cond ((bobp) (insert ";;; -*- lexical-binding: t; -*-\n"
+                        neomacs-mcp-install-lines "\n"))
+        ((bolp) (insert neomacs-mcp-install-lines "\n"))
+        (t (insert "\n" neomacs-mcp-install-lines))))
+
+(defun neomacs-mcp-install-add-lines (file)
+  "Add the lines that start the endpoint to FILE."
+  (neomacs-mcp-dotfile-edit file "start the endpoint"
+                            #'neomacs-mcp-install--append-lines))
+
+(defun neomacs-mcp-install-remove-lines (file)
+  "Take the lines that start the endpoint out of FILE."
+  (neomacs-mcp-dotfile-edit
+   file "remove the lines that start the endpoint"
+   (lambda ()
+     (let ((lines neomacs-mcp-install-lines))
+       (while (re-search-forward (rx (or (seq bol (literal lines) "\n")
+                                         (seq "\n" (literal lines) eos)))
+                                 nil t)
+         (replace-match ""))))))
+
+(provide 'neomacs-mcp-install)
+;;; neomacs-mcp-install.el ends here

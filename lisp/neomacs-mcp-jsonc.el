@@ -1,0 +1,214 @@
+;;; neomacs-mcp-jsonc.el --- Reading and editing JSON configuration  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Adds and removes elements in a buffer of JSON by editing its text, so that
+;; the rest keeps its layout, order, comments and spelling of numbers.
+;;
+;; This uses json.el, because the native parser of Emacs 28 refuses "\u0000"
+;; and long integers, which clients do write.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'json)
+(require 'neomacs-mcp-dotfile)
+
+(defconst neomacs-mcp-jsonc--syntax
+  (let ((table (make-syntax-table)))
+    (modify-syntax-entry ?/ ". 124b" table)
+    (modify-syntax-entry ?* ". 23" table)
+    (modify-syntax-entry ?\n "> b" table)
+    table)
+  "Syntax of JSON with comments, which Gemini CLI allows.")
+
+(cl-defstruct (neomacs-mcp-jsonc--node (:constructor neomacs-mcp-jsonc--node)
+                                       (:conc-name neomacs-mcp-jsonc--)
+                                       (:copier nil))
+  "A value in the buffer.
+It runs from START, which is that of its KEY if it has one, to END.
+OPEN is where the value itself begins."
+  key start open end value children)
+
+;;;; Reading
+
+(defun neomacs-mcp-jsonc--next ()
+  "Move over blanks and comments, and return the character that follows."
+  (forward-comment (buffer-size))
+  (char-after))
+
+(defun neomacs-mcp-jsonc--expect (char)
+  "Move over CHAR, which must come next."
+  (unless (eql (neomacs-mcp-jsonc--next) char)
+    (signal 'json-error nil))
+  (forward-char))
+
+(defun neomacs-mcp-jsonc--read-children (close)
+  "Read the nodes of the container at point, up to the character CLOSE."
+  (forward-char)
+  (let (children)
+    (while (not (eql (neomacs-mcp-jsonc--next) close))
+      (when children
+        (neomacs-mcp-jsonc--expect ?,))
+      (push (neomacs-mcp-jsonc--read-node (eql close ?\})) children))
+    (forward-char)
+    (nreverse children)))
+
+(defun neomacs-mcp-jsonc--read-node (keyed)
+  "Read the value at point, after its key if KEYED."
+  (neomacs-mcp-jsonc--next)
+  (let* ((start (point))
+         (key (when keyed
+                (prog1 (json-read-string) (neomacs-mcp-jsonc--expect ?:))))
+         (opener (neomacs-mcp-jsonc--next))
+         (open (point))
+         (children (pcase opener
+                     (?\{ (neomacs-mcp-jsonc--read-children ?\}))
+                     (?\[ (neomacs-mcp-jsonc--read-children ?\]))))
+         (value (pcase opener
+                  (?\{ (let ((table (make-hash-table :test #'equal)))
+                         (dolist (child children table)
+                           (puthash (neomacs-mcp-jsonc--key child)
+                                    (neomacs-mcp-jsonc--value child) table))))
+                  (?\[ (vconcat (mapcar #'neomacs-mcp-jsonc--value children)))
+                  ;; Emacs 28 also moves over the blanks after a keyword.
+                  (_ (prog1 (json-read) (skip-chars-backward " \t\r\n"))))))
+    (neomacs-mcp-jsonc--node :key key :start start :open open :end (point)
+                             :value value :children children)))
+
+(defun neomacs-mcp-jsonc--root ()
+  "Read this buffer, which must hold one JSON object."
+  (goto-char (point-min))
+  (with-syntax-table neomacs-mcp-jsonc--syntax
+    (condition-case nil
+        (progn
+          (save-excursion (neomacs-mcp-jsonc--expect ?\{))
+          (prog1 (neomacs-mcp-jsonc--read-node nil)
+            (when (neomacs-mcp-jsonc--next)
+              (signal 'json-error nil))))
+      (error (error "Not a JSON object: see line %d" (line-number-at-pos))))))
+
+(defun neomacs-mcp-jsonc--blank-p ()
+  "Return non-nil if there is only white space in this buffer."
+  (string-blank-p (buffer-string)))
+
+(defun neomacs-mcp-jsonc-read-file (file)
+  "Return the object in FILE as a hash table; nil if FILE is missing or blank."
+  (with-temp-buffer
+    (neomacs-mcp-dotfile-insert file)
+    (unless (neomacs-mcp-jsonc--blank-p)
+      (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
+        (error (error "Cannot read %s: %s"
+                      file (error-message-string error)))))))
+
+(defun neomacs-mcp-jsonc--trail (keys)
+  "Return the nodes on the way to the array at KEYS, innermost first.
+The last is the root.  The trail is short if a key is missing."
+  (let ((trail (list (neomacs-mcp-jsonc--root))))
+    (cl-loop for (key . deeper) on keys
+             ;; Of two equal keys, the later one counts.
+             for node = (cl-find key (neomacs-mcp-jsonc--children (car trail))
+                                 :key #'neomacs-mcp-jsonc--key :test #'equal
+                                 :from-end t)
+             while node
+             unless (eql (char-after (neomacs-mcp-jsonc--open node))
+                         (if deeper ?\{ ?\[))
+             do (error "The value of %S on line %d is not an %s" key
+                       (line-number-at-pos (neomacs-mcp-jsonc--open node))
+                       (if deeper "object" "array"))
+             do (push node trail))
+    trail))
+
+;;;; Editing
+
+(defun neomacs-mcp-jsonc--indentation (position)
+  "Return the white space that begins the line at POSITION."
+  (save-excursion
+    (goto-char position)
+    (buffer-substring (line-beginning-position)
+                      (progn (back-to-indentation) (point)))))
+
+(defun neomacs-mcp-jsonc--step ()
+  "Return one level of this buffer's indentation."
+  (save-excursion
+    (goto-char (point-min))
+    (if (re-search-forward "^\\([ \t]+\\)\"" nil t) (match-string 1) "  ")))
+
+(defun neomacs-mcp-jsonc--encode (key value indentation)
+  "Return VALUE, after KEY if that is non-nil, for a line with INDENTATION.
+If INDENTATION is nil, keep it on one line."
+  (let ((json-encoding-pretty-print indentation)
+        (json-encoding-default-indentation (neomacs-mcp-jsonc--step)))
+    (concat (and key (concat (json-encode key) (if indentation ": " ":")))
+            (string-replace "\n" (concat "\n" indentation)
+                            (json-encode value)))))
+
+(defun neomacs-mcp-jsonc--append (parent key value)
+  "Put VALUE, with KEY if that is non-nil, at the end of the node PARENT."
+  (let ((open (neomacs-mcp-jsonc--open parent))
+        (last (car (last (neomacs-mcp-jsonc--children parent)))))
+    (if last
+        (let* ((start (neomacs-mcp-jsonc--start last))
+               (indentation
+                (and (string-search "\n" (buffer-substring open start))
+                     (neomacs-mcp-jsonc--indentation start))))
+          (goto-char (neomacs-mcp-jsonc--end last))
+          (insert "," (if indentation (concat "\n" indentation) "")
+                  (neomacs-mcp-jsonc--encode key value indentation)))
+      (let* ((outer (neomacs-mcp-jsonc--indentation open))
+             (inner (concat outer (neomacs-mcp-jsonc--step))))
+        (goto-char (1+ open))
+        (insert "\n" inner (neomacs-mcp-jsonc--encode key value inner))
+        (unless (looking-at-p "[ \t]*\n")
+          (insert "\n" outer))))))
+
+(defun neomacs-mcp-jsonc--delete (parent child)
+  "Delete the node CHILD from PARENT, along with its comma."
+  (let* ((siblings (neomacs-mcp-jsonc--children parent))
+         (before (cadr (memq child (reverse siblings))))
+         (after (cadr (memq child siblings))))
+    (cond (before (delete-region (neomacs-mcp-jsonc--end before)
+                                 (neomacs-mcp-jsonc--end child)))
+          (after (delete-region (neomacs-mcp-jsonc--start child)
+                                (neomacs-mcp-jsonc--start after)))
+          (t (delete-region (1+ (neomacs-mcp-jsonc--open parent))
+                            (1- (neomacs-mcp-jsonc--end parent)))))))
+
+(defun neomacs-mcp-jsonc-elements (keys)
+  "Return the elements of the array at KEYS in this buffer, as a list."
+  (unless (neomacs-mcp-jsonc--blank-p)
+    (let ((trail (neomacs-mcp-jsonc--trail keys)))
+      (when (length> trail (length keys))
+        (append (neomacs-mcp-jsonc--value (car trail)) nil)))))
+
+(defun neomacs-mcp-jsonc-add (keys value)
+  "Append VALUE to the array at KEYS in this buffer, creating it if need be.
+VALUE is anything that `json-encode' takes."
+  (when (neomacs-mcp-jsonc--blank-p)
+    (erase-buffer)
+    (insert "{}\n"))
+  (let* ((trail (neomacs-mcp-jsonc--trail keys))
+         (missing (nthcdr (1- (length trail)) keys)))
+    (when missing
+      (setq value (vector value))
+      (dolist (key (reverse (cdr missing)))
+        (setq value (list (cons key value)))))
+    (neomacs-mcp-jsonc--append (car trail) (car missing) value)))
+
+(defun neomacs-mcp-jsonc-remove (keys predicate)
+  "From the array at KEYS in this buffer, delete what satisfies PREDICATE.
+A container that this leaves empty goes too."
+  (let (index)
+    (while (setq index (cl-position-if predicate
+                                       (neomacs-mcp-jsonc-elements keys)))
+      (let* ((trail (neomacs-mcp-jsonc--trail keys))
+             (doomed (nth index (neomacs-mcp-jsonc--children (car trail)))))
+        (while (and (cdr trail)
+                    (length= (neomacs-mcp-jsonc--children (car trail)) 1))
+          (setq doomed (pop trail)))
+        (neomacs-mcp-jsonc--delete (car trail) doomed)))))
+
+(provide 'neomacs-mcp-jsonc)
+;;; neomacs-mcp-jsonc.el ends here

@@ -1,0 +1,168 @@
+;;; neomacs-mcp-setup.el --- The setup subcommand  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; `neomacs-mcp setup' installs the Lisp and registers the relay with clients.
+;; Each step first looks at what is there, so a second run changes nothing, and
+;; a step that fails does not hold up the others.
+
+;;; Code:
+
+(require 'neomacs-mcp-clients)
+(require 'neomacs-mcp-install)
+
+(defvar neomacs-mcp-setup--attended nil
+  "Non-nil if a person at a terminal can answer questions.")
+
+(defun neomacs-mcp-setup--client (name)
+  "Return the client called NAME."
+  (let ((clients (neomacs-mcp-clients-all)))
+    (or (cl-find name clients :key #'neomacs-mcp-clients-name :test #'equal)
+        (user-error "Unknown client %S; setup knows %s" name
+                    (mapconcat #'neomacs-mcp-clients-name clients ", ")))))
+
+(defun neomacs-mcp-setup--options (words)
+  "Return an alist of the options in WORDS.  That of `client' lists clients."
+  (let (options names)
+    (while words
+      (pcase (pop words)
+        ((and (or "--init" "--allow-all" "--dry-run" "--remove") flag)
+         (push (cons (intern (substring flag 2)) t) options))
+        ((rx bos "--client=" (let value (* anything)))
+         (setq words `("--client" ,value ,@words)))
+        ("--client"
+         (let ((more (split-string (or (pop words) "") "[, ]" t)))
+           (unless more (user-error "Option --client needs a value"))
+           (setq names (delete-dups (append names more)))))
+        (word (user-error "Unexpected argument %s; see `neomacs-mcp --help'"
+                          word))))
+    (cons (cons 'client (mapcar #'neomacs-mcp-setup--client names)) options)))
+
+(defun neomacs-mcp-setup--ask (question default)
+  "Ask QUESTION if someone is there and it matters, or else return DEFAULT."
+  (if (and neomacs-mcp-setup--attended (not neomacs-mcp-dotfile-dry-run))
+      (y-or-n-p question)
+    default))
+
+(defun neomacs-mcp-setup--init (agreed)
+  "Show the lines for the init file, and add them if AGREED or on request."
+  (let ((file (neomacs-mcp-install-init-file)))
+    (unless (neomacs-mcp-install-starts-p file)
+      (neomacs-mcp-cli-say
+       "\nThese lines in %s start the endpoint:\n\n%s\n"
+       (abbreviate-file-name file) neomacs-mcp-install-lines)
+      (if (or agreed (neomacs-mcp-setup--ask "Add them?" nil))
+          (neomacs-mcp-install-add-lines file)
+        (neomacs-mcp-cli-say
+         "Add them yourself, or run setup again with --init.")))))
+
+(defun neomacs-mcp-setup--tell (client arguments)
+  "Run CLIENT with ARGUMENTS, or print the command if it is not on PATH."
+  (let ((command (neomacs-mcp-clients-shell-command
+                  (cons (neomacs-mcp-clients-name client) arguments)))
+        (program (neomacs-mcp-clients-program client))
+        ;; Away from the configuration of whatever project the user is in.
+        (default-directory (expand-file-name "~/")))
+    (if (not program)
+        (neomacs-mcp-cli-say "%s is not on PATH.  Where it is, run: %s"
+                             (neomacs-mcp-clients-name client) command)
+      (neomacs-mcp-dotfile-change (concat "run " command)
+        ;; Codex refuses a CODEX_HOME that does not exist.
+        (make-directory (neomacs-mcp-clients-directory client) t)
+        (neomacs-mcp-dotfile-keeping-form
+         (neomacs-mcp-clients-file client)
+         (lambda () (neomacs-mcp-cli-run (cons program arguments))))))))
+
+(defun neomacs-mcp-setup--unregister (client)
+  "Have CLIENT forget the server, if it knows it."
+  (when (neomacs-mcp-clients-entry client)
+    (neomacs-mcp-setup--tell client
+                             (neomacs-mcp-clients-remove-arguments client))))
+
+(defun neomacs-mcp-setup--register (client)
+  "Have CLIENT launch this program, keeping what the user put in its entry."
+  (let ((entry (neomacs-mcp-clients-entry client)))
+    (cond ((neomacs-mcp-clients-current-p entry))
+          ((plist-get entry :custom)
+           (neomacs-mcp-cli-say
+            "Your own entry for neomacs in %s was left alone."
+            (abbreviate-file-name (neomacs-mcp-clients-file client))))
+          (t
+           ;; Claude Code does not replace an entry.
+           (neomacs-mcp-setup--unregister client)
+           (neomacs-mcp-setup--tell
+            client (neomacs-mcp-clients-add-arguments
+                    client
+                    (seq-uniq (append (neomacs-mcp-clients-environment)
+                                      (plist-get entry :env))
+                              (lambda (a b) (equal (car a) (car b))))))))))
+
+(defun neomacs-mcp-setup--configure (client level)
+  "Bring CLIENT to LEVEL: `all', `read-only', or nil to take everything back."
+  (neomacs-mcp-cli-attempt
+    (if level
+        (neomacs-mcp-setup--register client)
+      (neomacs-mcp-setup--unregister client))
+    (funcall (neomacs-mcp-clients-configure client)
+             (neomacs-mcp-clients-directory client) level)))
+
+(defun neomacs-mcp-setup--choose-clients ()
+  "Return the clients on PATH that the user wants, or say that there are none."
+  (let ((found (seq-filter #'neomacs-mcp-clients-program
+                           (neomacs-mcp-clients-all))))
+    (unless found
+      (neomacs-mcp-cli-say
+       "No known client is on PATH.  Most others take this entry:\n\n%s\n"
+       (json-encode `((mcpServers
+                       (neomacs (command . ,neomacs-mcp-cli-program)
+                                (env . ,(neomacs-mcp-clients-environment))))))))
+    (seq-filter (lambda (client)
+                  (neomacs-mcp-setup--ask
+                   (format "Set up %s?" (neomacs-mcp-clients-name client)) t))
+                found)))
+
+(defun neomacs-mcp-setup--install (clients init level)
+  "Install the Lisp, and bring CLIENTS, or else those found, to LEVEL.
+INIT means that the user agrees to a change of the init file."
+  (neomacs-mcp-cli-attempt (neomacs-mcp-install-lisp))
+  (neomacs-mcp-cli-attempt (neomacs-mcp-setup--init init))
+  (dolist (client (or clients (neomacs-mcp-setup--choose-clients)))
+    (neomacs-mcp-setup--configure client level)))
+
+(defun neomacs-mcp-setup--remove (clients)
+  "Take back what setup did for CLIENTS, or all that it did if there are none."
+  (dolist (client (or clients (neomacs-mcp-clients-all)))
+    (neomacs-mcp-setup--configure client nil))
+  (unless clients
+    (neomacs-mcp-cli-attempt
+      (neomacs-mcp-install-remove-lines (neomacs-mcp-install-init-file))
+      (neomacs-mcp-install-remove-lisp))))
+
+(defun neomacs-mcp-setup--run (options)
+  "Do what the alist OPTIONS asks for, and say what comes next."
+  (let-alist options
+    (let ((neomacs-mcp-dotfile-dry-run .dry-run)
+          (neomacs-mcp-dotfile-changed nil))
+      (if .remove
+          (neomacs-mcp-setup--remove .client)
+        (neomacs-mcp-setup--install .client .init
+                                    (if .allow-all 'all 'read-only)))
+      (cond ((/= neomacs-mcp-cli-status 0))
+            ((not neomacs-mcp-dotfile-changed)
+             (neomacs-mcp-cli-say "Nothing to change."))
+            ((not (or .dry-run .remove))
+             (neomacs-mcp-cli-say
+              "Now restart Emacs and your clients."))))))
+
+(defun neomacs-mcp-setup (mode &rest words)
+  "Run setup with the options in WORDS.
+It asks questions if MODE is \"attended\"."
+  (let ((neomacs-mcp-setup--attended (equal mode "attended")))
+    (condition-case result (neomacs-mcp-setup--options words)
+      (user-error (neomacs-mcp-cli-fail (error-message-string result) 2))
+      (:success (neomacs-mcp-setup--run result)))))
+
+(provide 'neomacs-mcp-setup)
+;;; neomacs-mcp-setup.el ends here

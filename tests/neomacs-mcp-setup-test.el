@@ -1,0 +1,316 @@
+;;; neomacs-mcp-setup-test.el --- Tests of setup and doctor  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; These run the subcommands in this Emacs, in an empty home directory, with
+;; only scripts of their own on PATH and a bundle of one small file.
+;; commands.rs runs them through the program, on the real bundle.
+
+;;; Code:
+
+(require 'ert)
+(require 'neomacs-mcp-cli-follow)
+(require 'neomacs-mcp-doctor)
+(require 'neomacs-mcp-setup)
+
+(defconst neomacs-mcp-setup-test--root
+  (expand-file-name ".." (file-name-directory (macroexp-file-name)))
+  "The checkout.")
+
+(defun neomacs-mcp-setup-test--write (file bytes)
+  "Make BYTES the content of FILE."
+  (make-directory (file-name-directory (expand-file-name file)) t)
+  (let ((coding-system-for-write 'utf-8-unix))
+    (write-region bytes nil file nil 'silent)))
+
+(defun neomacs-mcp-setup-test--read (file)
+  "Return the content of FILE, with line ends and stray bytes as they are."
+  (with-temp-buffer
+    (let ((coding-system-for-read 'utf-8-unix))
+      (insert-file-contents file))
+    (buffer-string)))
+
+(defun neomacs-mcp-setup-test--client (name &optional body)
+  "Put a client NAME on PATH: a script to log its arguments, then run BODY."
+  (neomacs-mcp-setup-test--write
+   (concat "bin/" name)
+   (format "#!/bin/sh\n{ printf '%%s|' %s \"$@\"; echo; } >>log\n%s\n"
+           name (or body "")))
+  (set-file-modes (concat "bin/" name) #o755))
+
+(defun neomacs-mcp-setup-test--call-at-home (function)
+  "Call FUNCTION in an empty home directory."
+  (let* ((home (file-name-as-directory (make-temp-file "neomacs-mcp home" t)))
+         (default-directory home)
+         (process-environment (list (concat "HOME=" home)
+                                    (concat "PATH=" home "bin")))
+         (abbreviated-home-dir nil)
+         (user-emacs-directory "~/config/")
+         (neomacs-mcp-cli-bundle (concat home "bundle/"))
+         (neomacs-mcp-cli-program "/opt/zoë's $bin/neomacs-mcp")
+         (neomacs-mcp-cli-emacs
+          (expand-file-name invocation-name invocation-directory)))
+    (unwind-protect
+        (progn
+          (neomacs-mcp-setup-test--write
+           "bundle/neomacs-mcp.el" ";;; -*- lexical-binding: t -*-\n")
+          (copy-file (expand-file-name "src/pi-extension.ts"
+                                       neomacs-mcp-setup-test--root)
+                     "bundle/")
+          (funcall function))
+      (delete-directory home t))))
+
+(defmacro neomacs-mcp-setup-test--at-home (&rest body)
+  "Run BODY in an empty home directory."
+  (declare (indent 0) (debug t))
+  `(neomacs-mcp-setup-test--call-at-home (lambda () ,@body)))
+
+(defun neomacs-mcp-setup-test--output (status function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS, expect the exit STATUS, and return all it said."
+  (let* ((neomacs-mcp-cli-status 0)
+         (output (with-output-to-string
+                   (let ((neomacs-mcp-cli-stderr standard-output))
+                     (apply function arguments)))))
+    (ert-info (output) (should (= neomacs-mcp-cli-status status)))
+    output))
+
+(defun neomacs-mcp-setup-test--run (status &rest words)
+  "Run setup with WORDS, expect the exit STATUS, and return all it said."
+  (apply #'neomacs-mcp-setup-test--output
+         status #'neomacs-mcp-setup "unattended" words))
+
+(defun neomacs-mcp-setup-test--entry (&rest properties)
+  "Return a configuration in JSON whose entry for us has PROPERTIES."
+  (json-encode (list :mcpServers (list :neomacs properties))))
+
+(defun neomacs-mcp-setup-test--settings (&rest keys)
+  "Return what KEYS lead to in the settings of Claude Code."
+  (apply #'neomacs-mcp-cli-get
+         (json-parse-string
+          (neomacs-mcp-dotfile-text "~/.claude/settings.json"))
+         keys))
+
+;;;; Clients
+
+(ert-deftest neomacs-mcp-setup-test-registers-with-each-client-on-path ()
+  (neomacs-mcp-setup-test--at-home
+    (mapc #'neomacs-mcp-setup-test--client '("claude" "codex" "pi" "gemini"))
+    (neomacs-mcp-setup-test--run 0)
+    (should (equal (neomacs-mcp-setup-test--read "log")
+                   (format "\
+claude|mcp|add|-s|user|neomacs|--env|EMACS=%1$s|--|%2$s|
+codex|mcp|add|neomacs|--env|EMACS=%1$s|--|%2$s|
+pi|mcp|add|neomacs|--env|EMACS=%1$s|--|%2$s|
+gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
+                           neomacs-mcp-cli-emacs neomacs-mcp-cli-program)))
+    (should (string-search "readOnlyHint = true"
+                           (neomacs-mcp-setup-test--read
+                            ".gemini/policies/neomacs-read-only.toml")))
+    (should (string-search "'/opt/zoë'\\\\''s $bin/neomacs-mcp'\";"
+                           (neomacs-mcp-setup-test--read
+                            ".pi/agent/extensions/neomacs-mcp.ts")))
+    (neomacs-mcp-setup-test--run 0 "--remove")
+    (should-not (directory-files-recursively "." "neo.*\\.\\(toml\\|ts\\)"))))
+
+(ert-deftest neomacs-mcp-setup-test-prints-the-command-of-an-absent-client ()
+  (neomacs-mcp-setup-test--at-home
+    (should (string-search "\"mcpServers\"" (neomacs-mcp-setup-test--run 0)))
+    (should (string-search "run: codex mcp add neomacs --env EMACS="
+                           (neomacs-mcp-setup-test--run 0 "--client=codex")))))
+
+(ert-deftest neomacs-mcp-setup-test-leaves-a-current-or-custom-entry ()
+  (neomacs-mcp-setup-test--at-home
+    (mapc #'neomacs-mcp-setup-test--client '("claude" "codex" "pi"))
+    (dolist (variable '("CLAUDE_CONFIG_DIR" "CODEX_HOME" "PI_CODING_AGENT_DIR"))
+      (setenv variable (expand-file-name "moved")))
+    (neomacs-mcp-setup-test--write
+     "moved/.claude.json"
+     (neomacs-mcp-setup-test--entry :command neomacs-mcp-cli-program :args []
+                                    :env `(:EMACS ,neomacs-mcp-cli-emacs)))
+    (neomacs-mcp-setup-test--write
+     "moved/config.toml"
+     (format "[mcp_servers.neomacs]\r\ncommand = %S\r\nargs = []\r
+[mcp_servers.neomacs.env]\r\nEMACS = '%s'\r\n"
+             neomacs-mcp-cli-program neomacs-mcp-cli-emacs))
+    (neomacs-mcp-setup-test--write
+     "moved/mcp.json"
+     (neomacs-mcp-setup-test--entry :command "ssh" :args ["desk"]))
+    (should (string-search "Your own entry for neomacs in ~/moved/mcp.json"
+                           (neomacs-mcp-setup-test--run 0)))
+    (should (string-search "Nothing to change" (neomacs-mcp-setup-test--run 0)))
+    (should (file-exists-p "moved/settings.json"))
+    (should-not (file-exists-p "log"))))
+
+(ert-deftest neomacs-mcp-setup-test-renews-an-entry-and-keeps-the-rest ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--client "pi"
+                                    "printf '{\\n}\\n' >.pi/agent/mcp.json")
+    (neomacs-mcp-setup-test--write
+     ".pi/agent/mcp.json"
+     (concat "\ufeff" (neomacs-mcp-setup-test--entry
+                       :command "/gone" :env '(:EMACS "/old" :MINE "1"))
+             "\r\n"))
+    (should (string-search
+             "needs /gone, which is gone; run `neomacs-mcp setup --client pi'"
+             (let ((text-quoting-style 'grave))
+               (neomacs-mcp-setup-test--output 1 #'neomacs-mcp-doctor))))
+    (neomacs-mcp-setup-test--run 0)
+    (should (string-search
+             (format "remove|neomacs|\npi|mcp|add|neomacs|--env|EMACS=%s|%s"
+                     neomacs-mcp-cli-emacs "--env|MINE=1|--|")
+             (neomacs-mcp-setup-test--read "log")))
+    (should (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json")
+                   "\ufeff{\r\n}\r\n"))))
+
+(ert-deftest neomacs-mcp-setup-test-allows-the-rest-only-on-request ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--run 0 "--client" "claude")
+    (let ((rules (neomacs-mcp-setup-test--settings "permissions" "allow")))
+      (should (seq-contains-p rules "mcp__neomacs__neomacs_buffer_read"))
+      (should-not (seq-intersection
+                   rules '("mcp__neomacs" "mcp__neomacs__neomacs_eval"))))
+    (neomacs-mcp-setup-test--write
+     ".codex/config.toml" "[mcp_servers.neomacs]\ncommand = \"x\"\n[other]\n")
+    (dotimes (_ 2)
+      (neomacs-mcp-setup-test--run 0 "--client" "claude,codex" "--allow-all"))
+    (let ((rules (neomacs-mcp-setup-test--settings "permissions" "allow")))
+      (should (= (cl-count "mcp__neomacs" rules :test #'equal) 1)))
+    (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml")
+                   "[mcp_servers.neomacs]
+default_tools_approval_mode = \"approve\"\ncommand = \"x\"\n[other]\n"))))
+
+(ert-deftest neomacs-mcp-setup-test-the-hook-runs-the-program-as-it-is-named ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--run 0 "--client" "claude")
+    (neomacs-mcp-setup-test--client "x" "echo \"$EMACS\" >>log")
+    (setq neomacs-mcp-cli-program (expand-file-name "it's $a `b`/neomacs-mcp"))
+    (make-directory (file-name-directory neomacs-mcp-cli-program))
+    (rename-file "bin/x" neomacs-mcp-cli-program)
+    (neomacs-mcp-setup-test--run 0 "--client" "claude")
+    (pcase-exhaustive (neomacs-mcp-setup-test--settings "hooks" "PostToolUse")
+      (`[,group]
+       (call-process "/bin/sh" nil nil nil "-c"
+                     (gethash "command" (aref (gethash "hooks" group) 0)))))
+    (should (equal (neomacs-mcp-setup-test--read "log")
+                   (format "x|hook|\n%s\n" neomacs-mcp-cli-emacs)))))
+
+(ert-deftest neomacs-mcp-setup-test-a-failure-is-named-and-the-rest-goes-on ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--client "claude")
+    (neomacs-mcp-setup-test--client "codex" "echo '100% wrong' >&2; exit 1")
+    (neomacs-mcp-setup-test--client "pi")
+    (neomacs-mcp-setup-test--write ".claude.json" "{\n\"cut\": ")
+    (let ((output (neomacs-mcp-setup-test--run 1)))
+      (should (string-search ".claude.json: Not a JSON object: see line 2"
+                             output))
+      (should (string-search "100% wrong" output)))
+    (should (string-match-p "\\`codex.*\npi.*\n\\'"
+                            (neomacs-mcp-setup-test--read "log")))
+    (delete-file ".claude.json")
+    (neomacs-mcp-setup-test--write ".claude/settings.json" "{\"hooks\": 1}")
+    (should (string-search "settings.json was left alone"
+                           (neomacs-mcp-setup-test--run 1 "--client" "claude")))
+    (should (equal (neomacs-mcp-setup-test--read ".claude/settings.json")
+                   "{\"hooks\": 1}"))))
+
+(ert-deftest neomacs-mcp-setup-test-a-dry-run-or-bad-option-changes-nothing ()
+  (neomacs-mcp-setup-test--at-home
+    (mapc #'neomacs-mcp-setup-test--client '("claude" "codex" "pi" "gemini"))
+    (let ((before (directory-files-recursively "." "" t)))
+      (should (string-search "Would run claude mcp add"
+                             (neomacs-mcp-setup-test--run
+                              0 "--dry-run" "--init" "--allow-all")))
+      (dolist (words '(("--init" "--dryrun") ("--client") ("--client" "pi,vi")))
+        (apply #'neomacs-mcp-setup-test--run 2 words))
+      (should (equal (directory-files-recursively "." "" t) before)))))
+
+;;;; The user's files
+
+(ert-deftest neomacs-mcp-setup-test-files-keep-their-form-link-and-mode ()
+  (neomacs-mcp-setup-test--at-home
+    (make-directory ".claude")
+    (make-symbolic-link "../dots/settings" ".claude/settings.json")
+    (make-symbolic-link "dots/init" ".emacs")
+    (pcase-dolist (`(,start ,word ,newline ,end)
+                   `(("" "é" "\n" "\n") ("\ufeff" "é" "\r\n" "\r\n")
+                     ("" ,(string #x3fffe9) "\r\n" "")
+                     ("" "é" "\r" "\r")))
+      (let ((files `(("dots/init" . ,(concat start "(ignore)" newline
+                                             ";; " word end))
+                     ("dots/settings" . ,(concat start "{" newline "\t\"" word
+                                                 "\": 1" newline "}" end)))))
+        (pcase-dolist (`(,file . ,text) files)
+          (neomacs-mcp-setup-test--write file text)
+          (set-file-modes file #o640))
+        (neomacs-mcp-setup-test--run 0 "--init" "--client" "claude")
+        (dolist (file (mapcar #'car files))
+          (let ((text (neomacs-mcp-setup-test--read file)))
+            (should (string-prefix-p start text))
+            (should (string-search "neomacs-mcp" text))
+            (should-not (string-search "\n" (string-replace newline "" text)))))
+        (neomacs-mcp-setup-test--run 0 "--remove")
+        (pcase-dolist (`(,file . ,text) files)
+          (should (equal (neomacs-mcp-setup-test--read file) text))
+          (should (= (file-modes file) #o640)))))
+    (should (equal (directory-files "dots" nil "\\w") '("init" "settings")))))
+
+(ert-deftest neomacs-mcp-setup-test-the-init-file-changes-only-if-it-should ()
+  (neomacs-mcp-setup-test--at-home
+    (should (string-search neomacs-mcp-install-lines
+                           (neomacs-mcp-setup-test--run 0)))
+    (should-not (file-exists-p "config"))
+    (pcase-dolist (`(,text ,status ,changed)
+                   '(("(use-package x :config (neomacs-mcp-mode))" 0 nil)
+                     (";; (neomacs-mcp-mode 1)\n(list ?\\( ?\\\")" 0 t)
+                     ("(progn\n" 1 nil) ("(ignore \"" 1 nil) ("(\0)\0" 1 nil)))
+      (neomacs-mcp-setup-test--write "config/init.el" text)
+      (neomacs-mcp-setup-test--run status "--init")
+      (should (equal (neomacs-mcp-setup-test--read "config/init.el")
+                     (if changed
+                         (concat text "\n" neomacs-mcp-install-lines)
+                       text))))))
+
+(ert-deftest neomacs-mcp-setup-test-the-lisp-is-replaced-whole-or-not-at-all ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-old.el" "")
+    (neomacs-mcp-setup-test--run 0)
+    (let ((installed
+           (lambda ()
+             (mapcar #'file-name-nondirectory
+                     (directory-files-recursively ".local" "elc\\'")))))
+      (delete-file "bundle/neomacs-mcp-old.el")
+      (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-new.el" "(")
+      (neomacs-mcp-setup-test--run 1)
+      (should (equal (funcall installed)
+                     '("neomacs-mcp-old.elc" "neomacs-mcp.elc")))
+      (should (eq (neomacs-mcp-install-state) 'stale))
+      (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-new.el" "")
+      (neomacs-mcp-setup-test--run 0)
+      (should (equal (funcall installed)
+                     '("neomacs-mcp-new.elc" "neomacs-mcp.elc")))
+      (should (eq (neomacs-mcp-install-state) 'current)))))
+
+;;;; Following
+
+(ert-deftest neomacs-mcp-setup-test-the-hook-skips-scratch-and-internal-files ()
+  (neomacs-mcp-setup-test--at-home
+    (let ((temporary-file-directory (expand-file-name "tmp/"))
+          (wanted '("notes" "project/.claude/worktrees/a/b.c" "tmp/work/a.c"))
+          (skipped '(".claude/plans/a.md" ".claude.json" ".codex/memory"
+                     "project/.git/COMMIT_EDITMSG" "tmp/a.c"
+                     "a.c~" "#a.c#" "a.tmp")))
+      (dolist (file (append wanted skipped))
+        (neomacs-mcp-setup-test--write file ""))
+      (should (equal (seq-filter
+                      (lambda (name)
+                        (let ((file (expand-file-name name))
+                              (default-directory
+                                (expand-file-name "tmp/work/")))
+                          (neomacs-mcp-cli-follow-wanted-p file)))
+                      (append wanted skipped '("missing" "project")))
+                     wanted)))))
+
+(provide 'neomacs-mcp-setup-test)
+;;; neomacs-mcp-setup-test.el ends here
