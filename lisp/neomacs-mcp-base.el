@@ -1,0 +1,196 @@
+;;; neomacs-mcp-base.el --- Options, errors and JSON conventions  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What every other file of the package shares.
+;;
+;; JSON that comes in is what `json-parse-string' gives by default: hash
+;; tables with string keys, vectors, t, `:false' and `:null'.  JSON that goes
+;; out is written as plists and vectors; nil stands for an empty object.
+
+;;; Code:
+
+(declare-function json-read-from-string "json")
+
+(defgroup neomacs-mcp nil
+  "Let coding agents work in this editor."
+  :group 'external
+  :prefix "neomacs-mcp-")
+
+;; Options are read with `default-value', so that no file-local or
+;; directory-local value ever counts.
+
+(defcustom neomacs-mcp-full-access t
+  "Whether agents may change things and run code.
+When nil, only read-only tools are listed or callable."
+  :type 'boolean
+  :risky t)
+
+(defcustom neomacs-mcp-timeout 10
+  "Seconds that Lisp may run for an agent, unless the call asks otherwise."
+  :type 'number
+  :risky t)
+
+(defconst neomacs-mcp-version "0.1.0"
+  "The version of the package.")
+
+(defconst neomacs-mcp-max-timeout 50
+  "The most seconds that a call may ask for.
+Clients commonly give up after 60.")
+
+(defvar neomacs-mcp-instance
+  (concat "e" (substring (md5 (format "%s %s" (emacs-pid) (current-time))) 0 5))
+  "The short id of this editor process.
+It starts with a letter, so that no client takes it for a number.")
+
+(defvar neomacs-mcp-stand-in nil
+  "Non-nil in the batch Emacs that serves a client while no editor runs.")
+
+(defvar neomacs-mcp-stop-hook nil
+  "Hook run when the endpoint has stopped, to undo what serving set up.")
+
+(defun neomacs-mcp-directory ()
+  "Return the directory that has the sockets of the user's editors."
+  (let ((override (getenv "NEOMACS_MCP_DIR")))
+    (file-name-as-directory
+     (expand-file-name (if (member override '(nil ""))
+                           "~/.local/state/neomacs-mcp"
+                         override)))))
+
+;;;; Errors
+
+(define-error 'neomacs-mcp-error "Tool call failed")
+(define-error 'neomacs-mcp-rpc-error "Request refused")
+
+(defun neomacs-mcp-fail (template &rest objects)
+  "Fail the current call, with the text that TEMPLATE makes of OBJECTS.
+The text should name the cause and give the next step."
+  (signal 'neomacs-mcp-error (list (apply #'format template objects))))
+
+(defun neomacs-mcp-refuse (code message &optional data)
+  "Answer the current request with the JSON-RPC error CODE, MESSAGE and DATA."
+  (signal 'neomacs-mcp-rpc-error (list code message data)))
+
+(defmacro neomacs-mcp-uninterrupted (&rest body)
+  "Run BODY to its end, in spite of a deadline or a quit.
+This is for short work that must not be left half done, and never for
+the user's hooks."
+  (declare (indent 0) (debug t))
+  ;; The deadline's signal clears `inhibit-quit' unless it is disarmed first.
+  `(let ((debug-on-event nil) (inhibit-quit t))
+     ,@body))
+
+;;;; Advice
+
+(defun neomacs-mcp-base--call-without-trampolines (function)
+  "Call FUNCTION, which changes advice, without compiling trampolines.
+Compiling them for a few primitives would freeze the editor for seconds."
+  (with-no-warnings                     ; Emacs 29 renamed the variable.
+    (dlet ((comp-enable-subr-trampolines nil)
+           (native-comp-enable-subr-trampolines nil))
+      (funcall function))))
+
+(defvar neomacs-mcp-base--advice nil
+  "The advice that is in place, as a list of (FUNCTION . ADVICE).")
+
+(defun neomacs-mcp-base--remove-advice ()
+  "Remove what `neomacs-mcp-advise-while-serving' added."
+  (neomacs-mcp-base--call-without-trampolines
+   (lambda ()
+     (pcase-dolist (`(,function . ,advice) neomacs-mcp-base--advice)
+       (advice-remove function advice))))
+  (setq neomacs-mcp-base--advice nil))
+
+(defun neomacs-mcp-advise-while-serving (rows)
+  "Add the advice in ROWS until the endpoint stops, unless it is in place.
+A row is (HOW ADVICE FUNCTION...), with HOW as in `advice-add'.  Calls
+of a primitive from C or natively compiled code are not advised."
+  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-base--remove-advice)
+  (neomacs-mcp-base--call-without-trampolines
+   (lambda ()
+     (pcase-dolist (`(,how ,advice . ,functions) rows)
+       (dolist (function functions)
+         (unless (member (cons function advice) neomacs-mcp-base--advice)
+           (push (cons function advice) neomacs-mcp-base--advice)
+           (advice-add function how advice)))))))
+
+;;;; JSON
+
+(defun neomacs-mcp-json-parse (text)
+  "Return the JSON value in TEXT, a string of characters or of UTF-8 bytes."
+  (condition-case err
+      (json-parse-string text)
+    (json-parse-error
+     ;; Before Emacs 30, the parser refuses these two valid things.
+     (unless (string-match-p "\\`\\(\\\\u0000 is not\\|too big\\)"
+                             (format "%s" (cadr err)))
+       (signal (car err) (cdr err)))
+     (require 'json)
+     (dlet ((json-object-type 'hash-table) (json-array-type 'vector)
+            (json-key-type 'string) (json-false :false) (json-null :null))
+       (json-read-from-string (decode-coding-string text 'utf-8-unix))))))
+
+(defun neomacs-mcp-json-get (object key)
+  "Return the value of KEY in the parsed OBJECT.
+Return nil if it is null or absent, or if OBJECT is no object."
+  (let ((value (and (hash-table-p object) (gethash key object))))
+    (unless (eq value :null) value)))
+
+(defun neomacs-mcp-json-boolean (value)
+  "Return the JSON boolean for the Lisp VALUE."
+  (if value t :false))
+
+(defun neomacs-mcp-base--to-unicode (value &optional key)
+  "Return the JSON VALUE with U+FFFD for each character that is not Unicode.
+A string under the KEY `:text' says how many were replaced."
+  (cond
+   ((stringp value)
+    (with-temp-buffer
+      (insert (if (multibyte-string-p value)
+                  value
+                (decode-coding-string value 'utf-8-unix)))
+      (goto-char (point-min))
+      (let ((count 0))
+        (while (progn (skip-chars-forward "\0-\xd7ff\xe000-\x10ffff")
+                      (not (eobp)))
+          (delete-char 1)
+          (insert #xfffd)
+          (setq count (1+ count)))
+        (when (and (eq key :text) (> count 0))
+          (insert (format "\n[U+FFFD replaces %d raw bytes or characters \
+outside Unicode]" count))))
+      (buffer-string)))
+   ((vectorp value) (vconcat (mapcar #'neomacs-mcp-base--to-unicode value)))
+   ((hash-table-p value)
+    (let ((copy (make-hash-table :test #'equal)))
+      (maphash (lambda (name item)
+                 (puthash (neomacs-mcp-base--to-unicode name)
+                          (neomacs-mcp-base--to-unicode item) copy))
+               value)
+      copy))
+   ((consp (car-safe value))
+    (mapcar (lambda (pair)
+              (cons (car pair) (neomacs-mcp-base--to-unicode (cdr pair))))
+            value))
+   ((consp value)
+    (mapcar (lambda (item)
+              (prog1 (neomacs-mcp-base--to-unicode item key) (setq key item)))
+            value))
+   (t value)))
+
+(defun neomacs-mcp-json-serialize (value)
+  "Return VALUE as JSON to send: characters before Emacs 30, then bytes.
+What JSON cannot hold, such as a raw byte, is replaced."
+  (condition-case nil
+      (json-serialize value)
+    (wrong-type-argument
+     (json-serialize (neomacs-mcp-base--to-unicode value)))))
+
+(defun neomacs-mcp-json-text (value)
+  "Return VALUE as JSON in a string of characters."
+  (decode-coding-string (neomacs-mcp-json-serialize value) 'utf-8-unix))
+
+(provide 'neomacs-mcp-base)
+;;; neomacs-mcp-base.el ends here

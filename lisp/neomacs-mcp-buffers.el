@@ -1,0 +1,301 @@
+;;; neomacs-mcp-buffers.el --- Find buffers and places in them  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The one place that turns the argument `buffer', a name or any spelling of a
+;; path, into text to read or a buffer to work in.  On the way it applies
+;; privacy and reach, and deals with files that have changed on disk.
+;;
+;; `neomacs-mcp-with-text' is for reading: it opens no buffer.
+;; `neomacs-mcp-visit' is for work that needs the file's mode, or changes it.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-result)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-buffers--max-file-bytes (* 128 1024 1024)
+  "The largest file that a tool reads or opens.")
+
+(defvar-local neomacs-mcp-buffers--copy-of nil
+  "In a temporary copy of some text, a list of its name, file and tick.")
+
+(defvar-local neomacs-mcp-buffers--borrowers 0
+  "In a buffer that was opened for calls, how many of them still use it.")
+(put 'neomacs-mcp-buffers--borrowers 'permanent-local t)
+
+;;;; Where the person is
+
+(defun neomacs-mcp-buffers--own-frame-p (frame)
+  "Return non-nil if FRAME is one that a person works in."
+  (not (or (and (daemonp) (eq frame terminal-frame)
+                (not (frame-parameter frame 'tty)))
+           (frame-parent frame))))
+
+(defun neomacs-mcp-current-window ()
+  "Return the selected window of the frame that the person used last.
+While a prompt is open, return the window that it was called from."
+  (let ((window (selected-window)))
+    (unless (neomacs-mcp-buffers--own-frame-p (window-frame window))
+      (dolist (frame (frame-list))
+        (when (and (neomacs-mcp-buffers--own-frame-p frame)
+                   (or (eq window (selected-window))
+                       (> (window-use-time (frame-selected-window frame))
+                          (window-use-time window))))
+          (setq window (frame-selected-window frame)))))
+    (if (window-minibuffer-p window)
+        (let ((caller (minibuffer-selected-window)))
+          (if (and (window-live-p caller) (not (window-minibuffer-p caller)))
+              caller
+            (or (get-mru-window (window-frame window) t) window)))
+      window)))
+
+(defun neomacs-mcp-current-buffer ()
+  "Return the buffer that the person is in."
+  (window-buffer (neomacs-mcp-current-window)))
+
+;;;; Names
+
+(defun neomacs-mcp-file-name (path)
+  "Return the absolute name of PATH.
+A relative one starts at the directory of the person's buffer, or at the
+root of its project if it is only there."
+  (when (or (equal path "") (string-search "\0" path) (> (length path) 4096))
+    (neomacs-mcp-fail "%s cannot be the name of a buffer or file."
+                      (neomacs-mcp-print path 200)))
+  (let* ((non-essential t)              ; Tramp then opens no connection.
+         (directory (buffer-local-value 'default-directory
+                                        (neomacs-mcp-current-buffer)))
+         (near (expand-file-name path directory)))
+    (or (and (not (file-name-absolute-p path))
+             (not (file-remote-p near))
+             (not (or (file-exists-p near) (get-file-buffer near)))
+             (when-let* ((root (neomacs-mcp-project-root directory))
+                         (far (expand-file-name path root)))
+               (and (or (file-exists-p far) (get-file-buffer far)) far)))
+        near)))
+
+(defun neomacs-mcp-file-buffer (file)
+  "Return the buffer that visits the absolute FILE, under any name, or nil."
+  (or (get-file-buffer file)
+      (unless (file-remote-p file)
+        (find-buffer-visiting file))))
+
+(defun neomacs-mcp-find-buffer (name)
+  "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
+If NAME is nil, return the person's buffer.  Privacy is not checked."
+  (cond ((not name) (neomacs-mcp-current-buffer))
+        ((get-buffer name))
+        (t (neomacs-mcp-file-buffer (neomacs-mcp-file-name name)))))
+
+(defun neomacs-mcp-buffer-file (&optional buffer)
+  "Return the file whose text BUFFER, by default the current one, holds."
+  (with-current-buffer (or buffer (current-buffer))
+    (if neomacs-mcp-buffers--copy-of
+        (nth 1 neomacs-mcp-buffers--copy-of)
+      (buffer-file-name (buffer-base-buffer)))))
+
+(defun neomacs-mcp-buffer-name ()
+  "Return the name for the text in the current buffer, also in a copy."
+  (or (car neomacs-mcp-buffers--copy-of) (buffer-name)))
+
+(defun neomacs-mcp-buffer-label (&optional buffer)
+  "Return the file of BUFFER, or else its name: what a result calls it."
+  (with-current-buffer (or buffer (current-buffer))
+    (or (neomacs-mcp-buffer-file) (neomacs-mcp-buffer-name))))
+
+(defun neomacs-mcp-check-file (file)
+  "Fail the call unless its tool may read FILE, which is absolute and not open."
+  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
+        ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
+         (neomacs-mcp-fail "No buffer has that name, and %s is not in the project \
+of an open buffer.  If it is a file, open it first (neomacs_buffer_manage); \
+neomacs_buffer_list gives the buffers." file))
+        ((not (file-exists-p file))
+         (neomacs-mcp-fail "No buffer has that name, and there is no file %s.  \
+neomacs_buffer_list gives the buffers." file))
+        ((not (and (file-regular-p file) (file-readable-p file)))
+         (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
+        ((> (file-attribute-size (file-attributes (file-truename file)))
+            neomacs-mcp-buffers--max-file-bytes)
+         (neomacs-mcp-fail "%s is larger than 128 MiB.  Use a shell command on it."
+                           file))))
+
+;;;; The disk
+
+(defun neomacs-mcp-disk-state ()
+  "Return how the file of the current buffer has changed behind it.
+That is nil, `newer', or `gone'.  A remote file is not looked at."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
+               (verify-visited-file-modtime))
+           nil)
+          ((file-exists-p buffer-file-name) 'newer)
+          (t 'gone))))
+
+(defun neomacs-mcp-refresh ()
+  "Bring the current buffer up to date with its file, if it is unmodified.
+Return `conflict' if both have changed, `gone' if the file is, or nil."
+  (pcase (neomacs-mcp-disk-state)
+    ('gone 'gone)
+    ('newer
+     (if (buffer-modified-p)
+         'conflict
+       (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+         (save-restriction
+           (let ((buffer-read-only buffer-read-only))
+             (revert-buffer t t t))))
+       nil))))
+
+(defun neomacs-mcp-refuse-conflict ()
+  "Fail the call, because the current buffer and its file have both changed."
+  (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved \
+changes.  Both are intact.  Ask the user which to keep; neomacs_buffer_manage \
+can save or revert with force." (neomacs-mcp-buffer-label)))
+
+(defun neomacs-mcp-buffers--file-tick (file)
+  "Return a tick for the present contents of FILE."
+  (let ((attributes (file-attributes (file-truename file))))
+    (1+ (logand (car (time-convert (file-attribute-modification-time attributes)
+                                   1000000))
+                #xffffffffff))))
+
+(defun neomacs-mcp-tick ()
+  "Return a number that changes whenever the text of the current buffer does."
+  (or (nth 2 neomacs-mcp-buffers--copy-of) (buffer-chars-modified-tick)))
+
+(defun neomacs-mcp-tick-current-p (tick)
+  "Return non-nil if the current buffer has the text that had TICK.
+The text may have been read from its file, before the buffer was open."
+  (or (eql tick (neomacs-mcp-tick))
+      (when-let* ((file (neomacs-mcp-buffer-file)))
+        (and (not (buffer-modified-p)) (not (file-remote-p file))
+             (file-exists-p file)
+             (eql tick (neomacs-mcp-buffers--file-tick file))))))
+
+;;;; Reading
+
+(defun neomacs-mcp-buffers--call-with-copy (origin fill function)
+  "Call FUNCTION in a temporary buffer that the function FILL has filled.
+ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
+  (with-temp-buffer
+    (funcall fill)
+    (setq neomacs-mcp-buffers--copy-of origin)
+    (set-buffer-modified-p nil)
+    (goto-char (point-min))
+    (funcall function)))
+
+(defun neomacs-mcp-buffers--call-with-buffer-text (buffer function)
+  "Call FUNCTION with the whole text of BUFFER, as tools may see it."
+  (when (neomacs-mcp-private-buffer-p buffer)
+    (neomacs-mcp-refuse-private (buffer-name buffer)))
+  (with-current-buffer buffer
+    (neomacs-mcp-refresh)
+    (save-excursion
+      (save-restriction
+        (widen)
+        (if (neomacs-mcp-log-buffer-p buffer)
+            (let ((text (neomacs-mcp-redact (buffer-string))))
+              (neomacs-mcp-buffers--call-with-copy
+               (list (buffer-name) nil (neomacs-mcp-tick))
+               (lambda () (insert text)) function))
+          (funcall function))))))
+
+(defun neomacs-mcp-call-with-text (name function)
+  "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
+  (let ((kept (and (stringp name) (neomacs-mcp-kept-result name))))
+    (if kept
+        (neomacs-mcp-buffers--call-with-copy (list name nil 0)
+                                             (lambda () (insert kept)) function)
+      (if-let* ((buffer (if (bufferp name) name (neomacs-mcp-find-buffer name))))
+          (neomacs-mcp-buffers--call-with-buffer-text buffer function)
+        (let ((file (neomacs-mcp-file-name name)))
+          (neomacs-mcp-check-file file)
+          (neomacs-mcp-buffers--call-with-copy
+           (list (file-name-nondirectory file) file
+                 (neomacs-mcp-buffers--file-tick file))
+           (lambda () (insert-file-contents file)) function))))))
+
+(defmacro neomacs-mcp-with-text (name &rest body)
+  "Run BODY, which only reads, in a widened buffer with the text of NAME.
+NAME is a buffer, its name, a path, or nil for the person's buffer.  A
+file that is not open, and text that needs redacting, come as a temporary
+copy without a mode; `neomacs-mcp-buffer-label' and `neomacs-mcp-tick'
+describe the original.  Point and narrowing are restored."
+  (declare (indent 1) (debug t))
+  `(neomacs-mcp-call-with-text ,name (lambda () ,@body)))
+
+;;;; Visiting
+
+(defmacro neomacs-mcp-buffers--unrecorded (&rest body)
+  "Run BODY, which opens or kills a buffer, outside the person's histories."
+  (declare (indent 0) (debug t))
+  `(dlet ((recentf-list (copy-sequence (bound-and-true-p recentf-list)))
+          (save-place-alist (copy-sequence (bound-and-true-p save-place-alist)))
+          (save-place-loaded (bound-and-true-p save-place-loaded))
+          (file-name-history file-name-history))
+     ,@body))
+
+(defun neomacs-mcp-open-file (file)
+  "Return a buffer that visits FILE, opened without a question.
+Its unsafe local variables are ignored.  The caller checks FILE."
+  (let ((enable-local-variables (and enable-local-variables :safe))
+        (large-file-warning-threshold nil))
+    (dlet ((vc-follow-symlinks t))
+      (neomacs-mcp-buffers--unrecorded (find-file-noselect file t)))))
+
+(defun neomacs-mcp-keep-open (buffer)
+  "Leave BUFFER open after the calls that it was opened for."
+  (with-current-buffer buffer
+    (kill-local-variable 'neomacs-mcp-buffers--borrowers)))
+
+(defun neomacs-mcp-buffers--borrow (buffer)
+  "Close BUFFER after the current call, unless it is changed, shown or in use."
+  (with-current-buffer buffer
+    (setq neomacs-mcp-buffers--borrowers (1+ neomacs-mcp-buffers--borrowers))
+    (let ((tick (buffer-chars-modified-tick)))
+      (neomacs-mcp-at-end
+       (lambda (_outcome)
+         (when (buffer-live-p buffer)
+           (with-current-buffer buffer
+             (cond ((or (buffer-modified-p) (get-buffer-window buffer t)
+                        (and (/= tick (buffer-chars-modified-tick))
+                             (consp buffer-undo-list)))
+                    (neomacs-mcp-keep-open buffer))
+                   ((= neomacs-mcp-buffers--borrowers 1)
+                    (neomacs-mcp-buffers--unrecorded (kill-buffer)))
+                   ((> neomacs-mcp-buffers--borrowers 1)
+                    (setq neomacs-mcp-buffers--borrowers
+                          (1- neomacs-mcp-buffers--borrowers)))))))))))
+
+(defun neomacs-mcp-visit (name &optional tolerate-conflict)
+  "Return the buffer for NAME, in its mode and up to date with its file.
+NAME is a buffer, its name, a path, or nil for the person's buffer.  A
+file that is not open is opened, and closed again when the call ends
+unless it was changed or is shown.  Fail if it is private or out of
+reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
+  (let* ((open (if (bufferp name) name (neomacs-mcp-find-buffer name)))
+         (buffer (or open
+                     (let ((file (neomacs-mcp-file-name name)))
+                       (neomacs-mcp-check-file file)
+                       (neomacs-mcp-open-file file)))))
+    (when (or (not open)
+              (> (buffer-local-value 'neomacs-mcp-buffers--borrowers buffer) 0))
+      (neomacs-mcp-buffers--borrow buffer))
+    (when (neomacs-mcp-private-buffer-p buffer)
+      (neomacs-mcp-refuse-private (buffer-name buffer)))
+    (with-current-buffer buffer
+      (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
+        (neomacs-mcp-refuse-conflict)))
+    buffer))
+
+(provide 'neomacs-mcp-buffers)
+;;; neomacs-mcp-buffers.el ends here

@@ -1,0 +1,104 @@
+;;; neomacs-mcp-call.el --- List and call tools  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The methods `tools/list' and `tools/call'.  Every call of every tool passes
+;; here: access, the instance, the arguments, the guard and the size limit.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-result)
+(require 'neomacs-mcp-route)
+
+(defvar neomacs-mcp-before-call-functions nil
+  "Abnormal hook, run with the request and the tool before each call.
+A function may call `neomacs-mcp-fail'.  It runs outside the guard, so it
+must be short and safe.")
+
+(defun neomacs-mcp-call--list (request)
+  "Answer REQUEST with the tools."
+  (let ((annotated (neomacs-mcp-request-since-p request "2025-03-26")))
+    (neomacs-mcp-list-page
+     request :tools (neomacs-mcp-tools)
+     (lambda (tool)
+       `(:name ,(neomacs-mcp-tool-name tool)
+               :description ,(neomacs-mcp-tool-description tool)
+               :inputSchema ,(neomacs-mcp-tool-schema tool)
+               ,@(and annotated
+                      (list :annotations (neomacs-mcp-tool-annotations tool))))))))
+
+(defun neomacs-mcp-call--tool (name)
+  "Return the tool NAME, or refuse the request."
+  (let ((tool (neomacs-mcp-find-tool name)))
+    (cond ((not (stringp name))
+           (neomacs-mcp-refuse -32602 "The name of the tool must be a string"))
+          ((not tool)
+           (neomacs-mcp-refuse
+            -32602 (concat "Unknown tool: " (neomacs-mcp-shorten name 200))))
+          ((not (neomacs-mcp-tool-allowed-p tool))
+           (neomacs-mcp-refuse
+            -32602 (format "%s is not available: the user allows only read-only \
+tools (neomacs-mcp-full-access is nil)" name)))
+          (t tool))))
+
+(defun neomacs-mcp-max-bytes ()
+  "Return how many bytes of text the result of the current call may have."
+  (or (let ((request neomacs-mcp-current-request))
+        (and request (neomacs-mcp-request-page-bytes request)))
+      neomacs-mcp-page-bytes))
+
+(defun neomacs-mcp-call--apply-limits (request arguments)
+  "Give REQUEST the limits that its checked ARGUMENTS ask for."
+  (let ((bytes (gethash "max_bytes" arguments))
+        (timeout (gethash "timeout" arguments)))
+    (when (and bytes (not (<= 4 bytes neomacs-mcp-max-page-bytes)))
+      (neomacs-mcp-fail "Argument max_bytes must be from 4 to %d."
+                        neomacs-mcp-max-page-bytes))
+    (when (and (numberp timeout)
+               (not (and (> timeout 0) (<= timeout neomacs-mcp-max-timeout))))
+      (neomacs-mcp-fail "Argument timeout must be above 0 and at most %d seconds."
+                        neomacs-mcp-max-timeout))
+    (setf (neomacs-mcp-request-page-bytes request) bytes
+          (neomacs-mcp-request-timeout request) (and (numberp timeout) timeout))))
+
+(defun neomacs-mcp-call--finish (value)
+  "Return the result of the current call, whose handler returned VALUE."
+  (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes)))
+
+(defun neomacs-mcp-call--run (request tool arguments)
+  "Return the result for REQUEST of running TOOL here, with ARGUMENTS."
+  (funcall (neomacs-mcp-tool-check tool) arguments nil)
+  (when (neomacs-mcp-tool-declared tool)
+    (neomacs-mcp-call--apply-limits request arguments))
+  (setf (neomacs-mcp-request-finish request) #'neomacs-mcp-call--finish)
+  (neomacs-mcp-request-guard
+   request (lambda ()
+             (set-buffer (neomacs-mcp-current-buffer))
+             (funcall (neomacs-mcp-tool-handler tool) arguments))))
+
+(defun neomacs-mcp-call--call (request)
+  "Answer REQUEST with the result of its tool."
+  (let ((tool (neomacs-mcp-call--tool (neomacs-mcp-param request "name")))
+        (arguments (or (neomacs-mcp-param request "arguments")
+                       (make-hash-table :test #'equal :size 1))))
+    (unless (hash-table-p arguments)
+      (neomacs-mcp-refuse -32602 "The arguments must be an object"))
+    (setf (neomacs-mcp-request-tool request) tool
+          (neomacs-mcp-request-fail-function request) #'neomacs-mcp-tool-failure)
+    (run-hook-with-args 'neomacs-mcp-before-call-functions request tool)
+    (if (neomacs-mcp-route-here-p tool arguments)
+        (neomacs-mcp-call--run request tool arguments)
+      (neomacs-mcp-route request arguments))))
+
+(neomacs-mcp-define-method "tools/list" #'neomacs-mcp-call--list 'cacheable)
+(neomacs-mcp-define-method "tools/call" #'neomacs-mcp-call--call)
+
+(provide 'neomacs-mcp-call)
+;;; neomacs-mcp-call.el ends here

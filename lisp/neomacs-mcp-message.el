@@ -1,0 +1,114 @@
+;;; neomacs-mcp-message.el --- Read JSON-RPC messages  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Turns a line into requests.  A malformed message becomes a request that
+;; carries its refusal, so that it is answered in its turn.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-message--max-id-bytes 1024
+  "The longest request id that is echoed.")
+
+(defconst neomacs-mcp-message--id-regexps
+  (let* ((string "\"\\(?:[^\"\\]\\|\\\\.\\)*\"")
+         (member (concat " *\"\\(?:jsonrpc\\|method\\)\" *: *" string " *"))
+         (id (concat " *\"id\" *: *\\(-?[0-9]+\\|" string "\\) *")))
+    (cons (concat "\\` *{\\(?:" member ",\\)*" id ",")
+          (concat "," id "\\(?:," member "\\)*}[ \r]*\\'")))
+  "Regexps for the id of a request, at the start and at the end of its line.")
+
+(defun neomacs-mcp-message--id-p (id)
+  "Return non-nil if ID can be the id of a request."
+  (or (fixnump id)
+      (and (or (stringp id) (integerp id))
+           (<= (string-bytes (format "%s" id))
+               neomacs-mcp-message--max-id-bytes))))
+
+(defun neomacs-mcp-message--malformed (client id code message)
+  "Return a request of CLIENT that gets the error CODE and MESSAGE under ID."
+  (neomacs-mcp-make-request :client client :refusal (list code message)
+                            :id (and (neomacs-mcp-message--id-p id) id)))
+
+(defun neomacs-mcp-message--over-long (client start end)
+  "Return the request of CLIENT for an over-long line with START and END."
+  (neomacs-mcp-message--malformed
+   client
+   (save-match-data
+     (ignore-errors
+       (neomacs-mcp-json-parse
+        (cond ((string-match (car neomacs-mcp-message--id-regexps) start)
+               (match-string 1 start))
+              ((string-match (cdr neomacs-mcp-message--id-regexps) end)
+               (match-string 1 end))))))
+   -32600 (format "The request is longer than %d MiB; send it in parts"
+                  (/ neomacs-mcp-max-line-bytes 1024 1024))))
+
+(defun neomacs-mcp-message--fault (message)
+  "Return what is wrong with the envelope of the parsed MESSAGE, or nil."
+  (cond ((vectorp message)
+         "A batch needs protocol version 2025-03-26, and at least one message")
+        ((not (hash-table-p message)) "A message must be an object")
+        ((not (neomacs-mcp-message--id-p (gethash "id" message 0)))
+         (format "An id must be an integer or a string, of at most %d bytes"
+                 neomacs-mcp-message--max-id-bytes))
+        ((not (equal (gethash "jsonrpc" message) "2.0"))
+         "The member jsonrpc must be \"2.0\"")
+        ((not (stringp (gethash "method" message)))
+         "The member method must be a string")))
+
+(defun neomacs-mcp-message--request (client message)
+  "Return the request of CLIENT for the parsed MESSAGE, or nil for a response.
+That of a notification has neither an id nor a refusal."
+  (let ((fault (neomacs-mcp-message--fault message)))
+    (cond ((not fault)
+           (neomacs-mcp-make-request
+            :client client :id (gethash "id" message)
+            :method (gethash "method" message)
+            :params (neomacs-mcp-json-get message "params")))
+          ;; Answering an answer could go on for ever.
+          ((and (hash-table-p message) (not (gethash "method" message))
+                (or (gethash "result" message) (gethash "error" message)))
+           nil)
+          (t (neomacs-mcp-message--malformed
+              client (neomacs-mcp-json-get message "id") -32600 fault)))))
+
+(defun neomacs-mcp-notification-p (request)
+  "Return non-nil if REQUEST expects no answer."
+  (not (or (neomacs-mcp-request-id request)
+           (neomacs-mcp-request-refusal request))))
+
+(defun neomacs-mcp-message--batch (client messages)
+  "Return the requests of CLIENT for the vector MESSAGES, to answer as one."
+  (let ((batch (list 0)))
+    (mapcan (lambda (message)
+              (when-let* ((request (neomacs-mcp-message--request client message)))
+                (unless (neomacs-mcp-notification-p request)
+                  (cl-incf (car batch))
+                  (setf (neomacs-mcp-request-batch request) batch))
+                (list request)))
+            messages)))
+
+(defun neomacs-mcp-message-requests (client line)
+  "Return a list of the requests in LINE, as the wire of CLIENT gave it."
+  (if (consp line)
+      (list (neomacs-mcp-message--over-long client (car line) (cdr line)))
+    (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
+      (cond ((and (vectorp message) (> (length message) 0)
+                  (equal (neomacs-mcp-client-version client) "2025-03-26"))
+             (neomacs-mcp-message--batch client message))
+            (message (delq nil (list (neomacs-mcp-message--request client message))))
+            ((string-match-p "\\`[ \t\r]*\\'" line) nil)
+            (t (list (neomacs-mcp-message--malformed
+                      client nil -32700 "The line is not JSON in UTF-8, or \
+it nests too deeply")))))))
+
+(provide 'neomacs-mcp-message)
+;;; neomacs-mcp-message.el ends here

@@ -1,0 +1,56 @@
+;;; neomacs-mcp-position.el --- Lines and columns  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The one frame of reference for places in text: lines and columns count from
+;; 1, in characters, over the widened buffer.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+
+(defmacro neomacs-mcp-widened (&rest body)
+  "Run BODY in the widened current buffer, and restore point and narrowing."
+  (declare (indent 0) (debug t))
+  `(save-excursion (save-restriction (widen) ,@body)))
+
+(defun neomacs-mcp-line-at (position)
+  "Return the number of the line that has POSITION."
+  (let ((selective-display nil))        ; Or a carriage return ends a line.
+    (neomacs-mcp-widened (line-number-at-pos position))))
+
+(defun neomacs-mcp-line-start (position)
+  "Return where the line that has POSITION starts, whatever its fields."
+  (neomacs-mcp-widened (goto-char position) (forward-line 0) (point)))
+
+(defun neomacs-mcp-line-end (position)
+  "Return where the line that has POSITION ends, whatever its fields."
+  (neomacs-mcp-widened
+    (goto-char position)
+    (let ((inhibit-field-text-motion t)) (line-end-position))))
+
+(defun neomacs-mcp-column-at (position)
+  "Return the column of POSITION."
+  (1+ (- position (neomacs-mcp-line-start position))))
+
+(defun neomacs-mcp-position (line &optional column)
+  "Return the position of LINE and COLUMN, by default 1, in the current buffer.
+The empty line after a final newline counts, and so does the column
+after the end of a line.  Fail the call for a place past those."
+  (neomacs-mcp-widened
+    (goto-char (point-min))
+    (unless (and (>= line 1)
+                 (zerop (forward-line (1- line)))
+                 (bolp))
+      (neomacs-mcp-fail "There is no line %d: the text ends on line %d."
+                        line (neomacs-mcp-line-at (point-max))))
+    (let ((position (+ (point) (1- (or column 1)))))
+      (when (and column (not (<= (point) position (neomacs-mcp-line-end (point)))))
+        (neomacs-mcp-fail "There is no column %d: line %d has %d characters."
+                          column line (- (neomacs-mcp-line-end (point)) (point))))
+      position)))
+
+(provide 'neomacs-mcp-position)
+;;; neomacs-mcp-position.el ends here

@@ -1,0 +1,167 @@
+;;; neomacs-mcp-protocol.el --- The two eras of MCP  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Decides the era of each request on its own, and hands it to its method.
+;; The legacy era opens with a handshake, which is not enforced: a shell
+;; one-liner, or a client whose editor has restarted, comes without one.  The
+;; modern era is stateless, and every request carries its version.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-modern-version "2026-07-28"
+  "The version of the stateless era.")
+
+(defconst neomacs-mcp-legacy-versions
+  '("2025-11-25" "2025-06-18" "2025-03-26" "2024-11-05")
+  "The versions that open with a handshake, newest first.")
+
+(defconst neomacs-mcp-protocol--page-size 100
+  "The most items in one page of a list.")
+
+(defconst neomacs-mcp-protocol--server-info
+  (list :name "neomacs-mcp" :version neomacs-mcp-version)
+  "How the server names itself.")
+
+(defconst neomacs-mcp-protocol--modern-extra
+  `(:resultType "complete"
+                :_meta (:io.modelcontextprotocol/serverInfo
+                        ,neomacs-mcp-protocol--server-info))
+  "What every modern result carries.")
+
+(defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
+  "The methods by name, each a list of its function and its traits.")
+
+(defun neomacs-mcp-define-method (name function &rest traits)
+  "Answer the method NAME with FUNCTION, which gets the request.
+FUNCTION returns the result as a plist, or calls `neomacs-mcp-refuse'.
+Code that may be slow or is not ours goes in `neomacs-mcp-request-guard'.
+TRAITS may hold `legacy' or `modern', for a method of that era alone, and
+`cacheable', for one whose modern result must say how long it holds."
+  (puthash name (cons function traits) neomacs-mcp-protocol--methods))
+
+(defun neomacs-mcp-param (request name)
+  "Return the parameter NAME of REQUEST, or nil."
+  (neomacs-mcp-json-get (neomacs-mcp-request-params request) name))
+
+(defun neomacs-mcp-request-since-p (request version)
+  "Return non-nil if REQUEST is of protocol VERSION or a later one."
+  (let ((agreed (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+    (or (neomacs-mcp-request-modern request)
+        (not agreed)
+        (not (string< agreed version)))))
+
+(defun neomacs-mcp-list-page (request key items describe)
+  "Return the result for REQUEST that has its page of ITEMS under KEY.
+DESCRIBE makes JSON of an item."
+  (let* ((cursor (or (neomacs-mcp-param request "cursor") "0"))
+         (start (and (stringp cursor) (string-match-p "\\`[0-9]+\\'" cursor)
+                     (string-to-number cursor)))
+         (end (and start (+ start neomacs-mcp-protocol--page-size))))
+    (unless (and start (<= start (length items)))
+      (neomacs-mcp-refuse -32602 "Unknown cursor; list again without one"))
+    (let ((page (butlast (nthcdr start items) (- (length items) end))))
+      `(,key ,(vconcat (mapcar describe page))
+             ,@(and (nthcdr end items) (list :nextCursor (number-to-string end)))))))
+
+;;;; Dispatch
+
+(defun neomacs-mcp-protocol--note-client (request info)
+  "Keep the name in INFO, the self-description that came with REQUEST."
+  (let ((name (neomacs-mcp-json-get info "name")))
+    (when (stringp name)
+      (setf (neomacs-mcp-client-name (neomacs-mcp-request-client request))
+            (neomacs-mcp-shorten name 80)))))
+
+(defun neomacs-mcp-protocol--choose-era (request)
+  "Mark REQUEST as modern if its metadata says so, and check that."
+  (when-let* ((meta (neomacs-mcp-param request "_meta"))
+              ((hash-table-p meta)))
+    (let ((version (gethash "io.modelcontextprotocol/protocolVersion" meta))
+          (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
+      (when (or version capabilities)
+        (unless (and (stringp version) (hash-table-p capabilities))
+          (neomacs-mcp-protocol--refuse-metadata))
+        (unless (equal version neomacs-mcp-modern-version)
+          (neomacs-mcp-refuse
+           -32022 "Unsupported protocol version"
+           (list :supported (neomacs-mcp-protocol--versions)
+                 :requested (neomacs-mcp-shorten version 80))))
+        (setf (neomacs-mcp-request-modern request) t)
+        (neomacs-mcp-protocol--note-client
+         request (gethash "io.modelcontextprotocol/clientInfo" meta))))))
+
+(defun neomacs-mcp-protocol--refuse-metadata ()
+  "Refuse a request that lacks the metadata of the modern era."
+  (neomacs-mcp-refuse -32602 "The _meta of this request needs both \
+io.modelcontextprotocol/protocolVersion and \
+io.modelcontextprotocol/clientCapabilities"))
+
+(defun neomacs-mcp-dispatch (request)
+  "Return the result of REQUEST."
+  (neomacs-mcp-protocol--choose-era request)
+  (let* ((name (neomacs-mcp-request-method request))
+         (method (gethash name neomacs-mcp-protocol--methods))
+         (traits (cdr method))
+         (params (neomacs-mcp-request-params request))
+         (modern (neomacs-mcp-request-modern request)))
+    (cond ((or (not method) (and modern (memq 'legacy traits)))
+           (neomacs-mcp-refuse
+            -32601 (concat "Unknown method: " (neomacs-mcp-shorten name 200))))
+          ((and params (not (hash-table-p params)))
+           (neomacs-mcp-refuse -32602 "The params must be an object"))
+          (modern
+           (setf (neomacs-mcp-request-extra request)
+                 (append (and (memq 'cacheable traits)
+                              '(:ttlMs 0 :cacheScope "private"))
+                         neomacs-mcp-protocol--modern-extra)))
+          ((memq 'modern traits) (neomacs-mcp-protocol--refuse-metadata)))
+    (funcall (car method) request)))
+
+;;;; Introductions
+
+(defun neomacs-mcp-protocol--versions ()
+  "Return the supported versions, newest first, as JSON."
+  (vconcat (list neomacs-mcp-modern-version) neomacs-mcp-legacy-versions))
+
+(defun neomacs-mcp-protocol--introduction (_request)
+  "Return what both eras tell a new client."
+  (list :capabilities '(:tools nil)
+        :instructions
+        (format "These tools work in the user's live Emacs, instance %s: pass \
+that as `instance` to tools that change things." neomacs-mcp-instance)))
+
+(defun neomacs-mcp-protocol--initialize (request)
+  "Answer the handshake REQUEST."
+  (let ((asked (neomacs-mcp-param request "protocolVersion")))
+    (when (neomacs-mcp-request-batch request)
+      (neomacs-mcp-refuse -32600 "The handshake cannot be part of a batch"))
+    (unless (stringp asked)
+      (neomacs-mcp-refuse -32602 "The protocolVersion must be a string"))
+    (let ((version (car (or (member asked neomacs-mcp-legacy-versions)
+                            neomacs-mcp-legacy-versions))))
+      (setf (neomacs-mcp-client-version (neomacs-mcp-request-client request))
+            version)
+      (neomacs-mcp-protocol--note-client request
+                                         (neomacs-mcp-param request "clientInfo"))
+      `(:protocolVersion ,version :serverInfo ,neomacs-mcp-protocol--server-info
+                         ,@(neomacs-mcp-protocol--introduction request)))))
+
+(defun neomacs-mcp-protocol--discover (request)
+  "Answer REQUEST, which asks what the server offers."
+  `(:supportedVersions ,(neomacs-mcp-protocol--versions)
+                       ,@(neomacs-mcp-protocol--introduction request)))
+
+(neomacs-mcp-define-method "initialize" #'neomacs-mcp-protocol--initialize 'legacy)
+(neomacs-mcp-define-method "ping" #'ignore 'legacy)
+(neomacs-mcp-define-method "server/discover" #'neomacs-mcp-protocol--discover
+                           'modern 'cacheable)
+
+(provide 'neomacs-mcp-protocol)
+;;; neomacs-mcp-protocol.el ends here

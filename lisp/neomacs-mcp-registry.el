@@ -1,0 +1,247 @@
+;;; neomacs-mcp-registry.el --- Declare and find tools  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A tool is declared once, with `neomacs-mcp-define-tool' or
+;; `neomacs-mcp-register-tool'.  Its schema, the check of its arguments, its
+;; entry in the list and its page in the docs all come from that.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-schema)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(cl-defstruct (neomacs-mcp-tool (:constructor neomacs-mcp-registry--make-tool)
+                                (:copier nil))
+  "One tool."
+  name description
+  (schema nil :documentation "The schema of its arguments, as parsed JSON.")
+  (annotations nil :documentation "Its annotations, as parsed JSON.")
+  (check nil :documentation "The compiled schema.")
+  (handler nil :documentation "The function that takes the arguments.")
+  (declared nil :documentation "Whether it takes the common arguments."))
+
+(defvar neomacs-mcp-registry--tools (make-hash-table :test #'equal)
+  "The tools, by name.")
+
+(defvar neomacs-mcp-tools-changed-hook nil
+  "Hook run when a tool has been registered or unregistered.")
+
+;;;; Finding
+
+(defun neomacs-mcp-tool-read-only-p (tool)
+  "Return non-nil if TOOL is annotated as read-only."
+  (eq (gethash "readOnlyHint" (neomacs-mcp-tool-annotations tool)) t))
+
+(defun neomacs-mcp-tool-allowed-p (tool)
+  "Return non-nil if `neomacs-mcp-full-access' lets agents use TOOL."
+  (or (default-value 'neomacs-mcp-full-access)
+      (neomacs-mcp-tool-read-only-p tool)))
+
+(defun neomacs-mcp-find-tool (name)
+  "Return the tool called NAME, allowed or not, or nil."
+  (gethash name neomacs-mcp-registry--tools))
+
+(defun neomacs-mcp-tools ()
+  "Return the tools that agents may use, in the order of their names."
+  (let ((tools nil))
+    (maphash (lambda (_name tool)
+               (when (neomacs-mcp-tool-allowed-p tool) (push tool tools)))
+             neomacs-mcp-registry--tools)
+    (sort tools (lambda (a b)
+                  (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b))))))
+
+;;;; Registering
+
+(defun neomacs-mcp-registry--object (value what)
+  "Return VALUE, a hash table or plist, as parsed JSON.  WHAT names it."
+  (let ((object (condition-case nil (json-parse-string (json-serialize value))
+                  (error nil))))
+    (unless (hash-table-p object)
+      (error "The %s must be a JSON object, as a hash table or plist" what))
+    object))
+
+(defun neomacs-mcp-registry--check-annotations (annotations)
+  "Signal an error unless clients accept ANNOTATIONS, which are parsed JSON."
+  (maphash (lambda (name value)
+             (unless (cond ((string-suffix-p "Hint" name) (memq value '(t :false)))
+                           ((equal name "title") (stringp value))
+                           (t t))
+               (error "The annotation %s has the wrong type; false is :false"
+                      name)))
+           annotations))
+
+(defun neomacs-mcp-register-tool (name description schema handler
+                                       &optional annotations)
+  "Offer agents the tool NAME, in place of any other of that name.
+DESCRIPTION tells a model what it does.  SCHEMA, the JSON Schema of its
+arguments, and ANNOTATIONS are JSON objects, as a hash table or plist.
+
+HANDLER gets the arguments as a hash table with string keys, and values
+as `json-parse-string' gives them, so false is `:false'.  It returns a
+string, a JSON value or `neomacs-mcp-content'; or it calls
+`neomacs-mcp-fail' or `neomacs-mcp-defer'.
+
+Signal an error if any of this is invalid.  Return the tool."
+  (unless (and (stringp name)
+               (string-match-p "\\`[A-Za-z0-9_.-]\\{1,128\\}\\'" name))
+    (error "A tool's name must be 1 to 128 letters, digits, `_', `-' or `.': %S"
+           name))
+  (unless (stringp description)
+    (error "The description of %s must be a string" name))
+  (unless (functionp handler)
+    (error "The handler of %s must be a function" name))
+  (setq schema (neomacs-mcp-registry--object schema "schema")
+        annotations (neomacs-mcp-registry--object annotations "annotations"))
+  (unless (equal (gethash "type" schema) "object")
+    (error "The schema of %s must have the type \"object\"" name))
+  (neomacs-mcp-registry--check-annotations annotations)
+  (prog1 (puthash name
+                  (neomacs-mcp-registry--make-tool
+                   :name name :description description :schema schema
+                   :annotations annotations :handler handler
+                   :check (neomacs-mcp-schema-compile schema))
+                  neomacs-mcp-registry--tools)
+    (run-hooks 'neomacs-mcp-tools-changed-hook)))
+
+(defun neomacs-mcp-unregister-tool (name)
+  "Stop offering the tool NAME."
+  (when (neomacs-mcp-find-tool name)
+    (remhash name neomacs-mcp-registry--tools)
+    (run-hooks 'neomacs-mcp-tools-changed-hook)))
+
+;;;; Declaring
+
+(defun neomacs-mcp-registry--json-name (symbol)
+  "Return the name in JSON of the argument or choice SYMBOL."
+  (string-replace "-" "_" (symbol-name symbol)))
+
+(defun neomacs-mcp-registry--options (argument)
+  "Return the plist of options in the declaration ARGUMENT."
+  (nthcdr (if (stringp (nth 2 argument)) 3 2) argument))
+
+(defun neomacs-mcp-registry--type-schema (type)
+  "Return the schema, as a plist, of the declared TYPE."
+  (pcase type
+    (`(enum . ,choices)
+     `(:type "string"
+             :enum ,(vconcat (mapcar #'neomacs-mcp-registry--json-name choices))))
+    (`(array ,item) `(:type "array" :items ,(neomacs-mcp-registry--type-schema item)))
+    (`(object . ,members)
+     (let ((required
+            (mapcan (lambda (member)
+                      (when (plist-get (neomacs-mcp-registry--options member) :required)
+                        (list (neomacs-mcp-registry--json-name (car member)))))
+                    members)))
+       `(:type "object"
+               :properties ,(mapcan #'neomacs-mcp-registry--property members)
+               ,@(and required (list :required (vconcat required)))
+               :additionalProperties :false)))
+    (_ (list :type (symbol-name type)))))
+
+(defun neomacs-mcp-registry--property (argument)
+  "Return a list of the key and the schema of the declaration ARGUMENT."
+  (let ((options (neomacs-mcp-registry--options argument))
+        (type (nth 1 argument)))
+    (list (intern (concat ":" (neomacs-mcp-registry--json-name (car argument))))
+          (append
+           (neomacs-mcp-registry--type-schema type)
+           (and (stringp (nth 2 argument)) (list :description (nth 2 argument)))
+           (mapcan (lambda (key)
+                     (when-let* ((value (plist-get options key)))
+                       (list key (if (and (eq key :default) (eq (car-safe type) 'enum))
+                                     (neomacs-mcp-registry--json-name value)
+                                   value))))
+                   '(:default :minimum :maximum :minItems))))))
+
+(defun neomacs-mcp-registry--value-form (type form)
+  "Return a form for the Lisp value of FORM, which is JSON of TYPE."
+  (pcase type
+    ('boolean `(eq ,form t))
+    (`(enum . ,choices)
+     `(cdr (assoc ,form ',(mapcar (lambda (choice)
+                                    (cons (neomacs-mcp-registry--json-name choice)
+                                          choice))
+                                  choices))))
+    (`(array ,item)
+     `(mapcar (lambda (item) ,(neomacs-mcp-registry--value-form item 'item)) ,form))
+    (`(object . ,members)
+     `(let ((object ,form))
+        (list ,@(mapcan (lambda (member)
+                          (list (intern (format ":%s" (car member)))
+                                (neomacs-mcp-registry--member-form member 'object)))
+                        members))))
+    (_ form)))
+
+(defun neomacs-mcp-registry--member-form (argument object)
+  "Return a form for the Lisp value of the declared ARGUMENT in OBJECT."
+  (let ((options (neomacs-mcp-registry--options argument)))
+    `(let ((value (gethash ,(neomacs-mcp-registry--json-name (car argument))
+                           ,object)))
+       (if value
+           ,(neomacs-mcp-registry--value-form (nth 1 argument) 'value)
+         ',(or (plist-get options :default) (plist-get options :absent))))))
+
+(defun neomacs-mcp-registry--annotations (effects)
+  "Return the annotations, as a plist, for the list EFFECTS."
+  (dolist (effect effects)
+    (unless (memq effect '(read-only additive destructive idempotent open-world))
+      (error "Unknown effect of a tool: %s" effect)))
+  (let ((read-only (memq 'read-only effects)))
+    ;; Hints that repeat the protocol's defaults are left out.
+    `(:readOnlyHint ,(neomacs-mcp-json-boolean read-only)
+                    ,@(and (memq 'additive effects) '(:destructiveHint :false))
+                    ,@(and (memq 'idempotent effects) '(:idempotentHint t))
+                    ,@(unless (memq 'open-world effects) '(:openWorldHint :false)))))
+
+(defun neomacs-mcp-declare-tool (&rest registration)
+  "Register a tool that takes the common arguments.
+REGISTRATION is as for `neomacs-mcp-register-tool'.  This is the run-time
+part of `neomacs-mcp-define-tool'."
+  (setf (neomacs-mcp-tool-declared (apply #'neomacs-mcp-register-tool registration))
+        t))
+
+(defmacro neomacs-mcp-define-tool (name effects description arguments &rest body)
+  "Offer agents the tool NAME, a string, which evaluates BODY.
+BODY returns what a handler of `neomacs-mcp-register-tool' does.
+
+EFFECTS is a list of `read-only', `additive' (changes things, but loses
+nothing) or `destructive', and optionally `idempotent' and `open-world'.
+DESCRIPTION is a form for the text that tells a model what the tool does.
+
+Each of ARGUMENTS is (VARIABLE TYPE [DOC] [KEY VALUE]...), and binds
+VARIABLE in BODY; in JSON its hyphens are underscores.  TYPE is one of:
+
+  `string', `integer', `number'
+  `boolean'               t or nil
+  (enum SYMBOL...)        one of the symbols
+  (array TYPE)            a list
+  (object ARGUMENT...)    a plist, with keys such as `:end-line'
+
+The KEYs are `:required', `:minimum', `:maximum', `:minItems', `:default',
+and `:absent' for a default that the schema does not show.
+
+The tool also takes `instance', which it requires unless it is read-only,
+and `max_bytes'.  An argument named `timeout' sets its deadline."
+  (declare (indent 2) (debug (form sexp form sexp def-body)))
+  (let ((table (make-symbol "arguments"))
+        (common `((instance string :required ,(not (memq 'read-only effects)))
+                  (max-bytes integer))))
+    `(neomacs-mcp-declare-tool
+      ,name ,description
+      ',(neomacs-mcp-registry--type-schema `(object ,@arguments ,@common))
+      (lambda (,table)
+        (ignore ,table)
+        (let ,(mapcar (lambda (argument)
+                        (list (car argument)
+                              (neomacs-mcp-registry--member-form argument table)))
+                      arguments)
+          ,@body))
+      ',(neomacs-mcp-registry--annotations effects))))
+
+(provide 'neomacs-mcp-registry)
+;;; neomacs-mcp-registry.el ends here

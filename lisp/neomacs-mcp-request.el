@@ -1,0 +1,307 @@
+;;; neomacs-mcp-request.el --- One request, one answer  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The life of a request, from the moment it runs to its single answer.
+;;
+;; A handler that has to wait calls `neomacs-mcp-defer' and returns.  Later,
+;; from any filter, sentinel or timer, `neomacs-mcp-resume' has the scheduler
+;; go on with the request, under the guard again:
+;;
+;;   (let ((wait (neomacs-mcp-defer)))
+;;     (run-at-time 1 nil #'neomacs-mcp-resume wait (lambda () "A second on")))
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-wire)
+(eval-when-compile (require 'cl-lib))
+
+(cl-defstruct (neomacs-mcp-client (:constructor neomacs-mcp-make-client)
+                                  (:copier nil))
+  "The state of one connection."
+  wire
+  (worker nil :documentation "The function that the scheduler calls.")
+  (lines nil :documentation "Lines that are not parsed yet.")
+  (queue nil :documentation "Requests that have not started.")
+  (pending nil :documentation "Requests that have started and not ended.")
+  (resumed nil :documentation "A list of (REQUEST . FUNCTION) to go on with.")
+  (version nil :documentation "The protocol version of the handshake, if any.")
+  (name nil :documentation "The name that the client last gave itself.")
+  (answered nil :documentation "Whether it has been sent a reply.")
+  (conversing nil :documentation "Whether it has written after a reply."))
+
+(cl-defstruct (neomacs-mcp-request (:constructor neomacs-mcp-make-request)
+                                   (:copier nil))
+  "One request of a client."
+  client id method params
+  (refusal nil :documentation "The code and message for a malformed one.")
+  (batch nil :documentation "A cons of how many replies are owed, and the rest.")
+  (modern nil :documentation "Whether it is of the stateless era.")
+  (extra nil :documentation "A plist that is added to its result.")
+  (tool nil :documentation "The tool that it calls, if any.")
+  (page-bytes nil :documentation "The size of result that it asks for.")
+  (timeout nil :documentation "The seconds that each run of its Lisp has.")
+  (finish #'identity :documentation "Makes the result of a handler's value.")
+  (fail-function nil :documentation "Makes a result of a failure's text.")
+  (postscript nil :documentation "Returns text to add to a failure's.")
+  (wait nil :documentation "What it waits for, or t once that has come.")
+  (progress nil :documentation "The last progress that was sent.")
+  (cleanups nil :documentation "Functions to call at its end.")
+  (outcome nil :documentation "At its end: `ok', `error' or `cancelled'."))
+
+(cl-defstruct (neomacs-mcp-wait (:constructor neomacs-mcp-request--make-wait)
+                                (:copier nil))
+  "One stretch of waiting by a request."
+  request timers on-stop)
+
+(defvar neomacs-mcp-current-request nil
+  "The request whose handler is running.")
+
+(defvar neomacs-mcp-request-end-functions nil
+  "Abnormal hook, run with each request that has started, when it has ended.
+The functions run outside the guard, so they must be short and safe.")
+
+;;;; Ending
+
+(defun neomacs-mcp-at-end (function)
+  "Call FUNCTION when the current request ends, in whatever way.
+It gets the outcome: `ok', `error' or `cancelled'.  Later functions run
+first.  This is the place to end a process or remove a hook."
+  (push function (neomacs-mcp-request-cleanups neomacs-mcp-current-request)))
+
+(defun neomacs-mcp-request--stop-waiting (request)
+  "Cancel the timers of what REQUEST waits for."
+  (when (neomacs-mcp-wait-p (neomacs-mcp-request-wait request))
+    (mapc #'cancel-timer
+          (neomacs-mcp-wait-timers (neomacs-mcp-request-wait request)))))
+
+(defun neomacs-mcp-request--envelope (request key json)
+  "Return the strings of a reply to REQUEST that has JSON under KEY."
+  (let ((id (neomacs-mcp-request-id request))
+        (version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+    (list "{\"jsonrpc\":\"2.0\","
+          (cond ((integerp id) (format "\"id\":%d," id))
+                (id (concat "\"id\":" (neomacs-mcp-json-serialize id) ","))
+                ((and version (string< version "2025-11-25")) "\"id\":null,")
+                (t ""))
+          key json "}")))
+
+(defun neomacs-mcp-request--write (request reply)
+  "Write REPLY, a list of strings or nil, for REQUEST or for its batch."
+  (let ((client (neomacs-mcp-request-client request))
+        (batch (neomacs-mcp-request-batch request)))
+    (when batch
+      (when reply
+        (push (apply #'concat reply) (cdr batch)))
+      (setq reply (and (zerop (cl-decf (car batch)))
+                       (cdr batch)
+                       (list "[" (mapconcat #'identity (reverse (cdr batch)) ",")
+                             "]"))))
+    (when reply
+      (setf (neomacs-mcp-client-answered client) t)
+      (neomacs-mcp-wire-write (neomacs-mcp-client-wire client)
+                              (nconc reply (list "\n"))))))
+
+(defun neomacs-mcp-request--end (request outcome &optional key json)
+  "End REQUEST in OUTCOME, unless it has ended.  Reply with JSON under KEY."
+  (unless (neomacs-mcp-request-outcome request)
+    (let* ((client (neomacs-mcp-request-client request))
+           (started (memq request (neomacs-mcp-client-pending client))))
+      (neomacs-mcp-uninterrupted
+        (neomacs-mcp-request--stop-waiting request)
+        (setf (neomacs-mcp-request-outcome request) outcome
+              (neomacs-mcp-request-wait request) nil
+              (neomacs-mcp-client-pending client)
+              (delq request (neomacs-mcp-client-pending client)))
+        (neomacs-mcp-request--write
+         request (and json (neomacs-mcp-request--envelope request key json))))
+      (dolist (cleanup (neomacs-mcp-request-cleanups request))
+        (condition-case err
+            (neomacs-mcp-guard (lambda () (funcall cleanup outcome)))
+          (error (let ((inhibit-message t))
+                   (message "neomacs-mcp: a cleanup failed: %s" (cadr err))))))
+      (when started
+        (run-hook-with-args 'neomacs-mcp-request-end-functions request)))))
+
+(defun neomacs-mcp-request-answer (request result)
+  "Answer REQUEST with RESULT, a plist."
+  (neomacs-mcp-request--end
+   request (if (eq (plist-get result :isError) t) 'error 'ok) "\"result\":"
+   (neomacs-mcp-json-serialize
+    (append result (neomacs-mcp-request-extra request)))))
+
+(defun neomacs-mcp-request-refuse (request code message &optional data)
+  "Answer REQUEST with the JSON-RPC error CODE, MESSAGE and DATA."
+  (neomacs-mcp-request--end
+   request 'error "\"error\":"
+   (neomacs-mcp-json-serialize
+    `(:code ,code :message ,(neomacs-mcp-shorten message 2000)
+            ,@(and data (list :data data))))))
+
+(defun neomacs-mcp-request-fail (request text)
+  "Answer REQUEST with the failure that TEXT describes."
+  (let ((postscript (neomacs-mcp-request-postscript request))
+        (fail (neomacs-mcp-request-fail-function request)))
+    (when postscript
+      (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript)))))
+    (if fail
+        (neomacs-mcp-request-answer request (funcall fail text))
+      (neomacs-mcp-request-refuse request -32603 text))))
+
+(defun neomacs-mcp-request-cancel (request)
+  "End REQUEST without an answer."
+  (neomacs-mcp-request--end request 'cancelled))
+
+(defun neomacs-mcp-add-to-failure (function)
+  "If the current request fails, append the text that FUNCTION returns."
+  (setf (neomacs-mcp-request-postscript neomacs-mcp-current-request) function))
+
+;;;; Running
+
+(defun neomacs-mcp-request-run (request function)
+  "Answer REQUEST with the result of FUNCTION, unless that defers it.
+FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
+  (let ((neomacs-mcp-current-request request)
+        (settled nil))
+    (setf (neomacs-mcp-request-wait request) nil)
+    (unwind-protect
+        (progn
+          (condition-case err
+              (let ((result (funcall function request)))
+                (unless (neomacs-mcp-request-wait request)
+                  (neomacs-mcp-request-answer request result)))
+            (neomacs-mcp-rpc-error
+             (apply #'neomacs-mcp-request-refuse request (cdr err)))
+            (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
+            (error (neomacs-mcp-request-fail request
+                                             (neomacs-mcp-error-text err))))
+          (setq settled t))
+      (unless settled
+        (neomacs-mcp-request-fail
+         request "The call was ended by a throw to code outside it.  What it \
+had done stays done.")))))
+
+(defun neomacs-mcp-request-guard (request function)
+  "Return the result for REQUEST that FUNCTION's value gives, under the guard."
+  (neomacs-mcp-guard
+   (lambda ()
+     (let ((value (funcall function)))
+       (unless (neomacs-mcp-request-wait request)
+         (funcall (neomacs-mcp-request-finish request) value))))
+   (neomacs-mcp-request-timeout request)))
+
+;;;; Waiting
+
+(defun neomacs-mcp-wait-live-p (wait)
+  "Return non-nil if the request of WAIT still waits for it."
+  (eq wait (neomacs-mcp-request-wait (neomacs-mcp-wait-request wait))))
+
+(defun neomacs-mcp-resume (wait function)
+  "End WAIT, and have FUNCTION go on with its request as a handler would.
+FUNCTION runs soon, without arguments; its value is the reply, unless it
+fails or defers again.  If WAIT is over, do nothing."
+  (when (neomacs-mcp-wait-live-p wait)
+    (neomacs-mcp-uninterrupted
+      (let* ((request (neomacs-mcp-wait-request wait))
+             (client (neomacs-mcp-request-client request)))
+        (neomacs-mcp-request--stop-waiting request)
+        (setf (neomacs-mcp-request-wait request) t
+              (neomacs-mcp-client-resumed client)
+              (nconc (neomacs-mcp-client-resumed client)
+                     (list (cons request function))))
+        (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))))
+
+(defun neomacs-mcp-request--begin-wait ()
+  "Make the current request wait, and return the wait."
+  (let ((request neomacs-mcp-current-request))
+    (neomacs-mcp-request--stop-waiting request)
+    (let ((wait (neomacs-mcp-request--make-wait :request request)))
+      (unless (neomacs-mcp-request-outcome request)
+        (setf (neomacs-mcp-request-wait request) wait))
+      wait)))
+
+(defun neomacs-mcp-defer (&optional seconds on-timeout)
+  "Put off the reply to the current request, and return a wait.
+The handler's value is then ignored; pass the wait to
+`neomacs-mcp-resume'.  After SECONDS, by default 50, the request resumes
+with the function ON-TIMEOUT, or else fails."
+  (let ((wait (neomacs-mcp-request--begin-wait))
+        (seconds (or seconds neomacs-mcp-max-timeout)))
+    (push (run-at-time seconds nil #'neomacs-mcp-resume wait
+                       (or on-timeout
+                           (lambda ()
+                             (neomacs-mcp-fail "No result within %s s.  Try \
+again, or ask for less." seconds))))
+          (neomacs-mcp-wait-timers wait))
+    wait))
+
+(defun neomacs-mcp-defer-until (predicate then &optional seconds on-timeout)
+  "Put off the reply until PREDICATE holds, and then resume with THEN.
+PREDICATE is polled outside the guard, so it must be quick and only look.
+SECONDS and ON-TIMEOUT are as for `neomacs-mcp-defer'.  If it holds
+already, return the value of THEN."
+  (if (funcall predicate)
+      (funcall then)
+    (let ((wait (neomacs-mcp-defer seconds on-timeout)))
+      (push (run-at-time 0.005 0.005
+                         (lambda ()
+                           (condition-case err
+                               (when (funcall predicate)
+                                 (neomacs-mcp-resume wait then))
+                             (error (neomacs-mcp-resume
+                                     wait (lambda ()
+                                            (signal (car err) (cdr err))))))))
+            (neomacs-mcp-wait-timers wait))
+      wait)))
+
+(defun neomacs-mcp-hold-open (on-stop)
+  "Leave the current request unanswered for as long as the client wants.
+This is for subscriptions.  When the endpoint stops, ON-STOP is called
+with the request, and should answer it.  Return the wait."
+  (let ((wait (neomacs-mcp-request--begin-wait)))
+    (setf (neomacs-mcp-wait-on-stop wait) on-stop)
+    wait))
+
+;;;; Speaking first
+
+(defun neomacs-mcp-notify (client method &optional params)
+  "Send CLIENT the notification METHOD with PARAMS.
+Nothing limits what piles up for a client that does not read, so callers
+hold back while its wire is blocked."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (neomacs-mcp-uninterrupted
+      (neomacs-mcp-wire-write
+       wire (list (neomacs-mcp-json-serialize
+                   `(:jsonrpc "2.0" :method ,method
+                              ,@(and params (list :params params))))
+                  "\n"))
+      (neomacs-mcp-wire-flush wire))))
+
+(defun neomacs-mcp-progress (wait progress &optional total message)
+  "Tell the client that its request has reached PROGRESS of TOTAL, with MESSAGE.
+WAIT is from `neomacs-mcp-defer', or nil for the running request.  Nothing
+is sent unless the client asked for it and reads, and PROGRESS has risen."
+  (let* ((request (if wait (neomacs-mcp-wait-request wait)
+                    neomacs-mcp-current-request))
+         (client (neomacs-mcp-request-client request))
+         (last (neomacs-mcp-request-progress request))
+         (token (neomacs-mcp-json-get
+                 (neomacs-mcp-json-get (neomacs-mcp-request-params request) "_meta")
+                 "progressToken")))
+    (when (and (or (stringp token) (fixnump token))
+               (not (neomacs-mcp-request-outcome request))
+               (or (not last) (> progress last))
+               (not (neomacs-mcp-wire-blocked (neomacs-mcp-client-wire client))))
+      (setf (neomacs-mcp-request-progress request) progress)
+      (neomacs-mcp-notify client "notifications/progress"
+                          `(:progressToken ,token :progress ,progress
+                                           ,@(and total (list :total total))
+                                           ,@(and message (list :message message)))))))
+
+(provide 'neomacs-mcp-request)
+;;; neomacs-mcp-request.el ends here

@@ -1,0 +1,226 @@
+;;; neomacs-mcp-session.el --- Serve each client in turn  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Keeps the queue of each connection, and decides when it is read.
+;;
+;; A connection is not read while it has work queued or replies unsent.  That
+;; bounds its memory, and keeps Emacs from seeing an end-of-file that would
+;; lose those replies.  While only deferred replies are owed, a client that
+;; holds a conversation is read, since it may cancel them; one that may be a
+;; one-shot pipe is not.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-message)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-wire)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-session--max-clients 64
+  "The most connections that are served at once.")
+
+(defconst neomacs-mcp-session--max-deferred 64
+  "The number of deferred replies at which a client's next request waits.")
+
+(defvar neomacs-mcp-clients nil
+  "The connected clients.")
+
+(defvar neomacs-mcp-clients-hook nil
+  "Hook run when `neomacs-mcp-clients' has changed.")
+
+;;;; Taking requests in
+
+(defun neomacs-mcp-session--cancel (client params)
+  "Cancel the request of CLIENT that PARAMS name, if it is not over."
+  (when-let* ((id (neomacs-mcp-json-get params "requestId")))
+    (dolist (request (append (neomacs-mcp-client-pending client)
+                             (neomacs-mcp-client-queue client) nil))
+      (when (equal id (neomacs-mcp-request-id request))
+        (neomacs-mcp-request-cancel request)))))
+
+(defun neomacs-mcp-session--admit (client)
+  "Queue the requests in the next line of CLIENT, and act on its notifications."
+  (dolist (request (neomacs-mcp-message-requests
+                    client (pop (neomacs-mcp-client-lines client))))
+    (cond ((not (neomacs-mcp-notification-p request))
+           (setf (neomacs-mcp-client-queue client)
+                 (nconc (neomacs-mcp-client-queue client) (list request))))
+          ((equal (neomacs-mcp-request-method request) "notifications/cancelled")
+           (neomacs-mcp-session--cancel client
+                                        (neomacs-mcp-request-params request))))))
+
+(defun neomacs-mcp-session--take-lines (client lines)
+  "Queue LINES, which CLIENT has sent."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    ;; The rest of a long pipe also arrives after a reply, but was not
+    ;; written after it.
+    (when (and (neomacs-mcp-client-answered client)
+               (neomacs-mcp-wire-caught-up wire))
+      (setf (neomacs-mcp-client-conversing client) t))
+    (setf (neomacs-mcp-client-lines client)
+          (nconc (neomacs-mcp-client-lines client) lines))
+    (neomacs-mcp-wire-pause wire t)
+    (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))
+
+;;;; Working
+
+(defun neomacs-mcp-session--on-stop (request)
+  "Return the function that ends REQUEST if it is held open, or else nil."
+  (let ((wait (neomacs-mcp-request-wait request)))
+    (and (neomacs-mcp-wait-p wait) (neomacs-mcp-wait-on-stop wait))))
+
+(defun neomacs-mcp-session--deferred (client)
+  "Return how many deferred replies CLIENT is owed."
+  (let ((count 0))
+    (dolist (request (neomacs-mcp-client-pending client) count)
+      (unless (neomacs-mcp-session--on-stop request)
+        (setq count (1+ count))))))
+
+(defun neomacs-mcp-session--ready-p (client)
+  "Return non-nil if CLIENT has work that can be done now."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (and (neomacs-mcp-wire-process wire)
+         (not (neomacs-mcp-wire-blocked wire))
+         (or (neomacs-mcp-client-resumed client)
+             (neomacs-mcp-client-lines client)
+             (and (neomacs-mcp-client-queue client)
+                  (< (neomacs-mcp-session--deferred client)
+                     neomacs-mcp-session--max-deferred))))))
+
+(defun neomacs-mcp-session--start (client dispatch)
+  "Run the next request of CLIENT, with the function DISPATCH."
+  (let ((request (pop (neomacs-mcp-client-queue client))))
+    (cond ((neomacs-mcp-request-outcome request))
+          ((neomacs-mcp-request-refusal request)
+           (apply #'neomacs-mcp-request-refuse request
+                  (neomacs-mcp-request-refusal request)))
+          (t (push request (neomacs-mcp-client-pending client))
+             (neomacs-mcp-request-run request dispatch)))))
+
+(defun neomacs-mcp-session--step (client dispatch)
+  "Do the next piece of work for CLIENT, with the function DISPATCH."
+  (cond
+   ;; Lines go first, so that a cancellation overtakes its request.
+   ((neomacs-mcp-client-lines client) (neomacs-mcp-session--admit client))
+   ((neomacs-mcp-client-resumed client)
+    (pcase-let ((`(,request . ,function) (pop (neomacs-mcp-client-resumed client))))
+      (unless (neomacs-mcp-request-outcome request)
+        (neomacs-mcp-request-run
+         request (lambda (request) (neomacs-mcp-request-guard request function))))))
+   (t (neomacs-mcp-session--start client dispatch))))
+
+(defun neomacs-mcp-session--forget (client)
+  "Cancel the work of CLIENT, whose connection is closed."
+  (setf (neomacs-mcp-client-lines client) nil
+        (neomacs-mcp-client-queue client) nil
+        (neomacs-mcp-client-resumed client) nil)
+  (mapc #'neomacs-mcp-request-cancel
+        (copy-sequence (neomacs-mcp-client-pending client)))
+  (neomacs-mcp-unschedule (neomacs-mcp-client-worker client))
+  (when (memq client neomacs-mcp-clients)
+    (setq neomacs-mcp-clients (delq client neomacs-mcp-clients))
+    (run-hooks 'neomacs-mcp-clients-hook)))
+
+(defun neomacs-mcp-session--rest (client)
+  "Send what CLIENT is owed, and decide what it waits for next."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (neomacs-mcp-wire-flush wire)
+    (cond ((not (neomacs-mcp-wire-process wire))
+           (neomacs-mcp-session--forget client))
+          ((neomacs-mcp-session--ready-p client)
+           (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))
+          (t (neomacs-mcp-wire-pause
+              wire (and (or (neomacs-mcp-wire-blocked wire)
+                            (neomacs-mcp-client-queue client)
+                            (and (not (neomacs-mcp-client-conversing client))
+                                 (> (neomacs-mcp-session--deferred client) 0)))
+                        t))))))
+
+(defun neomacs-mcp-session--work (client dispatch)
+  "Work for CLIENT, with the function DISPATCH, for the rest of the slice."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (unwind-protect
+        (when (neomacs-mcp-session--ready-p client)
+          (neomacs-mcp-wire-pause wire t)
+          (while (progn
+                   (neomacs-mcp-session--step client dispatch)
+                   ;; Only in a pipeline do replies wait to share a write.
+                   (unless (nthcdr 8 (neomacs-mcp-client-queue client))
+                     (neomacs-mcp-wire-flush wire))
+                   (and (neomacs-mcp-session--ready-p client)
+                        (neomacs-mcp-time-left-p)))))
+      (neomacs-mcp-session--rest client))))
+
+;;;; Arriving and leaving
+
+(defun neomacs-mcp-session--turn-away (_request)
+  "Refuse a request on a connection past the limit."
+  (neomacs-mcp-refuse -32603 (format "This editor has %d connections already; \
+close one and connect again" neomacs-mcp-session--max-clients)))
+
+(defun neomacs-mcp-session-accept (process dispatch)
+  "Serve the client at the other end of PROCESS.
+DISPATCH is called with each request, and returns its result."
+  (let* ((client (neomacs-mcp-make-client))
+         (worker (lambda () (neomacs-mcp-session--work client dispatch)))
+         (wire (neomacs-mcp-wire-open
+                process
+                (lambda (lines) (neomacs-mcp-session--take-lines client lines))
+                (lambda () (neomacs-mcp-schedule worker)))))
+    (setf (neomacs-mcp-client-wire client) wire
+          (neomacs-mcp-client-worker client) worker)
+    (if (>= (length neomacs-mcp-clients) neomacs-mcp-session--max-clients)
+        (progn (setq dispatch #'neomacs-mcp-session--turn-away)
+               (run-at-time 1 nil #'neomacs-mcp-wire-close wire))
+      (push client neomacs-mcp-clients)
+      (run-hooks 'neomacs-mcp-clients-hook))))
+
+(defun neomacs-mcp-session--answer-all (client)
+  "Answer each request of CLIENT that is known, saying that Emacs stops."
+  (dolist (request (reverse (neomacs-mcp-client-pending client)))
+    (if-let* ((on-stop (neomacs-mcp-session--on-stop request)))
+        (funcall on-stop request)
+      (neomacs-mcp-request-fail
+       request "The editor stopped serving before this call ended.  Check \
+what it did once an editor is back.")))
+  (while (or (neomacs-mcp-client-lines client) (neomacs-mcp-client-queue client))
+    (if (neomacs-mcp-client-lines client)
+        (neomacs-mcp-session--admit client)
+      (neomacs-mcp-session--start
+       client (lambda (_request)
+                (neomacs-mcp-fail "The editor stopped serving, and did not run \
+this request.  Send it again once an editor is back."))))))
+
+(defun neomacs-mcp-session--drain (client)
+  "Answer and read CLIENT once.  Return non-nil if it may have more."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (neomacs-mcp-session--answer-all client)
+    (neomacs-mcp-wire-flush wire)
+    (when-let* ((process (neomacs-mcp-wire-process wire)))
+      (neomacs-mcp-wire-pause wire (and (neomacs-mcp-wire-blocked wire) t))
+      (or (neomacs-mcp-wire-blocked wire)
+          (accept-process-output process 0 nil 0)
+          (> (neomacs-mcp-wire-size wire) 0)))))
+
+(defun neomacs-mcp-session-end-all ()
+  "Answer what each client has sent, and close the connections.
+A client that does not read, or does not stop writing, is given a second."
+  (let ((give-up (+ (float-time) 1))
+        (busy (copy-sequence neomacs-mcp-clients)))
+    (while (progn
+             (setq busy (mapcan (lambda (client)
+                                  (and (neomacs-mcp-session--drain client)
+                                       (list client)))
+                                busy))
+             (and busy (< (float-time) give-up)))))
+  (dolist (client (copy-sequence neomacs-mcp-clients))
+    (neomacs-mcp-wire-close (neomacs-mcp-client-wire client))
+    (neomacs-mcp-session--forget client)))
+
+(provide 'neomacs-mcp-session)
+;;; neomacs-mcp-session.el ends here

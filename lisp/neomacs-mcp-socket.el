@@ -1,0 +1,119 @@
+;;; neomacs-mcp-socket.el --- Owner-private Unix sockets  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Makes, finds and removes socket files.  Whoever can connect to one can run
+;; code, so the directory must be the user's and closed to others.  Only a
+;; socket that refuses connections, or that this editor made, is ever removed.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+
+(defvar neomacs-mcp-socket nil
+  "The path that this editor listens on, or nil if it does not.")
+
+(defvar neomacs-mcp-socket--listener nil
+  "The server process.")
+
+(defvar neomacs-mcp-socket--inode nil
+  "The inode of the socket file that this editor made.")
+
+(defun neomacs-mcp-ensure-private-directory (directory)
+  "Make DIRECTORY if need be, and fail unless it is the user's alone."
+  (with-file-modes #o700 (make-directory directory t))
+  (let ((owner (file-attribute-user-id
+                (file-attributes (file-truename directory)))))
+    (unless (eql owner (user-uid))
+      (user-error "%s belongs to another user; choose a directory of your own"
+                  directory)))
+  (unless (zerop (logand (file-modes directory) #o077))
+    (user-error "%s is open to other users; run chmod 700 on it, or choose \
+another directory" directory)))
+
+(defun neomacs-mcp-socket-connect (path)
+  "Return a new process that is connected to the socket at PATH."
+  (make-network-process :name "neomacs-mcp-peer" :family 'local :service path
+                        :coding 'binary :noquery t))
+
+(defun neomacs-mcp-socket-state (path)
+  "Return what is at PATH: nil, or a socket that is `live' or `dead', or `other'."
+  (let ((attributes (file-attributes path)))
+    (cond ((null attributes) nil)
+          ((/= (aref (file-attribute-modes attributes) 0) ?s) 'other)
+          (t (condition-case err
+                 (let ((system-messages-locale "C"))
+                   (delete-process (neomacs-mcp-socket-connect path))
+                   'live)
+               (error (if (member "Connection refused" err) 'dead 'other)))))))
+
+(defun neomacs-mcp-socket-files ()
+  "Return the socket files in `neomacs-mcp-directory', newest first.
+The base name of each is the instance id of an editor, live or dead."
+  (let ((directory (neomacs-mcp-directory)))
+    (when (file-directory-p directory)
+      (sort (directory-files directory t "\\.sock\\'" t)
+            #'file-newer-than-file-p))))
+
+(defun neomacs-mcp-socket--bind (path accept)
+  "Listen at PATH, and call ACCEPT with the process of each new client."
+  (pcase (neomacs-mcp-socket-state path)
+    ('dead (delete-file path))
+    ('live (user-error "Another program listens on %s; choose another path" path))
+    ('other (user-error "%s exists already; choose another path" path)))
+  (condition-case err
+      (with-file-modes #o600
+        (make-network-process
+         :name "neomacs-mcp" :server 128 :family 'local :service path
+         :coding 'binary :noquery t
+         :filter #'ignore               ; Or each client would get a buffer.
+         :sentinel #'ignore
+         :log (lambda (_server process _message) (funcall accept process))))
+    (error (user-error "Cannot listen on %s: %s" path (cadr err)))))
+
+(defun neomacs-mcp-socket--bind-default (path accept)
+  "Listen at PATH in the default directory, and clear the dead sockets there.
+ACCEPT is called with the process of each new client."
+  (dolist (file (neomacs-mcp-socket-files))
+    (when (eq (neomacs-mcp-socket-state file) 'dead)
+      (delete-file file)))
+  ;; Between binding and listening a socket looks dead, and another editor
+  ;; that starts just then would clear it.
+  (let ((draft (concat (file-name-sans-extension path) ".init")))
+    (prog1 (neomacs-mcp-socket--bind draft accept)
+      (rename-file draft path))))
+
+(defun neomacs-mcp-socket-listen (path accept)
+  "Listen at PATH, or at this editor's default path if that is nil.
+ACCEPT is called with the process of each new client."
+  (let ((file (expand-file-name (or path (concat neomacs-mcp-instance ".sock"))
+                                (unless path (neomacs-mcp-directory)))))
+    (when (file-remote-p file)
+      (user-error "The socket must be a local file, not %s" file))
+    (neomacs-mcp-ensure-private-directory (file-name-directory file))
+    (setq neomacs-mcp-socket--listener
+          (if path
+              (neomacs-mcp-socket--bind file accept)
+            (neomacs-mcp-socket--bind-default file accept))
+          neomacs-mcp-socket--inode
+          (file-attribute-inode-number (file-attributes file))
+          neomacs-mcp-socket file)))
+
+(defun neomacs-mcp-socket-close ()
+  "Remove this editor's socket and stop listening."
+  (when (equal neomacs-mcp-socket--inode
+               (file-attribute-inode-number
+                (file-attributes neomacs-mcp-socket)))
+    (delete-file neomacs-mcp-socket))
+  ;; Accept who is already knocking: they would see a reset.
+  (while (let ((known (length (process-list))))
+           (accept-process-output neomacs-mcp-socket--listener 0 nil 0)
+           (> (length (process-list)) known)))
+  (delete-process neomacs-mcp-socket--listener)
+  (setq neomacs-mcp-socket nil
+        neomacs-mcp-socket--listener nil))
+
+(provide 'neomacs-mcp-socket)
+;;; neomacs-mcp-socket.el ends here

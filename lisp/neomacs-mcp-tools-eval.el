@@ -1,0 +1,85 @@
+;;; neomacs-mcp-tools-eval.el --- Evaluate Lisp for an agent  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_eval'.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-input)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-registry)
+
+(defconst neomacs-mcp-tools-eval--cut-note
+  "\n[Cut. Raise max_bytes, or return a part of the value.]"
+  "What follows a value that does not fit.")
+
+(defun neomacs-mcp-tools-eval--blank-p (code start)
+  "Return non-nil if CODE has only space and comments from START on."
+  ;; The reader itself knows what is blank: then this is the first form.
+  (eq (ignore-errors
+        (car (read-from-string (concat (substring code start) "\n:end"))))
+      :end))
+
+(defun neomacs-mcp-read-forms (code)
+  "Return the forms in the string CODE, or fail the call if it is malformed."
+  (let ((start 0) (forms nil))
+    (while (and start (< start (length code)))
+      (condition-case err
+          (pcase-let ((`(,form . ,end) (read-from-string code start)))
+            (push form forms)
+            (setq start end))
+        (error
+         (unless (neomacs-mcp-tools-eval--blank-p code start)
+           (neomacs-mcp-fail
+            "Nothing was run: form %d cannot be read.  %s"
+            (1+ (length forms))
+            (if (eq (car err) 'end-of-file)
+                "It lacks a closing parenthesis or quote."
+              (neomacs-mcp-error-text err))))
+         (setq start nil))))
+    (or (nreverse forms)
+        (neomacs-mcp-fail "The code has no form to evaluate."))))
+
+(defun neomacs-mcp-tools-eval--section (title text bytes)
+  "Return TEXT under TITLE, in at most BYTES bytes, or nil if there is none."
+  (unless (member text '(nil ""))
+    (let ((head (neomacs-mcp-string-head text bytes)))
+      (concat "\n" title ":\n" head (unless (eq head text) "\n[Cut.]")))))
+
+(neomacs-mcp-define-tool "neomacs_eval" (destructive open-world)
+  "Run Emacs Lisp forms with lexical binding. Returns the last value, then \
+messages and output, or an error with a backtrace. Holds the editor while it \
+runs; prompts come back as errors."
+  ((code string :required t)
+   (buffer string "Current buffer for the code")
+   (timeout number "Seconds; default 10, at most 50"))
+  (ignore timeout)
+  (let* ((forms (neomacs-mcp-read-forms code))
+         (bytes (neomacs-mcp-max-bytes))
+         (room (1+ bytes))
+         (output nil)
+         (sections
+          (lambda ()
+            (concat (neomacs-mcp-tools-eval--section
+                     "Messages" (neomacs-mcp-call-messages) (/ bytes 4))
+                    (neomacs-mcp-tools-eval--section
+                     "Output" (and output (concat (reverse output))) bytes))))
+         (standard-output (lambda (char)
+                            (when (>= (setq room (1- room)) 0)
+                              (push char output)))))
+    (when buffer
+      (set-buffer (or (neomacs-mcp-find-buffer buffer) (neomacs-mcp-visit buffer)))
+      (neomacs-mcp-refresh))
+    (neomacs-mcp-add-to-failure sections)
+    (let ((value (eval (macroexp-progn forms) t)))
+      (neomacs-mcp-content
+       (concat (neomacs-mcp-print value bytes neomacs-mcp-tools-eval--cut-note)
+               (funcall sections))))))
+
+(provide 'neomacs-mcp-tools-eval)
+;;; neomacs-mcp-tools-eval.el ends here

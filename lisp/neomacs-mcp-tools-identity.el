@@ -1,0 +1,52 @@
+;;; neomacs-mcp-tools-identity.el --- Say which editor this is  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_identity'.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-socket)
+(require 'neomacs-mcp-watchdog)
+(require 'seq)
+
+(defun neomacs-mcp-tools-identity--features ()
+  "Return what works in this editor, as JSON."
+  (list :images (neomacs-mcp-json-boolean
+                 (and (fboundp 'x-export-frames)
+                      (seq-some #'display-graphic-p (frame-list))))
+        :tree_sitter (neomacs-mcp-json-boolean
+                      (and (fboundp 'treesit-available-p) (treesit-available-p)))
+        :language_servers (vconcat (mapcar #'symbol-name
+                                           (seq-filter #'fboundp '(eglot lsp))))
+        :deadline (if (eq neomacs-mcp-survives-signals t)
+                      "stops any Lisp"
+                    "stops waits only: this editor cannot be interrupted safely")))
+
+(defun neomacs-mcp-tools-identity--describe ()
+  "Return the identity of this editor, as JSON."
+  (list :instance neomacs-mcp-instance
+        :pid (emacs-pid)
+        :socket (or neomacs-mcp-socket :null)
+        :version neomacs-mcp-version
+        :emacs emacs-version
+        :access (if (default-value 'neomacs-mcp-full-access) "full" "read-only")
+        :settings (list :timeout (default-value 'neomacs-mcp-timeout))
+        :features (neomacs-mcp-tools-identity--features)))
+
+(neomacs-mcp-define-tool "neomacs_identity" (read-only)
+  "JSON about this editor: its instance id (which tools that change things \
+require), access, settings, what works here, and the other live editors."
+  ()
+  (neomacs-mcp-defer-until
+   (lambda () (not (eq neomacs-mcp-survives-signals 'unknown)))
+   #'neomacs-mcp-tools-identity--describe
+   5 #'neomacs-mcp-tools-identity--describe))
+
+(provide 'neomacs-mcp-tools-identity)
+;;; neomacs-mcp-tools-identity.el ends here

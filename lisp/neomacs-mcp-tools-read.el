@@ -1,0 +1,135 @@
+;;; neomacs-mcp-tools-read.el --- List and read buffers  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_buffer_list' and `neomacs_buffer_read'.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(eval-when-compile (require 'subr-x))
+
+(defun neomacs-mcp-tools-read--row (private-file-p)
+  "Return the line of the list for the current buffer.
+PRIVATE-FILE-P is from `neomacs-mcp-private-file-predicate'."
+  (format "%s\t%s\t%s\t%d\ttick %d%s%s%s"
+          (buffer-name) (or (neomacs-mcp-buffer-file) "-") major-mode
+          (buffer-size) (neomacs-mcp-tick)
+          (if (buffer-modified-p) "\tmodified" "")
+          (if buffer-read-only "\tread-only" "")
+          (if (neomacs-mcp-private-buffer-p (current-buffer) private-file-p)
+              "\tprivate" "")))
+
+(defun neomacs-mcp-buffer-table (&optional filter)
+  "Return a line for each buffer whose name, file or mode contains FILTER."
+  (let* ((regexp (and filter (regexp-quote filter)))
+         (private-file-p (neomacs-mcp-private-file-predicate))
+         (rows (mapcan
+                (lambda (buffer)
+                  (with-current-buffer buffer
+                    (when (and (or buffer-file-name
+                                   (not (string-prefix-p " " (buffer-name))))
+                               (or (not regexp)
+                                   (let ((case-fold-search t))
+                                     (string-match-p
+                                      regexp (format "%s\t%s\t%s" (buffer-name)
+                                                     (or buffer-file-name "")
+                                                     major-mode)))))
+                      (list (neomacs-mcp-tools-read--row private-file-p)))))
+                (buffer-list))))
+    (if rows (mapconcat #'identity rows "\n") "No buffer matches.")))
+
+(neomacs-mcp-define-tool "neomacs_buffer_list" (read-only)
+  "List buffers, last used first: name, file, mode, size, tick, and whether \
+modified, read-only or private."
+  ((filter string "Text in the name, file or mode"))
+  (neomacs-mcp-buffer-table filter))
+
+(defun neomacs-mcp-tools-read--after-lines (position count)
+  "Return the position that is COUNT line starts after POSITION."
+  (goto-char position)
+  (forward-line count)
+  (point))
+
+(defun neomacs-mcp-tools-read--fit (from to bytes)
+  "Return how far text from FROM towards TO can go within BYTES bytes.
+Stop at the start of a line, unless none is in reach."
+  (if (<= (abs (- (position-bytes to) (position-bytes from))) bytes)
+      to
+    (let* ((forward (< from to))
+           (limit (byte-to-position (+ (position-bytes from)
+                                       (if forward bytes (- 3 bytes)))))
+           (boundary (if forward
+                         (neomacs-mcp-line-start limit)
+                       (neomacs-mcp-tools-read--after-lines (1- limit) 1))))
+      (if (if forward (> boundary from) (< boundary from)) boundary limit))))
+
+(defun neomacs-mcp-tools-read--header (beginning end cut)
+  "Return the line that describes the text from BEGINNING to END.
+CUT is `before' or `after' if text that was asked for is missing there."
+  (let* ((selective-display nil)
+         (first (neomacs-mcp-line-at beginning))
+         (count (count-lines beginning end))
+         (last (+ first count -1))
+         (mid-line (not (memq (char-before end) '(nil ?\n))))
+         (total (max 0 (+ last (count-lines end (point-max))
+                          (if (and mid-line (< end (point-max))) -1 0)
+                          (if (and mid-line (zerop count)) 1 0)))))
+    (concat
+     (neomacs-mcp-buffer-name)
+     (when-let* ((file (neomacs-mcp-buffer-file))) (format " (%s)" file))
+     (if (zerop count) " no text" (format " lines %d-%d" first last))
+     (format " of %d, tick %d" total (neomacs-mcp-tick))
+     (and (buffer-modified-p) (neomacs-mcp-buffer-file) ", modified")
+     (pcase (neomacs-mcp-disk-state)
+       ('newer ", CONFLICT: the file changed on disk too")
+       ('gone ", the file is gone"))
+     (pcase cut
+       ('before (format "; cut: this starts at character %d" beginning))
+       ('after (if mid-line
+                   (format "; cut: go on with start=%d" end)
+                 (format "; cut: go on with line=%d" (1+ last))))))))
+
+(defun neomacs-mcp-read-text (&optional line count start tail)
+  "Return a header and one page of the text of the current, widened buffer.
+It begins at LINE, at the position START or TAIL lines before the end,
+and has at most COUNT lines."
+  (when (> (length (delq nil (list line start tail))) 1)
+    (neomacs-mcp-fail "Pass only one of line, start and tail."))
+  (when (and start (> start (point-max)))
+    (neomacs-mcp-fail "There is no position %d: the text ends at %d."
+                      start (point-max)))
+  (let* ((bytes (neomacs-mcp-max-bytes))
+         (from (cond (line (neomacs-mcp-position line))
+                     (tail (neomacs-mcp-tools-read--after-lines
+                            (max (point-min) (1- (point-max))) (- 1 tail)))
+                     (t (or start (point-min)))))
+         (to (if count (neomacs-mcp-tools-read--after-lines from count) (point-max)))
+         (backward (and tail (not count)))
+         (beginning (if backward (neomacs-mcp-tools-read--fit to from bytes) from))
+         (end (if backward to (neomacs-mcp-tools-read--fit from to bytes))))
+    (concat (string-replace
+             "\n" "\\n" (neomacs-mcp-tools-read--header
+                         beginning end (cond ((> beginning from) 'before)
+                                             ((< end to) 'after))))
+            "\n" (buffer-substring-no-properties beginning end))))
+
+(neomacs-mcp-define-tool "neomacs_buffer_read" (read-only)
+  "Read a buffer or file, unsaved text included: a header line (name, range, \
+tick), then the text as it is. Also reads *Messages*, terminals and cut results."
+  ((buffer string "Buffer name or path; default: the user's current one")
+   (line integer "First line" :minimum 1)
+   (count integer "Lines" :minimum 1)
+   (start integer "Character position, instead of line" :minimum 1)
+   (tail integer "Last N lines" :minimum 1))
+  (neomacs-mcp-with-text buffer
+    (neomacs-mcp-content (neomacs-mcp-read-text line count start tail))))
+
+(provide 'neomacs-mcp-tools-read)
+;;; neomacs-mcp-tools-read.el ends here

@@ -1,0 +1,173 @@
+;;; neomacs-mcp-wire.el --- Lines in and out of a socket  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A wire cuts the bytes of one connection into lines, in linear time, and
+;; writes to it without ever blocking the editor.  It knows nothing of JSON.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-max-line-bytes (* 16 1024 1024)
+  "The longest line that a wire takes.")
+
+(defconst neomacs-mcp-wire--end-bytes 2048
+  "How much of each end of an over-long line is kept.")
+
+(cl-defstruct (neomacs-mcp-wire (:constructor neomacs-mcp-wire--make)
+                                (:copier nil))
+  "One connection."
+  process filter on-lines on-change
+  (pieces nil :documentation "The unfinished line, last piece first.")
+  (size 0 :documentation "The length of the unfinished line.")
+  (caught-up nil :documentation "Whether the last read emptied the socket.")
+  (paused nil :documentation "Whether input is left unread.")
+  (outbox nil :documentation "Strings not yet given to Emacs, last first.")
+  (blocked nil :documentation "When the socket filled up, if it is full.")
+  (retry nil :documentation "The timer that goes on with a blocked write."))
+
+(defun neomacs-mcp-wire-open (process on-lines on-change)
+  "Return a wire on the network PROCESS.
+ON-LINES is called with a list of the lines that have arrived, as
+bytes; an over-long line is a cons of its start and its end.  ON-CHANGE
+is called when the wire has closed or is no longer blocked.  Both may
+be called during any wait, so they should only queue work."
+  (let ((wire (neomacs-mcp-wire--make :process process :on-lines on-lines
+                                      :on-change on-change)))
+    (setf (neomacs-mcp-wire-filter wire)
+          (lambda (_process chunk)
+            (neomacs-mcp-uninterrupted (neomacs-mcp-wire--receive wire chunk))))
+    (set-process-query-on-exit-flag process nil)
+    (set-process-filter process (neomacs-mcp-wire-filter wire))
+    (set-process-sentinel process
+                          (lambda (_process _event)
+                            (unless (process-live-p process)
+                              (neomacs-mcp-wire-close wire))))
+    wire))
+
+(defun neomacs-mcp-wire-close (wire)
+  "Close WIRE, and drop what it has not sent."
+  (neomacs-mcp-uninterrupted
+    (when-let* ((process (neomacs-mcp-wire-process wire)))
+      (when (neomacs-mcp-wire-retry wire)
+        (cancel-timer (neomacs-mcp-wire-retry wire)))
+      (setf (neomacs-mcp-wire-process wire) nil
+            (neomacs-mcp-wire-pieces wire) nil
+            (neomacs-mcp-wire-outbox wire) nil
+            (neomacs-mcp-wire-blocked wire) nil)
+      (delete-process process)
+      (funcall (neomacs-mcp-wire-on-change wire)))))
+
+;;;; Reading
+
+(defun neomacs-mcp-wire--keep (wire piece)
+  "Add PIECE to the unfinished line of WIRE.
+Past the limit only the ends of the line are kept, as two pieces."
+  (push piece (neomacs-mcp-wire-pieces wire))
+  (when (> (cl-incf (neomacs-mcp-wire-size wire) (length piece))
+           neomacs-mcp-max-line-bytes)
+    (let ((text (apply #'concat (nreverse (neomacs-mcp-wire-pieces wire)))))
+      (setf (neomacs-mcp-wire-pieces wire)
+            (list (substring text (- neomacs-mcp-wire--end-bytes))
+                  (substring text 0 neomacs-mcp-wire--end-bytes))))))
+
+(defun neomacs-mcp-wire--finish-line (wire piece)
+  "Return the line of WIRE that PIECE completes."
+  (neomacs-mcp-wire--keep wire piece)
+  (let ((pieces (nreverse (neomacs-mcp-wire-pieces wire)))
+        (size (neomacs-mcp-wire-size wire)))
+    (setf (neomacs-mcp-wire-pieces wire) nil
+          (neomacs-mcp-wire-size wire) 0)
+    (cond ((> size neomacs-mcp-max-line-bytes) (cons (car pieces) (cadr pieces)))
+          ((cdr pieces) (apply #'concat pieces))
+          (t piece))))
+
+(defun neomacs-mcp-wire--receive (wire chunk)
+  "Take CHUNK, the next bytes that WIRE has read."
+  (let ((start 0) end lines)
+    (while (setq end (string-search "\n" chunk start))
+      (push (neomacs-mcp-wire--finish-line wire (substring chunk start end))
+            lines)
+      (setq start (1+ end)))
+    (when (< start (length chunk))
+      (neomacs-mcp-wire--keep wire (if lines (substring chunk start) chunk)))
+    (when lines
+      (funcall (neomacs-mcp-wire-on-lines wire) (nreverse lines)))
+    ;; No Emacs reads less than this at a time.
+    (setf (neomacs-mcp-wire-caught-up wire) (< (length chunk) 4096))))
+
+(defun neomacs-mcp-wire-pause (wire pause)
+  "Leave the input of WIRE unread if PAUSE is t, and read it if nil.
+On reading end-of-file Emacs closes both directions, so a wire must be
+paused while replies are owed."
+  (unless (eq pause (neomacs-mcp-wire-paused wire))
+    (setf (neomacs-mcp-wire-paused wire) pause)
+    (when (process-live-p (neomacs-mcp-wire-process wire))
+      (set-process-filter (neomacs-mcp-wire-process wire)
+                          (or pause (neomacs-mcp-wire-filter wire))))))
+
+;;;; Writing
+
+(defvar neomacs-mcp-wire--escape nil
+  "A list of one overdue timer that throws out of a blocked write.")
+
+(defun neomacs-mcp-wire--try-send (process text)
+  "Send TEXT to PROCESS, and return nil instead of waiting for room.
+Emacs then keeps the rest, and any later send goes on with it."
+  (unless neomacs-mcp-wire--escape
+    (let ((timer-list nil))
+      (run-at-time '(0 0) nil (lambda ()
+                                (setq neomacs-mcp-wire--escape nil)
+                                (throw 'neomacs-mcp-wire--full nil)))
+      (setq neomacs-mcp-wire--escape timer-list)))
+  ;; No other timer may run in the wait: the throw would unwind through it.
+  (let ((timer-list neomacs-mcp-wire--escape)
+        (timer-idle-list nil)
+        (last-coding-system-used last-coding-system-used))
+    (catch 'neomacs-mcp-wire--full
+      (process-send-string process text)
+      t)))
+
+(defun neomacs-mcp-wire--retry-later (wire)
+  "Mark WIRE as blocked, and try again the later the longer it has been."
+  (let* ((now (float-time))
+         (since (or (neomacs-mcp-wire-blocked wire) now)))
+    (setf (neomacs-mcp-wire-blocked wire) since)
+    (unless (neomacs-mcp-wire-retry wire)
+      (setf (neomacs-mcp-wire-retry wire)
+            (run-at-time (min 0.25 (+ 0.0001 (/ (- now since) 20))) nil
+                         (lambda ()
+                           (setf (neomacs-mcp-wire-retry wire) nil)
+                           (neomacs-mcp-wire-flush wire)))))))
+
+(defun neomacs-mcp-wire-write (wire strings)
+  "Add STRINGS, a list that is used up, to the output of WIRE.
+They hold JSON as `neomacs-mcp-json-serialize' returns it, and are sent
+by `neomacs-mcp-wire-flush'."
+  (when (neomacs-mcp-wire-process wire)
+    (setf (neomacs-mcp-wire-outbox wire)
+          (nconc (nreverse strings) (neomacs-mcp-wire-outbox wire)))))
+
+(defun neomacs-mcp-wire-flush (wire)
+  "Send the output of WIRE: what fits now, and the rest from a timer."
+  (when (or (neomacs-mcp-wire-outbox wire) (neomacs-mcp-wire-blocked wire))
+    (neomacs-mcp-uninterrupted
+      (let ((text (apply #'concat (nreverse (neomacs-mcp-wire-outbox wire)))))
+        (setf (neomacs-mcp-wire-outbox wire) nil)
+        (pcase (condition-case nil
+                   (neomacs-mcp-wire--try-send (neomacs-mcp-wire-process wire)
+                                               text)
+                 (error 'gone))
+          ('gone (neomacs-mcp-wire-close wire))
+          ('nil (neomacs-mcp-wire--retry-later wire))
+          ((guard (neomacs-mcp-wire-blocked wire))
+           (setf (neomacs-mcp-wire-blocked wire) nil)
+           (funcall (neomacs-mcp-wire-on-change wire))))))))
+
+(provide 'neomacs-mcp-wire)
+;;; neomacs-mcp-wire.el ends here

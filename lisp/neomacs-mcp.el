@@ -1,0 +1,128 @@
+;;; neomacs-mcp.el --- Let coding agents work in this editor  -*- lexical-binding: t; -*-
+
+;; Version: 0.1.0
+;; Package-Requires: ((emacs "28.1"))
+;; Keywords: tools, processes
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; An MCP endpoint.  Through it, coding agents read and edit live buffers,
+;; evaluate Lisp, and use the editor's language servers and Org.  Turn it on
+;; with
+;;
+;;   (neomacs-mcp-mode)
+;;
+;; and give the client the program `neomacs-mcp', which relays its standard
+;; input and output to the private socket that this package listens on.
+;;
+;; Loading this file opens nothing and changes nothing.  Starting only listens:
+;; the rest of the package is loaded when the first client connects.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-socket)
+
+(declare-function neomacs-mcp-dispatch "neomacs-mcp-protocol")
+(declare-function neomacs-mcp-session-accept "neomacs-mcp-session")
+(declare-function neomacs-mcp-session-end-all "neomacs-mcp-session")
+
+;;;###autoload (autoload 'neomacs-mcp-register-tool "neomacs-mcp-registry")
+(autoload 'neomacs-mcp-register-tool "neomacs-mcp-registry")
+(autoload 'neomacs-mcp-unregister-tool "neomacs-mcp-registry")
+(autoload 'neomacs-mcp-define-tool "neomacs-mcp-registry" nil nil 'macro)
+(autoload 'neomacs-mcp-declare-tool "neomacs-mcp-registry")
+(autoload 'neomacs-mcp-register-resource "neomacs-mcp-resources")
+(autoload 'neomacs-mcp-register-prompt "neomacs-mcp-prompts")
+(autoload 'neomacs-mcp-log "neomacs-mcp-ui-log" nil t)
+(autoload 'neomacs-mcp-pause "neomacs-mcp-ui-pause" nil t)
+
+(defconst neomacs-mcp--lisp-directory
+  (file-name-directory (or load-file-name buffer-file-name))
+  "The directory of this package.")
+
+(defvar neomacs-mcp--loaded nil
+  "Whether the parts that serve clients are loaded.")
+
+(defvar neomacs-mcp--outer-socket nil
+  "The value that NEOMACS_MCP_SOCKET had before the endpoint started.")
+
+(defvar neomacs-mcp-mode)
+
+(defun neomacs-mcp-load ()
+  "Load the parts that serve clients."
+  (unless neomacs-mcp--loaded
+    (require 'neomacs-mcp-session)
+    (require 'neomacs-mcp-call)
+    (dolist (file (directory-files neomacs-mcp--lisp-directory nil
+                                   "\\`neomacs-mcp-\\(tools\\|methods\\|ui\\)-.*\\.el\\'"))
+      (require (intern (file-name-base file))))
+    (setq neomacs-mcp--loaded t)))
+
+(defun neomacs-mcp--accept (process)
+  "Serve the client at the other end of PROCESS."
+  (set-process-filter process t)        ; Loading may wait, and input be read.
+  (save-match-data (neomacs-mcp-load))
+  (neomacs-mcp-session-accept process #'neomacs-mcp-dispatch))
+
+(defun neomacs-mcp--export (socket)
+  "Give SOCKET to the programs that this editor starts, and return the old one."
+  (with-temp-buffer                     ; A buffer may have its own environment.
+    (prog1 (getenv "NEOMACS_MCP_SOCKET")
+      (setenv "NEOMACS_MCP_SOCKET" socket))))
+
+(defun neomacs-mcp--refuse-local-variables ()
+  "Signal an error if a file's or directory's local variables are the caller.
+Emacs takes any call of a mode from there to be safe."
+  (when (or (backtrace-frame 0 'hack-one-local-variable)
+            (memq 'neomacs-mcp-mode (backtrace-frame 0 'set-auto-mode-0)))
+    (user-error "Local variables cannot start or stop neomacs-mcp")))
+
+;;;###autoload
+(defun neomacs-mcp-start (&optional path)
+  "Let agents connect to this editor, and return the path of its socket.
+Listen at PATH, or else on a socket of its own in `neomacs-mcp-directory'.
+The directory must be yours and closed to others."
+  (interactive)
+  (neomacs-mcp--refuse-local-variables)
+  (cond ((not neomacs-mcp-socket)
+         (unless (json-available-p)
+           (user-error "This Emacs was built without JSON, which neomacs-mcp needs"))
+         (neomacs-mcp-socket-listen path #'neomacs-mcp--accept)
+         (setq neomacs-mcp--outer-socket (neomacs-mcp--export neomacs-mcp-socket)
+               neomacs-mcp-mode t)
+         (add-hook 'kill-emacs-hook #'neomacs-mcp-stop))
+        ((and path (not (equal (expand-file-name path) neomacs-mcp-socket)))
+         (user-error "Already listening on %s; call `neomacs-mcp-stop' first"
+                     neomacs-mcp-socket)))
+  (when (called-interactively-p 'interactive)
+    (message "Agents can connect at %s" neomacs-mcp-socket))
+  neomacs-mcp-socket)
+
+(defun neomacs-mcp-stop ()
+  "Answer what agents have asked, disconnect them, and remove the socket."
+  (interactive)
+  (neomacs-mcp--refuse-local-variables)
+  (when neomacs-mcp-socket
+    (neomacs-mcp-uninterrupted
+      (remove-hook 'kill-emacs-hook #'neomacs-mcp-stop)
+      (neomacs-mcp--export neomacs-mcp--outer-socket)
+      (setq neomacs-mcp-mode nil)
+      (neomacs-mcp-socket-close)
+      (when neomacs-mcp--loaded
+        (neomacs-mcp-session-end-all))
+      (run-hooks 'neomacs-mcp-stop-hook))))
+
+;;;###autoload
+(define-minor-mode neomacs-mcp-mode
+  "Let coding agents connect to this editor.
+See `neomacs-mcp-start', and `neomacs-mcp-full-access' for what they can do."
+  :global t
+  :group 'neomacs-mcp
+  (unwind-protect
+      (if neomacs-mcp-mode (neomacs-mcp-start) (neomacs-mcp-stop))
+    (setq neomacs-mcp-mode (and neomacs-mcp-socket t))))
+
+(provide 'neomacs-mcp)
+;;; neomacs-mcp.el ends here
