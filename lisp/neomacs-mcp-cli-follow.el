@@ -41,8 +41,7 @@ A home or working directory that lies within one holds real work."
 
 (defun neomacs-mcp-cli-follow--send (socket files)
   "Tell the editor at SOCKET about those of FILES that are wanted."
-  (when-let* ((absolute (mapcar #'neomacs-mcp-cli-decode
-                                (mapcar #'expand-file-name files)))
+  (when-let* ((absolute (mapcar #'expand-file-name files))
               (wanted (seq-filter #'neomacs-mcp-cli-follow-wanted-p absolute)))
     (neomacs-mcp-cli-request socket neomacs-mcp-cli-follow--timeout
                              "neomacs/filesChanged"

@@ -55,6 +55,9 @@
                  ,subcommand . ,arguments)
                (mapcar #'neomacs-mcp-cli-decode command-line-args-left)))
     (setq command-line-args-left nil
+          default-directory (neomacs-mcp-cli-decode default-directory)
+          temporary-file-directory
+          (neomacs-mcp-cli-decode temporary-file-directory)
           neomacs-mcp-stand-in (equal subcommand "stand-in"))
     (if (member subcommand '("headless" "stand-in"))
         (neomacs-mcp-cli-attempt (neomacs-mcp-cli--serve (car arguments)))
