@@ -1,0 +1,27 @@
+;;; neomacs-mcp-tools-settings.el --- Change the remembered settings  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_settings'.
+
+;;; Code:
+
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-settings)
+
+(neomacs-mcp-define-tool "neomacs_settings" (additive idempotent)
+  "Change settings, which are remembered across restarts. Returns both."
+  ((highlight boolean "Highlight your changes until saved" :absent keep)
+   (follow boolean "Show files that you edit on disk" :absent keep))
+  (let* ((changes (rassq-delete-all 'keep (list (cons 'neomacs-mcp-highlight highlight)
+                                                (cons 'neomacs-mcp-follow follow))))
+         (notes (if changes
+                    (neomacs-mcp-settings-change changes)
+                  (remq nil (list (neomacs-mcp-settings-trouble))))))
+    (mapconcat #'identity (cons (neomacs-mcp-json-text (neomacs-mcp-settings)) notes)
+               "\n")))
+
+(provide 'neomacs-mcp-tools-settings)
+;;; neomacs-mcp-tools-settings.el ends here
