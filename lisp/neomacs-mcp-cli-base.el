@@ -11,8 +11,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'seq)
 (require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-cli-bundle
   (file-name-directory (macroexp-file-name))
@@ -92,9 +92,9 @@ With a nil SOCKET, ask a headless editor.  Give up after SECONDS."
                     "--drain-timeout" ,(number-to-string seconds))
                   (concat request "\n")))
          ;; Notifications may come with it.
-         (reply (seq-find (lambda (message) (not (gethash "method" message)))
-                          (mapcar #'neomacs-mcp-json-parse
-                                  (split-string output "\n" t)))))
+         (reply (cl-loop for line in (split-string output "\n" t)
+                         for message = (neomacs-mcp-json-parse line)
+                         unless (gethash "method" message) return message)))
     (or (neomacs-mcp-cli-get reply "result")
         (error "%s" (or (neomacs-mcp-cli-get reply "error" "message")
                         "The editor left without an answer")))))

@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-cli-base)
+(require 'seq)
 
 (defun neomacs-mcp-cli-call--arguments (json)
   "Parse JSON, which must be an object."

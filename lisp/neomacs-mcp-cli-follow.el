@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-cli-base)
 (require 'neomacs-mcp-clients)
 (require 'neomacs-mcp-jsonc)
+(require 'seq)
 
 (defconst neomacs-mcp-cli-follow--timeout 2
   "Seconds to wait for the editor, while the agent waits for us.")

@@ -51,6 +51,8 @@
 
 (defun neomacs-mcp-cli-main ()
   "Run the subcommand on the command line, and exit with its status."
+  ;; By default, collecting garbage would take most of the time of loading.
+  (setq gc-cons-threshold (* 16 1024 1024))
   (pcase-let ((`("--" ,neomacs-mcp-cli-program ,neomacs-mcp-cli-emacs
                  ,subcommand . ,arguments)
                (mapcar #'neomacs-mcp-cli-decode command-line-args-left)))

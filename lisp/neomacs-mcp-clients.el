@@ -13,6 +13,7 @@
 (require 'map)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)
+(require 'seq)
 
 (autoload 'neomacs-mcp-load "neomacs-mcp")
 (declare-function neomacs-mcp-tool-name "neomacs-mcp-registry" t t)

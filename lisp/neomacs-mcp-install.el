@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-dotfile)
+(require 'seq)
 
 (defconst neomacs-mcp-install-directory "~/.local/share/neomacs-mcp/lisp"
   "Where setup puts the Lisp.")

@@ -30,8 +30,9 @@
       (pcase (pop words)
         ((and (or "--init" "--allow-all" "--dry-run" "--remove") flag)
          (push (cons (intern (substring flag 2)) t) options))
-        ((rx bos "--client=" (let value (* anything)))
-         (setq words `("--client" ,value ,@words)))
+        ((and (pred (string-prefix-p "--client=")) word)
+         (setq words `("--client" ,(string-remove-prefix "--client=" word)
+                       ,@words)))
         ("--client"
          (let ((more (split-string (or (pop words) "") "[, ]" t)))
            (unless more (user-error "Option --client needs a value"))
