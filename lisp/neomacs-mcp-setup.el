@@ -76,36 +76,34 @@
          (neomacs-mcp-clients-file client)
          (lambda () (neomacs-mcp-cli-run (cons program arguments))))))))
 
-(defun neomacs-mcp-setup--unregister (client)
-  "Have CLIENT forget the server, if it knows it."
-  (when (neomacs-mcp-clients-entry client)
-    (neomacs-mcp-setup--tell client
-                             (neomacs-mcp-clients-remove-arguments client))))
+(defun neomacs-mcp-setup--add (client environment)
+  "Have CLIENT launch this program, keeping the rest of the alist ENVIRONMENT."
+  (neomacs-mcp-setup--tell
+   client (neomacs-mcp-clients-add-arguments
+           client (seq-uniq (append (neomacs-mcp-clients-environment)
+                                    environment)
+                            (lambda (a b) (equal (car a) (car b)))))))
 
-(defun neomacs-mcp-setup--register (client)
-  "Have CLIENT launch this program, keeping what the user put in its entry."
+(defun neomacs-mcp-setup--register (client wanted)
+  "Give CLIENT a current entry for this program if WANTED, or else none."
   (let ((entry (neomacs-mcp-clients-entry client)))
-    (cond ((neomacs-mcp-clients-current-p entry))
-          ((plist-get entry :custom)
+    (cond ((plist-get entry :custom)
            (neomacs-mcp-cli-say
             "Your own entry for neomacs in %s was left alone."
             (abbreviate-file-name (neomacs-mcp-clients-file client))))
+          ((and wanted (neomacs-mcp-clients-current-p entry)))
           (t
            ;; Claude Code does not replace an entry.
-           (neomacs-mcp-setup--unregister client)
-           (neomacs-mcp-setup--tell
-            client (neomacs-mcp-clients-add-arguments
-                    client
-                    (seq-uniq (append (neomacs-mcp-clients-environment)
-                                      (plist-get entry :env))
-                              (lambda (a b) (equal (car a) (car b))))))))))
+           (when entry
+             (neomacs-mcp-setup--tell
+              client (neomacs-mcp-clients-remove-arguments client)))
+           (when wanted
+             (neomacs-mcp-setup--add client (plist-get entry :env)))))))
 
 (defun neomacs-mcp-setup--configure (client level)
   "Bring CLIENT to LEVEL: `all', `read-only', or nil to take everything back."
   (neomacs-mcp-cli-attempt
-    (if level
-        (neomacs-mcp-setup--register client)
-      (neomacs-mcp-setup--unregister client))
+    (neomacs-mcp-setup--register client level)
     (funcall (neomacs-mcp-clients-configure client)
              (neomacs-mcp-clients-directory client) level)))
 

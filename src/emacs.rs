@@ -7,13 +7,15 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use crate::bundle::{self, CachedLisp};
 use crate::discovery::path_from_env;
 use crate::error::{Context, Result};
 use crate::socket::Connection;
+
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Emacs(PathBuf);
 
@@ -78,22 +80,18 @@ impl Emacs {
         let command = self.subcommand(&lisp.directory, role, &[socket.clone().into()])?;
         let mut server = Tethered::spawn(&command, Some(scratch), io::stderr().into())?;
         let compiler = self.compile_in_background(&lisp);
-        loop {
+        let launched = Instant::now();
+        while !server.has_ended() && launched.elapsed() < LAUNCH_TIMEOUT {
             if let Ok(connection) = Connection::to(&socket) {
-                return Ok((
-                    connection,
-                    PrivateEditor {
-                        _parts: (server, compiler, lisp),
-                    },
-                ));
-            } else if server.has_ended() {
-                let name = self.0.display();
-                return Err(format!(
-                    "{name} ended before it could serve; see `neomacs-mcp doctor`"
-                ));
+                let _parts = (server, compiler, lisp);
+                return Ok((connection, PrivateEditor { _parts }));
             }
             thread::sleep(Duration::from_millis(1));
         }
+        let name = self.0.display();
+        Err(format!(
+            "{name} did not start to serve; check it, or set EMACS to another editor"
+        ))
     }
 
     /// Speeds up later launches. If it fails or is cut short, the next launch goes on with it.

@@ -74,7 +74,7 @@ fn an_emacs_that_fails_to_start_is_reported_with_what_it_said() {
     let home = Home::new();
     let ended = headless(&home, &home.script("emacs", "echo no library; exit 3")).ended();
     ended.assert(1, "no library\nneomacs-mcp: ");
-    assert_has(&ended.stderr, "ended before it could serve");
+    assert_has(&ended.stderr, "did not start to serve");
     assert_eq!(ended.stdout, "");
 }
 

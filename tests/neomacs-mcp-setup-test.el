@@ -141,7 +141,11 @@ gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
                            (neomacs-mcp-setup-test--run 0)))
     (should (string-search "Nothing to change" (neomacs-mcp-setup-test--run 0)))
     (should (file-exists-p "moved/settings.json"))
-    (should-not (file-exists-p "log"))))
+    (should-not (file-exists-p "log"))
+    (neomacs-mcp-setup-test--run 0 "--remove")
+    (should (equal (neomacs-mcp-setup-test--read "log")
+                   "claude|mcp|remove|-s|user|neomacs|
+codex|mcp|remove|neomacs|\n"))))
 
 (ert-deftest neomacs-mcp-setup-test-renews-an-entry-and-keeps-the-rest ()
   (neomacs-mcp-setup-test--at-home
