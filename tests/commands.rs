@@ -1,0 +1,133 @@
+//! The subcommands that run as Lisp, from the shell to a real editor.
+
+mod common;
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::net::UnixListener;
+
+use common::*;
+
+#[test]
+fn call_fills_in_the_instance_and_reports_failure() {
+    let home = Home::new();
+    let call = |words: &[&str]| run(home.relay_with_emacs(&["call"]).args(words));
+    call(&["neomacs_identity"]).assert(1, "no editor is running");
+
+    let editor = RealEditor::start(&home, "");
+    let code = r#"{"code": "(intern (upcase \"é%s\"))"}"#;
+    assert_eq!(call(&["neomacs_eval", code]), Ended::quietly_with("É%S\n"));
+    let failed = call(&["--socket", &editor.socket, "eval", r#"{"code": "(car 1)"}"#]);
+    assert_eq!(failed.status, Some(1));
+    assert_has(&failed.stdout, "listp");
+    call(&["nonesuch"]).assert(1, "nonesuch");
+    call(&["eval", "{code}"]).assert(1, "The arguments are not JSON");
+    call(&["eval", "[]"]).assert(1, "must be a JSON object");
+}
+
+#[test]
+fn call_works_headless() {
+    let home = Home::new();
+    let words = [
+        "call",
+        "--headless",
+        "neomacs_eval",
+        r#"{"code": "(+ 1 2)"}"#,
+    ];
+    assert_eq!(
+        run(&mut home.relay_with_emacs(&words)),
+        Ended::quietly_with("3\n")
+    );
+}
+
+#[test]
+fn open_and_hook_name_the_changed_files() {
+    let home = Home::new();
+    let listener = UnixListener::bind(home.sockets().join("editor.sock")).unwrap();
+    for name in ["-naïve 1", "tmp/scratch"] {
+        fs::write(home.join(name), "").unwrap();
+    }
+    let event = format!(
+        r#"{{"tool_input":{{"file_path":{:?}}}}}"#,
+        home.join("-naïve 1")
+    );
+    for (words, input) in [
+        (&["open", "-naïve 1", "tmp/scratch"][..], ""),
+        (&["hook"], &event),
+    ] {
+        let mut relay = Process::spawn(&mut home.relay_with_emacs(words));
+        relay.send(input);
+        relay.close_stdin();
+        // The first connection only finds out that the editor is live.
+        assert_eq!(read_all(accept(&listener)), b"");
+        let mut editor = accept(&listener);
+        let request = read_line(&editor);
+        assert_eq!(field(&request, "method"), "neomacs/filesChanged");
+        assert_has(&request, r#"{"files":["/"#);
+        assert_has(&request, r#"/-naïve 1"]}"#);
+        editor
+            .write_all(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n")
+            .unwrap();
+        drop(editor);
+        assert_eq!(relay.ended(), Ended::quietly_with(""));
+    }
+}
+
+#[test]
+fn doctor_names_a_missing_editor_and_an_older_one() {
+    let home = Home::new();
+    let sick = run(&mut home.relay_with_emacs(&["doctor"]));
+    assert_eq!(sick.status, Some(1), "{sick:?}");
+    assert_has(
+        &sick.stdout,
+        "FAIL  No editor is running; run M-x neomacs-mcp-start",
+    );
+
+    let editor = RealEditor::start(&home, r#"(setq neomacs-mcp-version "0.0.1")"#);
+    let well = run(&mut home.relay_with_emacs(&["doctor"]));
+    assert_eq!(well.status, Some(0), "{well:?}");
+    assert_has(&well.stdout, &format!("answers at {}", editor.socket));
+    assert_has(
+        &well.stdout,
+        "runs the older Lisp 0.0.1, which keeps working",
+    );
+    assert_has(
+        &well.stdout,
+        &format!("is version {}\n", env!("CARGO_PKG_VERSION")),
+    );
+}
+
+#[test]
+fn setup_in_an_empty_home_gives_an_editor_with_every_documented_tool() {
+    let home = Home::new();
+    let setup = |words: &[&str]| run(home.relay_with_emacs(&["setup"]).args(words));
+    setup(&["--client", "vim"]).assert(2, "Unknown client");
+    assert_has(
+        &setup(&["--init", "--dry-run"]).stdout,
+        "Would start the endpoint in ~/.emacs.d/init.el\n",
+    );
+    assert_eq!(fs::read_dir(home.join("")).unwrap().count(), 1);
+
+    let first = setup(&["--init"]);
+    assert_eq!((first.status, first.stderr.as_str()), (Some(0), ""));
+    assert_has(&setup(&["--init"]).stdout, "Nothing to change");
+    assert!(
+        home.join(".local/share/neomacs-mcp/lisp/neomacs-mcp.elc")
+            .exists()
+    );
+
+    let _editor = RealEditor::start_with(&home, &["-l", "~/.emacs.d/init.el"]);
+    let tools = Process::spawn(&mut home.relay(&[])).ask("tools/list", "{}");
+    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tools.md")).unwrap();
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    let words = headings.flat_map(|line| line.split([' ', '`']));
+    let documented: Vec<_> = words.filter(|word| word.starts_with("neomacs_")).collect();
+    assert!(documented.contains(&"neomacs_eval"));
+    for name in documented {
+        assert_has(&tools, &format!(r#""name":"{name}""#));
+    }
+
+    assert_eq!(setup(&["--remove"]).status, Some(0));
+    assert_eq!(names_in(&home.join(".local/share/neomacs-mcp")), [""; 0]);
+    assert_eq!(names_in(&home.join("tmp")), [""; 0]);
+}
