@@ -57,6 +57,16 @@ TRAITS may hold `legacy' or `modern', for a method of that era alone, and
         (not agreed)
         (not (string< agreed version)))))
 
+(defun neomacs-mcp-fit-content (request part)
+  "Return PART, a plist of MCP content, or text if REQUEST is too old for it."
+  (pcase (plist-get part :type)
+    ((and "audio" (guard (not (neomacs-mcp-request-since-p request "2025-03-26"))))
+     '(:type "text" :text "[Audio, which this version of MCP cannot carry]"))
+    ((and "resource_link"
+          (guard (not (neomacs-mcp-request-since-p request "2025-06-18"))))
+     (list :type "text" :text (format "[Resource %s]" (plist-get part :uri))))
+    (_ part)))
+
 (defun neomacs-mcp-list-page (request key items describe)
   "Return the result for REQUEST that has its page of ITEMS under KEY.
 DESCRIBE makes JSON of an item."

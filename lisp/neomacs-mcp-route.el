@@ -5,14 +5,167 @@
 ;;; Commentary:
 
 ;; A call names its editor by `instance', so that an agent cannot act on a
-;; restarted editor unawares.
+;; restarted editor unawares.  The id of another editor sends the call there.
+;; The user's editors are found by their sockets; spawned and attached ones
+;; are made known with `neomacs-mcp-add-instance'.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-peer)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-socket)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-route--mark "neomacs-mcp/routed"
+  "The key in `_meta' of a call that has been routed, and may not be again.")
+
+(defvar neomacs-mcp-route--added nil
+  "The added editors, as a list of (ID SOCKET KIND IDLE-LIMIT).")
+
+(defvar neomacs-mcp-route--uses nil
+  "For each editor that was added or called, (ID RUNNING-CALLS . LAST-TIME).")
+
+;;;; The other editors
+
+(defun neomacs-mcp-route--note-use (id change)
+  "Note that the editor ID is used now, and has CHANGE more running calls."
+  (setf (alist-get id neomacs-mcp-route--uses nil nil #'equal)
+        (cons (+ (or (cadr (assoc id neomacs-mcp-route--uses)) 0) change)
+              (float-time))))
+
+(defun neomacs-mcp-add-instance (id socket kind &optional idle-limit)
+  "Route the calls that name the instance ID to the editor at SOCKET.
+ID is that editor's `neomacs-mcp-instance'.  KIND is `spawned' or
+`attached'.  IDLE-LIMIT is the value of `neomacs-mcp-instance-idle' at
+which the caller will end the editor; here it is only reported."
+  (setf (alist-get id neomacs-mcp-route--added nil nil #'equal)
+        (list socket kind idle-limit))
+  (neomacs-mcp-route--note-use id 0))
+
+(defun neomacs-mcp-remove-instance (id)
+  "Undo `neomacs-mcp-add-instance' for ID."
+  (cl-callf2 assoc-delete-all id neomacs-mcp-route--added))
+
+(defun neomacs-mcp-instance-idle (id)
+  "Return the seconds since the editor ID was added or last had a call from here.
+Return 0 while it has one, and nil if it never had."
+  (pcase (assoc id neomacs-mcp-route--uses)
+    (`(,_ 0 . ,time) (- (float-time) time))
+    (`(,_ . ,_) 0)))
+
+(defun neomacs-mcp-user-sockets ()
+  "Return the sockets of the user's other editors, live or dead, newest first."
+  (when-let* ((files (remove neomacs-mcp-socket (neomacs-mcp-socket-files))))
+    ;; In a directory that is open to others, a socket could be anyone's.
+    (ignore-error user-error
+      (neomacs-mcp-ensure-private-directory (neomacs-mcp-directory))
+      files)))
+
+(defun neomacs-mcp-route--editors ()
+  "Return the other editors, live or dead, as in `neomacs-mcp-route--added'."
+  (append neomacs-mcp-route--added
+          (mapcan (lambda (socket)
+                    (let ((id (file-name-base socket)))
+                      (unless (assoc id neomacs-mcp-route--added)
+                        (list (list id socket 'live nil)))))
+                  (neomacs-mcp-user-sockets))))
+
+(defun neomacs-mcp-route--live-editors ()
+  "Return the live ones of `neomacs-mcp-route--editors'."
+  (seq-filter (lambda (editor) (neomacs-mcp-peer-live-p (cadr editor)))
+              (neomacs-mcp-route--editors)))
+
+(defun neomacs-mcp-describe-instances ()
+  "Return the other live editors, as JSON."
+  (vconcat
+   (mapcar (pcase-lambda (`(,id ,socket ,kind ,limit))
+             (let ((idle (neomacs-mcp-instance-idle id)))
+               (list :instance id :kind (symbol-name kind) :socket socket
+                     :idle_seconds (if idle (floor idle) :null)
+                     :expires_in_seconds (if limit (max 0 (ceiling (- limit idle)))
+                                           :null))))
+           (neomacs-mcp-route--live-editors))))
+
+(defun neomacs-mcp-route--fail (template &rest objects)
+  "Fail with the text that TEMPLATE makes of OBJECTS, and name the live editors."
+  (let ((ids (append (unless neomacs-mcp-stand-in
+                       (list (concat neomacs-mcp-instance " (this editor)")))
+                     (mapcar #'car (neomacs-mcp-route--live-editors)))))
+    (neomacs-mcp-fail "%s  Live instances: %s." (apply #'format template objects)
+                      (if ids (mapconcat #'identity ids ", ") "none"))))
+
+;;;; Asking them
+
+(defun neomacs-mcp-route--result (id reply)
+  "Return the result in REPLY of the editor ID, as a plist, or fail as it did.
+REPLY is as `neomacs-mcp-peer-ask' gives it."
+  (pcase reply
+    ('gone (neomacs-mcp-route--fail "The editor %s ended before it answered.  \
+The call may have had its effect." id))
+    ('silent (neomacs-mcp-route--fail "The editor %s did not answer in time: it is \
+busy, suspended or hung.  The call is cancelled, but may have had its effect." id))
+    ((app (gethash "error") (and (pred hash-table-p) refusal))
+     (neomacs-mcp-refuse (gethash "code" refusal) (gethash "message" refusal)
+                         (gethash "data" refusal)))
+    (_ (cl-loop for key being the hash-keys of (gethash "result" reply)
+                using (hash-values value)
+                nconc (list (intern (concat ":" key)) value)))))
+
+(defun neomacs-mcp-route--ask (id link method params then)
+  "Send METHOD with the parsed PARAMS over LINK to the editor ID.
+The current request resumes with THEN, which gets the result as a plist."
+  (let ((timeout (neomacs-mcp-json-get (neomacs-mcp-json-get params "arguments")
+                                       "timeout")))
+    (neomacs-mcp-route--note-use id 1)
+    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-route--note-use id -1)))
+    (neomacs-mcp-peer-ask
+     link method params
+     (lambda (reply) (funcall then (neomacs-mcp-route--result id reply)))
+     (and (numberp timeout) (< 0 timeout neomacs-mcp-max-timeout) (+ timeout 5)))))
+
+(defun neomacs-mcp-route--link (id)
+  "Return the link for the current request to the editor ID, or fail."
+  (or (when-let* ((editor (or (assoc id neomacs-mcp-route--added)
+                              (assoc id (neomacs-mcp-route--editors)))))
+        (neomacs-mcp-peer-link (neomacs-mcp-request-client neomacs-mcp-current-request)
+                               (cadr editor)))
+      (neomacs-mcp-route--fail-unknown id)))
+
+(defun neomacs-mcp-route--fail-unknown (id)
+  "Fail the call, because no editor has the instance ID."
+  (neomacs-mcp-route--fail "No live editor has the instance %s; it may have been \
+restarted, so look at its state again." (neomacs-mcp-print id 80)))
+
+(defun neomacs-mcp-call-instance (id tool arguments then)
+  "Defer the current request, and call TOOL in the other editor ID.
+ARGUMENTS is a plist.  The request resumes with THEN, which gets the text
+of the result.  If the call fails, so does the request."
+  (neomacs-mcp-route--ask
+   id (neomacs-mcp-route--link id) "tools/call"
+   (neomacs-mcp-json-parse (neomacs-mcp-json-serialize
+                            (list :name tool :arguments `(:instance ,id ,@arguments))))
+   (lambda (result)
+     (let ((text (gethash "text" (aref (plist-get result :content) 0))))
+       (if (eq (plist-get result :isError) t)
+           (neomacs-mcp-fail "%s" text)
+         (funcall then text))))))
+
+(defun neomacs-mcp-forward (request id)
+  "Have the other editor ID answer REQUEST, which is the current one."
+  (neomacs-mcp-route--ask id (neomacs-mcp-route--link id)
+                          (neomacs-mcp-request-method request)
+                          (neomacs-mcp-request-params request)
+                          (lambda (result)
+                            ;; The other editor has added what the era needs.
+                            (setf (neomacs-mcp-request-extra request) nil)
+                            result)))
+
+;;;; Routing calls
 
 (defun neomacs-mcp-route-here-p (tool arguments)
   "Return non-nil if a call of TOOL with ARGUMENTS is for this editor."
@@ -21,15 +174,20 @@
         (equal instance neomacs-mcp-instance)
         (and (not instance) (neomacs-mcp-tool-read-only-p tool)))))
 
-(defun neomacs-mcp-route (_request arguments)
-  "Fail a call whose ARGUMENTS do not name this editor."
-  (neomacs-mcp-fail
-   "%s  Live instances: %s."
-   (if-let* ((instance (neomacs-mcp-json-get arguments "instance")))
-       (format "No live editor has the instance %s; it may have been restarted, \
-so look at its state again." (neomacs-mcp-print instance 80))
-     "This tool can change things, so it requires the argument instance.")
-   neomacs-mcp-instance))
+(defun neomacs-mcp-route (request arguments)
+  "Send the call REQUEST to the other editor that its ARGUMENTS name, or fail."
+  (let ((id (neomacs-mcp-json-get arguments "instance"))
+        (meta (neomacs-mcp-param request "_meta")))
+    (cond ((not id)
+           (neomacs-mcp-route--fail
+            "This tool can change things, so it requires the argument instance."))
+          ((neomacs-mcp-json-get meta neomacs-mcp-route--mark)
+           (neomacs-mcp-route--fail-unknown id)))
+    (unless (hash-table-p meta)
+      (setq meta (puthash "_meta" (make-hash-table :test #'equal)
+                          (neomacs-mcp-request-params request))))
+    (puthash neomacs-mcp-route--mark t meta)
+    (neomacs-mcp-forward request id)))
 
 (provide 'neomacs-mcp-route)
 ;;; neomacs-mcp-route.el ends here

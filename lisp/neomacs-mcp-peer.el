@@ -1,0 +1,224 @@
+;;; neomacs-mcp-peer.el --- Be a client of another editor  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Sends requests to another editor's endpoint, and never waits for it.
+;;
+;; Each of our clients gets its own link to that editor, which lasts until
+;; either leaves.  The link opens with a handshake in the client's name and
+;; version, and requests wait for its reply: only a client that has written
+;; after a reply has its cancellations read at once.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-session)
+(require 'neomacs-mcp-wire)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(cl-defstruct (neomacs-mcp-link (:constructor neomacs-mcp-peer--make-link)
+                                (:copier nil))
+  "The connection to another editor for one client."
+  client socket process wire
+  (lines nil :documentation "Lines that are not parsed yet.")
+  (greeted nil :documentation "Whether the handshake has been answered.")
+  (unsent nil :documentation "Messages that wait for that, last first.")
+  (calls nil :documentation "The unanswered requests, as (ID WAIT THEN)."))
+
+(defvar neomacs-mcp-peer-patience (+ neomacs-mcp-max-timeout 5)
+  "Seconds that another editor has to answer.")
+
+(defvar neomacs-mcp-peer-notification-functions nil
+  "Abnormal hook, run with the method and params of another editor's notification.")
+
+(defvar neomacs-mcp-peer--links nil
+  "The open links.")
+
+(defvar neomacs-mcp-peer--last-id 0
+  "The id of the last request that was sent.  That of a handshake is 0.")
+
+;;;; Connecting
+
+(defun neomacs-mcp-peer--connect (socket)
+  "Return a process that connects to SOCKET, or nil if nothing listens there."
+  ;; Without `:nowait', the full backlog of a suspended editor would block this one.
+  (when-let* ((process (ignore-error file-error
+                         (make-network-process
+                          :name "neomacs-mcp-peer" :family 'local :service socket
+                          :nowait t :coding 'binary :noquery t :sentinel #'ignore))))
+    (if (process-live-p process) process (ignore (delete-process process)))))
+
+(defun neomacs-mcp-peer-live-p (socket)
+  "Return non-nil if an editor listens at SOCKET."
+  (or (seq-some (lambda (link)
+                  (and (equal (neomacs-mcp-link-socket link) socket)
+                       (process-live-p (neomacs-mcp-link-process link))))
+                neomacs-mcp-peer--links)
+      (when-let* ((process (neomacs-mcp-peer--connect socket)))
+        (delete-process process)
+        t)))
+
+(defun neomacs-mcp-peer--write (link message)
+  "Write MESSAGE, a plist without the member jsonrpc, to LINK."
+  (neomacs-mcp-wire-write (neomacs-mcp-link-wire link)
+                          (list (neomacs-mcp-json-serialize `(:jsonrpc "2.0" ,@message))
+                                "\n"))
+  (neomacs-mcp-wire-flush (neomacs-mcp-link-wire link)))
+
+(defun neomacs-mcp-peer--send (link message)
+  "Write MESSAGE to LINK, once its handshake has been answered."
+  (if (neomacs-mcp-link-greeted link)
+      (neomacs-mcp-peer--write link message)
+    (push message (neomacs-mcp-link-unsent link))))
+
+(defun neomacs-mcp-peer--greet (link)
+  "Start to use the connection that LINK has just made."
+  (let ((client (neomacs-mcp-link-client link))
+        (worker (lambda () (neomacs-mcp-peer--work link))))
+    (setf (neomacs-mcp-link-wire link)
+          (neomacs-mcp-wire-open (neomacs-mcp-link-process link)
+                                 (lambda (lines)
+                                   (cl-callf nconc (neomacs-mcp-link-lines link) lines)
+                                   (neomacs-mcp-schedule worker))
+                                 (lambda () (neomacs-mcp-schedule worker))))
+    (neomacs-mcp-peer--write
+     link (list :id 0 :method "initialize"
+                :params (list :protocolVersion (or (neomacs-mcp-client-version client)
+                                                   (car neomacs-mcp-legacy-versions))
+                              :capabilities nil
+                              :clientInfo (list :name (or (neomacs-mcp-client-name client)
+                                                          "neomacs-mcp")
+                                                :version neomacs-mcp-version))))))
+
+(defun neomacs-mcp-peer--open (client socket)
+  "Return a new link for CLIENT to the editor at SOCKET, or nil if none listens."
+  (when-let* ((process (neomacs-mcp-peer--connect socket)))
+    (let ((link (neomacs-mcp-peer--make-link :client client :socket socket
+                                             :process process)))
+      (push link neomacs-mcp-peer--links)
+      (if (eq (process-status process) 'open)
+          (neomacs-mcp-peer--greet link)
+        (set-process-sentinel process (lambda (_process _event)
+                                        (if (process-live-p process)
+                                            (neomacs-mcp-peer--greet link)
+                                          (neomacs-mcp-peer--close link)))))
+      link)))
+
+(defun neomacs-mcp-peer-link (client socket)
+  "Return the link for CLIENT to the editor at SOCKET, or nil if none listens."
+  (or (seq-find (lambda (link)
+                  (and (eq (neomacs-mcp-link-client link) client)
+                       (equal (neomacs-mcp-link-socket link) socket)
+                       (process-live-p (neomacs-mcp-link-process link))))
+                neomacs-mcp-peer--links)
+      (neomacs-mcp-uninterrupted (neomacs-mcp-peer--open client socket))))
+
+(defun neomacs-mcp-peer--close (link)
+  "Close LINK, and tell the requests that still wait for it."
+  (setq neomacs-mcp-peer--links (remq link neomacs-mcp-peer--links))
+  (if (neomacs-mcp-link-wire link)
+      (neomacs-mcp-wire-close (neomacs-mcp-link-wire link))
+    (set-process-sentinel (neomacs-mcp-link-process link) #'ignore)
+    (delete-process (neomacs-mcp-link-process link)))
+  (pcase-dolist (`(,_id ,wait ,then) (cl-shiftf (neomacs-mcp-link-calls link) nil))
+    (neomacs-mcp-resume wait (lambda () (funcall then 'gone)))))
+
+(defun neomacs-mcp-peer--close-orphans ()
+  "Close the links of clients that have left."
+  (dolist (link neomacs-mcp-peer--links)
+    (unless (memq (neomacs-mcp-link-client link) neomacs-mcp-clients)
+      (neomacs-mcp-peer--close link))))
+
+(add-hook 'neomacs-mcp-clients-hook #'neomacs-mcp-peer--close-orphans)
+
+;;;; Receiving
+
+(defun neomacs-mcp-peer--take-notification (link method params)
+  "Act on the notification METHOD with PARAMS, which came over LINK."
+  (if (equal method "notifications/progress")
+      (when-let* ((call (assq (gethash "progressToken" params)
+                              (neomacs-mcp-link-calls link))))
+        (neomacs-mcp-progress (nth 1 call) (gethash "progress" params)
+                              (gethash "total" params) (gethash "message" params)))
+    (run-hook-with-args 'neomacs-mcp-peer-notification-functions method params)))
+
+(defun neomacs-mcp-peer--take (link message)
+  "Act on the parsed MESSAGE, which came over LINK."
+  (pcase (gethash "id" message)
+    ('nil (neomacs-mcp-peer--take-notification link (gethash "method" message)
+                                               (gethash "params" message)))
+    (0 (setf (neomacs-mcp-link-greeted link) t)
+       (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-link-unsent link) nil)))
+         (neomacs-mcp-peer--write link unsent)))
+    (id (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
+          (cl-callf2 remq call (neomacs-mcp-link-calls link))
+          (neomacs-mcp-resume (nth 1 call) (lambda () (funcall (nth 2 call) message)))))))
+
+(defun neomacs-mcp-peer--work (link)
+  "Act on what has come over LINK.  What cannot be read closes it."
+  (unless (ignore-errors
+            (while (neomacs-mcp-link-lines link)
+              (neomacs-mcp-peer--take
+               link (neomacs-mcp-json-parse (pop (neomacs-mcp-link-lines link)))))
+            (neomacs-mcp-wire-process (neomacs-mcp-link-wire link)))
+    (neomacs-mcp-peer--close link)))
+
+;;;; Asking
+
+(defun neomacs-mcp-peer-tell (link method params)
+  "Send the request METHOD with PARAMS over LINK, and ignore its reply."
+  (neomacs-mcp-peer--send link (list :id (cl-incf neomacs-mcp-peer--last-id)
+                                     :method method :params params)))
+
+(defun neomacs-mcp-peer--withdraw (link id)
+  "Take back the request ID on LINK, unless it has been answered."
+  (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
+    (cl-callf2 remq call (neomacs-mcp-link-calls link))
+    (cond ((not (neomacs-mcp-link-greeted link))
+           (cl-callf2 seq-remove (lambda (message) (eql (plist-get message :id) id))
+                      (neomacs-mcp-link-unsent link)))
+          ;; Nothing may pile up for an editor that does not read.
+          ((and (neomacs-mcp-wire-blocked (neomacs-mcp-link-wire link))
+                (not (neomacs-mcp-link-calls link)))
+           (neomacs-mcp-peer--close link))
+          (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
+                                                 :params (list :requestId id)))))))
+
+(defun neomacs-mcp-peer--with-token (params token)
+  "Return a copy of the parsed PARAMS that asks for progress under TOKEN."
+  (let* ((copy (lambda (object)
+                 (if (hash-table-p object)
+                     (copy-hash-table object)
+                   (make-hash-table :test #'equal))))
+         (params (funcall copy params))
+         (meta (funcall copy (gethash "_meta" params))))
+    (puthash "progressToken" token meta)
+    (puthash "_meta" meta params)
+    params))
+
+(defun neomacs-mcp-peer-ask (link method params then &optional seconds)
+  "Defer the current request, and send METHOD with the parsed PARAMS over LINK.
+Progress and cancellation are passed on.  The request resumes with THEN,
+which gets the parsed reply; or `gone' if the editor ends first; or
+`silent' if it takes longer than `neomacs-mcp-peer-patience', or than
+SECONDS when no other request is ahead on LINK."
+  (let* ((id (cl-incf neomacs-mcp-peer--last-id))
+         (wait (neomacs-mcp-defer
+                (or (and (not (neomacs-mcp-link-calls link)) seconds)
+                    neomacs-mcp-peer-patience)
+                (lambda () (funcall then 'silent)))))
+    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-peer--withdraw link id)))
+    (push (list id wait then) (neomacs-mcp-link-calls link))
+    (neomacs-mcp-peer--send link (list :id id :method method
+                                       :params (neomacs-mcp-peer--with-token params id)))
+    wait))
+
+(provide 'neomacs-mcp-peer)
+;;; neomacs-mcp-peer.el ends here

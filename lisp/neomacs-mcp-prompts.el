@@ -1,0 +1,126 @@
+;;; neomacs-mcp-prompts.el --- Offer prompts  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Prompts, which clients show as commands: how they are registered, listed
+;; and filled in.
+;;
+;;   (neomacs-mcp-register-prompt
+;;    "review" "Review a buffer" '(("buffer" "Its name" :required t))
+;;    (lambda (buffer) (format "Review the buffer %s." buffer)))
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-supply)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+
+(cl-defstruct (neomacs-mcp-prompt (:constructor neomacs-mcp-prompts--make)
+                                  (:copier nil))
+  "A prompt.  See `neomacs-mcp-register-prompt'."
+  name description arguments function)
+
+(defvar neomacs-mcp-prompts--table (make-hash-table :test #'equal)
+  "The prompts, by name.")
+
+(defvar neomacs-mcp-prompts-changed-hook nil
+  "Hook run when a prompt has been registered or unregistered.")
+
+(defun neomacs-mcp-prompts--argument-p (argument)
+  "Return non-nil if ARGUMENT declares an argument of a prompt."
+  (pcase argument
+    (`(,(pred stringp) ,(pred stringp) . ,(and (pred proper-list-p) options))
+     (functionp (or (plist-get options :complete) #'ignore)))))
+
+(defun neomacs-mcp-register-prompt (name description arguments function)
+  "Offer the prompt NAME with DESCRIPTION, in place of any other of that name.
+Each of ARGUMENTS is a list (NAME DESCRIPTION [KEY VALUE]...).  The KEYs
+are `:required', and `:complete' for a function without arguments that
+returns a completion table.
+
+FUNCTION runs under the guard, in the person's buffer, with a string or
+nil for each of ARGUMENTS.  It must change nothing.  It returns the
+user's message as a string, which is redacted and cut to a page, or
+`neomacs-mcp-content', whose parts are sent as they are, a message each.
+
+Signal an error if any of this is invalid."
+  (unless (and (stringp name) (not (equal name "")) (stringp description))
+    (error "A prompt needs a name and a description, as strings: %S" name))
+  (unless (and (proper-list-p arguments)
+               (seq-every-p #'neomacs-mcp-prompts--argument-p arguments))
+    (error "Each argument of %s must be a list (NAME DESCRIPTION [KEY VALUE]...)" name))
+  (unless (functionp function)
+    (error "The prompt %s needs a function" name))
+  (puthash name (neomacs-mcp-prompts--make :name name :description description
+                                           :arguments arguments :function function)
+           neomacs-mcp-prompts--table)
+  (run-hooks 'neomacs-mcp-prompts-changed-hook))
+
+(defun neomacs-mcp-unregister-prompt (name)
+  "Stop offering the prompt NAME."
+  (when (gethash name neomacs-mcp-prompts--table)
+    (remhash name neomacs-mcp-prompts--table)
+    (run-hooks 'neomacs-mcp-prompts-changed-hook)))
+
+(defun neomacs-mcp-require-prompt (name)
+  "Return the prompt NAME, or refuse the request."
+  (or (gethash name neomacs-mcp-prompts--table)
+      (neomacs-mcp-refuse -32602 (concat "Unknown prompt: "
+                                         (neomacs-mcp-print name 200)))))
+
+;;;; Methods
+
+(defun neomacs-mcp-prompts--describe (prompt)
+  "Return the entry of PROMPT in the list."
+  (list :name (neomacs-mcp-prompt-name prompt)
+        :description (neomacs-mcp-prompt-description prompt)
+        :arguments
+        (vconcat (mapcar (pcase-lambda (`(,name ,description . ,options))
+                           (list :name name :description description
+                                 :required (neomacs-mcp-json-boolean
+                                            (plist-get options :required))))
+                         (neomacs-mcp-prompt-arguments prompt)))))
+
+(defun neomacs-mcp-prompts--list (request)
+  "Answer REQUEST with the prompts."
+  (neomacs-mcp-list-page request :prompts
+                         (neomacs-mcp-sorted-values neomacs-mcp-prompts--table)
+                         #'neomacs-mcp-prompts--describe))
+
+(defun neomacs-mcp-prompts--values (prompt given)
+  "Return the value of each argument of PROMPT in the parsed object GIVEN."
+  (when (and given (not (hash-table-p given)))
+    (neomacs-mcp-refuse -32602 "The arguments must be an object"))
+  (mapcar (pcase-lambda (`(,name ,_description . ,options))
+            (let ((value (neomacs-mcp-json-get given name)))
+              (cond ((stringp value) value)
+                    ((or value (plist-get options :required))
+                     (neomacs-mcp-refuse
+                      -32602 (format "The prompt needs a string for the argument %s"
+                                     name))))))
+          (neomacs-mcp-prompt-arguments prompt)))
+
+(defun neomacs-mcp-prompts--get (request)
+  "Answer REQUEST with the messages of its prompt."
+  (let* ((prompt (neomacs-mcp-require-prompt (neomacs-mcp-param request "name")))
+         (values (neomacs-mcp-prompts--values prompt
+                                              (neomacs-mcp-param request "arguments"))))
+    (neomacs-mcp-supply
+     request (lambda () (apply (neomacs-mcp-prompt-function prompt) values))
+     (lambda (value)
+       (list :description (neomacs-mcp-prompt-description prompt)
+             :messages (vconcat
+                        (mapcar (lambda (part)
+                                  (list :role "user"
+                                        :content (neomacs-mcp-fit-content request part)))
+                                (neomacs-mcp-supply-parts value))))))))
+
+(neomacs-mcp-define-method "prompts/list" #'neomacs-mcp-prompts--list 'cacheable)
+(neomacs-mcp-define-method "prompts/get" #'neomacs-mcp-prompts--get)
+
+(provide 'neomacs-mcp-prompts)
+;;; neomacs-mcp-prompts.el ends here

@@ -1,0 +1,199 @@
+;;; neomacs-mcp-resources.el --- Offer resources  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Resources and their templates: how they are registered, listed and read.
+;;
+;;   (neomacs-mcp-register-resource
+;;    "notes://{topic}" "notes" "My notes on a topic" #'my-notes-on
+;;    :complete (lambda (_variable) (my-topics)))
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-supply)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-resources--max-uri 4096
+  "The most characters in the URI of a resource.")
+
+(defconst neomacs-mcp-resources--max-blob-bytes (* 8 1024 1024)
+  "The largest binary resource.")
+
+(cl-defstruct (neomacs-mcp-resource (:constructor neomacs-mcp-resources--make)
+                                    (:copier nil))
+  "A resource or a template.  See `neomacs-mcp-register-resource'."
+  uri name description reader mime-type complete watch stamp
+  (pattern nil :documentation "For a template, the regexp for its URIs."))
+
+(defvar neomacs-mcp-resources--table (make-hash-table :test #'equal)
+  "The resources and templates, by URI.")
+
+(defvar neomacs-mcp-resources-changed-hook nil
+  "Hook run when a resource has been registered or unregistered.")
+
+(defvar neomacs-mcp-resource-changed-functions nil
+  "Abnormal hook, run with the URI by `neomacs-mcp-resource-changed'.")
+
+;;;; Registering
+
+(defun neomacs-mcp-resources--pattern (uri)
+  "Return the regexp for the template URI, or nil if it has no variable."
+  (let ((literals (and (stringp uri) (split-string uri "{[A-Za-z0-9_]+}"))))
+    (unless (and literals (string-match-p "\\`[A-Za-z][-A-Za-z0-9+.]*:[^{} \t\n]*\\'"
+                                          (apply #'concat literals)))
+      (error "A resource needs a URI, in which a variable is written {name}: %S" uri))
+    (when (cdr literals)
+      (concat "\\`" (mapconcat #'regexp-quote literals "\\(.+\\)") "\\'"))))
+
+(cl-defun neomacs-mcp-register-resource (uri name description reader
+                                             &key (mime-type "text/plain")
+                                             complete watch stamp)
+  "Offer agents the resource URI, in place of any other at that URI.
+NAME, DESCRIPTION and MIME-TYPE are strings for the list.  A URI with
+variables, such as \"notes://{topic}\", is a template.
+
+READER runs under the guard, in the person's buffer, with the decoded
+value of each variable.  It must change nothing.  It returns a string,
+which is redacted and cut to a page; `neomacs-mcp-content' of strings or
+of `neomacs-mcp-blob', which is sent as it is; or nil if there is no
+such resource.
+
+COMPLETE gets the name of a variable and returns a completion table.
+
+There are two ways to tell subscribers of changes.  WATCH is called with
+t when the first subscribes, and with nil when the last has left; it
+adds and removes hooks that call `neomacs-mcp-resource-changed'.  STAMP
+is polled while anyone subscribes, with the arguments of READER, and
+returns a value that stays `equal' until the resource changes; it runs
+outside the guard, so it must be quick and only look.
+
+Signal an error if any of this is invalid."
+  (let ((pattern (neomacs-mcp-resources--pattern uri)))
+    (unless (seq-every-p #'stringp (list name description mime-type))
+      (error "The name, description and MIME type of %s must be strings" uri))
+    (unless (seq-every-p #'functionp (cons reader (remq nil (list complete watch stamp))))
+      (error "The reader, :complete, :watch and :stamp of %s must be functions" uri))
+    (puthash uri (neomacs-mcp-resources--make
+                  :uri uri :name name :description description :reader reader
+                  :mime-type mime-type :complete complete :watch watch :stamp stamp
+                  :pattern pattern)
+             neomacs-mcp-resources--table)
+    (run-hooks 'neomacs-mcp-resources-changed-hook)))
+
+(defun neomacs-mcp-unregister-resource (uri)
+  "Stop offering the resource or template URI."
+  (when (neomacs-mcp-find-resource uri)
+    (remhash uri neomacs-mcp-resources--table)
+    (run-hooks 'neomacs-mcp-resources-changed-hook)))
+
+(defun neomacs-mcp-resource-changed (uri)
+  "Tell those who subscribe to URI, if any, that it has changed.
+This is cheap and safe in any hook: a burst gives one notification."
+  (run-hook-with-args 'neomacs-mcp-resource-changed-functions uri))
+
+(defun neomacs-mcp-blob (data)
+  "Return a part for `neomacs-mcp-content': the binary resource DATA."
+  (when (> (length data) neomacs-mcp-resources--max-blob-bytes)
+    (neomacs-mcp-fail "The resource is past the limit of 8 MiB."))
+  (list :blob (base64-encode-string data t)))
+
+;;;; Finding
+
+(defun neomacs-mcp-find-resource (uri)
+  "Return the resource or template that was registered as URI, or nil."
+  (gethash uri neomacs-mcp-resources--table))
+
+(defun neomacs-mcp-resources--templates ()
+  "Return the templates, in the order of their URIs."
+  (seq-filter #'neomacs-mcp-resource-pattern
+              (neomacs-mcp-sorted-values neomacs-mcp-resources--table)))
+
+(defun neomacs-mcp-resources--values (template uri)
+  "Return the decoded values that URI gives the variables of TEMPLATE, or nil."
+  (save-match-data
+    (when (let ((case-fold-search nil))
+            (string-match (neomacs-mcp-resource-pattern template) uri))
+      (mapcar (pcase-lambda (`(,start ,end))
+                (decode-coding-string
+                 (url-unhex-string
+                  (encode-coding-string (substring uri start end) 'utf-8-unix) t)
+                 'utf-8-unix))
+              (cdr (seq-partition (match-data) 2))))))
+
+(defun neomacs-mcp-resolve-resource (uri)
+  "Return a list of the resource for URI and the values of its variables, or nil."
+  (let ((exact (neomacs-mcp-find-resource uri)))
+    (if (and exact (not (neomacs-mcp-resource-pattern exact)))
+        (list exact)
+      (seq-some (lambda (template)
+                  (when-let* ((values (neomacs-mcp-resources--values template uri)))
+                    (cons template values)))
+                (neomacs-mcp-resources--templates)))))
+
+(defun neomacs-mcp-check-uri (uri)
+  "Return URI, which a client has sent, or refuse the request."
+  (if (and (stringp uri) (<= (length uri) neomacs-mcp-resources--max-uri))
+      uri
+    (neomacs-mcp-refuse -32602 (format "A URI must be a string of at most %d characters"
+                                       neomacs-mcp-resources--max-uri))))
+
+(defun neomacs-mcp-refuse-resource (request uri)
+  "Refuse REQUEST, because there is no resource at URI."
+  (neomacs-mcp-refuse (if (neomacs-mcp-request-modern request) -32602 -32002)
+                      (concat "Resource not found: " uri) (list :uri uri)))
+
+;;;; Methods
+
+(defun neomacs-mcp-resources--describe (resource)
+  "Return the entry of RESOURCE in its list."
+  (list (if (neomacs-mcp-resource-pattern resource) :uriTemplate :uri)
+        (neomacs-mcp-resource-uri resource)
+        :name (neomacs-mcp-resource-name resource)
+        :description (neomacs-mcp-resource-description resource)
+        :mimeType (neomacs-mcp-resource-mime-type resource)))
+
+(defun neomacs-mcp-resources--list (request)
+  "Answer REQUEST with the resources."
+  (neomacs-mcp-list-page request :resources
+                         (seq-remove #'neomacs-mcp-resource-pattern
+                                     (neomacs-mcp-sorted-values
+                                      neomacs-mcp-resources--table))
+                         #'neomacs-mcp-resources--describe))
+
+(defun neomacs-mcp-resources--list-templates (request)
+  "Answer REQUEST with the templates."
+  (neomacs-mcp-list-page request :resourceTemplates (neomacs-mcp-resources--templates)
+                         #'neomacs-mcp-resources--describe))
+
+(defun neomacs-mcp-resources--read (request)
+  "Answer REQUEST with the contents of its resource."
+  (pcase-let* ((uri (neomacs-mcp-check-uri (neomacs-mcp-param request "uri")))
+               (`(,resource . ,values) (or (neomacs-mcp-resolve-resource uri)
+                                           (neomacs-mcp-refuse-resource request uri))))
+    (neomacs-mcp-supply
+     request (lambda () (apply (neomacs-mcp-resource-reader resource) values))
+     (lambda (value)
+       (list :contents
+             (vconcat
+              (mapcar (lambda (part)
+                        `(:uri ,uri :mimeType ,(neomacs-mcp-resource-mime-type resource)
+                               ,@(if (plist-member part :blob)
+                                     part
+                                   (list :text (plist-get part :text)))))
+                      (or (and value (neomacs-mcp-supply-parts value))
+                          (neomacs-mcp-refuse-resource request uri)))))))))
+
+(neomacs-mcp-define-method "resources/list" #'neomacs-mcp-resources--list 'cacheable)
+(neomacs-mcp-define-method "resources/templates/list"
+                           #'neomacs-mcp-resources--list-templates 'cacheable)
+(neomacs-mcp-define-method "resources/read" #'neomacs-mcp-resources--read 'cacheable)
+
+(provide 'neomacs-mcp-resources)
+;;; neomacs-mcp-resources.el ends here

@@ -1,0 +1,49 @@
+;;; neomacs-mcp-supply.el --- What resources and prompts share  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The functions behind resources, prompts and completion are anyone's code.
+;; Here they get the guard, and their text gets redaction and a size limit.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-result)
+(eval-when-compile (require 'subr-x))
+
+(defun neomacs-mcp-sorted-values (table)
+  "Return the values of the hash TABLE, in the order of its string keys."
+  (mapcar (lambda (key) (gethash key table))
+          (sort (hash-table-keys table) #'string<)))
+
+(defun neomacs-mcp-supply (request function finish)
+  "Return the result for REQUEST that FINISH makes of the value of FUNCTION.
+FUNCTION runs as a tool's handler does, and may defer."
+  (setf (neomacs-mcp-request-finish request) finish)
+  (neomacs-mcp-request-guard request (lambda ()
+                                       (set-buffer (neomacs-mcp-current-buffer))
+                                       (funcall function))))
+
+(defun neomacs-mcp-supply-parts (value)
+  "Return a list of MCP content for VALUE, a string or `neomacs-mcp-content'."
+  (unless (or (stringp value) (neomacs-mcp-content-p value))
+    (neomacs-mcp-fail "The function behind this returned a %s, not a string."
+                      (type-of value)))
+  (mapcar (lambda (part)
+            (when (> (string-bytes (or (plist-get part :text) ""))
+                     neomacs-mcp-max-page-bytes)
+              (neomacs-mcp-fail "The text is past the limit of 2 MiB."))
+            part)
+          (plist-get (neomacs-mcp-tool-result
+                      (if (stringp value) (neomacs-mcp-redact value) value)
+                      neomacs-mcp-page-bytes)
+                     :content)))
+
+(provide 'neomacs-mcp-supply)
+;;; neomacs-mcp-supply.el ends here
