@@ -12,8 +12,9 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-print)
 (require 'seq)
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
 
 (defcustom neomacs-mcp-private-files nil
   "Files that tools must not read, besides the usual places for secrets.
@@ -36,172 +37,187 @@ They also match the names of private variables and buffers."
 
 ;;;; Files
 
-(defconst neomacs-mcp-privacy--files
-  '("authinfo" ".authinfo" ".authinfo.*" ".netrc" "_netrc" "netrc" ".netrc.*"
-    ".env" ".env.*" "*.env" ".envrc"
-    ".git-credentials" "git/credentials" "gh/hosts.yml" ".npmrc" ".pypirc"
-    ".pgpass" ".vault-token" ".cargo/credentials*" ".docker/config.json"
-    ".aws/credentials" ".aws/sso" ".aws/cli" ".azure" ".config/gcloud"
-    ".kube/config" "application_default_credentials.json"
-    ".claude/.credentials.json" ".codex/auth.json"
-    ".password-store" ".gnupg" ".ssh"
-    "id_rsa" "id_dsa" "id_ecdsa*" "id_ed25519*"
-    "*.gpg" "*.pgp" "*.asc" "*.age" "*.plstore" "*.kdbx"
-    "*.pem" "*.key" "*.p12" "*.pfx")
-  "The usual places for secrets, as in `neomacs-mcp-private-files'.")
+(defconst neomacs-mcp-privacy--home-files
+  '(".authinfo" ".netrc" ".git-credentials" ".npmrc" ".pypirc" ".pgpass"
+    ".vault-token" ".s3cfg" ".boto" ".aws/credentials" ".kube/config"
+    ".docker/config.json" ".claude/.credentials.json" ".codex/auth.json"
+    ".gemini/oauth_creds.json" ".pi/agent/auth.json")
+  "Files of secrets that are usually in the home directory.")
 
-(defconst neomacs-mcp-privacy--harmless-files
-  "/\\.env\\.\\(?:example\\|sample\\|template\\)\\'\\|/\\.ssh/\\(?:config\\|[^/]*\\.pub\\)\\'"
-  "Regexp for files that only look like those in `neomacs-mcp-privacy--files'.")
+(defconst neomacs-mcp-privacy--home-directories
+  '(".ssh" ".gnupg" ".password-store" ".azure" ".aws/sso" ".aws/cli"
+    ".config/gcloud")
+  "Directories of secrets that are usually in the home directory.")
+
+(defconst neomacs-mcp-privacy--usual-regexp
+  (rx-to-string
+   `(or (seq (any "/:!")                ; The last two start a name in an archive.
+             (or (seq (or ,@neomacs-mcp-privacy--home-directories) (or "/" eos))
+                 (seq (or (or ,@neomacs-mcp-privacy--home-files
+                              "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
+                              "gh/hosts.yml" "rclone.conf" "url/cookies"
+                              ".cargo/credentials" ".cargo/credentials.toml"
+                              "credentials.tfrc.json"
+                              "application_default_credentials.json")
+                          (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
+                                   "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
+                               (* (not "/")))
+                          (seq "proc/" (+ (not "/")) "/environ"))
+                      (? (or ".gz" ".bak" ".old" ".orig")) eos)))
+        (seq "." (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
+                     "p12" "pfx" "ppk" "jks")
+             (? (or ".gz" ".bak" ".old" ".orig")) eos)))
+  "Regexp for the usual places for secrets.")
+
+(defconst neomacs-mcp-privacy--harmless-regexp
+  (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub") eos)
+  "Regexp for files that only look like the usual places for secrets.")
 
 (defun neomacs-mcp-privacy--glob-regexp (glob)
   "Return the regexp for the files that GLOB covers."
-  (concat (if (string-prefix-p "/" glob) "\\`" "/")
-          (mapconcat (lambda (char)
-                       (pcase char
-                         (?* "[^/]*")
-                         (?? "[^/]")
-                         (_ (regexp-quote (string char)))))
-                     (directory-file-name glob) "")
+  (concat (if (file-name-absolute-p glob) "\\`" "/")
+          (replace-regexp-in-string
+           "\\*\\*/?\\|[*?]\\|[^*?]+"
+           (lambda (part)
+             (pcase part
+               ("**/" "\\(?:.*/\\)?") ("**" ".*") ("*" "[^/]*") ("?" "[^/]")
+               (_ (regexp-quote part))))
+           (string-remove-suffix "/" glob) t t)
           "\\(?:/\\|\\'\\)"))
 
-(defun neomacs-mcp-privacy--files-regexp (entries)
-  "Return the regexp for the files that ENTRIES cover, or nil for none."
-  (when entries
-    (mapconcat #'neomacs-mcp-privacy--glob-regexp
-               (mapcan (lambda (entry)
-                         (if (file-name-absolute-p entry)
-                             (mapcar #'file-local-name
-                                     (neomacs-mcp-privacy--spellings entry))
-                           (list entry)))
-                       entries)
-               "\\|")))
+(defun neomacs-mcp-privacy--true-name (file known)
+  "Return the true name of the local, expanded FILE.
+KNOWN is a table of the true names found so far.  With it a file costs
+one system call, where `file-truename' makes one for each directory."
+  (let ((name (directory-file-name file)))
+    (or (gethash name known)
+        (puthash name
+                 (let ((directory (file-name-directory name)))
+                   (cond ((equal directory name) name)
+                         ((file-symlink-p name)
+                          (or (ignore-errors (file-truename name)) name)) ; A cycle.
+                         (t (concat (file-name-as-directory
+                                     (neomacs-mcp-privacy--true-name directory known))
+                                    (file-name-nondirectory name)))))
+                 known))))
 
-(defun neomacs-mcp-privacy--spellings (file)
-  "Return the absolute name of FILE and, if it is local, its true name."
-  (if (file-remote-p file)
-      (list file)
-    (let ((name (expand-file-name (file-name-unquote file))))
-      (delete-dups (list name (file-truename name))))))
+(defun neomacs-mcp-privacy--spellings (file known)
+  "Return the absolute name of FILE and, if it is local, its true name.
+KNOWN is as for `neomacs-mcp-privacy--true-name'."
+  (if-let* ((local (file-remote-p file 'localname)))
+      ;; Through sudo, a remote name may well be a file of this machine.
+      (let ((file-name-handler-alist nil))
+        (list (expand-file-name local "~")))
+    (let* ((file-name-handler-alist nil)
+           (name (expand-file-name (string-remove-prefix "/:" file)))
+           (true-name (neomacs-mcp-privacy--true-name name known)))
+      (if (equal name true-name) (list name) (list name true-name)))))
 
 (defun neomacs-mcp-privacy--original (name)
   "Return the name of the file that NAME is a backup or auto-save of, or NAME."
   (if (memq (aref name (1- (length name))) '(?~ ?#))
-      ;; In a central directory, such a name has "!" for each slash.
-      (string-replace "!" "/" (replace-regexp-in-string
-                               "/#\\([^/]+\\)#\\'" "/\\1"
-                               (file-name-sans-versions name)))
+      (let ((base (string-trim (file-name-nondirectory (file-name-sans-versions name))
+                               "#" "#")))
+        ;; In a central directory, such a name has "!" for each slash.
+        (if (string-match-p "\\`\\.?!" base)
+            (string-replace "!" "/" (string-remove-prefix "." base))
+          (concat (file-name-directory name) base)))
     name))
 
-(defconst neomacs-mcp-privacy--usual-regexp
-  (mapconcat #'neomacs-mcp-privacy--glob-regexp neomacs-mcp-privacy--files "\\|")
-  "Regexp for `neomacs-mcp-privacy--files'.")
+(defun neomacs-mcp-privacy--linked-places (known)
+  "Return where the usual places in the home directory lead, if they are links.
+KNOWN is as for `neomacs-mcp-privacy--true-name'."
+  (let* ((file-name-handler-alist nil)
+         (home (expand-file-name "~/")))
+    (mapcan (lambda (place)
+              (let* ((name (concat home place))
+                     (true-name (neomacs-mcp-privacy--true-name name known)))
+                (unless (string-suffix-p place true-name) (list true-name))))
+            (append neomacs-mcp-privacy--home-files
+                    neomacs-mcp-privacy--home-directories))))
 
-(defun neomacs-mcp-privacy--configured-files ()
-  "Return the user's private files, and those that hold their credentials."
-  (append (default-value 'neomacs-mcp-private-files)
-          (seq-filter (lambda (file) (and (stringp file) (file-name-absolute-p file)))
-                      (append (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME")
-                                    "~/.password-store" "~/.gnupg")
-                              (bound-and-true-p auth-sources)))))
+(defun neomacs-mcp-privacy--configured-regexp (known)
+  "Return the regexp for the user's private files and credentials, or nil.
+KNOWN is as for `neomacs-mcp-privacy--true-name'."
+  (when-let* ((globs
+               (mapcan
+                (lambda (entry)
+                  (cond ((or (not (stringp entry)) (equal entry "")) nil)
+                        ((file-name-absolute-p entry)
+                         (neomacs-mcp-privacy--spellings entry known))
+                        (t (list entry))))
+                (append (default-value 'neomacs-mcp-private-files)
+                        (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
+                        (mapcar (lambda (source)
+                                  (if (consp source) (plist-get source :source) source))
+                                (bound-and-true-p auth-sources))
+                        (neomacs-mcp-privacy--linked-places known)))))
+    (mapconcat #'neomacs-mcp-privacy--glob-regexp globs "\\|")))
 
 (defun neomacs-mcp-private-file-predicate ()
   "Return a function that does `neomacs-mcp-private-file-p' for many files.
-It takes the file, and optionally its true name if that is known."
-  (let ((configured (neomacs-mcp-privacy--files-regexp
-                     (neomacs-mcp-privacy--configured-files))))
+It takes the file, and optionally its true name if that is known.  It
+remembers where links lead, so make a new one for each call of a tool."
+  (let* ((known (make-hash-table :test #'equal))
+         (configured (neomacs-mcp-privacy--configured-regexp known))
+         (private-p
+          (lambda (spelling)
+            (let ((name (neomacs-mcp-privacy--original spelling))
+                  (case-fold-search t)) ; Some file systems ignore case.
+              (or (and configured (string-match-p configured name))
+                  (and (string-match-p neomacs-mcp-privacy--usual-regexp name)
+                       (not (string-match-p neomacs-mcp-privacy--harmless-regexp
+                                            name))))))))
     (lambda (file &optional true-name)
-      ;; Some file systems ignore case.
-      (let ((case-fold-search t))
-        (seq-some
-         (lambda (spelling)
-           (let ((name (neomacs-mcp-privacy--original (file-local-name spelling))))
-             (or (string-match-p configured name)
-                 (and (string-match-p neomacs-mcp-privacy--usual-regexp name)
-                      (not (string-match-p neomacs-mcp-privacy--harmless-files
-                                           name))))))
-         (if true-name
-             (delete-dups (list file true-name))
-           (neomacs-mcp-privacy--spellings file)))))))
+      (let ((names (if true-name
+                       (list (file-local-name file) (file-local-name true-name))
+                     (neomacs-mcp-privacy--spellings file known))))
+        (or (funcall private-p (car names))
+            (and (cdr names) (funcall private-p (cadr names))))))))
 
 (defun neomacs-mcp-private-file-p (file)
   "Return non-nil if FILE is private, by its name or by where that leads."
   (funcall (neomacs-mcp-private-file-predicate) file))
 
-;;;; Buffers
+;;;; Variables
 
-(defconst neomacs-mcp-privacy--buffer-names
-  "\\` ?\\*\\(?:epg\\|Keys?\\*\\|Select Keys\\|\\(?:debug \\)?tramp/\\|plstore\\|auth\
-\\|Password-Store\\|Kill Ring\\|Echo Area\\|server\\*\\|code-conver\\)\\|\\` plstore"
-  "Regexp for the names of buffers through which secrets pass.")
+(defconst neomacs-mcp-privacy--secret-word
+  "\\(?:pass\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\\|credential\
+\\|authorization\\|\\(?:api\\|access\\|private\\|secret\\|license\\)[-_]?key\\)s?"
+  "Regexp for a word that marks a value as a secret.")
+
+(defconst neomacs-mcp-privacy--secret-name-regexp
+  (concat neomacs-mcp-privacy--secret-word
+          "\\(?:[-_0-9]\\|\\'\\)\\|[-_]\\(?:pat\\|auth\\|auth-storage\\)\\'\\|_key\\'")
+  "Regexp for the name of something that holds a secret.")
+
+(defconst neomacs-mcp-privacy--harmless-name-regexp
+  (rx (any "-_")
+      (or "re" "regex" "regexp" "function" "hook" "map" "mode" "face" "file" "filename"
+          "dir" "directory" "path" "program" "executable" "prompt" "format" "name"
+          "equivalent" "expiry" "length" "limit" "type")
+      (? "s") eos)
+  "Regexp for the name of something that is only about secrets.")
+
+(defconst neomacs-mcp-privacy--variables
+  '(process-environment
+    initial-environment kill-ring kill-ring-yank-pointer yank-menu killed-rectangle
+    read-from-kill-ring-history saved-region-selection gui-last-cut-in-clipboard
+    password-data auth-source-netrc-cache url-cookie-storage url-cookie-secure-storage)
+  "Variables that hold secrets although their names do not say so.")
 
 (defun neomacs-mcp-privacy--user-match-p (name)
   "Return non-nil if one of `neomacs-mcp-private-regexps' matches NAME."
-  (seq-some (lambda (regexp) (string-match-p regexp name))
-            (default-value 'neomacs-mcp-private-regexps)))
+  (when-let* ((regexps (default-value 'neomacs-mcp-private-regexps)))
+    (let ((case-fold-search nil))
+      (seq-some (lambda (regexp) (string-match-p regexp name)) regexps))))
 
-(defun neomacs-mcp-privacy--password-prompt-p ()
-  "Return non-nil if the current buffer is a minibuffer that reads a secret."
-  (and (minibufferp)
-       (or (bound-and-true-p read-passwd-mode)
-           (eq (current-local-map) (bound-and-true-p read-passwd-map))
-           (let ((case-fold-search t))
-             (string-match-p "pass\\(?:word\\|phrase\\|code\\)\\|\\<pin\\>\\|token\
-\\|secret\\|api.key"
-                             (buffer-substring (point-min)
-                                               (minibuffer-prompt-end)))))))
-
-(defun neomacs-mcp-private-buffer-p (buffer &optional file-predicate)
-  "Return non-nil if the text of BUFFER is private.
-For many buffers, pass one `neomacs-mcp-private-file-predicate' as
-FILE-PREDICATE."
-  (with-current-buffer (or (buffer-base-buffer buffer) buffer)
-    (or (let ((case-fold-search nil))
-          (or (string-match-p neomacs-mcp-privacy--buffer-names (buffer-name))
-              (neomacs-mcp-privacy--user-match-p (buffer-name))))
-        (eq major-mode 'authinfo-mode)
-        (local-variable-p 'epa-file-encrypt-to)
-        (neomacs-mcp-privacy--password-prompt-p)
-        (when-let* ((file (or buffer-file-name
-                              (and (eq major-mode 'dired-mode) default-directory))))
-          (funcall (or file-predicate (neomacs-mcp-private-file-predicate)) file)))))
-
-(defun neomacs-mcp-log-buffer-p (buffer)
-  "Return non-nil if BUFFER holds messages or backtraces, to be redacted."
-  (let ((base (or (buffer-base-buffer buffer) buffer)))
-    (or (member (buffer-name base)
-                '("*Messages*" "*Warnings*" "*Backtrace*" "*trace-output*" "*ert*"
-                  "*Help*"))
-        (memq (buffer-local-value 'major-mode base)
-              '(backtrace-mode debugger-mode edebug-backtrace-mode
-                               messages-buffer-mode)))))
-
-(defun neomacs-mcp-refuse-private (name)
-  "Fail the call, because NAME is private."
-  (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it alone.  \
-Ask the user for what you need from it." name))
-
-;;;; Variables and strings
-
-(defconst neomacs-mcp-privacy--secret-word
-  "\\(?:pass\\(?:word\\|wd\\|phrase\\)\\|secret\\|token\\|credential\
-\\|\\(?:api\\|access\\|private\\|license\\)[-_]?key\\)s?"
-  "Regexp for a word that marks a value as a secret.")
-
-(defconst neomacs-mcp-privacy--variables
-  '(process-environment initial-environment kill-ring kill-ring-yank-pointer
-                        yank-menu password-data auth-source-netrc-cache
-                        epa-file-passphrase-alist gui-last-cut-in-clipboard
-                        url-http-real-basic-auth-storage url-digest-auth-storage
-                        url-cookie-storage url-cookie-secure-storage)
-  "Variables that hold secrets although their names do not say so.")
-
-(defun neomacs-mcp-privacy--secret-name-p (name)
-  "Return non-nil if NAME, of a Lisp or environment variable, suggests a secret."
+(defun neomacs-mcp-secret-name-p (name)
+  "Return non-nil if NAME, of a variable, argument or function, suggests a secret."
   (let ((case-fold-search t))
-    (string-match-p (concat neomacs-mcp-privacy--secret-word "\\(?:[-_]\\|\\'\\)"
-                            "\\|[-_]\\(?:pass\\|pat\\|auth\\)\\'\\|_key\\'")
-                    name)))
+    (or (and (string-match-p neomacs-mcp-privacy--secret-name-regexp name)
+             (not (string-match-p neomacs-mcp-privacy--harmless-name-regexp name)))
+        (neomacs-mcp-privacy--user-match-p name))))
 
 (defun neomacs-mcp-private-variable-p (symbol &optional value)
   "Return non-nil if the value of the variable SYMBOL is private.
@@ -210,59 +226,206 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
          (name (symbol-name variable)))
     (or (memq variable neomacs-mcp-privacy--variables)
         (string-prefix-p "gui--last-selected-text" name)
-        (neomacs-mcp-privacy--secret-name-p name)
-        (neomacs-mcp-privacy--user-match-p name)
-        (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)))))
+        (neomacs-mcp-secret-name-p name)
+        (and (not (eq variable symbol)) (neomacs-mcp-secret-name-p (symbol-name symbol)))
+        (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)
+             (not (string-search " " value))))))
 
-(defconst neomacs-mcp-privacy--secret-regexps
+(defun neomacs-mcp-print-variable (symbol value bytes)
+  "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
+  (if (and (neomacs-mcp-private-variable-p symbol value)
+           (not (or (booleanp value) (and (symbolp value) (fboundp value))
+                    (and (numberp value) (string-suffix-p "tokens" (symbol-name symbol))))))
+      neomacs-mcp-redacted
+    (neomacs-mcp-redact (neomacs-mcp-print value bytes))))
+
+;;;; Buffers
+
+(defconst neomacs-mcp-privacy--buffer-names
+  (rx bos (or " plstore"
+              (seq (? " ") "*"
+                   (or "epg" "Key*" "Keys*" "Select Keys" "tramp/" "debug tramp/"
+                       "plstore" "auth-source" "Password-Store" "Kill Ring" "Secrets*"
+                       "Echo Area" "server*" "code-conver" "URL-DEBUG*" "url cookies*"))))
+  "Regexp for the names of buffers through which secrets pass.")
+
+(defun neomacs-mcp-privacy--password-prompt-p ()
+  "Return non-nil if the current buffer, a minibuffer, reads a secret."
+  (or (bound-and-true-p read-passwd-mode)
+      (and (boundp 'read-passwd-map) (eq (current-local-map) read-passwd-map))
+      (let ((case-fold-search t))
+        (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\
+\\|secret\\|api.key\\|kill.ring"
+                        (buffer-substring (point-min) (minibuffer-prompt-end))))))
+
+(defun neomacs-mcp-privacy--private-help-p ()
+  "Return non-nil if the current help buffer describes a private variable."
+  (let ((subject (cadr (bound-and-true-p help-xref-stack-item))))
+    (and (symbolp subject) (boundp subject) (symbol-value subject)
+         (neomacs-mcp-private-variable-p subject (symbol-value subject)))))
+
+(defun neomacs-mcp-privacy--private-visit-p (private-file-p)
+  "Return non-nil if the current buffer's file satisfies PRIVATE-FILE-P."
+  (or (funcall private-file-p buffer-file-name)
+      ;; The text came from there, wherever a link leads by now.
+      (and buffer-file-truename
+           (not (string-suffix-p (string-remove-prefix "~" buffer-file-truename)
+                                 buffer-file-name))
+           (funcall private-file-p buffer-file-truename))))
+
+(defun neomacs-mcp-private-buffer-p (buffer &optional file-predicate)
+  "Return non-nil if the text of BUFFER is private.
+For many buffers, pass one `neomacs-mcp-private-file-predicate' as
+FILE-PREDICATE."
+  (with-current-buffer buffer
+    (cond
+     ((neomacs-mcp-privacy--user-match-p (buffer-name)))
+     ((buffer-base-buffer)
+      (neomacs-mcp-private-buffer-p (buffer-base-buffer) file-predicate))
+     ((or (eq major-mode 'authinfo-mode) (local-variable-p 'epa-file-encrypt-to)))
+     (buffer-file-name
+      (neomacs-mcp-privacy--private-visit-p
+       (or file-predicate (neomacs-mcp-private-file-predicate))))
+     ((minibufferp) (neomacs-mcp-privacy--password-prompt-p))
+     ((memq major-mode '(dired-mode wdired-mode))
+      (funcall (or file-predicate #'neomacs-mcp-private-file-p) default-directory))
+     ((eq major-mode 'help-mode) (neomacs-mcp-privacy--private-help-p))
+     (t (let ((case-fold-search nil))
+          (string-match-p neomacs-mcp-privacy--buffer-names (buffer-name)))))))
+
+(defconst neomacs-mcp-trace-buffer "*neomacs-mcp-trace*"
+  "The name of the buffer that has the calls of traced functions.")
+
+(defun neomacs-mcp-log-buffer-p (buffer)
+  "Return non-nil if BUFFER holds messages, backtraces or values, to be redacted."
+  (let ((base (or (buffer-base-buffer buffer) buffer)))
+    (or (member (buffer-name base)
+                `("*Warnings*" "*Backtrace*" "*trace-output*" "*Pp Eval Output*"
+                  ,neomacs-mcp-trace-buffer))
+        (memq (buffer-local-value 'major-mode base)
+              '(backtrace-mode debugger-mode edebug-backtrace-mode ert-results-mode
+                               help-mode helpful-mode Custom-mode
+                               messages-buffer-mode)))))
+
+(defun neomacs-mcp-refuse-private (name)
+  "Fail the call, because NAME is private."
+  (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it alone.  \
+Ask the user for what you need from it." name))
+
+;;;; Text
+
+;; Each loop in these regexps is over one set of characters, and what follows
+;; is outside that set.  Any other loop overflows the matcher on a long line.
+
+(defconst neomacs-mcp-privacy--shape-regexps
+  '("-----BEGIN [A-Z ]\\{0,20\\}PRIVATE KEY[A-Z ]\\{0,9\\}-----\
+\\(?1:[A-Za-z0-9+/=\r\n\\]+\\)"
+    "\\<\\(?1:\\(?:\\(?:sk-\\|[sr]k_live_\\|github_pat_\\|glpat-\\|xox[a-z]-\\|AIza\
+\\|eyJ\\)[-A-Za-z0-9_.]\\{16\\}\\|\\(?:gh[pousr]_\\|hf_\\|npm_\\|A[KS]IA\\)\
+[A-Za-z0-9]\\{16\\}\\)[-A-Za-z0-9_.]*\\)"
+    "://[^/:@ \n]*:\\(?1:[^/@ \n]+\\)@")
+  "Regexps for secrets that their shape gives away.  The secret is group 1.")
+
+(defconst neomacs-mcp-privacy--label-regexps
   (list
-   "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\\(?1:[A-Za-z0-9+/=\n\\]+\\)"
-   "\\_<\\(?1:\\(?:sk-\\|[sr]k_live_\\|gh[pousr]_\\|github_pat_\\|glpat-\\|xox[a-z]-\
-\\|hf_\\|npm_\\|AIza\\|A[KS]IA\\|eyJ\\)[-A-Za-z0-9_.]\\{16,\\}\\)"
-   "\\(?:Bearer\\|Authorization: Basic\\) \\(?1:[-A-Za-z0-9_.~+/=]\\{8,\\}\\)"
-   "://[^/:@ \n]*:\\(?1:[^/@ \n]+\\)@"
+   "\\(?:Bearer\\|Authorization: [a-z]\\{1,9\\}\\) \
+\\(?1:[-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)"
+   "\\(?:--\\|\\(?:login\\|user\\) [^ \n]+ \\)password \\(?1:[^ \"\n]+\\)"
    (concat neomacs-mcp-privacy--secret-word
-           "\\(?:\\\\?[\"']? ?[=:] ?\\| \\. \\| \\)\\\\?\"\\(?1:[^\"\n]+\\)")
+           "\\(?:\\\\?[\"']\\)?\\(?: ?\\(?:=>?\\|:\\) ?\\| \\. \\| \\)\
+\\(?:#(\\)?\\\\?\"\\(?1:[^ \")\n][^\"\n]*\\)")
+   (concat neomacs-mcp-privacy--secret-word "'? ?[=:] ?'\\(?1:[^'\n]+\\)")
    (concat neomacs-mcp-privacy--secret-word
-           "[\"']?\\(?: ?= ?\\|: ?\\)'?\\(?1:[^] \t\n\"'&,;)[]+\\)"))
-  "Regexps for secrets in text.  The secret is group 1.")
+           "[\"']?\\(?: ?= ?\\|: ?\\)\\(?1:[^] \t\n\"'&,;)[]+\\)"))
+  "Regexps for secrets that follow a label, in any case.  The secret is group 1.")
 
-(defun neomacs-mcp-privacy--known-secrets ()
-  "Return the secrets that the environment and the password cache hold."
+(defun neomacs-mcp-privacy--held-secrets ()
+  "Return what secret variables, the environment and the password cache hold."
   (let ((secrets nil))
-    (dolist (entry (default-value 'process-environment))
+    (mapatoms (lambda (symbol)
+                (when (and (boundp symbol) (stringp (symbol-value symbol))
+                           (neomacs-mcp-private-variable-p symbol (symbol-value symbol)))
+                  (push (symbol-value symbol) secrets))))
+    (dolist (entry (append process-environment initial-environment
+                           (default-toplevel-value 'process-environment)))
       (when-let* ((equals (string-search "=" entry))
-                  ((neomacs-mcp-privacy--secret-name-p (substring entry 0 equals))))
+                  ((neomacs-mcp-secret-name-p (substring entry 0 equals))))
         (push (substring entry (1+ equals)) secrets)))
     (when-let* ((cache (bound-and-true-p password-data)))
       (maphash (lambda (_key secret) (when (stringp secret) (push secret secrets)))
                cache))
-    (seq-filter (lambda (secret) (<= 6 (length secret) 1000)) secrets)))
+    secrets))
 
-(defun neomacs-mcp-privacy--redact-matches (regexp group)
-  "Redact GROUP of each match of REGEXP in the current buffer, keeping lines."
+(defconst neomacs-mcp-privacy--shortest 6
+  "The length below which a known secret is too like other text to look for.")
+
+(defun neomacs-mcp-privacy--known-secrets ()
+  "Return the secrets of this editor, as they are and as printed, longest first."
+  (let ((print-escape-newlines t))
+    (sort (delete-dups
+           (mapcan (lambda (secret)
+                     (when (<= neomacs-mcp-privacy--shortest (length secret) 10000)
+                       (list secret (substring (prin1-to-string
+                                                (substring-no-properties secret))
+                                               1 -1))))
+                   (neomacs-mcp-privacy--held-secrets)))
+          (lambda (a b) (> (length a) (length b))))))
+
+(defun neomacs-mcp-privacy--hide (beginning end)
+  "Redact from BEGINNING to END, keeping the lines, and leave point after that."
+  (let ((lines (seq-count (lambda (char) (eq char ?\n))
+                          (delete-and-extract-region beginning end))))
+    (goto-char beginning)
+    (insert neomacs-mcp-redacted (make-string lines ?\n))))
+
+(defun neomacs-mcp-privacy--hide-secret (secret)
+  "Redact SECRET in the current buffer, also where an ellipsis cuts it short."
   (goto-char (point-min))
-  (while (and (not (eobp)) (re-search-forward regexp nil t))
-    (if (= (match-beginning 0) (match-end 0))
-        (or (eobp) (forward-char))
-      (let ((lines (seq-count (lambda (char) (eq char ?\n)) (match-string group))))
-        (replace-match (concat neomacs-mcp-redacted (make-string lines ?\n))
-                       t t nil group)))))
+  (let ((head (substring secret 0 neomacs-mcp-privacy--shortest)))
+    (while (search-forward head nil t)
+      (let ((start (match-beginning 0))
+            (index (length head)))
+        (while (and (< index (length secret)) (eq (char-after) (aref secret index)))
+          (forward-char)
+          (setq index (1+ index)))
+        (if (or (= index (length secret)) (looking-at-p "…\\|\\.\\.\\."))
+            (neomacs-mcp-privacy--hide start (point))
+          (goto-char (1+ start)))))))
+
+(defun neomacs-mcp-privacy--hide-matches (regexps group)
+  "Redact GROUP of each match of each of REGEXPS in the current buffer."
+  (dolist (regexp regexps)
+    (goto-char (point-min))
+    (while (and (not (eobp)) (re-search-forward regexp nil t))
+      (if (= (match-beginning 0) (point))
+          (or (eobp) (forward-char))
+        (goto-char (match-end group))
+        (when (eq (char-before (match-beginning group)) ?\")
+          (while (and (eq (char-before) ?\\) (eq (char-after) ?\"))
+            (forward-char)              ; An escaped quote does not end a string.
+            (skip-chars-forward "^\"\n")))
+        (neomacs-mcp-privacy--hide (match-beginning group) (point))))))
+
+(defun neomacs-mcp-redactor ()
+  "Return a function that does `neomacs-mcp-redact' for many strings.
+It knows the secrets of this moment, so make one for each call of a tool."
+  (let ((secrets (neomacs-mcp-privacy--known-secrets)))
+    (lambda (text)
+      (with-temp-buffer
+        (insert (substring-no-properties text))
+        (save-match-data
+          (let ((case-fold-search nil))
+            (mapc #'neomacs-mcp-privacy--hide-secret secrets)
+            (neomacs-mcp-privacy--hide-matches
+             (default-value 'neomacs-mcp-private-regexps) 0)
+            (neomacs-mcp-privacy--hide-matches neomacs-mcp-privacy--shape-regexps 1))
+          (let ((case-fold-search t))
+            (neomacs-mcp-privacy--hide-matches neomacs-mcp-privacy--label-regexps 1)))
+        (buffer-string)))))
 
 (defun neomacs-mcp-redact (text)
   "Return TEXT without the secrets in it.  It keeps its number of lines."
-  (with-temp-buffer
-    (insert (substring-no-properties text))
-    (save-match-data
-      (let ((case-fold-search nil))
-        (dolist (regexp (append (mapcar #'regexp-quote
-                                        (neomacs-mcp-privacy--known-secrets))
-                                (default-value 'neomacs-mcp-private-regexps)))
-          (neomacs-mcp-privacy--redact-matches regexp 0)))
-      (let ((case-fold-search t))
-        (dolist (regexp neomacs-mcp-privacy--secret-regexps)
-          (neomacs-mcp-privacy--redact-matches regexp 1))))
-    (buffer-string)))
+  (funcall (neomacs-mcp-redactor) text))
 
 (setq neomacs-mcp-backtrace-filter #'neomacs-mcp-redact)
 

@@ -1,0 +1,146 @@
+;;; neomacs-mcp-privacy-test.el --- Tests of what is secret  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Files, buffers, variables and text: what is kept back, and what is not.
+
+;;; Code:
+
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-privacy-test--refused (name)
+  "Check that reading NAME is refused as private."
+  (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer name)
+                           "is private"))
+
+(ert-deftest neomacs-mcp-privacy-usual-files ()
+  (neomacs-mcp-test-with-home
+    (dolist (file '("~/.authinfo" "~/.authinfo.gpg" "p/.env" "p/.ENV" "p/.env.local"
+                    "p/prod.env" "p/.env~" "p/.env.~3~" "p/#.env#" "p/.env/production"
+                    "b/!home!u!.netrc~" "b/#!home!u!.ssh!work#" "~/.ssh/work" "~/.ssh/"
+                    "p/id_rsa_old" "~/.aws/credentials" "~/.aws/credentials.bak"
+                    "~/.password-store/a/b" "p/tls.pem" "p/../p/./.env" "/:/p/.env"
+                    "p/a.tar!id_rsa" "p/a.zip:.netrc" "~/.config/git/credentials"))
+      (ert-info (file) (should (neomacs-mcp-private-file-p file))))
+    (dolist (file '("p/.env.example" "~/.ssh/config" "p/id_ed25519.pub" "p/env.el" "/"
+                    "p/.env/lib/site.py" "p/netrc/netrc.go" "p/talk.key/index.html"
+                    "p/keys.el" "p/authinfo-mode.el" "p/notes.org~" "p/#a#" "~"))
+      (ert-info (file) (should-not (neomacs-mcp-private-file-p file))))))
+
+(ert-deftest neomacs-mcp-privacy-files-by-any-spelling ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-write-file "private/a b.txt" "hunter2")))
+      (neomacs-mcp-test-write-file "dotfiles/logins" "hunter2")
+      (neomacs-mcp-test-write-file "work/x/y/deal.nda" "hunter2")
+      (make-symbolic-link "private" "door")
+      (make-symbolic-link file "link.txt")
+      (make-symbolic-link "dotfiles/logins" ".netrc")
+      (neomacs-mcp-test-person
+       '(setq neomacs-mcp-private-files '("~/private/" "~/work/**/*.nda")))
+      (dolist (name `("~/private/a b.txt" ,file "~/door/a b.txt" "~/link.txt"
+                      "~/work/../private//a b.txt" ,(concat "/:" file)
+                      "~/dotfiles/logins" "~/work/x/y/deal.nda"
+                      ,(concat "~/backups/" (string-replace "/" "!" file) "~")))
+        (neomacs-mcp-privacy-test--refused name)))))
+
+(ert-deftest neomacs-mcp-privacy-answers-are-never-stale ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "notes/a.txt" "plain")
+    (neomacs-mcp-test-write-file ".env" "hunter2")
+    (make-symbolic-link ".env" "settings")
+    (neomacs-mcp-test-person '(find-file "~/notes/a.txt") '(find-file "~/settings")
+                             '(setq neomacs-mcp-private-files '("~/vault")))
+    (delete-file "settings")
+    (neomacs-mcp-privacy-test--refused "settings")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer "a.txt") "plain")
+    (make-symbolic-link "notes" "vault")
+    (neomacs-mcp-privacy-test--refused "a.txt")))
+
+(ert-deftest neomacs-mcp-privacy-buffers ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(with-current-buffer (get-buffer-create "diary")
+        (setq buffer-file-name (expand-file-name "~/diary.org.gpg"))
+        (make-indirect-buffer (current-buffer) "view"))
+     '(with-current-buffer (get-buffer-create "decrypted")
+        (setq-local epa-file-encrypt-to nil))
+     '(make-indirect-buffer (get-buffer-create "*authors*") "payroll")
+     '(setq neomacs-mcp-private-regexps '("payroll"))
+     '(kill-new "hunter2") '(describe-variable 'kill-ring) nil)
+    (mapc #'neomacs-mcp-privacy-test--refused
+          '("diary" "view" "decrypted" "payroll" "*Help*"))
+    (neomacs-mcp-test-person '(describe-variable 'fill-column) nil)
+    (dolist (name '("*authors*" "*Help*"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name) name))))
+
+(ert-deftest neomacs-mcp-privacy-password-prompt ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-person '(run-at-time 0 nil #'read-passwd "Magic word: ") nil)
+    (neomacs-mcp-test-await-screen "Magic word:")
+    (neomacs-mcp-test-type "hunter2")
+    (neomacs-mcp-test-await-screen "*******")
+    (neomacs-mcp-privacy-test--refused " *Minibuf-1*")))
+
+(ert-deftest neomacs-mcp-privacy-variables ()
+  (dolist (variable '(my-api-key erc-password forge-token-alist kill-ring db-pass
+                                 process-environment url-http-proxy-basic-auth-storage))
+    (should (equal (neomacs-mcp-print-variable variable '("hunter2") 99) "[redacted]")))
+  (should (neomacs-mcp-private-variable-p 'weather-key "0123456789abcdef"))
+  (pcase-dolist (`(,variable ,value)
+                 '((comint-password-prompt-regexp "Pass") (leader-key "C-c C-x C-a C-b C-d")
+                   (password-cache-expiry 16) (llm-max-tokens 4096) (erc-password nil)
+                   (smie-forward-token-function car) (compass-bearing "north")))
+    (should (equal (neomacs-mcp-print-variable variable value 99)
+                   (prin1-to-string value)))))
+
+(ert-deftest neomacs-mcp-privacy-redacts-text ()
+  (dolist (text '("(:host \"h\" :password \"a hunter2\")" "((token . \"hunter2\"))"
+                  "(:secret \"a\\\"hunter2\")" "(:pass #(\"hunter2\" 0 1 (face bold)))"
+                  "(\"--password\" \"hunter2\")" "run --password hunter2 now"
+                  "{\"api_key\": \"hunter2\"}" "\"{\\\"token\\\":\\\"hunter2\\\"}\""
+                  "SECRET_KEY=hunter2" "password = 'a hunter2'" "x?token=hunter2&y"
+                  "machine m login me password hunter2" "https://me:hunter2@example.org"
+                  "Authorization: Basic hunter2hunter2" "(\"Authorization\" . \"x hunter2\")"
+                  "K=sk-hunter2hunter2hunter2" "a/ghp_hunter2hunter2hunter2"
+                  "-----BEGIN RSA PRIVATE KEY-----\r\nAA\r\nhunter2\r\n-----END"))
+    (let ((redacted (neomacs-mcp-redact text)))
+      (should-not (string-search "hunter2" redacted))
+      (should (= (length (split-string redacted "\n")) (length (split-string text "\n"))))))
+  (dolist (text '("asia-pacific-southeast-region" "task-list-of-many-long-words"
+                  "hf_hub_download_with_retry" "read-passwd(\"Password: \" nil \"x\")"
+                  "http://localhost:8080/a@b" "The password is wrong" ""))
+    (should (equal (neomacs-mcp-redact text) text))))
+
+(ert-deftest neomacs-mcp-privacy-known-secrets-in-messages ()
+  (neomacs-mcp-test-with-editor (:environment '("DEPLOY_TOKEN=from-environment"))
+    (neomacs-mcp-test-person
+     '(require 'password-cache) '(password-cache-add "host" "from-the-cache")
+     '(defvar my-api-key "from\"a-variable")
+     '(setq neomacs-mcp-private-regexps '("ACME-[0-9]+"))
+     '(message "<%s %s %S from\"a-v… ACME-42>" (getenv "DEPLOY_TOKEN") "from-the-cache"
+               my-api-key))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'buffer_read :buffer "*Messages*")
+     "<[redacted] [redacted] \"[redacted]\" [redacted]… [redacted]>")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'eval :code "(1+ (list my-api-key))")
+     "1+((\"[redacted]\"))")))
+
+(ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
+  (let ((neomacs-mcp-private-regexps '("q*")))
+    (should (equal (neomacs-mcp-redact "aqb") "a[redacted]b"))))
+
+(ert-deftest neomacs-mcp-privacy-long-lines ()
+  (let ((run (make-string 1000000 ?A)))
+    (dolist (start '("sk-" "Bearer " "token=" "token: \"" "token: '" "--password "
+                     "-----BEGIN PRIVATE KEY-----"))
+      (should (< (length (neomacs-mcp-redact (concat start run))) 50)))
+    (dolist (text (list (concat "://" run) (concat "://a:" run) (concat "login " run)
+                        (apply #'concat (make-list 50000 "://a:token user "))))
+      (should (equal (neomacs-mcp-redact text) text)))))
+
+(provide 'neomacs-mcp-privacy-test)
+;;; neomacs-mcp-privacy-test.el ends here
