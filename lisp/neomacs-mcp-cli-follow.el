@@ -31,7 +31,8 @@ A home or working directory that lies within one holds real work."
                            (and (file-in-directory-p file place)
                                 (not (file-in-directory-p temporary place))))
                          (list "~" default-directory)))))
-   (list temporary-file-directory "/tmp" "/var/tmp")))
+   (list (or (neomacs-mcp-cli-getenv "TMPDIR") temporary-file-directory)
+         "/tmp" "/var/tmp")))
 
 (defun neomacs-mcp-cli-follow-wanted-p (file)
   "Return non-nil if the person may want to see FILE."

@@ -299,8 +299,9 @@ impl RealEditor {
 
     /// Starts one that `arguments` make listen.
     pub fn start_with(home: &Home, arguments: &[&str]) -> Self {
-        let serve = "(progn (send-string-to-terminal (concat neomacs-mcp-instance \"\\n\"))
-                            (while t (accept-process-output nil 60)))";
+        let serve = r#"(progn (with-temp-file (format "~/editor-%d" (emacs-pid))
+                                (insert neomacs-mcp-instance))
+                              (while t (accept-process-output nil 60)))"#;
         let mut command = home.command("/bin/sh");
         command
             .args(["-c", r#"trap '' PIPE; exec "$@""#, "sh"])
@@ -310,8 +311,14 @@ impl RealEditor {
             .args(arguments)
             .args(["--eval", serve]);
         let mut process = Process::spawn(&mut command);
-        let instance = process.receive().trim().to_owned();
-        assert!(!instance.is_empty(), "{:?}", process.ended());
+        let sign = home.join(&format!("editor-{}", process.0.id()));
+        let read_sign = || fs::read_to_string(&sign).ok().filter(|it| !it.is_empty());
+        wait_until("the editor", || {
+            read_sign().is_some() || process.0.try_wait().unwrap().is_some()
+        });
+        let Some(instance) = read_sign() else {
+            panic!("{:?}", process.ended())
+        };
         let socket = format!("{}/{instance}.sock", home.sockets().display());
         Self {
             process,
