@@ -112,6 +112,16 @@ If NAME is nil, return the person's buffer.  Privacy is not checked."
   (with-current-buffer (or buffer (current-buffer))
     (or (neomacs-mcp-buffer-file) (neomacs-mcp-buffer-name))))
 
+(defun neomacs-mcp-one-line (name)
+  "Return NAME, of a buffer or file, in a form that has no line break."
+  (string-replace "\n" "\\n" name))
+
+(defun neomacs-mcp-check-writable ()
+  "Fail the call if the current buffer is read-only."
+  (when buffer-read-only
+    (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
+it writable." (neomacs-mcp-buffer-label))))
+
 (defun neomacs-mcp-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
   (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
@@ -287,8 +297,9 @@ reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
                      (let ((file (neomacs-mcp-file-name name)))
                        (neomacs-mcp-check-file file)
                        (neomacs-mcp-open-file file)))))
-    (when (or (not open)
-              (> (buffer-local-value 'neomacs-mcp-buffers--borrowers buffer) 0))
+    (when (and neomacs-mcp-current-request
+               (or (not open)
+                   (> (buffer-local-value 'neomacs-mcp-buffers--borrowers buffer) 0)))
       (neomacs-mcp-buffers--borrow buffer))
     (when (neomacs-mcp-private-buffer-p buffer)
       (neomacs-mcp-refuse-private (buffer-name buffer)))

@@ -16,10 +16,17 @@
   (declare (indent 0) (debug t))
   `(save-excursion (save-restriction (widen) ,@body)))
 
+(defun neomacs-mcp-count-newlines (beginning end)
+  "Return the number of newlines from BEGINNING to END."
+  (let ((selective-display nil))        ; Or a carriage return ends a line.
+    (save-excursion
+      (save-restriction
+        (narrow-to-region beginning end)
+        (1- (line-number-at-pos end))))))
+
 (defun neomacs-mcp-line-at (position)
   "Return the number of the line that has POSITION."
-  (let ((selective-display nil))        ; Or a carriage return ends a line.
-    (neomacs-mcp-widened (line-number-at-pos position))))
+  (1+ (neomacs-mcp-count-newlines 1 (min position (1+ (buffer-size))))))
 
 (defun neomacs-mcp-line-start (position)
   "Return where the line that has POSITION starts, whatever its fields."

@@ -85,10 +85,10 @@ A remote directory has none, since looking could open a connection."
           (neomacs-mcp-reach--agenda-file-p true-name)))))
 
 (defun neomacs-mcp-read-only-call-p ()
-  "Return non-nil unless the running request calls a tool that changes things."
-  (let ((tool (and neomacs-mcp-current-request
-                   (neomacs-mcp-request-tool neomacs-mcp-current-request))))
-    (or (not tool) (neomacs-mcp-tool-read-only-p tool))))
+  "Return non-nil if a request is running, and not for a tool that changes things."
+  (when neomacs-mcp-current-request
+    (let ((tool (neomacs-mcp-request-tool neomacs-mcp-current-request)))
+      (or (not tool) (neomacs-mcp-tool-read-only-p tool)))))
 
 (provide 'neomacs-mcp-reach)
 ;;; neomacs-mcp-reach.el ends here

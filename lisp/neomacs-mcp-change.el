@@ -1,0 +1,281 @@
+;;; neomacs-mcp-change.el --- Whole changes that can be taken back  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Every tool that changes text does so inside `neomacs-mcp-with-change':
+;;
+;;   (neomacs-mcp-change-report
+;;    (neomacs-mcp-with-change (list buffer)
+;;      (with-current-buffer buffer (neomacs-mcp-replace-text 1 4 "new"))))
+;;
+;; What the body did is read back from the undo lists, and is remembered as
+;; plain text.  So an old change leaves no marker or hook to slow typing down.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-transaction)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-change--max-count 200
+  "How many changes are remembered.")
+
+(defconst neomacs-mcp-change--max-bytes (* 32 1024 1024)
+  "How much memory the changes before the newest may hold.")
+
+(defconst neomacs-mcp-change--context-chars 40
+  "How much text on each side of a hunk is kept, to find it again.")
+
+(cl-defstruct (neomacs-mcp-change (:constructor neomacs-mcp-change--make)
+                                  (:copier nil))
+  "What one call did to text.  Hold on to its ID, so that it can be forgotten."
+  (id nil :documentation "A string.")
+  (diff nil :documentation "A unified diff, without secrets.")
+  (undone-by nil :documentation "The id of the change that took it back.")
+  parts bytes)
+
+(cl-defstruct (neomacs-mcp-change--part (:constructor neomacs-mcp-change--make-part)
+                                        (:copier nil))
+  "What a change did to one buffer, which then had SIZE characters."
+  buffer file label size
+  (hunks nil :documentation "The hunks that take it back, or `unknown'.")
+  (contexts nil :documentation "For each hunk, the text before and after it."))
+
+(defvar neomacs-mcp-change-functions nil
+  "Abnormal hook, run with each change when it has been made.")
+
+(defvar neomacs-mcp-change--all nil
+  "The changes that are remembered, newest first.")
+
+(defvar neomacs-mcp-change--serial 0
+  "The number of changes that have been made.")
+
+(defvar neomacs-mcp-change--undo-tails
+  (make-hash-table :test #'eq :weakness 'key-and-value)
+  "For each part, the undo list just after it, for as long as Emacs keeps that.")
+
+;;;; Recording
+
+(defun neomacs-mcp-change--context (hunk)
+  "Return a cons of the text before and after HUNK in the current buffer."
+  (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk))
+        (chars neomacs-mcp-change--context-chars))
+    (cons (buffer-substring-no-properties (max (point-min) (- start chars)) start)
+          (buffer-substring-no-properties end (min (point-max) (+ end chars))))))
+
+(defun neomacs-mcp-change--record-part (outcome)
+  "Return the part for OUTCOME, from `neomacs-mcp-transact'."
+  (pcase-let ((`(,buffer ,hunks ,undo-tail) outcome))
+    (with-current-buffer buffer
+      (let ((part (neomacs-mcp-change--make-part
+                   :buffer buffer :file buffer-file-name :size (buffer-size)
+                   :label (neomacs-mcp-buffer-label) :hunks hunks
+                   :contexts (and (consp hunks)
+                                  (neomacs-mcp-widened
+                                    (mapcar #'neomacs-mcp-change--context hunks))))))
+        (puthash part undo-tail neomacs-mcp-change--undo-tails)
+        part))))
+
+(defun neomacs-mcp-change--part-diff (part)
+  "Return the diff of PART, which has just been made."
+  (with-current-buffer (neomacs-mcp-change--part-buffer part)
+    (let ((label (neomacs-mcp-one-line (neomacs-mcp-change--part-label part)))
+          (hunks (neomacs-mcp-change--part-hunks part)))
+      (format "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-tick)
+              (cond ((eq hunks 'unknown)
+                     "[The text changed without undo records. Read the buffer.]")
+                    ((or (neomacs-mcp-private-buffer-p (current-buffer))
+                         (neomacs-mcp-log-buffer-p (current-buffer)))
+                     "[Not shown: the text may hold secrets.]")
+                    (t (neomacs-mcp-diff hunks)))))))
+
+(defun neomacs-mcp-change--part-bytes (part)
+  "Return about how much memory PART has."
+  (let ((hunks (neomacs-mcp-change--part-hunks part)))
+    (cl-loop for (_ now before) in (and (consp hunks) hunks)
+             sum (+ (string-bytes now) (string-bytes before) 400))))
+
+(defun neomacs-mcp-change--forget ()
+  "Forget all changes."
+  (setq neomacs-mcp-change--all nil))
+
+(defun neomacs-mcp-change--remember (outcomes)
+  "Return a new change for OUTCOMES, and forget those that no longer fit."
+  (let* ((parts (mapcar #'neomacs-mcp-change--record-part outcomes))
+         (diff (mapconcat #'neomacs-mcp-change--part-diff parts "\n"))
+         (change (neomacs-mcp-change--make
+                  :id (format "c%d" (cl-incf neomacs-mcp-change--serial))
+                  :parts parts :diff diff
+                  :bytes (apply #'+ (string-bytes diff)
+                                (mapcar #'neomacs-mcp-change--part-bytes parts)))))
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-change--forget)
+    (setq neomacs-mcp-change--all
+          (cons change (cl-loop for old in neomacs-mcp-change--all
+                                repeat (1- neomacs-mcp-change--max-count)
+                                sum (neomacs-mcp-change-bytes old) into bytes
+                                while (<= bytes neomacs-mcp-change--max-bytes)
+                                collect old)))
+    change))
+
+(defun neomacs-mcp-change-include (buffer)
+  "Make BUFFER part of the change under way.  Do so before modifying it."
+  (neomacs-mcp-transaction-include buffer))
+
+(defun neomacs-mcp-call-with-change (buffers function)
+  "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS."
+  (when-let* ((change (neomacs-mcp-transact (if (listp buffers) buffers (list buffers))
+                                            function #'neomacs-mcp-change--remember)))
+    (run-hook-wrapped 'neomacs-mcp-change-functions
+                      (lambda (observer)
+                        (with-demoted-errors "neomacs-mcp: %S"
+                          (funcall observer change))
+                        nil))
+    change))
+
+(defmacro neomacs-mcp-with-change (buffers &rest body)
+  "Run BODY, which modifies BUFFERS, as one undo step in each.
+If BODY does not return, their text is put back.  Return the change, or
+nil if no text changed."
+  (declare (indent 1) (debug t))
+  `(neomacs-mcp-call-with-change ,buffers (lambda () ,@body)))
+
+;;;; Looking at changes
+
+(defun neomacs-mcp-change-report (change)
+  "Return the text that tells an agent of CHANGE, which may be nil."
+  (if change
+      (format "change %s\n%s" (neomacs-mcp-change-id change)
+              (neomacs-mcp-change-diff change))
+    "No text changed."))
+
+(defun neomacs-mcp-find-change (id)
+  "Return the change with ID, or nil if it is not remembered."
+  (seq-find (lambda (change) (equal (neomacs-mcp-change-id change) id))
+            neomacs-mcp-change--all))
+
+(defun neomacs-mcp-change--open-buffer (part)
+  "Return the live buffer that has the text of PART, or nil."
+  (let ((buffer (neomacs-mcp-change--part-buffer part))
+        (file (neomacs-mcp-change--part-file part)))
+    (if (buffer-live-p buffer) buffer (and file (neomacs-mcp-file-buffer file)))))
+
+(defun neomacs-mcp-change-buffers (change)
+  "Return those buffers of CHANGE that are open."
+  (delq nil (mapcar #'neomacs-mcp-change--open-buffer
+                    (neomacs-mcp-change-parts change))))
+
+(defun neomacs-mcp-change--find-hunk (hunk context in-place)
+  "Return HUNK, moved to the one place that has its CONTEXT, or nil.
+If IN-PLACE, its old position counts even if there are others."
+  (let ((text (concat (car context) (nth 1 hunk) (cdr context)))
+        (offset (length (car context)))
+        (case-fold-search nil))
+    (goto-char (point-min))
+    (cond ((and in-place (neomacs-mcp-text-at-p (- (car hunk) offset) text)) hunk)
+          ((and (not (equal text "")) (search-forward text nil t))
+           (let ((start (match-beginning 0)))
+             (goto-char (1+ start))
+             (unless (search-forward text nil t)
+               (cons (+ start offset) (cdr hunk))))))))
+
+(defun neomacs-mcp-change--search (part)
+  "Do as `neomacs-mcp-change--locate' for PART, by the text around its hunks."
+  (cl-loop with in-place = (= (buffer-size) (neomacs-mcp-change--part-size part))
+           for hunk in (neomacs-mcp-change--part-hunks part)
+           for context in (neomacs-mcp-change--part-contexts part)
+           for end = 1 then (neomacs-mcp-hunk-end found)
+           for found = (neomacs-mcp-change--find-hunk hunk context in-place)
+           unless (and found (>= (car found) end)) return (min (car hunk) (point-max))
+           collect found))
+
+(defun neomacs-mcp-change--locate (part)
+  "Return the hunks that take PART back in the current buffer as it is now.
+If its text has been changed again, return the position of that."
+  (let* ((tail (gethash part neomacs-mcp-change--undo-tails))
+         (since (if tail
+                    (neomacs-mcp-hunks-back-to tail (neomacs-mcp-change--part-size part))
+                  'unknown))
+         (hunks (and (listp since)
+                     (neomacs-mcp-rebase-hunks (neomacs-mcp-change--part-hunks part)
+                                               (neomacs-mcp-invert-hunks since)))))
+    (neomacs-mcp-widened
+      (if (or (integerp hunks)
+              (and hunks (cl-loop for (position text) in hunks
+                                  always (neomacs-mcp-text-at-p position text))))
+          hunks
+        (save-match-data (neomacs-mcp-change--search part))))))
+
+(defun neomacs-mcp-change-regions (change)
+  "Return where the text of CHANGE is now, as a list of (BUFFER BEGINNING END).
+A deletion has an empty region.  So has a buffer in which that text was
+changed again, at about the place."
+  (mapcan (lambda (part)
+            (when-let* ((buffer (neomacs-mcp-change--open-buffer part))
+                        ((consp (neomacs-mcp-change--part-hunks part)))
+                        (hunks (with-current-buffer buffer
+                                 (neomacs-mcp-change--locate part))))
+              (if (integerp hunks)
+                  (list (list buffer hunks hunks))
+                (mapcar (lambda (hunk)
+                          (list buffer (car hunk) (neomacs-mcp-hunk-end hunk)))
+                        hunks))))
+          (neomacs-mcp-change-parts change)))
+
+;;;; Taking back
+
+(defun neomacs-mcp-change--plan-undo (part)
+  "Return a cons of the buffer of PART and the hunks that take it back, or fail."
+  (let ((label (neomacs-mcp-change--part-label part)))
+    (when (eq (neomacs-mcp-change--part-hunks part) 'unknown)
+      (neomacs-mcp-fail "Nothing was undone: %s was changed without undo records.  \
+Edit it instead." label))
+    (with-current-buffer
+        (neomacs-mcp-visit
+         (or (neomacs-mcp-change--open-buffer part)
+             (neomacs-mcp-change--part-file part)
+             (neomacs-mcp-fail "Nothing was undone: the buffer %s has been killed."
+                               label)))
+      (neomacs-mcp-check-writable)
+      (let ((hunks (neomacs-mcp-change--locate part)))
+        (when (integerp hunks)
+          (neomacs-mcp-fail "Nothing was undone: a later change overlaps this one \
+near %s:%d.  Undo that first, or read the text and edit it."
+                            label (neomacs-mcp-line-at hunks)))
+        (cons (current-buffer) hunks)))))
+
+(defun neomacs-mcp-change-undo (change)
+  "Take CHANGE back in all its buffers, and return the change that does so.
+What has changed elsewhere since is kept.  If some of that overlaps, do
+nothing and signal `neomacs-mcp-error'.  This needs no request."
+  (let* ((plans (mapcar #'neomacs-mcp-change--plan-undo
+                        (neomacs-mcp-change-parts change)))
+         (undoing (neomacs-mcp-apply-plans plans)))
+    (dolist (other neomacs-mcp-change--all)
+      (when (equal (neomacs-mcp-change-undone-by other) (neomacs-mcp-change-id change))
+        (setf (neomacs-mcp-change-undone-by other) nil)))
+    (setf (neomacs-mcp-change-undone-by change)
+          (and undoing (neomacs-mcp-change-id undoing)))
+    undoing))
+
+(defun neomacs-mcp-apply-plans (plans)
+  "Return the change that PLANS make.  Each is a cons of a buffer and hunks."
+  (neomacs-mcp-with-change (mapcar #'car plans)
+    (pcase-dolist (`(,buffer . ,hunks) plans)
+      (with-current-buffer buffer
+        (condition-case nil
+            (neomacs-mcp-apply-hunks hunks)
+          (text-read-only
+           (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
+Leave it out." (neomacs-mcp-buffer-label))))))))
+
+(provide 'neomacs-mcp-change)
+;;; neomacs-mcp-change.el ends here

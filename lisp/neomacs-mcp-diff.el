@@ -1,0 +1,94 @@
+;;; neomacs-mcp-diff.el --- Show hunks as a diff  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Writes the hunks of a unified diff without context.  The work depends on
+;; what changed, and not on the size of the buffer or of its lines.
+
+;;; Code:
+
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(eval-when-compile (require 'cl-lib))
+
+(defconst neomacs-mcp-diff--margin 100
+  "How many unchanged characters of a line are shown on each side of a change.")
+
+(defconst neomacs-mcp-diff--max-chars (* 256 1024)
+  "The size at which a diff is cut.")
+
+(defun neomacs-mcp-diff--unchanged (beginning end)
+  "Return the text from BEGINNING to END, without its middle if it is long."
+  (let ((margin neomacs-mcp-diff--margin))
+    (if (<= (- end beginning) (* 2 margin))
+        (buffer-substring-no-properties beginning end)
+      (concat (buffer-substring-no-properties beginning (+ beginning margin)) "…"
+              (buffer-substring-no-properties (- end margin) end)))))
+
+(defun neomacs-mcp-diff--take-lines (hunks)
+  "Describe the first of HUNKS and those on the same or adjoining lines.
+Return a list of where the lines start, their old and their new text,
+and the remaining hunks."
+  (let* ((start (neomacs-mcp-line-start (caar hunks)))
+         (position start) (limit start) (old nil) (new nil))
+    (while (progn
+             (pcase-let* ((`(,at ,now ,before) (pop hunks))
+                          (same (neomacs-mcp-diff--unchanged position at)))
+               (setq old (cl-list* before same old)
+                     new (cl-list* now same new)
+                     position (+ at (length now))))
+             (when (>= position limit)
+               (setq limit (min (point-max) (1+ (neomacs-mcp-line-end position)))))
+             (and hunks (or (< (caar hunks) limit) (= limit (point-max))))))
+    (let ((rest (neomacs-mcp-diff--unchanged position limit)))
+      (list start (apply #'concat (nreverse (cons rest old)))
+            (apply #'concat (nreverse (cons rest new))) hunks))))
+
+(defun neomacs-mcp-diff--side (sign lines)
+  "Return LINES, each after SIGN."
+  (mapconcat (lambda (line)
+               (concat sign line (unless (string-suffix-p "\n" line)
+                                   "\n\\ No newline at end of file\n")))
+             lines ""))
+
+(defun neomacs-mcp-diff--range (line count)
+  "Return how a diff names COUNT lines from LINE."
+  (if (= count 1)
+      (number-to-string line)
+    (format "%d,%d" (if (zerop count) (1- line) line) count)))
+
+(defun neomacs-mcp-diff--block (old-line new-line old new)
+  "Return the diff of the lines OLD, at OLD-LINE, and NEW, at NEW-LINE."
+  (while (and old (equal (car old) (car new)))
+    (setq old (cdr old) new (cdr new) old-line (1+ old-line) new-line (1+ new-line)))
+  (setq old (reverse old) new (reverse new))
+  (while (and old (equal (car old) (car new)))
+    (setq old (cdr old) new (cdr new)))
+  (concat "@@ -" (neomacs-mcp-diff--range old-line (length old))
+          " +" (neomacs-mcp-diff--range new-line (length new)) " @@\n"
+          (neomacs-mcp-diff--side "-" (nreverse old))
+          (neomacs-mcp-diff--side "+" (nreverse new))))
+
+(defun neomacs-mcp-diff (hunks)
+  "Return the diff that led to the current buffer, which HUNKS would take back."
+  (neomacs-mcp-widened
+    (let ((position 1) (line 1) (added 0) (blocks nil)
+          (room neomacs-mcp-diff--max-chars))
+      (while (and hunks (> room 0))
+        (pcase-let* ((`(,start ,old ,new ,rest) (neomacs-mcp-diff--take-lines hunks))
+                     (old (neomacs-mcp-split-lines old))
+                     (new (neomacs-mcp-split-lines new)))
+          (cl-incf line (neomacs-mcp-count-newlines position start))
+          (push (neomacs-mcp-diff--block (- line added) line old new) blocks)
+          (cl-incf added (- (length new) (length old)))
+          (setq position start hunks rest room (- room (length (car blocks))))))
+      (let ((text (apply #'concat (nreverse blocks))))
+        (if (or hunks (< room 0))
+            (concat (substring text 0 neomacs-mcp-diff--max-chars)
+                    "\n[The diff is cut here. Read the buffer for the rest.]")
+          (substring text 0 -1))))))
+
+(provide 'neomacs-mcp-diff)
+;;; neomacs-mcp-diff.el ends here

@@ -1,0 +1,290 @@
+;;; neomacs-mcp-hunks.el --- Find and apply differences between texts  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A hunk is a list (POSITION FROM TO): the string FROM, which is at POSITION,
+;; becomes the string TO.  A list of hunks is in ascending order, and all its
+;; positions are those before any of them is applied.
+;;
+;; Hunks come from comparing two strings, or from a buffer's undo list, which
+;; Emacs keeps anyway: following a buffer needs no hook, marker or copy.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-position)
+(eval-when-compile (require 'cl-lib))
+
+(defun neomacs-mcp-hunk-end (hunk)
+  "Return where the text that HUNK replaces ends."
+  (+ (car hunk) (length (nth 1 hunk))))
+
+(defun neomacs-mcp-hunk-growth (hunk)
+  "Return how many characters HUNK adds."
+  (- (length (nth 2 hunk)) (length (nth 1 hunk))))
+
+(defun neomacs-mcp-invert-hunks (hunks)
+  "Return the hunks that take HUNKS back."
+  (let ((shift 0))
+    (mapcar (lambda (hunk)
+              (prog1 (list (+ (car hunk) shift) (nth 2 hunk) (nth 1 hunk))
+                (cl-incf shift (neomacs-mcp-hunk-growth hunk))))
+            hunks)))
+
+;;;; Comparing strings
+
+;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
+;; This matches lines, then words, in linear time.
+
+(defconst neomacs-mcp-hunks--max-word-chars 20000
+  "The longest text that is compared word by word.")
+
+(defun neomacs-mcp-common-prefix-length (a b)
+  "Return how many characters at the start of the strings A and B agree."
+  (let ((result (compare-strings a nil nil b nil nil)))
+    (if (eq result t) (length a) (1- (abs result)))))
+
+(defun neomacs-mcp-hunks--trim (position from to)
+  "Return the hunk at POSITION for FROM and TO, less the ends that agree."
+  (let* ((head (neomacs-mcp-common-prefix-length from to))
+         (from (substring from head))
+         (to (substring to head))
+         (tail (neomacs-mcp-common-prefix-length (reverse from) (reverse to))))
+    (list (+ position head)
+          (substring from 0 (- (length from) tail))
+          (substring to 0 (- (length to) tail)))))
+
+(defun neomacs-mcp-hunks--split (text find-end)
+  "Return TEXT in pieces.  FIND-END gives the end of the one at an index, or nil."
+  (let ((start 0) (pieces nil))
+    (while (< start (length text))
+      (push (substring text start
+                       (setq start (or (funcall find-end start) (length text))))
+            pieces))
+    (nreverse pieces)))
+
+(defun neomacs-mcp-split-lines (text)
+  "Return the lines of TEXT, with their newlines."
+  (neomacs-mcp-hunks--split
+   text (lambda (start)
+          (let ((newline (string-search "\n" text start)))
+            (and newline (1+ newline))))))
+
+(defun neomacs-mcp-hunks--split-words (text)
+  "Return the words of TEXT, and each character between them."
+  (neomacs-mcp-hunks--split
+   text (lambda (start)
+          (let ((end (string-match-p "[^[:alnum:]]" text start)))
+            (and end (max end (1+ start)))))))
+
+(defun neomacs-mcp-hunks--anchors (old new)
+  "Return a table for the pieces that the lists OLD and NEW each have once.
+It gives a cons of the tails of both that start with the piece."
+  (let ((table (make-hash-table :test #'equal :size (length old))))
+    (cl-loop for tail on old
+             do (puthash (car tail) (if (gethash (car tail) table) t (list tail))
+                         table))
+    (cl-loop for tail on new
+             for entry = (gethash (car tail) table)
+             when (consp entry)
+             do (if (cdr entry) (remhash (car tail) table) (setcdr entry tail)))
+    table))
+
+(defun neomacs-mcp-hunks--next-anchor (old new anchors)
+  "Return the tails at which OLD and NEW next agree on one of ANCHORS, or nil."
+  (let ((passed (make-hash-table :test #'eq :size 8))
+        (found nil))
+    (cl-flet ((meet (tail)
+                (let ((entry (and tail (gethash (car tail) anchors))))
+                  (when (consp entry)
+                    (prog1 (gethash entry passed) (puthash entry entry passed))))))
+      (while (and (or old new) (not (setq found (or (meet old) (meet new)))))
+        (setq old (cdr old) new (cdr new))))
+    found))
+
+(defun neomacs-mcp-hunks--compare-gap (position old new unit)
+  "Return the hunks at POSITION for OLD and NEW, reversed lists of UNIT."
+  (while (and old new (equal (car old) (car new)))
+    (setq old (cdr old) new (cdr new)))
+  (cl-flet ((finer (from to)
+              (prog1 (neomacs-mcp-hunks--compare position from to
+                                                 (and (eq unit 'line) 'word))
+                (cl-incf position (length from)))))
+    (if (and (eq unit 'line) (= (length old) (length new)))
+        (cl-loop for from in (nreverse old) for to in (nreverse new)
+                 nconc (finer from to))
+      (finer (apply #'concat (nreverse old)) (apply #'concat (nreverse new))))))
+
+(defun neomacs-mcp-hunks--compare-pieces (position old new unit)
+  "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."
+  (let ((anchors (neomacs-mcp-hunks--anchors old new))
+        (hunks nil))
+    (while (or old new)
+      (if (equal (car old) (car new))
+          (setq position (+ position (length (pop old))) new (cdr new))
+        (let ((anchor (neomacs-mcp-hunks--next-anchor old new anchors))
+              (start position) (from nil) (to nil))
+          (while (not (eq old (car anchor)))
+            (cl-incf position (length (car (push (pop old) from)))))
+          (while (not (eq new (cdr anchor)))
+            (push (pop new) to))
+          (push (neomacs-mcp-hunks--compare-gap start from to unit) hunks))))
+    (apply #'nconc (nreverse hunks))))
+
+(defun neomacs-mcp-hunks--compare (position from to unit)
+  "Return the hunks that turn FROM, at POSITION, into TO.
+UNIT is `line', `word' or nil: the largest pieces to match."
+  (cond ((equal from to) nil)
+        ((or (equal from "") (equal to "")) (list (list position from to)))
+        ((or (eq unit 'line)
+             (and unit (< (+ (length from) (length to))
+                          neomacs-mcp-hunks--max-word-chars)))
+         (let ((split (if (eq unit 'line)
+                          #'neomacs-mcp-split-lines
+                        #'neomacs-mcp-hunks--split-words)))
+           (neomacs-mcp-hunks--compare-pieces position (funcall split from)
+                                              (funcall split to) unit)))
+        (t (list (neomacs-mcp-hunks--trim position from to)))))
+
+(defun neomacs-mcp-differences (position from to)
+  "Return the hunks that turn FROM, at POSITION, into TO, and touch little else."
+  (neomacs-mcp-hunks--compare
+   position from to
+   (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
+         ((> (min (length from) (length to)) 2) 'word))))
+
+;;;; Applying
+
+(defun neomacs-mcp-text-at-p (position text)
+  "Return non-nil if the current buffer has TEXT at POSITION."
+  (let ((end (+ position (length text))))
+    (and (<= (point-min) position end (point-max))
+         (equal text (buffer-substring-no-properties position end)))))
+
+(defun neomacs-mcp-apply-hunks (hunks)
+  "Apply HUNKS to the current buffer, keeping point, region and narrowing."
+  (let ((deactivate-mark nil))
+    (neomacs-mcp-widened
+      (pcase-dolist (`(,position ,from ,to) (reverse hunks))
+        (goto-char position)
+        ;; Inserting first keeps markers and overlays on their side of it.
+        (insert to)
+        (unless (neomacs-mcp-text-at-p (point) from)
+          (neomacs-mcp-fail "A change hook of %s moved the text that was being \
+edited.  Make one edit at a time." (buffer-name)))
+        (delete-region (point) (+ (point) (length from)))))))
+
+(defun neomacs-mcp-replace-text (beginning end text)
+  "Replace what is from BEGINNING to END with TEXT, changing only what differs.
+So markers, overlays, properties and point in the rest stay in place."
+  (neomacs-mcp-apply-hunks
+   (neomacs-mcp-differences
+    (+ beginning 0)                     ; It may be a marker.
+    (neomacs-mcp-widened (buffer-substring-no-properties beginning end)) text)))
+
+;;;; Reading the undo list
+
+;; An earlier text is modelled as a list of pieces: strings, and ranges
+;; (BEGINNING . END) of the present text.  It is held open at one place, since
+;; one change is mostly near the last.
+
+(cl-defstruct (neomacs-mcp-hunks--past (:constructor neomacs-mcp-hunks--past (after))
+                                       (:copier nil))
+  "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
+  before after (at 1))
+
+(defun neomacs-mcp-hunks--size (piece)
+  "Return the number of characters in PIECE."
+  (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
+
+(defun neomacs-mcp-hunks--take (past limit)
+  "Remove and return the next piece of PAST, or its first LIMIT characters."
+  (let ((piece (or (pop (neomacs-mcp-hunks--past-after past))
+                   (throw 'neomacs-mcp-hunks--unknown 'unknown))))
+    (if (<= (neomacs-mcp-hunks--size piece) limit)
+        piece
+      (push (if (stringp piece)
+                (substring piece limit)
+              (cons (+ (car piece) limit) (cdr piece)))
+            (neomacs-mcp-hunks--past-after past))
+      (if (stringp piece)
+          (substring piece 0 limit)
+        (cons (car piece) (+ (car piece) limit))))))
+
+(defun neomacs-mcp-hunks--seek (past position)
+  "Open PAST at POSITION."
+  (cl-symbol-macrolet ((at (neomacs-mcp-hunks--past-at past))
+                       (before (neomacs-mcp-hunks--past-before past)))
+    (while (> at position)
+      (cl-decf at (neomacs-mcp-hunks--size (car before)))
+      (push (pop before) (neomacs-mcp-hunks--past-after past)))
+    (while (< at position)
+      (push (neomacs-mcp-hunks--take past (- position at)) before)
+      (cl-incf at (neomacs-mcp-hunks--size (car before))))))
+
+(defun neomacs-mcp-hunks--rewind (past entries tail)
+  "Take PAST back through the undo ENTRIES, as far as their TAIL."
+  (while (not (eq entries tail))
+    (pcase (if (consp entries)
+               (pop entries)
+             (throw 'neomacs-mcp-hunks--unknown 'unknown))
+      (`(,(and (pred integerp) beginning) . ,end)
+       (neomacs-mcp-hunks--seek past beginning)
+       (while (< beginning end)
+         (cl-decf end (neomacs-mcp-hunks--size
+                       (neomacs-mcp-hunks--take past (- end beginning))))))
+      (`(,(and (pred stringp) text) . ,position)
+       (neomacs-mcp-hunks--seek past (abs position))
+       (push (substring-no-properties text) (neomacs-mcp-hunks--past-after past)))
+      ;; This is how `combine-change-calls' wraps its entries.
+      (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner))
+       (neomacs-mcp-hunks--rewind past inner nil)))))
+
+(defun neomacs-mcp-hunks--of-pieces (pieces)
+  "Return the hunks that turn the current, widened buffer into PIECES."
+  (let ((position 1) (strings nil))
+    (mapcan (lambda (piece)
+              (if (stringp piece)
+                  (ignore (push piece strings))
+                (prog1 (neomacs-mcp-differences
+                        position (buffer-substring-no-properties position (car piece))
+                        (apply #'concat (nreverse strings)))
+                  (setq position (cdr piece) strings nil))))
+            (append pieces (list (cons (point-max) (point-max)))))))
+
+(defun neomacs-mcp-hunks-back-to (tail size)
+  "Return the hunks that take the current buffer back to an earlier text.
+At that time its undo list was TAIL, and it had SIZE characters.  Return
+`unknown' if the undo list does not tell."
+  (catch 'neomacs-mcp-hunks--unknown
+    (neomacs-mcp-widened
+      (let ((past (neomacs-mcp-hunks--past (list (cons 1 (point-max))))))
+        (neomacs-mcp-hunks--rewind past buffer-undo-list tail)
+        (let ((pieces (nconc (nreverse (neomacs-mcp-hunks--past-before past))
+                             (neomacs-mcp-hunks--past-after past))))
+          (if (= size (apply #'+ (mapcar #'neomacs-mcp-hunks--size pieces)))
+              (neomacs-mcp-hunks--of-pieces pieces)
+            'unknown))))))
+
+(defun neomacs-mcp-rebase-hunks (hunks others)
+  "Return HUNKS as they apply after OTHERS, which are for the same text.
+If two overlap, return instead the position of that after OTHERS."
+  (let ((shift 0))
+    (catch 'overlap
+      (mapcar
+       (lambda (hunk)
+         (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk)))
+           ;; Two insertions in one place have no right order.
+           (while (and others (<= (neomacs-mcp-hunk-end (car others)) start)
+                       (< (caar others) end))
+             (cl-incf shift (neomacs-mcp-hunk-growth (pop others))))
+           (when (and others (or (< (caar others) end)
+                                 (= (neomacs-mcp-hunk-end (car others)) start)))
+             (throw 'overlap (+ (caar others) shift)))
+           (cons (+ start shift) (cdr hunk))))
+       hunks))))
+
+(provide 'neomacs-mcp-hunks)
+;;; neomacs-mcp-hunks.el ends here

@@ -1,0 +1,184 @@
+;;; neomacs-mcp-transaction.el --- Modify buffers wholly or not at all  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Like `atomic-change-group', for several buffers, with two differences.  The
+;; rollback runs no hook in its midst, so that neither a faulty hook nor the
+;; deadline can stop it half-way.  And the caller learns what really changed.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'cl-lib))
+
+(cl-defstruct (neomacs-mcp-transaction--start
+               (:constructor neomacs-mcp-transaction--make-start) (:copier nil))
+  "The state of a buffer when it joined a transaction."
+  size tick undo-list
+  (tail nil :documentation "The cell of the undo list at which new entries end.")
+  (hooks nil :documentation "An alist of the change hooks and their values."))
+
+(defvar neomacs-mcp-transaction--starts 'none
+  "The states of the buffers in the running transaction, last first.")
+
+(defun neomacs-mcp-transaction--newest-entry ()
+  "Return the undo list of the current buffer, from its newest real entry."
+  (let ((tail buffer-undo-list))
+    (while (and (cdr tail) (not (car tail)))
+      (setq tail (cdr tail)))
+    tail))
+
+(defun neomacs-mcp-transaction-include (buffer)
+  "Add BUFFER to the running transaction, unless it is in it."
+  (with-current-buffer (or (buffer-base-buffer (get-buffer buffer)) buffer)
+    (unless (assq (current-buffer) neomacs-mcp-transaction--starts)
+      (neomacs-mcp-uninterrupted
+        (let ((undo-list buffer-undo-list))
+          (unless (consp undo-list)
+            (setq buffer-undo-list (list nil)))
+          (undo-boundary)
+          (push (cons (current-buffer)
+                      (neomacs-mcp-transaction--make-start
+                       :size (buffer-size) :tick (buffer-chars-modified-tick)
+                       :undo-list undo-list
+                       :tail (neomacs-mcp-transaction--newest-entry)
+                       :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
+                                      '(before-change-functions
+                                        after-change-functions))))
+                neomacs-mcp-transaction--starts))))))
+
+(defun neomacs-mcp-transaction--map (function)
+  "Call FUNCTION in each live buffer of the transaction, with its start.
+Return the values that are not nil."
+  (cl-loop for (buffer . start) in (reverse neomacs-mcp-transaction--starts)
+           when (and (buffer-live-p buffer)
+                     (with-current-buffer buffer (funcall function start)))
+           collect it))
+
+(defun neomacs-mcp-transaction--hunks (start)
+  "Return the hunks that take the current buffer back to START, or `unknown'."
+  (unless (= (buffer-chars-modified-tick) (neomacs-mcp-transaction--start-tick start))
+    (let ((tail (neomacs-mcp-transaction--start-tail start)))
+      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-transaction--newest-entry) tail))
+          'unknown
+        (neomacs-mcp-hunks-back-to tail (neomacs-mcp-transaction--start-size start))))))
+
+(defun neomacs-mcp-transaction--entries (start)
+  "Return the undo entries since START, without boundaries."
+  (cl-loop for cell on buffer-undo-list
+           until (eq cell (neomacs-mcp-transaction--start-tail start))
+           when (car cell) collect it))
+
+(defun neomacs-mcp-transaction--close (start)
+  "Make what the current buffer has recorded since START one undo step."
+  (let ((tail (neomacs-mcp-transaction--start-tail start))
+        (original (neomacs-mcp-transaction--start-undo-list start)))
+    (cond ((eq original t) (setq buffer-undo-list t))
+          ((atom buffer-undo-list))
+          ((eq (neomacs-mcp-transaction--newest-entry) tail)
+           (unless original (setq buffer-undo-list nil)))
+          (t (let ((cell (neomacs-mcp-transaction--newest-entry)))
+               ;; In place, since `undo-equiv-table' knows these cells.
+               (while (and (cdr cell) (not (eq (cdr cell) tail)))
+                 (if (or (cadr cell) (eq (cddr cell) tail))
+                     (setq cell (cdr cell))
+                   (setcdr cell (cddr cell)))))
+             (undo-boundary)))))
+
+(defun neomacs-mcp-transaction--outcome (start)
+  "Return the element of the outcome for the current buffer and START, or nil."
+  (let ((hunks (neomacs-mcp-transaction--hunks start)))
+    (and hunks
+         (list (current-buffer) hunks
+               (and (consp buffer-undo-list) (neomacs-mcp-transaction--newest-entry))))))
+
+;;;; Rolling back
+
+(defun neomacs-mcp-transaction--restore-hooks (start)
+  "Put back the change hooks of START.  Emacs clears one that does not return."
+  (pcase-dolist (`(,hook . ,value) (neomacs-mcp-transaction--start-hooks start))
+    (unless (symbol-value hook)
+      (set hook value))))
+
+(defun neomacs-mcp-transaction--damage (start)
+  "Return what has changed since START, as (BUFFER START BEGINNING END GROWTH)."
+  (let ((hunks (neomacs-mcp-transaction--hunks start)))
+    (when (consp hunks)
+      (list (current-buffer) start (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
+            (- (neomacs-mcp-transaction--start-size start) (buffer-size))))))
+
+(defun neomacs-mcp-transaction--announce (damages hook)
+  "Run the change HOOK for the repair of DAMAGES, past any error.
+Parsers and language servers follow the text that way."
+  (pcase-dolist (`(,buffer ,_ ,beginning ,end ,growth) damages)
+    (with-current-buffer buffer
+      (neomacs-mcp-widened
+        (let ((inhibit-modification-hooks t))
+          (apply #'run-hook-wrapped hook
+                 (lambda (&rest call) (ignore (ignore-errors (apply #'funcall call))))
+                 (if (eq hook 'before-change-functions)
+                     (list beginning end)
+                   (list beginning (+ end growth) (- end beginning)))))))))
+
+(defun neomacs-mcp-transaction--repair (start)
+  "Undo what the current buffer has recorded since START, running no hook."
+  (let ((inhibit-modification-hooks t) (inhibit-read-only t) (deactivate-mark nil))
+    (neomacs-mcp-widened
+      (primitive-undo 1 (neomacs-mcp-transaction--entries start))))
+  (setq buffer-undo-list (neomacs-mcp-transaction--start-tail start))
+  (undo-boundary))
+
+(defun neomacs-mcp-transaction--roll-back (interruptibly)
+  "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."
+  (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
+  (let ((damages (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--damage)))
+    (when (and damages neomacs-mcp-current-request
+               (not (neomacs-mcp-request-postscript neomacs-mcp-current-request)))
+      (neomacs-mcp-add-to-failure
+       (lambda () "\nThe unfinished change to the text was taken back.")))
+    (unwind-protect
+        (funcall interruptibly #'neomacs-mcp-transaction--announce
+                 damages 'before-change-functions)
+      (pcase-dolist (`(,buffer ,start) damages)
+        (with-current-buffer buffer (neomacs-mcp-transaction--repair start)))
+      (funcall interruptibly #'neomacs-mcp-transaction--announce
+               damages 'after-change-functions))))
+
+;;;; Running
+
+(defun neomacs-mcp-transact (buffers function commit)
+  "Call FUNCTION, which modifies BUFFERS, and roll back unless it returns.
+If text changed, return the value of COMMIT for a list with an element
+\(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or
+are `unknown' if FUNCTION kept its work out of the undo list."
+  (let* ((neomacs-mcp-transaction--starts nil)
+         ;; Garbage collection must not shorten the undo lists meanwhile.
+         (undo-limit most-positive-fixnum)
+         (undo-strong-limit most-positive-fixnum)
+         (undo-outer-limit nil)
+         (event debug-on-event)
+         (quit inhibit-quit)
+         (interruptibly (lambda (&rest call)
+                          (let ((inhibit-quit quit) (debug-on-event event))
+                            (apply #'funcall call))))
+         (done nil))
+    (neomacs-mcp-uninterrupted
+      (unwind-protect
+          (progn
+            (mapc #'neomacs-mcp-transaction-include buffers)
+            (funcall interruptibly function)
+            (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
+                                    #'neomacs-mcp-transaction--outcome)))
+              (prog1 (and outcome (funcall commit outcome))
+                (setq done t))))
+        (unwind-protect
+            (unless done (neomacs-mcp-transaction--roll-back interruptibly))
+          (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close))))))
+
+(provide 'neomacs-mcp-transaction)
+;;; neomacs-mcp-transaction.el ends here

@@ -1,0 +1,85 @@
+;;; neomacs-mcp-hunks-test.el --- Properties of hunks and diffs  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Code:
+
+(require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-hunks-test--text (pieces)
+  "Return a random text of up to PIECES pieces."
+  (mapconcat (lambda (_) (seq-random-elt '("a" "b" "foo" "日本" " " "(" "\n" "\n" "x1")))
+             (make-list (random (1+ pieces)) nil) ""))
+
+(defun neomacs-mcp-hunks-test--scribble ()
+  "Make a random change in the current buffer."
+  (let* ((start (1+ (random (point-max))))
+         (end (min (point-max) (+ start (random 6)))))
+    (goto-char start)
+    (pcase (random 4)
+      (0 (combine-change-calls start end (delete-region start end) (insert "c\n")))
+      (1 (upcase-region start end))
+      (_ (delete-region start end)
+         (insert (neomacs-mcp-hunks-test--text 3))))))
+
+(defun neomacs-mcp-hunks-test--patch (text diff)
+  "Return TEXT with DIFF applied, checking both line numbers of each block."
+  (let ((old (neomacs-mcp-split-lines text)) (new nil) (passed 0))
+    (dolist (line (neomacs-mcp-split-lines
+                   (string-replace "\n\\ No newline at end of file" "$"
+                                   (concat diff "\n"))))
+      (let ((body (string-replace "$\n" "" (substring line 1))))
+        (pcase (aref line 0)
+          (?- (should (equal body (pop old))) (cl-incf passed))
+          (?+ (push body new))
+          (_ (should (string-match "-\\([0-9]+\\)\\(,0\\)?.* \\+\\([0-9]+\\)\\(,0\\)?" line))
+             (cl-flet ((skip (group) (- (string-to-number (match-string group line))
+                                        (if (match-beginning (1+ group)) 0 1))))
+               (while (< passed (skip 1))
+                 (push (pop old) new)
+                 (cl-incf passed))
+               (should (= (length new) (skip 3))))))))
+    (apply #'concat (append (nreverse new) old))))
+
+(ert-deftest neomacs-mcp-hunks-replace-any-text ()
+  (random "replace")
+  (dotimes (_ 1000)
+    (with-temp-buffer
+      (let ((new (neomacs-mcp-hunks-test--text 30)))
+        (insert "<" (neomacs-mcp-hunks-test--text 30) ">")
+        (neomacs-mcp-replace-text 2 (1- (point-max)) new)
+        (should (equal (buffer-string) (concat "<" new ">")))))))
+
+(ert-deftest neomacs-mcp-hunks-touch-only-what-differs ()
+  (pcase-dolist (`(,from ,to . ,hunks)
+                 '(("one two three" "ONE two THREE" (1 "one" "ONE") (9 "three" "THREE"))
+                   ("foo3\n" "foo2\nfoo3\n" (1 "" "foo2\n"))
+                   ("a\nb\nc\nd\n" "b\nc\nd\na\n" (1 "a\n" "") (9 "" "a\n"))
+                   ("x\nx\n" " x\n x\n" (1 "" " ") (3 "" " "))
+                   ("f\n\ng\n" "n\n\nm\n\nf\n\ng\n" (1 "" "n\n\nm\n\n"))))
+    (should (equal (neomacs-mcp-differences 1 from to) hunks))))
+
+(ert-deftest neomacs-mcp-hunks-follow-the-undo-list ()
+  (random "undo list")
+  (dotimes (_ 1000)
+    (with-temp-buffer
+      (buffer-enable-undo)
+      (insert "." (neomacs-mcp-hunks-test--text 40))
+      (let ((before (buffer-string)) (tail buffer-undo-list))
+        (undo-boundary)
+        (dotimes (_ (random 8))
+          (neomacs-mcp-hunks-test--scribble))
+        (let ((after (buffer-string))
+              (hunks (neomacs-mcp-hunks-back-to tail (length before))))
+          (when hunks
+            (should (equal (neomacs-mcp-hunks-test--patch before (neomacs-mcp-diff hunks))
+                           after)))
+          (neomacs-mcp-apply-hunks hunks)
+          (should (equal (buffer-string) before))
+          (neomacs-mcp-apply-hunks (neomacs-mcp-invert-hunks hunks))
+          (should (equal (buffer-string) after)))))))
+
+(provide 'neomacs-mcp-hunks-test)
+;;; neomacs-mcp-hunks-test.el ends here
