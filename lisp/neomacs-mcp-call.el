@@ -70,7 +70,11 @@ tools (neomacs-mcp-full-access is nil)" name)))
 
 (defun neomacs-mcp-call--finish (value)
   "Return the result of the current call, whose handler returned VALUE."
-  (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes)))
+  (let ((result (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes))))
+    (plist-put result :content
+               (vconcat (mapcar (lambda (part)
+                                  (neomacs-mcp-fit-content neomacs-mcp-current-request part))
+                                (plist-get result :content))))))
 
 (defun neomacs-mcp-call--run (request tool arguments)
   "Return the result for REQUEST of running TOOL here, with ARGUMENTS."

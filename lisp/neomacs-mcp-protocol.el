@@ -38,6 +38,12 @@
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
   "The methods by name, each a list of its function and its traits.")
 
+(defvar neomacs-mcp-protocol--modern-clients (make-hash-table :test #'eq :weakness 'key)
+  "The clients that have sent a modern request.")
+
+(defvar neomacs-mcp-answer-function #'funcall
+  "The function that calls a method's function with a request.")
+
 (defun neomacs-mcp-define-method (name function &rest traits)
   "Answer the method NAME with FUNCTION, which gets the request.
 FUNCTION returns the result as a plist, or calls `neomacs-mcp-refuse'.
@@ -56,6 +62,13 @@ TRAITS may hold `legacy' or `modern', for a method of that era alone, and
     (or (neomacs-mcp-request-modern request)
         (not agreed)
         (not (string< agreed version)))))
+
+(defun neomacs-mcp-legacy-client-p (client)
+  "Return non-nil if CLIENT takes notifications that it has not asked for.
+One whose editor has restarted does, although it made no handshake here."
+  (or (neomacs-mcp-client-version client)
+      (and (neomacs-mcp-client-conversing client)
+           (not (gethash client neomacs-mcp-protocol--modern-clients)))))
 
 (defun neomacs-mcp-fit-content (request part)
   "Return PART, a plist of MCP content, or text if REQUEST is too old for it."
@@ -104,6 +117,8 @@ DESCRIBE makes JSON of an item."
            (list :supported (neomacs-mcp-protocol--versions)
                  :requested (neomacs-mcp-shorten version 80))))
         (setf (neomacs-mcp-request-modern request) t)
+        (puthash (neomacs-mcp-request-client request) t
+                 neomacs-mcp-protocol--modern-clients)
         (neomacs-mcp-protocol--note-client
          request (gethash "io.modelcontextprotocol/clientInfo" meta))))))
 
@@ -132,7 +147,7 @@ io.modelcontextprotocol/clientCapabilities"))
                               '(:ttlMs 0 :cacheScope "private"))
                          neomacs-mcp-protocol--modern-extra)))
           ((memq 'modern traits) (neomacs-mcp-protocol--refuse-metadata)))
-    (funcall (car method) request)))
+    (funcall neomacs-mcp-answer-function (car method) request)))
 
 ;;;; Introductions
 
@@ -140,12 +155,28 @@ io.modelcontextprotocol/clientCapabilities"))
   "Return the supported versions, newest first, as JSON."
   (vconcat (list neomacs-mcp-modern-version) neomacs-mcp-legacy-versions))
 
-(defun neomacs-mcp-protocol--introduction (_request)
-  "Return what both eras tell a new client."
-  (list :capabilities '(:tools nil)
-        :instructions
-        (format "These tools work in the user's live Emacs, instance %s: pass \
-that as `instance` to tools that change things." neomacs-mcp-instance)))
+(defun neomacs-mcp-protocol--instructions ()
+  "Return the instructions for a model.
+Some clients show only the first 250 characters, and some repeat the
+whole for every tool, so the start stands alone and the rest is short."
+  (concat
+   "Work in the user's live Emacs. Its buffers may hold unsaved text, so read, \
+search and edit open files here. neomacs_context shows what the user sees. \
+Tools that change things need `instance`: "
+   (if neomacs-mcp-stand-in
+       "get it from neomacs_identity."
+     (format "this editor is %s." neomacs-mcp-instance))
+   "\n\nThe user may be typing. Nothing is saved unless you ask. Lines and columns \
+count from 1. Keep neomacs_eval for what no other tool does."))
+
+(defun neomacs-mcp-protocol--introduction (request)
+  "Return what both eras tell a new client, in answer to REQUEST."
+  (list :capabilities
+        `(:tools (:listChanged t) :prompts (:listChanged t)
+                 :resources (:listChanged t :subscribe t)
+                 ,@(and (neomacs-mcp-request-since-p request "2025-03-26")
+                        '(:completions nil)))
+        :instructions (neomacs-mcp-protocol--instructions)))
 
 (defun neomacs-mcp-protocol--initialize (request)
   "Answer the handshake REQUEST."

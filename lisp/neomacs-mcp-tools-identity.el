@@ -11,6 +11,8 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-route)
+(require 'neomacs-mcp-settings)
 (require 'neomacs-mcp-socket)
 (require 'neomacs-mcp-watchdog)
 (require 'seq)
@@ -36,8 +38,9 @@
         :version neomacs-mcp-version
         :emacs emacs-version
         :access (if (default-value 'neomacs-mcp-full-access) "full" "read-only")
-        :settings (list :timeout (default-value 'neomacs-mcp-timeout))
-        :features (neomacs-mcp-tools-identity--features)))
+        :settings `(:timeout ,(default-value 'neomacs-mcp-timeout) ,@(neomacs-mcp-settings))
+        :features (neomacs-mcp-tools-identity--features)
+        :editors (neomacs-mcp-describe-instances)))
 
 (neomacs-mcp-define-tool "neomacs_identity" (read-only)
   "JSON about this editor: its instance id (which tools that change things \

@@ -1,0 +1,105 @@
+;;; neomacs-mcp-methods-stand-in.el --- Serve until an editor starts  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What the batch Emacs does that a relay starts while no editor runs.  It
+;; answers the handshake and keeps the subscriptions itself.  All else goes to
+;; the newest live editor.  Without one it gives its own lists, and runs nothing.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-peer)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-result)
+(require 'neomacs-mcp-route)
+(require 'neomacs-mcp-subscriptions)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-methods-stand-in--own
+  '("initialize" "ping" "server/discover"
+    "resources/subscribe" "resources/unsubscribe" "subscriptions/listen")
+  "The methods that are never forwarded.")
+
+(defvar neomacs-mcp-methods-stand-in--link nil
+  "The link to the newest live editor, if there is one.")
+
+(defvar neomacs-mcp-methods-stand-in--uris nil
+  "The URIs that are subscribed to over that link.")
+
+(defun neomacs-mcp-methods-stand-in--subscribe ()
+  "Subscribe in the editor to what the client subscribes to here."
+  (when-let* ((link neomacs-mcp-methods-stand-in--link))
+    (let ((old neomacs-mcp-methods-stand-in--uris)
+          (new (neomacs-mcp-subscribed-uris)))
+      (setq neomacs-mcp-methods-stand-in--uris new)
+      (dolist (uri (seq-difference old new))
+        (neomacs-mcp-peer-tell link "resources/unsubscribe" (list :uri uri)))
+      (dolist (uri (seq-difference new old))
+        (neomacs-mcp-peer-tell link "resources/subscribe" (list :uri uri))))))
+
+(defun neomacs-mcp-methods-stand-in--look ()
+  "Follow the newest live editor, and return its instance id or nil."
+  (let ((link (when-let* ((client (car neomacs-mcp-clients)))
+                (seq-some (lambda (socket) (neomacs-mcp-peer-link client socket))
+                          (neomacs-mcp-user-sockets)))))
+    (unless (eq link neomacs-mcp-methods-stand-in--link)
+      (setq neomacs-mcp-methods-stand-in--link link
+            neomacs-mcp-methods-stand-in--uris nil)
+      (neomacs-mcp-methods-stand-in--subscribe)
+      (mapc #'neomacs-mcp-announce
+            `(tools prompts resources ,@(neomacs-mcp-subscribed-uris))))
+    (and link (file-name-base (neomacs-mcp-link-socket link)))))
+
+(defun neomacs-mcp-methods-stand-in--pass-on (method params)
+  "Announce what an editor's notification METHOD with PARAMS says has changed."
+  (pcase (split-string method "/")
+    (`(,_ "resources" "updated") (neomacs-mcp-announce (gethash "uri" params)))
+    (`(,_ ,list "list_changed")
+     (when (equal list "resources")
+       ;; The editor may now know a URI that it had refused.
+       (setq neomacs-mcp-methods-stand-in--uris nil)
+       (neomacs-mcp-methods-stand-in--subscribe))
+     (neomacs-mcp-announce (intern list)))))
+
+(defun neomacs-mcp-methods-stand-in--named (request)
+  "Return the instance that REQUEST names, if that is a live editor of the user."
+  (when-let* ((id (neomacs-mcp-json-get (neomacs-mcp-param request "arguments")
+                                        "instance"))
+              (socket (seq-find (lambda (socket) (equal (file-name-base socket) id))
+                                (neomacs-mcp-user-sockets))))
+    (and (neomacs-mcp-peer-live-p socket) id)))
+
+(defun neomacs-mcp-methods-stand-in--fail ()
+  "Fail the request, because no editor is running."
+  (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs and run \
+M-x neomacs-mcp-start, or to put (neomacs-mcp-mode) in their init file; \
+`neomacs-mcp setup' installs it.  Then try again: this connection finds it."))
+
+(defun neomacs-mcp-methods-stand-in--answer (function request)
+  "Have an editor answer REQUEST, or else FUNCTION if it runs nothing."
+  (let* ((method (neomacs-mcp-request-method request))
+         (call (equal method "tools/call")))
+    (when call
+      (setf (neomacs-mcp-request-fail-function request) #'neomacs-mcp-tool-failure))
+    (if (member method neomacs-mcp-methods-stand-in--own)
+        (funcall function request)
+      (if-let* ((newest (neomacs-mcp-methods-stand-in--look)))
+          (neomacs-mcp-forward
+           request (or (and call (neomacs-mcp-methods-stand-in--named request)) newest))
+        (if (string-suffix-p "/list" method)
+            (funcall function request)
+          (neomacs-mcp-methods-stand-in--fail))))))
+
+(when neomacs-mcp-stand-in
+  (setq neomacs-mcp-answer-function #'neomacs-mcp-methods-stand-in--answer)
+  (add-hook 'neomacs-mcp-subscriptions-hook #'neomacs-mcp-methods-stand-in--subscribe)
+  (add-hook 'neomacs-mcp-peer-notification-functions
+            #'neomacs-mcp-methods-stand-in--pass-on)
+  (run-at-time 0.5 0.5 #'neomacs-mcp-methods-stand-in--look))
+
+(provide 'neomacs-mcp-methods-stand-in)
+;;; neomacs-mcp-methods-stand-in.el ends here

@@ -1,0 +1,97 @@
+;;; neomacs-mcp-methods-subscribe.el --- Subscribe in either era  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The legacy methods `resources/subscribe' and `resources/unsubscribe', and
+;; the modern `subscriptions/listen'.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-subscriptions)
+(require 'seq)
+
+(defun neomacs-mcp-methods-subscribe--known-p (uri)
+  "Return non-nil if there can be a resource at URI."
+  ;; A stand-in cannot know what the next editor will have.
+  (or neomacs-mcp-stand-in (neomacs-mcp-resolve-resource uri)))
+
+;;;; Legacy
+
+(defun neomacs-mcp-methods-subscribe--add (request)
+  "Subscribe the client of REQUEST to its resource."
+  (let* ((uri (neomacs-mcp-check-uri (neomacs-mcp-param request "uri")))
+         (client (neomacs-mcp-request-client request))
+         (listener (neomacs-mcp-legacy-listener client))
+         (topics (neomacs-mcp-listener-topics listener)))
+    (unless (neomacs-mcp-methods-subscribe--known-p uri)
+      (neomacs-mcp-refuse-resource request uri))
+    (unless (member uri topics)
+      (neomacs-mcp-check-subscription-room client 1)
+      (neomacs-mcp-listen-for listener (cons uri topics)))
+    nil))
+
+(defun neomacs-mcp-methods-subscribe--remove (request)
+  "End the subscription that REQUEST names, if there is one."
+  (let ((uri (neomacs-mcp-check-uri (neomacs-mcp-param request "uri")))
+        (listener (neomacs-mcp-legacy-listener (neomacs-mcp-request-client request))))
+    (neomacs-mcp-listen-for listener (remove uri (neomacs-mcp-listener-topics listener)))
+    nil))
+
+;;;; Modern
+
+(defun neomacs-mcp-methods-subscribe--uris (request wanted)
+  "Return the URIs that REQUEST gets of those in its parsed filter WANTED."
+  (let ((uris (or (neomacs-mcp-json-get wanted "resourceSubscriptions") [])))
+    (unless (and (hash-table-p wanted) (vectorp uris))
+      (neomacs-mcp-refuse -32602 "The notifications must be an object, and its \
+resourceSubscriptions an array"))
+    (neomacs-mcp-check-subscription-room (neomacs-mcp-request-client request)
+                                         (1+ (length uris)))
+    (seq-filter #'neomacs-mcp-methods-subscribe--known-p
+                (delete-dups (mapcar #'neomacs-mcp-check-uri uris)))))
+
+(defun neomacs-mcp-methods-subscribe--end (listener)
+  "Tell LISTENER that the server ends its subscription."
+  (let ((request (neomacs-mcp-listener-request listener)))
+    ;; The tag takes the place of the usual `_meta'.
+    (setf (neomacs-mcp-request-extra request) '(:resultType "complete"))
+    (neomacs-mcp-request-answer request (neomacs-mcp-listener-tag listener))
+    (neomacs-mcp-listener-notify listener "notifications/cancelled"
+                                 (list :requestId (neomacs-mcp-request-id request)
+                                       :reason "The editor stopped serving"))))
+
+(defun neomacs-mcp-methods-subscribe--listen (request)
+  "Hold REQUEST open, and send the notifications that it selects."
+  (let* ((wanted (neomacs-mcp-param request "notifications"))
+         (uris (neomacs-mcp-methods-subscribe--uris request wanted))
+         (lists (seq-filter (lambda (list)
+                              (eq (gethash (format "%sListChanged" list) wanted) t))
+                            '(tools prompts resources)))
+         (listener (neomacs-mcp-add-listener (neomacs-mcp-request-client request)
+                                             request)))
+    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-remove-listener listener)))
+    (neomacs-mcp-listener-notify
+     listener "notifications/subscriptions/acknowledged"
+     (list :notifications
+           (append (mapcan (lambda (list) (list (intern (format ":%sListChanged" list)) t))
+                           lists)
+                   (and uris (list :resourceSubscriptions (vconcat uris))))))
+    (neomacs-mcp-listen-for listener (append lists uris))
+    (neomacs-mcp-hold-open
+     (lambda (_request) (neomacs-mcp-methods-subscribe--end listener)))))
+
+(neomacs-mcp-define-method "resources/subscribe"
+                           #'neomacs-mcp-methods-subscribe--add 'legacy)
+(neomacs-mcp-define-method "resources/unsubscribe"
+                           #'neomacs-mcp-methods-subscribe--remove 'legacy)
+(neomacs-mcp-define-method "subscriptions/listen"
+                           #'neomacs-mcp-methods-subscribe--listen 'modern)
+
+(provide 'neomacs-mcp-methods-subscribe)
+;;; neomacs-mcp-methods-subscribe.el ends here
