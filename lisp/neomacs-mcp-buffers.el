@@ -14,12 +14,13 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
-(require 'seq)
+(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-buffers--max-file-bytes (* 128 1024 1024)
@@ -74,7 +75,8 @@ root of its project if it is only there."
   (let* ((non-essential t)              ; Tramp then opens no connection.
          (directory (buffer-local-value 'default-directory
                                         (neomacs-mcp-current-buffer)))
-         (near (expand-file-name path directory)))
+         (plain (file-name-unquote path))
+         (near (expand-file-name (if (file-remote-p plain) path plain) directory)))
     (or (and (not (file-name-absolute-p path))
              (not (file-remote-p near))
              (not (or (file-exists-p near) (get-file-buffer near)))
@@ -85,9 +87,10 @@ root of its project if it is only there."
 
 (defun neomacs-mcp-file-buffer (file)
   "Return the buffer that visits the absolute FILE, under any name, or nil."
-  (or (get-file-buffer file)
-      (unless (file-remote-p file)
-        (find-buffer-visiting file))))
+  (let ((non-essential t))
+    (or (get-file-buffer file)
+        (unless (file-remote-p file)
+          (find-buffer-visiting file)))))
 
 (defun neomacs-mcp-find-buffer (name)
   "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
@@ -122,6 +125,17 @@ If NAME is nil, return the person's buffer.  Privacy is not checked."
     (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
 it writable." (neomacs-mcp-buffer-label))))
 
+(defun neomacs-mcp-check-buffer (buffer)
+  "Fail the call if BUFFER is private."
+  (when (neomacs-mcp-private-buffer-p buffer)
+    (neomacs-mcp-refuse-private (buffer-name buffer))))
+
+(defun neomacs-mcp-buffers--check-size (file)
+  "Fail the call if FILE is too large to read."
+  (when (> (file-attribute-size (file-attributes (file-chase-links file)))
+           neomacs-mcp-buffers--max-file-bytes)
+    (neomacs-mcp-fail "%s is larger than 128 MiB.  Use a shell command on it." file)))
+
 (defun neomacs-mcp-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
   (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
@@ -134,10 +148,7 @@ neomacs_buffer_list gives the buffers." file))
 neomacs_buffer_list gives the buffers." file))
         ((not (and (file-regular-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
-        ((> (file-attribute-size (file-attributes (file-truename file)))
-            neomacs-mcp-buffers--max-file-bytes)
-         (neomacs-mcp-fail "%s is larger than 128 MiB.  Use a shell command on it."
-                           file))))
+        (t (neomacs-mcp-buffers--check-size file))))
 
 ;;;; The disk
 
@@ -148,22 +159,26 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
     (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
                (verify-visited-file-modtime))
            nil)
-          ((file-exists-p buffer-file-name) 'newer)
+          ((file-regular-p buffer-file-name) 'newer)
           (t 'gone))))
+
+(defun neomacs-mcp-revert ()
+  "Give the current buffer the text of its file, keeping its mode and narrowing."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (save-restriction
+      (let ((buffer-read-only buffer-read-only) (deactivate-mark nil))
+        (revert-buffer t t t)))))
 
 (defun neomacs-mcp-refresh ()
   "Bring the current buffer up to date with its file, if it is unmodified.
 Return `conflict' if both have changed, `gone' if the file is, or nil."
   (pcase (neomacs-mcp-disk-state)
     ('gone 'gone)
-    ('newer
-     (if (buffer-modified-p)
-         'conflict
-       (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-         (save-restriction
-           (let ((buffer-read-only buffer-read-only))
-             (revert-buffer t t t))))
-       nil))))
+    ('newer (if (buffer-modified-p)
+                'conflict
+              (neomacs-mcp-buffers--check-size (neomacs-mcp-buffer-file))
+              (neomacs-mcp-revert)
+              nil))))
 
 (defun neomacs-mcp-refuse-conflict ()
   "Fail the call, because the current buffer and its file have both changed."
@@ -171,16 +186,35 @@ Return `conflict' if both have changed, `gone' if the file is, or nil."
 changes.  Both are intact.  Ask the user which to keep; neomacs_buffer_manage \
 can save or revert with force." (neomacs-mcp-buffer-label)))
 
+;;;; Ticks
+
+;; Emacs's own tick starts again in each buffer, so a file that was killed and
+;; opened again could have an old tick for new text.  These are never reused.
+
+(defvar neomacs-mcp-buffers--ticks (make-hash-table :test #'eq :weakness 'key)
+  "For each buffer, a cons of Emacs's tick and ours, when that was last asked for.")
+
+(defvar neomacs-mcp-buffers--last-tick 0
+  "The last tick that a buffer was given.")
+
 (defun neomacs-mcp-buffers--file-tick (file)
-  "Return a tick for the present contents of FILE."
-  (let ((attributes (file-attributes (file-truename file))))
-    (1+ (logand (car (time-convert (file-attribute-modification-time attributes)
-                                   1000000))
-                #xffffffffff))))
+  "Return a tick for the present contents of FILE, above that of any buffer."
+  (let* ((attributes (file-attributes (file-chase-links file)))
+         (stamp (list (file-attribute-modification-time attributes)
+                      (file-attribute-size attributes)
+                      (file-attribute-inode-number attributes))))
+    (string-to-number (concat "4" (substring (md5 (format "%S" stamp)) 0 7)) 16)))
 
 (defun neomacs-mcp-tick ()
   "Return a number that changes whenever the text of the current buffer does."
-  (or (nth 2 neomacs-mcp-buffers--copy-of) (buffer-chars-modified-tick)))
+  (or (nth 2 neomacs-mcp-buffers--copy-of)
+      (let* ((buffer (or (buffer-base-buffer) (current-buffer)))
+             (known (gethash buffer neomacs-mcp-buffers--ticks))
+             (tick (buffer-chars-modified-tick)))
+        (cdr (if (eql (car known) tick)
+                 known
+               (puthash buffer (cons tick (cl-incf neomacs-mcp-buffers--last-tick))
+                        neomacs-mcp-buffers--ticks))))))
 
 (defun neomacs-mcp-tick-current-p (tick)
   "Return non-nil if the current buffer has the text that had TICK.
@@ -205,19 +239,16 @@ ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
 
 (defun neomacs-mcp-buffers--call-with-buffer-text (buffer function)
   "Call FUNCTION with the whole text of BUFFER, as tools may see it."
-  (when (neomacs-mcp-private-buffer-p buffer)
-    (neomacs-mcp-refuse-private (buffer-name buffer)))
+  (neomacs-mcp-check-buffer buffer)
   (with-current-buffer buffer
     (neomacs-mcp-refresh)
-    (save-excursion
-      (save-restriction
-        (widen)
-        (if (neomacs-mcp-log-buffer-p buffer)
-            (let ((text (neomacs-mcp-redact (buffer-string))))
-              (neomacs-mcp-buffers--call-with-copy
-               (list (buffer-name) nil (neomacs-mcp-tick))
-               (lambda () (insert text)) function))
-          (funcall function))))))
+    (neomacs-mcp-widened
+      (if (neomacs-mcp-log-buffer-p buffer)
+          (let ((text (neomacs-mcp-redact (buffer-string))))
+            (neomacs-mcp-buffers--call-with-copy
+             (list (buffer-name) nil (neomacs-mcp-tick))
+             (lambda () (insert text)) function))
+        (funcall function)))))
 
 (defun neomacs-mcp-call-with-text (name function)
   "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
@@ -258,9 +289,17 @@ describe the original.  Point and narrowing are restored."
   "Return a buffer that visits FILE, opened without a question.
 Its unsafe local variables are ignored.  The caller checks FILE."
   (let ((enable-local-variables (and enable-local-variables :safe))
-        (large-file-warning-threshold nil))
+        (large-file-warning-threshold nil)
+        (open (neomacs-mcp-file-buffer file))
+        (buffer nil))
     (dlet ((vc-follow-symlinks t))
-      (neomacs-mcp-buffers--unrecorded (find-file-noselect file t)))))
+      (neomacs-mcp-buffers--unrecorded
+        (unwind-protect (setq buffer (or open (find-file-noselect file t)))
+          ;; A mode hook that failed or prompted has left it half set up.
+          (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
+            (with-current-buffer remnant
+              (set-buffer-modified-p nil)
+              (kill-buffer))))))))
 
 (defun neomacs-mcp-keep-open (buffer)
   "Leave BUFFER open after the calls that it was opened for."
@@ -301,8 +340,7 @@ reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
                (or (not open)
                    (> (buffer-local-value 'neomacs-mcp-buffers--borrowers buffer) 0)))
       (neomacs-mcp-buffers--borrow buffer))
-    (when (neomacs-mcp-private-buffer-p buffer)
-      (neomacs-mcp-refuse-private (buffer-name buffer)))
+    (neomacs-mcp-check-buffer buffer)
     (with-current-buffer buffer
       (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
         (neomacs-mcp-refuse-conflict)))

@@ -28,6 +28,19 @@
   "Return the number of the line that has POSITION."
   (1+ (neomacs-mcp-count-newlines 1 (min position (1+ (buffer-size))))))
 
+(defvar neomacs-mcp-position--line-counts (make-hash-table :test #'eq :weakness 'key)
+  "For each buffer that was counted, a cons of its tick then and its lines.")
+
+(defun neomacs-mcp-line-count ()
+  "Return the number of lines in the current buffer."
+  (let ((known (gethash (current-buffer) neomacs-mcp-position--line-counts))
+        (tick (buffer-chars-modified-tick)))
+    (cdr (if (eql (car known) tick)
+             known
+           (puthash (current-buffer)
+                    (cons tick (if (zerop (buffer-size)) 0 (neomacs-mcp-line-at (buffer-size))))
+                    neomacs-mcp-position--line-counts)))))
+
 (defun neomacs-mcp-line-start (position)
   "Return where the line that has POSITION starts, whatever its fields."
   (neomacs-mcp-widened (goto-char position) (forward-line 0) (point)))

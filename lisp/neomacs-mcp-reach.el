@@ -23,7 +23,9 @@
   "Return the root of the project that has DIRECTORY, or nil.
 A remote directory has none, since looking could open a connection."
   (unless (file-remote-p directory)
-    (when-let* ((project (let ((default-directory directory))
+    (when-let* ((project (let ((default-directory directory)
+                               ;; Some versions apply unsafe directory locals.
+                               (enable-local-eval nil))
                            (project-current nil directory))))
       (file-name-as-directory (expand-file-name (project-root project))))))
 
@@ -33,16 +35,18 @@ A remote directory has none, since looking could open a connection."
        (string-prefix-p (file-name-as-directory (file-truename place))
                         (file-name-as-directory file))))
 
+(defun neomacs-mcp-reach--open-directories ()
+  "Return the directories of the buffers that the person can see."
+  (delete-dups
+   (mapcan (lambda (buffer)
+             (let ((directory (buffer-local-value 'default-directory buffer)))
+               (and directory (not (string-prefix-p " " (buffer-name buffer)))
+                    (list directory))))
+           (buffer-list))))
+
 (defun neomacs-mcp-reach--in-open-project-p (file)
   "Return non-nil if the true name FILE is in the project of an open buffer."
-  (let ((directories
-         (delete-dups
-          (mapcan (lambda (buffer)
-                    (with-current-buffer buffer
-                      (cond (buffer-file-name
-                             (list (file-name-directory buffer-file-name)))
-                            ((eq major-mode 'dired-mode) (list default-directory)))))
-                  (buffer-list))))
+  (let ((directories (neomacs-mcp-reach--open-directories))
         (root (neomacs-mcp-project-root (file-name-directory file)))
         (found nil))
     ;; FILE may be in a repository that is nested in the open project.
@@ -60,10 +64,14 @@ A remote directory has none, since looking could open a connection."
 
 (defun neomacs-mcp-reach--agenda-file-p (file)
   "Return non-nil if the true name FILE is one of the Org agenda files."
-  (when (bound-and-true-p org-agenda-files)
+  (when-let* ((places (bound-and-true-p org-agenda-files)))
     (require 'org)
-    (seq-some (lambda (agenda-file) (neomacs-mcp-reach--under-p file agenda-file))
-              (org-agenda-files t))))
+    ;; Org looks at each place, which would connect to a remote one.
+    (dlet ((org-agenda-files (if (listp places)
+                                 (seq-remove #'file-remote-p places)
+                               places)))
+      (seq-some (lambda (agenda-file) (neomacs-mcp-reach--under-p file agenda-file))
+                (org-agenda-files t)))))
 
 (defun neomacs-mcp-reach--emacs-file-p (file)
   "Return non-nil if the true name FILE is Emacs's Lisp, manuals or configuration."

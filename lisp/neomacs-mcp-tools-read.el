@@ -19,7 +19,8 @@
   "Return the line of the list for the current buffer.
 PRIVATE-FILE-P is from `neomacs-mcp-private-file-predicate'."
   (format "%s\t%s\t%s\t%d\ttick %d%s%s%s"
-          (buffer-name) (or (neomacs-mcp-buffer-file) "-") major-mode
+          (neomacs-mcp-one-line (buffer-name))
+          (neomacs-mcp-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
           (buffer-size) (neomacs-mcp-tick)
           (if (buffer-modified-p) "\tmodified" "")
           (if buffer-read-only "\tread-only" "")
@@ -70,21 +71,20 @@ Stop at the start of a line, unless none is in reach."
                        (neomacs-mcp-tools-read--after-lines (1- limit) 1))))
       (if (if forward (> boundary from) (< boundary from)) boundary limit))))
 
-(defun neomacs-mcp-tools-read--header (beginning end cut)
+(defun neomacs-mcp-tools-read--header (beginning end cut line)
   "Return the line that describes the text from BEGINNING to END.
-CUT is `before' or `after' if text that was asked for is missing there."
-  (let* ((selective-display nil)
-         (first (neomacs-mcp-line-at beginning))
-         (count (count-lines beginning end))
-         (last (+ first count -1))
-         (mid-line (not (memq (char-before end) '(nil ?\n))))
-         (total (max 0 (+ last (count-lines end (point-max))
-                          (if (and mid-line (< end (point-max))) -1 0)
-                          (if (and mid-line (zerop count)) 1 0)))))
+CUT is `before' or `after' if text that was asked for is missing there.
+LINE is the number of the first line, or nil if that is not known."
+  (let* ((total (neomacs-mcp-line-count))
+         (first (or line (neomacs-mcp-line-at beginning)))
+         (last (if (= end (point-max))
+                   total
+                 (+ first (neomacs-mcp-count-newlines beginning (1- end)))))
+         (mid-line (not (eq (char-before end) ?\n))))
     (concat
      (neomacs-mcp-buffer-name)
      (when-let* ((file (neomacs-mcp-buffer-file))) (format " (%s)" file))
-     (if (zerop count) " no text" (format " lines %d-%d" first last))
+     (if (= beginning end) " no text" (format " lines %d-%d" first last))
      (format " of %d, tick %d" total (neomacs-mcp-tick))
      (and (buffer-modified-p) (neomacs-mcp-buffer-file) ", modified")
      (pcase (neomacs-mcp-disk-state)
@@ -114,10 +114,9 @@ and has at most COUNT lines."
          (backward (and tail (not count)))
          (beginning (if backward (neomacs-mcp-tools-read--fit to from bytes) from))
          (end (if backward to (neomacs-mcp-tools-read--fit from to bytes))))
-    (concat (string-replace
-             "\n" "\\n" (neomacs-mcp-tools-read--header
-                         beginning end (cond ((> beginning from) 'before)
-                                             ((< end to) 'after))))
+    (concat (neomacs-mcp-one-line
+             (neomacs-mcp-tools-read--header
+              beginning end (cond ((> beginning from) 'before) ((< end to) 'after)) line))
             "\n" (buffer-substring-no-properties beginning end))))
 
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only)
