@@ -256,6 +256,10 @@ near %s:%d.  Undo that first, or read the text and edit it."
   "Take CHANGE back in all its buffers, and return the change that does so.
 What has changed elsewhere since is kept.  If some of that overlaps, do
 nothing and signal `neomacs-mcp-error'.  This needs no request."
+  (when (neomacs-mcp-change-undone-by change)
+    (neomacs-mcp-fail "Change %s is undone already.  Undo %s to make it again."
+                      (neomacs-mcp-change-id change)
+                      (neomacs-mcp-change-undone-by change)))
   (let* ((plans (mapcar #'neomacs-mcp-change--plan-undo
                         (neomacs-mcp-change-parts change)))
          (undoing (neomacs-mcp-apply-plans plans)))

@@ -168,13 +168,13 @@ UNIT is `line', `word' or nil: the largest pieces to match."
   (let ((deactivate-mark nil))
     (neomacs-mcp-widened
       (pcase-dolist (`(,position ,from ,to) (reverse hunks))
-        (goto-char position)
-        ;; Inserting first keeps markers and overlays on their side of it.
-        (insert to)
-        (unless (neomacs-mcp-text-at-p (point) from)
+        (goto-char (+ position (length from)))
+        ;; In this order, markers at either end of FROM stay on their side.
+        (if (equal from "") (insert to) (insert-before-markers to))
+        (unless (neomacs-mcp-text-at-p position from)
           (neomacs-mcp-fail "A change hook of %s moved the text that was being \
 edited.  Make one edit at a time." (buffer-name)))
-        (delete-region (point) (+ (point) (length from)))))))
+        (delete-region position (+ position (length from)))))))
 
 (defun neomacs-mcp-replace-text (beginning end text)
   "Replace what is from BEGINNING to END with TEXT, changing only what differs.
@@ -185,6 +185,14 @@ So markers, overlays, properties and point in the rest stay in place."
     (neomacs-mcp-widened (buffer-substring-no-properties beginning end)) text)))
 
 ;;;; Reading the undo list
+
+(defmacro neomacs-mcp-keeping-undo (&rest body)
+  "Run BODY, during which garbage collection does not shorten undo lists."
+  (declare (indent 0) (debug t))
+  `(let ((undo-limit most-positive-fixnum)
+         (undo-strong-limit most-positive-fixnum)
+         (undo-outer-limit nil))
+     ,@body))
 
 ;; An earlier text is modelled as a list of pieces: strings, and ranges
 ;; (BEGINNING . END) of the present text.  It is held open at one place, since

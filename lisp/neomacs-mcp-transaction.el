@@ -157,28 +157,25 @@ If text changed, return the value of COMMIT for a list with an element
 \(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or
 are `unknown' if FUNCTION kept its work out of the undo list."
   (let* ((neomacs-mcp-transaction--starts nil)
-         ;; Garbage collection must not shorten the undo lists meanwhile.
-         (undo-limit most-positive-fixnum)
-         (undo-strong-limit most-positive-fixnum)
-         (undo-outer-limit nil)
          (event debug-on-event)
          (quit inhibit-quit)
          (interruptibly (lambda (&rest call)
                           (let ((inhibit-quit quit) (debug-on-event event))
                             (apply #'funcall call))))
          (done nil))
-    (neomacs-mcp-uninterrupted
-      (unwind-protect
-          (progn
-            (mapc #'neomacs-mcp-transaction-include buffers)
-            (funcall interruptibly function)
-            (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
-                                    #'neomacs-mcp-transaction--outcome)))
-              (prog1 (and outcome (funcall commit outcome))
-                (setq done t))))
+    (neomacs-mcp-keeping-undo
+      (neomacs-mcp-uninterrupted
         (unwind-protect
-            (unless done (neomacs-mcp-transaction--roll-back interruptibly))
-          (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close))))))
+            (progn
+              (mapc #'neomacs-mcp-transaction-include buffers)
+              (funcall interruptibly function)
+              (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
+                                      #'neomacs-mcp-transaction--outcome)))
+                (prog1 (and outcome (funcall commit outcome))
+                  (setq done t))))
+          (unwind-protect
+              (unless done (neomacs-mcp-transaction--roll-back interruptibly))
+            (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close)))))))
 
 (provide 'neomacs-mcp-transaction)
 ;;; neomacs-mcp-transaction.el ends here

@@ -1,0 +1,91 @@
+;;; neomacs-mcp-match.el --- Find the text that an edit names  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Exact searches, whatever the user's settings, and for text that is not
+;; there, the place that is most like it.
+
+;;; Code:
+
+(require 'neomacs-mcp-position)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-match--compared-chars 400
+  "How much of a missing text is compared with the candidates for it.")
+
+(defconst neomacs-mcp-match--shown-chars 2000
+  "How much of the nearest match is shown.")
+
+(defun neomacs-mcp-matches (old new regexp overlapping beginning end limit)
+  "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).
+The replacement is NEW, with its references filled in if OLD is a REGEXP.
+Matches may be OVERLAPPING.  Stop after LIMIT of them, unless that is nil."
+  (let ((case-fold-search nil) (search-spaces-regexp nil)
+        (search (if regexp #'re-search-forward #'search-forward))
+        (from beginning) (count 0) (matches nil))
+    (while (and (<= from end) (not (eql count limit))
+                (progn (goto-char from) (funcall search old end t)))
+      (let ((start (match-beginning 0)))
+        (push (list start (point) (if regexp (match-substitute-replacement new t) new))
+              matches)
+        (setq count (1+ count)
+              from (if (or overlapping (= start (point))) (1+ start) (point)))))
+    (nreverse matches)))
+
+(defun neomacs-mcp-match--longest-found (length part)
+  "Return the greatest N up to LENGTH for which the buffer has (PART N)."
+  (let ((low 0) (high length) (case-fold-search nil))
+    (while (< low high)
+      (let ((middle (/ (+ low high 1) 2)))
+        (goto-char (point-min))
+        (if (search-forward (funcall part middle) nil t)
+            (setq low middle)
+          (setq high (1- middle)))))
+    low))
+
+(defun neomacs-mcp-match--probes (text)
+  "Return parts of TEXT that are likely to be in the buffer."
+  (let* ((size (length text))
+         (head (lambda (n) (substring text 0 n)))
+         (tail (lambda (n) (substring text (- size n))))
+         (longest (lambda (parts) (seq-take (seq-sort-by #'length #'> parts) 3))))
+    (seq-filter
+     (lambda (probe) (>= (length (string-trim probe)) (min 3 size)))
+     (delete-dups
+      `(,(funcall head (neomacs-mcp-match--longest-found size head))
+        ,(funcall tail (neomacs-mcp-match--longest-found size tail))
+        ,@(funcall longest (split-string text "\n" t "[ \t\r]+"))
+        ,@(funcall longest (split-string text "[^[:alnum:]_]+" t)))))))
+
+(defun neomacs-mcp-match--nearest-start (text)
+  "Return where the text that is most like TEXT starts, or nil."
+  (let ((best nil) (least (length text)) (case-fold-search t))
+    (dolist (probe (neomacs-mcp-match--probes text) best)
+      (goto-char (point-min))
+      (cl-loop repeat 20
+               while (search-forward probe nil t)
+               for start = (max (point-min)
+                                (- (match-beginning 0) (string-search probe text)))
+               for end = (min (point-max) (+ start (length text)))
+               for distance = (string-distance
+                               (downcase text)
+                               (downcase (buffer-substring-no-properties start end)))
+               when (< distance least) do (setq best start least distance)))))
+
+(defun neomacs-mcp-nearest-match (text)
+  "Return a description of the lines that are most like TEXT, or nil."
+  (when-let* ((start (neomacs-mcp-match--nearest-start
+                      (seq-take text neomacs-mcp-match--compared-chars)))
+              (end (min (point-max)
+                        (+ start (min (length text) neomacs-mcp-match--shown-chars))))
+              (from (max (neomacs-mcp-line-start start) (- start 100))))
+    (format "The nearest match is at line %d:\n%s" (neomacs-mcp-line-at from)
+            (buffer-substring-no-properties
+             from (min (neomacs-mcp-line-end (max start (1- end))) (+ end 100))))))
+
+(provide 'neomacs-mcp-match)
+;;; neomacs-mcp-match.el ends here

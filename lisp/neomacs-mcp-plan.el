@@ -1,0 +1,229 @@
+;;; neomacs-mcp-plan.el --- Work out what edits would do  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Turns the edits of one buffer into hunks without touching the buffer, so an
+;; edit that misses leaves its tick, overlays and undo list as they were.
+;;
+;; An edit is a plist of the tool's arguments, and its `:number' in the call.
+;; Edits with a `:line' come first and all at once, so their numbers are those
+;; that the agent read.  Each of the others sees what those before it have left.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-match)
+(require 'neomacs-mcp-position)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-plan--shown-places 10
+  "How many places of an ambiguous edit are named.")
+
+(defun neomacs-mcp-plan--fail (edit template &rest objects)
+  "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
+  (neomacs-mcp-fail "Nothing was changed.  Edit %d, in %s: %s" (plist-get edit :number)
+                    (plist-get edit :buffer) (apply #'format template objects)))
+
+;;;; Checking
+
+(defun neomacs-mcp-plan--check-arguments (edit)
+  "Fail the call unless the arguments of EDIT go together."
+  (cl-destructuring-bind (&key old line end-line all regexp expected-tick
+                               &allow-other-keys)
+      edit
+    (when-let* ((fault
+                 (cond ((and end-line (not line)) "end_line needs line.")
+                       ((and end-line (< end-line (if old line (1- line))))
+                        "end_line is before line.")
+                       ((and (or all regexp) (not old)) "all and regexp need old.")
+                       ((and line (not old) (not expected-tick))
+                        "an edit by line needs old, or expected_tick from a read."))))
+      (neomacs-mcp-plan--fail edit "%s" fault))
+    (when (and expected-tick (not (neomacs-mcp-tick-current-p expected-tick)))
+      (neomacs-mcp-plan--fail edit "it is stale: the text has changed since tick %d, \
+and is at tick %d.  Read it again." expected-tick (neomacs-mcp-tick)))))
+
+(defun neomacs-mcp-plan--check-encoding (edit)
+  "Fail the call unless the current buffer and its file can hold the text of EDIT."
+  (let* ((new (plist-get edit :new))
+         (type (and buffer-file-name (coding-system-type buffer-file-coding-system)))
+         (coding (cond ((or (not enable-multibyte-characters) (eq type 'raw-text)) 'us-ascii)
+                       ((not (memq type '(nil undecided))) buffer-file-coding-system)))
+         (index (and coding (unencodable-char-position 0 (length new) coding nil new))))
+    (when index
+      (neomacs-mcp-plan--fail edit "its encoding, %s, cannot hold %c (U+%04X).  Write \
+that another way, or ask the user to change the encoding."
+                              buffer-file-coding-system (aref new index)
+                              (aref new index)))))
+
+(defun neomacs-mcp-plan--normalize (edit)
+  "Return EDIT with an empty `:old' left out, and the buffer's own line ends."
+  (let ((edit (copy-sequence edit)))
+    (when (equal (plist-get edit :old) "")
+      (setf (plist-get edit :old) nil)
+      (when (and (plist-get edit :line) (not (plist-get edit :end-line)))
+        (setf (plist-get edit :end-line) (1- (plist-get edit :line)))))
+    ;; Emacs adds the carriage returns of such a file when it saves.
+    (when (eql (coding-system-eol-type buffer-file-coding-system) 1)
+      (dolist (key '(:old :new))
+        (when (plist-get edit key)
+          (setf (plist-get edit key) (string-replace "\r\n" "\n" (plist-get edit key))))))
+    edit))
+
+;;;; Lines
+
+(defun neomacs-mcp-plan--find-lines (edits)
+  "Return a table of where the lines that EDITS name start, if they exist.
+One pass finds them all.  The line after the last starts at the end."
+  (let ((lines (mapcan (lambda (edit)
+                         (when-let* ((line (plist-get edit :line)))
+                           (list line (1+ (or (plist-get edit :end-line) line)))))
+                       edits))
+        (table (make-hash-table)))
+    (goto-char (point-min))
+    (cl-loop for at = 1 then line
+             for line in (sort lines #'<)
+             while (or (= line at) (zerop (forward-line (- line at))))
+             do (puthash line (point) table))
+    table))
+
+(defun neomacs-mcp-plan--range (edit starts)
+  "Return a list of where the lines of EDIT start and end, by the table STARTS."
+  (let* ((line (plist-get edit :line))
+         (last (or (plist-get edit :end-line) line))
+         (start (gethash line starts))
+         (end (or (gethash (1+ last) starts)
+                  ;; The empty line after a final newline counts.
+                  (and (= last line) start (memq (char-before start) '(nil ?\n)) start))))
+    (unless end
+      (neomacs-mcp-plan--fail edit "there is no line %d: the text has %d.  Read it again."
+                              (max line last) (neomacs-mcp-line-count)))
+    (list start end)))
+
+(defun neomacs-mcp-plan--as-lines (new start end)
+  "Return NEW as whole lines, to stand from START to END."
+  (cond ((equal new "") new)
+        ((not (memq (char-before start) '(nil ?\n))) (concat "\n" new))
+        ((or (string-suffix-p "\n" new)
+             (and (< start end) (not (eq (char-before end) ?\n))))
+         new)
+        (t (concat new "\n"))))
+
+;;;; Matching
+
+(defun neomacs-mcp-plan--places (matches)
+  "Return the lines and columns of the first few MATCHES, as text."
+  (concat (mapconcat (lambda (match)
+                       (format "%d:%d" (neomacs-mcp-line-at (car match))
+                               (neomacs-mcp-column-at (car match))))
+                     (seq-take matches neomacs-mcp-plan--shown-places) ", ")
+          (and (nthcdr neomacs-mcp-plan--shown-places matches) " and more")))
+
+(defun neomacs-mcp-plan--search (edit beginning end)
+  "Return the matches for EDIT from BEGINNING to END."
+  (cl-destructuring-bind (&key old new all regexp &allow-other-keys) edit
+    (condition-case err
+        (neomacs-mcp-matches old new regexp (not (or all regexp)) beginning end
+                             (unless all (1+ neomacs-mcp-plan--shown-places)))
+      (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, and new may \
+use \\1, \\& and \\\\." (error-message-string err))))))
+
+(defun neomacs-mcp-plan--refuse-miss (edit)
+  "Fail the call, because the old text of EDIT is not where it says."
+  (let ((elsewhere (and (plist-get edit :line)
+                        (neomacs-mcp-plan--search edit (point-min) (point-max)))))
+    (if elsewhere
+        (neomacs-mcp-plan--fail edit "it is stale: old is not at line %d, but at %s.  \
+Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere))
+      (neomacs-mcp-plan--fail
+       edit "old was not found; case and white space count.  %s"
+       (or (and (not (plist-get edit :regexp))
+                (neomacs-mcp-nearest-match (plist-get edit :old)))
+           "Read the text again.")))))
+
+(defun neomacs-mcp-plan--matches (edit start end)
+  "Return the matches that EDIT replaces.  They begin from START to END."
+  (let* ((old (plist-get edit :old))
+         ;; Text of several lines may go on past the one line that names it.
+         (bound (if (or (plist-get edit :end-line) (plist-get edit :regexp))
+                    end
+                  (min (point-max) (+ end (length old) -1))))
+         (matches (seq-filter (lambda (match) (or (< (car match) end) (= end (point-max))))
+                              (neomacs-mcp-plan--search edit start bound))))
+    (cond ((not matches) (neomacs-mcp-plan--refuse-miss edit))
+          ((and (cdr matches) (not (plist-get edit :all)))
+           (neomacs-mcp-plan--fail edit "old is ambiguous: it is at %s.  Add text \
+around it, or pass line or all." (neomacs-mcp-plan--places matches)))
+          (t matches))))
+
+;;;; Planning
+
+(defun neomacs-mcp-plan--replacements (edit start end)
+  "Return what EDIT replaces from START to END, as `neomacs-mcp-matches' does."
+  (let ((new (plist-get edit :new)))
+    (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
+          ((plist-get edit :line) `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
+          (t `((,end ,end ,new))))))
+
+(defun neomacs-mcp-plan--hunks (replacements)
+  "Return the hunks for REPLACEMENTS, which are in order."
+  (mapcan (pcase-lambda (`(,start ,end ,text))
+            (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
+          replacements))
+
+(defun neomacs-mcp-plan--by-line (edits)
+  "Return the hunks for all EDITS, each of which names lines."
+  (let* ((starts (neomacs-mcp-plan--find-lines edits))
+         (found (mapcan (lambda (edit)
+                          (mapcar (lambda (replacement) (cons edit replacement))
+                                  (apply #'neomacs-mcp-plan--replacements edit
+                                         (neomacs-mcp-plan--range edit starts))))
+                        edits))
+         ;; By the middle, so that an insertion precedes what starts there.
+         (sorted (seq-sort-by (lambda (item) (+ (nth 1 item) (nth 2 item))) #'< found)))
+    (cl-loop for ((earlier _ end) (later start)) on sorted
+             when (and later (< start end))
+             do (neomacs-mcp-plan--fail later "it overlaps edit %d.  Make the two one."
+                                        (plist-get earlier :number)))
+    (neomacs-mcp-plan--hunks (mapcar #'cdr sorted))))
+
+(defun neomacs-mcp-plan--by-text (edit)
+  "Return the hunks for EDIT, which names no line."
+  (neomacs-mcp-plan--hunks (neomacs-mcp-plan--replacements edit (point-min) (point-max))))
+
+(defun neomacs-mcp-plan--draft (hunks edits)
+  "Return the hunks for HUNKS and then each of EDITS, from making them in a copy."
+  (let ((text (buffer-substring-no-properties (point-min) (point-max)))
+        (syntax (syntax-table)))
+    (with-temp-buffer
+      (set-buffer-multibyte (multibyte-string-p text))
+      (set-syntax-table syntax)
+      (insert text)
+      (buffer-enable-undo)
+      (neomacs-mcp-keeping-undo
+        (neomacs-mcp-apply-hunks hunks)
+        (dolist (edit edits)
+          (neomacs-mcp-apply-hunks (neomacs-mcp-plan--by-text edit)))
+        (neomacs-mcp-invert-hunks (neomacs-mcp-hunks-back-to nil (length text)))))))
+
+(defun neomacs-mcp-plan-edits (edits)
+  "Return the hunks that make EDITS in the current buffer, or fail the call."
+  (neomacs-mcp-widened
+    (let* ((edits (mapcar #'neomacs-mcp-plan--normalize edits))
+           (by-line-p (lambda (edit) (plist-get edit :line)))
+           (by-text (seq-remove by-line-p edits)))
+      (mapc #'neomacs-mcp-plan--check-arguments edits)
+      (mapc #'neomacs-mcp-plan--check-encoding edits)
+      (let ((hunks (neomacs-mcp-plan--by-line (seq-filter by-line-p edits))))
+        (cond ((not by-text) hunks)
+              ((or hunks (cdr by-text)) (neomacs-mcp-plan--draft hunks by-text))
+              (t (neomacs-mcp-plan--by-text (car by-text))))))))
+
+(provide 'neomacs-mcp-plan)
+;;; neomacs-mcp-plan.el ends here

@@ -1,0 +1,270 @@
+;;; neomacs-mcp-tools-edit.el --- Edit, undo and manage buffers  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_edit', `neomacs_undo' and `neomacs_buffer_manage'.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-plan)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defun neomacs-mcp-tools-edit--lines (&rest lines)
+  "Return the strings in LINES, which may nest, as one text."
+  (mapconcat #'identity (flatten-tree lines) "\n"))
+
+;;;; Saving
+
+(defun neomacs-mcp-tools-edit--check-file-buffer ()
+  "Fail the call unless the current buffer visits a file."
+  (unless buffer-file-name
+    (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
+text there." (buffer-name))))
+
+(defun neomacs-mcp-tools-edit--stray-bytes-p ()
+  "Return non-nil if the current buffer has bytes that its encoding did not read.
+Fail the call if it has a character that the encoding cannot write."
+  (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
+    (neomacs-mcp-widened
+      (cl-loop for from = 1 then (1+ at)
+               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
+               while at
+               unless (eq (char-charset (char-after at)) 'eight-bit)
+               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
+Replace that, or ask the user to change the encoding."
+                                    buffer-file-name buffer-file-coding-system
+                                    (char-after at) (neomacs-mcp-line-at at))
+               finally return (> from 1)))))
+
+(defun neomacs-mcp-tools-edit--write ()
+  "Save the current buffer in the form that it has, without a question."
+  (let ((require-final-newline nil)
+        (select-safe-coding-system-function
+         (unless (neomacs-mcp-tools-edit--stray-bytes-p) select-safe-coding-system-function))
+        (delete-old-versions (or delete-old-versions 'never))
+        (deactivate-mark nil))
+    (make-directory (file-name-directory buffer-file-name) t)
+    (unless (file-writable-p buffer-file-name)
+      (neomacs-mcp-fail "%s is write-protected, and was not saved.  Ask the user."
+                        buffer-file-name))
+    (save-excursion (save-buffer))))
+
+(defun neomacs-mcp-tools-edit--save ()
+  "Save the current buffer, and return the report of that and of its hooks' work."
+  (let ((change (neomacs-mcp-with-change (list (current-buffer))
+                  (neomacs-mcp-tools-edit--write))))
+    (neomacs-mcp-tools-edit--lines
+     (and change (neomacs-mcp-change-report change))
+     (format (if change "Saved %s, after its save hooks made that change." "Saved %s.")
+             buffer-file-name))))
+
+;;;; Editing
+
+(defun neomacs-mcp-tools-edit--target (name)
+  "Return the buffer in which to edit the text that NAME stands for."
+  (let ((buffer (neomacs-mcp-visit name)))
+    (with-current-buffer buffer
+      (neomacs-mcp-check-writable)
+      ;; A miss would quote text that a read redacts.
+      (when (neomacs-mcp-log-buffer-p buffer)
+        (neomacs-mcp-refuse-private (buffer-name)))
+      ;; The change hooks of language servers are in the base buffer.
+      (set-buffer (or (buffer-base-buffer) buffer))
+      (neomacs-mcp-check-writable)
+      (current-buffer))))
+
+(defun neomacs-mcp-tools-edit--group (edits default)
+  "Return EDITS, numbered, in an alist by buffer.  DEFAULT names the usual one."
+  (let ((targets (make-hash-table :test #'equal)) (groups nil) (number 0))
+    (dolist (edit edits)
+      (cl-incf number)
+      (let* ((name (or (plist-get edit :buffer) default
+                       (neomacs-mcp-fail "Nothing was changed.  Edit %d needs a buffer: \
+a name or a path." number)))
+             (buffer (or (gethash name targets)
+                         (puthash name (neomacs-mcp-tools-edit--target name) targets))))
+        (setf (plist-get edit :buffer) name)
+        (push `(:number ,number ,@edit) (alist-get buffer groups))))
+    (mapcar (lambda (group) (cons (car group) (nreverse (cdr group))))
+            (nreverse groups))))
+
+(defun neomacs-mcp-tools-edit--settle-encoding (hunks)
+  "Choose UTF-8 if HUNKS gave the current buffer its first need for an encoding.
+Otherwise saving it could ask for one."
+  (when (and buffer-file-name
+             (eq (coding-system-base buffer-file-coding-system) 'undecided)
+             (cl-loop for (_ _ text) in hunks thereis (string-match-p "[[:nonascii:]]" text)))
+    (setq buffer-file-coding-system
+          (coding-system-change-text-conversion buffer-file-coding-system 'utf-8))))
+
+(defun neomacs-mcp-tools-edit--imbalance ()
+  "Return a warning if the current buffer has Lisp that is unbalanced."
+  (when (derived-mode-p 'lisp-data-mode 'scheme-mode 'clojure-mode)
+    (neomacs-mcp-widened
+      (condition-case err
+          (let ((parse-sexp-ignore-comments t))
+            (ignore (scan-sexps (point-min) (point-max))))
+        (scan-error
+         (format "Warning: %s is unbalanced, from line %d." (neomacs-mcp-buffer-label)
+                 (neomacs-mcp-line-at (nth 2 err))))))))
+
+(defun neomacs-mcp-tools-edit--in-each (buffers function)
+  "Return the values of FUNCTION in each of BUFFERS."
+  (mapcar (lambda (buffer) (with-current-buffer buffer (funcall function))) buffers))
+
+(defun neomacs-mcp-tools-edit--edit (groups save)
+  "Make the edits in GROUPS, an alist by buffer, and return the report.
+If SAVE, save those buffers then."
+  (let* ((buffers (mapcar #'car groups))
+         (plans (mapcar (pcase-lambda (`(,buffer . ,edits))
+                          (with-current-buffer buffer
+                            (when save (neomacs-mcp-tools-edit--check-file-buffer))
+                            (cons buffer (neomacs-mcp-plan-edits edits))))
+                        groups))
+         (report (neomacs-mcp-change-report (neomacs-mcp-apply-plans plans))))
+    (neomacs-mcp-add-to-failure
+     (lambda () (concat "\nThe edits were made, and stay:\n" report)))
+    (pcase-dolist (`(,buffer . ,hunks) plans)
+      (with-current-buffer buffer (neomacs-mcp-tools-edit--settle-encoding hunks)))
+    (neomacs-mcp-tools-edit--lines
+     report
+     (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-tools-edit--imbalance)
+     (and save (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-tools-edit--save)))))
+
+(neomacs-mcp-define-tool "neomacs_edit" (destructive)
+  "Edit live buffers or files, all or nothing; returns a change id and a diff. \
+Replaces old, which must match once, with new. Without old: replaces lines \
+line..end_line (end_line=line-1 inserts; needs expected_tick), or appends. \
+Edits with line go first, numbered as read; the others follow in order."
+  ((edits (array (object (buffer string) (old string) (new string :required t)
+                         (all boolean) (regexp boolean "Emacs syntax; \\1 in new")
+                         (line integer :minimum 1) (end-line integer)
+                         (expected-tick integer)))
+          :required t :minItems 1)
+   (buffer string "Name or path, for edits without one")
+   (save boolean))
+  (neomacs-mcp-tools-edit--edit (neomacs-mcp-tools-edit--group edits buffer) save))
+
+(neomacs-mcp-define-tool "neomacs_undo" (destructive)
+  "Take a change back in all its buffers, keeping later typing; refuses on overlap."
+  ((change string "Its id" :required t))
+  (neomacs-mcp-change-report
+   (neomacs-mcp-change-undo
+    (or (neomacs-mcp-find-change change)
+        (neomacs-mcp-fail "There is no change %s, or it is too old to be remembered.  \
+Use the id after \"change\" in a reply, or edit the text."
+                          (neomacs-mcp-print change 80))))))
+
+;;;; Managing
+
+(defun neomacs-mcp-tools-edit--summary (verb buffer)
+  "Return the line that says that VERB was done to BUFFER."
+  (with-current-buffer buffer
+    (format "%s %s (%s), %s, %d lines, tick %d" verb (buffer-name)
+            (or (neomacs-mcp-buffer-file) "no file") major-mode
+            (neomacs-mcp-line-count) (neomacs-mcp-tick))))
+
+(defun neomacs-mcp-tools-edit--open (name)
+  "Open the file NAME for good, and return the report."
+  (let ((buffer (neomacs-mcp-visit name)))
+    (neomacs-mcp-keep-open buffer)
+    (neomacs-mcp-tools-edit--summary "Opened" buffer)))
+
+(defun neomacs-mcp-tools-edit--create (name)
+  "Make an empty buffer for NAME, and return the report.
+It is for a file if NAME has a directory or an extension."
+  (let ((file (and (string-match-p "\\`[^*]*\\(?:/\\|\\.[[:alnum:]]+\\'\\)" name)
+                   (neomacs-mcp-file-name name))))
+    (cond ((and file (neomacs-mcp-private-file-p file)) (neomacs-mcp-refuse-private file))
+          ((or (neomacs-mcp-find-buffer name) (and file (file-exists-p file)))
+           (neomacs-mcp-fail "%s exists already.  Edit it, or use another name." name))
+          ((and file (directory-name-p file))
+           (neomacs-mcp-fail "%s names a directory.  Name a file." name)))
+    (with-current-buffer (if file (neomacs-mcp-open-file file) (get-buffer-create name))
+      (setq buffer-read-only nil)       ; It is, while its directory is missing.
+      (neomacs-mcp-tools-edit--summary "Created" (current-buffer)))))
+
+(defun neomacs-mcp-tools-edit--save-checked (force)
+  "Save the current buffer, over a newer file only if FORCE.  Return the report."
+  (neomacs-mcp-tools-edit--check-file-buffer)
+  (if (not (eq (neomacs-mcp-refresh) 'conflict))
+      (neomacs-mcp-tools-edit--save)
+    (unless force (neomacs-mcp-refuse-conflict))
+    (let ((modtime (visited-file-modtime)))
+      (clear-visited-file-modtime)
+      (unwind-protect (neomacs-mcp-tools-edit--save)
+        (when (eq (visited-file-modtime) 0)
+          (set-visited-file-modtime modtime))))))
+
+(defun neomacs-mcp-tools-edit--refuse-loss (reason)
+  "Fail the call, because of REASON, which says what the current buffer has."
+  (neomacs-mcp-fail "%s has %s.  Ask the user, and pass force to discard that."
+                    (neomacs-mcp-buffer-label) reason))
+
+(defun neomacs-mcp-tools-edit--revert (force)
+  "Revert the current buffer, if modified only if FORCE.  Return the report."
+  (neomacs-mcp-tools-edit--check-file-buffer)
+  (when (and (buffer-modified-p) (not force))
+    (neomacs-mcp-tools-edit--refuse-loss "unsaved changes"))
+  (neomacs-mcp-check-file buffer-file-name)
+  (neomacs-mcp-change-report
+   (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-revert))))
+
+(defun neomacs-mcp-tools-edit--loss ()
+  "Return what killing the current buffer would lose, or nil."
+  (cond ((process-live-p (get-buffer-process (current-buffer))) "a running process")
+        ((buffer-base-buffer) nil)
+        ((and (buffer-modified-p)
+              (or buffer-file-name
+                  (and (> (buffer-size) 0) (not (derived-mode-p 'special-mode 'dired-mode)))))
+         "unsaved text")
+        ((eq (neomacs-mcp-disk-state) 'gone) "the only copy of a deleted file")))
+
+(defun neomacs-mcp-tools-edit--kill (force)
+  "Kill the current buffer, at a loss only if FORCE.  Return the report."
+  (when-let* (((not force)) (loss (neomacs-mcp-tools-edit--loss)))
+    (neomacs-mcp-tools-edit--refuse-loss loss))
+  (let ((buffer (current-buffer)) (name (buffer-name))
+        (modified (and (not (buffer-base-buffer)) (buffer-modified-p)))
+        (kill-buffer-query-functions
+         (remq #'process-kill-buffer-query-function kill-buffer-query-functions)))
+    (unwind-protect
+        (progn (when modified (set-buffer-modified-p nil))
+               (kill-buffer))
+      (when (and modified (buffer-live-p buffer))
+        (with-current-buffer buffer (restore-buffer-modified-p t))))
+    (when (buffer-live-p buffer)
+      (neomacs-mcp-fail "Emacs keeps %s alive.  Ask the user to kill it." name))
+    (format "Killed %s." name)))
+
+(neomacs-mcp-define-tool "neomacs_buffer_manage" (destructive)
+  "Open a file without showing it; create an empty buffer (for a file, given a \
+path); save, revert or kill one."
+  ((action (enum open create save revert kill) :required t)
+   (buffer string "Name or path" :required t)
+   (force boolean "Discard unsaved text, or overwrite a newer file"))
+  (pcase action
+    ('open (neomacs-mcp-tools-edit--open buffer))
+    ('create (neomacs-mcp-tools-edit--create buffer))
+    (_ (set-buffer (or (neomacs-mcp-find-buffer buffer)
+                       (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives \
+the buffers." buffer)))
+       (neomacs-mcp-check-buffer (current-buffer))
+       (if (eq action 'kill)
+           (neomacs-mcp-tools-edit--kill force)
+         (set-buffer (or (buffer-base-buffer) (current-buffer)))
+         (if (eq action 'save)
+             (neomacs-mcp-tools-edit--save-checked force)
+           (neomacs-mcp-tools-edit--revert force))))))
+
+(provide 'neomacs-mcp-tools-edit)
+;;; neomacs-mcp-tools-edit.el ends here

@@ -1,0 +1,81 @@
+"""Reading, editing and undoing in live buffers."""
+
+import re
+from collections.abc import Callable
+from itertools import count
+
+from harness import Client, Editor, compare, lisp_string
+
+KB, MB = 1 << 10, 1 << 20
+
+
+def source(size: int, end: str = "\n") -> str:
+    """Numbered lines of mixed ASCII and CJK, of at most `size` bytes in all."""
+    line = '  value_{0:07} = lookup(table, "名前と住所", {1:03})  # 検索する' + end
+    lines = size // len(line.format(0, 0).encode())
+    return "".join(line.format(index, index % 997) for index in range(lines))
+
+
+def visit(editor: Editor, name: str, text: str) -> str:
+    file = editor.write(name, text)
+    editor.person(f"(find-file-noselect {lisp_string(file)} t) nil")
+    return file
+
+
+def repeated(client: Client, tool: str, **arguments: object) -> Callable[[], bytes]:
+    client.call(tool, **arguments)
+    line = client.line(tool, **arguments)
+    return lambda: client.exchange(line)
+
+
+def reading(editor: Editor, client: Client) -> None:
+    for label, size, runs in ("1 KB", KB, 1000), ("64 KB", 64 * KB, 400), ("1 MB", MB, 60):
+        file = visit(editor, f"read{size}", source(size))
+        work = repeated(client, "buffer_read", buffer=file, max_bytes=2 * MB)
+        compare(f"`buffer_read`, {label}", work, {}, runs)
+
+
+def edit_and_undo(client: Client, file: str, text: str, number: int, by_line: bool) -> None:
+    lines = text.count("value_")
+    places = [(index * 7919 + lines // 2) % lines for index in range(number)]
+    edits = [
+        {"old": f"value_{place:07}", "new": f"result_{place}", "line": by_line and place + 1 or None}
+        for place in places
+    ]
+    report = client.call("edit", buffer=file, edits=edits)
+    client.call("undo", change=re.findall(r"\w+", report[:20])[1])
+
+
+def editing(editor: Editor, client: Client) -> None:
+    texts = {"1 MB": source(MB), "10 MB": source(10 * MB), "one 1 MB line": source(MB, " ")}
+    for (label, text), serial in zip(texts.items(), count()):
+        file = visit(editor, f"edit{serial}", text)
+        place = {"line": text.count("\n") // 2} if "\n" in text else {"start": len(text) // 2}
+        work = repeated(client, "buffer_read", buffer=file, **place)
+        compare(f"`buffer_read`, a page from the middle of {label}", work, {}, 40)
+        cases = [(1, False), (100, False), (1000, False), (1000, True)]
+        for number, by_line in cases if "\n" in text else cases[:3]:
+            compare(
+                f"`edit` and `undo`, {number:,} by {'line' if by_line else 'text'} in {label}",
+                lambda a=(file, text, number, by_line): edit_and_undo(client, *a),
+                {},
+                20 if number == 1 else 3,
+            )
+
+
+def listing(editor: Editor, client: Client) -> None:
+    opened = 0
+    for total in 200, 2000:
+        for index in range(opened, total):
+            visit(editor, f"tree/part{index % 50}/file{index}", "text\n")
+        opened = total
+        work = repeated(client, "buffer_list", max_bytes=2 * MB)
+        compare(f"`buffer_list`, {total:,} file buffers", work, {})
+        work = repeated(client, "buffer_read", buffer="~/tree/part0/file0")
+        compare(f"`buffer_read` by path, {total:,} file buffers", work, {}, 200)
+
+
+def run() -> None:
+    for part in reading, editing, listing:
+        with Editor() as editor:
+            part(editor, editor.connect())

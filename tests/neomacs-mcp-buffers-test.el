@@ -1,0 +1,153 @@
+;;; neomacs-mcp-buffers-test.el --- Finding buffers, the disk, and reach  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Code:
+
+(require 'neomacs-mcp-test-editing)
+
+(defun neomacs-mcp-buffers-test--unread (name expected)
+  "Check that reading NAME fails with the text EXPECTED."
+  (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer name) expected))
+
+;;;; Names
+
+(ert-deftest neomacs-mcp-buffers-take-any-spelling-of-a-path ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "p/src/é $x.txt" "saved")))
+      (neomacs-mcp-test-person '(insert "un") '(find-file "new.txt") '(insert "unsaved"))
+      (neomacs-mcp-test-project "p")
+      (neomacs-mcp-test-visit "p/doc/other" "")
+      (make-symbolic-link "p/src" "link")
+      (make-symbolic-link file "soft")
+      (add-name-to-file file "hard")
+      (dolist (name (list file (concat "/:" file) "é $x.txt" "~/p/doc/../src//é $x.txt"
+                          "../src/é $x.txt" "src/é $x.txt" "~/link/é $x.txt" "~/soft" "~/hard"
+                          "~/link/new.txt"))
+        (should (equal (cons name (neomacs-mcp-test-read name)) (cons name "unsaved")))))
+    (pcase-dolist (`(,name ,expected) '(("" "cannot be") ("a\0b" "cannot be")
+                                        ("missing" "no file") ("~/p/src" "regular")))
+      (neomacs-mcp-buffers-test--unread name expected))))
+
+(ert-deftest neomacs-mcp-buffers-see-through-indirect-buffers ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "one\ntwo\n")))
+      (neomacs-mcp-test-person '(switch-to-buffer (make-indirect-buffer "f.txt" "view" t))
+                               '(narrow-to-region 5 9))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) file "one\ntwo")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'edit :save t :edits
+                              `[(:buffer "view" :old "one" :new "1")
+                                (:buffer ,file :line 2 :new "2"
+                                         :expected_tick ,(neomacs-mcp-test-tick "view"))])
+       "Saved")
+      (should (equal (neomacs-mcp-test-read-file file) "1\n2\n"))
+      (should (equal (neomacs-mcp-test-person '(buffer-string)) "2\n")))))
+
+;;;; The disk
+
+(ert-deftest neomacs-mcp-buffers-refresh-or-report-a-conflict ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "one\n")))
+      (neomacs-mcp-test-rewrite file "two\n")
+      (should (equal (neomacs-mcp-test-read file) "two\n"))
+      (neomacs-mcp-test-rewrite file "three\n")
+      (neomacs-mcp-test-edit file '(:old "three" :new "mine"))
+      (neomacs-mcp-test-rewrite file "theirs\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file '(:new "x")) "Conflict")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "CONFLICT" "mine\n")
+      (should (equal (neomacs-mcp-test-read-file file) "theirs\n"))
+      (delete-file file)
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "gone" "mine\n"))))
+
+(ert-deftest neomacs-mcp-buffers-know-a-tick-from-a-file-that-changed ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-project "p")
+    (let* ((file (neomacs-mcp-test-write-file "p/f" "a\n"))
+           (tick (neomacs-mcp-test-tick file)))
+      (neomacs-mcp-test-rewrite file "b\n")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-edit-error file `(:line 1 :new "" :expected_tick ,tick)) "stale"))))
+
+;;;; Traces
+
+(ert-deftest neomacs-mcp-buffers-leave-no-trace-of-unopened-files ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-project "p")
+    (neomacs-mcp-test-write-file "p/f.txt" "text\n")
+    (neomacs-mcp-test-write-file "p/g.el" "")
+    (neomacs-mcp-test-person
+     '(recentf-mode) '(save-place-mode) '(setq modes 0)
+     '(add-hook 'text-mode-hook (lambda () (setq modes (1+ modes)) (goto-char 3)))
+     '(add-hook 'emacs-lisp-mode-hook (lambda () (y-or-n-p "Trust?"))))
+    (let* ((state '(list recentf-list save-place-alist file-name-history
+                         (seq-remove (lambda (name) (string-prefix-p " " name))
+                                     (mapcar #'buffer-name (buffer-list)))))
+           (before (neomacs-mcp-test-person state)))
+      (should (equal (neomacs-mcp-test-read "f.txt") "text\n"))
+      (should (eql (neomacs-mcp-test-person 'modes) 0))
+      (neomacs-mcp-test-edit-error "f.txt" '(:old "miss" :new ""))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "g.el" '(:new "x")) "Trust?")
+      (should (equal (neomacs-mcp-test-person state) before)))))
+
+(ert-deftest neomacs-mcp-buffers-open-no-remote-connection ()
+  (neomacs-mcp-test-with-editor ()
+    ;; The method's program only leaves a file, to show that it ran.
+    (neomacs-mcp-test-person
+     '(require 'tramp)
+     `(push '("mock" (tramp-login-program ,(format "touch %sran; exit" default-directory))
+              (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c")))
+            tramp-methods)
+     '(setq org-agenda-files '("/mock:localhost:~/org/")))
+    (dolist (name '("/mock:localhost:/f" "/mock:localhost:~/f" "/mock:localhost:f" "~/f"))
+      (neomacs-mcp-buffers-test--unread name "open it first"))
+    (neomacs-mcp-test-fill "far" "text" '(switch-to-buffer "far")
+                           '(setq default-directory "/mock:localhost:~/"
+                                  buffer-file-name "/mock:localhost:/f"))
+    (should (equal (neomacs-mcp-test-read "/mock:localhost:/f") "text"))
+    (neomacs-mcp-buffers-test--unread "relative" "open it first")
+    (neomacs-mcp-buffers-test--unread "~/f" "open it first")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_list) "/mock:localhost:/f")
+    (should-not (file-exists-p "ran"))))
+
+;;;; Reach and privacy
+
+(ert-deftest neomacs-mcp-buffers-reach-only-what-the-person-works-on ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("p/sub/f" "p/nested/.git/HEAD" "p/nested/f" "p2/f" "q/.git/HEAD" "q/f"
+                    "org/a.org" "org/notes.txt" "config/init.el" "loose"))
+      (neomacs-mcp-test-write-file name "text"))
+    (neomacs-mcp-test-write-file "q/.dir-locals.el" "((nil (eval . (setq unsafe t))))")
+    (make-symbolic-link "../loose" "p/out")
+    (neomacs-mcp-test-project "p")
+    (neomacs-mcp-test-person '(setq org-agenda-files '("~/org") user-emacs-directory "~/config/"))
+    (dolist (name '("~/p/sub/f" "~/p/nested/f" "~/org/a.org" "~/config/init.el"))
+      (should (equal (neomacs-mcp-test-read name) "text")))
+    (dolist (name '("~/p2/f" "~/q/f" "~/loose" "~/p/out" "../loose" "~/org/notes.txt"))
+      (neomacs-mcp-buffers-test--unread name "open it first"))
+    (should-not (neomacs-mcp-test-person '(boundp 'unsafe)))
+    (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer "~/loose")
+    (should (equal (neomacs-mcp-test-read "~/loose") "text"))))
+
+(ert-deftest neomacs-mcp-buffers-refuse-private-files-by-any-path ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((file (neomacs-mcp-test-write-file "private/diary" "secret"))
+           (names (list file (concat "/:" file) "~/private/diary" "~/p/link" "~/p/dir/diary"
+                        "../private/diary")))
+      (neomacs-mcp-test-project "p")
+      (make-symbolic-link file "p/link")
+      (make-symbolic-link "../private" "p/dir")
+      (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("~/private/")))
+      (dolist (open '(nil t))
+        (when open
+          (neomacs-mcp-test-person `(make-indirect-buffer (find-file-noselect ,file) "view") nil)
+          (setq names `("diary" "view" ,@names)))
+        (dolist (name names)
+          (dolist (text (list (neomacs-mcp-test-call-error 'buffer_read :buffer name)
+                              (neomacs-mcp-test-edit-error name '(:old "secre!" :new ""))
+                              (neomacs-mcp-test-call-error 'buffer_manage :action "open"
+                                                           :buffer name)))
+            (neomacs-mcp-test-expect text "is private")))))))
+
+(provide 'neomacs-mcp-buffers-test)
+;;; neomacs-mcp-buffers-test.el ends here

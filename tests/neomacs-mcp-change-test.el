@@ -1,0 +1,218 @@
+;;; neomacs-mcp-change-test.el --- Whole changes, and taking them back  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Code:
+
+(require 'neomacs-mcp-test-editing)
+
+(defun neomacs-mcp-change-test--refusal (report)
+  "Return the error for taking back the change that REPORT tells of."
+  (neomacs-mcp-test-call-error 'undo :change (neomacs-mcp-test-change-id report)))
+
+;;;; One step
+
+(ert-deftest neomacs-mcp-change-is-one-undo-step-apart-from-typing ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((file (neomacs-mcp-test-visit "f.txt" "\none two three\n")))
+      (neomacs-mcp-test-type "abc")
+      (neomacs-mcp-test-await-screen "abc")
+      (neomacs-mcp-test-edit file '(:old "one" :new "1") '(:old "two" :new "2")
+                             '(:old "three" :new "3"))
+      (neomacs-mcp-test-type "def")
+      (dolist (text '("abcdef\n1 2 3\n" "abc\n1 2 3\n" "abc\none two three\n"))
+        (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents file) text))
+        (neomacs-mcp-test-type "C-_"))
+      (should (equal (neomacs-mcp-test-read-file file) "\none two three\n")))))
+
+(ert-deftest neomacs-mcp-change-in-two-buffers-is-taken-back-in-one-call ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("a" "b"))
+      (neomacs-mcp-test-visit name "one two\n")
+      (neomacs-mcp-test-person '(insert "mine ")))
+    (let ((report (neomacs-mcp-test-call
+                   'edit :edits [(:buffer "a" :old "one" :new "1")
+                                 (:buffer "b" :old "one" :new "I")
+                                 (:buffer "~/./a" :old "two" :new "2")])))
+      (neomacs-mcp-test-expect report "+mine 1 2" "+mine I two")
+      (neomacs-mcp-test-person '(goto-char 1) '(insert "more "))
+      (neomacs-mcp-test-undo report))
+    (should (equal (mapcar #'neomacs-mcp-test-contents '("a" "b"))
+                   '("mine one two\n" "more mine one two\n")))
+    (should (equal (neomacs-mcp-test-read-file "a") "one two\n"))))
+
+;;;; Wholeness
+
+(ert-deftest neomacs-mcp-change-is-whole-when-a-hook-does-not-return ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-visit "a" "one\n")
+    (pcase-dolist (`(,hook ,fault ,undo ,expected)
+                   '((after-change-functions (error "Broken") nil "Broken")
+                     (before-change-functions (error "Broken") t "Broken")
+                     (after-change-functions (y-or-n-p "Sure?") t "Sure?")
+                     (after-change-functions (sleep-for 60) nil "deadline")))
+      (neomacs-mcp-test-fill
+       "b" "one two three" `(setq buffer-undo-list ,undo)
+       '(setq place (copy-marker 11) calls 0)
+       `(add-hook ',hook (lambda (&rest _) (when (> (setq calls (1+ calls)) 2) ,fault))
+                  nil t)
+       `(setq neomacs-mcp-timeout ,(if (equal expected "deadline") 0.5 10)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'edit :edits [(:buffer "a" :old "one" :new "1")
+                                                  (:buffer "b" :old "one" :new "1")
+                                                  (:buffer "b" :old "three" :new "3")])
+       expected "taken back")
+      (should (equal (neomacs-mcp-test-person
+                      `(list (buffer-string) (buffer-modified-p) (file-locked-p "~/a")
+                             (progn (set-buffer "b") (buffer-string))
+                             (marker-position place) (length ,hook) buffer-undo-list))
+                     `("one\n" nil nil "one two three" 11 2 ,undo))))))
+
+(ert-deftest neomacs-mcp-change-rollback-is-announced-to-hooks ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill
+     "b" "one two three" '(put-text-property 1 3 'read-only t)
+     '(setq mirror "one two three")
+     '(add-hook 'after-change-functions
+                (lambda (from to length)
+                  (setq mirror (concat (substring mirror 0 (1- from))
+                                       (buffer-substring-no-properties from to)
+                                       (substring mirror (+ from length -1)))))
+                nil t))
+    (neomacs-mcp-test-edit-error "b" '(:old "one two three" :new "1 two 33333333"))
+    (should (equal (neomacs-mcp-test-person 'mirror) "one two three"))))
+
+(ert-deftest neomacs-mcp-change-outlasts-garbage-collection ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((text (mapconcat #'number-to-string (number-sequence 1 500) " a\n")))
+      (neomacs-mcp-test-fill
+       "b" text '(setq undo-limit 10 undo-strong-limit 20 undo-outer-limit 30)
+       '(add-hook 'after-change-functions
+                  (lambda (from &rest _) (when (< from 10) (garbage-collect))) nil t)
+       '(setq buffer-undo-list nil undo-outer-limit-function #'ignore))
+      (let ((report (neomacs-mcp-test-edit "b" '(:old "a" :new "bb" :all t))))
+        (neomacs-mcp-test-expect report "+499 bb")
+        (neomacs-mcp-test-undo report))
+      (should (equal (neomacs-mcp-test-contents "b") text)))))
+
+;;;; Taking back
+
+(ert-deftest neomacs-mcp-undo-refuses-on-overlap ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (undo '(nil t))
+      (neomacs-mcp-test-fill "a" "one\n")
+      (neomacs-mcp-test-fill "b" "\none\n" `(setq buffer-undo-list ,undo))
+      (let ((report (neomacs-mcp-test-call
+                     'edit :edits [(:buffer "a" :old "one" :new "first")
+                                   (:buffer "b" :old "one" :new "first")])))
+        (neomacs-mcp-test-person '(set-buffer "b") '(goto-char 4) '(insert "!"))
+        (neomacs-mcp-test-expect (neomacs-mcp-change-test--refusal report) "overlaps" "b:2")
+        (should (equal (mapcar #'neomacs-mcp-test-contents '("a" "b"))
+                       '("first\n" "\nfi!rst\n")))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'undo :change "c99")
+                             "no change \"c99\"")))
+
+(ert-deftest neomacs-mcp-undo-goes-back-and-forth-but-never-twice ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "a b c")
+    (let* ((first (neomacs-mcp-test-edit "b" '(:old "b " :new "")))
+           (second (neomacs-mcp-test-edit "b" '(:old "a c" :new "x"))))
+      (neomacs-mcp-change-test--refusal first)
+      (neomacs-mcp-test-undo second)
+      (let ((undoing (neomacs-mcp-test-undo first)))
+        (neomacs-mcp-test-expect (neomacs-mcp-change-test--refusal first) "already")
+        (should (equal (neomacs-mcp-test-contents "b") "a b c"))
+        (neomacs-mcp-test-undo undoing))
+      (should (equal (neomacs-mcp-test-contents "b") "a c"))
+      (neomacs-mcp-test-undo first)
+      (should (equal (neomacs-mcp-test-contents "b") "a b c")))))
+
+(ert-deftest neomacs-mcp-undo-works-without-the-undo-list ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((padding (make-string 50 ?.))
+           (file (neomacs-mcp-test-visit "f.txt" (concat padding "old")))
+           (report (neomacs-mcp-test-edit file '(:old "old" :new "new"))))
+      (neomacs-mcp-test-person '(insert "typed") '(save-buffer) '(kill-buffer))
+      (neomacs-mcp-test-undo report)
+      (should (equal (neomacs-mcp-test-contents file) (concat "typed" padding "old\n"))))
+    (neomacs-mcp-test-fill "b" "old")
+    (let ((report (neomacs-mcp-test-edit "b" '(:old "old" :new "new"))))
+      (neomacs-mcp-test-fill "b" "new")
+      (neomacs-mcp-test-expect (neomacs-mcp-change-test--refusal report) "killed"))))
+
+(ert-deftest neomacs-mcp-change-memory-is-bounded ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "" '(buffer-disable-undo))
+    (neomacs-mcp-test-edit "b" '(:new "x"))
+    (should (equal (neomacs-mcp-test-person
+                    '(set-buffer "b")
+                    '(defun grow (size)
+                       (neomacs-mcp-with-change (list (current-buffer))
+                         (insert (make-string size ?x)))
+                       (erase-buffer))
+                    '(defun kept (&rest ids)
+                       (mapcar (lambda (id) (and (neomacs-mcp-find-change id) t)) ids))
+                    '(list (dotimes (_ 200) (grow 1)) (kept "c1" "c2")
+                           (dotimes (_ 5) (grow 10000000)) (kept "c202" "c203" "c206")))
+                   '(nil (nil t) nil (nil t t))))))
+
+;;;; Against a model
+
+;; The model is a vector of fields.  Anyone may change any field, and a change
+;; can be taken back just when its fields are as it left them.
+
+(defun neomacs-mcp-change-test--text (fields)
+  "Return the text for FIELDS."
+  (apply #'concat (seq-map-indexed (lambda (field index)
+                                     (format "<%d %s>%s" index field
+                                             (if (cl-evenp index) "" "\n")))
+                                   fields)))
+
+(defun neomacs-mcp-change-test--agent-edits (fields word)
+  "Put WORD in some FIELDS by an edit.  Return its report and (INDEX OLD NEW)..."
+  (let ((steps (mapcar (lambda (index) (list index (aref fields index) word))
+                       (delete-dups (list (random 8) (random 8) (random 8))))))
+    (cons (apply #'neomacs-mcp-test-edit "b"
+                 (mapcar (pcase-lambda (`(,index ,old ,new))
+                           (aset fields index new)
+                           `(:old ,(format "<%d %s>" index old)
+                                  :new ,(format "<%d %s>" index new)
+                                  ,@(and (zerop (random 2)) `(:line ,(1+ (/ index 2))))))
+                         steps))
+          steps)))
+
+(defun neomacs-mcp-change-test--person-types (fields)
+  "Have the person type inside one of FIELDS."
+  (let* ((index (random 8)) (old (aref fields index)))
+    (aset fields index (concat (substring old 0 1) "é" (substring old 1)))
+    (neomacs-mcp-test-person '(set-buffer "b") '(goto-char 1)
+                             `(search-forward ,(format "<%d " index))
+                             '(forward-char) '(insert "é") '(undo-boundary))))
+
+(defun neomacs-mcp-change-test--agent-undoes (fields change)
+  "Try to take back CHANGE, from an edit of FIELDS.  Return whether that worked."
+  (if (cl-loop for (index _ new) in (cdr change) always (equal (aref fields index) new))
+      (progn (pcase-dolist (`(,index ,old) (cdr change)) (aset fields index old))
+             (neomacs-mcp-test-undo (car change)))
+    (ignore (neomacs-mcp-change-test--refusal (car change)))))
+
+(ert-deftest neomacs-mcp-change-agrees-with-a-string-model ()
+  (neomacs-mcp-test-with-editor ()
+    (random "edits, typing and undo")
+    (let ((fields (make-vector 8 "aa")) (changes nil) (undone 0))
+      (neomacs-mcp-test-fill "b" (neomacs-mcp-change-test--text fields))
+      (dotimes (step 300)
+        (pcase (if changes (random 6) 0)
+          ((or 0 1) (push (neomacs-mcp-change-test--agent-edits
+                           fields (make-string (+ 2 (random 3)) (+ ?一 step)))
+                          changes))
+          (2 (neomacs-mcp-change-test--person-types fields))
+          (_ (let ((change (seq-random-elt (seq-take changes 3))))
+               (when (neomacs-mcp-change-test--agent-undoes fields change)
+                 (setq changes (delq change changes) undone (1+ undone))))))
+        (should (equal (neomacs-mcp-test-contents "b")
+                       (neomacs-mcp-change-test--text fields))))
+      (should (> undone 20)))))
+
+(provide 'neomacs-mcp-change-test)
+;;; neomacs-mcp-change-test.el ends here

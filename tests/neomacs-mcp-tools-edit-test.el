@@ -1,0 +1,281 @@
+;;; neomacs-mcp-tools-edit-test.el --- Editing and managing buffers  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Code:
+
+(require 'neomacs-mcp-test-editing)
+
+;;;; What an edit means
+
+(ert-deftest neomacs-mcp-edit-forms ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,before ,after . ,edits)
+                   '(("a A" "b A" (:old "a" :new "b"))
+                     ("Foo" "bar" (:old "Foo" :new "bar"))
+                     ("a.c abc" "\\1 %s abc" (:old "a.c" :new "\\1 %s"))
+                     ("a a" "aa aa" (:old "a" :new "aa" :all t))
+                     ("x=1 y=2" "1=x 2=y"
+                      (:old "\\(\\w\\)=\\(.\\)" :new "\\2=\\1" :regexp t :all t))
+                     ("a\nb" "> a\n> b" (:old "^" :new "> " :regexp t :all t))
+                     ("a  b a b" "a  b c" (:old "a b" :new "c" :regexp t))
+                     ("a\na\na\n" "a\nb\na\n" (:old "a" :new "b" :line 2))
+                     ("a\na\na\n" "a\nb\n" (:old "a\na" :new "b" :line 2))
+                     ("a\na\na\n" "b\nb\na\n" (:old "a" :new "b" :line 1 :end_line 2 :all t))
+                     ("a\nb\nc\n" "a\nX\nc\n" (:line 2 :new "X"))
+                     ("a\nb\nc\n" "X\nc\n" (:line 1 :end_line 2 :new "X\n"))
+                     ("a\nb\nc\n" "a\nc\n" (:line 2 :new ""))
+                     ("a\nb" "a\nX" (:line 2 :new "X"))
+                     ("a\nb\n" "X\na\nb\n" (:line 1 :end_line 0 :new "X"))
+                     ("a\nb\n" "a\nX\nb\n" (:line 2 :old "" :new "X"))
+                     ("a\n" "a\nX\n" (:line 2 :new "X"))
+                     ("a" "a\nX" (:line 2 :end_line 1 :new "X"))
+                     ("" "X\n" (:line 1 :new "X"))
+                     ("a\n" "a\nb日" (:new "b") (:new "日"))
+                     ("a" "c" (:old "a" :new "b") (:old "b" :new "c"))
+                     ("a\nb\nc\n" "1\n2\nI\nJ\nB\nZ\n" (:old "c" :new "Z")
+                      (:line 1 :new "1\n2") (:line 2 :new "B")
+                      (:line 2 :end_line 1 :new "I") (:line 2 :end_line 1 :new "J"))))
+      (neomacs-mcp-test-fill "b" before
+                             '(setq case-fold-search t search-spaces-regexp " +"))
+      (let ((tick (neomacs-mcp-test-tick "b")))
+        (apply #'neomacs-mcp-test-edit "b"
+               (mapcar (lambda (edit) `(:expected_tick ,tick ,@edit)) edits)))
+      (should (equal (list edits (neomacs-mcp-test-contents "b")) (list edits after))))))
+
+(ert-deftest neomacs-mcp-edit-refusals-change-nothing ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "a a\nxxx\n(defun greet (name)\n\t(message name))\n")
+    (let ((tick (neomacs-mcp-test-tick "b")))
+      (pcase-dolist (`(,expected . ,edits)
+                     `(("ambiguous: it is at 1:1, 1:3" (:old "a" :new "b" :all :false :line 1))
+                       ("ambiguous: it is at 2:1, 2:2." (:old "xx" :new "b"))
+                       ("Edit 2, in b: old was not" (:old "xxx" :new "") (:old "xxx" :new ""))
+                       ("line 3:\n(defun greet (name)\n\t(message name))"
+                        (:old "(defun greet (name)\n  (message name))" :new ""))
+                       ("line 3:\n(defun greet" (:old "DEFUN GREAT" :new ""))
+                       ("Read the text again" (:old "ZZZZ" :new ""))
+                       ("not at line 1, but at 2:1" (:old "xxx" :new "" :line 1))
+                       ("needs old, or expected_tick" (:line 1 :new ""))
+                       ("no line 9: the text has 4" (:line 9 :new "" :expected_tick ,tick))
+                       ("no line 6" (:line 4 :end_line 6 :old "m" :new ""))
+                       ("before line" (:line 3 :end_line 1 :new "" :expected_tick ,tick))
+                       ("end_line needs line" (:end_line 1 :old "a" :new ""))
+                       ("need old" (:all t :new ""))
+                       ("overlaps edit" (:line 1 :end_line 2 :new "" :expected_tick ,tick)
+                        (:line 2 :old "xxx" :new ""))
+                       ("Emacs regexp" (:old "\\(" :new "" :regexp t))
+                       ("Emacs regexp" (:old "xxx" :new "\\q" :regexp t))
+                       ("new" (:old "xxx"))))
+        (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-edit-error "b" edits) expected))
+      (should (= (neomacs-mcp-test-tick "b") tick)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'edit :edits [(:new "x")])
+                             "needs a buffer")))
+
+(ert-deftest neomacs-mcp-edit-by-line-is-refused-when-stale ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((file (neomacs-mcp-test-visit "f.txt" "a\nb\n"))
+           (tick (neomacs-mcp-test-tick file))
+           (edit `(:line 2 :new "X" :expected_tick ,tick)))
+      (neomacs-mcp-test-person '(insert "new\n"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file edit) "stale")
+      (should (equal (neomacs-mcp-test-contents file) "new\na\nb\n"))
+      ;; The same name, opened in the same way, with other text.
+      (neomacs-mcp-test-person '(set-buffer-modified-p nil) '(kill-buffer))
+      (neomacs-mcp-test-visit "f.txt" "c\nd\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file edit) "stale"))))
+
+(ert-deftest neomacs-mcp-edit-reports-what-changed ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((file (neomacs-mcp-test-visit "f.el" "(a)\n;; (\n(b)\n"))
+           (report (neomacs-mcp-test-edit file '(:old "(b)" :new "(c)\n(d)"))))
+      (should (equal report (format "change c1\n--- %s\n+++ %s\ttick %d
+@@ -3 +3,2 @@\n-(b)\n+(c)\n+(d)" file file (neomacs-mcp-test-tick file))))
+      (should (equal (neomacs-mcp-test-edit file '(:old "a" :new "a")) "No text changed."))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit file '(:old "c)" :new "c"))
+                               "unbalanced, from line 3"))
+    (neomacs-mcp-test-fill "long" (concat (make-string 50000 ?-) "x" (make-string 50000 ?-))
+                           '(add-hook 'after-change-functions
+                                      (lambda (from to _) (upcase-region from to)) nil t))
+    (let ((report (neomacs-mcp-test-edit "long" '(:old "x" :new "shout"))))
+      (neomacs-mcp-test-expect report "--SHOUT--" "…")
+      (should (< (length report) 1500)))))
+
+;;;; What an edit keeps
+
+(ert-deftest neomacs-mcp-edit-keeps-places-outside-the-change ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-visit "f.txt" "* one two three\nbody\n* four\nlast\n")
+    (neomacs-mcp-test-person
+     '(outline-mode) '(outline-hide-subtree) '(transient-mark-mode)
+     '(setq place (copy-marker 8) spot (make-overlay 3 6))
+     '(set-mark 24) '(goto-char 28) '(narrow-to-region 22 29))
+    (neomacs-mcp-test-edit "f.txt" '(:old "one two three\nbody\n* four\nlast"
+                                          :new "first two 3\nbody\n* four\nend"))
+    (should (equal (neomacs-mcp-test-person
+                    '(list (buffer-string) (region-active-p) (buffer-substring (mark) (point))
+                           (progn (widen) (char-after place))
+                           (buffer-substring (overlay-start spot) (overlay-end spot))
+                           (and (invisible-p 16) t)))
+                   '("* four\n" t "four" ?w "first" t)))))
+
+(ert-deftest neomacs-mcp-edit-respects-read-only ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "locked free" '(put-text-property 1 7 'read-only t))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-edit-error "b" '(:old "locked" :new "open") '(:old "free" :new "x"))
+     "read-only")
+    (should (equal (neomacs-mcp-test-contents "b") "locked free"))
+    (neomacs-mcp-test-edit "b" '(:old "locked free" :new "locked up"))
+    (neomacs-mcp-test-person '(with-current-buffer "b" (read-only-mode)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "b" '(:new "x")) "read-only")
+    (should (equal (neomacs-mcp-test-contents "b") "locked up"))))
+
+(ert-deftest neomacs-mcp-edit-keeps-the-form-of-files ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(setq-default require-final-newline t))
+    (neomacs-mcp-test-project "mes fichiers")
+    (dolist (coding '(utf-8-unix utf-8-dos utf-8-mac utf-8-with-signature-dos
+                                 utf-16le-with-signature-dos utf-16be-with-signature-unix
+                                 latin-1-unix latin-1-dos))
+      (dolist (end '("" "\n"))
+        (let* ((text (concat "Café déjà\nold" end))
+               (name (format "mes fichiers/é %s%d.txt" coding (length end)))
+               (file (neomacs-mcp-test-write-file name text coding)))
+          (should (equal (neomacs-mcp-test-read file) text))
+          (neomacs-mcp-test-call 'edit :buffer file :save t
+                                 :edits [(:old "à\nold" :new "à\nnaïve\nnew")])
+          (should (equal (neomacs-mcp-test-read-file name 'binary)
+                         (neomacs-mcp-test-read-file
+                          (neomacs-mcp-test-write-file
+                           "expected" (concat "Café déjà\nnaïve\nnew" end) coding)
+                          'binary))))))
+    (pcase-dolist (`(,name ,before ,after)
+                   '(("dos" "a\r\nb\r\n" "a\r\nX\r\nb\r\n") ("mixed" "a\r\nb\n" "a\r\nX\r\nb\n")
+                     ("nul" "a\r\n\0" "a\r\nX\r\n\0")))
+      (neomacs-mcp-test-call 'edit :buffer (neomacs-mcp-test-write-file name before)
+                             :edits [(:old "a\r\n" :new "a\r\nX\r\n")] :save t)
+      (should (equal (neomacs-mcp-test-read-file name) after)))))
+
+(ert-deftest neomacs-mcp-edit-minds-what-an-encoding-holds ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "latin" "café\n" 'latin-1)
+    (neomacs-mcp-test-write-file "binary" "\0\0a")
+    (dolist (file '("~/latin" "~/binary"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file '(:new "日"))
+                               "cannot hold 日")
+      (should-not (neomacs-mcp-test-person `(get-file-buffer ,file))))
+    (neomacs-mcp-test-person '(find-file "~/latin") '(insert "日"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'buffer_manage :action "save" :buffer "latin")
+     "cannot hold 日, on line 1")
+    ;; Emacs takes the first for UTF-8 with a stray byte.
+    (dolist (bytes '("a caf\351" "a caf\303\251 \377\201\n"))
+      (let ((name (format "stray%d" (length bytes))))
+        (neomacs-mcp-test-call 'edit :buffer (neomacs-mcp-test-write-file name bytes 'binary)
+                               :edits [(:old "a " :new "b ")] :save t)
+        (should (equal (encode-coding-string (neomacs-mcp-test-read-file name 'binary) 'binary)
+                       (concat "b" (substring bytes 1))))))
+    (neomacs-mcp-test-person '(set-language-environment "Latin-1"))
+    (dolist (name '("ascii" "ascii.el"))
+      (neomacs-mcp-test-call 'edit :buffer (neomacs-mcp-test-write-file name "a\r\n")
+                             :edits [(:new "日\n")] :save t)
+      (should (equal (neomacs-mcp-test-read-file name) "a\r\n日\r\n")))))
+
+(ert-deftest neomacs-mcp-edit-opens-a-file-and-saves-only-when-asked ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-write-file "p/f.txt" "a\nb\n")))
+      (neomacs-mcp-test-project "p")
+      (neomacs-mcp-test-edit file `(:line 1 :new "X" :expected_tick
+                                          ,(neomacs-mcp-test-tick file)))
+      (should (equal (neomacs-mcp-test-contents file) "X\nb\n"))
+      (should (equal (neomacs-mcp-test-read-file file) "a\nb\n"))
+      (neomacs-mcp-test-person '(add-hook 'before-save-hook #'delete-trailing-whitespace))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'edit :buffer file :edits [(:old "b" :new "c ")] :save t)
+       "change c2" "+c \n" "change c3" "-c \n+c\n" "Saved")
+      (should (equal (neomacs-mcp-test-read-file file) "X\nc\n")))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'edit :buffer "*scratch*" :edits [(:new "x")] :save t)
+     "visits no file")))
+
+(ert-deftest neomacs-mcp-edit-survives-the-deadline-during-a-save ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "old\n")))
+      (neomacs-mcp-test-tick file)
+      (neomacs-mcp-test-edit file '(:new ""))
+      (neomacs-mcp-test-person
+       '(setq neomacs-mcp-timeout 0.5)
+       '(add-hook 'write-region-annotate-functions
+                  (lambda (&rest _) (ignore (sleep-for 0.7))) nil t)
+       '(add-hook 'after-save-hook (lambda () (sleep-for 60))))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'edit :buffer file :save t
+                                    :edits [(:old "old" :new "new")])
+       "deadline" "The edits were made" "change c1")
+      (should (member (neomacs-mcp-test-read-file file) '("old\n" "new\n")))
+      (should (equal (neomacs-mcp-test-contents file) "new\n")))))
+
+;;;; Managing
+
+(defun neomacs-mcp-tools-edit-test--manage (action buffer &rest arguments)
+  "Return the text of doing ACTION to BUFFER, with further ARGUMENTS."
+  (apply #'neomacs-mcp-test-call 'buffer_manage :action action :buffer buffer arguments))
+
+(defun neomacs-mcp-tools-edit-test--refused (action buffer expected)
+  "Check that doing ACTION to BUFFER fails with the text EXPECTED."
+  (neomacs-mcp-test-expect
+   (neomacs-mcp-test-call-error 'buffer_manage :action action :buffer buffer) expected))
+
+(ert-deftest neomacs-mcp-manage-opens-and-creates ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "f.el" ";; -*- eval: (setq unsafe t) -*-\n")
+    (neomacs-mcp-test-expect (neomacs-mcp-tools-edit-test--manage "open" "~/f.el")
+                             "Opened f.el" "emacs-lisp-mode")
+    (should (equal (neomacs-mcp-test-person
+                    '(list (and (get-buffer "f.el") t) (boundp 'unsafe) (buffer-name)))
+                   '(t nil "*scratch*")))
+    (neomacs-mcp-tools-edit-test--refused "open" "~/none" "no file")
+    (neomacs-mcp-tools-edit-test--refused "create" "~/f.el" "exists already")
+    (neomacs-mcp-tools-edit-test--refused "create" "~/.netrc" "private")
+    (neomacs-mcp-tools-edit-test--refused "create" "" "cannot be the name")
+    (neomacs-mcp-test-expect (neomacs-mcp-tools-edit-test--manage "create" "*notes 1.0*")
+                             "no file")
+    (neomacs-mcp-tools-edit-test--manage "create" "~/new/dir/g.txt")
+    (neomacs-mcp-test-edit "g.txt" '(:new "text"))
+    (should-not (file-exists-p "new"))
+    (neomacs-mcp-tools-edit-test--manage "save" "g.txt")
+    (should (equal (neomacs-mcp-test-read-file "new/dir/g.txt") "text"))))
+
+(ert-deftest neomacs-mcp-manage-loses-nothing-without-force ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "one\n")))
+      (neomacs-mcp-test-person '(insert "mine "))
+      (neomacs-mcp-test-rewrite file "theirs\n")
+      (neomacs-mcp-tools-edit-test--refused "save" file "Conflict")
+      (neomacs-mcp-tools-edit-test--refused "revert" file "unsaved")
+      (neomacs-mcp-tools-edit-test--refused "kill" file "unsaved")
+      (neomacs-mcp-test-undo (neomacs-mcp-test-expect
+                              (neomacs-mcp-tools-edit-test--manage "revert" file :force t)
+                              "-mine one\n+theirs"))
+      (neomacs-mcp-test-rewrite file "again\n")
+      (neomacs-mcp-tools-edit-test--manage "save" file :force t)
+      (should (equal (neomacs-mcp-test-read-file file) "mine one\n"))
+      (delete-file file)
+      (neomacs-mcp-tools-edit-test--refused "kill" file "only copy")
+      (neomacs-mcp-tools-edit-test--manage "save" file)
+      (neomacs-mcp-tools-edit-test--manage "kill" file)
+      (neomacs-mcp-tools-edit-test--refused "kill" file "not open"))
+    (neomacs-mcp-test-fill "draft" "text" '(start-process "cat" (current-buffer) "cat"))
+    (neomacs-mcp-test-fill "held" "text"
+                           '(add-hook 'kill-buffer-query-functions #'ignore nil t))
+    (neomacs-mcp-tools-edit-test--refused "kill" "draft" "running process")
+    (neomacs-mcp-tools-edit-test--refused "kill" "held" "unsaved")
+    (neomacs-mcp-tools-edit-test--manage "kill" "draft" :force t)
+    (neomacs-mcp-test-call-error 'buffer_manage :action "kill" :buffer "held" :force t)
+    (should (equal (neomacs-mcp-test-person
+                    '(list (get-buffer "draft") (buffer-modified-p (get-buffer "held"))))
+                   '(nil t)))))
+
+(provide 'neomacs-mcp-tools-edit-test)
+;;; neomacs-mcp-tools-edit-test.el ends here
