@@ -35,7 +35,7 @@
 
 ;;;; Where the person is
 
-(defun neomacs-mcp-buffers--own-frame-p (frame)
+(defun neomacs-mcp-own-frame-p (frame)
   "Return non-nil if FRAME is one that a person works in."
   (not (or (and (daemonp) (eq frame terminal-frame)
                 (not (frame-parameter frame 'tty)))
@@ -45,9 +45,9 @@
   "Return the selected window of the frame that the person used last.
 While a prompt is open, return the window that it was called from."
   (let ((window (selected-window)))
-    (unless (neomacs-mcp-buffers--own-frame-p (window-frame window))
+    (unless (neomacs-mcp-own-frame-p (window-frame window))
       (dolist (frame (frame-list))
-        (when (and (neomacs-mcp-buffers--own-frame-p frame)
+        (when (and (neomacs-mcp-own-frame-p frame)
                    (or (eq window (selected-window))
                        (> (window-use-time (frame-selected-window frame))
                           (window-use-time window))))

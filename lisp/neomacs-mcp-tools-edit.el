@@ -15,57 +15,9 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-save)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
-
-(defun neomacs-mcp-tools-edit--lines (&rest lines)
-  "Return the strings in LINES, which may nest, as one text."
-  (mapconcat #'identity (flatten-tree lines) "\n"))
-
-;;;; Saving
-
-(defun neomacs-mcp-tools-edit--check-file-buffer ()
-  "Fail the call unless the current buffer visits a file."
-  (unless buffer-file-name
-    (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
-text there." (buffer-name))))
-
-(defun neomacs-mcp-tools-edit--stray-bytes-p ()
-  "Return non-nil if the current buffer has bytes that its encoding did not read.
-Fail the call if it has a character that the encoding cannot write."
-  (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
-    (neomacs-mcp-widened
-      (cl-loop for from = 1 then (1+ at)
-               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
-               while at
-               unless (eq (char-charset (char-after at)) 'eight-bit)
-               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
-Replace that, or ask the user to change the encoding."
-                                    buffer-file-name buffer-file-coding-system
-                                    (char-after at) (neomacs-mcp-line-at at))
-               finally return (> from 1)))))
-
-(defun neomacs-mcp-tools-edit--write ()
-  "Save the current buffer in the form that it has, without a question."
-  (let ((require-final-newline nil)
-        (select-safe-coding-system-function
-         (unless (neomacs-mcp-tools-edit--stray-bytes-p) select-safe-coding-system-function))
-        (delete-old-versions (or delete-old-versions 'never))
-        (deactivate-mark nil))
-    (make-directory (file-name-directory buffer-file-name) t)
-    (unless (file-writable-p buffer-file-name)
-      (neomacs-mcp-fail "%s is write-protected, and was not saved.  Ask the user."
-                        buffer-file-name))
-    (save-excursion (save-buffer))))
-
-(defun neomacs-mcp-tools-edit--save ()
-  "Save the current buffer, and return the report of that and of its hooks' work."
-  (let ((change (neomacs-mcp-with-change (list (current-buffer))
-                  (neomacs-mcp-tools-edit--write))))
-    (neomacs-mcp-tools-edit--lines
-     (and change (neomacs-mcp-change-report change))
-     (format (if change "Saved %s, after its save hooks made that change." "Saved %s.")
-             buffer-file-name))))
 
 ;;;; Editing
 
@@ -127,7 +79,7 @@ If SAVE, save those buffers then."
   (let* ((buffers (mapcar #'car groups))
          (plans (mapcar (pcase-lambda (`(,buffer . ,edits))
                           (with-current-buffer buffer
-                            (when save (neomacs-mcp-tools-edit--check-file-buffer))
+                            (when save (neomacs-mcp-check-file-buffer))
                             (cons buffer (neomacs-mcp-plan-edits edits))))
                         groups))
          (report (neomacs-mcp-change-report (neomacs-mcp-apply-plans plans))))
@@ -135,10 +87,12 @@ If SAVE, save those buffers then."
      (lambda () (concat "\nThe edits were made, and stay:\n" report)))
     (pcase-dolist (`(,buffer . ,hunks) plans)
       (with-current-buffer buffer (neomacs-mcp-tools-edit--settle-encoding hunks)))
-    (neomacs-mcp-tools-edit--lines
-     report
-     (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-tools-edit--imbalance)
-     (and save (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-tools-edit--save)))))
+    (string-join
+     `(,report
+       ,@(delq nil (neomacs-mcp-tools-edit--in-each
+                    buffers #'neomacs-mcp-tools-edit--imbalance))
+       ,@(and save (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-save)))
+     "\n")))
 
 (neomacs-mcp-define-tool "neomacs_edit" (destructive)
   "Edit live buffers or files, all or nothing; returns a change id and a diff. \
@@ -195,13 +149,12 @@ It is for a file if NAME has a directory or an extension."
 
 (defun neomacs-mcp-tools-edit--save-checked (force)
   "Save the current buffer, over a newer file only if FORCE.  Return the report."
-  (neomacs-mcp-tools-edit--check-file-buffer)
   (if (not (eq (neomacs-mcp-refresh) 'conflict))
-      (neomacs-mcp-tools-edit--save)
+      (neomacs-mcp-save)
     (unless force (neomacs-mcp-refuse-conflict))
     (let ((modtime (visited-file-modtime)))
       (clear-visited-file-modtime)
-      (unwind-protect (neomacs-mcp-tools-edit--save)
+      (unwind-protect (neomacs-mcp-save)
         (when (eq (visited-file-modtime) 0)
           (set-visited-file-modtime modtime))))))
 
@@ -212,7 +165,7 @@ It is for a file if NAME has a directory or an extension."
 
 (defun neomacs-mcp-tools-edit--revert (force)
   "Revert the current buffer, if modified only if FORCE.  Return the report."
-  (neomacs-mcp-tools-edit--check-file-buffer)
+  (neomacs-mcp-check-file-buffer)
   (when (and (buffer-modified-p) (not force))
     (neomacs-mcp-tools-edit--refuse-loss "unsaved changes"))
   (neomacs-mcp-check-file buffer-file-name)

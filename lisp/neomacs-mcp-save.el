@@ -1,0 +1,62 @@
+;;; neomacs-mcp-save.el --- Save a buffer for an agent  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Saving that keeps the form of the file, and asks the person nothing.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-position)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defun neomacs-mcp-check-file-buffer ()
+  "Fail the call unless the current buffer visits a file."
+  (unless (neomacs-mcp-buffer-file)
+    (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
+text there." (buffer-name))))
+
+(defun neomacs-mcp-save--stray-bytes-p ()
+  "Return non-nil if the current buffer has bytes that its encoding did not read.
+Fail the call if it has a character that the encoding cannot write."
+  (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
+    (neomacs-mcp-widened
+      (cl-loop for from = 1 then (1+ at)
+               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
+               while at
+               unless (eq (char-charset (char-after at)) 'eight-bit)
+               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
+Replace that, or ask the user to change the encoding."
+                                    buffer-file-name buffer-file-coding-system
+                                    (char-after at) (neomacs-mcp-line-at at))
+               finally return (> from 1)))))
+
+(defun neomacs-mcp-save--write ()
+  "Save the current buffer in the form that it has, without a question."
+  (let ((require-final-newline nil)
+        (select-safe-coding-system-function
+         (unless (neomacs-mcp-save--stray-bytes-p) select-safe-coding-system-function))
+        (delete-old-versions (or delete-old-versions 'never))
+        (deactivate-mark nil))
+    (make-directory (file-name-directory buffer-file-name) t)
+    (unless (file-writable-p buffer-file-name)
+      (neomacs-mcp-fail "%s is write-protected, and was not saved.  Ask the user."
+                        buffer-file-name))
+    (save-excursion (save-buffer))))
+
+(defun neomacs-mcp-save ()
+  "Save the current buffer, and return the report of that and of its hooks' work."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (neomacs-mcp-check-file-buffer)
+    (if-let* ((change (neomacs-mcp-with-change (list (current-buffer))
+                        (neomacs-mcp-save--write))))
+        (format "%s\nSaved %s, after its save hooks made that change."
+                (neomacs-mcp-change-report change) buffer-file-name)
+      (format "Saved %s." buffer-file-name))))
+
+(provide 'neomacs-mcp-save)
+;;; neomacs-mcp-save.el ends here
