@@ -1,0 +1,320 @@
+;;; neomacs-mcp-checkup.el --- Wake Flymake and Flycheck  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Wakes the checkers that are enabled in a buffer, and waits until each has
+;; spoken about the text as it is now.
+;;
+;; A check goes through stages: the language server, Flymake, Flycheck.  A
+;; stage is a function that starts the work and returns a step, or nil if it
+;; does not apply.  A change to the text starts the check over.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-request)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(declare-function flycheck-buffer "ext:flycheck")
+(declare-function flycheck-disabled-checker-p "ext:flycheck")
+(declare-function flycheck-error-column "ext:flycheck")
+(declare-function flycheck-error-filename "ext:flycheck")
+(declare-function flycheck-error-format-message-and-id "ext:flycheck")
+(declare-function flycheck-error-level "ext:flycheck")
+(declare-function flycheck-error-level-severity "ext:flycheck")
+(declare-function flycheck-error-line "ext:flycheck")
+(declare-function flycheck-get-checker-for-buffer "ext:flycheck")
+(declare-function flycheck-running-p "ext:flycheck")
+(declare-function flycheck-stop "ext:flycheck")
+(declare-function flymake-diagnostic-beg "flymake")
+(declare-function flymake-diagnostic-text "flymake")
+(declare-function flymake-diagnostic-type "flymake")
+(declare-function flymake-diagnostics "flymake")
+(declare-function flymake-disabled-backends "flymake")
+(declare-function flymake-reporting-backends "flymake")
+(declare-function flymake-start "flymake")
+(declare-function warning-numeric-level "warnings")
+(defvar flycheck-checkers)
+(defvar flycheck-current-errors)
+(defvar flycheck-last-status-change)
+(defvar flymake-no-changes-timeout)
+
+(defconst neomacs-mcp-checkup--at-once 4
+  "How many buffers one call checks at the same time.")
+
+(cl-defstruct (neomacs-mcp-finding
+               (:constructor neomacs-mcp-checkup--finding (label line column severity text))
+               (:copier nil))
+  "What a checker says about one place."
+  label line column
+  (severity nil :documentation "One of `error', `warning' and `note'.")
+  text)
+
+(cl-defstruct (neomacs-mcp-checkup
+               (:constructor neomacs-mcp-checkup--make
+                             (buffer &aux (label (neomacs-mcp-buffer-label buffer))))
+               (:copier nil))
+  "The check of one buffer."
+  buffer label
+  (tick nil :documentation "The tick of the text that is being checked.")
+  (stages nil :documentation "The stages that have not started.")
+  (step nil :documentation "A list (NAME DONE-P COLLECT) for the stage under way.")
+  (checkers nil :documentation "The names of those that have checked that text.")
+  (gaps nil :documentation "A sentence for each checker that has not.")
+  findings)
+
+(defun neomacs-mcp-checkup-enabled-p (buffer)
+  "Return non-nil if the person has a checker on in BUFFER."
+  (with-current-buffer buffer
+    (or (bound-and-true-p flymake-mode) (bound-and-true-p flycheck-mode))))
+
+(defun neomacs-mcp-checkup--gap (check template &rest objects)
+  "Record in CHECK what is unchecked, as TEMPLATE says with OBJECTS."
+  (push (apply #'format template objects) (neomacs-mcp-checkup-gaps check)))
+
+;;;; Findings
+
+(defun neomacs-mcp-checkup-flymake-finding (diagnostic label line column)
+  "Return the finding for the Flymake DIAGNOSTIC, at LABEL, LINE and COLUMN."
+  (let* ((type (flymake-diagnostic-type diagnostic))
+         (level (or (get type 'severity) (get (get type 'flymake-category) 'severity))))
+    (neomacs-mcp-checkup--finding
+     label line column
+     (cond ((or (not level) (>= level (warning-numeric-level :error))) 'error)
+           ((>= level (warning-numeric-level :warning)) 'warning)
+           (t 'note))
+     (flymake-diagnostic-text diagnostic))))
+
+(defun neomacs-mcp-checkup--flymake-findings ()
+  "Return what Flymake has for the current buffer."
+  (when (bound-and-true-p flymake-mode)
+    (let ((label (neomacs-mcp-buffer-label)))
+      (neomacs-mcp-code-map-positions
+       (lambda (diagnostic line column)
+         (neomacs-mcp-checkup-flymake-finding diagnostic label line column))
+       (mapcar (lambda (diagnostic) (cons (flymake-diagnostic-beg diagnostic) diagnostic))
+               (neomacs-mcp-widened (flymake-diagnostics)))))))
+
+(defun neomacs-mcp-checkup--flycheck-findings ()
+  "Return what Flycheck has for the current buffer."
+  (when (bound-and-true-p flycheck-mode)
+    (mapcar (lambda (found)
+              (let ((level (flycheck-error-level-severity (flycheck-error-level found))))
+                (neomacs-mcp-checkup--finding
+                 (or (flycheck-error-filename found) (neomacs-mcp-buffer-label))
+                 (or (flycheck-error-line found) 1) (or (flycheck-error-column found) 1)
+                 (cond ((>= level (flycheck-error-level-severity 'error)) 'error)
+                       ((>= level (flycheck-error-level-severity 'warning)) 'warning)
+                       (t 'note))
+                 (flycheck-error-format-message-and-id found))))
+            flycheck-current-errors)))
+
+(defun neomacs-mcp-checkup--gist (finding)
+  "Return the text of FINDING without what depends on who quotes it."
+  (downcase (replace-regexp-in-string
+             "\\[[^]]*\\]\\'\\|[^[:alnum:]]+" "" (neomacs-mcp-finding-text finding))))
+
+(defun neomacs-mcp-checkup--merge (findings more)
+  "Return FINDINGS and those of MORE that say something else about their line."
+  (let ((gists (make-hash-table :test #'equal)))
+    (cl-flet ((place (finding)
+                     (cons (neomacs-mcp-finding-label finding)
+                           (neomacs-mcp-finding-line finding))))
+      (dolist (finding (and more findings))
+        (push (neomacs-mcp-checkup--gist finding) (gethash (place finding) gists)))
+      (append findings
+              (seq-remove
+               (lambda (finding)
+                 (seq-some (lambda (known)
+                             (let ((gist (neomacs-mcp-checkup--gist finding)))
+                               (or (string-search gist known) (string-search known gist))))
+                           (gethash (place finding) gists)))
+               more)))))
+
+(defun neomacs-mcp-checkup-last-findings ()
+  "Return what the checkers last said about the current buffer, each thing once."
+  (neomacs-mcp-checkup--merge (neomacs-mcp-checkup--flymake-findings)
+                              (neomacs-mcp-checkup--flycheck-findings)))
+
+;;;; Stages
+
+(defun neomacs-mcp-checkup--backends ()
+  "Return the Flymake backends that are on in the current buffer."
+  (let ((backends nil))
+    (when (bound-and-true-p flymake-mode)
+      (run-hook-wrapped 'flymake-diagnostic-functions
+                        (lambda (backend) (push backend backends) nil)))
+    (nreverse backends)))
+
+(defun neomacs-mcp-checkup--server (check)
+  "Start the stage of CHECK in which the language server gets the text."
+  (when (bound-and-true-p lsp-managed-mode)
+    (neomacs-mcp-checkup--gap check "lsp-mode does not tell which text its findings \
+are for."))
+  (when-let* ((server (neomacs-mcp-lsp-server))
+              ((or (memq 'eglot-flymake-backend (neomacs-mcp-checkup--backends))
+                   (bound-and-true-p flycheck-eglot-mode)))
+              (hash (buffer-hash)))
+    (neomacs-mcp-lsp-have-checked server)
+    (list (neomacs-mcp-lsp-name server)
+          (lambda () (or (equal (neomacs-mcp-lsp-checked-hash) hash)
+                         (not (neomacs-mcp-lsp-serves-p server))))
+          (lambda ()
+            (unless (neomacs-mcp-lsp-serves-p server)
+              (neomacs-mcp-lsp-fail-dead server))))))
+
+(defvar-local neomacs-mcp-checkup--flymake-tick nil
+  "The tick at which Flymake was last woken here.")
+
+(defun neomacs-mcp-checkup--wake-flymake (backends)
+  "Have Flymake run BACKENDS, unless Eglot alone keeps it up to date."
+  (unless (and (equal backends '(eglot-flymake-backend)) flymake-no-changes-timeout
+               (memq (car backends) (flymake-reporting-backends))
+               (eql neomacs-mcp-checkup--flymake-tick (buffer-chars-modified-tick)))
+    (setq neomacs-mcp-checkup--flymake-tick (buffer-chars-modified-tick))
+    (neomacs-mcp-widened (flymake-start))))
+
+(defun neomacs-mcp-checkup--collect-flymake (check backends)
+  "Record in CHECK what the Flymake BACKENDS have reported."
+  (dolist (backend backends)
+    (let ((name (if (symbolp backend) (symbol-name backend) "a Flymake backend")))
+      (cond ((not (memq backend (flymake-disabled-backends)))
+             (push name (neomacs-mcp-checkup-checkers check)))
+            ;; Before Emacs 30, this one is in every buffer and fits few.
+            ((not (eq backend 'flymake-proc-legacy-flymake))
+             (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the buffer \
+*Flymake log* says why." name)))))
+  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-checkup--flymake-findings)))
+
+(defun neomacs-mcp-checkup--flymake (check)
+  "Start the Flymake stage of CHECK."
+  (when-let* ((backends (neomacs-mcp-checkup--backends)))
+    (neomacs-mcp-checkup--wake-flymake backends)
+    (list "Flymake"
+          (lambda ()
+            (not (seq-difference backends (append (flymake-reporting-backends)
+                                                  (flymake-disabled-backends))
+                                 #'eq)))
+          (lambda () (neomacs-mcp-checkup--collect-flymake check backends)))))
+
+(defun neomacs-mcp-checkup--watch-flycheck ()
+  "Return a function that gives the reasons to doubt Flycheck from now on.
+Flycheck calls a check finished although its checker failed or said too much."
+  (let* ((buffer (current-buffer))
+         (enabled (seq-remove #'flycheck-disabled-checker-p flycheck-checkers))
+         (doubts nil)
+         (notice (lambda (status)
+                   (when (and (eq (current-buffer) buffer) (eq status 'suspicious))
+                     (push "failed without a finding" doubts)))))
+    (add-hook 'flycheck-status-changed-functions notice)
+    (neomacs-mcp-at-end (lambda (_outcome)
+                          (remove-hook 'flycheck-status-changed-functions notice)))
+    (lambda ()
+      (append doubts
+              (and (seq-some #'flycheck-disabled-checker-p enabled)
+                   '("disabled a checker, perhaps for too many findings"))
+              (and (not (eq flycheck-last-status-change 'finished))
+                   (list (format "ended as %s" flycheck-last-status-change)))))))
+
+(defun neomacs-mcp-checkup--flycheck (check)
+  "Start the Flycheck stage of CHECK."
+  (when-let* (((bound-and-true-p flycheck-mode))
+              (checker (flycheck-get-checker-for-buffer))
+              (name (format "Flycheck (%s)" checker)))
+    (flycheck-stop)                     ; A running check may be of older text.
+    (let ((doubts (neomacs-mcp-checkup--watch-flycheck)))
+      (flycheck-buffer)
+      (list name
+            (lambda () (not (flycheck-running-p)))
+            (lambda ()
+              (if-let* ((doubt (car (funcall doubts))))
+                  (neomacs-mcp-checkup--gap check "%s %s; see M-x flycheck-verify-setup."
+                                            name doubt)
+                (push name (neomacs-mcp-checkup-checkers check)))
+              (cl-callf neomacs-mcp-checkup--merge (neomacs-mcp-checkup-findings check)
+                (neomacs-mcp-checkup--flycheck-findings)))))))
+
+;;;; Running
+
+(defun neomacs-mcp-checkup--ready-p (check)
+  "Return non-nil if CHECK has something to go on with."
+  (or (not (buffer-live-p (neomacs-mcp-checkup-buffer check)))
+      (with-current-buffer (neomacs-mcp-checkup-buffer check)
+        (or (not (eql (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)))
+            (funcall (nth 1 (neomacs-mcp-checkup-step check)))))))
+
+(defun neomacs-mcp-checkup--take-step (check)
+  "Finish the stage of CHECK, or start over, and start the next that applies."
+  (when (eq (neomacs-mcp-refresh) 'conflict)
+    (neomacs-mcp-refuse-conflict))
+  (if (eql (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick))
+      (funcall (nth 2 (neomacs-mcp-checkup-step check)))
+    (setf (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
+          (neomacs-mcp-checkup-checkers check) nil
+          (neomacs-mcp-checkup-gaps check) nil
+          (neomacs-mcp-checkup-findings check) nil
+          (neomacs-mcp-checkup-stages check)
+          (list #'neomacs-mcp-checkup--server #'neomacs-mcp-checkup--flymake
+                #'neomacs-mcp-checkup--flycheck)))
+  (setf (neomacs-mcp-checkup-step check) nil)
+  (while (and (neomacs-mcp-checkup-stages check) (not (neomacs-mcp-checkup-step check)))
+    (setf (neomacs-mcp-checkup-step check)
+          (funcall (pop (neomacs-mcp-checkup-stages check)) check))))
+
+(defun neomacs-mcp-checkup--advance (check)
+  "Take CHECK as far as it goes without waiting.  Return non-nil if it is over."
+  (let ((over nil))
+    (condition-case err
+        (while (and (not over) (neomacs-mcp-checkup--ready-p check))
+          (unless (buffer-live-p (neomacs-mcp-checkup-buffer check))
+            (neomacs-mcp-fail "The buffer was killed."))
+          (with-current-buffer (neomacs-mcp-checkup-buffer check)
+            (neomacs-mcp-checkup--take-step check))
+          (setq over (not (neomacs-mcp-checkup-step check))))
+      (neomacs-mcp-error (neomacs-mcp-checkup--gap check "%s" (cadr err))
+                         (setq over t)))
+    over))
+
+(defun neomacs-mcp-checkup--give-up (check)
+  "End CHECK, whose time is up, with the findings of earlier checks."
+  (neomacs-mcp-checkup--gap
+   check "Stale: %s has not checked the present text within %s s.  It is slow or \
+stuck; try again with a longer timeout."
+   (or (car (neomacs-mcp-checkup-step check)) "the checker") (neomacs-mcp-code-patience))
+  (when (buffer-live-p (neomacs-mcp-checkup-buffer check))
+    (with-current-buffer (neomacs-mcp-checkup-buffer check)
+      (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-checkup-last-findings)))))
+
+(defun neomacs-mcp-checkup--run (open deadline then)
+  "Go on with the checks OPEN until DEADLINE, and then call THEN."
+  (cl-flet ((under-way () (seq-take open neomacs-mcp-checkup--at-once)))
+    (setq open (append (seq-remove #'neomacs-mcp-checkup--advance (under-way))
+                       (nthcdr neomacs-mcp-checkup--at-once open)))
+    (cond ((not open) (funcall then))
+          ((>= (float-time) deadline)
+           (mapc #'neomacs-mcp-checkup--give-up open)
+           (funcall then))
+          (t (let ((again (lambda () (neomacs-mcp-checkup--run open deadline then)))
+                   (checks (under-way)))
+               (if (seq-some #'neomacs-mcp-checkup--ready-p checks)
+                   (neomacs-mcp-resume (neomacs-mcp-defer) again)
+                 (neomacs-mcp-defer-until
+                  (lambda () (seq-some #'neomacs-mcp-checkup--ready-p checks))
+                  again (- deadline (float-time)) again)))))))
+
+(defun neomacs-mcp-checkup-buffers (buffers then)
+  "Check BUFFERS, and go on with the call by giving THEN a check for each."
+  (let ((checks (mapcar #'neomacs-mcp-checkup--make buffers)))
+    (neomacs-mcp-checkup--run checks (+ (float-time) (neomacs-mcp-code-patience))
+                              (lambda () (funcall then checks)))))
+
+(provide 'neomacs-mcp-checkup)
+;;; neomacs-mcp-checkup.el ends here

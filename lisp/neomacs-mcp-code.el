@@ -1,0 +1,114 @@
+;;; neomacs-mcp-code.el --- What the tools for code share  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Finding the place that a call asks about, coming back to it after a wait,
+;; and numbering many places at once.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'subr-x))
+
+(defun neomacs-mcp-code-patience ()
+  "Return the seconds that the current call may wait for a server or checker."
+  (or (neomacs-mcp-request-timeout neomacs-mcp-current-request)
+      (default-value 'neomacs-mcp-timeout)))
+
+(defmacro neomacs-mcp-code-in (name &rest body)
+  "Run BODY in the widened buffer that `neomacs-mcp-visit' gives for NAME."
+  (declare (indent 1) (debug t))
+  `(with-current-buffer (neomacs-mcp-visit ,name)
+     ;; Its text may be shown only after redaction.
+     (when (neomacs-mcp-log-buffer-p (current-buffer))
+       (neomacs-mcp-fail "%s holds no code.  Read it with neomacs_buffer_read."
+                         (buffer-name)))
+     (neomacs-mcp-widened ,@body)))
+
+(defun neomacs-mcp-code-marker ()
+  "Return a marker at point, which lasts as long as the current call."
+  (let ((marker (point-marker)))
+    (neomacs-mcp-at-end (lambda (_outcome) (set-marker marker nil)))
+    marker))
+
+(defmacro neomacs-mcp-code-at (marker &rest body)
+  "Run BODY at MARKER, in its widened buffer."
+  (declare (indent 1) (debug t))
+  (let ((place (make-symbol "place")))
+    `(let ((,place ,marker))
+       (with-current-buffer
+           (or (marker-buffer ,place)
+               (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
+         (neomacs-mcp-widened (goto-char ,place) ,@body)))))
+
+(defun neomacs-mcp-code-symbol-regexp (symbol)
+  "Return the regexp for the string SYMBOL as a whole symbol."
+  (concat "\\_<" (regexp-quote symbol) "\\_>"))
+
+(defun neomacs-mcp-code-check-symbol (name)
+  "Fail the call unless the string NAME is one symbol in this buffer's syntax."
+  (unless (string-match-p "\\`\\(?:\\sw\\|\\s_\\)+\\'" name)
+    (neomacs-mcp-fail "%s is not a symbol in %s.  Pass a plain name."
+                      (neomacs-mcp-print name 200) major-mode)))
+
+(defun neomacs-mcp-code-find-symbol (symbol &optional bound)
+  "Move to the next SYMBOL before BOUND that is in no string or comment.
+Return nil, and stay, if there is none."
+  (let ((case-fold-search nil)
+        (regexp (neomacs-mcp-code-symbol-regexp symbol))
+        (found nil))
+    (save-excursion
+      (while (and (not found) (re-search-forward regexp bound t))
+        (let ((start (match-beginning 0)))
+          (unless (nth 8 (save-excursion (syntax-ppss start)))
+            (setq found start)))))
+    (and found (goto-char found))))
+
+(defun neomacs-mcp-code-go (line column &optional symbol)
+  "Move to LINE and COLUMN, or to SYMBOL on LINE, or to the text of LINE.
+Without LINE, stay."
+  (when symbol (neomacs-mcp-code-check-symbol symbol))
+  (when (and column (not line))
+    (neomacs-mcp-fail "Pass line together with column."))
+  (when line
+    (goto-char (neomacs-mcp-position line column))
+    (cond ((and symbol (not column))
+           (unless (neomacs-mcp-code-find-symbol symbol (neomacs-mcp-line-end (point)))
+             (neomacs-mcp-fail "The code on line %d has no symbol %s.  Read it again."
+                               line symbol)))
+          ((not column) (skip-chars-forward " \t"))))
+  (when (and column symbol (not (equal symbol (thing-at-point 'symbol t))))
+    (neomacs-mcp-fail "The symbol at %d:%d is not %s.  Read the line again."
+                      line column symbol)))
+
+(defun neomacs-mcp-code-symbol-at-point ()
+  "Return the symbol at point as a string, or fail the call."
+  (or (thing-at-point 'symbol t)
+      (neomacs-mcp-fail "There is no symbol at %d:%d.  Pass symbol, or the line and \
+column of one." (neomacs-mcp-line-at (point)) (neomacs-mcp-column-at (point)))))
+
+(defun neomacs-mcp-code-map-positions (function items)
+  "Map FUNCTION over ITEMS, each (POSITION . DATUM), in the order of the text.
+It gets the datum, its line and its column, with point at the start of that
+line.  The text is gone through once."
+  (neomacs-mcp-widened
+    (goto-char (point-min))
+    (let ((line 1) (selective-display nil))
+      (mapcar (lambda (item)
+                (let ((position (min (car item) (point-max)))
+                      (previous (point)))
+                  (goto-char position)
+                  (forward-line 0)
+                  (setq line (+ line (count-lines previous (point))))
+                  (funcall function (cdr item) line (- position (point) -1))))
+              (sort items #'car-less-than-car)))))
+
+(provide 'neomacs-mcp-code)
+;;; neomacs-mcp-code.el ends here

@@ -1,0 +1,214 @@
+;;; neomacs-mcp-tools-diagnostics.el --- Report errors and warnings  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_diagnostics', which waits for a check, and the resource
+;; neomacs://diagnostics, which gives what the checkers last said.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-resources)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(declare-function flymake-diagnostic-beg "flymake")
+
+(defconst neomacs-mcp-tools-diagnostics--uri "neomacs://diagnostics"
+  "The URI of the resource.")
+
+(defconst neomacs-mcp-tools-diagnostics--no-checker
+  "no checker is on.  M-x eglot, flymake-mode or flycheck-mode turns one on."
+  "What a result says of text that nothing checks.")
+
+;;;; Text
+
+(defun neomacs-mcp-tools-diagnostics--before-p (a b)
+  "Return non-nil if the finding A comes before B."
+  (cond ((not (equal (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
+         (string< (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
+        ((/= (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b))
+         (< (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b)))
+        (t (< (neomacs-mcp-finding-column a) (neomacs-mcp-finding-column b)))))
+
+(defun neomacs-mcp-tools-diagnostics--row (finding)
+  "Return the line for FINDING."
+  (format "%s:%d:%d: %s: %s" (neomacs-mcp-finding-label finding)
+          (neomacs-mcp-finding-line finding) (neomacs-mcp-finding-column finding)
+          (neomacs-mcp-finding-severity finding)
+          (string-replace "\n" " " (neomacs-mcp-finding-text finding))))
+
+(defun neomacs-mcp-tools-diagnostics--rows (findings severity)
+  "Return the lines for those FINDINGS that are not private, down to SEVERITY."
+  (let ((wanted (memq (or severity 'note) '(note warning error)))
+        (private-p (neomacs-mcp-private-file-predicate))
+        (label nil) (private nil))
+    (delete-consecutive-dups
+     (mapcan (lambda (finding)
+               (unless (equal label (neomacs-mcp-finding-label finding))
+                 (setq label (neomacs-mcp-finding-label finding)
+                       private (and (file-name-absolute-p label) (funcall private-p label))))
+               (and (not private) (memq (neomacs-mcp-finding-severity finding) wanted)
+                    (list (neomacs-mcp-tools-diagnostics--row finding))))
+             (sort (copy-sequence findings) #'neomacs-mcp-tools-diagnostics--before-p)))))
+
+(defun neomacs-mcp-tools-diagnostics--verdict (check shown)
+  "Return how CHECK came out, of whose findings SHOWN are listed."
+  (let* ((checkers (string-join (reverse (neomacs-mcp-checkup-checkers check)) ", "))
+         (gaps (string-join (reverse (neomacs-mcp-checkup-gaps check)) "  "))
+         (count (length (neomacs-mcp-checkup-findings check)))
+         (found (format "%d finding%s%s" shown (if (= shown 1) "" "s")
+                        (if (< shown count) (format " (%d left out)" (- count shown)) ""))))
+    (cond ((and (equal checkers "") (equal gaps ""))
+           (concat "not checked: " neomacs-mcp-tools-diagnostics--no-checker))
+          ((equal checkers "") (concat "not checked.  " gaps))
+          ((not (equal gaps ""))
+           (format "%s, but checked only by %s.  %s" found checkers gaps))
+          (t (format "%s, checked by %s" (if (zerop count) "clean" found) checkers)))))
+
+(defun neomacs-mcp-tools-diagnostics--report (check severity)
+  "Return the verdict of CHECK, and its findings down to SEVERITY."
+  (let ((rows (neomacs-mcp-tools-diagnostics--rows (neomacs-mcp-checkup-findings check)
+                                                   severity)))
+    (string-join (cons (format "%s: %s" (neomacs-mcp-checkup-label check)
+                               (neomacs-mcp-tools-diagnostics--verdict check (length rows)))
+                       rows)
+                 "\n")))
+
+;;;; Scopes
+
+(defun neomacs-mcp-tools-diagnostics--under-p (root file)
+  "Return non-nil if ROOT is nil, or if the local FILE is below it."
+  (or (not root) (and file (not (file-remote-p file)) (file-in-directory-p file root))))
+
+(defun neomacs-mcp-tools-diagnostics--buffers (root)
+  "Return the buffers with a file or a checker that are not private.
+If ROOT is non-nil, return those whose files are below it."
+  (let ((private-p (neomacs-mcp-private-file-predicate)))
+    (seq-filter (lambda (buffer)
+                  (let ((file (buffer-file-name buffer)))
+                    (and (or file (neomacs-mcp-checkup-enabled-p buffer))
+                         (neomacs-mcp-tools-diagnostics--under-p root file)
+                         (not (neomacs-mcp-private-buffer-p buffer private-p)))))
+                (buffer-list))))
+
+(defun neomacs-mcp-tools-diagnostics--unopened (root severity)
+  "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
+Language servers volunteer those."
+  (when-let*
+      ((rows (neomacs-mcp-tools-diagnostics--rows
+              (mapcan (pcase-lambda (`(,file . ,diagnostics))
+                        (when (and diagnostics (not (neomacs-mcp-file-buffer file))
+                                   (neomacs-mcp-tools-diagnostics--under-p root file)
+                                   (neomacs-mcp-reachable-p file))
+                          (mapcar (lambda (diagnostic)
+                                    (let ((place (flymake-diagnostic-beg diagnostic)))
+                                      (neomacs-mcp-checkup-flymake-finding
+                                       diagnostic file (or (car-safe place) 1)
+                                       (or (cdr-safe place) 1))))
+                                  diagnostics)))
+                      (bound-and-true-p flymake-list-only-diagnostics))
+              severity)))
+    (cons "Files that are not open, as last reported:" rows)))
+
+(defun neomacs-mcp-tools-diagnostics--many (root severity)
+  "Reply with the findings, down to SEVERITY, of all buffers or those below ROOT."
+  (let* ((all (neomacs-mcp-tools-diagnostics--buffers root))
+         (enabled (seq-filter #'neomacs-mcp-checkup-enabled-p all))
+         (others (mapcar #'buffer-name (seq-difference all enabled #'eq))))
+    (neomacs-mcp-checkup-buffers
+     enabled
+     (lambda (checks)
+       (string-join
+        `(,@(mapcar (lambda (check) (neomacs-mcp-tools-diagnostics--report check severity))
+                    checks)
+          ,@(neomacs-mcp-tools-diagnostics--unopened root severity)
+          ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
+                                      neomacs-mcp-tools-diagnostics--no-checker)))
+          "Files that are not open were not checked; pass one as buffer.")
+        "\n")))))
+
+(defun neomacs-mcp-tools-diagnostics--one (buffer severity)
+  "Reply with the findings of BUFFER down to SEVERITY, or fail if nothing checks."
+  (neomacs-mcp-checkup-buffers
+   (list buffer)
+   (pcase-lambda (`(,check))
+     (let ((text (neomacs-mcp-tools-diagnostics--report check severity)))
+       (if (neomacs-mcp-checkup-checkers check) text (neomacs-mcp-fail "%s" text))))))
+
+(neomacs-mcp-define-tool "neomacs_diagnostics" (read-only)
+  "Errors and warnings from Flymake, Flycheck and the language server. Waits \
+until the present text, saved or not, is checked; says so if it is not."
+  ((buffer string "Buffer name or path")
+   (scope (enum buffer project buffers) :absent buffer)
+   (severity (enum error warning note) "The lowest to list")
+   (timeout number))
+  (ignore timeout)
+  (pcase scope
+    ('buffer (neomacs-mcp-tools-diagnostics--one (neomacs-mcp-visit buffer) severity))
+    ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
+    ('project
+     (with-current-buffer (neomacs-mcp-visit buffer t)
+       (neomacs-mcp-tools-diagnostics--many
+        (or (neomacs-mcp-project-root default-directory)
+            (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
+                              (neomacs-mcp-buffer-label)))
+        severity)))))
+
+;;;; The resource
+
+(defun neomacs-mcp-tools-diagnostics--last ()
+  "Return the text of the resource, without waking any checker."
+  (string-join
+   `("As last reported: a file that is not listed may be unchecked.  \
+neomacs_diagnostics checks the present text."
+     ,@(neomacs-mcp-tools-diagnostics--rows
+        (mapcan (lambda (buffer)
+                  (with-current-buffer buffer (neomacs-mcp-checkup-last-findings)))
+                (neomacs-mcp-tools-diagnostics--buffers nil))
+        nil)
+     ,@(neomacs-mcp-tools-diagnostics--unopened nil nil))
+   "\n"))
+
+(defun neomacs-mcp-tools-diagnostics--announce (&rest _)
+  "Tell subscribers that the resource has changed."
+  (neomacs-mcp-resource-changed neomacs-mcp-tools-diagnostics--uri))
+
+(defun neomacs-mcp-tools-diagnostics--announce-buffer ()
+  "Tell subscribers of a change, if the current buffer has a checker."
+  (when (neomacs-mcp-checkup-enabled-p (current-buffer))
+    (neomacs-mcp-tools-diagnostics--announce)))
+
+(defun neomacs-mcp-tools-diagnostics--announcing (report)
+  "Return the Flymake function REPORT, made to tell subscribers."
+  (lambda (&rest arguments)
+    (prog1 (apply report arguments) (neomacs-mcp-tools-diagnostics--announce))))
+
+(defun neomacs-mcp-tools-diagnostics--watch (on)
+  "Start to follow the checkers if ON, or else stop."
+  (let ((hook (if on #'add-hook #'remove-hook)))
+    (dolist (name '(neomacs-mcp-lsp-published-hook flycheck-after-syntax-check-hook
+                                                   flymake-mode-hook flycheck-mode-hook))
+      (funcall hook name #'neomacs-mcp-tools-diagnostics--announce))
+    (funcall hook 'kill-buffer-hook #'neomacs-mcp-tools-diagnostics--announce-buffer))
+  ;; Flymake has no hook for reports.
+  (if (not on)
+      (advice-remove 'flymake-make-report-fn #'neomacs-mcp-tools-diagnostics--announcing)
+    (neomacs-mcp-lsp-watch)
+    (advice-add 'flymake-make-report-fn :filter-return
+                #'neomacs-mcp-tools-diagnostics--announcing)))
+
+(neomacs-mcp-register-resource
+ neomacs-mcp-tools-diagnostics--uri "diagnostics"
+ "What Flymake and Flycheck last reported, for all buffers"
+ #'neomacs-mcp-tools-diagnostics--last :watch #'neomacs-mcp-tools-diagnostics--watch)
+
+(provide 'neomacs-mcp-tools-diagnostics)
+;;; neomacs-mcp-tools-diagnostics.el ends here

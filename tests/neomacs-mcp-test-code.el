@@ -1,0 +1,108 @@
+;;; neomacs-mcp-test-code.el --- Projects and servers for tests  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What the tests of the tools for code share.  The servers are real: clangd
+;; and python-lsp-server, which the editor under test starts.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+
+(defconst neomacs-mcp-test-code-tools
+  (expand-file-name "python-code/" (getenv "NEOMACS_MCP_TEST_TOOLS"))
+  "Where tests/install/python-code.sh has put its programs.")
+
+(defconst neomacs-mcp-test-code-c
+  '("compile_flags.txt" "-xc\n"
+    "lib.h" "int add(int a, int b);\n"
+    "lib.c" "#include \"lib.h\"\n/* é日😀 */ int add(int a, int b) { return a + b; }\n"
+    "main.c" "#include \"lib.h\"\nint main(void) {\n  /* é日😀 */ return add(1, 2);\n}\n")
+  "The files of a project in C, as a plist of name and text.")
+
+(defconst neomacs-mcp-test-code-python
+  '("lib.py" "class Box:\n    def size(self):\n        return 1\n\n
+def greet(name):\n    \"\"\"Say hello.\"\"\"\n    return name\n"
+    "main.py" "from lib import greet\n\nprint(\"é日\", greet(\"x\"))\n")
+  "The files of a project in Python.")
+
+(defconst neomacs-mcp-test-code-lisp
+  '("lib.el" "(defvar pet-count 0)\n(defun pet-feed (pet)\n  \"Feed PET.\"\n  pet)\n"
+    "use.el" "(list \"é日😀\" (pet-feed 1) (pet-feed-all))\n")
+  "The files of a project in Emacs Lisp.")
+
+(defun neomacs-mcp-test-code-eglot-p ()
+  "Return non-nil if the editor has the Eglot that the tools need."
+  (>= emacs-major-version 30))
+
+(defun neomacs-mcp-test-code-file (name)
+  "Return the path of NAME in the project."
+  (expand-file-name name (expand-file-name "mön projet" neomacs-mcp-test-home)))
+
+(defun neomacs-mcp-test-code-write (name text &optional coding)
+  "Write TEXT in CODING to NAME in the project."
+  (neomacs-mcp-test-write-file (neomacs-mcp-test-code-file name) text coding))
+
+(defun neomacs-mcp-test-code-project (files &rest open)
+  "Make a Git project of the plist FILES, and visit the names OPEN in no window."
+  (cl-loop for (name text) on files by #'cddr do (neomacs-mcp-test-code-write name text))
+  (should (zerop (call-process "git" nil nil nil "init" "-q" (neomacs-mcp-test-code-file ""))))
+  (dolist (name open)
+    (neomacs-mcp-test-person `(ignore (find-file-noselect ,(neomacs-mcp-test-code-file name))))))
+
+(defun neomacs-mcp-test-code-in (buffer &rest forms)
+  "Evaluate FORMS as the person, in BUFFER."
+  (neomacs-mcp-test-person `(with-current-buffer ,buffer ,@forms)))
+
+(defun neomacs-mcp-test-code-text (buffer)
+  "Return the text of BUFFER."
+  (neomacs-mcp-test-code-in buffer '(buffer-substring-no-properties (point-min) (point-max))))
+
+(defun neomacs-mcp-test-code-append (buffer text)
+  "Have the person add TEXT to BUFFER."
+  (neomacs-mcp-test-code-in buffer `(save-excursion (goto-char (point-max)) (insert ,text))))
+
+(defun neomacs-mcp-test-code-serve (buffer)
+  "Start Eglot in BUFFER, and return the process id of its server.
+A shell starts clangd, and clangd's own id is in the file ~/clangd.pid."
+  (neomacs-mcp-test-code-in
+   buffer '(require 'eglot)
+   ;; The console answers from a filter, where Eglot must not wait.
+   `(setq eglot-sync-connect nil eglot-autoreconnect nil
+          eglot-server-programs
+          '((c-mode "sh" "-c" "sh -c 'echo $$ >~/clangd.pid
+exec clangd --background-index=false'; :")
+            (python-mode ,(expand-file-name "bin/pylsp" neomacs-mcp-test-code-tools))))
+   '(ignore (call-interactively #'eglot)))
+  (neomacs-mcp-test-wait (neomacs-mcp-test-code-in buffer '(eglot-managed-p)))
+  (neomacs-mcp-test-person
+   '(process-id (seq-find (lambda (process)
+                            (and (process-id process)
+                                 (string-prefix-p "EGLOT" (process-name process))))
+                          (process-list)))))
+
+(defun neomacs-mcp-test-code-call (tool buffer &rest arguments)
+  "Return the text of a patient call of TOOL on BUFFER with ARGUMENTS.
+The project's directory is taken out of it."
+  (string-replace (file-name-as-directory (neomacs-mcp-test-code-file "")) ""
+                  (apply #'neomacs-mcp-test-call tool :buffer buffer
+                         :timeout (- neomacs-mcp-test-patience 5) arguments)))
+
+(defun neomacs-mcp-test-code-session ()
+  "Return what a call must leave as it was."
+  (neomacs-mcp-test-person
+   '(list (mapcar (lambda (window)
+                    (list (buffer-name (window-buffer window)) (window-point window)))
+                  (window-list))
+          (sort (mapcan (lambda (buffer)
+                          (with-current-buffer buffer
+                            (and buffer-file-name
+                                 (list (format "%s" (list buffer (point) (point-min)
+                                                          (mark t) mark-active))))))
+                        (buffer-list))
+                #'string<))))
+
+(provide 'neomacs-mcp-test-code)
+;;; neomacs-mcp-test-code.el ends here
