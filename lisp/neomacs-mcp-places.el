@@ -1,0 +1,339 @@
+;;; neomacs-mcp-places.el --- Find where symbols are defined and used  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Gets places from xref and imenu.  A place is a list (LABEL LINE COLUMN TEXT),
+;; where LINE and COLUMN may be nil.
+;;
+;; Where no back end knows better, xref finds references with a search for the
+;; symbol in the project's files of the same language.  Its own search blocks,
+;; and reads only the disk.  `neomacs-mcp-places-scan' does the same search in
+;; slices, and sees unsaved text.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-request)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(declare-function find-library-name "find-func")
+(declare-function project-files "project")
+(declare-function xref-backend-definitions "xref")
+(declare-function xref-file-location-column "xref")
+(declare-function xref-file-location-p "xref")
+(declare-function xref-item-location "xref")
+(declare-function xref-item-summary "xref")
+(declare-function xref-location-group "xref")
+(declare-function xref-location-line "xref")
+(declare-function xref-location-marker "xref")
+
+(defconst neomacs-mcp-places--slice 0.01
+  "Seconds of scanning after which the person gets a turn.")
+
+(defun neomacs-mcp-places--line-text ()
+  "Return the line that starts at point, or the start of a long one."
+  (let ((inhibit-field-text-motion t))
+    (buffer-substring-no-properties (point) (min (line-end-position) (+ (point) 400)))))
+
+(defun neomacs-mcp-places-at (label positions)
+  "Return the places at POSITIONS of the current buffer, whose text is LABEL's."
+  (neomacs-mcp-code-map-positions
+   (lambda (_ line column) (list label line column (neomacs-mcp-places--line-text)))
+   (mapcar #'list positions)))
+
+;;;; From xref
+
+(defun neomacs-mcp-places--judge ()
+  "Return a function that says of a file: `private', `readable' or nil."
+  (let ((private-p (neomacs-mcp-private-file-predicate))
+        (root (neomacs-mcp-project-root default-directory))
+        (verdicts (make-hash-table :test #'equal)))
+    (lambda (file)
+      (car (or (gethash file verdicts)
+               (puthash
+                file
+                (list (cond ((if-let* ((buffer (get-file-buffer file)))
+                                 (neomacs-mcp-private-buffer-p buffer private-p)
+                               (funcall private-p file))
+                             'private)
+                            ((or (get-file-buffer file)
+                                 (and root (not (file-remote-p file))
+                                      (string-prefix-p root (file-truename file)))
+                                 (neomacs-mcp-reachable-p file))
+                             'readable)))
+                verdicts))))))
+
+(defun neomacs-mcp-places--source (group)
+  "Return the file that the xref group GROUP stands for, or nil."
+  (when (and (stringp group) (file-name-absolute-p group))
+    (if (string-match-p "\\.elc?\\'" group)
+        (progn (require 'find-func) (ignore-errors (find-library-name group)))
+      (expand-file-name group))))
+
+(defun neomacs-mcp-places--of-marker (marker)
+  "Return the place of MARKER, unless it is private."
+  (unless (neomacs-mcp-private-buffer-p (marker-buffer marker))
+    (with-current-buffer (marker-buffer marker)
+      (car (neomacs-mcp-places-at (neomacs-mcp-buffer-label) (list marker))))))
+
+(defun neomacs-mcp-places--of-xref (xref judge)
+  "Return the place of XREF, or nil if the function JUDGE calls it private."
+  (let* ((location (xref-item-location xref))
+         (group (xref-location-group location))
+         (listed (xref-file-location-p location))
+         (file (if listed group (neomacs-mcp-places--source group)))
+         (verdict (and file (funcall judge file))))
+    (cond ((eq verdict 'private) nil)
+          (listed (list file (xref-location-line location)
+                        (1+ (or (xref-file-location-column location) 0))
+                        (if verdict (xref-item-summary xref) "")))
+          ((or verdict (eq (type-of location) 'xref-buffer-location))
+           ;; Otherwise xref would open the file and leave it open.
+           (when file (neomacs-mcp-visit file t))
+           (neomacs-mcp-places--of-marker (xref-location-marker location)))
+          (t (list (format "%s" group) nil nil (if file "" (xref-item-summary xref)))))))
+
+(defun neomacs-mcp-places-of-xrefs (xrefs)
+  "Return the places of XREFS that are not private.
+Those in files that read-only tools do not reach have no text."
+  (let ((judge (neomacs-mcp-places--judge)))
+    (delq nil (mapcar (lambda (xref) (neomacs-mcp-places--of-xref xref judge)) xrefs))))
+
+;;;; In unsaved text that a server overlooks
+
+;; Some servers, such as python-lsp-server, read every file but the one that
+;; they are asked about from the disk.
+
+(defun neomacs-mcp-places-unsaved-buffers ()
+  "Return the other modified buffers of the current buffer's language server."
+  (let ((server (neomacs-mcp-lsp-server)))
+    (seq-filter (lambda (buffer)
+                  (and (buffer-modified-p buffer)
+                       (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server))))
+                (remq (current-buffer) (buffer-list)))))
+
+(defun neomacs-mcp-places-ask-definitions (positions)
+  "Return the server's answer for the definition at each of POSITIONS.
+This is for use inside `neomacs-mcp-lsp-call'."
+  (neomacs-mcp-lsp-answers
+   (neomacs-mcp-widened
+     (mapcar (lambda (position)
+               (goto-char position)
+               (neomacs-mcp-lsp-request-of (lambda () (xref-backend-definitions 'eglot ""))))
+             positions))))
+
+(defun neomacs-mcp-places-in-code (symbol)
+  "Return where the string SYMBOL is in this buffer, outside strings and comments."
+  (neomacs-mcp-widened
+    (seq-remove (lambda (start) (nth 8 (syntax-ppss start)))
+                (neomacs-mcp-places-occurrences symbol))))
+
+(defun neomacs-mcp-places--overlooked (buffer symbol places)
+  "Return all uses in BUFFER of the SYMBOL at point, if PLACES lack one of them."
+  (let* ((label (file-truename (buffer-file-name buffer)))
+         (starts (with-current-buffer buffer (neomacs-mcp-places-in-code symbol)))
+         (listed (seq-filter (lambda (place) (equal (car place) label)) places))
+         (new-p (lambda (positions)
+                  (seq-difference (with-current-buffer buffer
+                                    (neomacs-mcp-places-at label positions))
+                                  listed))))
+    (when-let* (((funcall new-p starts))
+                (home (car (neomacs-mcp-places-ask-definitions (list (point))))))
+      (with-current-buffer buffer
+        (let ((uses (cl-loop for start in starts
+                             for found in (neomacs-mcp-places-ask-definitions starts)
+                             when (equal found home) collect start)))
+          (and (funcall new-p uses) (neomacs-mcp-places-at label uses)))))))
+
+(defun neomacs-mcp-places-with-unsaved (places)
+  "Return PLACES, a server's references to point, with those that it overlooked.
+This is for use inside `neomacs-mcp-lsp-call'."
+  (let ((symbol (thing-at-point 'symbol t)))
+    (dolist (buffer (and symbol (neomacs-mcp-places-unsaved-buffers)) places)
+      (when-let* (((not (neomacs-mcp-private-buffer-p buffer)))
+                  (uses (neomacs-mcp-places--overlooked buffer symbol places)))
+        (setq places (nconc (seq-remove (lambda (place) (equal (car place) (caar uses))) places)
+                            uses))))))
+
+;;;; From imenu
+
+(defun neomacs-mcp-places--flatten (index path)
+  "Return (POSITION . NAMES) for each entry of the imenu INDEX, below PATH."
+  (mapcan
+   (lambda (entry)
+     (when (stringp (car-safe entry))
+       (let* ((name (car entry))
+              ;; With these two names, modes mark where the parent itself is.
+              (names (if (string-match-p "\\`\\(?: \\|\\*.* definition\\*\\)\\'" name)
+                         path
+                       (cons name path)))
+              (target (if (consp (cdr entry)) (cadr entry) (cdr entry))))
+         (cond ((overlayp target) (list (cons (overlay-start target) names)))
+               ((number-or-marker-p target) (list (cons (+ target 0) names)))
+               (t (nconc (when-let* ((region (get-text-property 0 'breadcrumb-region name)))
+                           (list (cons (car region) names)))
+                         (neomacs-mcp-places--flatten (cdr entry) names)))))))
+   index))
+
+(defun neomacs-mcp-places-outline ()
+  "Return the outline of the current buffer, or `unavailable'.
+Each entry is (POSITION NAME . PARENTS), with the nearest parent first."
+  (require 'imenu)
+  (condition-case nil
+      (dlet ((imenu-use-markers nil))
+        (neomacs-mcp-places--flatten
+         (save-excursion (funcall (symbol-value 'imenu-create-index-function))) nil))
+    (imenu-unavailable 'unavailable)))
+
+;;;; From the text of the project
+
+(defun neomacs-mcp-places--kin-predicate ()
+  "Return a function that tells whether a file is in this buffer's language."
+  (let* ((kinds (make-hash-table :test #'equal))
+         (kind (lambda (file)
+                 (let ((key (or (file-name-extension file) (file-name-nondirectory file))))
+                   (or (gethash key kinds)
+                       (puthash key
+                                ;; A header serves any language of the family.
+                                (cond ((string-match-p "\\`[ch]\\(?:[ch]\\|pp\\|xx\\)?\\'" key)
+                                       'c-mode)
+                                      ((assoc-default file auto-mode-alist #'string-match-p))
+                                      (t key))
+                                kinds)))))
+         (own (list major-mode (and buffer-file-name (funcall kind buffer-file-name)))))
+    (lambda (file) (member (funcall kind file) own))))
+
+(defun neomacs-mcp-places--sources ()
+  "Return the buffers and unopened files in this buffer's project and language.
+Outside a project, return the buffers in its directory."
+  ;; Such a mode, a terminal's for one, must not be started on a copy.
+  (when (or (eq (get major-mode 'mode-class) 'special)
+            (not (or (neomacs-mcp-buffer-file) (derived-mode-p 'prog-mode))))
+    (neomacs-mcp-fail "%s holds no code.  Pass a file of the project as buffer."
+                      (buffer-name)))
+  (let* ((root (neomacs-mcp-project-root default-directory))
+         (local (not (file-remote-p default-directory)))
+         (home (if local (file-truename (or root default-directory)) default-directory))
+         (kin-p (neomacs-mcp-places--kin-predicate))
+         (open (make-hash-table :test #'equal))
+         (buffers (list (or (buffer-base-buffer) (current-buffer)))))
+    (dolist (buffer (buffer-list))
+      (when-let* ((name (buffer-local-value 'buffer-file-truename buffer))
+                  (file (if (file-remote-p name) name (expand-file-name name))))
+        (puthash file t open)
+        (when (and (if root (string-prefix-p home file) (equal home (file-name-directory file)))
+                   (not (memq buffer buffers)) (funcall kin-p file))
+          (push buffer buffers))))
+    (nconc (nreverse buffers)
+           (when-let* ((project (and root (project-current nil home))))
+             (seq-filter (lambda (file) (and (not (gethash file open)) (funcall kin-p file)))
+                         (mapcar #'expand-file-name (project-files project)))))))
+
+(defun neomacs-mcp-places--insert (source private-p)
+  "Insert the text of SOURCE, a buffer or file, and return its label.
+Return nil for what is gone, or private according to PRIVATE-P."
+  (if (bufferp source)
+      (when (and (buffer-live-p source) (not (neomacs-mcp-private-buffer-p source private-p)))
+        (insert (with-current-buffer source
+                  (neomacs-mcp-refresh)
+                  (neomacs-mcp-widened
+                    (buffer-substring-no-properties (point-min) (point-max)))))
+        (neomacs-mcp-buffer-label source))
+    ;; A link is a lock, leads out of the project, or repeats one of its files.
+    (when-let* ((attributes (file-attributes source))
+                ((not (file-attribute-type attributes)))
+                ((not (funcall private-p source source))))
+      (when (> (file-attribute-size attributes) (* 1024 1024))
+        (neomacs-mcp-check-file source))
+      (insert-file-contents source)
+      source)))
+
+(defun neomacs-mcp-places-scan (regexp function then)
+  "Call FUNCTION for each text of this project and language that matches REGEXP.
+It runs in a copy of the text, with this buffer's syntax, gets its label
+and returns a list.  Go on with the call by giving THEN all their members."
+  (let ((sources (neomacs-mcp-places--sources))
+        (private-p (neomacs-mcp-private-file-predicate))
+        (syntax (syntax-table))
+        (marker (neomacs-mcp-code-marker))
+        (deadline (+ (float-time) (neomacs-mcp-code-patience)))
+        (found nil))
+    (named-let scan ()
+      (let ((pause (+ (float-time) neomacs-mcp-places--slice)))
+        (while (and sources (< (float-time) pause))
+          (with-temp-buffer
+            (when-let* ((label (neomacs-mcp-places--insert (pop sources) private-p)))
+              (set-syntax-table syntax)
+              (goto-char (point-min))
+              (when (save-excursion (re-search-forward regexp nil t))
+                (push (funcall function label) found))))))
+      (cond ((not sources)
+             (neomacs-mcp-code-at marker (funcall then (apply #'nconc (nreverse found)))))
+            ((> (float-time) deadline)
+             (neomacs-mcp-fail "The search had %d files to go after %s s.  Pass a \
+longer timeout." (length sources) (neomacs-mcp-code-patience)))
+            (t (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (scan))))))))
+
+(defun neomacs-mcp-places-occurrences (symbol)
+  "Return where the string SYMBOL starts as a whole symbol in the current buffer."
+  (let ((case-fold-search nil)
+        (regexp (neomacs-mcp-code-symbol-regexp symbol))
+        (starts nil))
+    (neomacs-mcp-widened
+      (goto-char (point-min))
+      (while (re-search-forward regexp nil t)
+        (push (match-beginning 0) starts)))
+    (nreverse starts)))
+
+(defun neomacs-mcp-places-references (symbol then)
+  "Go on with the call by giving THEN the places of SYMBOL in the project's text."
+  (neomacs-mcp-places-scan
+   (regexp-quote symbol)
+   (lambda (label) (neomacs-mcp-places-at label (neomacs-mcp-places-occurrences symbol)))
+   then))
+
+(defun neomacs-mcp-places-definitions (text name-p then)
+  "Go on with the call by giving THEN the places of the project's definitions.
+They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
+  (let ((mode major-mode))
+    (neomacs-mcp-places-scan
+     (regexp-quote text)
+     (lambda (label)
+       (delay-mode-hooks (funcall mode))
+       (let ((outline (neomacs-mcp-places-outline)))
+         (neomacs-mcp-places-at
+          label (mapcar #'car (seq-filter
+                               (lambda (entry) (and (cdr entry) (funcall name-p (cadr entry))))
+                               (and (listp outline) outline))))))
+     then)))
+
+(defun neomacs-mcp-places-go-to-symbol (symbol then)
+  "Go on with the call by running THEN at SYMBOL, in this buffer or its project."
+  (goto-char (point-min))
+  (if (neomacs-mcp-code-find-symbol symbol)
+      (funcall then)
+    (neomacs-mcp-places-scan
+     (regexp-quote symbol)
+     (lambda (label) (and (neomacs-mcp-code-find-symbol symbol) (list label)))
+     (lambda (labels)
+       (unless labels
+         (neomacs-mcp-fail "The project's code has no symbol %s.  neomacs_symbols \
+finds similar ones." (neomacs-mcp-shorten symbol 200)))
+       (neomacs-mcp-code-in (car labels)
+         (goto-char (point-min))
+         (neomacs-mcp-code-find-symbol symbol)
+         (funcall then))))))
+
+(provide 'neomacs-mcp-places)
+;;; neomacs-mcp-places.el ends here

@@ -1,0 +1,206 @@
+;;; neomacs-mcp-tools-inspect.el --- What Emacs knows about a place  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_inspect'.
+
+;;; Code:
+
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-places)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(declare-function eglot-path-to-uri "ext:eglot")
+(declare-function eglot-server-capable "ext:eglot")
+(declare-function eglot-uri-to-path "ext:eglot")
+(declare-function jsonrpc-request "jsonrpc")
+(declare-function treesit-node-at "ext:treesit")
+(declare-function treesit-node-end "ext:treesit")
+(declare-function treesit-node-field-name "ext:treesit")
+(declare-function treesit-node-parent "ext:treesit")
+(declare-function treesit-node-start "ext:treesit")
+(declare-function treesit-node-type "ext:treesit")
+(defvar eglot-current-linepos-function)
+
+(defconst neomacs-mcp-tools-inspect--eldoc-patience 1
+  "Seconds to wait for ElDoc functions, which need not ever call back.")
+
+(defun neomacs-mcp-tools-inspect--place (position)
+  "Return the line and column of POSITION, as text."
+  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-column-at position)))
+
+(defun neomacs-mcp-tools-inspect--range (start end)
+  "Return the range from START to END, as text."
+  (concat (neomacs-mcp-tools-inspect--place start) "-"
+          (neomacs-mcp-tools-inspect--place end)))
+
+;;;; Hover
+
+(defun neomacs-mcp-tools-inspect--defined-privately-p ()
+  "Return non-nil if the server has what is at point from a private file.
+Its hover text would quote that file."
+  (when-let* (((eglot-server-capable :definitionProvider))
+              (found (car (neomacs-mcp-places-ask-definitions (list (point))))))
+    (seq-some (lambda (place)
+                (neomacs-mcp-private-file-p
+                 (eglot-uri-to-path (or (plist-get place :uri) (plist-get place :targetUri)))))
+              (if (vectorp found) found (list found)))))
+
+(defun neomacs-mcp-tools-inspect--server-hover ()
+  "Return the strings of the language server's hover text at point.
+Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
+  (when-let* ((server (neomacs-mcp-lsp-server))
+              ((eglot-server-capable :hoverProvider))
+              ((not (neomacs-mcp-tools-inspect--defined-privately-p)))
+              (contents
+               (plist-get
+                (jsonrpc-request
+                 server :textDocument/hover
+                 `(:textDocument (:uri ,(eglot-path-to-uri buffer-file-name))
+                   :position (:line ,(1- (neomacs-mcp-line-at (point)))
+                              :character ,(funcall eglot-current-linepos-function))))
+                :contents)))
+    (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
+            (if (vectorp contents) contents (list contents)))))
+
+(defun neomacs-mcp-tools-inspect--eldoc (then)
+  "Go on with the call by giving THEN the strings that ElDoc has for point."
+  (let ((docs nil) (awaited nil)
+        (symbol (intern-soft (thing-at-point 'symbol t))))
+    (run-hook-wrapped
+     'eldoc-documentation-functions
+     (lambda (function)
+       (let ((take (lambda (doc &rest options)
+                     (setq awaited (delq function awaited))
+                     (when (stringp doc)
+                       (push (if-let* ((thing (plist-get options :thing)))
+                                 (format "%s: %s" thing doc)
+                               doc)
+                             docs)))))
+         (unless (or (neomacs-mcp-lsp-own-function-p function)
+                     ;; This one shows the value.
+                     (and (eq function 'elisp-eldoc-var-docstring-with-value)
+                          (boundp symbol)
+                          (neomacs-mcp-private-variable-p symbol (symbol-value symbol))))
+           (push function awaited)
+           (let ((value (save-excursion (funcall function take))))
+             (when (or (not value) (stringp value))
+               (funcall take value)))))
+       nil))
+    (let ((finish (lambda () (funcall then (reverse docs)))))
+      (neomacs-mcp-defer-until (lambda () (not awaited)) finish
+                               neomacs-mcp-tools-inspect--eldoc-patience finish))))
+
+;;;; Structure
+
+(defun neomacs-mcp-tools-inspect--definition ()
+  "Return the name and range of the definition around point, or nil."
+  (when-let* ((name (save-excursion (add-log-current-defun))))
+    (pcase (ignore-errors (bounds-of-thing-at-point 'defun))
+      (`(,start . ,end) (concat name " " (neomacs-mcp-tools-inspect--range start end)))
+      (_ name))))
+
+(defun neomacs-mcp-tools-inspect--nodes ()
+  "Return the tree-sitter nodes around point, innermost first, or nil."
+  (when (and (fboundp 'treesit-parser-list) (featurep 'treesit) (treesit-parser-list))
+    (let ((node (treesit-node-at (point))) (rows nil))
+      (while node
+        (push (concat (when-let* ((field (treesit-node-field-name node))) (concat field ": "))
+                      (treesit-node-type node) " "
+                      (neomacs-mcp-tools-inspect--range (treesit-node-start node)
+                                                        (treesit-node-end node)))
+              rows)
+        (setq node (treesit-node-parent node)))
+      (nreverse rows))))
+
+(defun neomacs-mcp-tools-inspect--brackets ()
+  "Return the string or comment and the brackets around point, innermost first."
+  (let ((state (syntax-ppss)))
+    (append (when (nth 8 state)
+              (list (format "%s from %s" (if (nth 3 state) "string" "comment")
+                            (neomacs-mcp-tools-inspect--place (nth 8 state)))))
+            (mapcar (lambda (start)
+                      (format "%c %s" (char-after start)
+                              (if-let* ((end (ignore-errors (scan-lists start 1 0))))
+                                  (neomacs-mcp-tools-inspect--range start end)
+                                (concat (neomacs-mcp-tools-inspect--place start)
+                                        " unclosed"))))
+                    (reverse (nth 9 state))))))
+
+;;;; Looks
+
+(defun neomacs-mcp-tools-inspect--properties (plist)
+  "Return the properties in PLIST as text, with long values cut."
+  (mapconcat (lambda (pair) (format "%s=%s" (car pair) (neomacs-mcp-print (cadr pair) 120)))
+             (seq-partition plist 2) " "))
+
+(defun neomacs-mcp-tools-inspect--faces (overlays)
+  "Return the faces that OVERLAYS and the text give the character at point."
+  (when-let* ((faces (mapcan (lambda (property)
+                               (cons (get-text-property (point) property)
+                                     (mapcar (lambda (overlay) (overlay-get overlay property))
+                                             overlays)))
+                             '(face font-lock-face)))
+              (faces (delete-dups (delq nil faces))))
+    (mapconcat (lambda (face) (neomacs-mcp-print face 200)) faces ", ")))
+
+(defun neomacs-mcp-tools-inspect--sections ()
+  "Return what Emacs itself knows about point, as an alist of title and text."
+  (font-lock-ensure (neomacs-mcp-line-start (point)) (neomacs-mcp-line-end (point)))
+  (let ((overlays (overlays-at (point) t)))
+    `(("definition" . ,(neomacs-mcp-tools-inspect--definition))
+      ,(if-let* ((nodes (neomacs-mcp-tools-inspect--nodes)))
+           (cons "syntax nodes" (string-join nodes " < "))
+         (cons "syntax (no tree-sitter parser)"
+               (string-join (or (neomacs-mcp-tools-inspect--brackets) '("top level")) " < ")))
+      ("faces" . ,(neomacs-mcp-tools-inspect--faces overlays))
+      ,@(mapcar (lambda (overlay)
+                  (cons (concat "overlay " (neomacs-mcp-tools-inspect--range
+                                            (overlay-start overlay) (overlay-end overlay)))
+                        (neomacs-mcp-tools-inspect--properties (overlay-properties overlay))))
+                overlays)
+      ("text properties" . ,(neomacs-mcp-tools-inspect--properties
+                             (text-properties-at (point)))))))
+
+(defun neomacs-mcp-tools-inspect--report (hover)
+  "Reply with all about point, where the language server has the strings HOVER."
+  (let ((head (format "%s:%s in %s" (neomacs-mcp-buffer-label)
+                      (neomacs-mcp-tools-inspect--place (point)) major-mode))
+        (sections (save-excursion (neomacs-mcp-tools-inspect--sections)))
+        (none (if (neomacs-mcp-lsp-server) "none"
+                "none from ElDoc, and no language server (M-x eglot starts one)")))
+    (neomacs-mcp-tools-inspect--eldoc
+     (lambda (docs)
+       (let ((text (string-trim (string-join (append hover docs) "\n"))))
+         (neomacs-mcp-redact
+          (concat head
+                  (mapconcat (pcase-lambda (`(,title . ,body))
+                               (unless (member body '(nil ""))
+                                 (format "\n%s: %s" title body)))
+                             `(,@sections ("hover" . ,(if (equal text "") none text)))
+                             ""))))))))
+
+(neomacs-mcp-define-tool "neomacs_inspect" (read-only)
+  "What Emacs knows about a place (default: point): hover text, enclosing \
+definition, syntax nodes, faces, overlays and text properties."
+  ((buffer string "Buffer name or path")
+   (line integer :minimum 1)
+   (column integer :minimum 1)
+   (timeout number))
+  (ignore timeout)
+  (neomacs-mcp-code-in buffer
+    (neomacs-mcp-code-go line column)
+    (neomacs-mcp-lsp-call #'neomacs-mcp-tools-inspect--server-hover
+                          #'neomacs-mcp-tools-inspect--report)))
+
+(provide 'neomacs-mcp-tools-inspect)
+;;; neomacs-mcp-tools-inspect.el ends here

@@ -1,0 +1,380 @@
+;;; neomacs-mcp-tools-refactor.el --- Rename, format and fix code  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_refactor'.
+;;
+;; Eglot makes the requests, but the server's edits are applied here: Eglot
+;; would ask the person, and leave some files changed if a later one failed.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-places)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-registry)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(declare-function eglot-code-actions "ext:eglot")
+(declare-function eglot-format "ext:eglot")
+(declare-function eglot-rename "ext:eglot")
+(declare-function eglot-server-capable "ext:eglot")
+(declare-function eglot-uri-to-path "ext:eglot")
+(declare-function jsonrpc-request "jsonrpc")
+(defvar eglot-move-to-linepos-function)
+
+(defun neomacs-mcp-tools-refactor--report (change &optional note)
+  "Return the reply that tells of CHANGE, and then NOTE."
+  (concat (neomacs-mcp-change-report change) (and note "\n") note))
+
+;;;; A server's edits
+
+(defun neomacs-mcp-tools-refactor--locator (move)
+  "Return a function from an LSP position to one in the widened current buffer.
+The function MOVE goes to a column as the server counts them.  Unlike
+Eglot's, it counts lines from the position before, not from the top."
+  (let ((line 0) (start (point-min)))
+    (lambda (place)
+      (goto-char start)
+      (if (not (and (zerop (forward-line (- (plist-get place :line) line))) (bolp)))
+          (point-max)
+        (setq line (plist-get place :line) start (point))
+        (funcall move (plist-get place :character))
+        (point)))))
+
+(defun neomacs-mcp-tools-refactor--decode (text)
+  "Return TEXT, which a server may have taken from the disk, as this buffer's."
+  (string-remove-prefix "\ufeff" (if (eql (coding-system-eol-type buffer-file-coding-system) 1)
+                                     (string-replace "\r\n" "\n" text)
+                                   text)))
+
+(defun neomacs-mcp-tools-refactor--hunks (edits move)
+  "Return the hunks for the LSP text EDITS to the current buffer.
+MOVE is as for `neomacs-mcp-tools-refactor--locator'."
+  (neomacs-mcp-widened
+    (let ((locate (neomacs-mcp-tools-refactor--locator move)))
+      (mapcan (pcase-lambda (`(,start ,end ,text))
+                (neomacs-mcp-differences start (buffer-substring-no-properties start end)
+                                         (neomacs-mcp-tools-refactor--decode text)))
+              ;; The sort is stable, as insertions at one place need.
+              (sort (mapcar (lambda (edit)
+                              (let ((range (plist-get edit :range)))
+                                (list (funcall locate (plist-get range :start))
+                                      (funcall locate (plist-get range :end))
+                                      (plist-get edit :newText))))
+                            edits)
+                    #'car-less-than-car)))))
+
+(defun neomacs-mcp-tools-refactor--by-file (edit)
+  "Return (FILE . TEXT-EDITS) for each file of the LSP workspace EDIT."
+  (if-let* ((changes (plist-get edit :documentChanges)))
+      (mapcar (lambda (change)
+                (when (plist-get change :kind)
+                  (neomacs-mcp-fail "Nothing was changed: the server wants to %s a \
+file, which cannot be undone.  Do that by other means." (plist-get change :kind)))
+                (cons (eglot-uri-to-path (plist-get (plist-get change :textDocument) :uri))
+                      (plist-get change :edits)))
+              changes)
+    (mapcar (pcase-lambda (`(,uri ,edits)) (cons (eglot-uri-to-path uri) edits))
+            (seq-partition (plist-get edit :changes) 2))))
+
+(defun neomacs-mcp-tools-refactor--wholesale-p (part)
+  "Return non-nil if an edit of PART, for one file, replaces it from the top."
+  (seq-some (lambda (edit)
+              (let ((range (plist-get edit :range)))
+                (and (zerop (plist-get (plist-get range :start) :line))
+                     (> (plist-get (plist-get range :end) :line) 0))))
+            (cdr part)))
+
+(defun neomacs-mcp-tools-refactor--refuse-unsaved (buffer)
+  "Fail the call, because the server may have worked from BUFFER's file."
+  (neomacs-mcp-fail "Nothing was changed: the server reads %s from the disk, and \
+it has unsaved changes.  Save it first." (neomacs-mcp-buffer-label buffer)))
+
+(defun neomacs-mcp-tools-refactor--visit (part)
+  "Return the buffer for PART, unless its edits may be for other text."
+  (let ((server (neomacs-mcp-lsp-server))
+        (buffer (neomacs-mcp-visit (car part))))
+    (when (and (buffer-modified-p buffer) (not (eq buffer (current-buffer)))
+               (or (neomacs-mcp-tools-refactor--wholesale-p part)
+                   (not (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server)))))
+      (neomacs-mcp-tools-refactor--refuse-unsaved buffer))
+    buffer))
+
+(defun neomacs-mcp-tools-refactor--apply (parts &optional note plans)
+  "Reply with the change that PARTS and PLANS make, and NOTE.
+A part is a cons of a buffer or file and its LSP text edits; a plan is a
+cons of a buffer and its hunks."
+  (let ((move eglot-move-to-linepos-function)
+        (buffers (append (mapcar #'neomacs-mcp-tools-refactor--visit parts)
+                         (mapcar (lambda (plan) (neomacs-mcp-visit (car plan))) plans))))
+    (neomacs-mcp-tools-refactor--report
+     (neomacs-mcp-with-change buffers
+       (seq-mapn (lambda (buffer part)
+                   (with-current-buffer buffer
+                     (neomacs-mcp-check-writable)
+                     (neomacs-mcp-apply-hunks
+                      (if (memq part plans)
+                          (cdr part)
+                        (neomacs-mcp-tools-refactor--hunks (cdr part) move)))))
+                 buffers (append parts plans)))
+     note)))
+
+(defun neomacs-mcp-tools-refactor--open-unlike-disk (parts)
+  "Open the files of PARTS, and return non-nil if one now differs from the disk.
+The server has then counted bytes that the buffer lacks, such as a BOM."
+  (seq-filter (pcase-lambda (`(,file . ,_))
+                (unless (neomacs-mcp-file-buffer file)
+                  (not (memq (buffer-local-value 'buffer-file-coding-system
+                                                 (neomacs-mcp-visit file))
+                             '(utf-8-unix undecided-unix prefer-utf-8-unix)))))
+              parts))
+
+(defun neomacs-mcp-tools-refactor--answer (function)
+  "Return the server's answer to the request that Eglot's FUNCTION would make."
+  (apply #'jsonrpc-request (neomacs-mcp-lsp-request-of function)))
+
+(defun neomacs-mcp-tools-refactor--capable-p (capability)
+  "Return non-nil if the current buffer has a server with CAPABILITY."
+  (and (neomacs-mcp-lsp-server) (eglot-server-capable capability)))
+
+;;;; Renaming
+
+(defun neomacs-mcp-tools-refactor--same-p (found home)
+  "Return non-nil if the LSP definitions FOUND are those of HOME.
+Fail if that cannot be told, since the server may have read a stale file."
+  (or (equal found home)
+      (when-let* ((uri (and (vectorp home) (> (length home) 0) (plist-get (aref home 0) :uri)))
+                  ((seq-some (lambda (place) (equal (plist-get place :uri) uri)) found))
+                  (buffer (neomacs-mcp-file-buffer (eglot-uri-to-path uri)))
+                  ((buffer-modified-p buffer)))
+        (neomacs-mcp-tools-refactor--refuse-unsaved buffer))))
+
+(defun neomacs-mcp-tools-refactor--plan-unsaved (buffer name)
+  "Return the plan that renames to NAME, in BUFFER, the uses of what is at point."
+  (let ((symbol (neomacs-mcp-code-symbol-at-point))
+        (home (car (neomacs-mcp-places-ask-definitions (list (point))))))
+    (with-current-buffer buffer
+      (let ((starts (neomacs-mcp-places-in-code symbol)))
+        (cons buffer
+              (cl-loop for start in starts
+                       for found in (neomacs-mcp-places-ask-definitions starts)
+                       when (and (> (length found) 0)
+                                 (neomacs-mcp-tools-refactor--same-p found home))
+                       collect (list start symbol name)))))))
+
+(defun neomacs-mcp-tools-refactor--ask-rename (name)
+  "Return a cons of the parts and plans that give the symbol at point NAME."
+  (let* ((parts (neomacs-mcp-tools-refactor--by-file
+                 (neomacs-mcp-tools-refactor--answer (lambda () (eglot-rename name)))))
+         ;; A whole file, made from the disk, would wipe out unsaved text.
+         (unsaved (and (seq-some #'neomacs-mcp-tools-refactor--wholesale-p parts)
+                       (neomacs-mcp-places-unsaved-buffers))))
+    (cons (seq-remove (lambda (part) (and unsaved (memq (neomacs-mcp-file-buffer (car part))
+                                                        unsaved)))
+                      parts)
+          (seq-filter #'cdr (mapcar (lambda (buffer)
+                                      (neomacs-mcp-tools-refactor--plan-unsaved buffer name))
+                                    unsaved)))))
+
+(defun neomacs-mcp-tools-refactor--rename-by-server (name)
+  "Reply with the change that gives the symbol at point NAME."
+  (neomacs-mcp-lsp-call
+   (lambda () (neomacs-mcp-tools-refactor--ask-rename name))
+   (pcase-lambda (`(,parts . ,plans))
+     (cond ((not parts)
+            (neomacs-mcp-fail "The language server finds nothing to rename there.  \
+Pass the line and column of a symbol."))
+           ((neomacs-mcp-tools-refactor--open-unlike-disk parts)
+            (neomacs-mcp-tools-refactor--rename-by-server name))
+           (t (neomacs-mcp-tools-refactor--apply parts nil plans))))))
+
+(defun neomacs-mcp-tools-refactor--rename-by-text (symbol name)
+  "Reply with the change that gives each reference to SYMBOL the NAME."
+  (neomacs-mcp-code-check-symbol name)
+  (neomacs-mcp-places-references
+   symbol
+   (lambda (places)
+     (unless places
+       (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling." symbol))
+     (let ((syntax (syntax-table)))
+       (neomacs-mcp-tools-refactor--report
+        (neomacs-mcp-apply-plans
+         (mapcar (lambda (label)
+                   (with-current-buffer (neomacs-mcp-visit label)
+                     (neomacs-mcp-check-writable)
+                     (cons (current-buffer)
+                           (mapcar (lambda (start) (list start symbol name))
+                                   (with-syntax-table syntax
+                                     (neomacs-mcp-places-occurrences symbol))))))
+                 (delete-consecutive-dups (mapcar #'car places))))
+        "[No language server: renamed the references that neomacs_xref finds by \
+text, in comments, strings and other scopes too.  Check the diff.]")))))
+
+(defun neomacs-mcp-tools-refactor--rename (name symbol)
+  "Reply with the change that gives NAME to SYMBOL, or else to that at point."
+  (cond ((neomacs-mcp-tools-refactor--capable-p :renameProvider)
+         (if symbol
+             (neomacs-mcp-places-go-to-symbol
+              symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil)))
+           (neomacs-mcp-tools-refactor--rename-by-server name)))
+        ((bound-and-true-p lsp-managed-mode)
+         (neomacs-mcp-fail "lsp-mode manages this buffer.  Run lsp-rename with \
+neomacs_command."))
+        (t (neomacs-mcp-tools-refactor--rename-by-text
+            (or symbol (neomacs-mcp-code-symbol-at-point)) name))))
+
+;;;; Formatting
+
+(defun neomacs-mcp-tools-refactor--format (start end)
+  "Reply with the change that formats from START to END, or if nil the buffer."
+  (cond ((neomacs-mcp-tools-refactor--capable-p
+          (if start :documentRangeFormattingProvider :documentFormattingProvider))
+         (neomacs-mcp-lsp-call
+          (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
+          (lambda (edits)
+            (neomacs-mcp-tools-refactor--apply (list (cons (current-buffer) edits))))))
+        ;; Where indentation has meaning, redoing it could change the program.
+        ((or electric-indent-inhibit (not (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode))
+             (and (eq indent-line-function #'indent-relative) (not indent-region-function)))
+         (neomacs-mcp-fail "No language server formats this buffer, and %s cannot \
+indent it safely.  Start one with M-x eglot." major-mode))
+        (t (neomacs-mcp-check-writable)
+           (neomacs-mcp-tools-refactor--report
+            (neomacs-mcp-with-change (current-buffer)
+              (let ((deactivate-mark nil))
+                (indent-region (or start (point-min)) (or end (point-max)))))
+            (format "[No language server formats this: indented by %s.]" major-mode)))))
+
+;;;; Code actions
+
+(defun neomacs-mcp-tools-refactor--titles (actions)
+  "Return the text that lists the code ACTIONS."
+  (if actions
+      (concat "Code actions; pass one as value:\n"
+              (mapconcat (lambda (action) (plist-get action :title)) actions "\n"))
+    "The language server has no code actions there."))
+
+(defun neomacs-mcp-tools-refactor--choose (actions title)
+  "Return the one of ACTIONS that has TITLE, or that alone contains it."
+  (let ((close (seq-filter (lambda (action) (string-search title (plist-get action :title)))
+                           actions)))
+    (or (seq-find (lambda (action) (equal (plist-get action :title) title)) close)
+        (and (not (cdr close)) (car close))
+        (neomacs-mcp-fail "%S names no single code action.  %s" title
+                          (neomacs-mcp-tools-refactor--titles actions)))))
+
+(defun neomacs-mcp-tools-refactor--outcome (action)
+  "Return a cons of a note, or nil, and the workspace edits of the code ACTION."
+  (let ((server (neomacs-mcp-lsp-server)))
+    (unless (or (plist-get action :edit) (plist-get action :command))
+      (setq action (jsonrpc-request server :codeAction/resolve action)))
+    (let ((command (if (stringp (plist-get action :command)) action
+                     (plist-get action :command))))
+      (cond ((plist-get action :edit)
+             (list (and command (format "[Its follow-up command %s was not run.]"
+                                        (plist-get command :command)))
+                   (plist-get action :edit)))
+            (command
+             (cons nil (jsonrpc-request
+                        server :workspace/executeCommand
+                        (list :command (plist-get command :command)
+                              :arguments (or (plist-get command :arguments) [])))))))))
+
+(defun neomacs-mcp-tools-refactor--code-action (start end title)
+  "Reply with the code actions from START to END, or the change of that with TITLE."
+  (unless (neomacs-mcp-tools-refactor--capable-p :codeActionProvider)
+    (neomacs-mcp-fail "No language server offers code actions in this buffer.  \
+Start one with M-x eglot."))
+  (neomacs-mcp-checkup-buffers            ; Fixes come from fresh diagnostics.
+   (list (current-buffer))
+   (lambda (_checks)
+     (neomacs-mcp-code-at start
+       (neomacs-mcp-lsp-call
+        (lambda ()
+          (let ((actions (eglot-code-actions start end)))
+            (if title
+                (neomacs-mcp-tools-refactor--outcome
+                 (neomacs-mcp-tools-refactor--choose actions title))
+              (neomacs-mcp-tools-refactor--titles actions))))
+        (lambda (outcome)
+          (if (stringp outcome)
+              outcome
+            (neomacs-mcp-tools-refactor--apply
+             (mapcan #'neomacs-mcp-tools-refactor--by-file (cdr outcome))
+             (car outcome)))))))))
+
+;;;; Comments
+
+(defun neomacs-mcp-tools-refactor--todo (text)
+  "Reply with the change that puts a comment with TEXT above the line at point."
+  (forward-line 0)
+  (unless comment-start
+    (neomacs-mcp-fail "%s has no comments.  Use neomacs_edit." major-mode))
+  (when (or (nth 8 (syntax-ppss)) (eq (char-before (1- (point))) ?\\))
+    (neomacs-mcp-fail "That line starts inside a string, a comment or a continued \
+line.  Choose another."))
+  (neomacs-mcp-check-writable)
+  (let ((start (point))
+        (indent (buffer-substring-no-properties
+                 (point) (save-excursion (skip-chars-forward " \t") (point))))
+        (deactivate-mark nil))
+    (neomacs-mcp-tools-refactor--report
+     (neomacs-mcp-with-change (current-buffer)
+       (dolist (line (split-string (concat "TODO: " text) "[\r\n]+" t))
+         ;; In C, a backslash at the end would take the next line into the comment.
+         (insert-before-markers indent line (if (string-suffix-p "\\" line) "." "") "\n"))
+       (comment-region start (point))))))
+
+;;;; The tool
+
+(defun neomacs-mcp-tools-refactor--end (line column end-line)
+  "Return a marker at the end of the range from point to END-LINE.
+Without that, the range ends with LINE, unless COLUMN names a place in it."
+  (when (and end-line (< end-line line))
+    (neomacs-mcp-fail "Argument end_line must not be less than line."))
+  (save-excursion
+    (when (or end-line (not column))
+      (goto-char (neomacs-mcp-line-end (neomacs-mcp-position (or end-line line)))))
+    (neomacs-mcp-code-marker)))
+
+(neomacs-mcp-define-tool "neomacs_refactor" (destructive)
+  "Through the language server if there is one; whole or not at all, unsaved. \
+rename: symbol, or that at line/column, to value, across files. format: the \
+buffer, or line to end_line. code_action: lists those at line, or applies the \
+one titled value. todo: comment value above line."
+  ((action (enum rename format code-action todo) :required t)
+   (buffer string :required t)
+   (symbol string)
+   (line integer :minimum 1)
+   (column integer :minimum 1)
+   (end-line integer)
+   (value string)
+   (timeout number))
+  (ignore timeout)
+  (when (and (memq action '(rename todo)) (member value '(nil "")))
+    (neomacs-mcp-fail "Pass value: the new name, or the text of the comment."))
+  (unless (or line (pcase action ('rename symbol) ('format (not end-line))))
+    (neomacs-mcp-fail "Pass line%s." (if (eq action 'rename) " and column, or symbol" "")))
+  (neomacs-mcp-code-in buffer
+    (neomacs-mcp-code-go line column symbol)
+    (when (eq action 'format) (forward-line 0))
+    (let ((start (and line (neomacs-mcp-code-marker)))
+          (end (and line (neomacs-mcp-tools-refactor--end line column end-line))))
+      (pcase action
+        ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol)))
+        ('format (neomacs-mcp-tools-refactor--format start end))
+        ('code-action (neomacs-mcp-tools-refactor--code-action start end value))
+        ('todo (neomacs-mcp-tools-refactor--todo value))))))
+
+(provide 'neomacs-mcp-tools-refactor)
+;;; neomacs-mcp-tools-refactor.el ends here

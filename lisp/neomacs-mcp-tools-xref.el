@@ -1,0 +1,169 @@
+;;; neomacs-mcp-tools-xref.el --- Outlines, definitions and references  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_symbols' and `neomacs_xref'.
+
+;;; Code:
+
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-places)
+(require 'neomacs-mcp-registry)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(declare-function eglot-server-capable "ext:eglot")
+(declare-function xref-backend-apropos "xref")
+(declare-function xref-backend-definitions "xref")
+(declare-function xref-backend-identifier-at-point "xref")
+(declare-function xref-backend-references "xref")
+(declare-function xref-find-backend "xref")
+
+(defconst neomacs-mcp-tools-xref--by-text
+  "[No language server (M-x eglot starts one): a search of the project's text.]"
+  "The note on references that no back end has understood.")
+
+(defconst neomacs-mcp-tools-xref--by-imenu
+  "[From imenu: no language server answers this here (M-x eglot starts one).]"
+  "The note on definitions that no back end has found.")
+
+(defun neomacs-mcp-tools-xref--backend ()
+  "Return the xref back end of the current buffer, or nil if it has no data."
+  (require 'xref)
+  (neomacs-mcp-lsp-server)
+  (let ((backend (xref-find-backend)))
+    (and (or (not (eq backend 'etags)) tags-file-name tags-table-list)
+         backend)))
+
+(defun neomacs-mcp-tools-xref--list (places what &optional note)
+  "Return the lines for PLACES, which are WHAT, and then NOTE."
+  (concat (if places
+              (mapconcat
+               (pcase-lambda (`(,label ,line ,column ,text))
+                 (concat label (and line (format ":%d:%d" line column)) ": "
+                         (string-trim (if (> (length text) 200)
+                                          (concat (substring text 0 200) "…")
+                                        text))))
+               places "\n")
+            (format "No %s found." what))
+          (and note "\n") note))
+
+;;;; Symbols
+
+(defun neomacs-mcp-tools-xref--outline-row (names line column)
+  "Return the row for the imenu entry with NAMES, at LINE and COLUMN."
+  (format "%d:%d: %s%s" line column (mapconcat #'identity (reverse names) " > ")
+          (if-let* ((kind (and names (get-text-property 0 'breadcrumb-kind (car names))))
+                    ((not (member kind (cdr names)))))
+              (concat " (" kind ")")
+            "")))
+
+(defun neomacs-mcp-tools-xref--outline (outline)
+  "Return the text for OUTLINE, which is the current buffer's."
+  (when (eq outline 'unavailable)
+    (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
+server.  Start one with M-x eglot, or use neomacs_search." major-mode))
+  (mapconcat #'identity
+             (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
+                   (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row
+                                                   outline))
+             "\n"))
+
+(defun neomacs-mcp-tools-xref--project-symbols (query)
+  "Reply with the symbols of the project that match QUERY."
+  (let ((backend (neomacs-mcp-tools-xref--backend)))
+    ;; The back end for Emacs Lisp would search what is loaded instead.
+    (if (pcase backend
+          ((or 'nil 'elisp) nil)
+          ('eglot (eglot-server-capable :workspaceSymbolProvider))
+          (_ t))
+        (neomacs-mcp-lsp-call
+         (lambda () (neomacs-mcp-places-of-xrefs (xref-backend-apropos backend query)))
+         (lambda (places) (neomacs-mcp-tools-xref--list places "symbols")))
+      (neomacs-mcp-places-definitions
+       query (lambda (name) (string-search (downcase query) (downcase name)))
+       (lambda (places)
+         (neomacs-mcp-tools-xref--list places "symbols" neomacs-mcp-tools-xref--by-imenu))))))
+
+(neomacs-mcp-define-tool "neomacs_symbols" (read-only)
+  "Outline of a buffer or file; with query, matching definitions across its project."
+  ((buffer string "Buffer name or path")
+   (query string "Part of a name")
+   (timeout number))
+  (ignore timeout)
+  (neomacs-mcp-code-in buffer
+    (if (member query '(nil ""))
+        (neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
+                              #'neomacs-mcp-tools-xref--outline)
+      (neomacs-mcp-tools-xref--project-symbols query))))
+
+;;;; Definitions and references
+
+(defun neomacs-mcp-tools-xref--imenu-definitions (symbol unplaced)
+  "Reply with the definitions of SYMBOL that imenu finds, or else with UNPLACED."
+  (let ((regexp (concat "\\`" (regexp-quote symbol) "\\(?:\\'\\|[ (]\\)")))
+    (neomacs-mcp-places-definitions
+     symbol (lambda (name) (let ((case-fold-search nil)) (string-match-p regexp name)))
+     (lambda (places)
+       (if (and unplaced (not places))
+           (neomacs-mcp-tools-xref--list unplaced "definitions")
+         (neomacs-mcp-tools-xref--list places "definitions"
+                                       neomacs-mcp-tools-xref--by-imenu))))))
+
+(defun neomacs-mcp-tools-xref--loaded-definitions (symbol places)
+  "Reply with PLACES, where Emacs has loaded SYMBOL from, if it is still there."
+  ;; For a definition that has left its file, xref gives the first line.
+  (let ((moved-p (pcase-lambda (`(,_ ,line ,_ ,text))
+                   (and (eql line 1) (not (string-search symbol text))))))
+    (if (and places (not (seq-some moved-p places)))
+        (neomacs-mcp-tools-xref--list places "definitions")
+      (neomacs-mcp-tools-xref--imenu-definitions symbol (seq-remove moved-p places)))))
+
+(defun neomacs-mcp-tools-xref--ask (backend what identifier)
+  "Return the places that BACKEND has as WHAT of IDENTIFIER."
+  (if (eq what 'definitions)
+      (neomacs-mcp-places-of-xrefs (xref-backend-definitions backend identifier))
+    (funcall (if (eq backend 'eglot) #'neomacs-mcp-places-with-unsaved #'identity)
+             (neomacs-mcp-places-of-xrefs (xref-backend-references backend identifier)))))
+
+(defun neomacs-mcp-tools-xref--find (what &optional symbol)
+  "Reply with WHAT, `definitions' or `references', of SYMBOL or else of point."
+  (let* ((backend (neomacs-mcp-tools-xref--backend))
+         (name (lambda () (or symbol (neomacs-mcp-code-symbol-at-point)))))
+    (cond
+     ((and (eq what 'references) (memq backend '(nil elisp etags)))
+      (neomacs-mcp-places-references
+       (funcall name)
+       (lambda (places)
+         (neomacs-mcp-tools-xref--list places what neomacs-mcp-tools-xref--by-text))))
+     ((not backend) (neomacs-mcp-tools-xref--imenu-definitions (funcall name) nil))
+     ((and symbol (not (memq backend '(elisp etags)))) ; Servers go by position.
+      (neomacs-mcp-places-go-to-symbol symbol (lambda () (neomacs-mcp-tools-xref--find what))))
+     (t (neomacs-mcp-lsp-call
+         (lambda ()
+           (neomacs-mcp-tools-xref--ask
+            backend what (or symbol (xref-backend-identifier-at-point backend) (funcall name))))
+         (lambda (places)
+           (if (eq backend 'elisp)
+               (neomacs-mcp-tools-xref--loaded-definitions (funcall name) places)
+             (neomacs-mcp-tools-xref--list places what))))))))
+
+(neomacs-mcp-define-tool "neomacs_xref" (read-only)
+  "Definitions or references of a symbol, or of what is at line and column, \
+unsaved text included. Uses the buffer's language server if it has one."
+  ((what (enum definitions references) :required t)
+   (buffer string "Buffer name or path")
+   (symbol string)
+   (line integer :minimum 1)
+   (column integer :minimum 1)
+   (timeout number))
+  (ignore timeout)
+  (neomacs-mcp-code-in buffer
+    (neomacs-mcp-code-go line column symbol)
+    (neomacs-mcp-tools-xref--find what (and (not line) symbol))))
+
+(provide 'neomacs-mcp-tools-xref)
+;;; neomacs-mcp-tools-xref.el ends here

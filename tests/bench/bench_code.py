@@ -1,0 +1,98 @@
+"""Code tools, against the Emacs functions that do their work."""
+
+import subprocess
+from functools import partial
+
+from harness import Client, Editor, compare, lisp_string, wait_for
+
+PAGE = 2 << 20
+
+
+def project(editor: Editor, name: str, files: dict[str, str]) -> None:
+    """Writes a Git project, and visits its first file."""
+    paths = [editor.write(f"{name}/{file}", text) for file, text in files.items()]
+    subprocess.run(["git", "init", "-q", editor.home / name], env=editor.env, check=True)
+    editor.person(f"(switch-to-buffer (find-file-noselect {lisp_string(paths[0])})) nil")
+
+
+def versus(editor: Editor, agent: Client, work: str, tool: str, lisp: str, **args: object) -> None:
+    """Times a tool against Lisp that runs through the same relay."""
+    compare(
+        work,
+        partial(agent.call, tool, max_bytes=PAGE, timeout=50, **args),
+        {lisp.strip("(").split()[0].strip(")"): baseline(editor, agent, lisp)},
+    )
+
+
+def baseline(editor: Editor, agent: Client, lisp: str) -> partial[str]:
+    editor.person(f"(defalias 'baseline (byte-compile (lambda () (save-excursion {lisp}) nil)))")
+    return partial(agent.call, "eval", code="(baseline)", timeout=50)
+
+
+def diagnostics(editor: Editor, agent: Client, count: int) -> None:
+    project(editor, f"notes{count}", {"a.txt": "some text with a flaw in it\n" * count})
+    editor.person("""
+        (setq-local flymake-diagnostic-functions
+          (list (lambda (report &rest _)
+            (funcall report (mapcar (lambda (at) (flymake-make-diagnostic
+                                      (current-buffer) at (+ at 4) :warning "A flaw"))
+                                    (number-sequence 18 (point-max) 28))))))
+        (flymake-mode 1)""")
+    check = "(flymake-start) (flymake-diagnostics)"
+    versus(editor, agent, f"diagnostics, {count:,} findings", "diagnostics", check)
+
+
+def lisp_project(editor: Editor, agent: Client, size: int) -> None:
+    def text(file: int, count: int) -> str:
+        return "".join(f"(defun f{file}-{n} (x)\n  (car x))\n\n" for n in range(count))
+
+    files = {f"f{n}.el": text(n, 100) + "(shared 1)\n" * (n % 5 == 0) for n in range(size)}
+    project(editor, f"lisp{size}", {"a.el": "(shared 0)\n" + text(size, size * 10), **files})
+    editor.person("(require 'xref) (require 'imenu)")
+    outline = "(imenu-default-create-index-function)"
+    versus(editor, agent, f"symbols, {size * 10:,} in Lisp", "symbols", outline)
+    search = '(xref-references-in-directory "shared" default-directory)'
+    work = f"xref references, {size} Lisp files"
+    versus(editor, agent, work, "xref", search, what="references", symbol="shared")
+
+
+def c_project(editor: Editor, agent: Client, count: int) -> None:
+    callers = "".join(f"int f{n}(int x) {{ return aaa(x) + {n}; }}\n" for n in range(count))
+    name = f"c{count}.c"
+    project(editor, f"c{count}", {name: "int aaa(int x);\n" + callers})
+    editor.person("""(require 'eglot) (setq eglot-sync-connect nil eglot-confirm-server-edits nil)
+        (call-interactively 'eglot) (goto-char 5)""")
+    wait_for(lambda: editor.person("(eglot-managed-p)") == "t")
+    agent.call("diagnostics", timeout=50)
+    versus(editor, agent, f"symbols, {count:,} from clangd", "symbols", "(eglot-imenu)")
+    references = '(xref-backend-references \'eglot "")'
+    work = f"xref references, {count:,} from clangd"
+    versus(editor, agent, work, "xref", references, what="references")
+    hover = """(jsonrpc-request (eglot-current-server) :textDocument/hover
+        `(:textDocument (:uri ,(eglot-path-to-uri buffer-file-name))
+          :position (:line 0 :character 4)))
+        (add-log-current-defun) (bounds-of-thing-at-point 'defun)
+        (font-lock-ensure 1 16)"""
+    versus(editor, agent, f"inspect, {count:,} lines, clangd", "inspect", hover)
+
+    def rename() -> None:
+        for value in ("bbb", "aaa"):
+            agent.call("refactor", action="rename", buffer=name, line=1, column=5, value=value)
+
+    twice = '(dolist (name \'("bbb" "aaa")) (goto-char 5) (eglot-rename name))'
+    compare(
+        f"refactor, rename {count:,} uses and back, clangd",
+        rename,
+        {"eglot-rename": baseline(editor, agent, twice)},
+        runs=3,
+    )
+
+
+def run() -> None:
+    with Editor() as editor:
+        agent = editor.connect()
+        for scale in (1, 10):
+            diagnostics(editor, agent, 500 * scale)
+            lisp_project(editor, agent, 30 * scale)
+            if editor.person("(>= emacs-major-version 30)") == "t":
+                c_project(editor, agent, 30 * scale)
