@@ -16,13 +16,16 @@
 ;; messages out of the echo area.
 ;;
 ;; Code that supplies its own input, by a keyboard macro or in
-;; `unread-command-events', may read until that runs out.
+;; `unread-command-events', may read until that runs out.  Under
+;; `neomacs-mcp-call-with-script', the same traps then hand out the agent's
+;; answers, and abandon only a question that has none.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-print)
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (define-error 'neomacs-mcp-prompt "Emacs asked for input" 'neomacs-mcp-error)
 
@@ -32,6 +35,26 @@
 (defvar neomacs-mcp-input--barred nil
   "Non-nil while the person must not be asked.")
 
+(defvar neomacs-mcp-prompt-frames nil
+  "The `backtrace-frames' of the last question that was abandoned.
+Bind it around a call to learn where that asked.")
+
+(cl-defstruct (neomacs-mcp-script (:constructor neomacs-mcp-make-script) (:copier nil))
+  "An agent's side of a dialogue."
+  (answers nil :documentation "The strings that are left for prompts.")
+  (prompts nil :documentation "The prompts that have taken one, last first."))
+
+(defvar neomacs-mcp-input--script nil
+  "The script of the running call, if it has one.")
+
+(defvar neomacs-mcp-input--last-key nil
+  "The last cons of the keys that were last given as an answer.")
+
+(defconst neomacs-mcp-input--macro-end
+  '(help-echo nil neomacs-mcp-input--run-out nil nil nil)
+  "An event that keeps a keyboard macro from running out within a command.
+Any read of it, from C too, calls the function and then reads again.")
+
 (defvar neomacs-mcp-input--messages-start (make-marker)
   "Where the messages of the running call start in the log.")
 
@@ -40,54 +63,152 @@
   (when-let* ((log (marker-buffer neomacs-mcp-input--messages-start)))
     (with-current-buffer log
       (when (< neomacs-mcp-input--messages-start (point-max))
-        (buffer-substring-no-properties neomacs-mcp-input--messages-start
-                                        (1- (point-max)))))))
+        (string-trim (buffer-substring-no-properties neomacs-mcp-input--messages-start
+                                                     (point-max))
+                     "\n" "\n")))))
 
-(defun neomacs-mcp-input--abandon (prompt &optional choices default)
-  "Leave the code that asks PROMPT, offering the strings CHOICES and DEFAULT."
+(defun neomacs-mcp-input--prompt-text (prompt)
+  "Return the text of PROMPT, or if that is nil, of what seems to be asked."
+  (let ((codes (and (not prompt) (commandp this-command t)
+                    (cadr (interactive-form this-command)))))
+    (cond ((stringp prompt) (substring-no-properties prompt))
+          ((and (stringp codes)
+                (let ((case-fold-search nil))
+                  (string-match "^[*@^]*[ckK]\\(.*\\)" codes)))
+           (match-string 1 codes))
+          ;; Some readers of keys ask with `message'.
+          ((neomacs-mcp-call-messages)
+           (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
+          ((and this-command (symbolp this-command)) (format "[a key for %s]" this-command))
+          (t ""))))
+
+(defun neomacs-mcp-input--abandon (prompt &optional choices default misfit)
+  "Leave the code that asks PROMPT, offering the strings CHOICES and DEFAULT.
+MISFIT is the answer that it cannot take, if any."
+  (setq neomacs-mcp-prompt-frames (backtrace-frames))
   (throw 'neomacs-mcp-input--question
-         (list (if (stringp prompt)
-                   (substring-no-properties prompt)
-                 ;; Some readers of keys ask with `message'.
-                 (car (last (split-string (or (neomacs-mcp-call-messages) "")
-                                          "\n"))))
-               choices default)))
+         (list (neomacs-mcp-input--prompt-text prompt) choices default misfit)))
+
+(defun neomacs-mcp-input--next-answer ()
+  "Return the answer for the next prompt, or nil."
+  (and neomacs-mcp-input--script
+       (car (neomacs-mcp-script-answers neomacs-mcp-input--script))))
+
+(defun neomacs-mcp-input--answer (convert prompt &optional choices default)
+  "Return what the function CONVERT makes of the next answer, for PROMPT.
+If there is none, or that is nil, abandon PROMPT with CHOICES and DEFAULT.
+CHOICES may be a function that returns them."
+  (let* ((answer (neomacs-mcp-input--next-answer))
+         (value (and answer (save-match-data (funcall convert answer)))))
+    (unless value
+      (neomacs-mcp-input--abandon
+       prompt (if (functionp choices) (funcall choices) choices) default answer))
+    (pop (neomacs-mcp-script-answers neomacs-mcp-input--script))
+    (push (save-match-data (neomacs-mcp-input--prompt-text prompt))
+          (neomacs-mcp-script-prompts neomacs-mcp-input--script))
+    value))
 
 (defun neomacs-mcp-input--starved-p ()
   "Return non-nil if a read now would have to come from the person."
   (and neomacs-mcp-input--barred
        (not unread-command-events)
        (not (and (arrayp executing-kbd-macro)
-                 (< executing-kbd-macro-index (length executing-kbd-macro))))))
+                 (< executing-kbd-macro-index (length executing-kbd-macro))
+                 (not (eq (aref executing-kbd-macro executing-kbd-macro-index)
+                          neomacs-mcp-input--macro-end))))))
+
+(defun neomacs-mcp-input--yes-or-no (answer yes no)
+  "Return YES or NO, whichever the string ANSWER means, or nil."
+  (pcase (downcase answer)
+    ((or "y" "yes") yes)
+    ((or "n" "no") no)))
+
+(defun neomacs-mcp-input--keys (answer)
+  "Return the events of ANSWER as a list, if it is a key or one key sequence."
+  (let ((keys (if (= (length answer) 1)
+                  answer
+                (or (neomacs-mcp-input--yes-or-no answer "y" "n")
+                    (ignore-errors (kbd answer))))))
+    (when (or (= (length keys) 1)
+              (and (> (length keys) 1) (keymapp (key-binding (substring keys 0 -1)))))
+      (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys)))))
 
 ;;;; The minibuffer
 
+(defun neomacs-mcp-input--minibuffer-choices ()
+  "Return the choices of the current minibuffer."
+  (when (and minibuffer-completion-table (not minibuffer-completing-file-name))
+    (ignore-errors (all-completions "" minibuffer-completion-table
+                                    minibuffer-completion-predicate))))
+
 (defun neomacs-mcp-input--abandon-minibuffer ()
   "Leave the current minibuffer, and report what it asks."
-  (neomacs-mcp-input--abandon
-   (minibuffer-prompt)
-   (when (and minibuffer-completion-table (not minibuffer-completing-file-name))
-     (ignore-errors (all-completions "" minibuffer-completion-table
-                                     minibuffer-completion-predicate)))
-   (if (consp minibuffer-default) (car minibuffer-default) minibuffer-default)))
+  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-input--minibuffer-choices)
+                              minibuffer-default))
+
+(defun neomacs-mcp-input--minibuffer-text (answer)
+  "Return the contents that give ANSWER in the current minibuffer, or nil."
+  (pcase (command-remapping #'self-insert-command)
+    ;; `y-or-n-p' would take any other text for a no.
+    ('y-or-n-p-insert-other (neomacs-mcp-input--yes-or-no answer "y" "n"))
+    ((or 'read-char-from-minibuffer-insert-char
+         'read-char-from-minibuffer-insert-other)
+     (let ((keys (neomacs-mcp-input--keys answer)))
+       (and (characterp (car keys)) (not (cdr keys))
+            (not (eq (key-binding (vconcat keys))
+                     'read-char-from-minibuffer-insert-other))
+            (concat keys))))
+    ((guard (eq minibuffer-history-variable 'yes-or-no-p-history))
+     (neomacs-mcp-input--yes-or-no answer "yes" "no"))
+    (_ answer)))
 
 (defun neomacs-mcp-input--check-minibuffer ()
-  "Leave the minibuffer if no input is left for it."
+  "Answer or abandon the minibuffer if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (neomacs-mcp-input--abandon-minibuffer)))
+    (let ((text (neomacs-mcp-input--answer
+                 #'neomacs-mcp-input--minibuffer-text (minibuffer-prompt)
+                 #'neomacs-mcp-input--minibuffer-choices minibuffer-default)))
+      (remove-hook 'minibuffer-exit-hook #'neomacs-mcp-input--check-exit t)
+      (delete-minibuffer-contents)
+      (insert text)
+      (exit-minibuffer))))
 
 (defun neomacs-mcp-input--check-exit ()
   "Leave the minibuffer for good if a macro ran out within a key sequence.
 Emacs would accept its contents."
-  (unless this-command
-    (neomacs-mcp-input--check-minibuffer)))
+  (when (and (not this-command) (neomacs-mcp-input--starved-p))
+    (neomacs-mcp-input--abandon-minibuffer)))
 
 (defun neomacs-mcp-input--enter-minibuffer ()
   "Let the minibuffer run only for as long as the code itself feeds it."
   (when neomacs-mcp-input--barred
-    (neomacs-mcp-input--check-minibuffer)
-    (add-hook 'post-command-hook #'neomacs-mcp-input--check-minibuffer nil t)
+    (when (and (not (neomacs-mcp-input--next-answer)) (neomacs-mcp-input--starved-p))
+      (neomacs-mcp-input--abandon-minibuffer))
+    ;; The command loop runs this hook once before it reads any key.
+    (add-hook 'post-command-hook #'neomacs-mcp-input--check-minibuffer -100 t)
     (add-hook 'minibuffer-exit-hook #'neomacs-mcp-input--check-exit nil t)))
+
+(defun neomacs-mcp-input--complete (prompt table predicate must-match
+                                           _initial _history default &rest _)
+  "Return the next answer, as `completing-read' would for PROMPT.
+TABLE, PREDICATE, MUST-MATCH and DEFAULT are as there.  The answer is
+taken exactly, whatever a completion UI would have picked for it."
+  (neomacs-mcp-input--answer
+   (lambda (answer)
+     (let ((text (if minibuffer-completing-file-name
+                     ;; `read-file-name' substitutes variables.
+                     (string-replace "$" "$$" (expand-file-name answer))
+                   answer)))
+       (cond ((equal answer "") (or (car (ensure-list default)) answer))
+             ((memq must-match '(nil confirm confirm-after-completion)) text)
+             ((functionp must-match) (and (funcall must-match text) text))
+             ((test-completion text table predicate) text))))
+   prompt
+   (lambda ()
+     (unless minibuffer-completing-file-name
+       (or (all-completions (or (neomacs-mcp-input--next-answer) "") table predicate)
+           (all-completions "" table predicate))))
+   default))
 
 (defun neomacs-mcp-input--command-error (err &rest _)
   "Report ERR, after which a command loop would read the person's keys."
@@ -96,14 +217,21 @@ Emacs would accept its contents."
 ;;;; Keys, dialogs and waits
 
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
-  "Abandon a read of keys with PROMPT, if no input is left for it."
+  "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (neomacs-mcp-input--abandon prompt)))
+    (setq unread-command-events
+          (neomacs-mcp-input--answer #'neomacs-mcp-input--keys prompt)
+          neomacs-mcp-input--last-key (last unread-command-events))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
-  "Abandon `read-multiple-choice' with PROMPT and CHOICES, if unanswered."
+  "Answer or abandon `read-multiple-choice' with PROMPT and CHOICES.
+Return nil if input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (neomacs-mcp-input--abandon
+    (neomacs-mcp-input--answer
+     (lambda (answer)
+       (or (cdr (assoc answer (mapcar (lambda (choice) (cons (cadr choice) choice))
+                                      choices)))
+           (assq (car (neomacs-mcp-input--keys answer)) choices)))
      prompt (mapcar (lambda (choice)
                       (format "%s: %s" (single-key-description (car choice))
                               (cadr choice)))
@@ -146,13 +274,75 @@ For an agent, do so without reading the input."
         (neomacs-mcp-input--abandon-minibuffer)
       (neomacs-mcp-input--abandon nil))))
 
+;;;; Keyboard macros
+
+(defun neomacs-mcp-input--run-out (&rest _)
+  "Answer or abandon the read that has reached the end of a keyboard macro."
+  (setq executing-kbd-macro-index (1- executing-kbd-macro-index))
+  (cond (real-this-command (neomacs-mcp-input--read-key)) ; Not a command loop.
+        ((minibufferp nil t) (neomacs-mcp-input--abandon-minibuffer))
+        (t (throw 'neomacs-mcp-input--question
+                  (format "The keys end within the sequence %s.  Complete it."
+                          (key-description (this-single-command-keys)))))))
+
+(defun neomacs-mcp-input--extend-macro ()
+  "Keep the running macro from running out within the next command.
+Its reads would then get no key at all, or from Emacs 30 on, the person's."
+  (when (memq this-command '(nil undefined)) ; Emacs would only ring the bell.
+    (throw 'neomacs-mcp-input--question
+           (format "%s is undefined here.  Look keys up with neomacs_key_lookup."
+                   (key-description (this-single-command-keys)))))
+  (when (and (arrayp executing-kbd-macro)
+             (not (eq (aref executing-kbd-macro (1- (length executing-kbd-macro)))
+                      neomacs-mcp-input--macro-end)))
+    (setq executing-kbd-macro (neomacs-mcp-input--extended executing-kbd-macro))))
+
+(defun neomacs-mcp-input--extended (macro)
+  "Return the keyboard MACRO with `neomacs-mcp-input--macro-end' after it."
+  (vconcat (if (multibyte-string-p macro) macro (listify-key-sequence macro))
+           (list neomacs-mcp-input--macro-end)))
+
+(defun neomacs-mcp-input--finish-macro ()
+  "Let the running macro end, now that a command has, if it has no more keys."
+  ;; What is left of an answer must not run as commands.
+  (when (eq (last unread-command-events) neomacs-mcp-input--last-key)
+    (setq unread-command-events nil))
+  (when (and (arrayp executing-kbd-macro) (neomacs-mcp-input--starved-p))
+    (setq executing-kbd-macro-index (length executing-kbd-macro))))
+
+(defun neomacs-mcp-call-with-script (script function)
+  "Call FUNCTION, under the guard, with the answers of SCRIPT for its prompts."
+  (let* ((neomacs-mcp-input--script script)
+         (complete completing-read-function)
+         (completing-read-function
+          (lambda (&rest arguments)
+            (apply (if (neomacs-mcp-input--starved-p)
+                       #'neomacs-mcp-input--complete
+                     complete)
+                   arguments)))
+         (read-file-name-function #'read-file-name-default)
+         (read-buffer-function nil)
+         (minibuffer-completing-file-name nil))
+    (funcall function)))
+
+(defun neomacs-mcp-run-keys (macro script)
+  "Run the keyboard MACRO, under the guard.
+The prompts that it leaves open take the answers of SCRIPT in order."
+  (add-hook 'pre-command-hook #'neomacs-mcp-input--extend-macro -99)
+  (add-hook 'post-command-hook #'neomacs-mcp-input--finish-macro 100)
+  (unwind-protect
+      (neomacs-mcp-call-with-script
+       script (lambda () (execute-kbd-macro (neomacs-mcp-input--extended macro))))
+    (remove-hook 'pre-command-hook #'neomacs-mcp-input--extend-macro)
+    (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)))
+
 ;;;; Setting the traps
 
 (defconst neomacs-mcp-input--advice
   '((:before neomacs-mcp-input--read-key
              read-event read-char read-char-exclusive read-key
              read-key-sequence read-key-sequence-vector x-file-dialog)
-    (:before neomacs-mcp-input--read-choice read-multiple-choice)
+    (:before-until neomacs-mcp-input--read-choice read-multiple-choice)
     (:before neomacs-mcp-input--pop-up x-popup-dialog x-popup-menu)
     (:before neomacs-mcp-input--recursive-edit recursive-edit)
     (:around neomacs-mcp-input--sit-for sit-for)
@@ -175,11 +365,16 @@ For an agent, do so without reading the input."
   (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95)
   (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall))
 
-(defun neomacs-mcp-input--question-text (prompt choices default)
-  "Return the report of PROMPT, with its CHOICES and DEFAULT."
+(defun neomacs-mcp-input--question-text (prompt choices default misfit)
+  "Return the report of PROMPT, with its CHOICES and DEFAULT.
+MISFIT is the answer that it could not take, if any."
+  (setq default (car (ensure-list default)))
   (let ((excess (- (length choices) neomacs-mcp-input--max-choices)))
     (concat
-     "Stopped at a prompt, which was not shown or answered: "
+     (if misfit
+         (format "Stopped at a prompt that cannot take the answer %s: "
+                 (neomacs-mcp-print misfit 200))
+       "Stopped at a prompt, which was not shown or answered: ")
      (if (equal prompt "") "[a key]" (neomacs-mcp-print prompt 2000))
      (when choices
        (concat "\nChoices: "
@@ -190,6 +385,12 @@ For an agent, do so without reading the input."
        (concat "\nDefault: " (neomacs-mcp-shorten default 200)))
      "\nPass the value as an argument, or use neomacs_command with answers.")))
 
+(defun neomacs-mcp-restore-echo-area (text)
+  "Put TEXT, from `current-message', back after a command loop cleared it."
+  (unless (equal text (current-message))
+    (let ((executing-kbd-macro nil) (message-log-max nil))
+      (message (and text "%s") text))))
+
 (defun neomacs-mcp-call-without-input (function)
   "Return the value of FUNCTION, which must not ask the person anything.
 If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
@@ -199,6 +400,7 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
     (with-current-buffer (messages-buffer)
       (set-marker neomacs-mcp-input--messages-start (point-max))))
   (let* ((value nil)
+         (echo (current-message))
          (question
           (catch 'neomacs-mcp-input--question
             (let ((neomacs-mcp-input--barred t)
@@ -211,6 +413,8 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
                             (let ((enable-recursive-minibuffers t))
                               (funcall function))))
               nil))))
+    (when question
+      (neomacs-mcp-restore-echo-area echo))
     (cond ((null question) value)
           ((stringp question) (neomacs-mcp-fail "%s" question))
           (t (signal 'neomacs-mcp-prompt

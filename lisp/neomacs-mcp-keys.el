@@ -1,0 +1,101 @@
+;;; neomacs-mcp-keys.el --- Type beside the person  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; An agent's keys go through a command loop of their own, while the person's
+;; may be half-way through a prompt, a search or a key sequence.  This file sets
+;; that state aside for the time, and gives the keys a window to work in.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-input)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+
+(defun neomacs-mcp-keys--call-without-hooks (function)
+  "Call FUNCTION without the hooks by which any command ends a search or map."
+  (let ((held (mapcar (lambda (hook) (cons hook (default-value hook)))
+                      '(pre-command-hook post-command-hook kbd-macro-termination-hook
+                                         mouse-leave-buffer-hook))))
+    (unwind-protect
+        (progn (dolist (entry held) (set-default (car entry) nil))
+               (funcall function))
+      (pcase-dolist (`(,hook . ,functions) held)
+        (set-default hook (seq-union functions (default-value hook) #'eq))))))
+
+(defun neomacs-mcp-keys--call-beside-isearch (function)
+  "Call FUNCTION, which may search and move, and keep the person's isearch."
+  (let ((variables (mapcar #'intern (all-completions "isearch-" obarray #'boundp))))
+    (save-mark-and-excursion
+      (cl-progv variables (mapcar #'symbol-value variables)
+        (setq isearch-mode nil isearch-overlay nil isearch-opened-overlays nil
+              isearch-lazy-highlight-overlays nil)
+        (funcall function)))))
+
+(defun neomacs-mcp-keys--retype (keys)
+  "Make KEYS, which the person has typed so far, `this-command-keys' again."
+  (clear-this-command-keys t)
+  (let ((executing-kbd-macro keys) (executing-kbd-macro-index 0))
+    (dotimes (_ (length keys))
+      (read-event))))
+
+(defun neomacs-mcp-keys--call-beside-input (function)
+  "Call FUNCTION, which runs keys, and let the person's input go on as it was.
+The person's buffer must be current."
+  (let ((keys (this-command-keys-vector))
+        (echo (current-message))
+        (map (current-global-map))
+        (wrapped function))
+    (when overriding-terminal-local-map
+      (setq wrapped (apply-partially #'neomacs-mcp-keys--call-without-hooks wrapped)))
+    (when isearch-mode
+      (setq wrapped (apply-partially #'neomacs-mcp-keys--call-beside-isearch wrapped)))
+    ;; What a command loop keeps between keys, besides what the guard binds.
+    (let (last-command-event last-input-event last-prefix-arg last-repeatable-command
+          real-last-command real-this-command this-original-command deactivate-mark
+          defining-kbd-macro help-form overriding-local-map overriding-terminal-local-map)
+      (unwind-protect
+          (progn (use-global-map global-map) ; `read-key' swaps it.
+                 (funcall wrapped))
+        (use-global-map map)
+        (neomacs-mcp-keys--retype keys)
+        (neomacs-mcp-restore-echo-area echo)))))
+
+(defun neomacs-mcp-keys--call-in-window (buffer function)
+  "Call FUNCTION with BUFFER in the selected window, where a command loop works.
+If no window shows it, the layout is put back afterwards.  The focus
+moves only if FUNCTION moves it from the person's window."
+  (let* ((own (neomacs-mcp-current-window))
+         (window (if (eq (window-buffer own) buffer)
+                     own
+                   (get-buffer-window buffer (window-frame own)))))
+    (cond ((eq window (selected-window)) (set-buffer buffer) (funcall function))
+          (window (with-selected-window window (funcall function)))
+          (t (let ((earlier (copy-tree (window-prev-buffers own)))
+                   (later (window-next-buffers own)))
+               (unwind-protect
+                   (with-selected-window own
+                     (save-window-excursion
+                       (set-window-dedicated-p own nil)
+                       (set-window-buffer own buffer)
+                       (set-buffer buffer)
+                       (funcall function)))
+                 (set-window-prev-buffers own earlier)
+                 (set-window-next-buffers own later)))))))
+
+(defun neomacs-mcp-call-as-typist (buffer function)
+  "Call FUNCTION, which runs keys, in a window on BUFFER and beside the person."
+  (let ((history-add-new-input nil)
+        (command-history command-history)
+        (suggest-key-bindings nil)
+        ;; Its question is for a novice, and an answer may edit the init file.
+        (disabled-command-function nil))
+    (with-current-buffer (neomacs-mcp-current-buffer)
+      (neomacs-mcp-keys--call-beside-input
+       (lambda () (neomacs-mcp-keys--call-in-window buffer function))))))
+
+(provide 'neomacs-mcp-keys)
+;;; neomacs-mcp-keys.el ends here

@@ -1,0 +1,74 @@
+;;; neomacs-mcp-windows.el --- Describe windows and places  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; How results name a place and show the tree of frames, tabs and windows, and
+;; the numbers by which an agent refers to a window.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-position)
+(require 'seq)
+
+(defun neomacs-mcp-line-and-column (position)
+  "Return POSITION in the current buffer as \"LINE:COLUMN\"."
+  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-column-at position)))
+
+(defun neomacs-mcp-place (buffer position)
+  "Return POSITION in BUFFER as \"FILE:LINE:COLUMN\"."
+  (with-current-buffer buffer
+    (concat (neomacs-mcp-buffer-label) ":" (neomacs-mcp-line-and-column position))))
+
+(defun neomacs-mcp-visible-lines (window)
+  "Return the lines that WINDOW showed last, as \"FIRST-LAST\"."
+  (with-current-buffer (window-buffer window)
+    ;; An up-to-date end would cost a layout, which long lines make slow.
+    (let ((start (min (window-start window) (point-max)))
+          (end (min (or (window-end window) (point-max)) (point-max))))
+      (format "%d-%d" (neomacs-mcp-line-at start)
+              (neomacs-mcp-line-at (max start (1- end)))))))
+
+(defun neomacs-mcp-windows--frames ()
+  "Return the frames that the person works in, the current one first."
+  (let ((current (window-frame (neomacs-mcp-current-window))))
+    (cons current (seq-filter #'neomacs-mcp-own-frame-p (remq current (frame-list))))))
+
+(defun neomacs-mcp-numbered-windows ()
+  "Return the person's windows, in the order of their numbers."
+  (mapcan (lambda (frame) (window-list frame 'never (frame-first-window frame)))
+          (neomacs-mcp-windows--frames)))
+
+(defun neomacs-mcp-windows--tree-lines (tree indent)
+  "Return the lines for TREE, a part of a `window-tree', each after INDENT."
+  (if (windowp tree)
+      (with-current-buffer (window-buffer tree)
+        (list (format "%swindow %d: %s, %dx%d, lines %s, point %s%s" indent
+                      (1+ (seq-position (neomacs-mcp-numbered-windows) tree))
+                      (buffer-name) (window-total-width tree) (window-total-height tree)
+                      (neomacs-mcp-visible-lines tree)
+                      (neomacs-mcp-line-and-column (window-point tree))
+                      (if (eq tree (neomacs-mcp-current-window)) ", selected" ""))))
+    (cons (concat indent (if (car tree) "stacked:" "side by side:"))
+          (mapcan (lambda (child)
+                    (neomacs-mcp-windows--tree-lines child (concat indent "  ")))
+                  (cddr tree)))))
+
+(defun neomacs-mcp-windows--frame-lines (frame)
+  "Return the lines for the tabs and windows of FRAME."
+  (append (list (format "frame %s" (frame-parameter frame 'name)))
+          ;; `tab-bar-tabs' would give the frame its first tab.
+          (seq-map-indexed (lambda (tab index)
+                             (format "  tab %d: %s%s" (1+ index) (alist-get 'name tab)
+                                     (if (eq (car tab) 'current-tab) ", current" "")))
+                           (frame-parameter frame 'tabs))
+          (neomacs-mcp-windows--tree-lines (car (window-tree frame)) "  ")))
+
+(defun neomacs-mcp-window-lines ()
+  "Return the tree of the person's frames, tabs and windows, as a list of lines."
+  (mapcan #'neomacs-mcp-windows--frame-lines (neomacs-mcp-windows--frames)))
+
+(provide 'neomacs-mcp-windows)
+;;; neomacs-mcp-windows.el ends here
