@@ -1,0 +1,330 @@
+;;; neomacs-mcp-tools-search.el --- Search buffers and projects  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_search'.  It goes through its sources, buffers and files,
+;; for a slice of time each turn, so that typing goes on.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
+
+(defconst neomacs-mcp-tools-search--max-file-bytes (* 32 1024 1024)
+  "The largest file on disk that is searched.")
+
+(defconst neomacs-mcp-tools-search--width 200
+  "The most characters of a line that are shown.")
+
+(defconst neomacs-mcp-tools-search--syntax
+  (let ((table (make-syntax-table)))
+    (mapc (lambda (char) (modify-syntax-entry char "." table)) "$%&*+-/<=>|")
+    (modify-syntax-entry ?_ "w" table)
+    table)
+  "The syntax for every search: words are letters, digits and underscores.")
+
+(cl-defstruct (neomacs-mcp-tools-search--state
+               (:constructor neomacs-mcp-tools-search--make-state) (:copier nil)
+               (:conc-name neomacs-mcp-tools-search--))
+  "One search."
+  regexp ignore-case context limit glob
+  (private-p (neomacs-mcp-private-file-predicate))
+  (give-up (+ (float-time) (- neomacs-mcp-max-timeout 5)))
+  (count 0)
+  (lines nil :documentation "The lines of the result, last first.")
+  (notes nil :documentation "What follows them, last first."))
+
+;;;; One text
+
+(defmacro neomacs-mcp-tools-search--matching (search &rest body)
+  "Run BODY with the rules of SEARCH for case and syntax, not the buffer's."
+  (declare (indent 1) (debug t))
+  `(let ((case-fold-search (neomacs-mcp-tools-search--ignore-case ,search))
+         (parse-sexp-lookup-properties nil)
+         (search-spaces-regexp nil)
+         (inhibit-field-text-motion t)
+         (selective-display nil))
+     (with-case-table (standard-case-table)
+       (with-syntax-table neomacs-mcp-tools-search--syntax
+         ,@body))))
+
+(defun neomacs-mcp-tools-search--next (regexp)
+  "Move to the next match of REGEXP within one line, and return non-nil if any."
+  (let ((found nil))
+    (while (and (not found) (not (eobp)) (re-search-forward regexp nil t))
+      (goto-char (match-beginning 0))
+      (let ((end (line-end-position)))
+        (if (and (not (and (eobp) (bolp)))
+                 (or (<= (match-end 0) end) (re-search-forward regexp end t)))
+            (setq found (goto-char (match-beginning 0)))
+          (forward-line))))
+    found))
+
+(defun neomacs-mcp-tools-search--excerpt ()
+  "Return the current line, or if it is long, the part around point."
+  (let* ((start (line-beginning-position))
+         (end (line-end-position))
+         (width neomacs-mcp-tools-search--width)
+         (from (max start (min (- (point) (/ width 4)) (- end width))))
+         (to (min end (+ from width))))
+    (concat (and (> from start) "…") (buffer-substring-no-properties from to)
+            (and (< to end) "…"))))
+
+(defun neomacs-mcp-tools-search--add-context (search line count)
+  "Add to SEARCH up to COUNT lines from point on, whose first is LINE."
+  (dotimes (offset count)
+    (unless (eobp)
+      (push (format "  %d- %s" (+ line offset) (neomacs-mcp-tools-search--excerpt))
+            (neomacs-mcp-tools-search--lines search))
+      (forward-line))))
+
+(defun neomacs-mcp-tools-search--scan (search label)
+  "Add the matches in the current buffer to SEARCH, under LABEL."
+  (let ((context (neomacs-mcp-tools-search--context search))
+        (line 0)                        ; The last that had a match,
+        (after (point-min)))            ; and where the next one starts.
+    (goto-char (point-min))
+    (while (and (neomacs-mcp-tools-search--next (neomacs-mcp-tools-search--regexp search))
+                (<= (cl-incf (neomacs-mcp-tools-search--count search))
+                    (neomacs-mcp-tools-search--limit search)))
+      (let* ((start (line-beginning-position))
+             (gap (count-lines after start))
+             (trailing (if (zerop line) 0 (min gap context)))
+             (leading (min (- gap trailing) context)))
+        (save-excursion
+          (goto-char after)
+          (neomacs-mcp-tools-search--add-context search (1+ line) trailing)
+          (setq line (+ line gap 1))
+          (goto-char start)
+          (forward-line (- leading))
+          (neomacs-mcp-tools-search--add-context search (- line leading) leading))
+        (push (format "%s:%d:%d: %s" (neomacs-mcp-one-line label) line
+                      (- (point) start -1) (neomacs-mcp-tools-search--excerpt))
+              (neomacs-mcp-tools-search--lines search))
+        (forward-line)
+        (setq after (point))))
+    (unless (zerop line)
+      (goto-char after)
+      (neomacs-mcp-tools-search--add-context search (1+ line) context))))
+
+;;;; Sources
+
+(defun neomacs-mcp-tools-search--text (search name)
+  "Add the matches in NAME, as for `neomacs-mcp-with-text', to SEARCH."
+  (neomacs-mcp-with-text name
+    (when (eq (neomacs-mcp-disk-state) 'newer)
+      (push (format "CONFLICT: %s changed on disk too; its buffer was searched."
+                    (neomacs-mcp-buffer-label))
+            (neomacs-mcp-tools-search--notes search)))
+    (neomacs-mcp-tools-search--matching search
+      (neomacs-mcp-tools-search--scan search (neomacs-mcp-buffer-label)))))
+
+(defun neomacs-mcp-tools-search--buffer (search buffer)
+  "Add the matches in BUFFER to SEARCH, unless it is private."
+  (when (and (buffer-live-p buffer)
+             ;; Most buffers have no match, which is cheaper to know than privacy.
+             (with-current-buffer buffer
+               (or (neomacs-mcp-disk-state)
+                   (neomacs-mcp-widened
+                     (goto-char (point-min))
+                     (neomacs-mcp-tools-search--matching search
+                       (re-search-forward (neomacs-mcp-tools-search--regexp search)
+                                          nil t)))))
+             (not (neomacs-mcp-private-buffer-p
+                   buffer (neomacs-mcp-tools-search--private-p search))))
+    (neomacs-mcp-tools-search--text search buffer)))
+
+(defun neomacs-mcp-tools-search--file (search file true-name)
+  "Add the matches in FILE to SEARCH, unless it is private, binary or a link.
+TRUE-NAME is its true name, unless it is reached through a link."
+  (let* ((file-name-handler-alist nil)  ; Nothing is unpacked or decrypted.
+         (format-alist nil)
+         (size (file-attribute-size (file-attributes file))))
+    (cond ((or (not size) (not (equal (file-truename file) true-name))
+               (funcall (neomacs-mcp-tools-search--private-p search) file true-name)))
+          ((> size neomacs-mcp-tools-search--max-file-bytes)
+           (push (format "Not searched: %s is larger than 32 MiB." file)
+                 (neomacs-mcp-tools-search--notes search)))
+          (t (with-temp-buffer
+               (ignore-error file-error (insert-file-contents file))
+               (unless (search-forward "\0" nil t)
+                 (neomacs-mcp-tools-search--matching search
+                   (neomacs-mcp-tools-search--scan search file))))))))
+
+(defun neomacs-mcp-tools-search--glob-part (token)
+  "Return the regexp for TOKEN, a wildcard or a character of a glob."
+  (save-match-data
+    (pcase token
+      ("**/" "\\(?:.*/\\)?")
+      ("**" ".*")
+      ("*" "[^/]*")
+      ("?" "[^/]")
+      ((rx bos "{" anything)
+       (format "\\(?:%s\\)" (mapconcat #'neomacs-mcp-tools-search--glob-body
+                                       (split-string (substring token 1 -1) ",") "\\|")))
+      ((rx bos "[!" anything anything) (concat "[^" (substring token 2)))
+      ((rx bos "[" (not (any "^"))) token)
+      (_ (regexp-quote token)))))
+
+(defun neomacs-mcp-tools-search--glob-body (glob)
+  "Return the regexp for GLOB, without anchors."
+  (replace-regexp-in-string (rx (or "**/" "**" (seq "{" (* (not (any "{}"))) "}")
+                                    (seq "[" (+ (not (any "]"))) "]") anything))
+                            #'neomacs-mcp-tools-search--glob-part glob t t))
+
+(defun neomacs-mcp-tools-search--glob-regexp (glob)
+  "Return the regexp for the paths in which GLOB matches whole components."
+  (concat "\\(?:\\`\\|/\\)"
+          (neomacs-mcp-tools-search--glob-body
+           (string-remove-prefix "./" (directory-file-name glob)))
+          "\\(?:/\\|\\'\\)"))
+
+(defun neomacs-mcp-tools-search--wanted-p (search name)
+  "Return non-nil if the glob of SEARCH lets NAME through."
+  (let ((case-fold-search nil) (glob (neomacs-mcp-tools-search--glob search)))
+    (or (not glob) (string-match-p glob name))))
+
+(defun neomacs-mcp-tools-search--project-sources (search root names)
+  "Return the sources of SEARCH under ROOT, in order.
+NAMES are the files that may match, from ROOT."
+  (let ((true-root (file-name-as-directory (file-truename root)))
+        (sources (make-hash-table :test #'equal)))
+    (dolist (name names)
+      (setq name (string-remove-prefix "./" name))
+      (puthash name (cons (concat root name) (concat true-root name)) sources))
+    (dolist (buffer (buffer-list))
+      (when-let* ((true-name (buffer-local-value 'buffer-file-truename buffer))
+                  ((not (file-remote-p true-name)))
+                  (file (expand-file-name true-name))
+                  ((string-prefix-p true-root file))
+                  (name (substring file (length true-root)))
+                  ((or (gethash name sources) (buffer-modified-p buffer)
+                       (not (file-exists-p file)))))
+        (puthash name buffer sources)))
+    (mapcan (lambda (name)
+              (when (neomacs-mcp-tools-search--wanted-p search name)
+                (list (gethash name sources))))
+            (sort (hash-table-keys sources) #'string<))))
+
+;;;; The whole
+
+(defun neomacs-mcp-tools-search--report (search)
+  "Return the result of SEARCH."
+  (let ((limit (neomacs-mcp-tools-search--limit search))
+        (count (neomacs-mcp-tools-search--count search)))
+    (string-join
+     `(,@(reverse (neomacs-mcp-tools-search--lines search))
+       ,@(reverse (neomacs-mcp-tools-search--notes search))
+       ,(cond ((> count limit)
+               (format "[Cut after %d matching lines. Raise limit, or narrow the search.]"
+                       limit))
+              ((zerop count) "No match.")
+              (t (format "%d matching line%s." count (if (= count 1) "" "s")))))
+     "\n")))
+
+(defun neomacs-mcp-tools-search--run (search sources)
+  "Go on with SEARCH through SOURCES, and return its result or defer.
+A source is a buffer, or a cons of a file and its true name."
+  (let ((turn t))
+    (while (and sources turn)
+      (pcase (pop sources)
+        (`(,file . ,true-name) (neomacs-mcp-tools-search--file search file true-name))
+        (buffer (neomacs-mcp-tools-search--buffer search buffer)))
+      (when (> (neomacs-mcp-tools-search--count search)
+               (neomacs-mcp-tools-search--limit search))
+        (setq sources nil))
+      (setq turn (neomacs-mcp-time-left-p))))
+  (cond ((not sources) (neomacs-mcp-tools-search--report search))
+        ((> (float-time) (neomacs-mcp-tools-search--give-up search))
+         (push "Not searched: the rest, for lack of time. Narrow the search."
+               (neomacs-mcp-tools-search--notes search))
+         (neomacs-mcp-tools-search--report search))
+        (t (neomacs-mcp-resume (neomacs-mcp-defer)
+                               (lambda () (neomacs-mcp-tools-search--run search sources))))))
+
+(defun neomacs-mcp-tools-search--project (search root)
+  "Run SEARCH on the project at ROOT."
+  (require 'neomacs-mcp-grep)
+  (neomacs-mcp-grep-files
+   root (neomacs-mcp-tools-search--regexp search)
+   (neomacs-mcp-tools-search--ignore-case search)
+   (lambda (names errors)
+     (unless (equal errors "")
+       (let ((note (concat "Not all files were searched: " (neomacs-mcp-shorten errors 500))))
+         (unless names (neomacs-mcp-fail "%s\nMend that, or use scope buffers." note))
+         (push note (neomacs-mcp-tools-search--notes search))))
+     (neomacs-mcp-tools-search--run
+      search (neomacs-mcp-tools-search--project-sources search root names)))))
+
+(defun neomacs-mcp-tools-search--root (name)
+  "Return the root of the project of NAME, a buffer, file or directory, or nil.
+Make the buffer current, since its variables may say what to ignore."
+  (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+      (progn (set-buffer buffer) (neomacs-mcp-project-root default-directory))
+    (let ((file (neomacs-mcp-file-name name)))
+      (if (and (not (file-remote-p file)) (file-directory-p file)
+               (neomacs-mcp-reachable-p (file-name-as-directory file)))
+          (setq file (file-name-as-directory file))
+        (neomacs-mcp-check-file file))
+      (when-let* ((root (neomacs-mcp-project-root (file-name-directory file))))
+        ;; A reachable file, such as the init file, may be in a project that is not.
+        (and (neomacs-mcp-reachable-p root) root)))))
+
+(defun neomacs-mcp-tools-search--check (pattern regexp)
+  "Return the regexp for PATTERN, which is one if REGEXP, or fail the call."
+  (when (or (equal pattern "") (> (length pattern) 1000) (string-search "\n" pattern))
+    (neomacs-mcp-fail "The pattern must be one line of 1 to 1000 characters."))
+  (condition-case err
+      (let ((result (if regexp pattern (regexp-quote pattern))))
+        (ignore (string-match-p result ""))
+        result)
+    (invalid-regexp
+     (neomacs-mcp-fail "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."
+                       (cadr err)))))
+
+(neomacs-mcp-define-tool "neomacs_search" (read-only)
+  "Find matching lines, as path:line:col: text. Unsaved text wins over the file. \
+Default scope: the buffer if given, else the project."
+  ((pattern string :required t)
+   (regexp boolean "Emacs dialect: \\| \\( \\) \\b, no \\d")
+   (scope (enum buffer buffers project))
+   (buffer string) (glob string) (ignore-case boolean)
+   (context integer :minimum 0 :default 1)
+   (limit integer :minimum 1 :default 100))
+  (let ((search (neomacs-mcp-tools-search--make-state
+                 :regexp (neomacs-mcp-tools-search--check pattern regexp)
+                 :ignore-case ignore-case :context context :limit limit
+                 :glob (and glob (not (equal glob ""))
+                            (neomacs-mcp-tools-search--glob-regexp glob))))
+        (root (and (if scope (eq scope 'project) (not buffer))
+                   (neomacs-mcp-tools-search--root buffer))))
+    (cond (root (neomacs-mcp-tools-search--project search root))
+          ((eq scope 'project)
+           (neomacs-mcp-fail "%s is in no open, local project.  Name a file of one as \
+buffer, or use scope buffers." (or buffer (buffer-name))))
+          ((if scope (eq scope 'buffer) buffer)
+           (neomacs-mcp-tools-search--text search buffer)
+           (neomacs-mcp-tools-search--report search))
+          (t (unless scope
+               (push "Searched the open buffers: the user's is in no project."
+                     (neomacs-mcp-tools-search--notes search)))
+             (neomacs-mcp-tools-search--run
+              search (seq-filter (lambda (buffer)
+                                   (and (not (buffer-base-buffer buffer))
+                                        (not (string-prefix-p " " (buffer-name buffer)))
+                                        (neomacs-mcp-tools-search--wanted-p
+                                         search (neomacs-mcp-buffer-label buffer))))
+                                 (buffer-list)))))))
+
+(provide 'neomacs-mcp-tools-search)
+;;; neomacs-mcp-tools-search.el ends here

@@ -1,0 +1,197 @@
+;;; neomacs-mcp-search-test.el --- Search buffers and projects  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_search', with ripgrep and with grep.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-search-test--git (&rest arguments)
+  "Run Git with ARGUMENTS in the project."
+  (make-directory "p" t)
+  (should (zerop (apply #'call-process "git" nil nil nil "-C" "p" arguments))))
+
+(defun neomacs-mcp-search-test--in-project (function)
+  "Call FUNCTION with the person in a new project, once with each program."
+  (should (executable-find "rg"))
+  (dolist (program '(ripgrep plain))
+    (neomacs-mcp-test-with-editor ()
+      (neomacs-mcp-search-test--git "init")
+      (neomacs-mcp-test-person
+       `(find-file ,(neomacs-mcp-test-write-file "p/start" ""))
+       '(require 'xref)
+       '(push (cons 'plain (alist-get 'grep xref-search-program-alist))
+              xref-search-program-alist)
+       `(setq xref-search-program ',program))
+      (ert-info ((symbol-name program))
+        (funcall function)))))
+
+(defun neomacs-mcp-search-test--lines (pattern &rest arguments)
+  "Return the lines that a search for PATTERN with ARGUMENTS gives, from the root."
+  (split-string
+   (string-replace (concat neomacs-mcp-test-home "p/") ""
+                   (apply #'neomacs-mcp-test-call 'search :pattern pattern arguments))
+   "\n"))
+
+(defun neomacs-mcp-search-test--hits (pattern &rest arguments)
+  "Return only the matches of a search for PATTERN with ARGUMENTS."
+  (butlast (apply #'neomacs-mcp-search-test--lines pattern :context 0 arguments)))
+
+(ert-deftest neomacs-mcp-search-sees-unsaved-text-and-follows-ignores ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (dolist (name '("tracked" "src/new.c" "build/out" "vendor/lib" ".env" "keys/id_rsa"
+                     "mine/note" "edited" "stale" "gone" "../outside"))
+       (neomacs-mcp-test-write-file (concat "p/" name) "a needle\n"))
+     (neomacs-mcp-test-write-file "p/.gitignore" "build/\n")
+     (neomacs-mcp-test-write-file "p/blob" "needle\0")
+     (make-symbolic-link "../outside" "p/out-link")
+     (make-symbolic-link ".env" "p/env-link")
+     (make-symbolic-link "p" "alias")
+     (neomacs-mcp-search-test--git "add" "tracked" "vendor" ".env")
+     (neomacs-mcp-test-person
+      '(setq neomacs-mcp-private-files '("~/p/mine/"))
+      '(setq-local project-vc-ignores '("vendor/"))
+      '(mapc #'find-file-noselect '("stale" "gone"))
+      '(with-current-buffer (find-file-noselect "edited") (erase-buffer) (insert "no"))
+      '(with-current-buffer (find-file-noselect ".env") (insert "needle"))
+      '(with-current-buffer (find-file-noselect "unborn")
+         (insert "\nneedle\n") (narrow-to-region 1 1))
+      '(add-hook 'find-file-hook (lambda () (error "A file was opened"))))
+     (neomacs-mcp-test-write-file "p/stale" "a fresh needle\n")
+     (delete-file "p/gone")
+     (let* ((buffers '(seq-remove (lambda (name) (string-prefix-p " " name))
+                                  (mapcar #'buffer-name (buffer-list))))
+            (before (neomacs-mcp-test-person buffers)))
+       (should (equal (neomacs-mcp-search-test--hits "needle")
+                      '("gone:1:3: a needle" "src/new.c:1:3: a needle"
+                        "stale:1:9: a fresh needle" "tracked:1:3: a needle"
+                        "unborn:2:1: needle")))
+       (should (equal (neomacs-mcp-test-person buffers) before)))
+     (should (equal (sort (neomacs-mcp-search-test--hits "needle" :scope "buffers") #'string<)
+                    '("gone:1:3: a needle" "stale:1:9: a fresh needle" "unborn:2:1: needle")))
+     (dolist (glob '("*.c" "src" "src/**" "**/*.{c,h}" "./src/ne[vw].?"))
+       (should (equal (neomacs-mcp-search-test--hits "needle" :glob glob)
+                      '("src/new.c:1:3: a needle"))))
+     (neomacs-mcp-test-expect
+      (neomacs-mcp-test-call 'search :pattern "needle" :scope "project" :buffer "~/alias")
+      "unborn:2:1")
+     (dolist (name '(".env" "~/p/env-link" "~/p/mine/note"))
+       (neomacs-mcp-test-expect
+        (neomacs-mcp-test-call-error 'search :pattern "needle" :buffer name) "private"))
+     (neomacs-mcp-test-expect
+      (neomacs-mcp-test-call-error 'search :pattern "needle" :buffer "~/outside")
+      "open it first"))))
+
+(ert-deftest neomacs-mcp-search-reads-files-in-every-form ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (let ((files '(("-e dash" . utf-8-unix) ("a b:1:'$(x)'" . utf-8-dos)
+                    ("bom" . utf-8-with-signature-dos) ("latin" . latin-1-unix)
+                    ("mac" . utf-8-mac) ("new\nline" . utf-8-unix)
+                    ("wide" . utf-16le-with-signature-dos) ("é日" . utf-8-unix))))
+       (pcase-dolist (`(,name . ,coding) files)
+         (let ((file-name-coding-system 'utf-8))
+           (neomacs-mcp-test-write-file (concat "p/" name) "café crème\nthe 'end' $x" coding)))
+       (pcase-dolist (`(,arguments ,hit)
+                      '((("é crè") ":1:4: café crème")
+                        (("CAFÉ" :ignore_case t) ":1:1: café crème")
+                        (("^caf. \\w+$" :regexp t) ":1:1: café crème")
+                        (("'end' $x") ":2:5: the 'end' $x")
+                        (("\\(?:none\\|\\<x\\)\\'" :regexp t) ":2:12: the 'end' $x")))
+         (should (equal (apply #'neomacs-mcp-search-test--hits arguments)
+                        (mapcar (lambda (file)
+                                  (concat (string-replace "\n" "\\n" (car file)) hit))
+                                files))))
+       (should-not (neomacs-mcp-search-test--hits "CAFÉ"))
+       (should-not (neomacs-mcp-search-test--hits "me[^x]the" :regexp t))))))
+
+(ert-deftest neomacs-mcp-search-means-the-same-in-files-and-buffers ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (random "search")
+     (let ((some (lambda (parts most)
+                   (mapconcat (lambda (_) (seq-random-elt parts))
+                              (number-sequence 0 (random most)) "")))
+           (found 0))
+       (dotimes (index 20)
+         (neomacs-mcp-test-write-file
+          (format "p/%02d.%s" index (seq-random-elt '("el" "txt")))
+          (funcall some (split-string "a,b,ab,B,é,_,-, ,\t,*,+,(,),|,{,^,$,[,],\\,1,\n" ",") 12)
+          (seq-random-elt '(utf-8-unix utf-8-dos latin-1-unix utf-8-with-signature))))
+       (neomacs-mcp-test-person '(find-file-noselect "[0-9]*" t nil t))
+       (dotimes (_ 40)
+         (let ((pattern (funcall some '("a" "b" "é" " " "." "*" "+" "?" "^" "$" "(" "|" "{" "]"
+                                        "\\|" "\\(a\\|\\)" "\\(?:b\\|é\\)" "\\(.\\)\\1" "\\w"
+                                        "\\b" "\\_<" "\\s-" "[^a]" "[a-z]" "[]\\]" "\\\\" "\\["
+                                        "[[:digit:]]" "a\\{2\\}" "b\\{,2\\}" "\\*" "\\`")
+                                 3))
+               (fold (seq-random-elt '(t :false))))
+           (ert-info (pattern)
+             (pcase-let ((`(,in-files ,in-buffers)
+                          (mapcar (lambda (where)
+                                    (sort (apply #'neomacs-mcp-search-test--hits pattern
+                                                 :regexp t :ignore_case fold where)
+                                          #'string<))
+                                  '((:scope "project") (:scope "buffers" :glob "[0-9]*")))))
+               (when in-files (cl-incf found))
+               (should (equal in-files in-buffers))))))
+       (should (> found 10))))))
+
+(ert-deftest neomacs-mcp-search-gives-context-and-says-what-is-cut ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(erase-buffer) '(insert "1\n2\nx\n4\nx\n6\n7\n8\nxx\n10\n11")
+                             '(message "password=hunter2"))
+    (should (equal (neomacs-mcp-search-test--lines "x" :scope "buffer")
+                   '("  2- 2" "*scratch*:3:1: x" "  4- 4" "*scratch*:5:1: x" "  6- 6"
+                     "  8- 8" "*scratch*:9:1: xx" "  10- 10" "3 matching lines.")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "x" :limit 2)
+                             "Cut after 2" "in no project")
+    (should-not (neomacs-mcp-search-test--hits "hunter" :scope "buffers"))
+    (neomacs-mcp-test-person '(insert (make-string 100000 ?a) "y" (make-string 100000 ?a)))
+    (let ((hit (car (neomacs-mcp-search-test--hits "y" :scope "buffer"))))
+      (should (< (length (neomacs-mcp-test-expect hit ":11:100003: …a" "aya")) 300)))
+    (pcase-dolist (`(,arguments ,error)
+                   '(((:pattern "") "one line") ((:pattern "a\nb") "one line")
+                     ((:pattern "\\(" :regexp t) "no Emacs regexp")
+                     ((:pattern "a" :scope "project") "in no open, local project")))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'search arguments)
+                               error))))
+
+(ert-deftest neomacs-mcp-search-lists-a-project-without-git ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("p/a" "p/a~" "p/sub/b" "p/sub/b.elc" "p/.hg/c"))
+      (neomacs-mcp-test-write-file name "needle"))
+    (neomacs-mcp-test-person
+     '(require 'project) '(find-file "p/a")
+     '(add-hook 'project-find-functions (lambda (_) '(transient . "~/p/"))))
+    (should (equal (neomacs-mcp-search-test--hits "needle")
+                   '("a:1:1: needle" "sub/b:1:1: needle")))))
+
+(ert-deftest neomacs-mcp-search-lets-the-person-type-and-reports-a-failure ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-search-test--git "init")
+    (neomacs-mcp-test-person
+     `(find-file ,(neomacs-mcp-test-write-file "p/a" ""))
+     '(require 'xref)
+     '(setq xref-search-program 'slow
+            xref-search-program-alist
+            '((slow . "{ mkdir ~/started; until [ -d ~/go ]; do sleep 0.02; done; }")
+              (missing . "xargs -0 no-such-grep <C> -e <R>"))))
+    (let ((id (neomacs-mcp-test-begin-call 'search :pattern "typed")))
+      (neomacs-mcp-test-wait (file-exists-p "started"))
+      (neomacs-mcp-test-type "typed")
+      (neomacs-mcp-test-await-screen "typed")
+      (make-directory "go")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+                               "p/a:1:1: typed"))
+    (neomacs-mcp-test-person '(setq xref-search-program 'missing))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'search :pattern "x")
+                             "no-such-grep")))
+
+(provide 'neomacs-mcp-search-test)
+;;; neomacs-mcp-search-test.el ends here
