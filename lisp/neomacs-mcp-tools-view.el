@@ -1,0 +1,306 @@
+;;; neomacs-mcp-tools-view.el --- Show places and arrange windows  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_show' and `neomacs_layout'.
+;;
+;; The history of jumps is Emacs's `global-mark-ring', so the person's own
+;; `pop-global-mark' also returns from where an agent took them.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-windows)
+(eval-when-compile (require 'subr-x))
+
+(declare-function hs-hide-all "hideshow")
+(declare-function hs-hide-block "hideshow")
+(declare-function hs-show-all "hideshow")
+(declare-function hs-show-block "hideshow")
+(declare-function neomacs-mcp-locations-buffer "neomacs-mcp-locations")
+(declare-function outline-hide-sublevels "outline")
+(declare-function outline-hide-subtree "outline")
+(declare-function outline-show-all "outline")
+(declare-function outline-show-subtree "outline")
+
+(defvar neomacs-mcp-tools-view--forward nil
+  "The markers of the places that jumping back has left, newest first.")
+
+;;;; Showing
+
+(defun neomacs-mcp-tools-view--check-focus ()
+  "Fail the call if moving the focus would break into what the person types."
+  (when (or (active-minibuffer-window)
+            (buffer-local-value 'isearch-mode (neomacs-mcp-current-buffer)))
+    (neomacs-mcp-fail "The user is in a prompt or a search, so the focus stays.  \
+Try again later, or use neomacs_show without focus.")))
+
+(defun neomacs-mcp-tools-view--select (window)
+  "Give WINDOW the focus."
+  (unless (eq (window-frame window) (selected-frame))
+    (select-frame-set-input-focus (window-frame window)))
+  (select-window window))
+
+(defun neomacs-mcp-tools-view--here ()
+  "Return a marker at the person's point."
+  (set-marker (make-marker) (window-point (neomacs-mcp-current-window))
+              (neomacs-mcp-current-buffer)))
+
+(defun neomacs-mcp-tools-view--remember ()
+  "Add the person's place to the history of jumps."
+  (let ((history-delete-duplicates nil))
+    (add-to-history 'global-mark-ring (neomacs-mcp-tools-view--here)
+                    global-mark-ring-max)))
+
+(defun neomacs-mcp-tools-view--display (buffer focus)
+  "Return a window that shows BUFFER: with FOCUS selected, else not the person's."
+  (let ((window
+         (with-selected-window (neomacs-mcp-current-window)
+           (display-buffer
+            buffer
+            `((display-buffer-reuse-window
+               ,@(and focus '(display-buffer-same-window))
+               display-buffer-pop-up-window display-buffer-use-some-window
+               display-buffer-below-selected display-buffer-no-window)
+              (inhibit-same-window . ,(not focus))
+              (inhibit-switch-frame . ,(not focus))
+              (allow-no-window . t))))))
+    (unless (and window (or focus (not (eq window (neomacs-mcp-current-window)))))
+      (neomacs-mcp-fail "There is no room for another window.  Pass focus."))
+    (when focus (neomacs-mcp-tools-view--select window))
+    window))
+
+(defun neomacs-mcp-tools-view--reveal (start end)
+  "Widen and unfold the current buffer, if that hides START or END."
+  (unless (<= (point-min) start end (point-max))
+    (widen))
+  (when (invisible-p start)
+    (save-excursion
+      (goto-char start)
+      (if (derived-mode-p 'org-mode)
+          (funcall (seq-find #'fboundp '(org-fold-show-context org-show-context)))
+        (dolist (overlay (overlays-at start))
+          (when-let* ((open (overlay-get overlay 'isearch-open-invisible)))
+            (funcall open overlay)))))))
+
+(defun neomacs-mcp-tools-view--go (window start &optional end)
+  "Put the point of WINDOW at START, and select the text up to END.
+The person's point and mark stay, unless WINDOW is theirs."
+  (with-current-buffer (window-buffer window)
+    (neomacs-mcp-tools-view--reveal start (or end start))
+    (when (or (eq window (neomacs-mcp-current-window))
+              (not (eq (current-buffer) (neomacs-mcp-current-buffer))))
+      (deactivate-mark)
+      (goto-char start)
+      (when end (push-mark end t t)))
+    (set-window-point window start)))
+
+(defun neomacs-mcp-tools-view--show (buffer line column end-line focus)
+  "Show LINE and COLUMN of BUFFER, selected through END-LINE, with FOCUS or not."
+  (when (or (and (or column end-line) (not line)) (and end-line (< end-line line)))
+    (neomacs-mcp-fail "Pass line with column or end_line, and no end_line before it."))
+  (with-current-buffer buffer
+    (let* ((start (and line (neomacs-mcp-position line column)))
+           (end (and end-line (neomacs-mcp-line-end (neomacs-mcp-position end-line))))
+           (window (if (and (not line) (eq buffer (neomacs-mcp-current-buffer)))
+                       (neomacs-mcp-current-window)
+                     (when focus
+                       (setq neomacs-mcp-tools-view--forward nil)
+                       (neomacs-mcp-tools-view--remember))
+                     (neomacs-mcp-tools-view--display buffer focus))))
+      (neomacs-mcp-keep-open buffer)
+      (when start
+        (neomacs-mcp-tools-view--go window start end))
+      (when (and start (not focus))
+        ;; Only the selected window shows its region.
+        (require 'pulse)
+        (dlet ((pulse-flag nil))        ; It stays until the next command.
+          (pulse-momentary-highlight-region
+           start (or end (neomacs-mcp-line-end start)) 'region)))
+      (format "Showing %s%s in window %d%s."
+              (neomacs-mcp-place buffer (window-point window))
+              (if end (format " through line %d" end-line) "")
+              (1+ (seq-position (neomacs-mcp-numbered-windows) window))
+              (if (eq window (neomacs-mcp-current-window)) ", which has the focus" "")))))
+
+(defun neomacs-mcp-tools-view--list (locations default)
+  "Return the buffer that lists LOCATIONS, whose own buffer is DEFAULT if absent."
+  (require 'neomacs-mcp-locations)
+  (let ((sources (make-hash-table :test #'equal)))
+    (neomacs-mcp-locations-buffer
+     (mapcar (lambda (location)
+               (let ((name (or (plist-get location :buffer) default)))
+                 (unless (gethash name sources)
+                   (puthash name (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+                                     (or (buffer-file-name buffer) buffer)
+                                   (let ((file (neomacs-mcp-file-name name)))
+                                     (neomacs-mcp-check-file file)
+                                     file))
+                            sources))
+                 (list (gethash name sources) (plist-get location :line)
+                       (plist-get location :column) (plist-get location :text))))
+             locations))))
+
+(neomacs-mcp-define-tool "neomacs_show" (additive)
+  "Show the user a place, select through end_line, or list locations for \
+next-error. Uses another window unless focus."
+  ((buffer string) (line integer) (column integer) (end-line integer)
+   (locations (array (object (buffer string) (line integer :absent 1)
+                             (column integer :absent 1) (text string))))
+   (focus boolean))
+  (when focus (neomacs-mcp-tools-view--check-focus))
+  (when (and locations (or line column end-line))
+    (neomacs-mcp-fail "Pass either locations or a line."))
+  (let ((shown (neomacs-mcp-tools-view--show
+                (if locations
+                    (neomacs-mcp-tools-view--list locations buffer)
+                  (neomacs-mcp-visit buffer t))
+                line column end-line focus)))
+    (if locations
+        (format "%s It lists %d places, which next-error (M-g n) walks."
+                shown (length locations))
+      shown)))
+
+;;;; Windows and tabs
+
+(defun neomacs-mcp-tools-view--window (number name)
+  "Return the window that has NUMBER, or shows the buffer NAME, or the person's."
+  (let* ((windows (neomacs-mcp-numbered-windows))
+         (buffer (and name (not number) (neomacs-mcp-find-buffer name))))
+    (or (cond (number (and (> number 0) (nth (1- number) windows)))
+              (name (seq-find (lambda (window) (eq (window-buffer window) buffer))
+                              (cons (neomacs-mcp-current-window) windows)))
+              (t (neomacs-mcp-current-window)))
+        (neomacs-mcp-fail "There is no such window.  These are open:\n%s"
+                          (string-join (neomacs-mcp-window-lines) "\n")))))
+
+(defun neomacs-mcp-tools-view--resize (window size horizontal)
+  "Make WINDOW SIZE lines high, or if HORIZONTAL, that many columns wide."
+  (when size
+    (window-resize window (- size (window-size window horizontal)) horizontal)))
+
+(defun neomacs-mcp-tools-view--split (window side name)
+  "Split WINDOW, and show the buffer NAME, if any, in the new one on SIDE."
+  (let* ((buffer (and name (neomacs-mcp-visit name t)))
+         (new (split-window window nil side)))
+    (when buffer (set-window-buffer new buffer))))
+
+(defun neomacs-mcp-tools-view--tab (name)
+  "Return the number of the tab that NAME names or numbers, or nil for nil."
+  (when name
+    (let ((tabs (funcall tab-bar-tabs-function)))
+      (1+ (or (seq-position tabs name (lambda (tab name) (equal (alist-get 'name tab) name)))
+              (and (string-match-p "\\`[1-9][0-9]*\\'" name)
+                   (<= (string-to-number name) (length tabs))
+                   (1- (string-to-number name)))
+              (neomacs-mcp-fail "There is no tab %s.  These are open:\n%s" name
+                                (string-join (neomacs-mcp-window-lines) "\n")))))))
+
+(defun neomacs-mcp-tools-view--arrange (action window name)
+  "Do ACTION, which may move the focus, to WINDOW or to the tab NAME."
+  (unless (and (eq action 'close) (not (eq window (neomacs-mcp-current-window))))
+    (neomacs-mcp-tools-view--check-focus))
+  (when (and (memq action '(tab-select tab-rename)) (not name))
+    (neomacs-mcp-fail "Pass the tab's name as name."))
+  (select-frame (window-frame (if (active-minibuffer-window) (selected-window)
+                                (neomacs-mcp-current-window))))
+  (pcase action
+    ('close (delete-window window))
+    ('close-others (delete-other-windows window))
+    ('select (neomacs-mcp-tools-view--select window))
+    ('tab-new (tab-bar-new-tab) (when name (tab-bar-rename-tab name)))
+    ('tab-close (tab-bar-close-tab (neomacs-mcp-tools-view--tab name)))
+    ('tab-select (tab-bar-select-tab (neomacs-mcp-tools-view--tab name)))
+    ('tab-rename (tab-bar-rename-tab name))))
+
+;;;; Folds, marks and jumps
+
+(defun neomacs-mcp-tools-view--folders ()
+  "Return functions that fold and unfold at point, and then everywhere."
+  (cond ((and (derived-mode-p 'org-mode) (fboundp 'org-fold-hide-subtree))
+         '(org-fold-hide-subtree org-fold-show-subtree org-cycle-overview
+                                 org-fold-show-all))
+        ((or (derived-mode-p 'outline-mode)
+             (and (bound-and-true-p outline-minor-mode)
+                  (not (bound-and-true-p hs-minor-mode))))
+         (list #'outline-hide-subtree #'outline-show-subtree
+               (lambda () (outline-hide-sublevels 1)) #'outline-show-all))
+        ((or (bound-and-true-p hs-minor-mode)
+             (and comment-start (hs-minor-mode)))
+         (list (lambda () (end-of-line) (hs-hide-block)) #'hs-show-block
+               #'hs-hide-all #'hs-show-all))
+        (t (neomacs-mcp-fail "%s has no outline or blocks to fold." major-mode))))
+
+(defun neomacs-mcp-tools-view--fold (hide position)
+  "HIDE, or else unfold, what starts on the line of POSITION, or else everything."
+  (neomacs-mcp-widened
+    (when position (goto-char position))
+    (funcall (nth (+ (if hide 0 1) (if position 0 2)) (neomacs-mcp-tools-view--folders)))
+    (when position (goto-char position))
+    (when (and hide position (not (invisible-p (line-end-position))))
+      (let ((next (next-single-char-property-change position 'invisible nil
+                                                    (line-end-position))))
+        (unless (invisible-p next)
+          (neomacs-mcp-fail "No heading or block to fold starts on that line."))))
+    (format "%s %s." (if hide "Folded" "Unfolded")
+            (if position (neomacs-mcp-place (current-buffer) position)
+              (concat "all of " (neomacs-mcp-buffer-label))))))
+
+(defun neomacs-mcp-tools-view--mark (action position name)
+  "Set the mark, or for that ACTION the register NAME, to POSITION."
+  (cond ((eq action 'set-mark) (push-mark position t))
+        ((eql (length name) 1) (set-register (aref name 0) (copy-marker position)))
+        (t (neomacs-mcp-fail "Pass the register's one character as name.")))
+  (format "%s is at %s." (if (eq action 'set-mark) "The mark" (concat "Register " name))
+          (neomacs-mcp-place (current-buffer) position)))
+
+(defun neomacs-mcp-tools-view--jump (back)
+  "Take the person BACK in the history of jumps, or else forward."
+  (neomacs-mcp-tools-view--check-focus)
+  (let* ((history (if back 'global-mark-ring 'neomacs-mcp-tools-view--forward))
+         (places (seq-filter #'marker-buffer (symbol-value history)))
+         (marker (or (car places)
+                     (neomacs-mcp-fail "The history of jumps has no %s place."
+                                       (if back "earlier" "later")))))
+    (set history (cdr places))
+    (if back
+        (push (neomacs-mcp-tools-view--here) neomacs-mcp-tools-view--forward)
+      (neomacs-mcp-tools-view--remember))
+    (neomacs-mcp-tools-view--go
+     (neomacs-mcp-tools-view--display (marker-buffer marker) t) marker)
+    (format "Now at %s." (neomacs-mcp-place (marker-buffer marker) marker))))
+
+(neomacs-mcp-define-tool "neomacs_layout" (additive)
+  "Arrange windows (by number, as in context, or buffer) and tabs; fold a line \
+or, without one, all; set a mark or register; jump."
+  ((action (enum split-below split-right close close-others select resize
+                 tab-new tab-close tab-select tab-rename fold unfold
+                 set-mark set-register back forward)
+           :required t)
+   (window integer) (buffer string) (line integer) (column integer)
+   (width integer) (height integer) (name string "Tab or register"))
+  (pcase action
+    ((or 'back 'forward) (neomacs-mcp-tools-view--jump (eq action 'back)))
+    ((or 'fold 'unfold 'set-mark 'set-register)
+     (set-buffer (neomacs-mcp-visit buffer t))
+     (let ((position (and line (neomacs-mcp-position line column))))
+       (neomacs-mcp-keep-open (current-buffer))
+       (if (memq action '(fold unfold))
+           (neomacs-mcp-tools-view--fold (eq action 'fold) position)
+         (neomacs-mcp-tools-view--mark action (or position (point)) name))))
+    (_
+     (let* ((side (alist-get action '((split-below . below) (split-right . right))))
+            (target (neomacs-mcp-tools-view--window window (and (not side) buffer))))
+       (cond (side (neomacs-mcp-tools-view--split target side buffer))
+             ((not (eq action 'resize)) (neomacs-mcp-tools-view--arrange action target name))
+             ((not (or width height)) (neomacs-mcp-fail "Pass width or height."))
+             (t (neomacs-mcp-tools-view--resize target width t)
+                (neomacs-mcp-tools-view--resize target height nil))))
+     (string-join (neomacs-mcp-window-lines) "\n"))))
+
+(provide 'neomacs-mcp-tools-view)
+;;; neomacs-mcp-tools-view.el ends here
