@@ -163,18 +163,40 @@ UNIT is `line', `word' or nil: the largest pieces to match."
     (and (<= (point-min) position end (point-max))
          (equal text (buffer-substring-no-properties position end)))))
 
+(defconst neomacs-mcp-hunks--max-announced 20
+  "The most hunks in source code for which the change hooks run one by one.")
+
+(defun neomacs-mcp-hunks--apply-each (hunks)
+  "Apply HUNKS to the current, widened buffer, last first."
+  (pcase-dolist (`(,position ,from ,to) (reverse hunks))
+    (goto-char (+ position (length from)))
+    ;; In this order, markers at either end of FROM stay on their side.
+    (if (equal from "") (insert to) (insert-before-markers to))
+    (unless (neomacs-mcp-text-at-p position from)
+      (neomacs-mcp-fail "A change hook of %s moved the text that was being edited.  \
+Make one edit at a time." (buffer-name)))
+    (delete-region position (+ position (length from)))))
+
+(defun neomacs-mcp-hunks--apply-together (hunks)
+  "Apply HUNKS to the current, widened buffer, and run the change hooks once."
+  (let ((failure nil))
+    (combine-change-calls (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
+      ;; The hooks must learn of the part that was done.
+      (condition-case err
+          (neomacs-mcp-hunks--apply-each hunks)
+        (error (setq failure err))))
+    (when failure
+      (signal (car failure) (cdr failure)))))
+
 (defun neomacs-mcp-apply-hunks (hunks)
   "Apply HUNKS to the current buffer, keeping point, region and narrowing."
   (let ((deactivate-mark nil))
     (neomacs-mcp-widened
-      (pcase-dolist (`(,position ,from ,to) (reverse hunks))
-        (goto-char (+ position (length from)))
-        ;; In this order, markers at either end of FROM stay on their side.
-        (if (equal from "") (insert to) (insert-before-markers to))
-        (unless (neomacs-mcp-text-at-p position from)
-          (neomacs-mcp-fail "A change hook of %s moved the text that was being \
-edited.  Make one edit at a time." (buffer-name)))
-        (delete-region position (+ position (length from)))))))
+      ;; The hooks of some languages take milliseconds.  But Org would take one
+      ;; wide change for new text, and fold it.
+      (if (and (nthcdr neomacs-mcp-hunks--max-announced hunks) (derived-mode-p 'prog-mode))
+          (neomacs-mcp-hunks--apply-together hunks)
+        (neomacs-mcp-hunks--apply-each hunks)))))
 
 (defun neomacs-mcp-replace-text (beginning end text)
   "Replace what is from BEGINNING to END with TEXT, changing only what differs.
@@ -207,29 +229,30 @@ So markers, overlays, properties and point in the rest stay in place."
   "Return the number of characters in PIECE."
   (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
 
-(defun neomacs-mcp-hunks--take (past limit)
-  "Remove and return the next piece of PAST, or its first LIMIT characters."
-  (let ((piece (or (pop (neomacs-mcp-hunks--past-after past))
-                   (throw 'neomacs-mcp-hunks--unknown 'unknown))))
-    (if (<= (neomacs-mcp-hunks--size piece) limit)
-        piece
-      (push (if (stringp piece)
-                (substring piece limit)
-              (cons (+ (car piece) limit) (cdr piece)))
-            (neomacs-mcp-hunks--past-after past))
-      (if (stringp piece)
-          (substring piece 0 limit)
-        (cons (car piece) (+ (car piece) limit))))))
+(defun neomacs-mcp-hunks--limit-next (past limit)
+  "Split the next piece of PAST, if it has more than LIMIT characters."
+  (let* ((cell (or (neomacs-mcp-hunks--past-after past)
+                   (throw 'neomacs-mcp-hunks--unknown 'unknown)))
+         (piece (car cell)))
+    (cond ((<= (neomacs-mcp-hunks--size piece) limit))
+          ((stringp piece)
+           (push (substring piece limit) (cdr cell))
+           (setcar cell (substring piece 0 limit)))
+          (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr cell))
+             (setcdr piece (+ (car piece) limit))))))
 
 (defun neomacs-mcp-hunks--seek (past position)
   "Open PAST at POSITION."
   (cl-symbol-macrolet ((at (neomacs-mcp-hunks--past-at past))
-                       (before (neomacs-mcp-hunks--past-before past)))
+                       (before (neomacs-mcp-hunks--past-before past))
+                       (after (neomacs-mcp-hunks--past-after past)))
+    ;; Moving the cells themselves makes no garbage.
     (while (> at position)
-      (cl-decf at (neomacs-mcp-hunks--size (car before)))
-      (push (pop before) (neomacs-mcp-hunks--past-after past)))
+      (cl-rotatef after before (cdr before))
+      (cl-decf at (neomacs-mcp-hunks--size (car after))))
     (while (< at position)
-      (push (neomacs-mcp-hunks--take past (- position at)) before)
+      (neomacs-mcp-hunks--limit-next past (- position at))
+      (cl-rotatef before after (cdr after))
       (cl-incf at (neomacs-mcp-hunks--size (car before))))))
 
 (defun neomacs-mcp-hunks--rewind (past entries tail)
@@ -241,8 +264,9 @@ So markers, overlays, properties and point in the rest stay in place."
       (`(,(and (pred integerp) beginning) . ,end)
        (neomacs-mcp-hunks--seek past beginning)
        (while (< beginning end)
+         (neomacs-mcp-hunks--limit-next past (- end beginning))
          (cl-decf end (neomacs-mcp-hunks--size
-                       (neomacs-mcp-hunks--take past (- end beginning))))))
+                       (pop (neomacs-mcp-hunks--past-after past))))))
       (`(,(and (pred stringp) text) . ,position)
        (neomacs-mcp-hunks--seek past (abs position))
        (push (substring-no-properties text) (neomacs-mcp-hunks--past-after past)))
