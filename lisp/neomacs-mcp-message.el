@@ -17,6 +17,9 @@
 (defconst neomacs-mcp-message--max-id-bytes 1024
   "The longest request id that is echoed.")
 
+(defconst neomacs-mcp-message--max-batch 1000
+  "The most messages in a batch.")
+
 (defconst neomacs-mcp-message--id-regexps
   (let* ((string "\"\\(?:[^\"\\]\\|\\\\.\\)*\"")
          (member (concat " *\"\\(?:jsonrpc\\|method\\)\" *: *" string " *"))
@@ -54,7 +57,8 @@
 (defun neomacs-mcp-message--fault (message)
   "Return what is wrong with the envelope of the parsed MESSAGE, or nil."
   (cond ((vectorp message)
-         "A batch needs protocol version 2025-03-26, and at least one message")
+         (format "A batch needs protocol version 2025-03-26, and 1 to %d messages"
+                 neomacs-mcp-message--max-batch))
         ((not (hash-table-p message)) "A message must be an object")
         ((not (neomacs-mcp-message--id-p (gethash "id" message 0)))
          (format "An id must be an integer or a string, of at most %d bytes"
@@ -101,7 +105,8 @@ That of a notification has neither an id nor a refusal."
   (if (consp line)
       (list (neomacs-mcp-message--over-long client (car line) (cdr line)))
     (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
-      (cond ((and (vectorp message) (> (length message) 0)
+      (cond ((and (vectorp message)
+                  (<= 1 (length message) neomacs-mcp-message--max-batch)
                   (equal (neomacs-mcp-client-version client) "2025-03-26"))
              (neomacs-mcp-message--batch client message))
             (message (delq nil (list (neomacs-mcp-message--request client message))))

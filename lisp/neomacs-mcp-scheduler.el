@@ -4,22 +4,37 @@
 
 ;;; Commentary:
 
-;; Agents' work runs from a timer, in slices of a few milliseconds, and only
-;; while no input is pending.  Workers take turns, and no worker ever runs
-;; inside another, although timers fire during any wait.
+;; Agents' work runs from a timer, in short slices, and only while no input is
+;; pending.  Workers take turns, and no worker ever runs inside another,
+;; although timers fire during any wait.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 
-(defconst neomacs-mcp-scheduler--slice 0.003
-  "Seconds after which other timers, processes and redisplay get a turn.")
+(defconst neomacs-mcp-scheduler--turn 0.002
+  "Seconds after which a worker lets the next one go.")
+
+(defconst neomacs-mcp-scheduler--slice 0.025
+  "Seconds after which other timers and processes are served.
+A key ends the slice sooner.")
+
+(defconst neomacs-mcp-scheduler--gc-room (1+ (* 32 1024 1024))
+  "The bytes that a slice may allocate before garbage is collected.
+A collection costs as much as hundreds of calls.  The number is odd so
+that it differs from any that a person sets.")
+
+(defvar neomacs-mcp-scheduler--gc-threshold nil
+  "In a slice, the person's value of `gc-cons-threshold'.")
+
+(defvar neomacs-mcp-pipelining nil
+  "Set by a worker when this slice serves many requests that came at once.")
 
 (defvar neomacs-mcp-scheduler--ready nil
   "The workers that wait for a turn, in order.")
 
-(defvar neomacs-mcp-scheduler--slice-end nil
-  "When the running slice ends, or nil outside a slice.")
+(defvar neomacs-mcp-scheduler--turn-end nil
+  "When the running turn ends, or nil outside a slice.")
 
 (defvar neomacs-mcp-scheduler--timer
   (let ((timer (timer-create)))
@@ -41,7 +56,7 @@ again if work is left."
   (unless (memq worker neomacs-mcp-scheduler--ready)
     (setq neomacs-mcp-scheduler--ready
           (nconc neomacs-mcp-scheduler--ready (list worker))))
-  (unless neomacs-mcp-scheduler--slice-end
+  (unless neomacs-mcp-scheduler--turn-end
     (neomacs-mcp-scheduler--wake)))
 
 (defun neomacs-mcp-unschedule (worker)
@@ -55,26 +70,52 @@ again if work is left."
 
 (defun neomacs-mcp-time-left-p ()
   "Return non-nil if the running worker may start on more work."
-  (and (< (float-time) neomacs-mcp-scheduler--slice-end)
+  (and (< (float-time) neomacs-mcp-scheduler--turn-end)
        (not (neomacs-mcp-typing-p))))
 
+(defun neomacs-mcp-allow-gc ()
+  "Give `gc-cons-threshold' the person's value for the rest of the slice.
+This is for code that may look at it.  A pipeline goes on without it."
+  (when (and (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
+             (not neomacs-mcp-pipelining))
+    (setq gc-cons-threshold neomacs-mcp-scheduler--gc-threshold)))
+
+(defun neomacs-mcp-scheduler--take-turns ()
+  "Give workers their turns until the slice ends."
+  (let* ((now (float-time))
+         (end (+ now neomacs-mcp-scheduler--slice)))
+    (while (progn
+             (setq neomacs-mcp-scheduler--turn-end (+ now neomacs-mcp-scheduler--turn))
+             (funcall (pop neomacs-mcp-scheduler--ready))
+             (and neomacs-mcp-scheduler--ready
+                  (< (setq now (float-time)) end)
+                  (not (neomacs-mcp-typing-p)))))
+    ;; While a timer is due Emacs reads no process, so others would starve.
+    (when neomacs-mcp-scheduler--ready
+      (accept-process-output nil 0))))
+
+(defun neomacs-mcp-scheduler--run-slice ()
+  "Run one slice, and collect its garbage only once its replies are out."
+  (let ((threshold gc-cons-threshold))
+    (let ((neomacs-mcp-scheduler--gc-threshold threshold)
+          (gc-cons-threshold (max threshold neomacs-mcp-scheduler--gc-room))
+          (neomacs-mcp-scheduler--turn-end 0)
+          (neomacs-mcp-pipelining nil)
+          (inhibit-debugger t))
+      (neomacs-mcp-scheduler--take-turns)
+      (unless (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
+        (setq threshold gc-cons-threshold)))
+    ;; An agent may have set it on purpose.
+    (unless (eql threshold gc-cons-threshold)
+      (setq gc-cons-threshold threshold))))
+
 (defun neomacs-mcp-scheduler--run ()
-  "Run one slice."
-  (unless neomacs-mcp-scheduler--slice-end
-    (let ((delay 0.001))
-      (unwind-protect
-          (let ((neomacs-mcp-scheduler--slice-end
-                 (+ (float-time) neomacs-mcp-scheduler--slice))
-                (inhibit-debugger t))
-            (while (and neomacs-mcp-scheduler--ready (neomacs-mcp-time-left-p))
-              (setq delay nil)
-              (funcall (pop neomacs-mcp-scheduler--ready)))
-            ;; While a timer is due Emacs reads no process, so other clients
-            ;; would starve.
-            (when (and neomacs-mcp-scheduler--ready (not delay))
-              (accept-process-output nil 0)))
-        (when neomacs-mcp-scheduler--ready
-          (neomacs-mcp-scheduler--wake delay))))))
+  "Run a slice, unless one is running or the person is typing."
+  (cond ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
+        ((neomacs-mcp-typing-p) (neomacs-mcp-scheduler--wake 0.001))
+        (t (unwind-protect (neomacs-mcp-scheduler--run-slice)
+             (when neomacs-mcp-scheduler--ready
+               (neomacs-mcp-scheduler--wake))))))
 
 (provide 'neomacs-mcp-scheduler)
 ;;; neomacs-mcp-scheduler.el ends here

@@ -27,6 +27,9 @@
 (defconst neomacs-mcp-session--max-deferred 64
   "The number of deferred replies at which a client's next request waits.")
 
+(defconst neomacs-mcp-session--lookahead 64
+  "How many requests are parsed ahead, so that a cancellation can overtake.")
+
 (defvar neomacs-mcp-clients nil
   "The connected clients.")
 
@@ -81,16 +84,22 @@
       (unless (neomacs-mcp-session--on-stop request)
         (setq count (1+ count))))))
 
+(defsubst neomacs-mcp-session--admit-p (client)
+  "Return non-nil if CLIENT has a line to parse before anything runs."
+  (and (neomacs-mcp-client-lines client)
+       (not (nthcdr neomacs-mcp-session--lookahead (neomacs-mcp-client-queue client)))))
+
 (defun neomacs-mcp-session--ready-p (client)
   "Return non-nil if CLIENT has work that can be done now."
   (let ((wire (neomacs-mcp-client-wire client)))
     (and (neomacs-mcp-wire-process wire)
          (not (neomacs-mcp-wire-blocked wire))
          (or (neomacs-mcp-client-resumed client)
-             (neomacs-mcp-client-lines client)
+             (neomacs-mcp-session--admit-p client)
              (and (neomacs-mcp-client-queue client)
-                  (< (neomacs-mcp-session--deferred client)
-                     neomacs-mcp-session--max-deferred))))))
+                  (or (not (neomacs-mcp-client-pending client))
+                      (< (neomacs-mcp-session--deferred client)
+                         neomacs-mcp-session--max-deferred)))))))
 
 (defun neomacs-mcp-session--start (client dispatch)
   "Run the next request of CLIENT, with the function DISPATCH."
@@ -105,8 +114,7 @@
 (defun neomacs-mcp-session--step (client dispatch)
   "Do the next piece of work for CLIENT, with the function DISPATCH."
   (cond
-   ;; Lines go first, so that a cancellation overtakes its request.
-   ((neomacs-mcp-client-lines client) (neomacs-mcp-session--admit client))
+   ((neomacs-mcp-session--admit-p client) (neomacs-mcp-session--admit client))
    ((neomacs-mcp-client-resumed client)
     (pcase-let ((`(,request . ,function) (pop (neomacs-mcp-client-resumed client))))
       (unless (neomacs-mcp-request-outcome request)
@@ -139,10 +147,12 @@
                             (neomacs-mcp-client-queue client)
                             (and (not (neomacs-mcp-client-conversing client))
                                  (> (neomacs-mcp-session--deferred client) 0)))
-                        t))))))
+                        t))
+             (when (neomacs-mcp-wire-hurry wire)
+               (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))))))
 
 (defun neomacs-mcp-session--work (client dispatch)
-  "Work for CLIENT, with the function DISPATCH, for the rest of the slice."
+  "Work for CLIENT, with the function DISPATCH, for one turn."
   (let ((wire (neomacs-mcp-client-wire client)))
     (unwind-protect
         (when (neomacs-mcp-session--ready-p client)
@@ -150,7 +160,8 @@
           (while (progn
                    (neomacs-mcp-session--step client dispatch)
                    ;; Only in a pipeline do replies wait to share a write.
-                   (unless (nthcdr 8 (neomacs-mcp-client-queue client))
+                   (if (nthcdr 8 (neomacs-mcp-client-queue client))
+                       (setq neomacs-mcp-pipelining t)
                      (neomacs-mcp-wire-flush wire))
                    (and (neomacs-mcp-session--ready-p client)
                         (neomacs-mcp-time-left-p)))))
@@ -189,7 +200,7 @@ DISPATCH is called with each request, and returns its result."
        request "The editor stopped serving before this call ended.  Check \
 what it did once an editor is back.")))
   (while (or (neomacs-mcp-client-lines client) (neomacs-mcp-client-queue client))
-    (if (neomacs-mcp-client-lines client)
+    (if (neomacs-mcp-session--admit-p client)
         (neomacs-mcp-session--admit client)
       (neomacs-mcp-session--start
        client (lambda (_request)

@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-scheduler)
 
 (defconst neomacs-mcp-tools-eval--cut-note
   "\n[Cut. Raise max_bytes, or return a part of the value.]"
@@ -76,6 +77,7 @@ runs; prompts come back as errors."
       (set-buffer (or (neomacs-mcp-find-buffer buffer) (neomacs-mcp-visit buffer)))
       (neomacs-mcp-refresh))
     (neomacs-mcp-add-to-failure sections)
+    (neomacs-mcp-allow-gc)
     (let ((value (eval (macroexp-progn forms) t)))
       (neomacs-mcp-content
        (concat (neomacs-mcp-print value bytes neomacs-mcp-tools-eval--cut-note)

@@ -35,8 +35,9 @@
   "Return a wire on the network PROCESS.
 ON-LINES is called with a list of the lines that have arrived, as
 bytes; an over-long line is a cons of its start and its end.  ON-CHANGE
-is called when the wire has closed or is no longer blocked.  Both may
-be called during any wait, so they should only queue work."
+is called when the wire has closed, is no longer blocked, or is amid a
+long line.  Both may be called during any wait, so they should only
+queue work."
   (let ((wire (neomacs-mcp-wire--make :process process :on-lines on-lines
                                       :on-change on-change)))
     (setf (neomacs-mcp-wire-filter wire)
@@ -96,10 +97,26 @@ Past the limit only the ends of the line are kept, as two pieces."
       (setq start (1+ end)))
     (when (< start (length chunk))
       (neomacs-mcp-wire--keep wire (if lines (substring chunk start) chunk)))
-    (when lines
-      (funcall (neomacs-mcp-wire-on-lines wire) (nreverse lines)))
     ;; No Emacs reads less than this at a time.
-    (setf (neomacs-mcp-wire-caught-up wire) (< (length chunk) 4096))))
+    (let ((caught-up (< (length chunk) 4096)))
+      (cond (lines (funcall (neomacs-mcp-wire-on-lines wire) (nreverse lines)))
+            ((not caught-up) (funcall (neomacs-mcp-wire-on-change wire))))
+      (setf (neomacs-mcp-wire-caught-up wire) caught-up))))
+
+(defun neomacs-mcp-wire-hurry (wire)
+  "If WIRE is amid a long read or write, give its peer a moment and go on.
+Return non-nil if it is worth doing so again.  This saves a trip through
+the editor's main loop for each chunk."
+  (let ((process (neomacs-mcp-wire-process wire))
+        (blocked (neomacs-mcp-wire-blocked wire))
+        (read-process-output-max 65536))
+    (cond (blocked
+           (when (< (- (float-time) blocked) 0.02)
+             (accept-process-output process 0.00005 nil 0)
+             t))
+          ((not (or (neomacs-mcp-wire-paused wire) (neomacs-mcp-wire-caught-up wire)))
+           (accept-process-output
+            process (if (zerop (neomacs-mcp-wire-size wire)) 0 0.0005) nil 0)))))
 
 (defun neomacs-mcp-wire-pause (wire pause)
   "Leave the input of WIRE unread if PAUSE is t, and read it if nil.
