@@ -82,9 +82,15 @@ the user's hooks."
   `(let ((debug-on-event nil) (inhibit-quit t))
      ,@body))
 
+(defun neomacs-mcp-poll (seconds)
+  "Read what processes have sent, waiting for at most SECONDS, which is above 0.
+Given a process or no time, `accept-process-output' goes on for as long
+as anything is readable: for ever, if that is a paused connection."
+  (accept-process-output nil seconds))
+
 ;;;; Advice
 
-(defun neomacs-mcp-base--call-without-trampolines (function)
+(defun neomacs-mcp-call-without-trampolines (function)
   "Call FUNCTION, which changes advice, without compiling trampolines.
 Compiling them for a few primitives would freeze the editor for seconds."
   (with-no-warnings                     ; Emacs 29 renamed the variable.
@@ -97,7 +103,7 @@ Compiling them for a few primitives would freeze the editor for seconds."
 
 (defun neomacs-mcp-base--remove-advice ()
   "Remove what `neomacs-mcp-advise-while-serving' added."
-  (neomacs-mcp-base--call-without-trampolines
+  (neomacs-mcp-call-without-trampolines
    (lambda ()
      (pcase-dolist (`(,function . ,advice) neomacs-mcp-base--advice)
        (advice-remove function advice))))
@@ -108,7 +114,7 @@ Compiling them for a few primitives would freeze the editor for seconds."
 A row is (HOW ADVICE FUNCTION...), with HOW as in `advice-add'.  Calls
 of a primitive from C or natively compiled code are not advised."
   (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-base--remove-advice)
-  (neomacs-mcp-base--call-without-trampolines
+  (neomacs-mcp-call-without-trampolines
    (lambda ()
      (pcase-dolist (`(,how ,advice . ,functions) rows)
        (dolist (function functions)

@@ -32,7 +32,11 @@
 (defun neomacs-mcp-cli--serve (socket)
   "Serve on SOCKET until the relay ends this process."
   (neomacs-mcp-start socket)
-  (while t (accept-process-output nil 3600)))
+  ;; A wait overlooks timers that are made within it, so it ends with each one.
+  (while t
+    (neomacs-mcp-poll (if timer-list
+                          (max 0.0001 (- (timer-until (car timer-list) nil)))
+                        3600))))
 
 (defun neomacs-mcp-cli--run (subcommand arguments)
   "Run SUBCOMMAND on ARGUMENTS, strings from the command line."

@@ -15,6 +15,9 @@
 (defconst neomacs-mcp-max-page-bytes (* 2 1024 1024)
   "The most bytes of text that a call may ask for.")
 
+(defconst neomacs-mcp-print--max-depth 100
+  "The most levels of a value that are printed.  Emacs gives up at 200.")
+
 (defun neomacs-mcp-string-head (string bytes)
   "Return the longest start of STRING that fits in BYTES bytes."
   (if (<= (string-bytes string) bytes)
@@ -33,7 +36,7 @@
   "Return at most COUNT characters of the printed form of VALUE."
   (let ((print-circle nil)              ; It would walk the whole value first.
         (print-length nil)
-        (print-level 100)               ; The printer gives up at 200.
+        (print-level neomacs-mcp-print--max-depth)
         (print-escape-newlines nil)
         (print-escape-nonascii t)
         (chars nil))
@@ -46,14 +49,31 @@
                          (throw 'neomacs-mcp-print--full nil)))))
       (concat (nreverse chars)))))
 
+(defun neomacs-mcp-print--elided-p (value depth)
+  "Return non-nil if VALUE is circular, or has more than DEPTH levels."
+  (cond ((not (or (consp value) (vectorp value) (recordp value))) nil)
+        ((zerop depth) t)
+        ((consp value)
+         (let ((conses (safe-length value)) (elided nil))
+           (while (and (not elided) (>= (setq conses (1- conses)) 0))
+             (setq elided (neomacs-mcp-print--elided-p (pop value) (1- depth))))
+           (or elided (consp value))))
+        (t (let ((index (length value)) (elided nil))
+             (while (and (not elided) (>= (setq index (1- index)) 0))
+               (setq elided (neomacs-mcp-print--elided-p (aref value index) (1- depth))))
+             elided))))
+
 (defun neomacs-mcp-print (value bytes &optional cut-note)
   "Return VALUE as `prin1' prints it, in at most BYTES bytes.
-If that cuts it, CUT-NOTE follows, or else an ellipsis."
+If it is too long or deep, or circular, CUT-NOTE follows, or else an ellipsis."
   (if (fixnump value)
       (number-to-string value)
     (let* ((printed (neomacs-mcp-print--chars value (1+ bytes)))
            (head (neomacs-mcp-string-head printed bytes)))
-      (if (eq head printed) printed (concat head (or cut-note "…"))))))
+      (if (and (eq head printed)
+               (not (neomacs-mcp-print--elided-p value neomacs-mcp-print--max-depth)))
+          printed
+        (concat head (or cut-note "…"))))))
 
 (defun neomacs-mcp-error-text (err)
   "Return a bounded description of the error ERR, with its symbol."

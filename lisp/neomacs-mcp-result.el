@@ -67,7 +67,8 @@ Make it smaller."))
   "Return the text of the cut result NAME, or nil if NAME is no such name."
   (when (string-prefix-p "neomacs://result/" name)
     (or (cdr (assoc name neomacs-mcp-result--kept))
-        (neomacs-mcp-fail "%s is no longer kept.  Make the call again."
+        (neomacs-mcp-fail "%s is not kept in this editor.  Pass its instance, or make \
+the call again."
                           (neomacs-mcp-shorten name 80)))))
 
 (defun neomacs-mcp-result--forget ()
@@ -76,7 +77,8 @@ Make it smaller."))
 
 (defun neomacs-mcp-result--keep (text)
   "Keep TEXT for `neomacs-mcp-kept-result', and return its name."
-  (let ((name (format "neomacs://result/%d" (cl-incf neomacs-mcp-result--serial))))
+  (let ((name (format "neomacs://result/%s/%d" neomacs-mcp-instance
+                      (cl-incf neomacs-mcp-result--serial))))
     (when (> (length text) neomacs-mcp-result--kept-chars)
       (setq text (concat (substring text 0 neomacs-mcp-result--kept-chars)
                          "\n[Cut: the rest was not kept. Ask for less.]")))
@@ -97,9 +99,9 @@ Make it smaller."))
         (when (< end (/ (length head) 2))
           (setq end (length head)))
         (format "%s\n[Cut: %d bytes in all. Go on with neomacs_buffer_read \
-buffer=%s start=%d]"
+buffer=%s start=%d instance=%s]"
                 (substring head 0 end) (string-bytes text)
-                (neomacs-mcp-result--keep text) (1+ end))))))
+                (neomacs-mcp-result--keep text) (1+ end) neomacs-mcp-instance)))))
 
 (defun neomacs-mcp-result--part (part)
   "Return PART, a string or MCP content, as MCP content."

@@ -63,6 +63,11 @@ again if work is left."
   "Take back the turn of WORKER."
   (setq neomacs-mcp-scheduler--ready (delq worker neomacs-mcp-scheduler--ready)))
 
+(defun neomacs-mcp-call-without-turns (function)
+  "Call FUNCTION, and give no worker a turn during its waits."
+  (let ((neomacs-mcp-scheduler--turn-end 0))
+    (funcall function)))
+
 (defun neomacs-mcp-typing-p ()
   "Return non-nil if the person's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
@@ -92,7 +97,7 @@ This is for code that may look at it.  A pipeline goes on without it."
                   (not (neomacs-mcp-typing-p)))))
     ;; While a timer is due Emacs reads no process, so others would starve.
     (when neomacs-mcp-scheduler--ready
-      (accept-process-output nil 0))))
+      (neomacs-mcp-poll 0.001))))
 
 (defun neomacs-mcp-scheduler--run-slice ()
   "Run one slice, and collect its garbage only once its replies are out."

@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-wire)
+(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-session--max-clients 64
@@ -207,28 +208,29 @@ what it did once an editor is back.")))
                 (neomacs-mcp-fail "The editor stopped serving, and did not run \
 this request.  Send it again once an editor is back."))))))
 
-(defun neomacs-mcp-session--drain (client)
-  "Answer and read CLIENT once.  Return non-nil if it may have more."
-  (let ((wire (neomacs-mcp-client-wire client)))
-    (neomacs-mcp-session--answer-all client)
-    (neomacs-mcp-wire-flush wire)
-    (when-let* ((process (neomacs-mcp-wire-process wire)))
-      (neomacs-mcp-wire-pause wire (and (neomacs-mcp-wire-blocked wire) t))
-      (or (neomacs-mcp-wire-blocked wire)
-          (accept-process-output process 0 nil 0)
-          (> (neomacs-mcp-wire-size wire) 0)))))
+(defun neomacs-mcp-session--drain ()
+  "Answer each client, and read once.  Return non-nil if more may come."
+  (dolist (client neomacs-mcp-clients)
+    (let ((wire (neomacs-mcp-client-wire client)))
+      (neomacs-mcp-session--answer-all client)
+      (neomacs-mcp-wire-flush wire)
+      (neomacs-mcp-wire-pause wire (and (neomacs-mcp-wire-blocked wire) t))))
+  (neomacs-mcp-poll 0.005)
+  (seq-some (lambda (client)
+              (let ((wire (neomacs-mcp-client-wire client)))
+                (and (neomacs-mcp-wire-process wire)
+                     (or (neomacs-mcp-client-lines client)
+                         (neomacs-mcp-wire-blocked wire)
+                         (> (neomacs-mcp-wire-size wire) 0)))))
+            neomacs-mcp-clients))
 
 (defun neomacs-mcp-session-end-all ()
   "Answer what each client has sent, and close the connections.
 A client that does not read, or does not stop writing, is given a second."
-  (let ((give-up (+ (float-time) 1))
-        (busy (copy-sequence neomacs-mcp-clients)))
-    (while (progn
-             (setq busy (mapcan (lambda (client)
-                                  (and (neomacs-mcp-session--drain client)
-                                       (list client)))
-                                busy))
-             (and busy (< (float-time) give-up)))))
+  (let ((give-up (+ (float-time) 1)))
+    (neomacs-mcp-call-without-turns
+     (lambda ()
+       (while (and (neomacs-mcp-session--drain) (< (float-time) give-up))))))
   (dolist (client (copy-sequence neomacs-mcp-clients))
     (neomacs-mcp-wire-close (neomacs-mcp-client-wire client))
     (neomacs-mcp-session--forget client)))

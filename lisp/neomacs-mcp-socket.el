@@ -34,20 +34,32 @@
 another directory" directory)))
 
 (defun neomacs-mcp-socket-connect (path)
-  "Return a new process that is connected to the socket at PATH."
+  "Return a new process for the socket at PATH, which is live if it connected."
+  ;; Without `:nowait', the full backlog of a suspended editor would block.
   (make-network-process :name "neomacs-mcp-peer" :family 'local :service path
-                        :coding 'binary :noquery t))
+                        :nowait t :coding 'binary :noquery t :sentinel #'ignore))
 
-(defun neomacs-mcp-socket-state (path)
+(defun neomacs-mcp-socket--refuses-p (path)
+  "Return non-nil if the socket at PATH refuses connections."
+  (let* ((system-messages-locale "C")
+         (process (neomacs-mcp-socket-connect path))
+         (failure (unless (process-live-p process) (process-exit-status process))))
+    (delete-process process)
+    ;; Neomacs gives the number of the error, which is 61 on macOS.
+    (if (listp failure)
+        (member "Connection refused" (flatten-tree failure))
+      (memq failure '(111 61)))))
+
+(defun neomacs-mcp-socket--state (path)
   "Return what is at PATH: nil, or a socket that is `live' or `dead', or `other'."
   (let ((attributes (file-attributes path)))
     (cond ((null attributes) nil)
-          ((/= (aref (file-attribute-modes attributes) 0) ?s) 'other)
-          (t (condition-case err
-                 (let ((system-messages-locale "C"))
-                   (delete-process (neomacs-mcp-socket-connect path))
-                   'live)
-               (error (if (member "Connection refused" err) 'dead 'other)))))))
+          ;; Neomacs shows a socket as "-".
+          ((or (file-regular-p path)
+               (not (memq (aref (file-attribute-modes attributes) 0) '(?s ?-))))
+           'other)
+          ((neomacs-mcp-socket--refuses-p path) 'dead)
+          (t 'live))))
 
 (defun neomacs-mcp-socket-files ()
   "Return the socket files in `neomacs-mcp-directory', newest first.
@@ -59,7 +71,7 @@ The base name of each is the instance id of an editor, live or dead."
 
 (defun neomacs-mcp-socket--bind (path accept)
   "Listen at PATH, and call ACCEPT with the process of each new client."
-  (pcase (neomacs-mcp-socket-state path)
+  (pcase (neomacs-mcp-socket--state path)
     ('dead (delete-file path))
     ('live (user-error "Another program listens on %s; choose another path" path))
     ('other (user-error "%s exists already; choose another path" path)))
@@ -77,7 +89,7 @@ The base name of each is the instance id of an editor, live or dead."
   "Listen at PATH in the default directory, and clear the dead sockets there.
 ACCEPT is called with the process of each new client."
   (dolist (file (neomacs-mcp-socket-files))
-    (when (eq (neomacs-mcp-socket-state file) 'dead)
+    (when (eq (neomacs-mcp-socket--state file) 'dead)
       (delete-file file)))
   ;; Between binding and listening a socket looks dead, and another editor
   ;; that starts just then would clear it.
@@ -108,9 +120,7 @@ ACCEPT is called with the process of each new client."
                 (file-attributes neomacs-mcp-socket)))
     (delete-file neomacs-mcp-socket))
   ;; Accept who is already knocking: they would see a reset.
-  (while (let ((known (length (process-list))))
-           (accept-process-output neomacs-mcp-socket--listener 0 nil 0)
-           (> (length (process-list)) known)))
+  (neomacs-mcp-poll 0.001)
   (delete-process neomacs-mcp-socket--listener)
   (setq neomacs-mcp-socket nil
         neomacs-mcp-socket--listener nil))

@@ -16,7 +16,7 @@
 (require 'neomacs-mcp-scheduler)
 
 (defconst neomacs-mcp-tools-eval--cut-note
-  "\n[Cut. Raise max_bytes, or return a part of the value.]"
+  "\n[Cut: too long, too deep or circular. Raise max_bytes, or return a part.]"
   "What follows a value that does not fit.")
 
 (defun neomacs-mcp-tools-eval--blank-p (code start)

@@ -25,7 +25,7 @@
   process filter on-lines on-change
   (pieces nil :documentation "The unfinished line, last piece first.")
   (size 0 :documentation "The length of the unfinished line.")
-  (caught-up nil :documentation "Whether the last read emptied the socket.")
+  (caught-up t :documentation "Whether the last read emptied the socket.")
   (paused nil :documentation "Whether input is left unread.")
   (outbox nil :documentation "Strings not yet given to Emacs, last first.")
   (blocked nil :documentation "When the socket filled up, if it is full.")
@@ -104,19 +104,18 @@ Past the limit only the ends of the line are kept, as two pieces."
       (setf (neomacs-mcp-wire-caught-up wire) caught-up))))
 
 (defun neomacs-mcp-wire-hurry (wire)
-  "If WIRE is amid a long read or write, give its peer a moment and go on.
-Return non-nil if it is worth doing so again.  This saves a trip through
-the editor's main loop for each chunk."
-  (let ((process (neomacs-mcp-wire-process wire))
-        (blocked (neomacs-mcp-wire-blocked wire))
-        (read-process-output-max 65536))
+  "If WIRE is amid a long read or write, give its peer a moment to go on.
+That saves a trip through the editor's main loop for each chunk.  Return
+non-nil if a write is worth trying again at once."
+  (let ((blocked (neomacs-mcp-wire-blocked wire)))
     (cond (blocked
            (when (< (- (float-time) blocked) 0.02)
-             (accept-process-output process 0.00005 nil 0)
+             (neomacs-mcp-poll 0.00005)
              t))
           ((not (or (neomacs-mcp-wire-paused wire) (neomacs-mcp-wire-caught-up wire)))
-           (accept-process-output
-            process (if (zerop (neomacs-mcp-wire-size wire)) 0 0.0005) nil 0)))))
+           (let ((read-process-output-max 65536))
+             (neomacs-mcp-poll 0.0005)
+             nil)))))
 
 (defun neomacs-mcp-wire-pause (wire pause)
   "Leave the input of WIRE unread if PAUSE is t, and read it if nil.

@@ -28,13 +28,15 @@
 (declare-function neomacs-mcp-session-accept "neomacs-mcp-session")
 (declare-function neomacs-mcp-session-end-all "neomacs-mcp-session")
 
-;;;###autoload (autoload 'neomacs-mcp-register-tool "neomacs-mcp-registry")
 (autoload 'neomacs-mcp-register-tool "neomacs-mcp-registry")
 (autoload 'neomacs-mcp-unregister-tool "neomacs-mcp-registry")
 (autoload 'neomacs-mcp-define-tool "neomacs-mcp-registry" nil nil 'macro)
 (autoload 'neomacs-mcp-declare-tool "neomacs-mcp-registry")
 (autoload 'neomacs-mcp-register-resource "neomacs-mcp-resources")
+(autoload 'neomacs-mcp-unregister-resource "neomacs-mcp-resources")
+(autoload 'neomacs-mcp-resource-changed "neomacs-mcp-resources")
 (autoload 'neomacs-mcp-register-prompt "neomacs-mcp-prompts")
+(autoload 'neomacs-mcp-unregister-prompt "neomacs-mcp-prompts")
 (autoload 'neomacs-mcp-log "neomacs-mcp-ui-log" nil t)
 (autoload 'neomacs-mcp-pause "neomacs-mcp-ui-pause" nil t)
 

@@ -16,6 +16,11 @@
     (neomacs-mcp-test-with-editor (:terminal terminal)
       (funcall function))))
 
+(defun neomacs-mcp-guard-test--survives-signals-p ()
+  "Return non-nil if a user signal leaves the editor under test alive."
+  (eql 0 (call-process neomacs-mcp-test-emacs nil nil nil "-Q" "--batch" "--eval"
+                       "(progn (signal-process (emacs-pid) 'sigusr1) (sleep-for 0.01))")))
+
 (defun neomacs-mcp-guard-test--fails (code &rest parts)
   "Check that evaluating CODE with a short deadline fails with PARTS."
   (ert-info (code)
@@ -50,7 +55,7 @@
      (neomacs-mcp-guard-test--unharmed))))
 
 (ert-deftest neomacs-mcp-guard-stops-busy-code ()
-  :tags '(:signals)
+  (skip-unless (neomacs-mcp-guard-test--survives-signals-p))
   (neomacs-mcp-guard-test--in-both
    (lambda ()
      (pcase-dolist
@@ -207,7 +212,7 @@
     (neomacs-mcp-guard-test--unharmed)))
 
 (ert-deftest neomacs-mcp-guard-makes-late-signals-harmless ()
-  :tags '(:signals)
+  (skip-unless (neomacs-mcp-guard-test--survives-signals-p))
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-person
      '(setq runs 0)
@@ -236,7 +241,7 @@
   (neomacs-mcp-test-person '(process-id (get-process "neomacs-mcp-watchdog"))))
 
 (ert-deftest neomacs-mcp-guard-watchdog-restarts-and-ends-with-the-editor ()
-  :tags '(:signals)
+  (skip-unless (neomacs-mcp-guard-test--survives-signals-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
     (signal-process (neomacs-mcp-guard-test--watchdog) 'sigkill)
