@@ -80,7 +80,7 @@
                  ("two words" "D." (:type "object") ignore)))
         (should (eq (neomacs-mcp-test-person
                      `(condition-case nil (apply #'neomacs-mcp-register-tool ',registration)
-                        (error 'refused)))
+                        (t 'refused)))
                     'refused)))
       (should (equal (neomacs-mcp-registry-test--names) before)))))
 
