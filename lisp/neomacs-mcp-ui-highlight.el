@@ -1,0 +1,85 @@
+;;; neomacs-mcp-ui-highlight.el --- Highlight what agents changed  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; While `neomacs-mcp-highlight' is on, the text of each change stands out
+;; until its buffer is saved or reverted.
+
+;;; Code:
+
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-settings)
+(require 'seq)
+
+(defface neomacs-mcp-changed
+  '((((class color) (min-colors 88) (background light)) :background "#d7ffd7")
+    (((class color) (min-colors 257) (background dark)) :background "#1f4428")
+    (((class color) (min-colors 88) (background dark)) :background "#005f00")
+    (t :underline t))
+  "Face of text that an agent has changed and that is not saved yet."
+  :group 'neomacs-mcp)
+
+(defconst neomacs-mcp-ui-highlight--max 1000
+  "The most highlights in a buffer.  Many overlays slow typing down.")
+
+(defconst neomacs-mcp-ui-highlight--hooks '(after-save-hook after-revert-hook)
+  "The hooks that end the highlights of a buffer.")
+
+(defvar-local neomacs-mcp-ui-highlight--overlays nil
+  "The highlights of this buffer, newest first.")
+(put 'neomacs-mcp-ui-highlight--overlays 'permanent-local t)
+
+(defun neomacs-mcp-ui-highlight--clear ()
+  "Remove the highlights of the current buffer."
+  (mapc #'delete-overlay neomacs-mcp-ui-highlight--overlays)
+  (kill-local-variable 'neomacs-mcp-ui-highlight--overlays))
+
+(defun neomacs-mcp-clear-highlights ()
+  "Remove the highlights of what agents have changed, in all buffers."
+  (interactive)
+  (dolist (buffer (buffer-list))
+    (with-current-buffer buffer (neomacs-mcp-ui-highlight--clear)))
+  (dolist (hook neomacs-mcp-ui-highlight--hooks)
+    (remove-hook hook #'neomacs-mcp-ui-highlight--clear)))
+
+(defun neomacs-mcp-ui-highlight--make (region)
+  "Return a highlight of REGION, a list of a buffer and two positions."
+  ;; What the person types at either end stays outside.
+  (let ((overlay (make-overlay (nth 1 region) (nth 2 region) (car region) t nil)))
+    (overlay-put overlay 'face 'neomacs-mcp-changed)
+    (overlay-put overlay 'evaporate t)
+    (overlay-put overlay 'priority -60) ; Below the region and `hl-line-mode'.
+    overlay))
+
+(defun neomacs-mcp-ui-highlight--add (regions)
+  "Highlight REGIONS of the current buffer, and drop the oldest past the limit."
+  (let* ((most neomacs-mcp-ui-highlight--max)
+         (all (nconc (mapcar #'neomacs-mcp-ui-highlight--make (seq-take regions most))
+                     (seq-filter #'overlay-buffer neomacs-mcp-ui-highlight--overlays))))
+    (mapc #'delete-overlay (nthcdr most all))
+    (setq neomacs-mcp-ui-highlight--overlays (seq-take all most))))
+
+(defun neomacs-mcp-ui-highlight--note-change (change)
+  "Highlight the text of CHANGE, if an agent made it."
+  (when (and (default-value 'neomacs-mcp-highlight) neomacs-mcp-current-request)
+    (dolist (hook neomacs-mcp-ui-highlight--hooks)
+      (add-hook hook #'neomacs-mcp-ui-highlight--clear))
+    (pcase-dolist (`(,buffer . ,regions)
+                   (seq-group-by #'car (neomacs-mcp-change-regions change)))
+      (with-current-buffer buffer
+        (when (and (buffer-modified-p) (not buffer-read-only))
+          (neomacs-mcp-ui-highlight--add regions))))))
+
+(defun neomacs-mcp-ui-highlight--note-setting ()
+  "Remove the highlights if they have been turned off."
+  (unless (default-value 'neomacs-mcp-highlight)
+    (neomacs-mcp-clear-highlights)))
+
+(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-ui-highlight--note-change)
+(add-hook 'neomacs-mcp-settings-hook #'neomacs-mcp-ui-highlight--note-setting)
+(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-clear-highlights)
+
+(provide 'neomacs-mcp-ui-highlight)
+;;; neomacs-mcp-ui-highlight.el ends here

@@ -1,0 +1,49 @@
+;;; neomacs-mcp-ui-pause.el --- Hold agents off  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The command `neomacs-mcp-pause'.  Agents stay connected, and learn why their
+;; calls fail.
+
+;;; Code:
+
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-ui-sign)
+
+(defun neomacs-mcp-ui-pause--refuse (_request _tool)
+  "Fail a call that has not started."
+  (neomacs-mcp-fail "The user has paused agents in this editor, so nothing was \
+done.  Wait until they resume (M-x neomacs-mcp-pause)."))
+
+(defun neomacs-mcp-ui-pause--interrupt (request)
+  "Fail REQUEST if it waits, since it could change things when it goes on."
+  (let ((wait (neomacs-mcp-request-wait request)))
+    (when (neomacs-mcp-wait-p wait)
+      (neomacs-mcp-resume
+       wait (lambda ()
+              (neomacs-mcp-fail "The user paused agents while this call waited.  \
+Check what it did once they resume (M-x neomacs-mcp-pause)."))))))
+
+(defun neomacs-mcp-ui-pause--end ()
+  "End the pause."
+  (neomacs-mcp-pause -1))
+
+;;;###autoload
+(define-minor-mode neomacs-mcp-pause
+  "Pause agents: their calls get an error at once, and no file is followed."
+  :global t
+  :group 'neomacs-mcp
+  (if (not neomacs-mcp-pause)
+      (remove-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-pause--refuse)
+    ;; Late, so that the log has the calls that are refused.
+    (add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-pause--refuse 90)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-ui-pause--end)
+    (mapc #'neomacs-mcp-ui-pause--interrupt (neomacs-mcp-calls-under-way)))
+  (neomacs-mcp-update-sign)
+  (when (called-interactively-p 'any)
+    (message (if neomacs-mcp-pause "Agents are paused" "Agents may go on"))))
+
+(provide 'neomacs-mcp-ui-pause)
+;;; neomacs-mcp-ui-pause.el ends here
