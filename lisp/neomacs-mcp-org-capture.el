@@ -1,0 +1,179 @@
+;;; neomacs-mcp-org-capture.el --- Capture text into Org  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The action `capture' of `neomacs_org_edit'.
+;;
+;; Org expands a template more than once, so it never sees the text: the
+;; template gets one character in its place.  The text replaces that where a
+;; person would type, in the capture buffer, just before it is finalized.
+
+;;; Code:
+
+(require 'neomacs-mcp-org-change)
+(require 'org-capture)
+(require 'org-clock)
+(require 'org-id)
+
+(defconst neomacs-mcp-org-capture--slot "\U0010FFFD"
+  "What stands for the text in a template: a character for private use.")
+
+(defconst neomacs-mcp-org-capture--overrides
+  '(:no-save t :immediate-finish nil :jump-to-captured nil :kill-buffer nil
+             :clock-in nil :unnarrowed nil)
+  "Properties that override those of a template.")
+
+;;;; Placing the text
+
+(defun neomacs-mcp-org-capture--insert (text indentation)
+  "Insert TEXT, with INDENTATION before each line that it starts.
+If Org would take such a line for a heading or for Lisp, indent them."
+  (let* ((started (concat (if (bolp) "\n" "") text))
+         (indentation (if (and (equal indentation "") (derived-mode-p 'org-mode)
+                               (string-match-p "\n\\(?:\\*+ \\|&?%%(\\)" started))
+                          "  "
+                        indentation))
+         (indented (replace-regexp-in-string "\\(\n\\)." (concat "\n" indentation)
+                                             started t t 1)))
+    (insert (substring indented (- (length started) (length text))))))
+
+(defun neomacs-mcp-org-capture--append (text)
+  "Add TEXT, unless it is nil, to the body of the entry that is being captured."
+  (when text
+    (goto-char (if (and (derived-mode-p 'org-mode) (not (org-before-first-heading-p)))
+                   (min (point-max) (org-entry-end-position))
+                 (point-max)))
+    (skip-chars-backward " \t\n")
+    (end-of-line)
+    (neomacs-mcp-org-capture--insert (concat "\n" text) "")))
+
+(defun neomacs-mcp-org-capture--fill (text)
+  "Insert TEXT at point, in the form that the place can hold."
+  (let ((break (string-search "\n" text))
+        (org-p (derived-mode-p 'org-mode)))
+    (cond ((org-match-line org-table-line-regexp)
+           (insert (string-replace "|" "\\vert{}" (string-replace "\n" " " text))))
+          ((and org-p (or (org-at-heading-p) (org-at-property-p)))
+           (insert (substring text 0 break))
+           (when (org-at-heading-p) (org-align-tags))
+           (neomacs-mcp-org-capture--append (and break (substring text (1+ break)))))
+          (t (neomacs-mcp-org-capture--insert
+              text (make-string (if (and org-p (org-at-item-p))
+                                    (org-list-item-body-column (line-beginning-position))
+                                  (current-indentation))
+                                ?\s))))))
+
+(defun neomacs-mcp-org-capture--place (text)
+  "Put TEXT into the capture buffer, which is current."
+  (let ((slots (progn (goto-char (point-min))
+                      (cl-loop while (search-forward neomacs-mcp-org-capture--slot nil t)
+                               do (replace-match "")
+                               collect (point-marker)))))
+    (dolist (slot (cdr slots))
+      (goto-char slot)
+      (neomacs-mcp-org-capture--fill (car (split-string text "\n"))))
+    (goto-char (or (car slots) (point-min)))
+    (cond (slots (neomacs-mcp-org-capture--fill text))
+          ((equal text ""))
+          ((memq (org-capture-get :type) '(entry plain))
+           (neomacs-mcp-org-capture--append text))
+          (t (neomacs-mcp-fail "That template has no place (%%? or %%i) for the text.  \
+Use another, or capture under a heading.")))))
+
+;;;; Templates and targets
+
+(defun neomacs-mcp-org-capture--template (key)
+  "Return the user's template with KEY.  For nil, return one for a plain entry."
+  (let ((templates (seq-filter #'cddr (org-capture-upgrade-templates
+                                       org-capture-templates))))
+    (cond ((not key) '("" "" entry nil "* %?"))
+          ((assoc key templates))
+          (t (neomacs-mcp-fail "There is no template %s.  The keys are: %s."
+                               (neomacs-mcp-print key 80)
+                               (if templates (mapconcat #'car templates " ") "none"))))))
+
+(defun neomacs-mcp-org-capture--visit (file)
+  "Return a buffer for FILE, which Org would create if it is missing."
+  (cond ((or (file-exists-p file) (neomacs-mcp-file-buffer file)) (neomacs-mcp-visit file))
+        ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
+        (t (neomacs-mcp-open-file file))))
+
+(defun neomacs-mcp-org-capture--target-buffer (target)
+  "Return the buffer of a template's TARGET, if that can be told beforehand."
+  (pcase target
+    (`(clock) (and (org-clocking-p) (neomacs-mcp-visit (org-clocking-buffer))))
+    (`(id ,id) (when-let* ((place (org-id-find id))) (neomacs-mcp-visit (car place))))
+    (`(,(pred (lambda (kind) (string-prefix-p "file" (symbol-name kind)))) ,file . ,_)
+     (neomacs-mcp-org-capture--visit (expand-file-name (org-capture-expand-file file))))))
+
+(defun neomacs-mcp-org-capture--target-under (buffer heading line)
+  "Return a capture target for HEADING on LINE of BUFFER, or else for its end."
+  `(function ,(lambda ()
+                (set-buffer buffer)
+                (if heading
+                    (neomacs-mcp-org-goto heading line)
+                  (goto-char (point-max))
+                  (unless (bolp) (insert "\n"))))))
+
+(defun neomacs-mcp-org-capture--run (template target text)
+  "Capture TEXT through TEMPLATE at TARGET, and return its marker."
+  (dlet ((org-capture-plist nil)
+         (org-capture-last-stored-marker (make-marker))
+         ;; Storing a link to where the person is could write an id there.
+         (org-capture-link-is-already-stored t)
+         (org-store-link-plist nil))
+    (org-capture-set-plist template)
+    (org-capture-get-template)
+    (let* ((form (org-capture-get :template))
+           (slot neomacs-mcp-org-capture--slot)
+           (org-capture-initial (if (string-search "%?" form) "" slot))
+           (org-capture-entry `(,@(seq-take template 3) ,target
+                                ,(string-replace "%?" slot form)
+                                ,@neomacs-mcp-org-capture--overrides
+                                ,@(nthcdr 5 template))))
+      (org-capture)
+      ;; A function may have chosen any buffer.
+      (neomacs-mcp-visit (buffer-base-buffer))
+      (neomacs-mcp-org-capture--place text)
+      (org-capture-finalize)
+      org-capture-last-stored-marker)))
+
+(defun neomacs-mcp-org-capture--call-tidily (function)
+  "Call FUNCTION, and kill the buffers of a capture that it leaves unfinished."
+  (when (and (get-buffer "*Capture*") (active-minibuffer-window))
+    (neomacs-mcp-fail "The user is filling in a capture template.  Try again later."))
+  (let ((before (buffer-list)))
+    (unwind-protect (funcall function)
+      (dolist (buffer (buffer-list))
+        (when (and (string-match-p "\\`\\(?:\\*Capture\\*\\'\\|CAPTURE-\\)"
+                                   (buffer-name buffer))
+                   (not (memq buffer before)))
+          (kill-buffer buffer))))))
+
+(cl-defun neomacs-mcp-org-capture (text &key buffer heading line template note save)
+  "Capture TEXT, and return the reply.
+It goes through the TEMPLATE with that key, or under HEADING on LINE of
+BUFFER, or both.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
+  (setq text (string-trim (string-replace "\r\n" "\n" text) "\n+"))
+  (unless (or buffer (and template (not heading)))
+    (neomacs-mcp-fail "Pass buffer and heading, or else a template."))
+  (when (and (equal text "") (not template))
+    (neomacs-mcp-fail "Pass the text to capture as value."))
+  (let* ((entry (neomacs-mcp-org-capture--template template))
+         (own (and (or heading (not template)) (neomacs-mcp-org-buffer buffer)))
+         (known (or own (neomacs-mcp-org-capture--target-buffer (nth 3 entry))))
+         (target (if own
+                     (neomacs-mcp-org-capture--target-under own heading line)
+                   (nth 3 entry))))
+    (neomacs-mcp-org-in (or known (current-buffer))
+      (when known (neomacs-mcp-check-writable))
+      (neomacs-mcp-org-change
+       (lambda ()
+         (neomacs-mcp-org-capture--call-tidily
+          (lambda () (neomacs-mcp-org-capture--run entry target text))))
+       note save))))
+
+(provide 'neomacs-mcp-org-capture)
+;;; neomacs-mcp-org-capture.el ends here

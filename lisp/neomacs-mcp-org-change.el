@@ -1,0 +1,115 @@
+;;; neomacs-mcp-org-change.el --- Run Org's commands as one change  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Org's commands expect a person.  They use the kill ring, set bookmarks, and
+;; leave their log notes to `post-command-hook'.  Here they run without a trace,
+;; their note is stored at once, and what they did becomes one change.
+
+;;; Code:
+
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-org)
+(require 'neomacs-mcp-save)
+
+(defun neomacs-mcp-org-change--store-note (text)
+  "Store the note that Org has set up, with TEXT, and without a window."
+  (with-temp-buffer
+    ;; Org drops first lines that look like its own instructions.
+    (insert (if (string-prefix-p "# " text) " " "") text)
+    (setq org-log-note-window-configuration (current-window-configuration))
+    (with-current-buffer (marker-buffer org-log-note-marker)
+      (set-marker org-log-note-return-to (point)))
+    (org-store-log-note)))
+
+(defun neomacs-mcp-org-change--call-logging (function note)
+  "Call FUNCTION, which returns the marker of an entry, and store its log note.
+NOTE is the text for it, which the entry gets even if Org asks for none."
+  (let ((owed org-log-setup))           ; By a command of the person's.
+    (dlet ((org-log-setup nil) (org-note-abort nil) (org-log-post-message nil)
+           (org-log-note-marker (make-marker)) (org-log-note-return-to (make-marker))
+           (org-log-note-purpose nil) (org-log-note-how nil) (org-log-note-extra nil)
+           (org-log-note-state nil) (org-log-note-previous-state nil)
+           (org-log-note-effective-time nil) (org-log-note-window-configuration nil)
+           (org-log-note-this-command nil) (org-log-note-recursion-depth nil))
+      (unwind-protect
+          (let ((entry (funcall function)))
+            (when (and note (not org-log-setup))
+              (org-with-point-at entry (org-add-log-setup 'note nil nil 'note)))
+            (when org-log-setup
+              (neomacs-mcp-org-change--store-note (or note "")))
+            entry)
+        (unless owed
+          (remove-hook 'post-command-hook #'org-add-log-note))))))
+
+(defun neomacs-mcp-org-change--call-unseen (function)
+  "Call FUNCTION, and keep the person's windows, kills and bookmarks from it."
+  (cl-letf (((symbol-function 'delete-other-windows) #'ignore)
+            ((symbol-function 'org-get-x-clipboard) #'ignore))
+    (dlet ((display-buffer-overriding-action
+            '(display-buffer-no-window (allow-no-window . t)))
+           (kill-ring (list "")) (kill-ring-yank-pointer nil) (yank-menu (list ""))
+           (interprogram-cut-function nil) (interprogram-paste-function nil)
+           (org-subtree-clip nil) (org-subtree-clip-folded nil)
+           (org-bookmark-names-plist nil)
+           (org-read-date-popup-calendar nil)
+           (org-read-date-force-compatible-dates nil))
+      (setq kill-ring-yank-pointer kill-ring)
+      (save-window-excursion (funcall function)))))
+
+(defun neomacs-mcp-org-change--call-widened (buffers function)
+  "Call FUNCTION with BUFFERS widened, and restore their narrowing."
+  (let ((current (current-buffer))
+        (narrowed (cl-member-if (lambda (buffer)
+                                  (with-current-buffer buffer (buffer-narrowed-p)))
+                                buffers)))
+    (if (not narrowed)
+        (funcall function)
+      (neomacs-mcp-org-in (car narrowed)
+        (set-buffer current)
+        (neomacs-mcp-org-change--call-widened (cdr narrowed) function)))))
+
+(defun neomacs-mcp-org-change--make (function)
+  "Return the change that FUNCTION makes.
+The user's hooks and capture targets may reach any Org file, open or not."
+  (let ((buffers (cons (current-buffer) (org-buffer-list 'files))))
+    (neomacs-mcp-with-change buffers
+      (let ((find-file-hook
+             (append find-file-hook
+                     (list (lambda () (neomacs-mcp-change-include (current-buffer)))))))
+        (neomacs-mcp-org-change--call-widened
+         buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))))))
+
+(defun neomacs-mcp-org-change--report (entry)
+  "Return the entry that has the marker ENTRY, without its children."
+  (neomacs-mcp-org-in (marker-buffer entry)
+    (goto-char entry)
+    (if (and (derived-mode-p 'org-mode) (not (org-before-first-heading-p)))
+        (progn (org-back-to-heading t)
+               (string-trim-right (neomacs-mcp-org-entry (org-entry-end-position))))
+      (format "%s:%d" (neomacs-mcp-buffer-label) (neomacs-mcp-line-at entry)))))
+
+(defun neomacs-mcp-org-change--save (home change)
+  "Save the buffer HOME and the others of CHANGE, and return the reports.
+HOME goes first, so that an entry that has moved there is always in a file."
+  (neomacs-mcp-add-to-failure
+   (lambda () (concat "\nThis stays in the buffer: " (neomacs-mcp-change-report change))))
+  (mapcar (lambda (buffer) (with-current-buffer buffer (neomacs-mcp-save)))
+          (cons home (and change (remq home (neomacs-mcp-change-buffers change))))))
+
+(defun neomacs-mcp-org-change (function note save)
+  "Call FUNCTION, which changes an entry and returns its marker.  Return the reply.
+NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
+  (let* ((entry nil)
+         (change (neomacs-mcp-org-change--make
+                  (lambda ()
+                    (setq entry (neomacs-mcp-org-change--call-logging function note))))))
+    (string-join `(,(neomacs-mcp-change-report change)
+                   ,@(and save (neomacs-mcp-org-change--save (marker-buffer entry) change))
+                   ,(concat "Entry at " (neomacs-mcp-org-change--report entry)))
+                 "\n")))
+
+(provide 'neomacs-mcp-org-change)
+;;; neomacs-mcp-org-change.el ends here

@@ -1,0 +1,141 @@
+;;; neomacs-mcp-org-edit.el --- Change an Org entry  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The actions of `neomacs_org_edit', apart from capture.  Each checks its value
+;; first, since Org makes something of almost any input.
+
+;;; Code:
+
+(require 'calendar)
+(require 'neomacs-mcp-org-change)
+(require 'org-refile)
+
+(defun neomacs-mcp-org-edit--todo (keyword)
+  "Give the entry at point the state KEYWORD, or none if that is empty."
+  (unless (member keyword (cons "" org-todo-keywords-1))
+    (neomacs-mcp-fail "%s is no keyword in this file.  Pass one of: %s."
+                      (neomacs-mcp-print keyword 80) (string-join org-todo-keywords-1 " ")))
+  (unless (equal keyword (or (org-get-todo-state) ""))
+    (let* ((blocked t)
+           (org-after-todo-state-change-hook
+            (cons (lambda () (setq blocked nil)) org-after-todo-state-change-hook)))
+      (org-todo keyword)
+      ;; Called from Lisp, Org refuses with a mere message.
+      (when blocked
+        (neomacs-mcp-fail "Org refused: %s.  Finish that first."
+                          (car (last (split-string (or (neomacs-mcp-call-messages)
+                                                       "the entry is blocked")
+                                                   "\n"))))))))
+
+(defconst neomacs-mcp-org-edit--date-regexp
+  (rx-let ((time (seq (or (seq (? (any "01")) digit) (seq "2" (any "0-3")))
+                      ":" (any "0-5") digit))
+           (span (seq (+ digit) (any "hdwmy"))))
+    (rx bos (? "<")
+        (group-n 1 (or (seq (group-n 2 (= 4 digit)) "-" (group-n 3 (= 2 digit))
+                            "-" (group-n 4 (= 2 digit)))
+                       "today" "tomorrow" (seq (any "+-") (+ digit) (any "dwmy"))))
+        (? " " (+ alpha) (? "."))
+        (group-n 5 (? " " time (? "-" time)))
+        (group-n 6 (? " " (or "+" "++" ".+") span (? "/" span)) (? " -" span))
+        (? ">") eos))
+  "Regexp for a date: 1 is the day, 2 to 4 its parts, 5 the time, 6 the rest.")
+
+(defun neomacs-mcp-org-edit--timestamp (date)
+  "Return the timestamp for DATE.  Org itself takes any nonsense for today."
+  (let* ((parts (and (string-match neomacs-mcp-org-edit--date-regexp date)
+                     (mapcar (lambda (group) (match-string group date)) '(1 5 6 3 4 2))))
+         (day (pcase (car parts) ("today" "+0d") ("tomorrow" "+1d") (other other))))
+    (unless (and parts (or (not (nth 3 parts))
+                           (calendar-date-is-valid-p
+                            (mapcar #'string-to-number (nthcdr 3 parts)))))
+      (neomacs-mcp-fail "%s is no date.  Pass YYYY-MM-DD, today, tomorrow or an offset \
+such as +3d, and after it any of a time (9:00-10:30), a repeater (+1w) and a \
+warning (-2d)." (neomacs-mcp-print date 80)))
+    (format "<%s%s%s>" (format-time-string "%F %a" (org-read-date nil t day))
+            (nth 1 parts) (nth 2 parts))))
+
+(defun neomacs-mcp-org-edit--plan (command date)
+  "Have COMMAND give the entry at point DATE, or take its date away."
+  (if (equal date "")
+      (funcall command '(4))
+    (let ((timestamp (neomacs-mcp-org-edit--timestamp (string-trim date))))
+      (save-excursion (funcall command nil timestamp))
+      ;; Org 9.5 drops a warning that follows a repeater.
+      (when-let* (((string-match " -[0-9]+.>" timestamp))
+                  (warning (match-string 0 timestamp))
+                  ((not (string-suffix-p warning org-last-inserted-timestamp)))
+                  ((re-search-forward (if (eq command #'org-deadline)
+                                          org-deadline-time-regexp
+                                        org-scheduled-time-regexp)
+                                      (line-end-position 2) t)))
+        (delete-char -1)
+        (insert warning)))))
+
+(defun neomacs-mcp-org-edit--tags (value)
+  "Give the entry at point the tags in VALUE, or add and remove signed ones."
+  (let* ((words (split-string value "[ \t,:]+" t))
+         (tags (and (seq-some (lambda (word) (memq (aref word 0) '(?+ ?-))) words)
+                    (org-get-tags nil t))))
+    (dolist (word words)
+      (let ((tag (string-trim-left word "[-+]")))
+        (unless (string-match-p (concat "\\`" org-tag-re "\\'") tag)
+          (neomacs-mcp-fail "%s cannot be a tag.  Use letters, digits and _@#%%."
+                            (neomacs-mcp-print tag 80)))
+        (setq tags (if (string-prefix-p "-" word)
+                       (remove tag tags)
+                     (append tags (list tag))))))
+    (org-set-tags (delete-dups tags))))
+
+(defun neomacs-mcp-org-edit--refile (parent target)
+  "Move the entry at point under PARENT in the buffer TARGET; return its marker.
+If PARENT is empty, it goes to the top level."
+  (let ((source (current-buffer))
+        (start (point))
+        (end (save-excursion (org-end-of-subtree t t)))
+        (moved nil))
+    (neomacs-mcp-org-in target
+      (neomacs-mcp-check-writable)
+      (unless buffer-file-name
+        (neomacs-mcp-fail "Org refiles only to files.  Save %s first." (buffer-name)))
+      (let ((location (list parent buffer-file-name nil
+                            (unless (equal parent "") (neomacs-mcp-org-goto parent))))
+            (org-refile-keep nil)
+            (org-after-refile-insert-hook
+             (cons (lambda () (setq moved (point-marker))) org-after-refile-insert-hook)))
+        (when (and (eq source target) (nth 3 location) (<= start (point) (1- end)))
+          (neomacs-mcp-fail "An entry cannot move into itself.  Pass another parent."))
+        (set-buffer source)
+        (goto-char start)
+        (org-refile nil nil location)))
+    moved))
+
+(defun neomacs-mcp-org-edit--act (action value target)
+  "Do ACTION with VALUE and TARGET to the entry at point, and return its marker."
+  (let ((entry (point-marker)))
+    (pcase action
+      ('todo (neomacs-mcp-org-edit--todo value))
+      ('schedule (neomacs-mcp-org-edit--plan #'org-schedule value))
+      ('deadline (neomacs-mcp-org-edit--plan #'org-deadline value))
+      ('tags (neomacs-mcp-org-edit--tags value))
+      ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
+    entry))
+
+(cl-defun neomacs-mcp-org-edit (action value &key buffer heading line target note save)
+  "Do ACTION with VALUE to HEADING, on LINE of BUFFER, and return the reply.
+TARGET is the buffer to refile to.  NOTE and SAVE are as for
+`neomacs-mcp-org-change'."
+  (unless buffer
+    (neomacs-mcp-fail "Pass buffer: the user may switch to another at any moment."))
+  (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
+    (neomacs-mcp-check-writable)
+    (neomacs-mcp-org-goto heading line)
+    (let ((target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
+      (neomacs-mcp-org-change (lambda () (neomacs-mcp-org-edit--act action value target))
+                              note save))))
+
+(provide 'neomacs-mcp-org-edit)
+;;; neomacs-mcp-org-edit.el ends here

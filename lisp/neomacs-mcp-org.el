@@ -1,0 +1,202 @@
+;;; neomacs-mcp-org.el --- Find Org buffers and headings  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What the Org tools share: the buffer for the argument `buffer', the entry for
+;; the argument `heading', and the way that an entry is reported.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-position)
+(require 'org)
+(require 'seq)
+(require 'subr-x)
+
+(defconst neomacs-mcp-org--max-candidates 20
+  "The most headings that an error lists.")
+
+;;;; Buffers
+
+(defun neomacs-mcp-org--visit-to-read (name)
+  "Return the buffer for NAME, opened without a write or a connection."
+  (let ((contents (symbol-function 'org-file-contents))
+        (org-inhibit-startup t))
+    (cl-letf (((symbol-function 'org-file-contents)
+               (lambda (file &rest arguments) ; Of a #+SETUPFILE.
+                 (unless (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file))
+                   (apply contents file arguments)))))
+      (dlet ((org-element-cache-persistent nil))
+        (neomacs-mcp-visit name t)))))
+
+(defun neomacs-mcp-org-buffer (name)
+  "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
+  (let ((buffer (if (neomacs-mcp-read-only-call-p)
+                    (neomacs-mcp-org--visit-to-read name)
+                  (neomacs-mcp-visit name))))
+    (with-current-buffer (or (buffer-base-buffer buffer) buffer)
+      (unless (derived-mode-p 'org-mode)
+        (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."
+                          (neomacs-mcp-buffer-label) major-mode))
+      (current-buffer))))
+
+(defun neomacs-mcp-org-agenda-files ()
+  "Return a cons of the agenda files that may be read, and notes on the others."
+  (let ((private-p (neomacs-mcp-private-file-predicate))
+        (listed (if (stringp org-agenda-files) (org-read-agenda-file-list) org-agenda-files))
+        (files nil)
+        (notes nil))
+    (dolist (file (let ((org-agenda-files (seq-remove #'file-remote-p listed)))
+                    (append (org-agenda-files t) (seq-filter #'file-remote-p listed))))
+      (cond ((funcall private-p file) (push "[A private file is left out.]" notes))
+            ((file-remote-p file) (push (format "[%s is left out: remote.]" file) notes))
+            ((file-readable-p file) (push file files))
+            (t (push (format "[%s is left out: not found.]" file) notes))))
+    (cons (nreverse files) (nreverse notes))))
+
+(defmacro neomacs-mcp-org-in (buffer &rest body)
+  "Run BODY in the whole of BUFFER, where Org's commands see no region."
+  (declare (indent 1) (debug t))
+  `(with-current-buffer ,buffer
+     (let ((mark-active nil) (deactivate-mark nil))
+       (neomacs-mcp-widened ,@body))))
+
+(defun neomacs-mcp-org-label ()
+  "Return what a result calls the current buffer, with any conflict."
+  (concat (neomacs-mcp-buffer-label)
+          (and (eq (neomacs-mcp-disk-state) 'newer)
+               " (CONFLICT: the file changed on disk too)")))
+
+(defun neomacs-mcp-org-numbering ()
+  "Return a function that gives the line of point, a line start.
+Between its calls, point may only move forward."
+  (let ((position (point-min))
+        (line (neomacs-mcp-line-at (point-min))))
+    (lambda ()
+      (setq line (+ line (count-lines position (point)))
+            position (point))
+      line)))
+
+;;;; Headings
+
+(defun neomacs-mcp-org--plain (title)
+  "Return TITLE without statistics cookies, link targets and spare blanks."
+  (string-clean-whitespace
+   (replace-regexp-in-string "\\[[0-9]*\\(?:%\\|/[0-9]*\\)\\]" ""
+                             (org-link-display-format title))))
+
+(defun neomacs-mcp-org--title ()
+  "Return the plain title of the heading at point."
+  (neomacs-mcp-org--plain (org-no-properties (org-get-heading t t t t))))
+
+(defun neomacs-mcp-org--path (&optional length)
+  "Return the outline path of the heading at point.
+With LENGTH, return only as many of its last titles as make that long a
+text; a slash in front then stands for the top of the file."
+  (save-excursion
+    (let ((path (neomacs-mcp-org--title)))
+      (while (and (< (length path) (or length most-positive-fixnum))
+                  (org-up-heading-safe))
+        (setq path (concat (neomacs-mcp-org--title) "/" path)))
+      (if (< (length path) (or length 0)) (concat "/" path) path))))
+
+(defun neomacs-mcp-org-place ()
+  "Return the file, line and outline path of the heading at point."
+  (format "%s:%d: %s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
+          (neomacs-mcp-org--path)))
+
+(defun neomacs-mcp-org--headings-with (words predicate)
+  "Return where the headings start that have WORDS and satisfy PREDICATE."
+  (let ((regexp (concat org-outline-regexp-bol ".*"
+                        (mapconcat #'regexp-quote words ".*")))
+        (found nil))
+    (goto-char (point-min))
+    ;; A plain search is many times faster than one for the regexp.
+    (while (search-forward (or (car (last words)) "* ") nil t)
+      (forward-line 0)
+      (when (and (looking-at-p regexp) (funcall predicate))
+        (push (point) found))
+      (forward-line))
+    (nreverse found)))
+
+(defun neomacs-mcp-org--last-words (path)
+  "Return words that the heading at the end of PATH must have."
+  (last (split-string (car (last (split-string path "/"))) "[^[:alnum:]]+" t) 2))
+
+(defun neomacs-mcp-org--with-path (path)
+  "Return where the headings start that have the title or outline PATH."
+  (let ((case-fold-search nil))
+    (neomacs-mcp-org--headings-with
+     (neomacs-mcp-org--last-words path)
+     (lambda () (and (string-suffix-p (neomacs-mcp-org--title) path)
+                     (equal (neomacs-mcp-org--path (length path)) path))))))
+
+(defun neomacs-mcp-org--with-property (property value)
+  "Return where the headings start whose own PROPERTY has VALUE."
+  (let ((regexp (org-re-property property nil nil value))
+        (case-fold-search t)
+        (found nil))
+    (goto-char (point-min))
+    (while (re-search-forward regexp nil t)
+      (when (and (equal (org-entry-get nil property) value)
+                 (not (org-before-first-heading-p)))
+        (cl-pushnew (org-entry-beginning-position) found)))
+    (nreverse found)))
+
+(defun neomacs-mcp-org--list (positions)
+  "Return a line for each of the headings at POSITIONS, up to a limit."
+  (let ((excess (- (length positions) neomacs-mcp-org--max-candidates)))
+    (concat (mapconcat (lambda (position)
+                         (goto-char position)
+                         (format "\nline %d: /%s" (neomacs-mcp-line-at position)
+                                 (neomacs-mcp-org--path)))
+                       (butlast positions excess) "")
+            (and (> excess 0) (format "\nand %d more" excess)))))
+
+(defun neomacs-mcp-org--refuse-missing (heading)
+  "Fail the call, because nothing has HEADING."
+  (let* ((case-fold-search t)
+         (words (neomacs-mcp-org--last-words heading))
+         (near (and words (neomacs-mcp-org--headings-with words #'always))))
+    (neomacs-mcp-fail "%s has no heading %s.  Pass a title without keyword and tags, \
+a path or an id; neomacs_org_read lists the headings.%s"
+                      (neomacs-mcp-buffer-label) (neomacs-mcp-print heading 200)
+                      (if near (concat "  Similar:" (neomacs-mcp-org--list near)) ""))))
+
+(defun neomacs-mcp-org-goto (heading &optional line)
+  "Go to HEADING, a title, path or id, in the widened current buffer.
+If there are several, LINE picks one."
+  (when (or (not heading) (string-blank-p heading) (> (length heading) 2000))
+    (neomacs-mcp-fail "Pass heading: a title, an outline path (A/B) or an id."))
+  (let* ((found (or (neomacs-mcp-org--with-path (neomacs-mcp-org--plain heading))
+                    (neomacs-mcp-org--with-property
+                     "ID" (string-remove-prefix "id:" heading))
+                    (neomacs-mcp-org--with-property
+                     "CUSTOM_ID" (string-remove-prefix "#" heading))
+                    (neomacs-mcp-org--refuse-missing heading)))
+         (picked (if line (memq (neomacs-mcp-position line) found) found)))
+    (when (if line (not picked) (cdr found))
+      (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
+                        (neomacs-mcp-print heading 200)
+                        (if line (format "is not on line %d" line) "is ambiguous")
+                        (neomacs-mcp-buffer-label) (neomacs-mcp-org--list found)))
+    (goto-char (car picked))))
+
+(defun neomacs-mcp-org-entry (end)
+  "Return the place of the heading at point, and its text up to END."
+  (concat (neomacs-mcp-org-place) "\n" (buffer-substring-no-properties (point) end)))
+
+(defun neomacs-mcp-org-map (function match)
+  "Return the values of FUNCTION at the accessible headings that MATCH finds.
+MATCH is a tags and property match of Org."
+  (when (string-blank-p match)
+    (neomacs-mcp-fail "Argument match is empty.  Leave it out to get everything."))
+  (require 'org-agenda)                 ; It cannot be loaded within the binding.
+  (dlet ((org-agenda-skip-function-global nil))
+    (org-map-entries function match)))
+
+(provide 'neomacs-mcp-org)
+;;; neomacs-mcp-org.el ends here

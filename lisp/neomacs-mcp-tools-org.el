@@ -1,0 +1,60 @@
+;;; neomacs-mcp-tools-org.el --- Read and change Org files  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_org_read' and `neomacs_org_edit'.  The files that do their
+;; work need Org, so they are loaded on first use.
+
+;;; Code:
+
+(require 'neomacs-mcp-input)
+(require 'neomacs-mcp-registry)
+
+(declare-function neomacs-mcp-org-agenda "neomacs-mcp-org-agenda")
+(declare-function neomacs-mcp-org-capture "neomacs-mcp-org-capture")
+(declare-function neomacs-mcp-org-edit "neomacs-mcp-org-edit")
+(declare-function neomacs-mcp-org-read "neomacs-mcp-org-read")
+
+(neomacs-mcp-define-tool "neomacs_org_read" (read-only)
+  "Read Org: headings with dates, an entry's subtree, tables as rows, the agenda \
+from today, or config (keywords, capture templates)."
+  ((what (enum headings entry table agenda config) :default headings)
+   (buffer string)
+   (heading string "Title, path (A/B) or id")
+   (line integer "Picks among equal headings")
+   (match string "Org tags match, e.g. work+TODO=\"NEXT\"")
+   (days integer :default 7 :minimum 1 :maximum 366))
+  (if (eq what 'agenda)
+      (progn (require 'neomacs-mcp-org-agenda)
+             (neomacs-mcp-org-agenda buffer days match))
+    (require 'neomacs-mcp-org-read)
+    (neomacs-mcp-org-read what buffer heading line match)))
+
+(neomacs-mcp-define-tool "neomacs_org_edit" (destructive)
+  "Change an Org entry by Org's own commands; returns it. value is a keyword, a \
+date (2030-01-31 9:00 +1w), tags (a b, or +a -b), the new parent heading, or text \
+to capture under heading or by template; \"\" clears."
+  ((action (enum todo capture schedule deadline tags refile) :required t)
+   (buffer string)
+   (heading string "Title, path (A/B) or id")
+   (line integer)
+   (value string :required t)
+   (template string "Key")
+   (target string "Buffer to refile to")
+   (note string "To log")
+   (answers (array string) "For prompts")
+   (save boolean))
+  (require (if (eq action 'capture) 'neomacs-mcp-org-capture 'neomacs-mcp-org-edit))
+  (neomacs-mcp-call-with-script
+   (neomacs-mcp-make-script :answers answers)
+   (lambda ()
+     (if (eq action 'capture)
+         (neomacs-mcp-org-capture value :buffer buffer :heading heading :line line
+                                  :template template :note note :save save)
+       (neomacs-mcp-org-edit action value :buffer buffer :heading heading :line line
+                             :target target :note note :save save)))))
+
+(provide 'neomacs-mcp-tools-org)
+;;; neomacs-mcp-tools-org.el ends here
