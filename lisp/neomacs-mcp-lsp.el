@@ -24,9 +24,11 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
+(declare-function eglot-client-capabilities "ext:eglot")
 (declare-function eglot-current-server "ext:eglot")
 (declare-function eglot-execute "ext:eglot")
 (declare-function eglot-managed-p "ext:eglot")
+(declare-function eglot-server-capable "ext:eglot")
 (declare-function jsonrpc-async-request "jsonrpc")
 (declare-function jsonrpc-name "jsonrpc")
 (declare-function jsonrpc-running-p "jsonrpc")
@@ -265,7 +267,8 @@ answer to a command is the list of the workspace edits that it asked for."
   "The open documents, by their decoded URI.")
 
 (defvar neomacs-mcp-lsp--closing nil
-  "The decoded URIs of documents that a server may still be closing.")
+  "The documents that a server may still be closing.
+Each is a cons of its decoded URI and whether a check of it was under way.")
 
 (defvar-local neomacs-mcp-lsp--uri nil
   "The decoded URI under which this buffer was last sent.")
@@ -281,13 +284,23 @@ answer to a command is the list of the workspace edits that it asked for."
 (defun neomacs-mcp-lsp--notice-close (server uri)
   "Ignore the diagnostics for URI until SERVER has closed it.
 Servers clear them then, which must not pass for a check of the next text."
-  (remhash uri neomacs-mcp-lsp--documents)
-  (push uri neomacs-mcp-lsp--closing)
-  (let ((closed (lambda (&rest _)
-                  (setq neomacs-mcp-lsp--closing (delq uri neomacs-mcp-lsp--closing)))))
+  (let* ((document (gethash uri neomacs-mcp-lsp--documents))
+         (entry (cons uri (and document (not (equal (neomacs-mcp-lsp--document-checked document)
+                                                    (neomacs-mcp-lsp--document-sent document))))))
+         (closed (lambda (_) (cl-callf2 delq entry neomacs-mcp-lsp--closing))))
+    (remhash uri neomacs-mcp-lsp--documents)
+    (push entry neomacs-mcp-lsp--closing)
     ;; A server must answer an unknown request of this form, with an error.
     (jsonrpc-async-request server :$/neomacs-mcp/ping (make-hash-table)
                            :success-fn closed :error-fn closed :timeout nil)))
+
+(defun neomacs-mcp-lsp--from-closing-p (uri diagnostics)
+  "Return non-nil if DIAGNOSTICS for URI come before the end of its closing."
+  (when-let* ((entry (assoc uri (reverse neomacs-mcp-lsp--closing))))
+    ;; The next check can overtake the ping, so the clearing ends it too.
+    (when (and (seq-empty-p diagnostics) (not (cdr entry)))
+      (cl-callf2 delq entry neomacs-mcp-lsp--closing))
+    t))
 
 (defun neomacs-mcp-lsp--notice-text (server uri version)
   "Record that SERVER has the current buffer as VERSION of URI."
@@ -317,7 +330,7 @@ Servers clear them then, which must not pass for a check of the next text."
   "Take note if the notification METHOD of SERVER has diagnostics in PARAMS."
   (when (eq method 'textDocument/publishDiagnostics)
     (when-let* ((uri (neomacs-mcp-lsp--key params))
-                ((not (member uri neomacs-mcp-lsp--closing)))
+                ((not (neomacs-mcp-lsp--from-closing-p uri (plist-get params :diagnostics))))
                 (document (gethash uri neomacs-mcp-lsp--documents))
                 ((eq server (neomacs-mcp-lsp--document-server document))))
       (setf (neomacs-mcp-lsp--document-checked document)
@@ -336,6 +349,12 @@ Servers clear them then, which must not pass for a check of the next text."
   "Return the `buffer-hash' of the text that the server has last checked, or nil."
   (when-let* ((document (neomacs-mcp-lsp--current-document)))
     (neomacs-mcp-lsp--document-checked document)))
+
+(defun neomacs-mcp-lsp-pulls-p (server)
+  "Return non-nil if Flymake asks SERVER for diagnostics, as newer Eglots can.
+Then it is Flymake that knows when they have come."
+  (and (eglot-server-capable :diagnosticProvider)
+       (plist-get (plist-get (eglot-client-capabilities server) :textDocument) :diagnostic)))
 
 (defun neomacs-mcp-lsp-have-checked (server)
   "See to it that SERVER checks the current buffer, unless it has."

@@ -240,9 +240,17 @@ Outside a project, return the buffers in its directory."
              (seq-filter (lambda (file) (and (not (gethash file open)) (funcall kin-p file)))
                          (mapcar #'expand-file-name (project-files project)))))))
 
-(defun neomacs-mcp-places--insert (source private-p)
+(defun neomacs-mcp-places--may-have-p (file text)
+  "Return nil if FILE surely lacks TEXT.  Most do, and this spares decoding them."
+  (or (string-match-p "[[:nonascii:]]" text)
+      (progn (insert-file-contents-literally file)
+             (prog1 (or (and (not (eobp)) (memq (get-byte) '(#xfe #xff))) ; UTF-16
+                        (search-forward text nil t))
+               (erase-buffer)))))
+
+(defun neomacs-mcp-places--insert (source text private-p)
   "Insert the text of SOURCE, a buffer or file, and return its label.
-Return nil for what is gone, or private according to PRIVATE-P."
+Return nil if it is gone, surely lacks TEXT, or satisfies PRIVATE-P."
   (if (bufferp source)
       (when (and (buffer-live-p source) (not (neomacs-mcp-private-buffer-p source private-p)))
         (insert (with-current-buffer source
@@ -256,12 +264,13 @@ Return nil for what is gone, or private according to PRIVATE-P."
                 ((not (funcall private-p source source))))
       (when (> (file-attribute-size attributes) (* 1024 1024))
         (neomacs-mcp-check-file source))
-      (insert-file-contents source)
-      source)))
+      (when (neomacs-mcp-places--may-have-p source text)
+        (insert-file-contents source)
+        source))))
 
-(defun neomacs-mcp-places-scan (regexp function then)
-  "Call FUNCTION for each text of this project and language that matches REGEXP.
-It runs in a copy of the text, with this buffer's syntax, gets its label
+(defun neomacs-mcp-places-scan (text function then)
+  "Call FUNCTION for each file of this project and language that has TEXT.
+It runs in a copy of the file, with this buffer's syntax, gets its label
 and returns a list.  Go on with the call by giving THEN all their members."
   (let ((sources (neomacs-mcp-places--sources))
         (private-p (neomacs-mcp-private-file-predicate))
@@ -270,13 +279,14 @@ and returns a list.  Go on with the call by giving THEN all their members."
         (deadline (+ (float-time) (neomacs-mcp-code-patience)))
         (found nil))
     (named-let scan ()
-      (let ((pause (+ (float-time) neomacs-mcp-places--slice)))
+      (let ((pause (+ (float-time) neomacs-mcp-places--slice))
+            (case-fold-search t))
         (while (and sources (< (float-time) pause))
           (with-temp-buffer
-            (when-let* ((label (neomacs-mcp-places--insert (pop sources) private-p)))
+            (when-let* ((label (neomacs-mcp-places--insert (pop sources) text private-p)))
               (set-syntax-table syntax)
               (goto-char (point-min))
-              (when (save-excursion (re-search-forward regexp nil t))
+              (when (save-excursion (search-forward text nil t))
                 (push (funcall function label) found))))))
       (cond ((not sources)
              (neomacs-mcp-code-at marker (funcall then (apply #'nconc (nreverse found)))))
@@ -299,7 +309,7 @@ longer timeout." (length sources) (neomacs-mcp-code-patience)))
 (defun neomacs-mcp-places-references (symbol then)
   "Go on with the call by giving THEN the places of SYMBOL in the project's text."
   (neomacs-mcp-places-scan
-   (regexp-quote symbol)
+   symbol
    (lambda (label) (neomacs-mcp-places-at label (neomacs-mcp-places-occurrences symbol)))
    then))
 
@@ -308,7 +318,7 @@ longer timeout." (length sources) (neomacs-mcp-code-patience)))
 They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
   (let ((mode major-mode))
     (neomacs-mcp-places-scan
-     (regexp-quote text)
+     text
      (lambda (label)
        (delay-mode-hooks (funcall mode))
        (let ((outline (neomacs-mcp-places-outline)))
@@ -324,7 +334,7 @@ They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
   (if (neomacs-mcp-code-find-symbol symbol)
       (funcall then)
     (neomacs-mcp-places-scan
-     (regexp-quote symbol)
+     symbol
      (lambda (label) (and (neomacs-mcp-code-find-symbol symbol) (list label)))
      (lambda (labels)
        (unless labels
