@@ -1,0 +1,251 @@
+;;; neomacs-mcp-job.el --- Commands that run in the background  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A job is a tethered command with spooled output.  A call starts one with
+;; `neomacs-mcp-job-start', and any call can wait for it with
+;; `neomacs-mcp-job-await', which sends progress and replies with a report.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-spool)
+(require 'neomacs-mcp-tether)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-job--max-running 8
+  "The most jobs that run at once.")
+
+(defconst neomacs-mcp-job--max-kept 16
+  "The most jobs that can be read, running or not.")
+
+(defvar neomacs-mcp-job--jobs nil
+  "The jobs that can be read, newest first.")
+
+(defvar neomacs-mcp-job--serial 0
+  "The number of jobs that have been started.")
+
+(cl-defstruct (neomacs-mcp-job (:constructor neomacs-mcp-job--make) (:copier nil))
+  "One job."
+  id title spool process timer started ended
+  (unsaved nil :documentation "The line about modified buffers at its start.")
+  (status nil :documentation "How it has ended, in words.")
+  (digest nil :documentation "At its end, the bytes of output that are kept.")
+  (size nil :documentation "At its end, how many bytes it has written.")
+  (seen 0 :documentation "How many bytes of output replies have covered.")
+  (waits nil :documentation "A list of (WAIT . FUNCTION) to resume at its end.")
+  (watch nil :documentation "Called with it as it runs, and at its end.")
+  (busy nil :documentation "Whether the watcher has work left for the report.")
+  (summary #'ignore :documentation "Returns lines for the report, or nil.")
+  (filter #'identity :documentation "Takes secrets out of its output.")
+  (cleanup #'ignore :documentation "Called when it is forgotten."))
+
+;;;; Output
+
+(defun neomacs-mcp-job--written (job)
+  "Return how many bytes of output JOB has written."
+  (or (neomacs-mcp-job-size job) (neomacs-mcp-spool-size (neomacs-mcp-job-spool job))))
+
+(defun neomacs-mcp-job--text (job bytes)
+  "Return BYTES, which are output of JOB, as text for an agent."
+  (funcall (neomacs-mcp-job-filter job) (neomacs-mcp-spool-text bytes)))
+
+(defun neomacs-mcp-job--tail (job size count)
+  "Return the last COUNT bytes or fewer of JOB, which has written SIZE."
+  (neomacs-mcp-spool-last
+   (or (neomacs-mcp-job-digest job)
+       (neomacs-mcp-spool-read (neomacs-mcp-job-spool job)
+                               (max 0 (- size count 1)) size))
+   count))
+
+(defun neomacs-mcp-job--new-output (job)
+  "Return the end of the output of JOB that no reply has had.
+Once JOB has ended, this stays the same."
+  (let* ((size (neomacs-mcp-job--written job))
+         (unseen (- size (neomacs-mcp-job-seen job)))
+         (bytes (neomacs-mcp-job--tail job size
+                                       (min unseen (/ (neomacs-mcp-max-bytes) 2))))
+         (skipped (- unseen (length bytes))))
+    (unless (neomacs-mcp-job-ended job)
+      ;; An unfinished line comes again, since it may end inside a character.
+      (cl-incf (neomacs-mcp-job-seen job)
+               (+ skipped (length (neomacs-mcp-spool-whole-lines bytes)))))
+    (concat (when (> skipped 0)
+              (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
+                      skipped))
+            (neomacs-mcp-job--text job bytes))))
+
+(defun neomacs-mcp-job--all-output (job)
+  "Return all that is kept of the output of JOB."
+  (neomacs-mcp-job--text
+   job (or (neomacs-mcp-job-digest job)
+           (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job)
+                                     (neomacs-mcp-job--written job)))))
+
+;;;; Reports
+
+(defun neomacs-mcp-job--done-p (job)
+  "Return non-nil if the report of JOB is final."
+  (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-job-busy job))))
+
+(defun neomacs-mcp-job--seconds (job)
+  "Return for how many seconds JOB has run."
+  (- (or (neomacs-mcp-job-ended job) (float-time)) (neomacs-mcp-job-started job)))
+
+(defun neomacs-mcp-job--heading (job)
+  "Return the line that says what JOB is and how it stands."
+  (format "job %s: %s after %.1f s: %s" (neomacs-mcp-job-id job)
+          (if (neomacs-mcp-job--done-p job) (neomacs-mcp-job-status job) "running")
+          (neomacs-mcp-job--seconds job) (neomacs-mcp-job-title job)))
+
+(defun neomacs-mcp-job--unsaved-line ()
+  "Return a line that names the files whose buffers are modified, or nil."
+  (when-let* ((buffers (seq-filter (lambda (buffer)
+                                     (and (buffer-file-name buffer)
+                                          (buffer-modified-p buffer)
+                                          (not (neomacs-mcp-private-buffer-p buffer))))
+                                   (buffer-list))))
+    (concat "The job does not see the unsaved changes in: "
+            (neomacs-mcp-shorten (mapconcat #'buffer-file-name buffers ", ") 2000))))
+
+(defun neomacs-mcp-job--report (job all)
+  "Return the report of JOB, with its new output or with ALL of it."
+  (let ((output (if all (neomacs-mcp-job--all-output job)
+                  (neomacs-mcp-job--new-output job))))
+    (mapconcat
+     #'identity
+     (delq nil (list (neomacs-mcp-job--heading job)
+                     (unless (neomacs-mcp-job--done-p job)
+                       "Go on with neomacs_job, or end it with neomacs_job_cancel.")
+                     (neomacs-mcp-job-unsaved job)
+                     (funcall (neomacs-mcp-job-summary job))
+                     (unless (equal output "") (concat "Output:\n" output))))
+     "\n")))
+
+(defun neomacs-mcp-job-list ()
+  "Return a line for each job that can be read."
+  (if neomacs-mcp-job--jobs
+      (mapconcat #'neomacs-mcp-job--heading neomacs-mcp-job--jobs "\n")
+    "This editor has no jobs."))
+
+(defun neomacs-mcp-job-find (id)
+  "Return the job ID, or fail the call."
+  (or (seq-find (lambda (job) (equal (neomacs-mcp-job-id job) id)) neomacs-mcp-job--jobs)
+      (neomacs-mcp-fail "There is no job %s.  Pass the instance that started it; \
+only the last %d are kept.\n%s" (neomacs-mcp-print id 80) neomacs-mcp-job--max-kept
+                        (neomacs-mcp-job-list))))
+
+;;;; Waiting
+
+(defun neomacs-mcp-job-await (job seconds &optional all)
+  "Reply with the report of JOB at its end, or after SECONDS.
+With ALL, the report has the output that earlier ones had, too."
+  (let ((report (lambda () (neomacs-mcp-job--report job all))))
+    (if (or (neomacs-mcp-job--done-p job) (zerop seconds))
+        (funcall report)
+      (push (cons (neomacs-mcp-defer seconds report) report)
+            (neomacs-mcp-job-waits job)))))
+
+(defun neomacs-mcp-job-settle (job)
+  "Answer the calls that wait for JOB, if it has ended and is not busy."
+  (when (neomacs-mcp-job--done-p job)
+    (pcase-dolist (`(,wait . ,report) (neomacs-mcp-job-waits job))
+      (neomacs-mcp-resume wait report))
+    (setf (neomacs-mcp-job-waits job) nil)))
+
+(defun neomacs-mcp-job--tick (job)
+  "Tell the watcher of JOB, and the calls that wait for it, how it goes."
+  (when (neomacs-mcp-job-watch job)
+    (funcall (neomacs-mcp-job-watch job) job))
+  (when (setf (neomacs-mcp-job-waits job)
+              (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
+                          (neomacs-mcp-job-waits job)))
+    (let* ((tail (neomacs-mcp-job--tail job (neomacs-mcp-job--written job) 400))
+           (line (car (last (split-string (neomacs-mcp-job--text job tail) "\n" t)))))
+      (dolist (entry (neomacs-mcp-job-waits job))
+        (neomacs-mcp-progress (car entry) (floor (neomacs-mcp-job--seconds job))
+                              nil line)))))
+
+;;;; Starting and ending
+
+(defun neomacs-mcp-job--end (job status)
+  "Record that JOB has ended as the text STATUS says, unless it has ended."
+  (unless (neomacs-mcp-job-ended job)
+    (neomacs-mcp-uninterrupted
+      (cancel-timer (neomacs-mcp-job-timer job))
+      (let ((size (neomacs-mcp-job--written job)))
+        (setf (neomacs-mcp-job-size job) size
+              (neomacs-mcp-job-digest job)
+              (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)
+              (neomacs-mcp-job-ended job) (float-time)
+              (neomacs-mcp-job-status job)
+              (if (< size neomacs-mcp-spool-max-bytes)
+                  status
+                (format "%s, cut off at the limit of %s of output" status
+                        (file-size-human-readable size 'iec " ")))))
+      (when (neomacs-mcp-job-watch job)
+        (funcall (neomacs-mcp-job-watch job) job))
+      (neomacs-mcp-job-settle job))))
+
+(defun neomacs-mcp-job-cancel (job)
+  "End JOB with its children, unless it has ended."
+  (neomacs-mcp-job--end job "cancelled")
+  (neomacs-mcp-tether-cut (neomacs-mcp-job-process job)))
+
+(defun neomacs-mcp-job--forget (job)
+  "End JOB, and drop what is kept of it."
+  (setq neomacs-mcp-job--jobs (delq job neomacs-mcp-job--jobs))
+  (neomacs-mcp-job-cancel job)
+  (funcall (neomacs-mcp-job-cleanup job)))
+
+(defun neomacs-mcp-job--forget-all ()
+  "End and forget every job."
+  (mapc #'neomacs-mcp-job--forget (reverse neomacs-mcp-job--jobs)))
+
+(defun neomacs-mcp-job--make-room ()
+  "Forget the oldest job if need be.  Fail the call if too many run."
+  (let ((done (seq-filter #'neomacs-mcp-job--done-p neomacs-mcp-job--jobs)))
+    (when (>= (- (length neomacs-mcp-job--jobs) (length done))
+              neomacs-mcp-job--max-running)
+      (neomacs-mcp-fail "%d jobs are running, which is the limit.  Wait for one, \
+or end one with neomacs_job_cancel.\n%s"
+                        neomacs-mcp-job--max-running (neomacs-mcp-job-list)))
+    (when (>= (length neomacs-mcp-job--jobs) neomacs-mcp-job--max-kept)
+      (neomacs-mcp-job--forget (car (last done))))))
+
+(defun neomacs-mcp-job-start (title command)
+  "Start a job called TITLE in `default-directory', and return it.
+COMMAND is called with a private directory, and returns a list of strings.
+Unless the current call succeeds, nobody learns the id, so the job is ended."
+  (neomacs-mcp-job--make-room)
+  (neomacs-mcp-uninterrupted
+    (let* ((spool (neomacs-mcp-tether-directory))
+           (job (neomacs-mcp-job--make
+                 :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial)
+                             neomacs-mcp-instance)
+                 :title (neomacs-mcp-shorten (string-replace "\n" " " title) 200)
+                 :spool spool :started (float-time)
+                 :unsaved (neomacs-mcp-job--unsaved-line))))
+      (setf (neomacs-mcp-job-process job)
+            (neomacs-mcp-tether
+             (neomacs-mcp-spool-command spool (funcall command spool)) spool #'ignore
+             (lambda (process)
+               (neomacs-mcp-job--end job (neomacs-mcp-tether-status process))))
+            (neomacs-mcp-job-timer job)
+            (run-at-time 0.01 0.25 #'neomacs-mcp-job--tick job))
+      (push job neomacs-mcp-job--jobs)
+      (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-job--forget-all)
+      (neomacs-mcp-at-end (lambda (outcome)
+                            (unless (eq outcome 'ok) (neomacs-mcp-job-cancel job))))
+      job)))
+
+(provide 'neomacs-mcp-job)
+;;; neomacs-mcp-job.el ends here

@@ -1,0 +1,195 @@
+;;; neomacs-mcp-tools-job-test.el --- Tests of jobs  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_run', `neomacs_job' and `neomacs_job_cancel'.
+
+;;; Code:
+
+(require 'neomacs-mcp-spool)
+(require 'neomacs-mcp-test-process)
+
+(defun neomacs-mcp-tools-job-test--start (command)
+  "Start COMMAND without waiting, and return the id of its job."
+  (neomacs-mcp-test-job-id (neomacs-mcp-test-call 'run :command command :wait 0)))
+
+(defun neomacs-mcp-tools-job-test--family ()
+  "Start a job with children that are hard to end.  Return its id and their pids."
+  (neomacs-mcp-test-write-file "family.sh" "
+sh -c 'trap \"\" TERM HUP; echo $$ >stubborn; exec sleep 600' &
+(sleep 600 & echo $! >orphan)
+perl -e 'setpgrp; print \"$$\\n\"; close STDOUT; sleep 600' >apart &
+echo $$ >parent; echo started; wait")
+  (cons (neomacs-mcp-tools-job-test--start "sh family.sh")
+        (mapcar #'neomacs-mcp-test-await-pid '("stubborn" "orphan" "apart" "parent"))))
+
+(ert-deftest neomacs-mcp-run-gives-the-first-error-in-one-call ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((source (neomacs-mcp-test-write-file
+                   "my café/a.c" "int main(void) {\n  int idle;\n  return nope;\n}\n")))
+      (neomacs-mcp-test-person `(find-file ,source) '(insert "/* typed */"))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'run :command "cc -Wall -fdiagnostics-color=always -c a.c")
+       ": exit 1 after" "Errors: 1, warnings: "
+       (format "*)\n%s:3:10: error: " source) (concat "unsaved changes in: " source))
+      (should (equal (neomacs-mcp-test-person
+                      '(list (length (window-list)) (buffer-modified-p) (minibuffer-depth)))
+                     '(1 t 0)))
+      (neomacs-mcp-test-type "M-g n")
+      (neomacs-mcp-test-wait
+       (equal (neomacs-mcp-test-person '(list (buffer-name) (line-number-at-pos)))
+              '("a.c" 3))))))
+
+(ert-deftest neomacs-mcp-run-parses-by-the-rules-of-compilation-mode ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(require 'compile)
+     '(push '("^OOPS \\([a-z.]+\\) at \\([0-9]+\\)" 1 2) compilation-error-regexp-alist))
+    (make-directory "sub")
+    (neomacs-mcp-test-write-file
+     "log" (format "w.c:1:1: warning: weak\r
+make[1]: Entering directory '%ssub'
+b.c:2:3: error: below
+b.c:2:3: note: no finding
+make[1]: Leaving directory '%ssub'
+  File \"x.py\", line 7, in f
+10%%\r100%%
+OOPS own.txt at 9" neomacs-mcp-test-home neomacs-mcp-test-home))
+    (neomacs-mcp-test-expect
+     (string-replace neomacs-mcp-test-home "~/" (neomacs-mcp-test-call 'run :command "cat log"))
+     "Errors: 3, warnings: 1" "~/sub/b.c:2:3: error: below
+~/x.py:7: File \"x.py\", line 7, in f
+~/own.txt:9: OOPS own.txt at 9
+~/w.c:1:1: warning: weak
+Output:\nw.c:1:1: warning: weak\nmake" "in f\n100%\n")))
+
+(ert-deftest neomacs-mcp-run-without-findings-leaves-no-buffer ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'run :command "cat; echo 'é $0 %s'; echo b >/dev/stderr; exit 7")
+     ": exit 7 after" "Output:\né $0 %s\nb\n")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "true") ": exit 0 after")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "printf 'a\\377\\0'")
+                             "U+FFFD")
+    (should-not (neomacs-mcp-test-person
+                 '(seq-some (lambda (buffer) (string-prefix-p "*job" (buffer-name buffer)))
+                            (buffer-list))))))
+
+(ert-deftest neomacs-mcp-run-refuses-bad-input ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,cause . ,arguments)
+                   `(("no NUL" :command " ") ("100,000" :command ,(make-string 100001 ?x))
+                     ("not a directory" :command "true" :directory "nowhere")
+                     ("is remote" :command "true" :directory ,(neomacs-mcp-test-remote-directory))
+                     ("wait" :command "true" :wait 51)))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'run arguments) cause))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'job :job "j9") "no job \"j9\"")))
+
+(ert-deftest neomacs-mcp-job-gives-progress-new-output-and-the-result-again ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((job (neomacs-mcp-tools-job-test--start
+                 "printf 'o%se\\n' n; until [ -e go ]; do sleep 0.02; done; printf 't%so\\n' w"))
+           (read (lambda () (neomacs-mcp-test-call 'job :job job :wait 0))))
+      (neomacs-mcp-test-wait (string-search "Output:\none\n" (funcall read)))
+      (should-not (string-search "Output" (neomacs-mcp-test-expect (funcall read) "running")))
+      (let ((id (neomacs-mcp-test-begin-request
+                 "tools/call" `(:_meta (:progressToken "p")
+                                       ,@(neomacs-mcp-test-call-params 'job :job job)))))
+        (should (equal (neomacs-mcp-test-get (neomacs-mcp-test-receive) :params :message)
+                       "one"))
+        (neomacs-mcp-test-write-file "go" "")
+        (should (equal (neomacs-mcp-test-expect
+                        (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+                        "exit 0" "Output:\ntwo\n")
+                       (funcall read))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job :job job :all t) "one\ntwo\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job) job))))
+
+(ert-deftest neomacs-mcp-run-finds-an-error-in-the-middle-of-100-mb ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((id (neomacs-mcp-test-begin-call
+               'run :wait 50 :command
+               "flood() { yes 'compiling one more unit' | head -n 2100000; }
+echo first; flood; echo 'deep.c:4:2: error: buried'
+until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
+      (neomacs-mcp-test-type "typed")
+      (neomacs-mcp-test-await-screen "typed")
+      (neomacs-mcp-test-write-file "go" "")
+      (let ((report (neomacs-mcp-test-text (neomacs-mcp-test-receive id))))
+        (neomacs-mcp-test-expect report "Errors: 2," "/deep.c:4:2: error: buried" "[Cut: 100")
+        (should (string-suffix-p "error: last\n" report))
+        (should (< (length (neomacs-mcp-test-expect
+                            (neomacs-mcp-test-call 'job :job (neomacs-mcp-test-job-id report)
+                                                   :all t :max_bytes 2000000)
+                            "Output:\nfirst\n" "[Cut. Of the next 100"))
+                   500000))))))
+
+(ert-deftest neomacs-mcp-run-cuts-off-endless-output ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spool-max-bytes 1048576))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "yes a.b/c | tr -d '\\n'")
+                             "cut off at the limit of 1 MiB")))
+
+(ert-deftest neomacs-mcp-job-goes-on-when-the-person-kills-its-buffer ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((job (neomacs-mcp-tools-job-test--start
+                "until [ -e go ]; do sleep 0.02; done; echo done")))
+      (neomacs-mcp-test-person `(kill-buffer ,(format "*job %s*" job)))
+      (neomacs-mcp-test-write-file "go" "")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job :job job)
+                               "exit 0" "Not all output was parsed" "Output:\ndone"))))
+
+(ert-deftest neomacs-mcp-job-cancel-ends-the-children ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-let ((`(,job . ,pids) (neomacs-mcp-tools-job-test--family)))
+      (should (seq-every-p #'neomacs-mcp-test-running-p pids))
+      (dotimes (_ 2)
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job_cancel :job job) ": cancelled"))
+      (neomacs-mcp-test-await-end pids))))
+
+(ert-deftest neomacs-mcp-job-ends-with-the-editor ()
+  (dolist (killed '(t nil))
+    (neomacs-mcp-test-with-editor ()
+      (make-directory "tmp")
+      (neomacs-mcp-test-person '(setq temporary-file-directory "~/tmp/"))
+      (let ((pids (cdr (neomacs-mcp-tools-job-test--family))))
+        (should (directory-files "tmp" nil "neomacs"))
+        (if killed
+            (neomacs-mcp-test-kill-editor)
+          (neomacs-mcp-test-person '(run-at-time 0 nil #'kill-emacs) nil))
+        (neomacs-mcp-test-await-end pids)
+        (neomacs-mcp-test-wait (not (directory-files "tmp" nil "neomacs")))))))
+
+(ert-deftest neomacs-mcp-job-ends-with-the-cancelled-call-that-started-it ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'job)        ; Until then, it may be a one-shot pipe.
+    (let ((id (neomacs-mcp-test-begin-call 'run :command "echo $$ >pid; exec sleep 600")))
+      (let ((pid (neomacs-mcp-test-await-pid "pid")))
+        (neomacs-mcp-test-send
+         (neomacs-mcp-test-line nil "notifications/cancelled" (list :requestId id)))
+        (neomacs-mcp-test-await-end (list pid))))))
+
+(ert-deftest neomacs-mcp-jobs-are-bounded ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((oldest (neomacs-mcp-test-job-id (neomacs-mcp-test-call 'run :command "true"))))
+      (dotimes (_ 8) (neomacs-mcp-test-call 'run :command "true"))
+      (dotimes (_ 8) (neomacs-mcp-tools-job-test--start "sleep 600"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'run :command "true")
+                               "8 jobs are running")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'job :job oldest) "no job"))))
+
+(ert-deftest neomacs-mcp-spool-cuts-between-characters ()
+  (random "spool")
+  (dotimes (_ 500)
+    (let* ((text (concat (mapcar (lambda (_) (seq-random-elt "aé日😀\n"))
+                                 (make-list (random 12) nil))))
+           (count (random 30))
+           (last (neomacs-mcp-spool-last (encode-coding-string text 'utf-8-unix) count)))
+      (should (<= (length last) count))
+      (should (string-suffix-p (neomacs-mcp-spool-text last) text))
+      (should (or (< count (string-bytes text)) (= (length last) (string-bytes text)))))))
+
+(provide 'neomacs-mcp-tools-job-test)
+;;; neomacs-mcp-tools-job-test.el ends here
