@@ -1,0 +1,135 @@
+;;; neomacs-mcp-child.el --- Start up as a probe or a spawned editor  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; This runs in the other Emacs, never in the person's.  It cuts that Emacs off
+;; from the person's state, and goes through the steps of a real start with a
+;; configuration from `neomacs-mcp-config'.  So that the configuration meets an
+;; Emacs as fresh as can be, it loads next to nothing itself.
+
+;;; Code:
+
+(require 'neomacs-mcp-scratch)
+
+(defvar neomacs-mcp-instance)
+(defvar neomacs-mcp-socket)
+(defvar neomacs-mcp-survives-signals)
+(defvar server-auth-dir)
+(defvar server-socket-dir)
+(declare-function neomacs-mcp-directory "neomacs-mcp-base")
+(declare-function neomacs-mcp-load "neomacs-mcp")
+(declare-function neomacs-mcp-start "neomacs-mcp")
+
+(defconst neomacs-mcp-child--savers
+  '(recentf-save-list savehist-save save-place-alist-to-file custom-save-all
+                      desktop-save desktop-read desktop-remove desktop-claim-lock
+                      desktop-release-lock bookmark-write-file write-abbrev-file
+                      ido-save-history transient-save-history comint-write-input-ring
+                      eshell-write-history org-clock-save org-id-locations-save
+                      tramp-dump-connection-properties)
+  "Functions that write the person's state, wherever the init file puts it.
+Reading the desktop would ask about its lock, and then take it.")
+
+(defun neomacs-mcp-child--vanish ()
+  "End this Emacs before the rest of `kill-emacs-hook' can save anything."
+  (signal-process (emacs-pid) 'kill))
+
+(defun neomacs-mcp-child-isolate (directory)
+  "Keep this Emacs from the person's state.  DIRECTORY is its own."
+  (dolist (saver neomacs-mcp-child--savers)
+    (advice-add saver :override #'ignore))
+  (add-hook 'kill-emacs-hook #'neomacs-mcp-child--vanish -100)
+  ;; An init file that starts the endpoint or a server must not be found.
+  (setenv "NEOMACS_MCP_DIR" directory)
+  (setenv "NEOMACS_MCP_SOCKET")
+  (setq server-socket-dir (directory-file-name directory)
+        server-auth-dir directory
+        auto-save-list-file-prefix nil
+        auto-save-default nil
+        create-lockfiles nil))
+
+;;;; The steps of a start
+
+(defun neomacs-mcp-child-prepare (config load stage)
+  "Do what Emacs does before it loads the init file of CONFIG.
+LOAD loads a file.  STAGE is called with the name of any other step."
+  (setq user-emacs-directory (plist-get config :directory)
+        package-user-dir (expand-file-name "elpa" user-emacs-directory)
+        early-init-file (plist-get config :early)
+        user-init-file (plist-get config :file)
+        init-file-user ""
+        after-init-time nil)
+  (when early-init-file
+    (funcall load early-init-file))
+  (when package-enable-at-startup
+    (funcall stage "package-activate-all")
+    (package-activate-all))
+  (funcall stage "site-start")
+  (load "site-start" t t))
+
+(defun neomacs-mcp-child-load (file)
+  "Load the init file FILE."
+  (load file nil t t))
+
+(defun neomacs-mcp-child-finish-init ()
+  "Do what Emacs does right after it has loaded the init file."
+  (setq after-init-time (current-time))
+  (run-hooks 'after-init-hook))
+
+(defun neomacs-mcp-child-failure (function)
+  "Call FUNCTION.  Return nil, or the text of the error that it signals."
+  (condition-case err
+      (ignore (funcall function))
+    ((error quit)
+     (let ((print-length 20) (print-level 5))
+       (if (equal err '(end-of-file "Error reading from stdin"))
+           "It asks a question"
+         (error-message-string err))))))
+
+;;;; Serving
+
+(defun neomacs-mcp-child--announce (ready privacy failure)
+  "Take on the host's PRIVACY, and tell it how to connect in the file READY.
+PRIVACY is an alist of options and entries.  FAILURE is the init file's."
+  (pcase-dolist (`(,option . ,entries) privacy)
+    (set-default option (delete-dups (append entries (and (boundp option)
+                                                          (default-value option))))))
+  (neomacs-mcp-scratch-write ready (list neomacs-mcp-instance neomacs-mcp-socket failure)))
+
+(defun neomacs-mcp-child-serve (ready privacy config survives-signals)
+  "Become a spawned editor with CONFIG, if any, and say so in the file READY.
+PRIVACY and SURVIVES-SIGNALS come from the host."
+  (let ((directory (file-name-directory ready)))
+    (neomacs-mcp-child-isolate directory)
+    (setq neomacs-mcp-survives-signals survives-signals
+          user-emacs-directory directory))
+  (let ((failure
+         (when config
+           (prog1 (neomacs-mcp-child-failure
+                   (lambda ()
+                     (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
+                     (neomacs-mcp-child-load user-init-file)))
+             (with-demoted-errors "Error in after-init-hook: %S"
+               (neomacs-mcp-child-finish-init))))))
+    ;; Emacs itself goes on with the other hooks of a start.
+    (run-at-time 0 nil (lambda ()
+                         (let ((gc-cons-threshold most-positive-fixnum))
+                           (require 'neomacs-mcp)
+                           (neomacs-mcp-load))
+                         (neomacs-mcp-start)
+                         (neomacs-mcp-child--announce ready privacy failure)))))
+
+(defun neomacs-mcp-child-attach (ready privacy)
+  "Have this daemon of the user's listen, and say so in the file READY.
+PRIVACY comes from the host."
+  (require 'neomacs-mcp)
+  ;; In the usual place, it would become the editor that new clients get.
+  (neomacs-mcp-start (or neomacs-mcp-socket
+                         (expand-file-name (format "attached/%s.sock" neomacs-mcp-instance)
+                                           (neomacs-mcp-directory))))
+  (neomacs-mcp-child--announce ready privacy nil))
+
+(provide 'neomacs-mcp-child)
+;;; neomacs-mcp-child.el ends here

@@ -1,0 +1,213 @@
+;;; neomacs-mcp-probe.el --- Load an init file and keep a record  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; This runs in a batch Emacs that lives for one trial of an init file.  It
+;; writes each entry of its record at once, so that the record also tells where
+;; it hung or crashed:
+;;
+;;   (step SECONDS PLACE TEXT)  A step begins; the last one took SECONDS.
+;;                              If it is a top-level form, it has TEXT.
+;;   (failed TEXT)              The step has signalled an error.
+;;   (holds)                    The predicate holds.
+;;   (line TEXT)                A finding of the compiler or the profiler.
+;;   (done SECONDS)
+;;
+;; Files go through `load' itself, so coding, `lexical-binding' and
+;; `load-file-name' are as at a real start.  Only its reader is watched.
+
+;;; Code:
+
+(require 'neomacs-mcp-child)
+(require 'neomacs-mcp-scratch)
+
+(defvar byte-compile-dest-file-function)
+(defvar byte-compile-log-warning-function)
+
+(defconst neomacs-mcp-probe--form-chars 600
+  "How much of the text of a form is recorded.")
+
+(defvar neomacs-mcp-probe--record nil
+  "The file of the record.")
+
+(defvar neomacs-mcp-probe--since nil
+  "When the running step began.")
+
+(defvar neomacs-mcp-probe--forms-left nil
+  "How many more forms are loaded, or nil for all.")
+
+(defvar neomacs-mcp-probe--place nil
+  "The last position in the file whose line is known, and that line: a cons.")
+
+;;;; The record
+
+(defun neomacs-mcp-probe--note (&rest entry)
+  "Add ENTRY to the record."
+  (let ((file-name-handler-alist nil))
+    (neomacs-mcp-scratch-write neomacs-mcp-probe--record entry t)))
+
+(defun neomacs-mcp-probe--seconds ()
+  "Return the time that the running step has taken, or nil if there is none."
+  (and neomacs-mcp-probe--since (- (float-time) neomacs-mcp-probe--since)))
+
+(defun neomacs-mcp-probe--step (place &optional text)
+  "Record that a step begins at PLACE.  A form has TEXT."
+  (neomacs-mcp-probe--note 'step (neomacs-mcp-probe--seconds) place text)
+  (setq neomacs-mcp-probe--since (float-time)))
+
+(defun neomacs-mcp-probe--try (function)
+  "Call FUNCTION, and record its error, if any.  Return non-nil for none."
+  (let ((failure (neomacs-mcp-child-failure function)))
+    (when failure (neomacs-mcp-probe--note 'failed failure))
+    (not failure)))
+
+;;;; Loading
+
+(defun neomacs-mcp-probe--line (position)
+  "Return the line of POSITION, which is not before the last one asked about."
+  (pcase-let ((`(,start . ,line) neomacs-mcp-probe--place))
+    (cdr (setq neomacs-mcp-probe--place
+               (cons position (+ line (how-many "\n" start position)))))))
+
+(defun neomacs-mcp-probe--read (file read)
+  "Return the next form of FILE, which is in the current buffer, from READ."
+  (when (eql neomacs-mcp-probe--forms-left 0)
+    (throw 'neomacs-mcp-probe--enough nil))
+  (when neomacs-mcp-probe--forms-left
+    (setq neomacs-mcp-probe--forms-left (1- neomacs-mcp-probe--forms-left)))
+  (let* ((start (point)) (limit (+ start neomacs-mcp-probe--form-chars)))
+    (unwind-protect (funcall read (current-buffer))
+      (neomacs-mcp-probe--step
+       (format "%s:%d-%d" file (neomacs-mcp-probe--line start)
+               (neomacs-mcp-probe--line (max start (1- (point)))))
+       (concat (buffer-substring-no-properties start (min (point) limit))
+               (and (> (point) limit) "…"))))))
+
+(defun neomacs-mcp-probe--load (file)
+  "Load FILE with each of its forms as a step, for as long as forms are left."
+  (let* ((source nil)
+         (neomacs-mcp-probe--place '(1 . 1))
+         (watch (lambda (read &optional stream)
+                  ;; The first stream is the file's; others are of what it loads.
+                  (if (and (bufferp stream) (equal load-file-name file)
+                           (eq stream (setq source (or source stream))))
+                      (with-current-buffer stream (neomacs-mcp-probe--read file read))
+                    (funcall read stream)))))
+    (add-function :around load-read-function watch)
+    (catch 'neomacs-mcp-probe--enough (neomacs-mcp-child-load file))
+    (remove-function load-read-function watch)))
+
+(defun neomacs-mcp-probe--start-up (config)
+  "Go through a start with CONFIG.  Return nil if one of its forms failed."
+  ;; Init files, and what they load, often do less in batch.
+  (let ((noninteractive nil))
+    (when (neomacs-mcp-probe--try
+           (lambda ()
+             (neomacs-mcp-child-prepare config #'neomacs-mcp-probe--load
+                                        #'neomacs-mcp-probe--step)
+             (neomacs-mcp-probe--load (plist-get config :file))))
+      (neomacs-mcp-probe--step "after-init-hook")
+      (neomacs-mcp-probe--try #'neomacs-mcp-child-finish-init)
+      (dolist (hook '(emacs-startup-hook window-setup-hook) t)
+        (neomacs-mcp-probe--step (symbol-name hook))
+        (neomacs-mcp-probe--try (lambda () (run-hooks hook)))))))
+
+(defun neomacs-mcp-probe-test (config count predicate)
+  "Start up with COUNT forms of CONFIG, or all, and try the form PREDICATE."
+  (setq neomacs-mcp-probe--forms-left count)
+  (when (and (neomacs-mcp-probe--start-up config) predicate)
+    (neomacs-mcp-probe--step "the predicate")
+    (neomacs-mcp-probe--try
+     (lambda () (when (eval predicate t) (neomacs-mcp-probe--note 'holds))))))
+
+;;;; Profiling
+
+(defun neomacs-mcp-probe--busy-function (backtrace)
+  "Return the innermost named Lisp function in BACKTRACE, a sample's vector.
+Return nil for a sample of the probe's own work."
+  (let ((names (delq nil (mapcar (lambda (frame) (and (symbolp frame) frame)) backtrace))))
+    (unless (or (memq 'neomacs-mcp-probe--read names) (memq 'neomacs-mcp-probe--step names))
+      (while (and (cdr names) (special-form-p (car names)))
+        (pop names))
+      (car names))))
+
+(defun neomacs-mcp-probe--note-hot-spots (log)
+  "Record the functions that have the most samples in the profiler's LOG."
+  (let ((counts nil) (total 0))
+    (maphash (lambda (backtrace count)
+               (let ((name (neomacs-mcp-probe--busy-function backtrace)))
+                 (when name
+                   (setq total (+ total count))
+                   (setf (alist-get name counts) (+ count (alist-get name counts 0))))))
+             log)
+    (pcase-dolist (`(,name . ,count)
+                   (butlast (sort (copy-sequence counts) (lambda (a b) (> (cdr a) (cdr b))))
+                            (- (length counts) 10)))
+      (neomacs-mcp-probe--note 'line (format "%3d%% %s" (/ (* 100 count) (max 1 total))
+                                             name)))))
+
+(defun neomacs-mcp-probe-profile (config)
+  "Start up with CONFIG under the CPU profiler."
+  (let ((sampling (ignore-errors (profiler-cpu-start 1000000))))
+    (neomacs-mcp-probe--start-up config)
+    (neomacs-mcp-probe--step "the profiler")
+    (setq neomacs-mcp-probe--since nil)
+    (when sampling
+      (profiler-cpu-stop)
+      (neomacs-mcp-probe--note-hot-spots (or (profiler-cpu-log) (make-hash-table))))))
+
+;;;; Compiling
+
+(defun neomacs-mcp-probe--extend-load-path ()
+  "Evaluate those forms in the current buffer that only add to `load-path'."
+  (while (pcase (condition-case nil (read (current-buffer)) (error :end))
+           (:end nil)
+           ((and form (or `(add-to-list 'load-path . ,_) `(push ,_ load-path)))
+            (ignore-errors (eval form t))
+            t)
+           (_ t))))
+
+(defun neomacs-mcp-probe--note-warning (file source text position level)
+  "Record the compiler's TEXT of LEVEL, at POSITION of FILE in the buffer SOURCE."
+  (with-current-buffer source
+    (goto-char (or position 1))
+    (neomacs-mcp-probe--note
+     'line (format "%s:%d:%d: %s: %s" file (line-number-at-pos)
+                   (1+ (- (point) (line-beginning-position)))
+                   (if (eq level :error) "error" "warning")
+                   (mapconcat #'identity (split-string text) " ")))))
+
+(defun neomacs-mcp-probe-lint (config directories)
+  "Compile the init file of CONFIG, with DIRECTORIES at the end of `load-path'."
+  (require 'bytecomp)
+  (neomacs-mcp-probe--try
+   (lambda ()
+     (neomacs-mcp-child-prepare config #'neomacs-mcp-probe--load #'neomacs-mcp-probe--step)))
+  (neomacs-mcp-probe--step "the compiler")
+  (setq load-path (delete-dups (append load-path directories)))
+  (with-temp-buffer
+    (let* ((file (plist-get config :file))
+           (source (current-buffer))
+           (text-quoting-style 'grave)
+           (ignored-local-variables (cons 'no-byte-compile ignored-local-variables))
+           (byte-compile-dest-file-function
+            (lambda (_) (concat neomacs-mcp-probe--record ".elc")))
+           (byte-compile-log-warning-function
+            (lambda (text position &optional _fill level)
+              (neomacs-mcp-probe--note-warning file source text position level))))
+      (insert-file-contents file)
+      (let ((load-file-name file)) (neomacs-mcp-probe--extend-load-path))
+      (neomacs-mcp-probe--try (lambda () (byte-compile-file file))))))
+
+(defun neomacs-mcp-probe-main (record function &rest arguments)
+  "Call FUNCTION with ARGUMENTS, with the record in the file RECORD, and exit."
+  (setq neomacs-mcp-probe--record record)
+  (neomacs-mcp-child-isolate (file-name-directory record))
+  (apply function arguments)
+  (neomacs-mcp-probe--note 'done (neomacs-mcp-probe--seconds))
+  (kill-emacs))
+
+(provide 'neomacs-mcp-probe)
+;;; neomacs-mcp-probe.el ends here

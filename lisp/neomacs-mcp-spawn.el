@@ -1,0 +1,244 @@
+;;; neomacs-mcp-spawn.el --- Scratch editors and attached daemons  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Starts a scratch editor, or has a daemon of the user's listen, and makes it
+;; an instance that calls are routed to.  Either writes a file when it is ready.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-peer)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-route)
+(require 'neomacs-mcp-scratch)
+(require 'neomacs-mcp-tether)
+(require 'neomacs-mcp-watchdog)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-spawn--max-editors 4
+  "The most editors that are spawned or attached at once.")
+
+(defvar neomacs-mcp-spawn-idle-seconds (* 30 60)
+  "For how long an editor may go without a call.")
+
+(defconst neomacs-mcp-spawn--xvfb-script "
+XAUTHORITY=$1; shift
+number=$(Xvfb -displayfd 3 -auth \"$XAUTHORITY\" -nolisten tcp -noreset \\
+  -screen 0 1280x1024x24 3>&1 >&2 &)
+[ -n \"$number\" ] || exit 1
+unset WAYLAND_DISPLAY
+export XAUTHORITY DISPLAY=\":$number\" GDK_BACKEND=x11 NO_AT_BRIDGE=1
+exec \"$@\""
+  "The script that becomes a command, with an Xvfb of its own in its group.")
+
+(defvar neomacs-mcp-spawn--editors nil
+  "The editors that are spawned or attached, or on their way.")
+
+(cl-defstruct (neomacs-mcp-spawn (:constructor neomacs-mcp-spawn--make) (:copier nil))
+  "One editor."
+  id socket timer
+  (server nil :documentation "The name of its server, if it is attached.")
+  (process nil :documentation "The editor, or the `emacsclient' that attaches it.")
+  (output "" :documentation "The end of what that has printed.")
+  (failure nil :documentation "The error of its init file."))
+
+;;;; Ending
+
+(defun neomacs-mcp-spawn--client (server form)
+  "Return the command that has the daemon SERVER evaluate the text FORM."
+  (list (or (let ((exec-path (cons invocation-directory exec-path)))
+              (executable-find "emacsclient"))
+            (neomacs-mcp-fail "Attaching needs emacsclient.  Put it on PATH."))
+        (concat "--socket-name=" server) "--alternate-editor=false" "--eval" form))
+
+(defun neomacs-mcp-spawn--let-go (editor)
+  "Stop the endpoint of the attached EDITOR, if that was started for attaching."
+  (when (string-suffix-p "/attached/" (file-name-directory (neomacs-mcp-spawn-socket editor)))
+    (let ((command (neomacs-mcp-spawn--client (neomacs-mcp-spawn-server editor)
+                                              "(neomacs-mcp-stop)"))
+          (default-directory "/"))
+      (apply #'call-process (car command) nil 0 nil (cdr command)))))
+
+(defun neomacs-mcp-spawn-end (editor)
+  "End the spawned EDITOR, or let go of an attached one."
+  (when (memq editor neomacs-mcp-spawn--editors)
+    (setq neomacs-mcp-spawn--editors (remq editor neomacs-mcp-spawn--editors))
+    (neomacs-mcp-tether-cut (neomacs-mcp-spawn-process editor))
+    (when (neomacs-mcp-spawn-timer editor)
+      (cancel-timer (neomacs-mcp-spawn-timer editor))
+      (neomacs-mcp-remove-instance (neomacs-mcp-spawn-id editor))
+      (when (neomacs-mcp-spawn-server editor)
+        (neomacs-mcp-spawn--let-go editor)))))
+
+(defun neomacs-mcp-spawn--end-all ()
+  "End or let go of every editor."
+  (mapc #'neomacs-mcp-spawn-end neomacs-mcp-spawn--editors))
+
+(defun neomacs-mcp-spawn--expire (editor)
+  "End EDITOR if it has been idle for too long, or else look again then."
+  (let ((left (- neomacs-mcp-spawn-idle-seconds
+                 (neomacs-mcp-instance-idle (neomacs-mcp-spawn-id editor)))))
+    (if (<= left 0)
+        (neomacs-mcp-spawn-end editor)
+      (setf (neomacs-mcp-spawn-timer editor)
+            (run-at-time left nil #'neomacs-mcp-spawn--expire editor)))))
+
+(defun neomacs-mcp-spawn-find (id)
+  "Return the spawned or attached editor whose instance is ID, or nil."
+  (seq-find (lambda (editor)
+              (and (neomacs-mcp-spawn-timer editor) (equal (neomacs-mcp-spawn-id editor) id)))
+            neomacs-mcp-spawn--editors))
+
+(defun neomacs-mcp-spawn-ids ()
+  "Return the instances of the spawned and attached editors, as text."
+  (string-join (or (delq nil (mapcar #'neomacs-mcp-spawn-id neomacs-mcp-spawn--editors))
+                   '("none"))
+               ", "))
+
+;;;; Starting
+
+(defun neomacs-mcp-spawn--make-room ()
+  "Drop the daemons that have gone.  Fail the call if too many editors are left."
+  (dolist (editor neomacs-mcp-spawn--editors)
+    (when (and (neomacs-mcp-spawn-server editor) (neomacs-mcp-spawn-socket editor)
+               (not (neomacs-mcp-peer-live-p (neomacs-mcp-spawn-socket editor))))
+      (neomacs-mcp-spawn-end editor)))
+  (when (>= (length neomacs-mcp-spawn--editors) neomacs-mcp-spawn--max-editors)
+    (neomacs-mcp-fail "%d editors are spawned or attached, which is the limit: %s.  \
+End one with neomacs_spawn_kill." neomacs-mcp-spawn--max-editors (neomacs-mcp-spawn-ids))))
+
+(defun neomacs-mcp-spawn--task (ready function &rest arguments)
+  "Return the task that has FUNCTION write the file READY.
+It also gets this editor's privacy options, and ARGUMENTS."
+  (apply #'neomacs-mcp-scratch-task (concat ready ".task") 'neomacs-mcp-child function ready
+         `((neomacs-mcp-private-files
+            ,@(default-value 'neomacs-mcp-private-files)
+            ,@(seq-filter #'stringp (bound-and-true-p auth-sources)))
+           (neomacs-mcp-private-regexps ,@(default-value 'neomacs-mcp-private-regexps)))
+         arguments))
+
+(defun neomacs-mcp-spawn--ready-p (editor ready)
+  "Return non-nil if EDITOR has written the file READY, and take in what it says."
+  (or (neomacs-mcp-spawn-id editor)
+      (pcase (and (file-exists-p ready) (neomacs-mcp-scratch-read ready))
+        (`((,id ,socket ,failure))
+         (setf (neomacs-mcp-spawn-socket editor) socket
+               (neomacs-mcp-spawn-failure editor) failure
+               (neomacs-mcp-spawn-id editor) id)))))
+
+(defun neomacs-mcp-spawn--fail (editor cause)
+  "Fail the call with CAUSE, and what EDITOR has printed."
+  (neomacs-mcp-fail "%s\n%s" cause (neomacs-mcp-redact (neomacs-mcp-spawn-output editor))))
+
+(defun neomacs-mcp-spawn--identity (editor text)
+  "Return TEXT, the identity of EDITOR, with what only its host knows."
+  (let ((identity (neomacs-mcp-json-parse text)))
+    (puthash "kind" (if (neomacs-mcp-spawn-server editor) "attached" "spawned") identity)
+    (puthash "expires_in_seconds" neomacs-mcp-spawn-idle-seconds identity)
+    (when-let* ((failure (neomacs-mcp-spawn-failure editor)))
+      (puthash "init_error" (neomacs-mcp-redact (neomacs-mcp-shorten failure 2000)) identity))
+    identity))
+
+(defun neomacs-mcp-spawn--admit (editor)
+  "Make EDITOR an instance, and reply with its identity.  Fail unless it is ready."
+  (let ((id (neomacs-mcp-spawn-id editor)) (server (neomacs-mcp-spawn-server editor)))
+    (cond ((not (and id (memq editor neomacs-mcp-spawn--editors)))
+           (neomacs-mcp-spawn--fail
+            editor (if server
+                       (format "Cannot attach to the server %s.  Check its name." server)
+                     "The editor ended as it started.  With init, neomacs_init_bisect \
+finds the form.")))
+          ((equal id neomacs-mcp-instance)
+           (neomacs-mcp-fail "The server %s is this editor.  Use instance %s." server id))
+          ((neomacs-mcp-spawn-find id)
+           (neomacs-mcp-fail "The server %s is attached already.  Use instance %s." server id)))
+    (neomacs-mcp-add-instance id (neomacs-mcp-spawn-socket editor)
+                              (if server 'attached 'spawned) neomacs-mcp-spawn-idle-seconds)
+    (neomacs-mcp-spawn--expire editor)
+    (neomacs-mcp-call-instance id "neomacs_identity" nil
+                               (apply-partially #'neomacs-mcp-spawn--identity editor))))
+
+(defun neomacs-mcp-spawn--run (editor command ready)
+  "Start COMMAND for EDITOR, which is to write the file READY."
+  (setf (neomacs-mcp-spawn-process editor)
+        (neomacs-mcp-tether
+         command (file-name-directory ready)
+         (lambda (text)
+           (let ((output (concat (neomacs-mcp-spawn-output editor) text)))
+             (setf (neomacs-mcp-spawn-output editor)
+                   (substring output (max 0 (- (length output) 1000))))))
+         (lambda (_process)
+           (if (neomacs-mcp-spawn-server editor)
+               (neomacs-mcp-spawn--ready-p editor ready) ; Before it is removed.
+             (neomacs-mcp-spawn-end editor)))))
+  (push editor neomacs-mcp-spawn--editors)
+  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-spawn--end-all)
+  (neomacs-mcp-at-end (lambda (outcome)
+                        (unless (eq outcome 'ok) (neomacs-mcp-spawn-end editor)))))
+
+(defun neomacs-mcp-spawn--launch (server command seconds)
+  "Start an editor, or attach the daemon SERVER, and reply within SECONDS.
+COMMAND gets the file that the editor is to write, and returns the command."
+  (neomacs-mcp-spawn--make-room)
+  (let ((editor (neomacs-mcp-spawn--make :server server))
+        (ready (concat (neomacs-mcp-tether-directory) "ready"))
+        (default-directory (if (and (not (file-remote-p default-directory))
+                                    (file-accessible-directory-p default-directory))
+                               default-directory
+                             "~/")))
+    (neomacs-mcp-spawn--run editor (funcall command ready) ready)
+    (neomacs-mcp-defer-until
+     (lambda () (or (neomacs-mcp-spawn--ready-p editor ready)
+                    (not (process-live-p (neomacs-mcp-spawn-process editor)))))
+     (lambda () (neomacs-mcp-spawn--admit editor))
+     seconds
+     (lambda ()
+       (neomacs-mcp-spawn--fail
+        editor (format "The editor was not ready within %s s: it hangs or asks a \
+question.  With init, neomacs_init_bisect finds the form." seconds))))))
+
+(defun neomacs-mcp-spawn-attach (server seconds)
+  "Attach the daemon SERVER, and reply with its identity within SECONDS."
+  (neomacs-mcp-spawn--launch
+   server (lambda (ready)
+            (neomacs-mcp-spawn--client
+             server (neomacs-mcp-spawn--task ready 'neomacs-mcp-child-attach)))
+   seconds))
+
+(defun neomacs-mcp-spawn--under-xvfb (command directory)
+  "Return a command that runs COMMAND under Xvfb, with its key in DIRECTORY.
+Without a key, any user of this machine could type into the editor."
+  (let ((file (concat directory "Xauthority"))
+        (coding-system-for-write 'binary))
+    ;; An entry for any host and display: counted strings after the family.
+    (write-region (concat "\377\377\0\0\0\0\0\22MIT-MAGIC-COOKIE-1\0\20"
+                          (secure-hash 'md5 'iv-auto 16 nil t))
+                  nil file nil 'silent)
+    `("/bin/sh" "-c" ,neomacs-mcp-spawn--xvfb-script "neomacs-mcp" ,file ,@command)))
+
+(defun neomacs-mcp-spawn-editor (config display seconds)
+  "Start an editor, and reply with its identity within SECONDS.
+CONFIG is nil or from `neomacs-mcp-config'.  DISPLAY is `none', `inherit'
+or `xvfb'."
+  (neomacs-mcp-spawn--launch
+   nil
+   (lambda (ready)
+     (let* ((directory (file-name-directory ready))
+            (command (neomacs-mcp-scratch-command
+                      `(,@(if config '("-q" "--no-site-file" "--no-splash") '("-Q"))
+                        ,@(and (eq display 'none)
+                               (list (concat "--fg-daemon=" directory "server"))))
+                      (neomacs-mcp-spawn--task ready 'neomacs-mcp-child-serve config
+                                               neomacs-mcp-survives-signals))))
+       (if (eq display 'xvfb) (neomacs-mcp-spawn--under-xvfb command directory) command)))
+   seconds))
+
+(provide 'neomacs-mcp-spawn)
+;;; neomacs-mcp-spawn.el ends here

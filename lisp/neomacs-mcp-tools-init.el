@@ -1,0 +1,73 @@
+;;; neomacs-mcp-tools-init.el --- Debug an init file for an agent  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_init_lint', `neomacs_init_profile' and
+;; `neomacs_init_bisect'.  Each is a job that runs neomacs-mcp-init.el.
+
+;;; Code:
+
+(require 'neomacs-mcp-config)
+(require 'neomacs-mcp-job)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-scratch)
+
+(defun neomacs-mcp-tools-init--run (action file seconds wait &rest arguments)
+  "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
+A probe has SECONDS, by default 20.  ARGUMENTS are for the ACTION."
+  (let* ((config (neomacs-mcp-config file))
+         (default-directory (expand-file-name "~/"))
+         (job (neomacs-mcp-job-start
+               (format "%s %s" action (plist-get config :file))
+               (lambda (directory)
+                 (neomacs-mcp-scratch-command
+                  '("-Q" "--batch")
+                  (apply #'neomacs-mcp-scratch-task (concat directory "task")
+                         'neomacs-mcp-init 'neomacs-mcp-init-main
+                         directory config (or seconds 20)
+                         (intern (format "neomacs-mcp-init-%s" action)) arguments))))))
+    (setf (neomacs-mcp-job-filter job) #'neomacs-mcp-redact)
+    (neomacs-mcp-job-await job (or wait 45))))
+
+(defun neomacs-mcp-tools-init--read (predicate)
+  "Return the forms in the text PREDICATE as one, or fail the call."
+  (let ((text (format "(progn %s\n)" predicate)))
+    (pcase (ignore-errors (read-from-string text))
+      (`(,form . ,(pred (eql (length text)))) form)
+      (_ (neomacs-mcp-fail "The predicate %s cannot be read.  Check its \
+parentheses and quotes." (neomacs-mcp-print predicate 200))))))
+
+(neomacs-mcp-define-tool "neomacs_init_lint" (additive open-world)
+  "Byte-compiler findings for an init file (default: the user's), from a \
+separate Emacs. A job, like neomacs_run."
+  ((file string)
+   (probe-timeout number :minimum 1)
+   (wait number :minimum 0 :maximum 50))
+  (neomacs-mcp-tools-init--run 'lint file probe-timeout wait load-path))
+
+(neomacs-mcp-define-tool "neomacs_init_profile" (additive open-world)
+  "Load an init file (default: the user's) in a separate Emacs: total time, \
+slowest forms with lines, CPU hot spots. A job."
+  ((file string)
+   (probe-timeout number :minimum 1)
+   (wait number :minimum 0 :maximum 50))
+  (neomacs-mcp-tools-init--run 'profile file probe-timeout wait))
+
+(neomacs-mcp-define-tool "neomacs_init_bisect" (destructive open-world)
+  "Find the first form of an init file (default: the user's) that fails, \
+hangs or makes predicate hold, in separate Emacs probes. A job."
+  ((file string)
+   (predicate string "Lisp, non-nil when bad")
+   (probe-timeout number "Seconds until a hang; default 20" :minimum 1)
+   (max-probes integer :absent 20 :minimum 2)
+   (wait number :minimum 0 :maximum 50))
+  (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
+                               (and predicate (neomacs-mcp-tools-init--read predicate))
+                               max-probes))
+
+(provide 'neomacs-mcp-tools-init)
+;;; neomacs-mcp-tools-init.el ends here

@@ -1,0 +1,63 @@
+;;; neomacs-mcp-tools-spawn.el --- Other editors for an agent  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_spawn' and `neomacs_spawn_kill'.
+
+;;; Code:
+
+(require 'neomacs-mcp-config)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-spawn)
+
+(defun neomacs-mcp-tools-spawn--check-display (display)
+  "Fail the call unless an editor can be started on DISPLAY."
+  (cond ((eq display 'none))
+        ((not (fboundp 'x-create-frame))
+         (neomacs-mcp-fail "This Emacs was built without graphics.  Use display none."))
+        ((and (eq display 'xvfb) (not (executable-find "Xvfb")))
+         (neomacs-mcp-fail "Xvfb is not on PATH.  Install it, or use another display."))
+        ((and (eq display 'inherit) (not (featurep 'ns))
+              (not (getenv "DISPLAY")) (not (getenv "WAYLAND_DISPLAY")))
+         (neomacs-mcp-fail "This editor has no display to inherit.  Use display xvfb \
+or none."))))
+
+(neomacs-mcp-define-tool "neomacs_spawn" (additive open-world)
+  "Start a scratch Emacs, or attach the user's daemon. Returns its identity; \
+pass that instance to any tool. At most 4; ended after 30 idle minutes."
+  ((init string "Init file; default none")
+   (display (enum none inherit xvfb) "xvfb allows PNG screenshots")
+   (attach string "Server name")
+   (timeout number :absent 40))
+  (cond ((not attach)
+         (neomacs-mcp-tools-spawn--check-display (or display 'none))
+         (neomacs-mcp-spawn-editor (and init (neomacs-mcp-config init)) (or display 'none)
+                                   timeout))
+        ((or init display)
+         (neomacs-mcp-fail "A daemon has its own init and display.  Pass attach alone."))
+        ((not (string-match-p "\\`[^\0]\\{1,200\\}\\'" attach))
+         (neomacs-mcp-fail "%s cannot be the name of a server." (neomacs-mcp-print attach 200)))
+        (t (neomacs-mcp-spawn-attach attach timeout))))
+
+(neomacs-mcp-define-tool "neomacs_spawn_kill" (destructive)
+  "End a spawned editor, or let go of an attached one. instance is the host's."
+  ((target string "Its instance" :required t))
+  (let ((editor (neomacs-mcp-spawn-find target)))
+    (unless editor
+      (neomacs-mcp-fail "%s is not an editor that %s has spawned or attached, and no \
+other is ever ended.  Those are: %s." (neomacs-mcp-print target 80) neomacs-mcp-instance
+                        (neomacs-mcp-spawn-ids)))
+    (neomacs-mcp-spawn-end editor)
+    (neomacs-mcp-defer-until
+     (lambda () (not (process-live-p (neomacs-mcp-spawn-process editor))))
+     (lambda ()
+       (format (if (neomacs-mcp-spawn-server editor) "Let go of %s, which keeps running."
+                 "Ended %s.")
+               target)))))
+
+(provide 'neomacs-mcp-tools-spawn)
+;;; neomacs-mcp-tools-spawn.el ends here

@@ -1,0 +1,155 @@
+;;; neomacs-mcp-tools-init-test.el --- Tests of the init file tools  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_init_lint', `neomacs_init_profile' and
+;; `neomacs_init_bisect'.
+
+;;; Code:
+
+(require 'neomacs-mcp-init)
+(require 'neomacs-mcp-test-process)
+
+(defun neomacs-mcp-tools-init-test--write (text &optional coding)
+  "Make TEXT in CODING the user's init file."
+  (neomacs-mcp-test-write-config "init.el" text coding))
+
+(defun neomacs-mcp-tools-init-test--write-300 (&rest special)
+  "Write an init file of 300 forms, each on two lines, with the plist SPECIAL."
+  (neomacs-mcp-tools-init-test--write
+   (mapconcat (lambda (number)
+                (format "(progn ; (\n  %s)\n" (or (plist-get special number) "\")\"")))
+              (number-sequence 1 300) "")))
+
+(defun neomacs-mcp-tools-init-test--bisect (text &rest arguments)
+  "Return the report of bisecting the init file TEXT with ARGUMENTS."
+  (neomacs-mcp-tools-init-test--write text)
+  (apply #'neomacs-mcp-test-call 'init_bisect arguments))
+
+(ert-deftest neomacs-mcp-init-finds-the-slow-the-bad-and-the-hanging-form ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-tools-init-test--write-300
+     120 "(sleep-for 2)" 130 "(defun spin () (dotimes (i 500000) (setq spun i))) (spin)")
+    (let ((report (neomacs-mcp-test-call 'init_profile)))
+      (should (string-match-p "300 forms. Slowest:\n\\(?:.*-260: .*\n\\)?\
+[0-9.]+ s .*/init.el:239-240: (progn" report))
+      (should (string-match-p "hot spots:\n\\(?:.*\n\\)*.*% spin\n" report)))
+    (neomacs-mcp-tools-init-test--write-300
+     77 "(setq fill-column 7)" 250 "(with-temp-file \"pid\" (insert (format \"%d\\n\" \
+(emacs-pid)))) (while t)")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'init_bisect :probe_timeout 4 :predicate "(= fill-column 7)")
+     "init.el:499-500 hangs" "number 77, at " "init.el:153-154\n(progn ; (\n  (setq fill-column 7))"
+     "Probes used: 10")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :probe_timeout 4)
+                             "number 250, at " "init.el:499-500\n" "It hangs" "Probes used: 1")
+    (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))))
+
+(ert-deftest neomacs-mcp-init-bisect-names-each-kind-of-failure ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist
+        (`(,text ,arguments . ,parts)
+         '(("(setq a 1)\n(error \"Bad %s\" \"é\")\n(car 1)" nil "init.el:2-2" "It fails: Bad é")
+           ("(setq a 1)\n(setq b\n 2\n" nil "number 2," "init.el:2-3" "End of file")
+           ("(setq a 1)\n(kill-emacs)" nil "number 2," "It ends Emacs")
+           ("(y-or-n-p \"Go?\")" nil "number 1," "asks a question")
+           ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (error \"Late\")) 5" nil
+            "number 4," "after-init-hook fails: Late")
+           ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (setq x t)) 5" (:predicate "x")
+            "number 4," "the predicate holds")
+           ("1 2" (:predicate "nil ; no") "Nothing is bad: all 2 forms")
+           ("1 2" (:predicate "t") "No form is to blame")
+           ("1 2" (:predicate "(typo)") "Not bisected" "typo")
+           ("1\n2\n3\n4\n(setq x t)\n6\n7\n8" (:predicate "x" :max_probes 2)
+            "Stopped at max_probes" "init.el:5-5 to ")
+           ("(progn (setq my-password \"hunter2hunter2\") (car 1))" nil "\"[redacted]\"")))
+      (apply #'neomacs-mcp-test-expect
+             (apply #'neomacs-mcp-tools-init-test--bisect text arguments) parts))
+    (dolist (predicate '("(a" "a) (b"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_bisect :predicate predicate)
+                               "cannot be read"))))
+
+(ert-deftest neomacs-mcp-init-loads-as-a-real-start-does ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-config "early-init.el" "(setq early t)\n(setq broken t)")
+    (neomacs-mcp-test-write-config "part.el" "1 2 3 4")
+    (pcase-dolist (`(,cookie ,lexical ,coding)
+                   '(("lexical-binding: t" t utf-8-with-signature-dos)
+                     ("lexical-binding: nil; coding: latin-1" nil latin-1)))
+      (neomacs-mcp-tools-init-test--write
+       (format ";; -*- %s -*-\n(load (locate-user-emacs-file \"part\"))
+(or (and early (not noninteractive) (equal load-file-name user-init-file)
+         (eq %s (let ((x 1)) (not (boundp 'x)))) (equal \"é\" \"\\u00e9\"))
+    (error \"Unlike a real start\"))" cookie lexical)
+       coding)
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect) "all 4 forms load"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "broken")
+                             "/early-init.el:2-2\n(setq broken t)")))
+
+(ert-deftest neomacs-mcp-init-lint-reports-and-writes-nothing ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "lisp/own.el" "(defun own-function ()) (provide 'own)")
+    (neomacs-mcp-tools-init-test--write
+     ";; -*- lexical-binding: t; no-byte-compile: t -*-
+(add-to-list 'load-path \"~/lisp\")\n(require 'own)\n(own-function)
+(setq fill-colum 80)\n(no-such-function)\n(write-region \"\" nil (locate-user-emacs-file \"ran\"))")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint)
+                             "init.el:5:7: warning: assignment to free variable `fill-colum'"
+                             "`no-such-function' is not known" "Findings: 2")
+    (neomacs-mcp-tools-init-test--write "(setq a\n")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint) "error: End of file")
+    (should (equal (directory-files user-emacs-directory nil "\\`[^.]") '("init.el")))))
+
+(ert-deftest neomacs-mcp-init-accepts-only-the-users-places ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_lint) "no init file")
+    (let ((file (neomacs-mcp-test-write-file "my café/x.el" "1"))
+          (listed (neomacs-mcp-test-write-file "listed/y.el" "1")))
+      (pcase-dolist (`(,path ,cause)
+                     `((,file "neomacs-mcp-init-files")
+                       (,(neomacs-mcp-test-write-config "init.elc" "") "compiled")
+                       (,(neomacs-mcp-test-write-config "secret.el.gpg" "") "private")
+                       (,(concat user-emacs-directory "../listed/y.el") "neomacs-mcp-init-files")
+                       ("none.el" "no file")
+                       (,(concat (neomacs-mcp-test-remote-directory) "x.el") "remote")))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_profile :file path) cause)
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :init path) cause))
+      (make-symbolic-link file ".emacs")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect) "/.emacs\n" "all 1 forms")
+      (delete-file ".emacs")
+      (call-process "git" nil nil nil "init" (file-name-directory file))
+      (neomacs-mcp-test-person `(find-file ,file) '(setq neomacs-mcp-init-files '("~/listed")))
+      (dolist (path (list file listed))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :file path) "all 1 forms")))))
+
+(ert-deftest neomacs-mcp-init-probes-leave-the-persons-state-alone ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call-with-state
+     (lambda (file)
+       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :file file :predicate "loaded")
+                                "(setq loaded t)")
+       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_profile :file file) "Total: ")
+       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint :file file) "Findings: ")))
+    (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock"))))))
+
+(ert-deftest neomacs-mcp-init-probe-ends-with-the-editor ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-tools-init-test--bisect
+     "(with-temp-file \"~/pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)"
+     :wait 0 :probe_timeout 600)
+    (let ((pid (neomacs-mcp-test-await-pid "pid")))
+      (neomacs-mcp-test-kill-editor)
+      (neomacs-mcp-test-await-end (list pid)))))
+
+(ert-deftest neomacs-mcp-init-narrows-in-logarithmic-probes ()
+  (random "narrow")
+  (dotimes (_ 500)
+    (let* ((forms (random 5000)) (culprit (random (1+ forms))))
+      (should (equal (neomacs-mcp-init-narrow (lambda (count) (>= count culprit)) forms
+                                              (ceiling (log (1+ forms) 2)))
+                     (cons (1- culprit) culprit))))))
+
+(provide 'neomacs-mcp-tools-init-test)
+;;; neomacs-mcp-tools-init-test.el ends here

@@ -1,0 +1,137 @@
+;;; neomacs-mcp-tools-spawn-test.el --- Tests of spawned editors  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_spawn' and `neomacs_spawn_kill'.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-process)
+
+(defun neomacs-mcp-tools-spawn-test--spawn (&rest arguments)
+  "Spawn an editor with ARGUMENTS, and return its parsed identity."
+  (neomacs-mcp-test-parse (apply #'neomacs-mcp-test-call 'spawn arguments)))
+
+(defun neomacs-mcp-tools-spawn-test--eval (editor code)
+  "Return the text of evaluating CODE in EDITOR, an identity."
+  (neomacs-mcp-test-call 'eval :instance (plist-get editor :instance) :code code))
+
+(defun neomacs-mcp-tools-spawn-test--kill (editor)
+  "Call `neomacs_spawn_kill' on EDITOR, an identity, and return its text."
+  (neomacs-mcp-test-call 'spawn_kill :target (plist-get editor :instance)))
+
+(ert-deftest neomacs-mcp-spawn-gives-an-instance-that-discovery-never-picks ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("*.diary")))
+    (let* ((editor (neomacs-mcp-tools-spawn-test--spawn))
+           (id (plist-get editor :instance)))
+      (should (equal (neomacs-mcp-tools-spawn-test--eval editor "(setq only-there (emacs-pid))")
+                     (number-to-string (plist-get editor :pid))))
+      (should-not (neomacs-mcp-test-person '(boundp 'only-there)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'buffer_read :instance id
+                                    :buffer (neomacs-mcp-test-write-file "a.diary" "dear"))
+       "is private")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :instance id :command "echo $((6*7))")
+                               id "42")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'identity) id "spawned")
+      (should (equal (process-lines neomacs-mcp-test-relay "--print-socket")
+                     (list (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor))))
+      (neomacs-mcp-test-expect (neomacs-mcp-tools-spawn-test--kill editor) "Ended")
+      (should-not (neomacs-mcp-test-running-p (plist-get editor :pid)))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :instance id :code "1")
+                               "No live editor")
+      (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))))
+
+(ert-deftest neomacs-mcp-spawn-leaves-the-persons-state-alone ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call-with-state
+     (lambda (file)
+       (let ((editor (neomacs-mcp-tools-spawn-test--spawn :init file)))
+         (should (equal (neomacs-mcp-tools-spawn-test--eval
+                         editor "(insert \"x\") (do-auto-save t) (and loaded savehist-mode)")
+                        "t"))
+         (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock"))))
+         (neomacs-mcp-tools-spawn-test--kill editor))))))
+
+(ert-deftest neomacs-mcp-spawn-reports-an-init-file-that-goes-wrong ()
+  (neomacs-mcp-test-with-editor ()
+    (cl-flet ((init (text) (neomacs-mcp-test-write-config "init.el" text)))
+      (neomacs-mcp-test-write-config "early-init.el" "(setq early \"Early\")")
+      (should (equal (plist-get (neomacs-mcp-tools-spawn-test--spawn :init (init "(error early)"))
+                                :init_error)
+                     "Early"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :init (init "(kill-emacs)"))
+                               "ended as it started")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'spawn :init (init "(while t)") :timeout 0.5) "not ready")
+      (neomacs-mcp-test-wait
+       (= 1 (neomacs-mcp-test-person '(length neomacs-mcp-tether--processes)))))))
+
+(ert-deftest neomacs-mcp-spawn-that-hangs-or-crashes-fails-its-calls ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((crashing (neomacs-mcp-tools-spawn-test--spawn))
+          (hanging (neomacs-mcp-tools-spawn-test--spawn)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'eval :instance (plist-get crashing :instance)
+                                    :code "(signal-process (emacs-pid) 'kill)")
+       "ended before it answered")
+      (signal-process (plist-get hanging :pid) 'stop)
+      (neomacs-mcp-test-person '(setq neomacs-mcp-peer-patience 0.1))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'eval :instance (plist-get hanging :instance) :code "1")
+       "did not answer")
+      (neomacs-mcp-tools-spawn-test--kill hanging)
+      (should-not (neomacs-mcp-test-running-p (plist-get hanging :pid))))))
+
+(ert-deftest neomacs-mcp-spawn-keeps-to-four-that-end-with-the-host ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((editors (mapcar (lambda (_) (neomacs-mcp-tools-spawn-test--spawn)) '(1 2 3 4))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn) "the limit")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'spawn_kill :target (neomacs-mcp-test-editor-instance
+                                                         neomacs-mcp-test-editor))
+       "no other is ever ended")
+      (neomacs-mcp-test-kill-editor)
+      (neomacs-mcp-test-await-end (mapcar (lambda (editor) (plist-get editor :pid)) editors)))))
+
+(ert-deftest neomacs-mcp-spawn-ends-when-idle ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawn-idle-seconds 0.2))
+    (neomacs-mcp-test-await-end (list (plist-get (neomacs-mcp-tools-spawn-test--spawn) :pid)))))
+
+(ert-deftest neomacs-mcp-spawn-attaches-a-daemon-and-never-ends-it ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((server (expand-file-name "my server"))
+           (daemon (neomacs-mcp-test-own
+                    (start-process "daemon" nil neomacs-mcp-test-emacs "-Q"
+                                   (concat "--fg-daemon=" server)))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach (concat server "x"))
+                               "Cannot attach")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach server :display "none")
+                               "attach alone")
+      (neomacs-mcp-test-wait (file-exists-p server))
+      (let ((editor (neomacs-mcp-tools-spawn-test--spawn :attach server)))
+        (should (= (plist-get editor :pid) (process-id daemon)))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach server)
+                                 "attached already")
+        (neomacs-mcp-tools-spawn-test--eval editor "(setq kept 42)")
+        (should (= 1 (length (process-lines neomacs-mcp-test-relay "--print-socket"))))
+        (neomacs-mcp-test-expect (neomacs-mcp-tools-spawn-test--kill editor) "Let go")
+        (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))
+      (let ((editor (neomacs-mcp-tools-spawn-test--spawn :attach server)))
+        (should (equal (neomacs-mcp-tools-spawn-test--eval editor "kept") "42"))
+        (neomacs-mcp-test-person '(neomacs-mcp-stop))
+        (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket))))
+        (should (process-live-p daemon))))))
+
+(ert-deftest neomacs-mcp-spawn-says-why-it-has-no-display ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :display "inherit")
+                             "Use display")))
+
+(provide 'neomacs-mcp-tools-spawn-test)
+;;; neomacs-mcp-tools-spawn-test.el ends here
