@@ -261,6 +261,7 @@ Return nil if it is gone, surely lacks TEXT, or satisfies PRIVATE-P."
     ;; A link is a lock, leads out of the project, or repeats one of its files.
     (when-let* ((attributes (file-attributes source))
                 ((not (file-attribute-type attributes)))
+                ((file-readable-p source))
                 ((not (funcall private-p source source))))
       (when (> (file-attribute-size attributes) (* 1024 1024))
         (neomacs-mcp-check-file source))

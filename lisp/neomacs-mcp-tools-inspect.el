@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-windows)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -34,14 +35,10 @@
 (defconst neomacs-mcp-tools-inspect--eldoc-patience 1
   "Seconds to wait for ElDoc functions, which need not ever call back.")
 
-(defun neomacs-mcp-tools-inspect--place (position)
-  "Return the line and column of POSITION, as text."
-  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-column-at position)))
-
 (defun neomacs-mcp-tools-inspect--range (start end)
   "Return the range from START to END, as text."
-  (concat (neomacs-mcp-tools-inspect--place start) "-"
-          (neomacs-mcp-tools-inspect--place end)))
+  (concat (neomacs-mcp-line-and-column start) "-"
+          (neomacs-mcp-line-and-column end)))
 
 ;;;; Hover
 
@@ -127,12 +124,12 @@ Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
   (let ((state (syntax-ppss)))
     (append (when (nth 8 state)
               (list (format "%s from %s" (if (nth 3 state) "string" "comment")
-                            (neomacs-mcp-tools-inspect--place (nth 8 state)))))
+                            (neomacs-mcp-line-and-column (nth 8 state)))))
             (mapcar (lambda (start)
                       (format "%c %s" (char-after start)
                               (if-let* ((end (ignore-errors (scan-lists start 1 0))))
                                   (neomacs-mcp-tools-inspect--range start end)
-                                (concat (neomacs-mcp-tools-inspect--place start)
+                                (concat (neomacs-mcp-line-and-column start)
                                         " unclosed"))))
                     (reverse (nth 9 state))))))
 
@@ -174,7 +171,7 @@ Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
 (defun neomacs-mcp-tools-inspect--report (hover)
   "Reply with all about point, where the language server has the strings HOVER."
   (let ((head (format "%s:%s in %s" (neomacs-mcp-buffer-label)
-                      (neomacs-mcp-tools-inspect--place (point)) major-mode))
+                      (neomacs-mcp-line-and-column (point)) major-mode))
         (sections (save-excursion (neomacs-mcp-tools-inspect--sections)))
         (none (if (neomacs-mcp-lsp-server) "none"
                 "none from ElDoc, and no language server (M-x eglot starts one)")))

@@ -51,6 +51,21 @@
     (neomacs-mcp-refactor-test--has "lib.el" "(defun pet-feed ")
     (neomacs-mcp-refactor-test--has "new.el" "(pet-feed ")))
 
+(ert-deftest neomacs-mcp-refactor-renames-in-files-of-any-form ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((codings '(latin-1-unix utf-8-dos utf-8-with-signature-unix
+                                  utf-16le-with-signature-unix)))
+      (neomacs-mcp-test-code-project '("a.c" "int old;\n" "empty.h" "") "a.c")
+      (dolist (coding codings)
+        (neomacs-mcp-test-code-write (format "%s.h" coding) "old; /* é */\nold" coding))
+      (neomacs-mcp-refactor-test--do "rename" "a.c" :symbol "old" :value "new")
+      (dolist (coding codings)
+        (let ((name (format "%s.h" coding)))
+          (neomacs-mcp-test-code-in name '(setq require-final-newline nil) '(save-buffer))
+          (should (equal (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file name) 'raw-text-unix)
+                         (string-to-multibyte
+                          (encode-coding-string "new; /* é */\nnew" coding)))))))))
+
 (ert-deftest neomacs-mcp-refactor-refuses-bad-calls ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
