@@ -65,34 +65,24 @@
        (neomacs-mcp-methods-stand-in--subscribe))
      (neomacs-mcp-announce (intern list)))))
 
-(defun neomacs-mcp-methods-stand-in--named (request)
-  "Return the instance that REQUEST names, if that is a live editor of the user."
-  (when-let* ((id (neomacs-mcp-json-get (neomacs-mcp-param request "arguments")
-                                        "instance"))
-              (socket (seq-find (lambda (socket) (equal (file-name-base socket) id))
-                                (neomacs-mcp-user-sockets))))
-    (and (neomacs-mcp-peer-live-p socket) id)))
-
-(defun neomacs-mcp-methods-stand-in--fail ()
-  "Fail the request, because no editor is running."
-  (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs and run \
-M-x neomacs-mcp-start, or to put (neomacs-mcp-mode) in their init file; \
-`neomacs-mcp setup' installs it.  Then try again: this connection finds it."))
+(defun neomacs-mcp-methods-stand-in--editor (request)
+  "Return the instance of the live editor that REQUEST names, or of the newest."
+  (let ((named (neomacs-mcp-json-get (neomacs-mcp-param request "arguments") "instance")))
+    (if (neomacs-mcp-instance-link named) named (neomacs-mcp-methods-stand-in--look))))
 
 (defun neomacs-mcp-methods-stand-in--answer (function request)
   "Have an editor answer REQUEST, or else FUNCTION if it runs nothing."
-  (let* ((method (neomacs-mcp-request-method request))
-         (call (equal method "tools/call")))
-    (when call
+  (let ((method (neomacs-mcp-request-method request)))
+    (when (equal method "tools/call")
       (setf (neomacs-mcp-request-fail-function request) #'neomacs-mcp-tool-failure))
     (if (member method neomacs-mcp-methods-stand-in--own)
         (funcall function request)
-      (if-let* ((newest (neomacs-mcp-methods-stand-in--look)))
-          (neomacs-mcp-forward
-           request (or (and call (neomacs-mcp-methods-stand-in--named request)) newest))
-        (if (string-suffix-p "/list" method)
-            (funcall function request)
-          (neomacs-mcp-methods-stand-in--fail))))))
+      (let ((id (neomacs-mcp-methods-stand-in--editor request)))
+        (cond (id (neomacs-mcp-forward request id))
+              ((string-suffix-p "/list" method) (funcall function request))
+              (t (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs \
+and run M-x neomacs-mcp-start, or to put (neomacs-mcp-mode) in their init file; \
+`neomacs-mcp setup' installs it.  Then try again: this connection finds it.")))))))
 
 (when neomacs-mcp-stand-in
   (setq neomacs-mcp-answer-function #'neomacs-mcp-methods-stand-in--answer)

@@ -55,12 +55,17 @@
                           :nowait t :coding 'binary :noquery t :sentinel #'ignore))))
     (if (process-live-p process) process (ignore (delete-process process)))))
 
+(defun neomacs-mcp-peer-find-link (socket &optional client)
+  "Return a link to SOCKET that is open already, for CLIENT if that is given."
+  (seq-find (lambda (link)
+              (and (equal (neomacs-mcp-link-socket link) socket)
+                   (memq client (list nil (neomacs-mcp-link-client link)))
+                   (process-live-p (neomacs-mcp-link-process link))))
+            neomacs-mcp-peer--links))
+
 (defun neomacs-mcp-peer-live-p (socket)
   "Return non-nil if an editor listens at SOCKET."
-  (or (seq-some (lambda (link)
-                  (and (equal (neomacs-mcp-link-socket link) socket)
-                       (process-live-p (neomacs-mcp-link-process link))))
-                neomacs-mcp-peer--links)
+  (or (neomacs-mcp-peer-find-link socket)
       (when-let* ((process (neomacs-mcp-peer--connect socket)))
         (delete-process process)
         t)))
@@ -113,11 +118,7 @@
 
 (defun neomacs-mcp-peer-link (client socket)
   "Return the link for CLIENT to the editor at SOCKET, or nil if none listens."
-  (or (seq-find (lambda (link)
-                  (and (eq (neomacs-mcp-link-client link) client)
-                       (equal (neomacs-mcp-link-socket link) socket)
-                       (process-live-p (neomacs-mcp-link-process link))))
-                neomacs-mcp-peer--links)
+  (or (neomacs-mcp-peer-find-link socket client)
       (neomacs-mcp-uninterrupted (neomacs-mcp-peer--open client socket))))
 
 (defun neomacs-mcp-peer--close (link)

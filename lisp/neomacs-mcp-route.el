@@ -116,10 +116,11 @@ busy, suspended or hung.  The call is cancelled, but may have had its effect." i
                 using (hash-values value)
                 nconc (list (intern (concat ":" key)) value)))))
 
-(defun neomacs-mcp-route--ask (id link method params then)
-  "Send METHOD with the parsed PARAMS over LINK to the editor ID.
+(defun neomacs-mcp-route--ask (id method params then)
+  "Send METHOD with the parsed PARAMS to the other editor ID.
 The current request resumes with THEN, which gets the result as a plist."
-  (let ((timeout (neomacs-mcp-json-get (neomacs-mcp-json-get params "arguments")
+  (let ((link (or (neomacs-mcp-instance-link id) (neomacs-mcp-route--fail-unknown id)))
+        (timeout (neomacs-mcp-json-get (neomacs-mcp-json-get params "arguments")
                                        "timeout")))
     (neomacs-mcp-route--note-use id 1)
     (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-route--note-use id -1)))
@@ -128,13 +129,17 @@ The current request resumes with THEN, which gets the result as a plist."
      (lambda (reply) (funcall then (neomacs-mcp-route--result id reply)))
      (and (numberp timeout) (< 0 timeout neomacs-mcp-max-timeout) (+ timeout 5)))))
 
-(defun neomacs-mcp-route--link (id)
-  "Return the link for the current request to the editor ID, or fail."
-  (or (when-let* ((editor (or (assoc id neomacs-mcp-route--added)
-                              (assoc id (neomacs-mcp-route--editors)))))
-        (neomacs-mcp-peer-link (neomacs-mcp-request-client neomacs-mcp-current-request)
-                               (cadr editor)))
-      (neomacs-mcp-route--fail-unknown id)))
+(defun neomacs-mcp-instance-link (id)
+  "Return the link for the current request to the other editor ID, or nil."
+  (when-let* (((stringp id))
+              (client (neomacs-mcp-request-client neomacs-mcp-current-request)))
+    (if-let* ((added (assoc id neomacs-mcp-route--added)))
+        (neomacs-mcp-peer-link client (cadr added))
+      (let ((socket (concat (neomacs-mcp-directory) id ".sock")))
+        ;; Listing the directory costs more than a whole call.
+        (or (neomacs-mcp-peer-find-link socket client)
+            (and (member socket (neomacs-mcp-user-sockets))
+                 (neomacs-mcp-peer-link client socket)))))))
 
 (defun neomacs-mcp-route--fail-unknown (id)
   "Fail the call, because no editor has the instance ID."
@@ -146,7 +151,7 @@ restarted, so look at its state again." (neomacs-mcp-print id 80)))
 ARGUMENTS is a plist.  The request resumes with THEN, which gets the text
 of the result.  If the call fails, so does the request."
   (neomacs-mcp-route--ask
-   id (neomacs-mcp-route--link id) "tools/call"
+   id "tools/call"
    (neomacs-mcp-json-parse (neomacs-mcp-json-serialize
                             (list :name tool :arguments `(:instance ,id ,@arguments))))
    (lambda (result)
@@ -157,8 +162,7 @@ of the result.  If the call fails, so does the request."
 
 (defun neomacs-mcp-forward (request id)
   "Have the other editor ID answer REQUEST, which is the current one."
-  (neomacs-mcp-route--ask id (neomacs-mcp-route--link id)
-                          (neomacs-mcp-request-method request)
+  (neomacs-mcp-route--ask id (neomacs-mcp-request-method request)
                           (neomacs-mcp-request-params request)
                           (lambda (result)
                             ;; The other editor has added what the era needs.

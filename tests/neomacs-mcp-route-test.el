@@ -135,6 +135,22 @@
       (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive id)) "1"))
       (should-not (neomacs-mcp-route-test--there (neomacs-mcp-test-person '(boundp 'ran)))))))
 
+(ert-deftest neomacs-mcp-route-recovers-from-an-editor-that-stops-reading ()
+  (neomacs-mcp-route-test--with-two
+    (neomacs-mcp-route-test--there (neomacs-mcp-test-call 'buffer_list))
+    (neomacs-mcp-route-test--signal 'STOP)
+    (neomacs-mcp-test-person '(setq neomacs-mcp-peer-patience 0.1))
+    (dolist (size '(1 1000000))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-route-test--there
+         (neomacs-mcp-test-call-error 'eval :code (concat "1" (make-string size ?\s))))
+       "did not answer in time"))
+    (should-not (neomacs-mcp-test-person '(setq neomacs-mcp-peer-patience 55)
+                                         'neomacs-mcp-peer--links))
+    (neomacs-mcp-route-test--signal 'CONT)
+    (should (equal (neomacs-mcp-route-test--there (neomacs-mcp-test-call 'eval :code "2"))
+                   "2"))))
+
 (ert-deftest neomacs-mcp-route-makes-one-hop ()
   (neomacs-mcp-route-test--with-two
     (cl-flet ((point-at (editor)

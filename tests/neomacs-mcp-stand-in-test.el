@@ -21,7 +21,7 @@
   "Start an editor that has a tool, a resource and a prompt of a package."
   (setq neomacs-mcp-test-editor (neomacs-mcp-test-start-editor :start nil))
   (neomacs-mcp-test-person
-   '(neomacs-mcp-register-tool "extra" "" '(:type "object") (lambda (_) neomacs-mcp-instance))
+   '(neomacs-mcp-register-tool "Extra" "" '(:type "object") (lambda (_) neomacs-mcp-instance))
    '(neomacs-mcp-register-resource "x:extra" "extra" "" (lambda () "Read"))
    '(neomacs-mcp-register-prompt "extra" "" nil (lambda () "Filled"))
    '(neomacs-mcp-start))
@@ -54,8 +54,8 @@
     (neomacs-mcp-test-result "resources/subscribe" '(:uri "x:extra"))
     (let ((id (neomacs-mcp-stand-in-test--start-editor)))
       (neomacs-mcp-test-notification "tools/list_changed")
-      (should (member "extra" (neomacs-mcp-test-tool-names)))
-      (should (equal (neomacs-mcp-test-call "extra") id))
+      (should (member "Extra" (neomacs-mcp-test-tool-names)))
+      (should (equal (neomacs-mcp-test-call "Extra") id))
       (should (equal (neomacs-mcp-test-call 'eval :code "(+ 1 2)") "3"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "1" :instance :null) id))
     (should (equal (neomacs-mcp-test-resource "x:extra") "Read"))
@@ -84,17 +84,17 @@
         (should (equal (neomacs-mcp-test-notification "tools/list_changed")
                        `(:_meta (:io.modelcontextprotocol/subscriptionId ,listen))))
         (should (equal (neomacs-mcp-stand-in-test--start-editor)
-                       (neomacs-mcp-test-call "extra")))
+                       (neomacs-mcp-test-call "Extra")))
         ;; The access of the newest has no say in a call that names another.
         (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
         (should (equal (neomacs-mcp-test-call 'eval :code "neomacs-mcp-instance"
                                               :instance older-id)
                        (prin1-to-string older-id)))
         (neomacs-mcp-stand-in-test--kill neomacs-mcp-test-editor)
-        (should (equal (neomacs-mcp-test-call "extra") older-id))
+        (should (equal (neomacs-mcp-test-call "Extra") older-id))
         (neomacs-mcp-stand-in-test--kill older)
-        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error "extra") "No editor is running")
-        (should-not (member "extra" (neomacs-mcp-test-tool-names)))))))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error "Extra") "No editor is running")
+        (should-not (member "Extra" (neomacs-mcp-test-tool-names)))))))
 
 (provide 'neomacs-mcp-stand-in-test)
 ;;; neomacs-mcp-stand-in-test.el ends here

@@ -58,9 +58,9 @@ def routing() -> None:
         with Editor(home=host.home) as other:
             direct, routed = other.connect(), host.connect()
             for work, code, runs in [
-                ("`(+ 1 2)`", "(+ 1 2)", 1000),
-                ("30 KB result", "(make-string 30000 ?a)", 200),
-                ("300 KB result", "(make-string 300000 ?a)", 40),
+                ("`(+ 1 2)`", "(+ 1 2)", 600),
+                ("30 KB result", "(make-string 30000 ?a)", 100),
+                ("300 KB result", "(make-string 300000 ?a)", 20),
             ]:
                 line = direct.line("eval", code=code, max_bytes=1 << 20)
                 for way, client in [("Routed", routed), ("Through the stand-in", stand_in)]:
@@ -86,13 +86,13 @@ def resources() -> None:
                 ("buffer/text", f"{size * 10} lines"),
             ]:
                 line = request("resources/read", {"uri": f"neomacs://{name}"})
-                compare(f"Read `{name}`, {amount}", partial(ask, client, line), {}, runs=40)
+                compare(f"Read `{name}`, {amount}", partial(ask, client, line), {}, runs=20)
             reference = {"type": "ref/resource", "uri": "neomacs://buffer/{name}"}
             line = request(
                 "completion/complete",
                 {"ref": reference, "argument": {"name": "name", "value": "file1"}},
             )
-            compare(f"Complete a name, {size} buffers", partial(ask, client, line), {}, runs=40)
+            compare(f"Complete a name, {size} buffers", partial(ask, client, line), {}, runs=20)
 
 
 def run() -> None:
