@@ -17,6 +17,10 @@
 (require 'neomacs-mcp-result)
 (eval-when-compile (require 'subr-x))
 
+(defvar neomacs-mcp-before-supply-hook nil
+  "Hook run before a resource, prompt or completion is supplied.
+A function may call `neomacs-mcp-fail'.")
+
 (defun neomacs-mcp-sorted-values (table)
   "Return the values of the hash TABLE, in the order of its string keys."
   (mapcar (lambda (key) (gethash key table))
@@ -25,6 +29,7 @@
 (defun neomacs-mcp-supply (request function finish)
   "Return the result for REQUEST that FINISH makes of the value of FUNCTION.
 FUNCTION runs as a tool's handler does, and may defer."
+  (run-hooks 'neomacs-mcp-before-supply-hook)
   (setf (neomacs-mcp-request-finish request) finish)
   (neomacs-mcp-request-guard request (lambda ()
                                        (set-buffer (neomacs-mcp-current-buffer))
