@@ -62,9 +62,9 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
 (defun neomacs-mcp-org-change--call-widened (buffers function)
   "Call FUNCTION with BUFFERS widened, and restore their narrowing."
   (let ((current (current-buffer))
-        (narrowed (cl-member-if (lambda (buffer)
-                                  (with-current-buffer buffer (buffer-narrowed-p)))
-                                buffers)))
+        (narrowed (seq-filter (lambda (buffer)
+                                (with-current-buffer buffer (buffer-narrowed-p)))
+                              buffers)))
     (if (not narrowed)
         (funcall function)
       (neomacs-mcp-org-in (car narrowed)

@@ -18,13 +18,13 @@
 (declare-function neomacs-mcp-org-read "neomacs-mcp-org-read")
 
 (neomacs-mcp-define-tool "neomacs_org_read" (read-only)
-  "Read Org: headings with dates, an entry's subtree, tables as rows, the agenda \
-from today, or config (keywords, capture templates)."
+  "Read Org headings, a subtree, tables, the agenda from today, or config \
+(keywords, capture templates)."
   ((what (enum headings entry table agenda config) :default headings)
    (buffer string)
    (heading string "Title, path (A/B) or id")
-   (line integer "Picks among equal headings")
-   (match string "Org tags match, e.g. work+TODO=\"NEXT\"")
+   (line integer)
+   (match string "Tags match: work+TODO=\"NEXT\"")
    (days integer :default 7 :minimum 1 :maximum 366))
   (if (eq what 'agenda)
       (progn (require 'neomacs-mcp-org-agenda)
@@ -33,18 +33,18 @@ from today, or config (keywords, capture templates)."
     (neomacs-mcp-org-read what buffer heading line match)))
 
 (neomacs-mcp-define-tool "neomacs_org_edit" (destructive)
-  "Change an Org entry by Org's own commands; returns it. value is a keyword, a \
-date (2030-01-31 9:00 +1w), tags (a b, or +a -b), the new parent heading, or text \
-to capture under heading or by template; \"\" clears."
+  "Change an Org entry. value: keyword, date (2030-01-31 9:00 +1w), tags (a b, or \
++a -b), new parent heading, or text to capture under heading or by template key; \
+\"\" clears."
   ((action (enum todo capture schedule deadline tags refile) :required t)
    (buffer string)
    (heading string "Title, path (A/B) or id")
    (line integer)
    (value string :required t)
-   (template string "Key")
+   (template string)
    (target string "Buffer to refile to")
-   (note string "To log")
-   (answers (array string) "For prompts")
+   (note string)
+   (answers (array string))
    (save boolean))
   (require (if (eq action 'capture) 'neomacs-mcp-org-capture 'neomacs-mcp-org-edit))
   (neomacs-mcp-call-with-script

@@ -12,7 +12,7 @@
 (require 'neomacs-mcp-settings)
 
 (neomacs-mcp-define-tool "neomacs_settings" (additive idempotent)
-  "Change settings, which are remembered across restarts. Returns both."
+  "Set options that are kept across restarts."
   ((highlight boolean "Highlight your changes until saved" :absent keep)
    (follow boolean "Show files that you edit on disk" :absent keep))
   (let* ((changes (rassq-delete-all 'keep (list (cons 'neomacs-mcp-highlight highlight)

@@ -28,7 +28,8 @@
                (:constructor neomacs-mcp-ui-log--make-entry (client tool start))
                (:copier nil))
   "One call, or one more change of the call before it."
-  client tool start end outcome change places)
+  client tool start end outcome change places
+  (shown nil :documentation "The state that its row has."))
 
 (defvar neomacs-mcp-ui-log--entries (make-ring neomacs-mcp-ui-log--size)
   "The entries, newest first.")
@@ -94,21 +95,32 @@
         (format "%.1f s" seconds))
     ""))
 
+(defun neomacs-mcp-ui-log--state (entry)
+  "Return the outcome of ENTRY, or, if it has a change, the state of that.
+That is `current', `undone' or `forgotten'.  It is nil while the call runs."
+  (let ((outcome (neomacs-mcp-ui-log--entry-outcome entry))
+        (id (neomacs-mcp-ui-log--entry-change entry)))
+    (cond ((not (and outcome id)) outcome)
+          ((eq (neomacs-mcp-ui-log--entry-shown entry) 'forgotten) 'forgotten)
+          ((when-let* ((change (neomacs-mcp-find-change id)))
+             (if (neomacs-mcp-change-undone-by change) 'undone 'current)))
+          (t 'forgotten))))
+
 (defun neomacs-mcp-ui-log--describe-change (entry)
   "Return what the table says of the change of ENTRY."
-  (if-let* ((id (neomacs-mcp-ui-log--entry-change entry)))
-      (let ((change (neomacs-mcp-find-change id))
+  (if-let* ((id (neomacs-mcp-ui-log--entry-change entry))
             (text (concat id " " (neomacs-mcp-one-line
                                   (neomacs-mcp-ui-log--entry-places entry)))))
-        (cond ((not change) (propertize text 'face 'shadow))
-              ((neomacs-mcp-change-undone-by change)
-               (propertize (concat text " (undone)") 'face 'shadow))
-              (t (list text 'action #'neomacs-mcp-ui-log--push
-                       'follow-link t 'help-echo "mouse-1: Show the diff"))))
+      (pcase (neomacs-mcp-ui-log--entry-shown entry)
+        ('forgotten (propertize text 'face 'shadow))
+        ('undone (propertize (concat text " (undone)") 'face 'shadow))
+        (_ (list text 'action #'neomacs-mcp-ui-log--push
+                 'follow-link t 'help-echo "mouse-1: Show the diff")))
     ""))
 
 (defun neomacs-mcp-ui-log--row (entry)
   "Return the element of `tabulated-list-entries' for ENTRY."
+  (setf (neomacs-mcp-ui-log--entry-shown entry) (neomacs-mcp-ui-log--state entry))
   (list entry
         (vector (format-time-string "%T" (neomacs-mcp-ui-log--entry-start entry))
                 (neomacs-mcp-one-line (or (neomacs-mcp-ui-log--entry-client entry) "-"))
@@ -125,14 +137,32 @@
   "Return the rows of the table."
   (mapcar #'neomacs-mcp-ui-log--row (ring-elements neomacs-mcp-ui-log--entries)))
 
+(defun neomacs-mcp-ui-log--print-news ()
+  "Print the rows that are new or have changed.  All would hold typing up."
+  (goto-char (point-min))
+  (dolist (entry (ring-elements neomacs-mcp-ui-log--entries))
+    (let ((printed (eq entry (tabulated-list-get-id))))
+      (if (and printed (eq (neomacs-mcp-ui-log--state entry)
+                           (neomacs-mcp-ui-log--entry-shown entry)))
+          (forward-line)
+        (when printed (tabulated-list-delete-entry))
+        (apply #'tabulated-list-print-entry (neomacs-mcp-ui-log--row entry)))))
+  (delete-region (point) (point-max)))
+
 (defun neomacs-mcp-ui-log--redraw (&optional _window)
-  "Bring the table up to date.  Point stays on its call."
+  "Bring the table up to date.  While the person is in it, point keeps its call."
   (when neomacs-mcp-ui-log--timer
     (cancel-timer neomacs-mcp-ui-log--timer)
     (setq neomacs-mcp-ui-log--timer nil))
   (when (buffer-live-p neomacs-mcp-ui-log--buffer)
     (with-current-buffer neomacs-mcp-ui-log--buffer
-      (tabulated-list-print t))))
+      (let ((entry (and (eq (window-buffer) (current-buffer)) (tabulated-list-get-id))))
+        (with-silent-modifications
+          (save-excursion (neomacs-mcp-ui-log--print-news)))
+        (when-let* ((row (and entry (not (eq entry (tabulated-list-get-id)))
+                              (text-property-any (point-min) (point-max)
+                                                 'tabulated-list-id entry))))
+          (goto-char row))))))
 
 ;;;; Commands
 
