@@ -1,0 +1,113 @@
+;;; neomacs-mcp-keymaps.el --- Explain keymaps  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Which keymaps are active in the current buffer and why, and what they bind.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-introspect)
+(require 'seq)
+(require 'subr-x)
+
+(defun neomacs-mcp-parse-keys (text)
+  "Return the vector of events that TEXT stands for, as in `kbd'."
+  (let ((keys (and (<= (length text) 200)
+                   (not (string-match-p "[0-9][0-9]\\*" text)) ; A repeat count.
+                   (ignore-errors (read-kbd-macro text t)))))
+    (if (> (length keys) 0)
+        keys
+      (neomacs-mcp-fail "%s is not one key sequence.  Write it as in \"C-c C-c\" \
+or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
+
+(defun neomacs-mcp-binding-text (binding)
+  "Return a short text for BINDING, the value of a key.  It is not redacted."
+  (cond ((and (consp binding) (keymapp binding)) "a prefix")
+        ((symbolp binding) (format "%s%s" binding (if (keymapp binding) " (a prefix)" "")))
+        ((and (arrayp binding) (not (functionp binding))) "a keyboard macro")
+        (t (neomacs-mcp-brief binding))))
+
+(defun neomacs-mcp-key-binding (map keys)
+  "Return what MAP binds KEYS to, or nil."
+  (let ((binding (lookup-key map keys t)))
+    (unless (numberp binding) binding)))
+
+;;;; Active maps
+
+(defun neomacs-mcp-keymaps--mode-roles (alist role)
+  "Return the maps of the modes in ALIST that are on, each with its ROLE."
+  (mapcan (pcase-lambda (`(,mode . ,map))
+            (when (and (symbolp mode) (boundp mode) (symbol-value mode))
+              (list (cons (indirect-function map) (format "%s %s" role mode)))))
+          (seq-filter #'consp alist)))
+
+(defun neomacs-mcp-keymaps--roles ()
+  "Return an alist of the maps that may be active, and why they would be."
+  `((,overriding-terminal-local-map . "overriding-terminal-local-map")
+    (,overriding-local-map . "overriding-local-map")
+    ,@(mapcan (lambda (alist)
+                (neomacs-mcp-keymaps--mode-roles
+                 (if (symbolp alist) (symbol-value alist) alist) "emulation map of"))
+              emulation-mode-map-alists)
+    ,@(neomacs-mcp-keymaps--mode-roles minor-mode-overriding-map-alist
+                                       "overriding map of minor mode")
+    ,@(neomacs-mcp-keymaps--mode-roles minor-mode-map-alist "minor mode")
+    (,(current-local-map) . ,(format "major mode %s" major-mode))
+    (,(current-global-map) . "global")))
+
+(defun neomacs-mcp-active-keymaps ()
+  "Return the maps that are active at point, strongest first, with their roles.
+Each element is a cons of the map and a text."
+  (let ((roles (neomacs-mcp-keymaps--roles)))
+    (mapcar (lambda (map)
+              (cons map (or (cdr (assq map roles))
+                            (if (cdr (get-char-property-and-overlay (point) 'keymap))
+                                "overlay at point"
+                              "text at point"))))
+            (current-active-maps t))))
+
+(defun neomacs-mcp-keymap-namer ()
+  "Return a function that gives the variable that holds a keymap, or nil."
+  (let ((names nil))
+    (mapatoms (lambda (symbol)
+                (when (and (boundp symbol) (eq (car-safe (symbol-value symbol)) 'keymap)
+                           (eq (indirect-variable symbol) symbol))
+                  (push (cons (symbol-value symbol) symbol) names))))
+    ;; Such variables as `widget-global-map' only borrow a map.
+    (setq names (seq-sort-by (lambda (name) (length (symbol-name (cdr name)))) #'< names))
+    (lambda (map) (cdr (assq map names)))))
+
+;;;; Flattening
+
+(defun neomacs-mcp-keymaps--events (map)
+  "Return the events that MAP binds, and its ranges of characters as conses."
+  (let ((events nil))
+    (map-keymap (lambda (event _) (push (if (consp event) (copy-tree event) event) events))
+                map)
+    (delete-dups (nreverse events))))
+
+(defun neomacs-mcp-flatten-keymap (map prefix &optional outer)
+  "Return a line for each binding in MAP, which is under the keys PREFIX.
+OUTER has the maps that lead to it.  Menus are left out."
+  (mapcan
+   (lambda (event)
+     (let* ((keys (vconcat prefix (list (or (car-safe event) event))))
+            (binding (lookup-key map (substring keys -1))))
+       (cond
+        ;; The events of the menu of kills are the kills themselves.
+        ((or (not binding) (stringp event) (memq event '(menu-bar tool-bar))) nil)
+        ((and (keymapp binding) (not (autoloadp (indirect-function binding)))
+              (not (memq binding outer)) (< (length outer) 6))
+         (neomacs-mcp-flatten-keymap binding keys (cons binding outer)))
+        (t (list (format "%s%s\t%s" (key-description keys)
+                         (if (consp event)
+                             (concat " .. " (single-key-description (cdr event)))
+                           "")
+                         (neomacs-mcp-binding-text binding)))))))
+   (neomacs-mcp-keymaps--events map)))
+
+(provide 'neomacs-mcp-keymaps)
+;;; neomacs-mcp-keymaps.el ends here

@@ -1,0 +1,284 @@
+;;; neomacs-mcp-tools-describe.el --- Describe and find symbols  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tools `neomacs_describe' and `neomacs_apropos'.  They report what Emacs's
+;; help commands do, without a help buffer.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-faces)
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-keymaps)
+(require 'neomacs-mcp-manuals)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'seq)
+(require 'subr-x)
+
+(defun neomacs-mcp-tools-describe--field (label value)
+  "Return a line of LABEL and VALUE, or nil if VALUE is."
+  (and value (format "%s: %s" label value)))
+
+(defun neomacs-mcp-tools-describe--names (symbols)
+  "Return the names of SYMBOLS on one line, or nil if there are none."
+  (and symbols (mapconcat #'neomacs-mcp-brief symbols ", ")))
+
+(defun neomacs-mcp-tools-describe--doc (raw)
+  "Return the lines for the documentation RAW, with the keys of this buffer."
+  (list "" (if (stringp raw)
+               (substring-no-properties
+                (substitute-command-keys (or (help-split-fundoc raw nil 'doc) "")))
+             "Not documented.")))
+
+(defun neomacs-mcp-tools-describe--variable-doc (variable)
+  "Return the documentation of VARIABLE as it was written, or nil."
+  (ignore-errors (documentation-property variable 'variable-documentation t)))
+
+(defun neomacs-mcp-tools-describe--functions (label functions)
+  "Return LABEL and a line for each of FUNCTIONS, or nil if there are none."
+  (when functions
+    (neomacs-mcp-redact
+     (neomacs-mcp-lines label (mapcar (lambda (function)
+                                        (concat "  " (if (eq function t)
+                                                         "t (the global functions run here)"
+                                                       (neomacs-mcp-function-line function))))
+                                      functions)))))
+
+;;;; Functions, variables and hooks
+
+(defun neomacs-mcp-tools-describe--function (function)
+  "Return the lines that describe the symbol FUNCTION."
+  (let ((definition (neomacs-mcp-unadvised function)))
+    (list (neomacs-mcp-signature function)
+          (format "%s%s, %s"
+                  (cond ((special-form-p function) "Special form")
+                        ((macrop function) "Macro")
+                        ((commandp function) "Command")
+                        (t "Function"))
+                  (cond ((autoloadp definition) ", not loaded yet")
+                        ((symbolp definition) (format ", an alias of %s" definition))
+                        (t ""))
+                  (neomacs-mcp-function-place function))
+          (when-let* ((obsolete (get function 'byte-obsolete-info)))
+            (format "Obsolete since %s; instead: %s" (nth 2 obsolete) (car obsolete)))
+          (when-let* (((commandp function))
+                      (keys (where-is-internal function nil t)))
+            (unless (seq-some #'stringp keys) (concat "Key: " (key-description keys))))
+          (neomacs-mcp-tools-describe--functions
+           "Advice, outermost first:" (mapcar #'car (neomacs-mcp-advice function)))
+          (neomacs-mcp-tools-describe--doc (neomacs-mcp-raw-documentation function)))))
+
+(defun neomacs-mcp-tools-describe--values (variable describe)
+  "Return the lines for the local and the global value of VARIABLE.
+DESCRIBE makes them of a label and a value."
+  (let ((local (neomacs-mcp-local-value variable))
+        (global (neomacs-mcp-global-value variable))
+        (label (format "Local value in %s:" (buffer-name))))
+    (list (cond ((not local) nil)
+                ((neomacs-mcp-private-buffer-p (current-buffer))
+                 (concat label " " neomacs-mcp-redacted))
+                (t (funcall describe label (car local))))
+          (if global
+              (funcall describe (if local "Global value:" "Value:") (car global))
+            "It has no global value."))))
+
+(defun neomacs-mcp-tools-describe--variable (variable &optional describe)
+  "Return the lines that describe VARIABLE.
+DESCRIBE makes those for a value, of a label and the value."
+  (list (format "%s, a %s%s" variable
+                (if (custom-variable-p variable) "user option" "variable")
+                (if (eq (indirect-variable variable) variable) ""
+                  (format ", an alias of %s" (indirect-variable variable))))
+        (neomacs-mcp-tools-describe--values
+         variable (lambda (label value)
+                    (or (and describe (funcall describe label value))
+                        (concat label " " (neomacs-mcp-print-variable
+                                           variable value (/ (neomacs-mcp-max-bytes) 4))))))
+        (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file variable 'defvar))
+        (neomacs-mcp-tools-describe--field
+         "Set by themes" (neomacs-mcp-tools-describe--names
+                          (remq 'changed (mapcar #'car (get variable 'theme-value)))))
+        (and (assq variable file-local-variables-alist)
+             "Set by the file's or directory's local variables.")
+        (neomacs-mcp-tools-describe--functions "Watchers:" (get-variable-watchers variable))
+        (neomacs-mcp-tools-describe--doc (neomacs-mcp-tools-describe--variable-doc variable))))
+
+(defun neomacs-mcp-tools-describe--hook (hook)
+  "Return the lines that describe HOOK, with its functions in order."
+  (neomacs-mcp-tools-describe--variable
+   hook (lambda (label value)
+          (let ((functions (if (functionp value) (list value) value)))
+            (and (proper-list-p functions)
+                 (not (neomacs-mcp-private-variable-p hook value))
+                 (seq-every-p (lambda (item) (or (symbolp item) (functionp item))) functions)
+                 (neomacs-mcp-tools-describe--functions label functions))))))
+
+;;;; Faces, keymaps and modes
+
+(defun neomacs-mcp-tools-describe--face (face)
+  "Return the lines that describe FACE as the current buffer shows it."
+  (let ((frame (window-frame (neomacs-mcp-current-window))))
+    (list (format "%s, a face, as shown in %s" face (buffer-name))
+          (mapcar (pcase-lambda (`(,attribute . ,_))
+                    (pcase-let ((`(,value . ,origin)
+                                 (neomacs-mcp-face-attribute face attribute frame)))
+                      (and (not (eq attribute :inherit))
+                           (or value (not (equal origin "default")))
+                           (format "  %s %S (%s)" attribute value origin))))
+                  face-attribute-name-alist)
+          (let ((parents (face-attribute face :inherit frame)))
+            (unless (memq parents '(nil unspecified)) (format "Inherits: %S" parents)))
+          (when-let* ((remapping (assq face face-remapping-alist)))
+            (concat "Remapped here to: " (neomacs-mcp-brief (cdr remapping))))
+          (neomacs-mcp-tools-describe--field
+           "Set by themes" (neomacs-mcp-tools-describe--names
+                            (mapcar #'car (get face 'theme-face))))
+          (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file face 'defface))
+          (neomacs-mcp-tools-describe--doc (face-documentation face)))))
+
+(defun neomacs-mcp-tools-describe--keymap-of (symbol)
+  "Return the keymap that SYMBOL, a variable, prefix command or mode, stands for."
+  (seq-find #'keymapp
+            (list (and (boundp symbol) (symbol-value symbol)) symbol
+                  (let ((variable (intern-soft (format "%s-map" symbol))))
+                    (and (boundp variable) (symbol-value variable))))))
+
+(defun neomacs-mcp-tools-describe--keymap (name prefix)
+  "Return the bindings under PREFIX in the keymap NAME, or the active ones."
+  (let* ((keys (if prefix (neomacs-mcp-parse-keys prefix) []))
+         (whole (if name
+                    (neomacs-mcp-tools-describe--keymap-of
+                     (neomacs-mcp-symbol name #'neomacs-mcp-tools-describe--keymap-of "keymap"))
+                  (make-composed-keymap (current-active-maps t))))
+         (map (lookup-key whole keys)))
+    (unless (keymapp map)
+      (neomacs-mcp-fail "%s is not a prefix there.  neomacs_key_lookup says what it runs."
+                        prefix))
+    (neomacs-mcp-redact
+     (neomacs-mcp-lines (or (sort (neomacs-mcp-flatten-keymap map keys) #'string<)
+                            "It binds no keys.")))))
+
+(defun neomacs-mcp-tools-describe--minor-modes ()
+  "Return the minor modes that are on in the current buffer, sorted."
+  (sort (seq-filter (lambda (mode) (and (boundp mode) (symbol-value mode))) minor-mode-list)
+        #'string<))
+
+(defun neomacs-mcp-tools-describe--mode (mode)
+  "Return the lines that describe MODE, and its state in the current buffer."
+  (list (format "%s is %s in %s" mode
+                (cond ((eq mode major-mode) "the major mode")
+                      ((and (boundp mode) (symbol-value mode)) "on")
+                      (t "off"))
+                (buffer-name))
+        (neomacs-mcp-tools-describe--field
+         "Derived from" (neomacs-mcp-tools-describe--names
+                         (let ((parents nil) (parent mode))
+                           (while (and (setq parent (get parent 'derived-mode-parent))
+                                       (not (memq parent parents)))
+                             (push parent parents))
+                           (nreverse parents))))
+        (when (eq mode major-mode)
+          (neomacs-mcp-tools-describe--field
+           "Minor modes" (neomacs-mcp-tools-describe--names
+                          (neomacs-mcp-tools-describe--minor-modes))))
+        (when-let* ((hook (intern-soft (format "%s-hook" mode)))
+                    (functions (car (neomacs-mcp-global-value hook))))
+          (neomacs-mcp-tools-describe--functions
+           (format "%s:" hook) (if (functionp functions) (list functions) functions)))
+        (and (fboundp mode) (neomacs-mcp-tools-describe--function mode))))
+
+(defun neomacs-mcp-tools-describe--defined-p (symbol)
+  "Return non-nil if SYMBOL is a function, a variable or a face."
+  (or (fboundp symbol) (neomacs-mcp-variable-p symbol) (facep symbol)))
+
+(neomacs-mcp-define-tool "neomacs_describe" (read-only)
+  "Docs, value, advice and file of a symbol as a buffer sees it. A face comes \
+resolved, a keymap flattened; source gives the definition; info a manual's node \
+or index entry, as in (elisp)Hooks."
+  ((kind (enum function variable face hook keymap mode source info) :required t)
+   (name string "Omit for the buffer's own modes or keys")
+   (prefix string "Keys, to narrow a keymap")
+   (buffer string))
+  (set-buffer (neomacs-mcp-inspected-buffer buffer))
+  (neomacs-mcp-lines
+   (pcase kind
+     ('function (neomacs-mcp-tools-describe--function
+                 (neomacs-mcp-symbol name #'fboundp "function")))
+     ('variable (neomacs-mcp-tools-describe--variable
+                 (neomacs-mcp-symbol name #'neomacs-mcp-variable-p "variable")))
+     ('hook (neomacs-mcp-tools-describe--hook
+             (neomacs-mcp-symbol name #'neomacs-mcp-variable-p "hook")))
+     ('face (neomacs-mcp-tools-describe--face (neomacs-mcp-symbol name #'facep "face")))
+     ('keymap (neomacs-mcp-tools-describe--keymap name prefix))
+     ('mode (neomacs-mcp-tools-describe--mode
+             (if name (neomacs-mcp-symbol name #'commandp "mode") major-mode)))
+     ('source (neomacs-mcp-source
+               (neomacs-mcp-symbol name #'neomacs-mcp-tools-describe--defined-p "definition")))
+     ('info (neomacs-mcp-info-node (or name ""))))))
+
+;;;; Apropos
+
+(defun neomacs-mcp-tools-describe--hook-p (symbol)
+  "Return non-nil if SYMBOL is a variable that is named like a hook."
+  (and (boundp symbol) (string-match-p "-\\(?:hooks?\\|functions\\)\\'" (symbol-name symbol))))
+
+(defconst neomacs-mcp-tools-describe--kinds
+  '((command . commandp) (function . fboundp) (hook . neomacs-mcp-tools-describe--hook-p)
+    (variable . neomacs-mcp-variable-p) (face . facep))
+  "The kinds of symbols, each with its predicate.")
+
+(defun neomacs-mcp-tools-describe--matches (pattern predicate)
+  "Return the symbols that satisfy PREDICATE and match each word of PATTERN."
+  (let ((words (or (split-string pattern) '("")))
+        (case-fold-search t))
+    (condition-case err
+        (apropos-internal (car words)
+                          (lambda (symbol)
+                            (and (funcall predicate symbol)
+                                 (seq-every-p (lambda (word)
+                                                (string-match-p word (symbol-name symbol)))
+                                              (cdr words)))))
+      (invalid-regexp
+       (neomacs-mcp-fail "The pattern is not an Emacs regexp: %s." (cadr err))))))
+
+(defun neomacs-mcp-tools-describe--row (kind name doc)
+  "Return the line for NAME, which is of KIND, with the first line of DOC."
+  (let ((summary (neomacs-mcp-summary doc)))
+    (concat (format "%s %s" kind name) (and summary ": ") summary)))
+
+(defun neomacs-mcp-tools-describe--rows (symbol kind)
+  "Return a line for each meaning of SYMBOL, or for that of KIND."
+  (list (when (and (memq kind '(nil function command)) (fboundp symbol))
+          (neomacs-mcp-tools-describe--row
+           (cond ((commandp symbol) 'command) ((macrop symbol) 'macro) (t 'function))
+           (neomacs-mcp-signature symbol) (neomacs-mcp-raw-documentation symbol)))
+        (when (and (memq kind '(nil variable hook)) (neomacs-mcp-variable-p symbol))
+          (neomacs-mcp-tools-describe--row
+           (if (neomacs-mcp-tools-describe--hook-p symbol) 'hook 'variable)
+           symbol (neomacs-mcp-tools-describe--variable-doc symbol)))
+        (when (and (memq kind '(nil face)) (facep symbol))
+          (neomacs-mcp-tools-describe--row 'face symbol (face-documentation symbol)))))
+
+(neomacs-mcp-define-tool "neomacs_apropos" (read-only)
+  "Find loaded symbols by name, each with its signature and first line of docs."
+  ((pattern string "Emacs regexps, split by spaces; all must match" :required t)
+   (kind (enum function command variable hook face))
+   (limit integer :default 100 :minimum 1))
+  (let* ((symbols (neomacs-mcp-tools-describe--matches
+                   pattern (alist-get kind neomacs-mcp-tools-describe--kinds
+                                      #'neomacs-mcp-tools-describe--defined-p)))
+         (excess (- (length symbols) limit)))
+    (neomacs-mcp-lines
+     (mapcar (lambda (symbol) (neomacs-mcp-tools-describe--rows symbol kind))
+             (seq-take symbols limit))
+     (cond ((not symbols) "No loaded symbol matches.")
+           ((> excess 0)
+            (format "[Cut: %d more symbols. Narrow the pattern, or raise limit.]" excess))))))
+
+(provide 'neomacs-mcp-tools-describe)
+;;; neomacs-mcp-tools-describe.el ends here

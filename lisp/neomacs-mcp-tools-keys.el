@@ -1,0 +1,152 @@
+;;; neomacs-mcp-tools-keys.el --- Say what a key does  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_key_lookup'.
+
+;;; Code:
+
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-keymaps)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'seq)
+(require 'subr-x)
+(eval-when-compile (require 'cl-lib))
+
+;;;; Translation
+
+(defun neomacs-mcp-tools-keys--translate (map keys)
+  "Return KEYS as the translation MAP rewrites them.
+If a function would decide that, return the function instead."
+  (cl-loop for end from 1 to (length keys)
+           for translation = (neomacs-mcp-key-binding map (substring keys 0 end))
+           when (functionp translation) return translation
+           when (arrayp translation)
+           return (let ((rest (neomacs-mcp-tools-keys--translate map (substring keys end))))
+                    (if (functionp rest) rest (vconcat (listify-key-sequence translation) rest)))
+           finally return
+           (let ((rest (and (> (length keys) 0)
+                            (neomacs-mcp-tools-keys--translate map (substring keys 1)))))
+             (if (functionp rest) rest (vconcat (seq-take keys 1) rest)))))
+
+(defun neomacs-mcp-tools-keys--translations (keys)
+  "Return a cons of what KEYS become on their way in, and a line for each step."
+  (let ((lines nil))
+    (dolist (variable '(input-decode-map local-function-key-map key-translation-map))
+      (let ((result (neomacs-mcp-tools-keys--translate (symbol-value variable) keys)))
+        (push (format "  %s: %s" variable
+                      (cond ((equal result keys) "no change")
+                            ((and (eq variable 'local-function-key-map) (key-binding keys))
+                             "not used, since the key is bound")
+                            ((functionp result)
+                             (format "decided by %s, which was not run"
+                                     (neomacs-mcp-brief result)))
+                            (t (format "%s becomes %s" (key-description keys)
+                                       (key-description (setq keys result))))))
+              lines)))
+    (when-let* (((not (key-binding keys t)))
+                (last (aref keys (1- (length keys))))
+                ((memq 'shift (event-modifiers last)))
+                (plain (vconcat (substring keys 0 -1)
+                                (list (event-convert-list
+                                       `(,@(remq 'shift (event-modifiers last))
+                                         ,(event-basic-type last))))))
+                ((key-binding plain)))
+      (push (format "  unbound with shift, so it becomes %s" (key-description plain)) lines)
+      (setq keys plain))
+    (cons keys (nreverse lines))))
+
+;;;; Bindings
+
+(defun neomacs-mcp-tools-keys--reach (map keys)
+  "Return the start of KEYS that MAP binds to a command, or else KEYS."
+  (let ((length (lookup-key map keys t)))
+    (if (and (numberp length) (neomacs-mcp-key-binding map (substring keys 0 length)))
+        (substring keys 0 length)
+      keys)))
+
+(defun neomacs-mcp-tools-keys--rows (active keys name-of)
+  "Return a line for each binding of KEYS in ACTIVE, a map with its role.
+The map's parents count too.  NAME-OF gives the variable of a map."
+  (let ((map (car active)) (rows nil))
+    (while map
+      (let* ((reach (neomacs-mcp-tools-keys--reach map keys))
+             (binding (neomacs-mcp-key-binding map reach))
+             (parent (keymap-parent map)))
+        (when (and binding (not (and parent (eq binding (lookup-key parent reach t)))))
+          (push (format "%s in %s (%s%s)%s" (neomacs-mcp-binding-text binding)
+                        (or (funcall name-of map) "an unnamed map")
+                        (if (eq map (car active)) "" "inherited, ") (cdr active)
+                        (if (eq reach keys) ""
+                          (format ", at %s already" (key-description reach))))
+                rows))
+        (setq map parent)))
+    (nreverse rows)))
+
+(defun neomacs-mcp-tools-keys--all-rows (keys name-of)
+  "Return a line for each active binding of KEYS, strongest first.
+NAME-OF gives the variable of a map."
+  (mapcan (lambda (active) (neomacs-mcp-tools-keys--rows active keys name-of))
+          (neomacs-mcp-active-keymaps)))
+
+(defun neomacs-mcp-tools-keys--explain (typed)
+  "Return the lines that say what the keys TYPED do in the current buffer."
+  (pcase-let* ((`(,keys . ,steps) (neomacs-mcp-tools-keys--translations typed))
+               (name-of (neomacs-mcp-keymap-namer))
+               (rows (neomacs-mcp-tools-keys--all-rows keys name-of))
+               (bound (key-binding keys t t))
+               (remapped (and (symbolp bound) (command-remapping bound))))
+    (list (format "%s in %s %s" (key-description typed) (buffer-name)
+                  (cond ((not bound) "is undefined")
+                        ((keymapp bound) "is a prefix")
+                        (t (concat "runs " (neomacs-mcp-binding-text (or remapped bound))))))
+          (and rows (concat "Wins: " (car rows)))
+          (mapcar (lambda (row) (concat "Shadowed: " row)) (cdr rows))
+          (and remapped (concat "Remapped to: "
+                                (car (neomacs-mcp-tools-keys--all-rows
+                                      (vector 'remap bound) name-of))))
+          "Translation:" steps)))
+
+(defun neomacs-mcp-tools-keys--where (command)
+  "Return the lines that give the keys of COMMAND in the current buffer."
+  (let* ((maps (current-active-maps t))
+         (remapped (command-remapping command))
+         (lines
+          (mapcar (lambda (keys)
+                    (let ((winner (key-binding keys t)))
+                      (concat (key-description keys)
+                              (unless (or (eq winner command) (numberp winner))
+                                (format " (%s: it %s)" (if remapped "remapped" "shadowed")
+                                        (if winner
+                                            (concat "runs " (neomacs-mcp-binding-text winner))
+                                          "is undefined"))))))
+                  (seq-remove
+                   (lambda (keys) (or (seq-some #'stringp keys) (eq (aref keys 0) 'remap)))
+                   (delete-dups
+                    (append (where-is-internal command maps)
+                            (mapcan (lambda (map) (where-is-internal command (list map) nil nil t))
+                                    maps)))))))
+    (if lines
+        (cons (format "Keys of %s in %s:" command (buffer-name)) lines)
+      (format "%s is on no key in %s." command (buffer-name)))))
+
+(neomacs-mcp-define-tool "neomacs_key_lookup" (read-only)
+  "What keys run at point in a buffer: the map that wins, bindings it shadows, \
+and translations. Or, given command, all its keys."
+  ((keys string "As in C-c C-c")
+   (command string)
+   (buffer string))
+  (when (eq (not keys) (not command))
+    (neomacs-mcp-fail "Pass either keys or command."))
+  (set-buffer (neomacs-mcp-inspected-buffer buffer))
+  (neomacs-mcp-redact
+   (neomacs-mcp-lines
+    (if keys
+        (neomacs-mcp-tools-keys--explain (neomacs-mcp-parse-keys keys))
+      (neomacs-mcp-tools-keys--where (neomacs-mcp-symbol command #'fboundp "command"))))))
+
+(provide 'neomacs-mcp-tools-keys)
+;;; neomacs-mcp-tools-keys.el ends here

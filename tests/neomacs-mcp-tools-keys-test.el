@@ -1,0 +1,78 @@
+;;; neomacs-mcp-tools-keys-test.el --- Tests of key lookup  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What `neomacs_key_lookup' says, against what Emacs would run.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-tools-keys-test--expect (keys &rest parts)
+  "Check that the lookup of KEYS has PARTS."
+  (apply #'neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :keys keys) parts))
+
+(ert-deftest neomacs-mcp-key-lookup-minor-mode-shadows ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(switch-to-buffer "work") '(text-mode) '(define-key text-mode-map "\C-c\C-c" #'compile)
+     '(define-minor-mode thief-mode "Steal." :keymap '(("\C-c\C-c" . undo))) '(thief-mode))
+    (neomacs-mcp-tools-keys-test--expect
+     "C-c C-c" "C-c C-c in work runs undo" "Wins: undo in thief-mode-map (minor mode thief-mode)"
+     "Shadowed: compile in text-mode-map (major mode text-mode)")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :command "compile")
+                             "C-c C-c (shadowed: it runs undo)")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'key_lookup :keys "C-c C-c" :buffer "*scratch*") "is undefined")))
+
+(ert-deftest neomacs-mcp-key-lookup-overlays-parents-and-remaps ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(insert "ab") '(backward-char)
+     '(overlay-put (make-overlay 1 (point-max)) 'keymap '(keymap (?\C-f . undo) (?\C-x . yank)))
+     '(local-set-key [remap kill-line] #'kill-whole-line))
+    (neomacs-mcp-tools-keys-test--expect
+     "C-f" "Wins: undo in an unnamed map (overlay at point)" "Shadowed: forward-char in global-map")
+    (neomacs-mcp-tools-keys-test--expect "C-x C-f" "Wins: yank" "at C-x already")
+    (neomacs-mcp-tools-keys-test--expect "DEL" "in lisp-mode-shared-map (inherited, major mode")
+    (neomacs-mcp-tools-keys-test--expect "C-k" "runs kill-whole-line" "Remapped to: kill-whole")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :command "kill-whole-line")
+                             "\nC-k")))
+
+(ert-deftest neomacs-mcp-key-lookup-translations ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(define-key input-decode-map "\e[9z" [f20]) '(define-key local-function-key-map [f20] [f21])
+     '(define-key key-translation-map [f21] "\C-f")
+     '(define-key key-translation-map [f22] (lambda (_) (defvar was-run t))) nil)
+    (neomacs-mcp-tools-keys-test--expect
+     "ESC [ 9 z" "runs forward-char" "becomes <f20>" "<f20> becomes <f21>" "<f21> becomes C-f")
+    (neomacs-mcp-tools-keys-test--expect "C-x <f21>" "runs find-file")
+    (neomacs-mcp-tools-keys-test--expect "C-S-f" "runs forward-char" "shift")
+    (neomacs-mcp-tools-keys-test--expect "<f22>" "was not run")
+    (should-not (neomacs-mcp-test-person '(boundp 'was-run)))
+    (dolist (keys '("" "999999999*a" "C-nonsense"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'key_lookup :keys keys)
+                               "not one key sequence"))))
+
+(ert-deftest neomacs-mcp-key-lookup-winner-is-what-emacs-runs ()
+  (neomacs-mcp-test-with-editor ()
+    (random "keys")
+    (dotimes (_ 25)
+      (let ((maps (mapcar (lambda (command)
+                            `(keymap ,@(and (zerop (random 2)) `((f9 . ,command)))))
+                          '(undo yank ignore beep))))
+        (neomacs-mcp-test-person
+         `(setq one ,(zerop (random 2)) two ,(zerop (random 2))
+                minor-mode-map-alist '((one . ,(nth 0 maps)))
+                emulation-mode-map-alists '(((two . ,(nth 1 maps)))))
+         `(use-local-map ',(append (nth 2 maps) (nth 3 maps))))
+        (neomacs-mcp-tools-keys-test--expect
+         "<f9>" (if-let* ((command (neomacs-mcp-test-person '(key-binding [f9]))))
+                    (format "Wins: %s in" command)
+                  "is undefined"))))))
+
+(provide 'neomacs-mcp-tools-keys-test)
+;;; neomacs-mcp-tools-keys-test.el ends here
