@@ -1,0 +1,209 @@
+;;; neomacs-mcp-tools-ert.el --- Run ERT tests  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_ert'.  Each test is a turn of its own under the guard, so
+;; the person's keys are read between tests.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-input)
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'cl-lib)
+(require 'seq)
+(require 'subr-x)
+
+(declare-function backtrace-frame-args "backtrace" t t)
+(declare-function backtrace-frame-evald "backtrace" t t)
+(declare-function backtrace-frame-fun "backtrace" t t)
+(declare-function ert-run-test "ert")
+(declare-function ert-select-tests "ert")
+(declare-function ert-test-body "ert" t t)
+(declare-function ert-test-boundp "ert")
+(declare-function ert-test-expected-result-type "ert" t t)
+(declare-function ert-test-name "ert" t t)
+(declare-function ert-test-result-expected-p "ert")
+(declare-function ert-test-result-messages "ert" t t)
+(declare-function ert-test-result-with-condition-backtrace "ert" t t)
+(declare-function ert-test-result-with-condition-condition "ert" t t)
+(declare-function ert-test-result-with-condition-infos "ert" t t)
+
+(defconst neomacs-mcp-tools-ert--budget 45
+  "Seconds after which no further test starts, so that the client still waits.")
+
+;;;; Choosing tests
+
+(defun neomacs-mcp-tools-ert--data-p (selector)
+  "Return non-nil if SELECTOR is an ERT selector that holds no code."
+  (pcase selector
+    ((or :new :failed :passed :expected :unexpected 't 'nil (pred stringp)) t)
+    ((pred symbolp) (ert-test-boundp selector))
+    ((pred (not proper-list-p)) nil)
+    (`(tag ,_) t)
+    ((or `(not ,inner) `(eql ,(and (pred symbolp) inner)))
+     (neomacs-mcp-tools-ert--data-p inner))
+    (`(member . ,names)
+     (seq-every-p (lambda (name) (and (symbolp name) (ert-test-boundp name))) names))
+    (`(,(or 'and 'or) . ,inner) (seq-every-p #'neomacs-mcp-tools-ert--data-p inner))))
+
+(defun neomacs-mcp-tools-ert--selector (text)
+  "Return the ERT selector that TEXT stands for."
+  (cond ((member text '(nil "t")) t)
+        ((ert-test-boundp (intern-soft text)) (intern text))
+        ((not (string-match-p "\\`[(:\"]" text)) text)
+        (t (pcase (let ((read-circle nil)) (ignore-errors (read-from-string text)))
+             (`(,(and (pred neomacs-mcp-tools-ert--data-p) selector)
+                . ,(pred (eql (length (string-trim-right text)))))
+              selector)
+             (_ (neomacs-mcp-fail "Nothing was run: the selector is malformed or names \
+no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...), \
+(or ...) and (not ...)."))))))
+
+(defun neomacs-mcp-tools-ert--load (name)
+  "Load the file NAME, unsaved text included, and return the tests that it defines."
+  (let* ((file (neomacs-mcp-file-name name))
+         (buffer (neomacs-mcp-find-buffer name))
+         (directory (file-name-directory (or (and buffer (buffer-file-name buffer)) file)))
+         (root (or (neomacs-mcp-project-root directory) (expand-file-name ".." directory)))
+         (known (make-hash-table :test #'eq)))
+    (dolist (test (ert-select-tests t t))
+      (puthash test t known))
+    (let ((load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
+          (noninteractive nil))         ; In batch, ERT refuses to redefine a test.
+      (if buffer
+          (with-current-buffer (neomacs-mcp-visit buffer)
+            (let ((load-file-name buffer-file-name))
+              (neomacs-mcp-widened (eval-buffer))))
+        (neomacs-mcp-check-file file)
+        (load file nil t t)))
+    (seq-remove (lambda (test) (gethash test known)) (ert-select-tests t t))))
+
+(defun neomacs-mcp-tools-ert--select (selector file)
+  "Return the tests for the text SELECTOR, after loading FILE unless it is nil."
+  (let ((loaded (and file (neomacs-mcp-tools-ert--load file))))
+    (or (if (and loaded (not selector))
+            loaded
+          (and (or selector (not file))
+               (ert-select-tests (neomacs-mcp-tools-ert--selector selector) t)))
+        (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests as load, \
+or another selector."))))
+
+;;;; Running a test
+
+(defun neomacs-mcp-tools-ert--run-test (test)
+  "Run TEST, with a prompt as its failure, and return the result."
+  (let ((body (ert-test-body test))
+        (slot (cl-position 'body (cl-struct-slot-info 'ert-test) :key #'car)))
+    (aset test slot (lambda () (neomacs-mcp-tools-ert--run-body body)))
+    (unwind-protect
+        ;; Before Emacs 30, ERT sees only errors that would enter the debugger.
+        (condition-case err
+            (dlet ((ert-debug-on-error nil)) (ert-run-test test))
+          ((debug error quit) (signal (car err) (cdr err))))
+      (aset test slot body))))
+
+(defun neomacs-mcp-tools-ert--run-body (body)
+  "Call BODY, the function of a test."
+  (neomacs-mcp-call-without-input body))
+
+(defun neomacs-mcp-tools-ert--backtrace (result)
+  "Return the backtrace of the failed RESULT within its test, or nil."
+  (neomacs-mcp-backtrace-text
+   (seq-take-while
+    (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-tools-ert--run-body)))
+    (if (eq (car (ert-test-result-with-condition-condition result)) 'neomacs-mcp-prompt)
+        neomacs-mcp-prompt-frames
+      (mapcar (lambda (frame)
+                (list (backtrace-frame-evald frame) (backtrace-frame-fun frame)
+                      (backtrace-frame-args frame)))
+              (ert-test-result-with-condition-backtrace result))))))
+
+(defun neomacs-mcp-tools-ert--failure (test result)
+  "Return the text about TEST, whose RESULT was not expected."
+  (let ((name (ert-test-name test))
+        (messages (string-trim (ert-test-result-messages result))))
+    (neomacs-mcp-lines
+     (if (eq (type-of result) 'ert-test-failed)
+         (list (format "FAILED %s" name)
+               (mapcar (pcase-lambda (`(,prefix . ,info))
+                         (neomacs-mcp-shorten (format "%s%s" prefix info) 500))
+                       (ert-test-result-with-condition-infos result))
+               (concat "Condition: " (neomacs-mcp-print
+                                      (ert-test-result-with-condition-condition result) 2000))
+               (when-let* ((backtrace (neomacs-mcp-tools-ert--backtrace result)))
+                 (list "Backtrace:" backtrace)))
+       (format "PASSED %s, but %S was expected" name (ert-test-expected-result-type test)))
+     (unless (equal messages "") (list "Messages:" (neomacs-mcp-shorten messages 1000))))))
+
+(defun neomacs-mcp-tools-ert--outcome (test)
+  "Run TEST.  Return the text of its failure, or a symbol for how it went."
+  (let* ((neomacs-mcp-prompt-frames nil)
+         (result (neomacs-mcp-tools-ert--run-test test)))
+    (pcase (type-of result)
+      ('ert-test-quit (signal 'quit nil))
+      ('ert-test-skipped 'skipped)
+      ((guard (not (ert-test-result-expected-p test result)))
+       (neomacs-mcp-tools-ert--failure test result))
+      ('ert-test-passed 'passed)
+      (_ 'known))))
+
+;;;; Running them all
+
+(defun neomacs-mcp-tools-ert--report (outcomes left)
+  "Return the report of OUTCOMES, last first, with the tests LEFT not run."
+  (let ((failures (reverse (seq-filter #'stringp outcomes)))
+        (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
+    (neomacs-mcp-redact
+     (string-join
+      (cons (concat
+             (format "Ran %d tests: %d passed, %d failed, %d failed as expected, %d skipped."
+                     (length outcomes) (funcall count 'passed) (length failures)
+                     (funcall count 'known) (funcall count 'skipped))
+             (when left
+               (format "\n%d were not run, from %s on.  Select them in another call."
+                       (length left) (ert-test-name (car left)))))
+            failures)
+      "\n\n"))))
+
+(defun neomacs-mcp-tools-ert--go-on (tests outcomes directory give-up)
+  "Run TESTS in DIRECTORY, one a turn until the time GIVE-UP, and then report.
+OUTCOMES are those so far, last first."
+  (if (or (not tests) (> (float-time) give-up))
+      (neomacs-mcp-tools-ert--report outcomes tests)
+    (neomacs-mcp-resume
+     (neomacs-mcp-defer)
+     (lambda ()
+       (neomacs-mcp-add-to-failure
+        (lambda ()
+          (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
+                  (neomacs-mcp-tools-ert--report outcomes (cdr tests)))))
+       (neomacs-mcp-progress nil (length outcomes) nil
+                             (symbol-name (ert-test-name (car tests))))
+       (let ((outcome (let ((default-directory directory))
+                        (neomacs-mcp-tools-ert--outcome (car tests)))))
+         (neomacs-mcp-tools-ert--go-on (cdr tests) (cons outcome outcomes)
+                                       directory give-up))))))
+
+(neomacs-mcp-define-tool "neomacs_ert" (destructive open-world)
+  "Run ERT tests in this editor. Returns a summary, and each failure with its \
+condition and backtrace."
+  ((selector string "Name, regexp, :failed, (tag T), (not ...); default: those of load, or all")
+   (load string "File to load first")
+   (timeout number "Seconds for each test"))
+  (ignore timeout)
+  (require 'ert)
+  (let ((give-up (+ (float-time) neomacs-mcp-tools-ert--budget)))
+    (neomacs-mcp-tools-ert--go-on (neomacs-mcp-tools-ert--select selector load)
+                                  nil default-directory give-up)))
+
+(provide 'neomacs-mcp-tools-ert)
+;;; neomacs-mcp-tools-ert.el ends here

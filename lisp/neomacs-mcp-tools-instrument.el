@@ -1,0 +1,253 @@
+;;; neomacs-mcp-tools-instrument.el --- Trace and step functions  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The tool `neomacs_instrument'.  Tracing and Edebug are both advice, so the
+;; definition itself is never replaced and taking them off restores it exactly.
+;;
+;; The package trace.el does not fit: it prints values of any size, keeps every
+;; call, and cannot look beneath other advice.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-manuals)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-watchdog)
+(require 'cl-lib)
+(require 'seq)
+(require 'subr-x)
+
+(declare-function edebug-read-top-level-form "edebug")
+
+(defconst neomacs-mcp-tools-instrument--trace-size 200000
+  "The number of characters past which the older half of the trace is dropped.")
+
+(defvar neomacs-mcp-tools-instrument--installed nil
+  "What is in place, as an alist of (FUNCTION . KIND) and a function to undo it.")
+
+;;;; Tracing
+
+(defvar neomacs-mcp-tools-instrument--depth 0
+  "How many traced calls are running.")
+
+(defvar neomacs-mcp-tools-instrument--writing nil
+  "Non-nil while the trace is written, which may itself call a traced function.")
+
+(defvar neomacs-mcp-tools-instrument--error nil
+  "The last error that was signalled within a traced call.")
+
+(defvar neomacs-mcp-tools-instrument--outer-hook nil
+  "The value that `signal-hook-function' has outside the traced calls.")
+
+(defun neomacs-mcp-tools-instrument--notice (symbol data)
+  "Keep the error SYMBOL with DATA for the trace, without handling it."
+  (setq neomacs-mcp-tools-instrument--error (if symbol (cons symbol data) data))
+  (when neomacs-mcp-tools-instrument--outer-hook
+    (funcall neomacs-mcp-tools-instrument--outer-hook symbol data)))
+
+(defun neomacs-mcp-tools-instrument--write (make-line)
+  "Add to the trace the line that the function MAKE-LINE returns."
+  (let ((neomacs-mcp-tools-instrument--writing t)
+        (neomacs-mcp-tools-instrument--error neomacs-mcp-tools-instrument--error)
+        (deactivate-mark nil)
+        (inhibit-read-only t))
+    (save-match-data
+      (let ((line (funcall make-line)))
+        (with-current-buffer (get-buffer-create neomacs-mcp-trace-buffer t)
+          (setq buffer-undo-list t)
+          (when (> (buffer-size) neomacs-mcp-tools-instrument--trace-size)
+            (delete-region (point-min) (progn (goto-char (/ (point-max) 2))
+                                              (line-beginning-position 2)))
+            (goto-char (point-min))
+            (insert "[Older calls were dropped.]\n"))
+          (goto-char (point-max))
+          (insert (make-string (* 2 (min 20 neomacs-mcp-tools-instrument--depth)) ?\s)
+                  line "\n"))))))
+
+(defun neomacs-mcp-tools-instrument--show (value secret)
+  "Return VALUE for the trace, unless it is SECRET."
+  (if (and secret (not (booleanp value))) neomacs-mcp-redacted (neomacs-mcp-brief value)))
+
+(defun neomacs-mcp-tools-instrument--call (label secrets function arguments)
+  "Call FUNCTION with ARGUMENTS, and trace that under LABEL.
+SECRETS is t, or a list that tells for each argument if it is secret."
+  (let ((all (eq secrets t)) (result nil))
+    (neomacs-mcp-tools-instrument--write
+     (lambda ()
+       (setq all (or all (neomacs-mcp-private-buffer-p (current-buffer))))
+       (format "-> %s (%s)" label
+               (mapconcat (lambda (argument)
+                            (neomacs-mcp-tools-instrument--show argument (or all (pop secrets))))
+                          (seq-take arguments 20) " "))))
+    (setq neomacs-mcp-tools-instrument--error nil)
+    (unwind-protect
+        (let ((neomacs-mcp-tools-instrument--depth (1+ neomacs-mcp-tools-instrument--depth))
+              (neomacs-mcp-tools-instrument--outer-hook
+               (if (eq signal-hook-function #'neomacs-mcp-tools-instrument--notice)
+                   neomacs-mcp-tools-instrument--outer-hook
+                 signal-hook-function))
+              (signal-hook-function #'neomacs-mcp-tools-instrument--notice))
+          (car (setq result (list (apply function arguments)))))
+      (neomacs-mcp-tools-instrument--write
+       (lambda ()
+         (let ((outcome (if result (car result) neomacs-mcp-tools-instrument--error)))
+           (format "<- %s %s %s" label
+                   (cond (result "returned") (outcome "left after the error") (t "left by"))
+                   (if (or result outcome)
+                       (neomacs-mcp-tools-instrument--show outcome all)
+                     "a throw"))))))))
+
+(defun neomacs-mcp-tools-instrument--secrets (function)
+  "Return t if FUNCTION deals in secrets, or else which of its arguments do."
+  (or (and (or (neomacs-mcp-secret-name-p (symbol-name function))
+               (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\\|plstore-\\|[gs]etenv\
+\\|kill-\\(?:new\\|append\\)\\|current-kill\\|insert-for-yank\\|gui-\\)"
+                               (symbol-name function)))
+           t)
+      (let ((arguments (neomacs-mcp-arglist function)))
+        (mapcar (lambda (argument) (neomacs-mcp-secret-name-p (format "%s" argument)))
+                (and (proper-list-p arguments)
+                     (seq-difference arguments '(&optional &rest)))))))
+
+(defun neomacs-mcp-tools-instrument--advise (function depth advice)
+  "Put ADVICE around FUNCTION at DEPTH, and return a function that takes it off."
+  (neomacs-mcp-call-without-trampolines
+   (lambda ()
+     (advice-add function :around advice `((depth . ,depth)))))
+  (lambda ()
+    (neomacs-mcp-call-without-trampolines (lambda () (advice-remove function advice)))))
+
+(defun neomacs-mcp-tools-instrument--trace (function)
+  "Trace FUNCTION, and return a list of functions that undo that.
+If it has advice, trace the calls beneath that too."
+  (let ((secrets (neomacs-mcp-tools-instrument--secrets function)))
+    (get-buffer-create neomacs-mcp-trace-buffer t)
+    (mapcar (pcase-lambda (`(,depth ,label))
+              (neomacs-mcp-tools-instrument--advise
+               function depth
+               (lambda (original &rest arguments)
+                 "Trace for neomacs_instrument."
+                 (if neomacs-mcp-tools-instrument--writing
+                     (apply original arguments)
+                   (neomacs-mcp-tools-instrument--call label secrets original arguments)))))
+            `((-100 ,function)
+              ,@(and (neomacs-mcp-advice function)
+                     `((99 ,(format "%s beneath its advice" function))))))))
+
+;;;; Edebug
+
+(defun neomacs-mcp-tools-instrument--enter (enter function arguments body)
+  "Have Edebug ENTER FUNCTION with ARGUMENTS, or for an agent just run BODY."
+  (if (or neomacs-mcp-deadline neomacs-mcp-current-request)
+      (cl-letf (((symbol-function 'edebug-before) #'ignore)
+                ((symbol-function 'edebug-after) (lambda (_before _after value) value)))
+        (funcall body))
+    (funcall enter function arguments body)))
+
+(defun neomacs-mcp-tools-instrument--bypass-edebug (&rest _)
+  "Keep Edebug from stopping agents, also in what the person has instrumented."
+  (unless (advice-member-p #'neomacs-mcp-tools-instrument--enter 'edebug-default-enter)
+    (neomacs-mcp-advise-while-serving
+     '((:around neomacs-mcp-tools-instrument--enter edebug-default-enter)))))
+
+(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-tools-instrument--bypass-edebug)
+
+(defun neomacs-mcp-tools-instrument--stepper (function)
+  "Return FUNCTION as Edebug instruments it, from the current buffer.
+Nothing is defined."
+  (neomacs-mcp-widened
+    (let ((start (car (neomacs-mcp-find-definition function 'defun))))
+      (pcase (when start
+               (goto-char start)
+               (dlet ((edebug-all-defs t) (edebug-all-forms nil))
+                 (edebug-read-top-level-form)))
+        (`(,(or 'defun 'defsubst 'cl-defun) ,(pred (eq function)) ,arguments . ,body)
+         (eval (eval-sexp-add-defvars
+                `(cl-function (lambda ,arguments
+                                (cl-block ,function ,@(cdr (macroexp-parse-body body)))))
+                start)
+               lexical-binding))
+        (_ (neomacs-mcp-fail "No top-level defun in %s defines %s.  Trace it instead."
+                             (buffer-name) function))))))
+
+(defun neomacs-mcp-tools-instrument--edebug (function)
+  "Instrument FUNCTION for Edebug, and return a list of functions that undo that."
+  (require 'edebug)
+  (let* ((source (neomacs-mcp-visit
+                  (or (neomacs-mcp-source-file function 'defun)
+                      (neomacs-mcp-fail "Edebug needs the source, but no Lisp file defines \
+%s.  Trace it instead." function))))
+         (definition (neomacs-mcp-unadvised function))
+         (properties (mapcar (lambda (name) (cons name (get function name)))
+                             '(edebug edebug-behavior edebug-coverage edebug-freq-count)))
+         (stepper (with-current-buffer source
+                    (neomacs-mcp-tools-instrument--stepper function))))
+    (neomacs-mcp-keep-open source)
+    (list (neomacs-mcp-tools-instrument--advise
+           function 100
+           (lambda (original &rest arguments)
+             "Edebug for neomacs_instrument, until the function is defined anew."
+             (apply (if (and (eq original definition) (buffer-live-p source)) stepper original)
+                    arguments)))
+          (lambda ()
+            (pcase-dolist (`(,name . ,value) properties)
+              (put function name value))))))
+
+;;;; The tool
+
+(defun neomacs-mcp-tools-instrument--remove (&optional kind function)
+  "Undo the instrumentation of KIND on FUNCTION; nil is any.  Return the functions."
+  (mapcan (lambda (entry)
+            (pcase-let ((`((,symbol . ,its-kind) . ,undoers) entry))
+              (when (and (memq kind (list nil its-kind)) (memq function (list nil symbol)))
+                (mapc #'funcall undoers)
+                (setq neomacs-mcp-tools-instrument--installed
+                      (remq entry neomacs-mcp-tools-instrument--installed))
+                (list symbol))))
+          neomacs-mcp-tools-instrument--installed))
+
+(defun neomacs-mcp-tools-instrument--add (kind name)
+  "Put instrumentation of KIND, `trace' or `edebug', on the function NAME."
+  (let ((function (neomacs-mcp-symbol name #'functionp "function")))
+    (when (or (memq function '(apply funcall)) (string-prefix-p "neomacs-mcp-" name))
+      (neomacs-mcp-fail "Instrumenting relies on %s itself.  Pick a caller of it." name))
+    (autoload-do-load (indirect-function function) function)
+    (neomacs-mcp-tools-instrument--remove kind function)
+    (push (cons (cons function kind)
+                (if (eq kind 'trace)
+                    (neomacs-mcp-tools-instrument--trace function)
+                  (neomacs-mcp-tools-instrument--edebug function)))
+          neomacs-mcp-tools-instrument--installed)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tools-instrument--remove)
+    function))
+
+(neomacs-mcp-define-tool "neomacs_instrument" (additive idempotent)
+  "Trace a function's calls, also beneath its advice, into the buffer \
+*neomacs-mcp-trace*; or have Edebug stop in it when the user calls it (never for you)."
+  ((action (enum trace untrace edebug unedebug) :required t)
+   (function string "Omit to undo all"))
+  (pcase action
+    ('trace
+     (let ((symbol (neomacs-mcp-tools-instrument--add 'trace function)))
+       (format "Tracing %s.  Read the calls with neomacs_buffer_read buffer=%s.%s"
+               symbol neomacs-mcp-trace-buffer
+               (if (subrp (neomacs-mcp-unadvised symbol))
+                   "  Calls from C or compiled code may not be seen." ""))))
+    ('edebug
+     (format "Edebug will stop in %s when the user calls it; your own calls run through."
+             (neomacs-mcp-tools-instrument--add 'edebug function)))
+    (_ (if-let* ((restored (neomacs-mcp-tools-instrument--remove
+                            (if (eq action 'untrace) 'trace 'edebug)
+                            (and function (neomacs-mcp-symbol function #'always "function")))))
+           (format "Restored %s." (mapconcat #'symbol-name restored ", "))
+         "Nothing was instrumented in that way."))))
+
+(provide 'neomacs-mcp-tools-instrument)
+;;; neomacs-mcp-tools-instrument.el ends here

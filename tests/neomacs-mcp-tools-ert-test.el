@@ -1,0 +1,62 @@
+;;; neomacs-mcp-tools-ert-test.el --- Tests of running ERT  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A small package's suite, run in a real editor.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-tools-ert-test--package ()
+  "Write a package, and return the file of its tests."
+  (neomacs-mcp-test-write-file "pie/pie.el" "(defun pie-cut (n) (/ 6 n))
+(defun pie-ask () (y-or-n-p \"More? \")) (provide 'pie)")
+  (neomacs-mcp-test-write-file "pie/test/pie-test.el" "(require 'pie)
+(ert-deftest pie-asks () (pie-ask))
+(ert-deftest pie-errs () (message \"token=hunter2\") (pie-cut 0))
+(ert-deftest pie-fails () (ert-info (\"thirds\") (should (= (pie-cut 3) 3))))
+(ert-deftest pie-known () :expected-result :failed (should nil))
+(ert-deftest pie-passes () :tags '(quick) (should-error (pie-cut 0)))
+(ert-deftest pie-skips () (skip-unless nil))"))
+
+(ert-deftest neomacs-mcp-ert-gives-each-failure ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(require 'ert) '(eval '(ert-deftest other () (should nil))))
+    (let ((file (neomacs-mcp-tools-ert-test--package)))
+      (dotimes (_ 2)
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-call 'ert :load file)
+         "Ran 6 tests: 1 passed, 3 failed, 1 failed as expected, 1 skipped."
+         "FAILED pie-asks" "More? " "\n  pie-ask()"
+         "FAILED pie-errs\nCondition: (arith-error)\nBacktrace:\n  /(6 0)\n  pie-cut(0)\n"
+         "token=[redacted]" "FAILED pie-fails\nInfo: thirds" ":form (= 2 3)" "\n  ert-fail(")))
+    (should-not (neomacs-mcp-test-person '(get-buffer "*Backtrace*")))))
+
+(ert-deftest neomacs-mcp-ert-selector-is-data ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'ert :load (neomacs-mcp-tools-ert-test--package))
+    (pcase-dolist (`(,selector ,count) '(("pie-passes" 1) ("^pie-.*s$" 5) ("(tag quick)" 1)
+                                         ("(and :unexpected (not pie-asks))" 2) ("t" 6)))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector selector)
+                               (format "Ran %d tests" count)))
+    (dolist (selector '("(satisfies (lambda (_) (defvar was-run t)))" "(or (defvar was-run t))"
+                        "(tag quick) (defvar was-run t)" "(not" "(or . #1=(t . #1#))" "nothing"))
+      (neomacs-mcp-test-call-error 'ert :selector selector))
+    (should-not (neomacs-mcp-test-person '(boundp 'was-run)))))
+
+(ert-deftest neomacs-mcp-ert-unsaved-tests-and-a-hang ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     `(find-file ,(neomacs-mcp-test-write-file "a-test.el" ""))
+     '(insert "(ert-deftest a () (car 1)) (ert-deftest b () (sleep-for 600))
+(ert-deftest c () t)"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'ert :load "a-test.el" :timeout 2)
+     "deadline" "sleep-for(600)" "in the test b" "FAILED a" "1 were not run, from c on")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector "c") "1 passed")))
+
+(provide 'neomacs-mcp-tools-ert-test)
+;;; neomacs-mcp-tools-ert-test.el ends here
