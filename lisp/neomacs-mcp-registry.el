@@ -12,6 +12,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-schema)
+(require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
@@ -31,7 +32,17 @@
 (defvar neomacs-mcp-tools-changed-hook nil
   "Hook run when a tool has been registered or unregistered.")
 
+(defvar neomacs-mcp-more-tools-functions nil
+  "Abnormal hook that offers tools which are not registered.
+A function gets a name, or nil for all.  It returns a list of tools from
+`neomacs-mcp-make-tool' that has those asked for, and may have others.")
+
 ;;;; Finding
+
+(defun neomacs-mcp-registry--more (name)
+  "Return what `neomacs-mcp-more-tools-functions' offer for NAME."
+  (seq-mapcat (lambda (function) (funcall function name))
+              neomacs-mcp-more-tools-functions))
 
 (defun neomacs-mcp-tool-read-only-p (tool)
   "Return non-nil if TOOL is annotated as read-only."
@@ -44,16 +55,20 @@
 
 (defun neomacs-mcp-find-tool (name)
   "Return the tool called NAME, allowed or not, or nil."
-  (gethash name neomacs-mcp-registry--tools))
+  (or (gethash name neomacs-mcp-registry--tools)
+      (and (stringp name)
+           (seq-find (lambda (tool) (equal (neomacs-mcp-tool-name tool) name))
+                     (neomacs-mcp-registry--more name)))))
 
 (defun neomacs-mcp-tools ()
   "Return the tools that agents may use, in the order of their names."
-  (let ((tools nil))
-    (maphash (lambda (_name tool)
-               (when (neomacs-mcp-tool-allowed-p tool) (push tool tools)))
-             neomacs-mcp-registry--tools)
-    (sort tools (lambda (a b)
-                  (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b))))))
+  (sort (seq-filter #'neomacs-mcp-tool-allowed-p
+                    (nconc (hash-table-values neomacs-mcp-registry--tools)
+                           (seq-remove (lambda (tool)
+                                         (gethash (neomacs-mcp-tool-name tool)
+                                                  neomacs-mcp-registry--tools))
+                                       (neomacs-mcp-registry--more nil))))
+        (lambda (a b) (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b)))))
 
 ;;;; Registering
 
@@ -75,18 +90,11 @@
                       name)))
            annotations))
 
-(defun neomacs-mcp-register-tool (name description schema handler
-                                       &optional annotations)
-  "Offer agents the tool NAME, in place of any other of that name.
-DESCRIPTION tells a model what it does.  SCHEMA, the JSON Schema of its
-arguments, and ANNOTATIONS are JSON objects, as a hash table or plist.
-
-HANDLER gets the arguments as a hash table with string keys, and values
-as `json-parse-string' gives them, so false is `:false'.  It returns a
-string, a JSON value or `neomacs-mcp-content'; or it calls
-`neomacs-mcp-fail' or `neomacs-mcp-defer'.
-
-Signal an error if any of this is invalid.  Return the tool."
+(defun neomacs-mcp-make-tool (name description schema handler
+                                   &optional annotations declared)
+  "Return a tool without registering it.
+NAME, DESCRIPTION, SCHEMA, HANDLER and ANNOTATIONS are as for
+`neomacs-mcp-register-tool'.  If DECLARED, it takes the common arguments."
   (unless (and (stringp name)
                (string-match-p "\\`[A-Za-z0-9_.-]\\{1,128\\}\\'" name))
     (error "A tool's name must be 1 to 128 letters, digits, `_', `-' or `.': %S"
@@ -100,17 +108,30 @@ Signal an error if any of this is invalid.  Return the tool."
   (unless (equal (gethash "type" schema) "object")
     (error "The schema of %s must have the type \"object\"" name))
   (neomacs-mcp-registry--check-annotations annotations)
+  (neomacs-mcp-registry--make-tool
+   :name name :description description :schema schema :annotations annotations
+   :handler handler :check (neomacs-mcp-schema-compile schema) :declared declared))
+
+(defun neomacs-mcp-register-tool (name description schema handler
+                                       &optional annotations)
+  "Offer agents the tool NAME, in place of any other of that name.
+DESCRIPTION tells a model what it does.  SCHEMA, the JSON Schema of its
+arguments, and ANNOTATIONS are JSON objects, as a hash table or plist.
+
+HANDLER gets the arguments as a hash table with string keys, and values
+as `json-parse-string' gives them, so false is `:false'.  It returns a
+string, a JSON value or `neomacs-mcp-content'; or it calls
+`neomacs-mcp-fail' or `neomacs-mcp-defer'.
+
+Signal an error if any of this is invalid.  Return the tool."
   (prog1 (puthash name
-                  (neomacs-mcp-registry--make-tool
-                   :name name :description description :schema schema
-                   :annotations annotations :handler handler
-                   :check (neomacs-mcp-schema-compile schema))
+                  (neomacs-mcp-make-tool name description schema handler annotations)
                   neomacs-mcp-registry--tools)
     (run-hooks 'neomacs-mcp-tools-changed-hook)))
 
 (defun neomacs-mcp-unregister-tool (name)
   "Stop offering the tool NAME."
-  (when (neomacs-mcp-find-tool name)
+  (when (gethash name neomacs-mcp-registry--tools)
     (remhash name neomacs-mcp-registry--tools)
     (run-hooks 'neomacs-mcp-tools-changed-hook)))
 
