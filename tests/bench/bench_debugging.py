@@ -1,0 +1,95 @@
+"""Debugging Emacs itself"""
+
+import json
+from functools import partial
+
+from harness import Client, Editor, compare, request
+
+SOURCE = '(defun bench-{0} (a b)\n  "Add A, B and {0}."\n  (+ a b {0}))\n'
+TEST = "(ert-deftest bench-{0} () (should (< (% {0} 10) 9)))\n"
+
+
+def list_tools(client: Client) -> int:
+    count, params = 0, {}
+    while True:
+        reply = json.loads(client.exchange(request("tools/list", params)))
+        count += len(reply["result"]["tools"])
+        if "nextCursor" not in reply["result"]:
+            return count
+        params = {"cursor": reply["result"]["nextCursor"]}
+
+
+def looking(editor: Editor, client: Client) -> None:
+    for kind, name, command in [
+        ("function", "find-file", "describe-function"),
+        ("variable", "auto-mode-alist", "describe-variable"),
+        ("hook", "find-file-hook", "describe-variable"),
+        ("face", "mode-line", "describe-face"),
+        ("keymap", "global-map", "describe-keymap"),
+        ("mode", "lisp-interaction-mode", "describe-function"),
+    ]:
+        lisp = f"(save-window-excursion ({command} '{name}) nil)"
+        compare(
+            f"describe {kind}",
+            partial(client.call, "describe", kind=kind, name=name),
+            {command: partial(editor.person, lisp)},
+        )
+    compare("key_lookup", partial(client.call, "key_lookup", keys="C-x C-f"), {})
+    compare("contrast", partial(client.call, "contrast", foreground="red", background="tan"), {})
+
+
+def growing(editor: Editor, client: Client, scale: int) -> None:
+    count = 1000 * scale
+    file = editor.write(f"lisp/many{scale}.el", "".join(map(SOURCE.format, range(count))))
+    editor.person(f'(add-to-list \'load-path "~/lisp") (load "{file}" nil t)')
+    source = partial(client.call, "describe", kind="source", name=f"bench-{count - 1}")
+    compare(f"describe source, last of {count:,} functions", source, {})
+
+    editor.person(f'(find-file "{file}") (goto-char (point-max))')
+    compare(f"screenshot as text, {3 * count:,} lines", partial(client.call, "screenshot"), {})
+
+    tests = editor.write("many-test.el", "".join(map(TEST.format, range(100 * scale))))
+    compare(f"ert, {100 * scale:,} tests", partial(client.call, "ert", load=tests), {}, runs=3)
+
+    client.call("instrument", action="trace", function="bench-1")
+    calls = partial(editor.person, f"(dotimes (i {100 * scale}) (bench-1 i i))")
+    compare(f"{100 * scale:,} traced calls", calls, {}, runs=3)
+    client.call("instrument", action="untrace")
+
+    lisp = f'(dotimes (i {200 * scale}) (with-current-buffer (generate-new-buffer "b")'
+    editor.person(f'{lisp} (setq buffer-file-name (format "%sp/d%d/f%d.c" "~/" (% i 50) i))))')
+    checks = "(let ((p (neomacs-mcp-private-file-predicate))) (dolist (b (buffer-list))"
+    compare(
+        f"privacy of {editor.person('(length (buffer-list))')} buffers",
+        partial(editor.person, f"{checks} (neomacs-mcp-private-buffer-p b p)))"),
+        {},
+    )
+    editor.person('(dolist (b (buffer-list)) (when (string-prefix-p "b" (buffer-name b)) (kill-buffer b)))')
+
+
+def apropos(editor: Editor, client: Client) -> None:
+    symbols = "(let ((count 0)) (mapatoms (lambda (_) (setq count (1+ count)))) count)"
+    for factor in (0, 9):
+        more = factor * int(editor.person(symbols))
+        editor.person(f"(dotimes (i {more}) (fset (intern (format \"filler-%d\" i)) 'ignore))")
+        compare(
+            f"apropos, {int(editor.person(symbols)):,} symbols",
+            partial(client.call, "apropos", pattern="frame.*size"),
+            {"apropos": partial(editor.person, '(save-window-excursion (apropos "frame.*size") nil)')},
+            runs=5,
+        )
+
+
+def run() -> None:
+    with Editor() as editor:
+        client = editor.connect()
+        looking(editor, client)
+        for scale in (1, 10):
+            growing(editor, client, scale)
+    with Editor() as editor:
+        apropos(editor, editor.connect())
+    with Editor() as editor:
+        editor.person("(setq neomacs-mcp-obarray-tools t)")
+        client = editor.connect()
+        compare(f"list {list_tools(client):,} tools, obarray on", partial(list_tools, client), {})
+        compare("call one of them", partial(client.call, "fn_string_to_number", string="1"), {})
