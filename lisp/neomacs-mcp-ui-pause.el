@@ -10,10 +10,11 @@
 ;;; Code:
 
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-supply)
 (require 'neomacs-mcp-ui-sign)
 
-(defun neomacs-mcp-ui-pause--refuse (_request _tool)
-  "Fail a call that has not started."
+(defun neomacs-mcp-ui-pause--refuse (&rest _)
+  "Fail a request that has not started."
   (neomacs-mcp-fail "The user has paused agents in this editor, so nothing was \
 done.  Wait until they resume (M-x neomacs-mcp-pause)."))
 
@@ -35,10 +36,12 @@ Check what it did once they resume (M-x neomacs-mcp-pause)."))))))
   "Pause agents: their calls get an error at once, and no file is followed."
   :global t
   :group 'neomacs-mcp
-  (if (not neomacs-mcp-pause)
-      (remove-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-pause--refuse)
-    ;; Late, so that the log has the calls that are refused.
-    (add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-pause--refuse 90)
+  (dolist (hook '(neomacs-mcp-before-call-functions neomacs-mcp-before-supply-hook))
+    (if neomacs-mcp-pause
+        ;; Late, so that the log has the calls that are refused.
+        (add-hook hook #'neomacs-mcp-ui-pause--refuse 90)
+      (remove-hook hook #'neomacs-mcp-ui-pause--refuse)))
+  (when neomacs-mcp-pause
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-ui-pause--end)
     (mapc #'neomacs-mcp-ui-pause--interrupt (neomacs-mcp-calls-under-way)))
   (neomacs-mcp-update-sign)

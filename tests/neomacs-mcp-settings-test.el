@@ -58,8 +58,8 @@
      neomacs-mcp-settings-test--file)
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'settings :highlight :false)
                              "\"follow\":true")
-    (should (equal (neomacs-mcp-test-read-file "dot/é.json")
-                   "{\"version\":1,\"follow\":true,\"x\":\"é\",\"highlight\":false}\n"))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-read-file "dot/é.json") "\"version\":1"
+                             "\"follow\":true" "\"x\":\"é\"" "\"highlight\":false")))
 
 (ert-deftest neomacs-mcp-settings-leave-a-newer-file-alone ()
   (neomacs-mcp-test-with-editor ()

@@ -75,6 +75,11 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(setq ran t)")
                              "paused")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_list) "paused")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-get (neomacs-mcp-test-request "resources/read"
+                                                     '(:uri "neomacs://buffers"))
+                           :error :message)
+     "paused")
     (should-not (neomacs-mcp-test-person '(boundp 'ran)))
     (neomacs-mcp-test-type "M-x neomacs-mcp-pause RET")
     (neomacs-mcp-test-await-screen "Agents may go on")
