@@ -68,13 +68,25 @@ tools (neomacs-mcp-full-access is nil)" name)))
     (setf (neomacs-mcp-request-page-bytes request) bytes
           (neomacs-mcp-request-timeout request) (and (numberp timeout) timeout))))
 
+(defun neomacs-mcp-call--misread-p (request text)
+  "Return non-nil if the client of REQUEST rejects a result that starts with TEXT.
+Gemini CLI takes JSON for structured content, which must be an object."
+  (and text
+       (equal (neomacs-mcp-client-name (neomacs-mcp-request-client request))
+              "gemini-cli-mcp-client")
+       (let ((json (ignore-errors (neomacs-mcp-json-parse text))))
+         (and json (not (hash-table-p json))))))
+
 (defun neomacs-mcp-call--finish (value)
   "Return the result of the current call, whose handler returned VALUE."
-  (let ((result (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes))))
-    (plist-put result :content
-               (vconcat (mapcar (lambda (part)
-                                  (neomacs-mcp-fit-content neomacs-mcp-current-request part))
-                                (plist-get result :content))))))
+  (let* ((request neomacs-mcp-current-request)
+         (result (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes)))
+         (parts (mapcar (lambda (part) (neomacs-mcp-fit-content request part))
+                        (plist-get result :content)))
+         (text (plist-get (car parts) :text)))
+    (when (neomacs-mcp-call--misread-p request text)
+      (setcar parts (list :type "text" :text (concat "=> " text))))
+    (plist-put result :content (vconcat parts))))
 
 (defun neomacs-mcp-call--run (request tool arguments)
   "Return the result for REQUEST of running TOOL here, with ARGUMENTS."

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-session)
+(require 'neomacs-mcp-socket)
 (require 'neomacs-mcp-wire)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -48,11 +49,7 @@
 
 (defun neomacs-mcp-peer--connect (socket)
   "Return a process that connects to SOCKET, or nil if nothing listens there."
-  ;; Without `:nowait', the full backlog of a suspended editor would block this one.
-  (when-let* ((process (ignore-error file-error
-                         (make-network-process
-                          :name "neomacs-mcp-peer" :family 'local :service socket
-                          :nowait t :coding 'binary :noquery t :sentinel #'ignore))))
+  (when-let* ((process (ignore-error file-error (neomacs-mcp-socket-connect socket))))
     (if (process-live-p process) process (ignore (delete-process process)))))
 
 (defun neomacs-mcp-peer-find-link (socket &optional client)

@@ -139,6 +139,18 @@
       ;; A modern request takes nothing from an earlier one.
       (should (equal (type "test_audio_content" #'neomacs-mcp-test-modern) "audio")))))
 
+(ert-deftest neomacs-mcp-protocol-gemini-gets-no-bare-json-but-objects ()
+  (neomacs-mcp-test-with-editor ()
+    (should (equal (neomacs-mcp-test-call 'eval :code "3") "3"))
+    (neomacs-mcp-test-result "initialize" '(:protocolVersion
+                                            "2025-06-18"
+                                            :clientInfo (:name "gemini-cli-mcp-client")))
+    (dolist (printed '("3" "1.5" "\"a\"" "[1]" "true" "false"))
+      (should (equal (neomacs-mcp-test-call 'eval :code (concat "'" printed))
+                     (concat "=> " printed))))
+    (should (equal (neomacs-mcp-test-call 'eval :code "'(1 2)") "(1 2)"))
+    (should (string-prefix-p "{" (neomacs-mcp-test-call 'identity)))))
+
 (ert-deftest neomacs-mcp-protocol-lists-come-in-pages ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person

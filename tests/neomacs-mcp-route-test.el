@@ -76,6 +76,18 @@
                                ids)
                        (number-sequence 0 99)))))))
 
+(ert-deftest neomacs-mcp-route-cut-results-go-on-in-their-own-editor ()
+  (neomacs-mcp-route-test--with-two
+    (let ((text (neomacs-mcp-route-test--there
+                  (neomacs-mcp-test-person '(get-buffer-create "only there") nil)
+                  (neomacs-mcp-test-call 'buffer_list :max_bytes 4))))
+      (should (string-match "buffer=\\([^ ]+\\) .*instance=\\([^]]+\\)" text))
+      (let ((name (match-string 1 text)) (instance (match-string 2 text)))
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-call 'buffer_read :buffer name :instance instance) "only there")
+        (neomacs-mcp-test-call 'buffer_list :max_bytes 4)
+        (neomacs-mcp-test-call-error 'buffer_read :buffer name)))))
+
 (ert-deftest neomacs-mcp-route-errors-name-the-live-editors ()
   (neomacs-mcp-route-test--with-two
     (let ((other (neomacs-mcp-route-test--there (neomacs-mcp-route-test--id))))
