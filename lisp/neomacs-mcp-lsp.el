@@ -270,6 +270,9 @@ answer to a command is the list of the workspace edits that it asked for."
   "The documents that a server may still be closing.
 Each is a cons of its decoded URI and whether a check of it was under way.")
 
+(defvar neomacs-mcp-lsp--versioning (make-hash-table :test #'eq :weakness 'key)
+  "The servers that put a version on the diagnostics of a check.")
+
 (defvar-local neomacs-mcp-lsp--uri nil
   "The decoded URI under which this buffer was last sent.")
 
@@ -329,13 +332,16 @@ Servers clear them then, which must not pass for a check of the next text."
 (defun neomacs-mcp-lsp--notice-published (server method &rest params)
   "Take note if the notification METHOD of SERVER has diagnostics in PARAMS."
   (when (eq method 'textDocument/publishDiagnostics)
+    (when (plist-get params :version)
+      (puthash server t neomacs-mcp-lsp--versioning))
     (when-let* ((uri (neomacs-mcp-lsp--key params))
                 ((not (neomacs-mcp-lsp--from-closing-p uri (plist-get params :diagnostics))))
                 (document (gethash uri neomacs-mcp-lsp--documents))
                 ((eq server (neomacs-mcp-lsp--document-server document))))
       (setf (neomacs-mcp-lsp--document-checked document)
-            (and (memql (plist-get params :version)
-                        (cons nil (neomacs-mcp-lsp--document-versions document)))
+            (and (or (not (gethash server neomacs-mcp-lsp--versioning))
+                     (memql (plist-get params :version)
+                            (neomacs-mcp-lsp--document-versions document)))
                  (neomacs-mcp-lsp--document-sent document))))
     (run-hooks 'neomacs-mcp-lsp-published-hook)))
 

@@ -143,18 +143,16 @@ This is for use inside `neomacs-mcp-lsp-call'."
   "Return all uses in BUFFER of the SYMBOL at point, if PLACES lack one of them."
   (let* ((label (file-truename (buffer-file-name buffer)))
          (starts (with-current-buffer buffer (neomacs-mcp-places-in-code symbol)))
-         (listed (seq-filter (lambda (place) (equal (car place) label)) places))
-         (new-p (lambda (positions)
-                  (seq-difference (with-current-buffer buffer
-                                    (neomacs-mcp-places-at label positions))
-                                  listed))))
-    (when-let* (((funcall new-p starts))
-                (home (car (neomacs-mcp-places-ask-definitions (list (point))))))
-      (with-current-buffer buffer
-        (let ((uses (cl-loop for start in starts
-                             for found in (neomacs-mcp-places-ask-definitions starts)
-                             when (equal found home) collect start)))
-          (and (funcall new-p uses) (neomacs-mcp-places-at label uses)))))))
+         (candidates (with-current-buffer buffer (neomacs-mcp-places-at label starts)))
+         (listed (seq-filter (lambda (place) (equal (car place) label)) places)))
+    (when-let* (((seq-difference candidates listed))
+                (home (car (neomacs-mcp-places-ask-definitions (list (point)))))
+                (uses (cl-loop for place in candidates
+                               for found in (with-current-buffer buffer
+                                              (neomacs-mcp-places-ask-definitions starts))
+                               when (or (member place listed) (equal found home))
+                               collect place)))
+      (and (seq-difference uses listed) uses))))
 
 (defun neomacs-mcp-places-with-unsaved (places)
   "Return PLACES, a server's references to point, with those that it overlooked.
