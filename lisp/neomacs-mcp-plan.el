@@ -143,9 +143,10 @@ use \\1, \\& and \\\\." (error-message-string err))))))
 Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere))
       (neomacs-mcp-plan--fail
        edit "old was not found; case and white space count.  %s"
-       (or (and (not (plist-get edit :regexp))
-                (neomacs-mcp-nearest-match (plist-get edit :old)))
-           "Read the text again.")))))
+       (cond ((plist-get edit :regexp)
+              "In an Emacs regexp, groups are \\( \\), choice is \\|, and a digit is [0-9].")
+             ((neomacs-mcp-nearest-match (plist-get edit :old)))
+             (t "Read the text again."))))))
 
 (defun neomacs-mcp-plan--matches (edit start end)
   "Return the matches that EDIT replaces.  They begin from START to END."

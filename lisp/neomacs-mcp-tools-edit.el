@@ -178,7 +178,8 @@ It is for a file if NAME has a directory or an extension."
         ((buffer-base-buffer) nil)
         ((and (buffer-modified-p)
               (or buffer-file-name
-                  (and (> (buffer-size) 0) (not (derived-mode-p 'special-mode 'dired-mode)))))
+                  (and (> (buffer-size) 0)
+                       (not (derived-mode-p 'special-mode 'dired-mode 'compilation-mode)))))
          "unsaved text")
         ((eq (neomacs-mcp-disk-state) 'gone) "the only copy of a deleted file")))
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import count
 
 from harness import Client, Editor, compare, lisp_string
 
@@ -39,8 +38,8 @@ def edit_and_undo(client: Client, file: str, text: str, number: int, by_line: bo
     lines = text.count("value_")
     places = [(index * 7919 + lines // 2) % lines for index in range(number)]
     edits = [
-        {"old": f"value_{place:07}", "new": f"result_{place}", "line": by_line and place + 1 or None}
-        for place in places
+        {"old": f"value_{at:07}", "new": f"result_{at}", "line": at + 1 if by_line else None}
+        for at in places
     ]
     report = client.call("edit", buffer=file, edits=edits)
     client.call("undo", change=re.findall(r"\w+", report[:20])[1])
@@ -48,7 +47,7 @@ def edit_and_undo(client: Client, file: str, text: str, number: int, by_line: bo
 
 def editing(editor: Editor, client: Client) -> None:
     texts = {"1 MB": source(MB), "10 MB": source(10 * MB), "one 1 MB line": source(MB, " ")}
-    for (label, text), serial in zip(texts.items(), count()):
+    for serial, (label, text) in enumerate(texts.items()):
         file = visit(editor, f"edit{serial}", text)
         place = {"line": text.count("\n") // 2} if "\n" in text else {"start": len(text) // 2}
         work = repeated(client, "buffer_read", buffer=file, **place)
@@ -59,7 +58,7 @@ def editing(editor: Editor, client: Client) -> None:
                 f"`edit` and `undo`, {number:,} by {'line' if by_line else 'text'} in {label}",
                 lambda a=(file, text, number, by_line): edit_and_undo(client, *a),
                 {},
-                20 if number == 1 else 3,
+                20 if number == 1 else 3 if by_line or number == 100 else 1,
             )
 
 
