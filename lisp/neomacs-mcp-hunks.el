@@ -41,17 +41,17 @@
 (defconst neomacs-mcp-hunks--max-word-chars 20000
   "The longest text that is compared word by word.")
 
-(defun neomacs-mcp-common-prefix-length (a b)
+(defun neomacs-mcp-hunks--prefix-length (a b)
   "Return how many characters at the start of the strings A and B agree."
   (let ((result (compare-strings a nil nil b nil nil)))
     (if (eq result t) (length a) (1- (abs result)))))
 
 (defun neomacs-mcp-hunks--trim (position from to)
   "Return the hunk at POSITION for FROM and TO, less the ends that agree."
-  (let* ((head (neomacs-mcp-common-prefix-length from to))
+  (let* ((head (neomacs-mcp-hunks--prefix-length from to))
          (from (substring from head))
          (to (substring to head))
-         (tail (neomacs-mcp-common-prefix-length (reverse from) (reverse to))))
+         (tail (neomacs-mcp-hunks--prefix-length (reverse from) (reverse to))))
     (list (+ position head)
           (substring from 0 (- (length from) tail))
           (substring to 0 (- (length to) tail)))))
@@ -76,30 +76,31 @@
   "Return the words of TEXT, and each character between them."
   (neomacs-mcp-hunks--split
    text (lambda (start)
-          (let ((end (string-match-p "[^[:alnum:]]" text start)))
+          (let ((end (string-match-p "[^[:alnum:]_]" text start)))
             (and end (max end (1+ start)))))))
 
 (defun neomacs-mcp-hunks--anchors (old new)
   "Return a table for the pieces that the lists OLD and NEW each have once.
-It gives a cons of the tails of both that start with the piece."
+It gives a list of the tails of both that start with the piece, and of
+room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
   (let ((table (make-hash-table :test #'equal :size (length old))))
     (cl-loop for tail on old
-             do (puthash (car tail) (if (gethash (car tail) table) t (list tail))
+             do (puthash (car tail) (if (gethash (car tail) table) t (list tail nil nil))
                          table))
     (cl-loop for tail on new
              for entry = (gethash (car tail) table)
              when (consp entry)
-             do (if (cdr entry) (remhash (car tail) table) (setcdr entry tail)))
+             do (if (nth 1 entry) (remhash (car tail) table) (setf (nth 1 entry) tail)))
     table))
 
 (defun neomacs-mcp-hunks--next-anchor (old new anchors)
-  "Return the tails at which OLD and NEW next agree on one of ANCHORS, or nil."
-  (let ((passed (make-hash-table :test #'eq :size 8))
-        (found nil))
+  "Return the entry of ANCHORS at which OLD and NEW next agree, or nil."
+  (let ((visit (list nil)) (found nil))
     (cl-flet ((meet (tail)
                 (let ((entry (and tail (gethash (car tail) anchors))))
-                  (when (consp entry)
-                    (prog1 (gethash entry passed) (puthash entry entry passed))))))
+                  (cond ((atom entry) nil)
+                        ((eq (nth 2 entry) visit) entry)
+                        (t (ignore (setf (nth 2 entry) visit)))))))
       (while (and (or old new) (not (setq found (or (meet old) (meet new)))))
         (setq old (cdr old) new (cdr new))))
     found))
@@ -128,7 +129,7 @@ It gives a cons of the tails of both that start with the piece."
               (start position) (from nil) (to nil))
           (while (not (eq old (car anchor)))
             (cl-incf position (length (car (push (pop old) from)))))
-          (while (not (eq new (cdr anchor)))
+          (while (not (eq new (nth 1 anchor)))
             (push (pop new) to))
           (push (neomacs-mcp-hunks--compare-gap start from to unit) hunks))))
     (apply #'nconc (nreverse hunks))))
@@ -153,7 +154,8 @@ UNIT is `line', `word' or nil: the largest pieces to match."
   (neomacs-mcp-hunks--compare
    position from to
    (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
-         ((> (min (length from) (length to)) 2) 'word))))
+         ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
+          'word))))
 
 ;;;; Applying
 
@@ -280,25 +282,28 @@ So markers, overlays, properties and point in the rest stay in place."
     (mapcan (lambda (piece)
               (if (stringp piece)
                   (ignore (push piece strings))
-                (prog1 (neomacs-mcp-differences
-                        position (buffer-substring-no-properties position (car piece))
-                        (apply #'concat (nreverse strings)))
+                (prog1 (and (or strings (< position (car piece)))
+                            (list (list position
+                                        (buffer-substring-no-properties position (car piece))
+                                        (apply #'concat (nreverse strings)))))
                   (setq position (cdr piece) strings nil))))
             (append pieces (list (cons (point-max) (point-max)))))))
 
-(defun neomacs-mcp-hunks-back-to (tail size)
+(defun neomacs-mcp-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
 At that time its undo list was TAIL, and it had SIZE characters.  Return
-`unknown' if the undo list does not tell."
+`unknown' if the undo list does not tell.  ROUGH hunks cover all that was
+touched, even if it came out the same."
   (catch 'neomacs-mcp-hunks--unknown
     (neomacs-mcp-widened
       (let ((past (neomacs-mcp-hunks--past (list (cons 1 (point-max))))))
         (neomacs-mcp-hunks--rewind past buffer-undo-list tail)
         (let ((pieces (nconc (nreverse (neomacs-mcp-hunks--past-before past))
                              (neomacs-mcp-hunks--past-after past))))
-          (if (= size (apply #'+ (mapcar #'neomacs-mcp-hunks--size pieces)))
-              (neomacs-mcp-hunks--of-pieces pieces)
-            'unknown))))))
+          (cond ((/= size (apply #'+ (mapcar #'neomacs-mcp-hunks--size pieces))) 'unknown)
+                (rough (neomacs-mcp-hunks--of-pieces pieces))
+                (t (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk))
+                           (neomacs-mcp-hunks--of-pieces pieces)))))))))
 
 (defun neomacs-mcp-rebase-hunks (hunks others)
   "Return HUNKS as they apply after OTHERS, which are for the same text.

@@ -60,13 +60,15 @@ Return the values that are not nil."
                      (with-current-buffer buffer (funcall function start)))
            collect it))
 
-(defun neomacs-mcp-transaction--hunks (start)
-  "Return the hunks that take the current buffer back to START, or `unknown'."
+(defun neomacs-mcp-transaction--hunks (start &optional rough)
+  "Return the hunks that take the current buffer back to START, or `unknown'.
+ROUGH is as for `neomacs-mcp-hunks-back-to'."
   (unless (= (buffer-chars-modified-tick) (neomacs-mcp-transaction--start-tick start))
     (let ((tail (neomacs-mcp-transaction--start-tail start)))
       (if (or (atom buffer-undo-list) (eq (neomacs-mcp-transaction--newest-entry) tail))
           'unknown
-        (neomacs-mcp-hunks-back-to tail (neomacs-mcp-transaction--start-size start))))))
+        (neomacs-mcp-hunks-back-to tail (neomacs-mcp-transaction--start-size start)
+                                   rough)))))
 
 (defun neomacs-mcp-transaction--entries (start)
   "Return the undo entries since START, without boundaries."
@@ -107,7 +109,7 @@ Return the values that are not nil."
 
 (defun neomacs-mcp-transaction--damage (start)
   "Return what has changed since START, as (BUFFER START BEGINNING END GROWTH)."
-  (let ((hunks (neomacs-mcp-transaction--hunks start)))
+  (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
     (when (consp hunks)
       (list (current-buffer) start (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
             (- (neomacs-mcp-transaction--start-size start) (buffer-size))))))
