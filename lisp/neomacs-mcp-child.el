@@ -28,7 +28,7 @@
                       desktop-release-lock bookmark-write-file write-abbrev-file
                       ido-save-history transient-save-history comint-write-input-ring
                       eshell-write-history org-clock-save org-id-locations-save
-                      tramp-dump-connection-properties)
+                      tramp-dump-connection-properties project-remember-project)
   "Functions that write the person's state, wherever the init file puts it.
 Reading the desktop would ask about its lock, and then take it.")
 
@@ -107,12 +107,12 @@ PRIVACY and SURVIVES-SIGNALS come from the host."
           user-emacs-directory directory))
   (let ((failure
          (when config
-           (prog1 (neomacs-mcp-child-failure
-                   (lambda ()
-                     (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
-                     (neomacs-mcp-child-load user-init-file)))
-             (with-demoted-errors "Error in after-init-hook: %S"
-               (neomacs-mcp-child-finish-init))))))
+           (let* ((in-file (neomacs-mcp-child-failure
+                            (lambda ()
+                              (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
+                              (neomacs-mcp-child-load user-init-file))))
+                  (in-hook (neomacs-mcp-child-failure #'neomacs-mcp-child-finish-init)))
+             (or in-file in-hook)))))
     ;; Emacs itself goes on with the other hooks of a start.
     (run-at-time 0 nil (lambda ()
                          (let ((gc-cons-threshold most-positive-fixnum))

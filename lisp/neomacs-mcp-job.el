@@ -42,7 +42,7 @@
   (size nil :documentation "At its end, how many bytes it has written.")
   (seen 0 :documentation "How many bytes of output replies have covered.")
   (waits nil :documentation "A list of (WAIT . FUNCTION) to resume at its end.")
-  (watch nil :documentation "Called with it as it runs, and at its end.")
+  (watch #'ignore :documentation "Called with it as it runs, and at its end.")
   (busy nil :documentation "Whether the watcher has work left for the report.")
   (summary #'ignore :documentation "Returns lines for the report, or nil.")
   (filter #'identity :documentation "Takes secrets out of its output.")
@@ -163,8 +163,7 @@ With ALL, the report has the output that earlier ones had, too."
 
 (defun neomacs-mcp-job--tick (job)
   "Tell the watcher of JOB, and the calls that wait for it, how it goes."
-  (when (neomacs-mcp-job-watch job)
-    (funcall (neomacs-mcp-job-watch job) job))
+  (funcall (neomacs-mcp-job-watch job) job)
   (when (setf (neomacs-mcp-job-waits job)
               (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
                           (neomacs-mcp-job-waits job)))
@@ -191,8 +190,7 @@ With ALL, the report has the output that earlier ones had, too."
                   status
                 (format "%s, cut off at the limit of %s of output" status
                         (file-size-human-readable size 'iec " ")))))
-      (when (neomacs-mcp-job-watch job)
-        (funcall (neomacs-mcp-job-watch job) job))
+      (funcall (neomacs-mcp-job-watch job) job)
       (neomacs-mcp-job-settle job))))
 
 (defun neomacs-mcp-job-cancel (job)
@@ -240,7 +238,7 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
              (lambda (process)
                (neomacs-mcp-job--end job (neomacs-mcp-tether-status process))))
             (neomacs-mcp-job-timer job)
-            (run-at-time 0.01 0.25 #'neomacs-mcp-job--tick job))
+            (run-at-time 0.01 0.25 (lambda () (save-match-data (neomacs-mcp-job--tick job)))))
       (push job neomacs-mcp-job--jobs)
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-job--forget-all)
       (neomacs-mcp-at-end (lambda (outcome)

@@ -125,11 +125,12 @@
 ;;;; Profiling
 
 (defun neomacs-mcp-probe--busy-function (backtrace)
-  "Return the innermost named Lisp function in BACKTRACE, a sample's vector.
+  "Return the innermost telling name in BACKTRACE, the vector of a sample.
 Return nil for a sample of the probe's own work."
   (let ((names (delq nil (mapcar (lambda (frame) (and (symbolp frame) frame)) backtrace))))
     (unless (or (memq 'neomacs-mcp-probe--read names) (memq 'neomacs-mcp-probe--step names))
-      (while (and (cdr names) (special-form-p (car names)))
+      (while (and (cdr names) (or (special-form-p (car names))
+                                 (memq (car names) '(apply funcall eval byte-code))))
         (pop names))
       (car names))))
 

@@ -51,20 +51,19 @@ exec \"$@\""
 
 ;;;; Ending
 
-(defun neomacs-mcp-spawn--client (server form)
-  "Return the command that has the daemon SERVER evaluate the text FORM."
+(defun neomacs-mcp-spawn--client (server)
+  "Return the command that has the daemon SERVER evaluate a further argument."
   (list (or (let ((exec-path (cons invocation-directory exec-path)))
               (executable-find "emacsclient"))
             (neomacs-mcp-fail "Attaching needs emacsclient.  Put it on PATH."))
-        (concat "--socket-name=" server) "--alternate-editor=false" "--eval" form))
+        (concat "--socket-name=" server) "--alternate-editor=false" "--eval"))
 
 (defun neomacs-mcp-spawn--let-go (editor)
   "Stop the endpoint of the attached EDITOR, if that was started for attaching."
   (when (string-suffix-p "/attached/" (file-name-directory (neomacs-mcp-spawn-socket editor)))
-    (let ((command (neomacs-mcp-spawn--client (neomacs-mcp-spawn-server editor)
-                                              "(neomacs-mcp-stop)"))
+    (let ((command (neomacs-mcp-spawn--client (neomacs-mcp-spawn-server editor)))
           (default-directory "/"))
-      (apply #'call-process (car command) nil 0 nil (cdr command)))))
+      (apply #'call-process (car command) nil 0 nil `(,@(cdr command) "(neomacs-mcp-stop)")))))
 
 (defun neomacs-mcp-spawn-end (editor)
   "End the spawned EDITOR, or let go of an attached one."
@@ -206,11 +205,11 @@ question.  With init, neomacs_init_bisect finds the form." seconds))))))
 
 (defun neomacs-mcp-spawn-attach (server seconds)
   "Attach the daemon SERVER, and reply with its identity within SECONDS."
-  (neomacs-mcp-spawn--launch
-   server (lambda (ready)
-            (neomacs-mcp-spawn--client
-             server (neomacs-mcp-spawn--task ready 'neomacs-mcp-child-attach)))
-   seconds))
+  (let ((client (neomacs-mcp-spawn--client server)))
+    (neomacs-mcp-spawn--launch
+     server (lambda (ready)
+              `(,@client ,(neomacs-mcp-spawn--task ready 'neomacs-mcp-child-attach)))
+     seconds)))
 
 (defun neomacs-mcp-spawn--under-xvfb (command directory)
   "Return a command that runs COMMAND under Xvfb, with its key in DIRECTORY.

@@ -52,11 +52,19 @@ groups of their own are found through their parents.")
                                      (default-value 'temporary-file-directory))
                    t)))
 
+(defun neomacs-mcp-tether--forget (process directory)
+  "Forget PROCESS, which has ended and had DIRECTORY."
+  (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
+  ;; `delete-process', as at a deadline, kills the watcher with the group.
+  (when (and directory (eq (process-status process) 'signal)
+             (eql (process-exit-status process) 9))
+    (ignore-error file-error (delete-directory directory t))))
+
 (defun neomacs-mcp-tether (command directory filter on-exit)
   "Start COMMAND, a list of strings, without input, and return its process.
 FILTER gets each piece of its output.  ON-EXIT gets the process when it
 has ended.  Whatever it leaves running is then ended too, and DIRECTORY,
-unless nil, is removed a second later."
+unless nil, is removed within a second."
   (let ((process
          (make-process
           :name "neomacs-mcp-child" :noquery t :connection-type 'pipe
@@ -66,9 +74,8 @@ unless nil, is removed a second later."
           :filter (lambda (_process text) (funcall filter text))
           :sentinel (lambda (process _event)
                       (unless (process-live-p process)
-                        (setq neomacs-mcp-tether--processes
-                              (delq process neomacs-mcp-tether--processes))
-                        (funcall on-exit process))))))
+                        (funcall on-exit process)
+                        (neomacs-mcp-tether--forget process directory))))))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)
     (push process neomacs-mcp-tether--processes)
     process))

@@ -124,6 +124,13 @@
       (dolist (path (list file listed))
         (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :file path) "all 1 forms")))))
 
+(ert-deftest neomacs-mcp-init-reads-any-name-under-the-c-locale ()
+  (neomacs-mcp-test-with-editor (:environment '("LANG=C"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'init_bisect :predicate "(equal word \"日\")"
+                            :file (neomacs-mcp-test-write-config "é 日.el" "(setq word \"日\")"))
+     "/é 日.el:1-1\n(setq word \"日\")")))
+
 (ert-deftest neomacs-mcp-init-probes-leave-the-persons-state-alone ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call-with-state

@@ -25,11 +25,13 @@
 (ert-deftest neomacs-mcp-spawn-gives-an-instance-that-discovery-never-picks ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
-    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("*.diary")))
+    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("*.diary")
+                                    neomacs-mcp-survives-signals nil))
     (let* ((editor (neomacs-mcp-tools-spawn-test--spawn))
            (id (plist-get editor :instance)))
       (should (equal (neomacs-mcp-tools-spawn-test--eval editor "(setq only-there (emacs-pid))")
                      (number-to-string (plist-get editor :pid))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-get editor :features :deadline) "waits only")
       (should-not (neomacs-mcp-test-person '(boundp 'only-there)))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'buffer_read :instance id
@@ -132,6 +134,32 @@
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :display "inherit")
                              "Use display")))
+
+(ert-deftest neomacs-mcp-spawn-reproduces-a-bug-under-xvfb ()
+  (skip-unless (fboundp 'x-export-frames))
+  (neomacs-mcp-test-with-editor ()
+    (let* ((look '(list (mapcar #'buffer-name (mapcar #'window-buffer (window-list)))
+                        (length (frame-list)) (face-background 'mode-line)))
+           (before (neomacs-mcp-test-person look))
+           (editor (neomacs-mcp-tools-spawn-test--spawn :display "xvfb"))
+           (pid (plist-get editor :pid)))
+      (neomacs-mcp-tools-spawn-test--eval
+       editor "(switch-to-buffer \"bug\") (set-face-background 'mode-line \"red\")")
+      (let* ((reply (neomacs-mcp-test-receive
+                     (neomacs-mcp-test-begin-call 'screenshot :format "png"
+                                                  :instance (plist-get editor :instance))))
+             (image (seq-find (lambda (part) (plist-get part :data))
+                              (neomacs-mcp-test-get reply :result :content))))
+        (should (string-prefix-p "\211PNG" (base64-decode-string (plist-get image :data)))))
+      (should (equal (neomacs-mcp-test-person look) before))
+      (let ((group (seq-filter (lambda (other) (eql (alist-get 'pgrp (process-attributes other))
+                                                    pid))
+                               (list-system-processes))))
+        (should (member "Xvfb" (mapcar (lambda (other)
+                                         (alist-get 'comm (process-attributes other)))
+                                       group)))
+        (neomacs-mcp-test-kill-editor)
+        (neomacs-mcp-test-await-end group)))))
 
 (provide 'neomacs-mcp-tools-spawn-test)
 ;;; neomacs-mcp-tools-spawn-test.el ends here
