@@ -50,6 +50,21 @@ other call comes from the user's debug settings, and has no effect."
               (and data (eq data (car neomacs-mcp-guard--signalled))))
     (setq neomacs-mcp-guard--signalled (cons data (backtrace-frames)))))
 
+(defmacro neomacs-mcp-guard--noticing-signals (form)
+  "Evaluate FORM, and pass its signals to `neomacs-mcp-guard--notice-signal'.
+The hook also sees those that FORM handles, such as the deadline's quit.
+But it overflows the stack of Neomacs at the limit of nesting, so an
+editor has to pass the probe first, if there is another way."
+  (let ((hooked `(let ((signal-hook-function #'neomacs-mcp-guard--notice-signal))
+                   ,form)))
+    (if (fboundp 'handler-bind)
+        `(if (eq neomacs-mcp-survives-signals t)
+             ,hooked
+           (handler-bind ((t (lambda (err)
+                               (neomacs-mcp-guard--notice-signal (car err) (cdr err)))))
+             ,form))
+      hooked)))
+
 (defun neomacs-mcp-guard--finish-first (function &rest arguments)
   "Call FUNCTION with ARGUMENTS, and let no deadline stop it half-way."
   (if neomacs-mcp-deadline
@@ -121,7 +136,6 @@ done stays done.  Ask before you try again."
 (defun neomacs-mcp-guard--call (function event)
   "Return the value of FUNCTION, which a quit or the signal EVENT can stop."
   (let ((debugger #'neomacs-mcp-guard--debugger)
-        (signal-hook-function #'neomacs-mcp-guard--notice-signal)
         (throw-on-input nil)
         (standard-output #'ignore)
         ;; A kill or a prefix of the person's must not run into the agent's.
@@ -134,7 +148,7 @@ done stays done.  Ask before you try again."
         (inhibit-quit nil))
     (let ((inhibit-debugger nil)
           (debug-on-event event))
-      (funcall function))))
+      (neomacs-mcp-guard--noticing-signals (funcall function)))))
 
 (defun neomacs-mcp-guard--attempt (function event)
   "Call FUNCTION, which the signal EVENT can stop.

@@ -35,7 +35,7 @@
 (defun neomacs-mcp-print--chars (value count)
   "Return at most COUNT characters of the printed form of VALUE."
   (let ((print-circle nil)              ; It would walk the whole value first.
-        (print-length nil)
+        (print-length count)            ; Neomacs prints all before the throw.
         (print-level neomacs-mcp-print--max-depth)
         (print-escape-newlines nil)
         (print-escape-nonascii t)
@@ -110,7 +110,7 @@ A special form or anonymous function belongs to the function around it."
              (named (and (symbolp function)
                          (not (memq function
                                     '(apply funcall timer-event-handler
-                                            backtrace-frames mapbacktrace))))))
+                                            backtrace-frames mapbacktrace handler-bind-1))))))
         (when (and named (car frame))
           (setq ours (string-prefix-p "neomacs-mcp-" (symbol-name function))))
         (when (and (not ours) (or named (not (car frame))))

@@ -50,6 +50,14 @@ Its first half keeps time.  Its second half runs the script's arguments
 as a probe, sends signals only if that succeeds, and repeats each \"off\"
 once no more signals can follow.  It ends when the editor does.")
 
+(defconst neomacs-mcp-watchdog--probe
+  "(progn
+     (signal-process (emacs-pid) 'sigusr1)
+     (sleep-for 0.01)
+     (defun deep () (deep))
+     (let ((signal-hook-function #'ignore)) (ignore-errors (deep))))"
+  "What a copy of this editor must live through before it is sent signals.")
+
 (defvar neomacs-mcp-survives-signals 'unknown
   "Whether this editor survives a user signal: t, nil or `unknown'.
 Where it does not, deadlines end only waits.")
@@ -151,8 +159,7 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
              ,@(unless (eq neomacs-mcp-survives-signals t)
                  (list (expand-file-name invocation-name invocation-directory)
                        "-Q" "--batch" "--eval"
-                       "(progn (signal-process (emacs-pid) 'sigusr1) \
-(sleep-for 0.01))")))))))
+                       neomacs-mcp-watchdog--probe)))))))
 
 (defun neomacs-mcp-watchdog--order (order)
   "Send the line ORDER to the script."

@@ -5,9 +5,12 @@ the editor. NEOMACS_MCP_PEER names a byte-compiled copy of rhblind/emacs-mcp-ser
 """
 
 import importlib
+import signal
 import sys
 from pathlib import Path
 
+# Editors are ended as the stack unwinds.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 parts = sys.argv[1:] or sorted(
     file.stem.removeprefix("bench_") for file in Path(__file__).parent.glob("bench_*.py")
 )

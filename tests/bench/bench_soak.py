@@ -24,7 +24,10 @@ STATE = """
 def mixed_line(client: Client, chance: random.Random, number: int) -> bytes:
     if chance.random() < 0.1:
         return request(chance.choice(["ping", "tools/list", "resources/list", "no/such"]), {}, number)
-    code = chance.choice(["(+ 1 2)", "(car 1)", "(read-key)", "(make-string 20000 ?x)", "(top-level)"])
+    if chance.random() < 0.2:
+        return client.line(chance.choice(["buffer_read", "buffer_list", "context"]), number)
+    codes = ["(+ 1 2)", "(make-string 20000 ?x)", "(car 1)", "(read-key)", "(top-level)"]
+    code = chance.choices(codes, [80, 10, 4, 3, 3])[0]
     return client.line("eval", number, code=code)
 
 
