@@ -19,7 +19,9 @@
   "Face of the mode-line sign while a call is under way."
   :group 'neomacs-mcp)
 
-(defface neomacs-mcp-paused '((t :inherit warning :inverse-video t))
+(defface neomacs-mcp-paused
+  '((((class color)) :foreground "black" :background "yellow" :inverse-video nil)
+    (t :inherit mode-line-emphasis))
   "Face of the mode-line sign while agents are paused."
   :group 'neomacs-mcp)
 

@@ -4,7 +4,7 @@ import datetime
 import itertools
 from collections.abc import Iterator
 
-from harness import Client, Editor, compare, lisp_string
+from harness import Client, Editor, compare, lisp_string, request
 
 WHOLE = 2 * 1024 * 1024
 
@@ -33,9 +33,15 @@ def measure(editor: Editor, client: Client, headings: int) -> None:
     editor.person(f"(find-file {lisp_string(file)}) nil")
     title = f"Task {headings - 5}"
 
+    def call(tool: str, **arguments: object) -> str:
+        """The ping waits for the garbage collection that follows a reply."""
+        text = client.call(tool, **arguments)
+        client.exchange(request("ping"))
+        return text
+
     def org(lisp: str) -> str:
         """Runs Lisp through the relay too, so that only the work differs."""
-        return client.call("eval", buffer=file, code=f"(save-excursion {lisp} nil)", timeout=50)
+        return call("eval", buffer=file, code=f"(save-excursion {lisp} nil)", timeout=50)
 
     def at(heading: str) -> str:
         return f"(org-find-exact-headline-in-buffer {lisp_string(heading)} nil t)"
@@ -43,24 +49,22 @@ def measure(editor: Editor, client: Client, headings: int) -> None:
     def read(name: str, function: str, lisp: str, **arguments: object) -> None:
         compare(
             f"org_read {name}, {headings:,} headings",
-            lambda: client.call("org_read", buffer=file, max_bytes=WHOLE, **arguments),
+            lambda: call("org_read", buffer=file, max_bytes=WHOLE, **arguments),
             {function: lambda: org(lisp)},
-            runs=3 if name == "agenda" else 7,
+            runs={"agenda": 3, "headings": 3, "match": 5}.get(name, 19),
         )
 
     def edit(action: str, values: Iterator[str], function: str, lisp: str) -> None:
         def theirs() -> str:
             value = next(values)
-            call = lisp.format(value=lisp_string(value), place=at(value))
-            return org(f"(goto-char {at(title)}) {call}")
+            form = lisp.format(value=lisp_string(value), place=at(value))
+            return org(f"(goto-char {at(title)}) {form}")
 
         compare(
             f"org_edit {action}, {headings:,} headings",
-            lambda: client.call(
-                "org_edit", action=action, buffer=file, heading=title, value=next(values)
-            ),
+            lambda: call("org_edit", action=action, buffer=file, heading=title, value=next(values)),
             {function: theirs},
-            runs=7,
+            runs=19,
         )
 
     entries = "(org-map-entries #'org-heading-components {})"
