@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-peer)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-socket)
@@ -171,6 +172,11 @@ of the result.  If the call fails, so does the request."
 
 ;;;; Routing calls
 
+(defun neomacs-mcp-routed-p ()
+  "Return non-nil if the current call was routed here by another editor."
+  (neomacs-mcp-json-get (neomacs-mcp-param neomacs-mcp-current-request "_meta")
+                        neomacs-mcp-route--mark))
+
 (defun neomacs-mcp-route-here-p (tool arguments)
   "Return non-nil if a call of TOOL with ARGUMENTS is for this editor."
   (let ((instance (neomacs-mcp-json-get arguments "instance")))
@@ -185,8 +191,7 @@ of the result.  If the call fails, so does the request."
     (cond ((not id)
            (neomacs-mcp-route--fail
             "This tool can change things, so it requires the argument instance."))
-          ((neomacs-mcp-json-get meta neomacs-mcp-route--mark)
-           (neomacs-mcp-route--fail-unknown id)))
+          ((neomacs-mcp-routed-p) (neomacs-mcp-route--fail-unknown id)))
     (unless (hash-table-p meta)
       (setq meta (puthash "_meta" (make-hash-table :test #'equal)
                           (neomacs-mcp-request-params request))))
