@@ -41,10 +41,9 @@
                do (forward-line 0)
                collect (funcall row)))))
 
-(defun neomacs-mcp-org-read--table (line)
-  "Return the rows of the table at point, which is on LINE, below a title."
-  (let ((name (org-element-property :name (org-element-lineage
-                                           (org-element-at-point) '(table) t))))
+(defun neomacs-mcp-org-read--table (table line)
+  "Return the rows of the element TABLE, at point on LINE, below a title."
+  (let ((name (org-element-property :name table)))
     (cons (format "%d: table%s" line (if name (concat " " name) ""))
           (mapcar (lambda (row)
                     (if (eq row 'hline) "-" (neomacs-mcp-json-text (vconcat row))))
@@ -55,8 +54,9 @@
   (goto-char (point-min))
   (cl-loop with numbering = (neomacs-mcp-org-numbering)
            while (re-search-forward org-table-line-regexp nil t)
-           do (forward-line 0)
-           when (org-at-table-p) nconc (neomacs-mcp-org-read--table (funcall numbering))
+           for table = (progn (forward-line 0)
+                              (org-element-lineage (org-element-at-point) '(table) t))
+           when table nconc (neomacs-mcp-org-read--table table (funcall numbering))
            do (goto-char (org-table-end))))
 
 (defun neomacs-mcp-org-read--report (rows noun)

@@ -189,11 +189,21 @@ If there are several, LINE picks one."
   "Return the place of the heading at point, and its text up to END."
   (concat (neomacs-mcp-org-place) "\n" (buffer-substring-no-properties (point) end)))
 
+(defconst neomacs-mcp-org--match-regexp
+  (rx-let ((braced (seq "{" (+ (not "}")) "}"))
+           (word (+ (or (any alnum "_@#%") (seq "\\" nonl))))
+           (value (or braced (seq ?\" (* (not ?\")) ?\") (seq (? "-") (+ (any digit ".e")))))
+           (term (or braced (seq word (? (** 1 2 (any "<=>!")) (? "*") value))))
+           (terms (seq (* (any "-+:")) term (* (+ (any "-+:&|")) term) (? ":"))))
+    (rx bos (or terms (seq (? terms) "/" (? "!") (? terms))) eos))
+  "Regexp for a tags match.  Org ignores whatever it cannot parse in one.")
+
 (defun neomacs-mcp-org-map (function match)
   "Return the values of FUNCTION at the accessible headings that MATCH finds.
 MATCH is a tags and property match of Org."
-  (when (string-blank-p match)
-    (neomacs-mcp-fail "Argument match is empty.  Leave it out to get everything."))
+  (unless (string-match-p neomacs-mcp-org--match-regexp match)
+    (neomacs-mcp-fail "%s is no tags match of Org.  Write it without spaces and \
+parentheses, like work+urgent-home|TODO=\"NEXT\"." (neomacs-mcp-print match 200)))
   (require 'org-agenda)                 ; It cannot be loaded within the binding.
   (dlet ((org-agenda-skip-function-global nil))
     (org-map-entries function match)))

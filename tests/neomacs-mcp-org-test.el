@@ -98,6 +98,13 @@ Some text.
                    "tasks.org\n13: table costs\n[\"item\",\"cost\"]\n-\n[\"tea\",\"3\"]"))
     (should (equal (neomacs-mcp-org-test--read "table" :heading "Work")
                    "tasks.org\nNo tables."))
+    (dolist (match '("+work-home/NEXT" "/!NEXT" "ITEM={^No}&work|none" ":work:LEVEL>1/-TODO"))
+      (should (equal (neomacs-mcp-org-test--read "headings" :match match)
+                     "tasks.org\n9: ** NEXT Notes")))
+    (dolist (match '("" "work and home" "(work|home)" "TODO=NEXT" "work+"))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'org_read :buffer "~/tasks.org" :match match)
+       "no tags match"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read) "not in Org mode")
     (should-not (neomacs-mcp-test-person '(get-buffer "tasks.org")))))
 
