@@ -191,9 +191,9 @@ If there are several, LINE picks one."
 
 (defconst neomacs-mcp-org--match-regexp
   (rx-let ((braced (seq "{" (+ (not "}")) "}"))
-           (word (+ (or (any alnum "_@#%") (seq "\\" nonl))))
+           (name (+ (or (any alnum "_@#%") (seq "\\" nonl))))
            (value (or braced (seq ?\" (* (not ?\")) ?\") (seq (? "-") (+ (any digit ".e")))))
-           (term (or braced (seq word (? (** 1 2 (any "<=>!")) (? "*") value))))
+           (term (or braced (seq name (? (** 1 2 (any "<=>!")) (? "*") value))))
            (terms (seq (* (any "-+:")) term (* (+ (any "-+:&|")) term) (? ":"))))
     (rx bos (or terms (seq (? terms) "/" (? "!") (? terms))) eos))
   "Regexp for a tags match.  Org ignores whatever it cannot parse in one.")
