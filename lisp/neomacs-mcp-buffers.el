@@ -75,7 +75,8 @@ root of its project if it is only there."
   (let* ((non-essential t)              ; Tramp then opens no connection.
          (directory (buffer-local-value 'default-directory
                                         (neomacs-mcp-current-buffer)))
-         (plain (file-name-unquote path))
+         ;; `file-name-unquote' can autoload Tramp in a way that disables it.
+         (plain (if (string-prefix-p "/:/" path) (substring path 2) path))
          (near (expand-file-name (if (file-remote-p plain) path plain) directory)))
     (or (and (not (file-name-absolute-p path))
              (not (file-remote-p near))

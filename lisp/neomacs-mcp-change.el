@@ -117,6 +117,8 @@
                   :parts parts :diff diff
                   :bytes (apply #'+ (string-bytes diff)
                                 (mapcar #'neomacs-mcp-change--part-bytes parts)))))
+    (neomacs-mcp-tell-on-failure
+     (concat "This was done, and stays: " (neomacs-mcp-change-report change)))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-change--forget)
     (setq neomacs-mcp-change--all
           (cons change (cl-loop for old in neomacs-mcp-change--all

@@ -14,7 +14,6 @@
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-save)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -83,8 +82,6 @@ If SAVE, save those buffers then."
                             (cons buffer (neomacs-mcp-plan-edits edits))))
                         groups))
          (report (neomacs-mcp-change-report (neomacs-mcp-apply-plans plans))))
-    (neomacs-mcp-add-to-failure
-     (lambda () (concat "\nThe edits were made, and stay:\n" report)))
     (pcase-dolist (`(,buffer . ,hunks) plans)
       (with-current-buffer buffer (neomacs-mcp-tools-edit--settle-encoding hunks)))
     (string-join

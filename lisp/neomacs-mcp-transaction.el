@@ -80,13 +80,14 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
   "Make what the current buffer has recorded since START one undo step."
   (let ((tail (neomacs-mcp-transaction--start-tail start))
         (original (neomacs-mcp-transaction--start-undo-list start)))
-    (cond ((eq original t) (setq buffer-undo-list t))
-          ((atom buffer-undo-list))
+    ;; A list that took the place of ours is not ours to change.
+    (cond ((not (cl-loop for cell on buffer-undo-list thereis (eq cell tail))))
+          ((eq original t) (setq buffer-undo-list t))
           ((eq (neomacs-mcp-transaction--newest-entry) tail)
            (unless original (setq buffer-undo-list nil)))
           (t (let ((cell (neomacs-mcp-transaction--newest-entry)))
                ;; In place, since `undo-equiv-table' knows these cells.
-               (while (and (cdr cell) (not (eq (cdr cell) tail)))
+               (while (not (eq (cdr cell) tail))
                  (if (or (cadr cell) (eq (cddr cell) tail))
                      (setq cell (cdr cell))
                    (setcdr cell (cddr cell)))))
@@ -100,6 +101,13 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
                (and (consp buffer-undo-list) (neomacs-mcp-transaction--newest-entry))))))
 
 ;;;; Rolling back
+
+(defun neomacs-mcp-tell-on-failure (text)
+  "If a request is running and fails, add TEXT to all else that it says."
+  (when neomacs-mcp-current-request
+    (let ((earlier (neomacs-mcp-request-postscript neomacs-mcp-current-request)))
+      (neomacs-mcp-add-to-failure
+       (lambda () (concat (and earlier (funcall earlier)) "\n" text))))))
 
 (defun neomacs-mcp-transaction--restore-hooks (start)
   "Put back the change hooks of START.  Emacs clears one that does not return."
@@ -139,10 +147,8 @@ Parsers and language servers follow the text that way."
   "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."
   (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
   (let ((damages (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--damage)))
-    (when (and damages neomacs-mcp-current-request
-               (not (neomacs-mcp-request-postscript neomacs-mcp-current-request)))
-      (neomacs-mcp-add-to-failure
-       (lambda () "\nThe unfinished change to the text was taken back.")))
+    (when damages
+      (neomacs-mcp-tell-on-failure "The unfinished change to the text was taken back."))
     (unwind-protect
         (funcall interruptibly #'neomacs-mcp-transaction--announce
                  damages 'before-change-functions)

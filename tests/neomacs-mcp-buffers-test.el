@@ -92,6 +92,8 @@
 
 (ert-deftest neomacs-mcp-buffers-open-no-remote-connection ()
   (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-buffers-test--unread "/mock:localhost:/f" "")
+    (should (neomacs-mcp-test-person '(file-remote-p "/mock:localhost:/f")))
     ;; The method's program only leaves a file, to show that it ran.
     (neomacs-mcp-test-person
      '(require 'tramp)

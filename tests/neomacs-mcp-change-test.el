@@ -109,6 +109,31 @@
         (neomacs-mcp-test-undo report))
       (should (equal (neomacs-mcp-test-contents "b") text)))))
 
+(ert-deftest neomacs-mcp-change-is-named-when-the-call-fails-after-it ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "" '(add-hook 'neomacs-mcp-change-functions
+                                             (lambda (_) (y-or-n-p "Seen?"))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "b" '(:new "x"))
+                             "stays: change c1" "+x")))
+
+(ert-deftest neomacs-mcp-change-spares-an-undo-list-that-was-put-aside ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "a" '(undo-boundary) '(insert "b") '(undo-boundary))
+    (let* ((state '(buffer-local-value 'buffer-undo-list (get-buffer "b")))
+           (before (neomacs-mcp-test-person state)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-person
+        '(require 'neomacs-mcp-change) '(set-buffer "b")
+        '(neomacs-mcp-change-report
+          (neomacs-mcp-with-change nil
+            (let ((buffer-undo-list t))
+              (neomacs-mcp-change-include (current-buffer))
+              (insert "c")))))
+       "without undo records")
+      (should (equal (neomacs-mcp-test-person state) before))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'undo :change "c1")
+                               "without undo records"))))
+
 ;;;; Taking back
 
 (ert-deftest neomacs-mcp-undo-refuses-on-overlap ()

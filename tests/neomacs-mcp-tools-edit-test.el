@@ -243,7 +243,7 @@
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'edit :buffer file :save t
                                     :edits [(:old "old" :new "new")])
-       "deadline" "The edits were made" "change c1")
+       "deadline" "stays: change c1")
       (should (member (neomacs-mcp-test-read-file file) '("old\n" "new\n")))
       (should (equal (neomacs-mcp-test-contents file) "new\n")))))
 
