@@ -88,9 +88,8 @@ SHOWN are the buffers that were in windows before it."
     (if (equal text "") text (neomacs-mcp-redact text))))
 
 (neomacs-mcp-define-tool "neomacs_command" (destructive open-world)
-  "Run a command, keys or a keyboard macro. Prompts take answers in order; one \
-without an answer aborts, and comes back with its choices. Returns diff, point, \
-mark and messages."
+  "Run a command, keys or a keyboard macro. Prompts take answers in order; an \
+unanswered one aborts and comes back. Returns diff, point, mark and messages."
   ((name string "Command or named macro") (keys string "As for kbd: C-u M-q")
    (buffer string :required t)
    (prefix integer) (count integer :minimum 1 :absent 1)

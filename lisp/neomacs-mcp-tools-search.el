@@ -293,14 +293,14 @@ Make the buffer current, since its variables may say what to ignore."
                        (cadr err)))))
 
 (neomacs-mcp-define-tool "neomacs_search" (read-only)
-  "Find matching lines, as path:line:col: text. Unsaved text wins over the file. \
-Default scope: the buffer if given, else the project."
+  "Find lines; unsaved text wins over the file. Default scope: the buffer if \
+given, else the project."
   ((pattern string :required t)
    (regexp boolean "Emacs dialect: \\| \\( \\) \\b, no \\d")
    (scope (enum buffer buffers project))
    (buffer string) (glob string) (ignore-case boolean)
-   (context integer :minimum 0 :default 1)
-   (limit integer :minimum 1 :default 100))
+   (context integer :minimum 0 :maximum 99 :absent 1)
+   (limit integer :minimum 1 :absent 100))
   (let ((search (neomacs-mcp-tools-search--make-state
                  :regexp (neomacs-mcp-tools-search--check pattern regexp)
                  :ignore-case ignore-case :context context :limit limit

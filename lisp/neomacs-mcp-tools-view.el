@@ -206,16 +206,16 @@ next-error. Uses another window unless focus."
     (neomacs-mcp-tools-view--check-focus))
   (when (and (memq action '(tab-select tab-rename)) (not name))
     (neomacs-mcp-fail "Pass the tab's name as name."))
-  (select-frame (window-frame (if (active-minibuffer-window) (selected-window)
-                                (neomacs-mcp-current-window))))
   (pcase action
     ('close (delete-window window))
     ('close-others (delete-other-windows window))
     ('select (neomacs-mcp-tools-view--select window))
-    ('tab-new (tab-bar-new-tab) (when name (tab-bar-rename-tab name)))
-    ('tab-close (tab-bar-close-tab (neomacs-mcp-tools-view--tab name)))
-    ('tab-select (tab-bar-select-tab (neomacs-mcp-tools-view--tab name)))
-    ('tab-rename (tab-bar-rename-tab name))))
+    (_ (with-selected-frame (window-frame window)
+         (pcase action
+           ('tab-new (tab-bar-new-tab) (when name (tab-bar-rename-tab name)))
+           ('tab-close (tab-bar-close-tab (neomacs-mcp-tools-view--tab name)))
+           ('tab-select (tab-bar-select-tab (neomacs-mcp-tools-view--tab name)))
+           ('tab-rename (tab-bar-rename-tab name)))))))
 
 ;;;; Folds, marks and jumps
 
@@ -275,8 +275,8 @@ next-error. Uses another window unless focus."
     (format "Now at %s." (neomacs-mcp-place (marker-buffer marker) marker))))
 
 (neomacs-mcp-define-tool "neomacs_layout" (additive)
-  "Arrange windows (by number, as in context, or buffer) and tabs; fold a line \
-or, without one, all; set a mark or register; jump."
+  "Arrange windows (by number or buffer) and tabs; fold a line, or else all; \
+set a mark or register; jump."
   ((action (enum split-below split-right close close-others select resize
                  tab-new tab-close tab-select tab-rename fold unfold
                  set-mark set-register back forward)
