@@ -83,9 +83,12 @@ Each element is a cons of the map and a text."
 ;;;; Flattening
 
 (defun neomacs-mcp-keymaps--events (map)
-  "Return the events that MAP binds, and its ranges of characters as conses."
+  "Return the events that MAP binds, but no menus.  A range is a cons."
   (let ((events nil))
-    (map-keymap (lambda (event _) (push (if (consp event) (copy-tree event) event) events))
+    (map-keymap (lambda (event _)
+                  ;; In the menu of kills, the events are the kills themselves.
+                  (unless (or (stringp event) (memq event '(menu-bar tool-bar)))
+                    (push (copy-tree event) events)))
                 map)
     (delete-dups (nreverse events))))
 
@@ -97,8 +100,7 @@ OUTER has the maps that lead to it.  Menus are left out."
      (let* ((keys (vconcat prefix (list (or (car-safe event) event))))
             (binding (lookup-key map (substring keys -1))))
        (cond
-        ;; The events of the menu of kills are the kills themselves.
-        ((or (not binding) (stringp event) (memq event '(menu-bar tool-bar))) nil)
+        ((not binding) nil)
         ((and (keymapp binding) (not (autoloadp (indirect-function binding)))
               (not (memq binding outer)) (< (length outer) 6))
          (neomacs-mcp-flatten-keymap binding keys (cons binding outer)))

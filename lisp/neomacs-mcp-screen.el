@@ -14,6 +14,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
@@ -23,14 +24,14 @@
   "The function that takes secrets out of text, while a frame is rendered.")
 
 (defvar neomacs-mcp-screen--withheld nil
-  "What the rendering has withheld last, as a text, or nil.")
+  "Texts that name what the rendering has withheld.")
 
 (defun neomacs-mcp-screen--redact (text place)
   "Return TEXT, which is shown in PLACE, without secrets."
   (let ((safe (funcall neomacs-mcp-screen--redactor text)))
     (if (equal safe text)
         text
-      (setq neomacs-mcp-screen--withheld (concat "a secret in " place))
+      (push (concat "a secret in " place) neomacs-mcp-screen--withheld)
       safe)))
 
 ;;;; What is shown
@@ -69,7 +70,9 @@ A stretch is a space that keeps SPEC."
           (push (overlay-get overlay 'before-string) before))
         (when (= (overlay-end overlay) (point))
           (push (overlay-get overlay 'after-string) after))))
-    (mapconcat #'neomacs-mcp-screen--string (nconc after before) "")))
+    (let ((text (mapconcat #'neomacs-mcp-screen--string (nconc after before) "")))
+      ;; During a prompt, messages and completions are shown in this way.
+      (if (minibufferp) (neomacs-mcp-screen--redact text "the minibuffer") text))))
 
 (defun neomacs-mcp-screen--next-piece (window)
   "Move over some text that WINDOW shows in one way, and return what it shows."
@@ -165,6 +168,10 @@ WIDTH is that of the window."
 
 ;;;; Windows
 
+(defun neomacs-mcp-screen--width (window)
+  "Return the columns of WINDOW, without the border at its right."
+  (- (window-total-width window) (if (window-at-side-p window 'right) 0 1)))
+
 (defun neomacs-mcp-screen--truncated-p (window)
   "Return non-nil if WINDOW, which shows the current buffer, truncates lines."
   (or truncate-lines (> (window-hscroll window) 0)
@@ -172,7 +179,8 @@ WIDTH is that of the window."
 
 (defun neomacs-mcp-screen--rows (text window gutter most)
   "Return at most MOST rows or so for TEXT in WINDOW, after the string GUTTER."
-  (let ((width (max 2 (- (window-body-width window) (length gutter)
+  (let ((width (max 2 (- (min (window-body-width window) (neomacs-mcp-screen--width window))
+                         (length gutter)
                          (if (display-graphic-p (window-frame window)) 0 1))))
         (blank (make-string (length gutter) ?\s))
         (prefix (neomacs-mcp-screen--string
@@ -223,20 +231,19 @@ WIDTH is that of the window."
 (defun neomacs-mcp-screen--redacted-text (window height)
   "Return the HEIGHT lines that WINDOW shows of a log, if they need redacting.
 A secret may start above the window or end past its edge."
-  (let* ((start (neomacs-mcp-line-start (window-start window)))
+  (let* ((start (max (point-min) (neomacs-mcp-line-start (window-start window))))
          (from (max (point-min) (- start 10000)))
-         (end (save-excursion
-                (goto-char (max start (or (window-end window) start)))
-                (forward-line height)
-                (point)))
-         (text (buffer-substring-no-properties from end))
+         (end (max start (min (or (window-end window) start) (point-max))))
+         (count (max height (count-lines start end)))
+         (text (save-excursion
+                 (goto-char start)
+                 (forward-line count)
+                 (buffer-substring-no-properties from (point))))
          (above (seq-count (lambda (char) (eq char ?\n)) (buffer-substring from start)))
-         (shown (lambda (text)
-                  (seq-take (nthcdr above (split-string text "\n"))
-                            (max height (count-lines start (min end (window-end window)))))))
+         (shown (lambda (text) (seq-take (nthcdr above (split-string text "\n")) count)))
          (safe (funcall shown (funcall neomacs-mcp-screen--redactor text))))
     (unless (equal safe (funcall shown text))
-      (setq neomacs-mcp-screen--withheld (concat "a secret in " (string-trim (buffer-name))))
+      (push (concat "a secret in " (string-trim (buffer-name))) neomacs-mcp-screen--withheld)
       (mapconcat (lambda (line) (neomacs-mcp-shorten line 5000)) (seq-take safe height) "\n"))))
 
 (defun neomacs-mcp-screen--body (window height private)
@@ -245,8 +252,8 @@ A secret may start above the window or end past its edge."
                     (eq (window-frame window) (window-frame (minibuffer-window)))
                     (current-message)))
          (text (cond (private
-                      (setq neomacs-mcp-screen--withheld
-                            (concat "the private buffer " (string-trim (buffer-name))))
+                      (push (concat "the private buffer " (string-trim (buffer-name)))
+                            neomacs-mcp-screen--withheld)
                       "[private]")
                      (echo (neomacs-mcp-screen--redact (neomacs-mcp-screen--string echo)
                                                        "the echo area"))
@@ -267,12 +274,19 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
                width)))
     (neomacs-mcp-screen--pad text width (and (string-suffix-p "--" text) ?-))))
 
+(defun neomacs-mcp-screen--private-p (window)
+  "Return non-nil if what WINDOW shows is private.
+Searches, completions and hints quote the person's buffer in the minibuffer."
+  (or (neomacs-mcp-private-buffer-p (window-buffer window))
+      (and (window-minibuffer-p window)
+           (or (current-message) (active-minibuffer-window))
+           (neomacs-mcp-private-buffer-p (neomacs-mcp-current-buffer)))))
+
 (defun neomacs-mcp-screen--window (window)
   "Return the rows of WINDOW, each as wide as it is."
   (with-current-buffer (window-buffer window)
-    (let* ((private (neomacs-mcp-private-buffer-p (current-buffer)))
-           (border (if (window-at-side-p window 'right) "" "|"))
-           (width (- (window-total-width window) (length border)))
+    (let* ((private (neomacs-mcp-screen--private-p window))
+           (width (neomacs-mcp-screen--width window))
            (bar (lambda (variable pixels)
                   (when (> pixels 0)
                     (list (neomacs-mcp-screen--bar
@@ -286,14 +300,14 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
            (body (seq-take (nconc (neomacs-mcp-screen--body window height private)
                                   (make-list height ""))
                            height)))
-      (mapcar (lambda (row) (concat row border))
+      (mapcar (lambda (row) (neomacs-mcp-screen--pad row (window-total-width window) ?|))
               (nconc above
                      (mapcar (lambda (row) (neomacs-mcp-screen--pad (concat margin row) width))
                              body)
                      below)))))
 
 (defun neomacs-mcp-render-frame (frame)
-  "Return a cons of FRAME as text, and what was withheld from that or nil."
+  "Return a cons of FRAME as text, and texts that name what was withheld."
   (let ((neomacs-mcp-screen--redactor (neomacs-mcp-redactor))
         (neomacs-mcp-screen--withheld nil)
         (lines nil))

@@ -100,7 +100,7 @@ NAME-OF gives the variable of a map."
                (bound (key-binding keys t t))
                (remapped (and (symbolp bound) (command-remapping bound))))
     (list (format "%s in %s %s" (key-description typed) (buffer-name)
-                  (cond ((not bound) "is undefined")
+                  (cond ((not bound) (if rows "is cut short by a shorter key" "is undefined"))
                         ((keymapp bound) "is a prefix")
                         (t (concat "runs " (neomacs-mcp-binding-text (or remapped bound))))))
           (and rows (concat "Wins: " (car rows)))

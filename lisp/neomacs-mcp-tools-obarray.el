@@ -20,7 +20,7 @@
 
 (defcustom neomacs-mcp-obarray-tools nil
   "Whether each function that seems to take text is a tool of its own.
-That is many hundreds of tools, which not every client can cope with."
+That is hundreds of tools, which not every client can cope with."
   :type 'boolean
   :group 'neomacs-mcp
   :risky t)

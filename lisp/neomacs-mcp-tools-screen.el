@@ -69,13 +69,13 @@ mode line face %s"
               (neomacs-mcp-tools-screen--mode-line-faces window))))))
 
 (defun neomacs-mcp-tools-screen--png (frame withheld)
-  "Return the image of FRAME, unless WITHHELD names something private in it."
+  "Return the image of FRAME, unless the list WITHHELD names secrets in it."
   (cond ((not (neomacs-mcp-tools-screen--exportable-p frame))
          (neomacs-mcp-fail "A PNG needs a visible, graphical frame of an Emacs that \
 was built with Cairo.  Use format text, or neomacs_spawn with display xvfb."))
         (withheld
          (neomacs-mcp-fail "The frame shows %s, and a PNG cannot be redacted.  Use \
-format text." withheld))
+format text." (string-join (delete-dups withheld) " and ")))
         (t (neomacs-mcp-image (funcall (symbol-function 'x-export-frames) frame 'png)))))
 
 (defun neomacs-mcp-tools-screen--exportable-p (frame)

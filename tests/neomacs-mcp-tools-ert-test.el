@@ -47,6 +47,16 @@
       (neomacs-mcp-test-call-error 'ert :selector selector))
     (should-not (neomacs-mcp-test-person '(boundp 'was-run)))))
 
+(ert-deftest neomacs-mcp-ert-stops-a-busy-test ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-wait (not (eq (neomacs-mcp-test-person 'neomacs-mcp-survives-signals)
+                                    'unknown)))
+    (skip-unless (neomacs-mcp-test-person 'neomacs-mcp-survives-signals))
+    (neomacs-mcp-test-person '(require 'ert) '(eval '(ert-deftest busy () (while t))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :timeout 0.5)
+                             "deadline" "in the test busy")))
+
 (ert-deftest neomacs-mcp-ert-unsaved-tests-and-a-hang ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person

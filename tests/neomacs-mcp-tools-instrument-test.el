@@ -23,7 +23,7 @@
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person
      '(defun share (n) (/ 1 n)) '(defun hush (f &rest a) (ignore-errors (apply f a)))
-     '(advice-add 'share :around #'hush) '(setq before (symbol-function 'share)) nil)
+     '(setq before (symbol-function 'share)) '(advice-add 'share :around #'hush))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'describe :kind "function" :name "share")
                              "Advice, outermost first:\n  hush" ":around")
     (neomacs-mcp-tools-instrument-test--trace "share")
@@ -33,7 +33,9 @@
   <- share beneath its advice left after the error (arith-error)
 <- share returned nil")
     (neomacs-mcp-test-call 'instrument :action "untrace" :function "share")
-    (should (neomacs-mcp-test-person '(equal before (symbol-function 'share))))))
+    (should-not (neomacs-mcp-test-person '(share 0)))
+    (should (neomacs-mcp-test-person '(advice-remove 'share #'hush)
+                                     '(eq before (symbol-function 'share))))))
 
 (ert-deftest neomacs-mcp-instrument-restores-exactly ()
   (neomacs-mcp-test-with-editor ()

@@ -35,7 +35,7 @@
      '(local-set-key [remap kill-line] #'kill-whole-line))
     (neomacs-mcp-tools-keys-test--expect
      "C-f" "Wins: undo in an unnamed map (overlay at point)" "Shadowed: forward-char in global-map")
-    (neomacs-mcp-tools-keys-test--expect "C-x C-f" "Wins: yank" "at C-x already")
+    (neomacs-mcp-tools-keys-test--expect "C-x C-f" "cut short" "Wins: yank" "at C-x already")
     (neomacs-mcp-tools-keys-test--expect "DEL" "in lisp-mode-shared-map (inherited, major mode")
     (neomacs-mcp-tools-keys-test--expect "C-k" "runs kill-whole-line" "Remapped to: kill-whole")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :command "kill-whole-line")

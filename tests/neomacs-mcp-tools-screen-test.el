@@ -25,6 +25,7 @@ of spaces or dashes counts as one."
   (apply #'neomacs-mcp-test-person
          '(menu-bar-mode -1) '(delete-other-windows)
          '(switch-to-buffer (generate-new-buffer "scene"))
+         '(setq-local mode-line-misc-info nil) ; Its sign of agents comes and goes.
          `(,@forms (message "Ready in %s" (buffer-name)) (redraw-display)))
   (let* ((reply (neomacs-mcp-test-call 'screenshot :format "text"))
          (rows (neomacs-mcp-tools-screen-test--rows
@@ -40,7 +41,7 @@ of spaces or dashes counts as one."
     (neomacs-mcp-tools-screen-test--compare
      '(insert "* One\nhidden\n* Two\nshown " (propertize "gone" 'invisible 'outline)
               (propertize "old" 'display "new") "\n")
-     '(outline-mode) '(goto-char 1) '(outline-hide-subtree)
+     '(outline-minor-mode) '(goto-char 1) '(outline-hide-subtree)
      '(let ((overlay (make-overlay 16 19)))
         (overlay-put overlay 'before-string "<") (overlay-put overlay 'after-string ">\nnote")))
     (neomacs-mcp-tools-screen-test--compare
@@ -67,7 +68,13 @@ of spaces or dashes counts as one."
     (should-not (string-search "hunt" (neomacs-mcp-test-expect
                                        (neomacs-mcp-test-call 'screenshot)
                                        "[private]" "... [redacted]")))
-    (neomacs-mcp-test-person '(run-at-time 0 nil #'read-string "Password: " "hunter2") nil)
+    (neomacs-mcp-test-type "C-s hunt")
+    (neomacs-mcp-test-await-screen "I-search: hunt")
+    (should-not (string-search "hunt" (neomacs-mcp-test-call 'screenshot)))
+    (neomacs-mcp-test-type "RET")
+    (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'isearch-mode)))
+    (neomacs-mcp-test-person '(switch-to-buffer "*scratch*")
+                             '(run-at-time 0 nil #'read-string "Password: " "hunter2") nil)
     (neomacs-mcp-test-await-screen "Password: hunter2")
     (should-not (string-search "hunt" (neomacs-mcp-test-call 'screenshot)))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'screenshot :format "png") "graphical")
@@ -77,7 +84,10 @@ of spaces or dashes counts as one."
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-type "M-x abc")
     (neomacs-mcp-test-await-screen "M-x abc")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'screenshot) "\nM-x abc\n")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'screenshot) "\nM-x abc\n")
+    (neomacs-mcp-test-person '(message "token=hunter2"))
+    (neomacs-mcp-test-await-screen "hunter2")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'screenshot) "M-x abc [token=[redacted]]")))
 
 (defconst neomacs-mcp-tools-screen-test--dim-mode-line
   '(progn (defface dim '((t :foreground "#777777")) "Dim.")
@@ -96,7 +106,7 @@ of spaces or dashes counts as one."
                    "1.26:1, fails WCAG (AA needs 4.5:1): #777777 (dim) on #888888 (mode-line)"))))
 
 (ert-deftest neomacs-mcp-screenshot-png ()
-  (skip-unless (fboundp 'x-export-frames))
+  (skip-unless (and (featurep 'x) (fboundp 'x-export-frames)))
   (neomacs-mcp-test-with-editor ()
     (let* ((server (neomacs-mcp-test-own
                     (make-process :name "Xvfb" :connection-type 'pipe :sentinel #'ignore

@@ -58,24 +58,19 @@ def growing(editor: Editor, client: Client, scale: int) -> None:
 
     lisp = f'(dotimes (i {200 * scale}) (with-current-buffer (generate-new-buffer "b")'
     editor.person(f'{lisp} (setq buffer-file-name (format "%sp/d%d/f%d.c" "~/" (% i 50) i))))')
-    checks = "(let ((p (neomacs-mcp-private-file-predicate))) (dolist (b (buffer-list))"
-    compare(
-        f"privacy of {editor.person('(length (buffer-list))')} buffers",
-        partial(editor.person, f"{checks} (neomacs-mcp-private-buffer-p b p)))"),
-        {},
-    )
-    editor.person('(dolist (b (buffer-list)) (when (string-prefix-p "b" (buffer-name b)) (kill-buffer b)))')
+    compare(f"buffer_list, {200 * scale:,} more files", partial(client.call, "buffer_list"), {})
 
 
 def apropos(editor: Editor, client: Client) -> None:
     symbols = "(let ((count 0)) (mapatoms (lambda (_) (setq count (1+ count)))) count)"
+    command = '(save-window-excursion (apropos "frame.*size") nil)'
     for factor in (0, 9):
         more = factor * int(editor.person(symbols))
-        editor.person(f"(dotimes (i {more}) (fset (intern (format \"filler-%d\" i)) 'ignore))")
+        editor.person(f'(dotimes (i {more}) (fset (intern (format "filler-%d" i)) (quote car)))')
         compare(
             f"apropos, {int(editor.person(symbols)):,} symbols",
             partial(client.call, "apropos", pattern="frame.*size"),
-            {"apropos": partial(editor.person, '(save-window-excursion (apropos "frame.*size") nil)')},
+            {"apropos": partial(editor.person, command)},
             runs=5,
         )
 
