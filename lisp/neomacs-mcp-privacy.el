@@ -249,14 +249,17 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
                        "Echo Area" "server*" "code-conver" "URL-DEBUG*" "url cookies*"))))
   "Regexp for the names of buffers through which secrets pass.")
 
+(defun neomacs-mcp-secret-prompt-p (prompt)
+  "Return non-nil if the string PROMPT asks for a secret."
+  (let ((case-fold-search t))
+    (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\\|secret\
+\\|api.key\\|kill.ring" prompt)))
+
 (defun neomacs-mcp-privacy--password-prompt-p ()
   "Return non-nil if the current buffer, a minibuffer, reads a secret."
   (or (bound-and-true-p read-passwd-mode)
       (and (boundp 'read-passwd-map) (eq (current-local-map) read-passwd-map))
-      (let ((case-fold-search t))
-        (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\
-\\|secret\\|api.key\\|kill.ring"
-                        (buffer-substring (point-min) (minibuffer-prompt-end))))))
+      (neomacs-mcp-secret-prompt-p (buffer-substring (point-min) (minibuffer-prompt-end)))))
 
 (defun neomacs-mcp-privacy--private-help-p ()
   "Return non-nil if the current help buffer describes a private variable."

@@ -75,13 +75,30 @@
   "Return VALUE for the trace, unless it is SECRET."
   (if (and secret (not (booleanp value))) neomacs-mcp-redacted (neomacs-mcp-brief value)))
 
+(defun neomacs-mcp-tools-instrument--private-call-p (arguments)
+  "Return non-nil if the running call, which has ARGUMENTS, deals in secrets.
+It does if any function on the stack seems to, such as `read-passwd'."
+  (or (neomacs-mcp-private-buffer-p (current-buffer))
+      (let ((prompt (car arguments)))
+        (and (stringp prompt) (string-suffix-p ": " prompt)
+             (neomacs-mcp-secret-prompt-p prompt)))
+      (catch 'private
+        (mapbacktrace
+         (lambda (_evaluated function &rest _)
+           (when (and (symbolp function)
+                      (or (neomacs-mcp-secret-name-p (symbol-name function))
+                          (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\\|plstore-\\|[gs]etenv\
+\\|kill-\\(?:new\\|append\\)\\|current-kill\\|insert-for-yank\\|gui-\\)"
+                                          (symbol-name function))))
+             (throw 'private t)))))))
+
 (defun neomacs-mcp-tools-instrument--call (label secrets function arguments)
   "Call FUNCTION with ARGUMENTS, and trace that under LABEL.
-SECRETS is t, or a list that tells for each argument if it is secret."
-  (let ((all (eq secrets t)) (result nil))
+SECRETS is a list that tells for each argument if it is secret."
+  (let ((all nil) (result nil))
     (neomacs-mcp-tools-instrument--write
      (lambda ()
-       (setq all (or all (neomacs-mcp-private-buffer-p (current-buffer))))
+       (setq all (neomacs-mcp-tools-instrument--private-call-p arguments))
        (format "-> %s (%s)" label
                (mapconcat (lambda (argument)
                             (neomacs-mcp-tools-instrument--show argument (or all (pop secrets))))
@@ -105,16 +122,10 @@ SECRETS is t, or a list that tells for each argument if it is secret."
                      "a throw"))))))))
 
 (defun neomacs-mcp-tools-instrument--secrets (function)
-  "Return t if FUNCTION deals in secrets, or else which of its arguments do."
-  (or (and (or (neomacs-mcp-secret-name-p (symbol-name function))
-               (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\\|plstore-\\|[gs]etenv\
-\\|kill-\\(?:new\\|append\\)\\|current-kill\\|insert-for-yank\\|gui-\\)"
-                               (symbol-name function)))
-           t)
-      (let ((arguments (neomacs-mcp-arglist function)))
-        (mapcar (lambda (argument) (neomacs-mcp-secret-name-p (format "%s" argument)))
-                (and (proper-list-p arguments)
-                     (seq-difference arguments '(&optional &rest)))))))
+  "Return a list that tells for each argument of FUNCTION if it is a secret."
+  (let ((arguments (neomacs-mcp-arglist function)))
+    (mapcar (lambda (argument) (neomacs-mcp-secret-name-p (format "%s" argument)))
+            (and (proper-list-p arguments) (seq-difference arguments '(&optional &rest))))))
 
 (defun neomacs-mcp-tools-instrument--advise (function depth advice)
   "Put ADVICE around FUNCTION at DEPTH, and return a function that takes it off."
@@ -164,8 +175,8 @@ If it has advice, trace the calls beneath that too."
 Nothing is defined."
   (neomacs-mcp-widened
     (let ((start (car (neomacs-mcp-find-definition function 'defun))))
-      (pcase (when start
-               (goto-char start)
+      (pcase (when (and start (goto-char start)
+                        (looking-at-p "(\\(?:cl-\\)?def\\(?:un\\|subst\\)\\_>"))
                (dlet ((edebug-all-defs t) (edebug-all-forms nil))
                  (edebug-read-top-level-form)))
         (`(,(or 'defun 'defsubst 'cl-defun) ,(pred (eq function)) ,arguments . ,body)

@@ -66,6 +66,16 @@
       (should (< (length trace) 210000))
       (should-not (string-search "hunter2" trace)))))
 
+(ert-deftest neomacs-mcp-instrument-trace-misses-a-typed-password ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-person '(defun ask-for-password () (read-string "Word: "))
+                             '(defun sign-in () (interactive)
+                                     (ask-for-password) (read-string "PIN: ") (read-string "Name: ")))
+    (neomacs-mcp-tools-instrument-test--trace "read-string")
+    (neomacs-mcp-test-type "M-x sign-in RET hunter2 RET hunter2 RET me RET")
+    (neomacs-mcp-test-wait (string-search "returned \"me\"" (neomacs-mcp-tools-instrument-test--read)))
+    (should-not (string-search "hunter2" (neomacs-mcp-tools-instrument-test--read)))))
+
 (ert-deftest neomacs-mcp-instrument-edebug-stops-only-the-person ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-person
