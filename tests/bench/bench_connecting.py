@@ -25,6 +25,14 @@ def launch(editor: Editor, *arguments: str) -> None:
     client.process.kill()
 
 
+def fill_cache(editor: Editor) -> None:
+    """The first stand-in unpacks the Lisp, and compiles it in the background."""
+    first = editor.run([RELAY])
+    ask(first, LIST)
+    wait_for(lambda: all(file.with_suffix(".elc").exists() for file in editor.home.rglob("*.el")))
+    first.close()
+
+
 def launching() -> None:
     with Editor() as editor:
         compare(
@@ -34,13 +42,7 @@ def launching() -> None:
             runs=100,
         )
     with Editor(start=False) as editor:
-        # The first launch unpacks the Lisp, and compiles it in the background.
-        first = editor.run([RELAY])
-        ask(first, LIST)
-        wait_for(
-            lambda: all(file.with_suffix(".elc").exists() for file in editor.home.rglob("*.el"))
-        )
-        first.close()
+        fill_cache(editor)
         bare = partial(subprocess.run, [EMACS, "-Q", "--batch"], env=editor.env, check=True)
         compare(
             "Launch to tool list, stand-in",
@@ -52,6 +54,7 @@ def launching() -> None:
 
 def routing() -> None:
     with Editor(start=False) as host:
+        fill_cache(host)
         stand_in = host.run([RELAY])
         ask(stand_in, LIST)
         host.socket = host.person("(neomacs-mcp-start)").strip('"')
