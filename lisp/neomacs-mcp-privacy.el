@@ -7,6 +7,9 @@
 ;; The one place that decides which files, buffers, variables and strings stay
 ;; out of tools, resources, screenshots and the log.  It does not bind code
 ;; that an agent runs, such as that of `neomacs_eval'.
+;;
+;; Names are matched in lower case, and not under `case-fold-search': before
+;; Emacs 30, binding that takes time in proportion to the number of buffers.
 
 ;;; Code:
 
@@ -82,7 +85,7 @@ They also match the names of private variables and buffers."
              (pcase part
                ("**/" "\\(?:.*/\\)?") ("**" ".*") ("*" "[^/]*") ("?" "[^/]")
                (_ (regexp-quote part))))
-           (string-remove-suffix "/" glob) t t)
+           (downcase (string-remove-suffix "/" glob)) t t)
           "\\(?:/\\|\\'\\)"))
 
 (defun neomacs-mcp-privacy--true-name (file known)
@@ -162,8 +165,8 @@ remembers where links lead, so make a new one for each call of a tool."
          (configured (neomacs-mcp-privacy--configured-regexp known))
          (private-p
           (lambda (spelling)
-            (let ((name (neomacs-mcp-privacy--original spelling))
-                  (case-fold-search t)) ; Some file systems ignore case.
+            ;; Some file systems ignore case.
+            (let ((name (downcase (neomacs-mcp-privacy--original spelling))))
               (or (and configured (string-match-p configured name))
                   (and (string-match-p neomacs-mcp-privacy--usual-regexp name)
                        (not (string-match-p neomacs-mcp-privacy--harmless-regexp
@@ -209,14 +212,17 @@ remembers where links lead, so make a new one for each call of a tool."
 (defun neomacs-mcp-privacy--user-match-p (name)
   "Return non-nil if one of `neomacs-mcp-private-regexps' matches NAME."
   (when-let* ((regexps (default-value 'neomacs-mcp-private-regexps)))
-    (let ((case-fold-search nil))
-      (seq-some (lambda (regexp) (string-match-p regexp name)) regexps))))
+    (seq-some (lambda (regexp)
+                ;; The first match spares most names the binding.
+                (and (string-match-p regexp name)
+                     (let ((case-fold-search nil)) (string-match-p regexp name))))
+              regexps)))
 
 (defun neomacs-mcp-secret-name-p (name)
   "Return non-nil if NAME, of a variable, argument or function, suggests a secret."
-  (let ((case-fold-search t))
-    (or (and (string-match-p neomacs-mcp-privacy--secret-name-regexp name)
-             (not (string-match-p neomacs-mcp-privacy--harmless-name-regexp name)))
+  (let ((lower (downcase name)))
+    (or (and (string-match-p neomacs-mcp-privacy--secret-name-regexp lower)
+             (not (string-match-p neomacs-mcp-privacy--harmless-name-regexp lower)))
         (neomacs-mcp-privacy--user-match-p name))))
 
 (defun neomacs-mcp-private-variable-p (symbol &optional value)
@@ -244,9 +250,9 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
 (defconst neomacs-mcp-privacy--buffer-names
   (rx bos (or " plstore"
               (seq (? " ") "*"
-                   (or "epg" "Key*" "Keys*" "Select Keys" "tramp/" "debug tramp/"
-                       "plstore" "auth-source" "Password-Store" "Kill Ring" "Secrets*"
-                       "Echo Area" "server*" "code-conver" "URL-DEBUG*" "url cookies*"))))
+                   (or "epg" "key*" "keys*" "select keys" "tramp/" "debug tramp/"
+                       "plstore" "auth-source" "password-store" "kill ring" "secrets*"
+                       "echo area" "server*" "code-conver" "url-debug*" "url cookies*"))))
   "Regexp for the names of buffers through which secrets pass.")
 
 (defun neomacs-mcp-secret-prompt-p (prompt)
@@ -293,8 +299,7 @@ FILE-PREDICATE."
      ((memq major-mode '(dired-mode wdired-mode))
       (funcall (or file-predicate #'neomacs-mcp-private-file-p) default-directory))
      ((eq major-mode 'help-mode) (neomacs-mcp-privacy--private-help-p))
-     (t (let ((case-fold-search nil))
-          (string-match-p neomacs-mcp-privacy--buffer-names (buffer-name)))))))
+     (t (string-match-p neomacs-mcp-privacy--buffer-names (downcase (buffer-name)))))))
 
 (defconst neomacs-mcp-trace-buffer "*neomacs-mcp-trace*"
   "The name of the buffer that has the calls of traced functions.")
