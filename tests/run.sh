@@ -15,7 +15,7 @@ if ! command -v micromamba >/dev/null; then
     echo "This needs micromamba, to install Emacs 30 and Node.js from conda-forge" >&2
     exit 1
 fi
-install_debian emacs-nox emacs-el elpa-package-lint elpa-flycheck elpa-evil clangd git \
+install_debian emacs-nox emacs-el elpa-package-lint elpa-flycheck elpa-evil clangd git gcc perl \
     python3-venv ripgrep shellcheck procps xvfb xauth fonts-dejavu-core
 say "Installing under $tools"
 mkdir -p "$tools"
