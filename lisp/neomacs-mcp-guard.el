@@ -44,6 +44,9 @@ other call comes from the user's debug settings, and has no effect."
 
 (defun neomacs-mcp-guard--notice-signal (symbol data)
   "Keep the frames of the signal SYMBOL with DATA, in case nothing handles it."
+  ;; The watchdog's quit can overtake its call of the debugger.
+  (when (and (eq symbol 'quit) debug-on-event (>= (float-time) neomacs-mcp-deadline))
+    (neomacs-mcp-guard--stop))
   (neomacs-mcp-input-notice-signal data)
   (unless (or (eq symbol 'neomacs-mcp-error)
               ;; A handler that signals again hides where it started.

@@ -48,7 +48,7 @@
   (timeout nil :documentation "The seconds that each run of its Lisp has.")
   (finish #'identity :documentation "Makes the result of a handler's value.")
   (fail-function nil :documentation "Makes a result of a failure's text.")
-  (postscript nil :documentation "Returns text to add to a failure's.")
+  (postscripts nil :documentation "Functions for text to add to a failure's.")
   (wait nil :documentation "What it waits for, or t once that has come.")
   (progress nil :documentation "The last progress that was sent.")
   (cleanups nil :documentation "Functions to call at its end.")
@@ -145,9 +145,8 @@ first.  This is the place to end a process or remove a hook."
 
 (defun neomacs-mcp-request-fail (request text)
   "Answer REQUEST with the failure that TEXT describes."
-  (let ((postscript (neomacs-mcp-request-postscript request))
-        (fail (neomacs-mcp-request-fail-function request)))
-    (when postscript
+  (let ((fail (neomacs-mcp-request-fail-function request)))
+    (dolist (postscript (reverse (neomacs-mcp-request-postscripts request)))
       (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript)))))
     (if fail
         (neomacs-mcp-request-answer request (funcall fail text))
@@ -159,7 +158,7 @@ first.  This is the place to end a process or remove a hook."
 
 (defun neomacs-mcp-add-to-failure (function)
   "If the current request fails, append the text that FUNCTION returns."
-  (setf (neomacs-mcp-request-postscript neomacs-mcp-current-request) function))
+  (push function (neomacs-mcp-request-postscripts neomacs-mcp-current-request)))
 
 ;;;; Running
 

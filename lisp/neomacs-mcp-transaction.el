@@ -105,9 +105,7 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
 (defun neomacs-mcp-tell-on-failure (text)
   "If a request is running and fails, add TEXT to all else that it says."
   (when neomacs-mcp-current-request
-    (let ((earlier (neomacs-mcp-request-postscript neomacs-mcp-current-request)))
-      (neomacs-mcp-add-to-failure
-       (lambda () (concat (and earlier (funcall earlier)) "\n" text))))))
+    (neomacs-mcp-add-to-failure (lambda () (concat "\n" text)))))
 
 (defun neomacs-mcp-transaction--restore-hooks (start)
   "Put back the change hooks of START.  Emacs clears one that does not return."

@@ -70,6 +70,8 @@
             ("(call-process \"sh\" nil nil nil \"-c\" \"trap '' INT; exec sleep 600\")"
              "call-process(\"sh\"")
             ("(string-match \"\\\\(a*\\\\)*\\\\1b\" (make-string 60 ?a))" "string-match")
+            ("(let ((text (make-string 9000000 ?x))) (while t (upcase (concat text text))))"
+             "(while t")
             ("(unwind-protect (while t) (while t))" "(while t)")
             ("(unwind-protect (sleep-for 9) (while t))" "sleep-for")
             ("(unwind-protect (while t) (error \"In cleanup\"))" "(while t)")))
