@@ -17,7 +17,8 @@
 (defgroup neomacs-mcp nil
   "Let coding agents work in this editor."
   :group 'external
-  :prefix "neomacs-mcp-")
+  :prefix "neomacs-mcp-"
+  :load "neomacs-mcp-endpoint")
 
 ;; Options are read with `default-value', so that no file-local or
 ;; directory-local value ever counts.

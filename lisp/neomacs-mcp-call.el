@@ -22,17 +22,30 @@
 A function may call `neomacs-mcp-fail'.  It runs outside the guard, so it
 must be short and safe.")
 
+(defvar neomacs-mcp-call--listed nil
+  "What the last list of tools was made from, and its JSON: a cons.")
+
+(defun neomacs-mcp-call--describe (annotated tool)
+  "Return the entry of TOOL in the list, with its annotations if ANNOTATED."
+  `(:name ,(neomacs-mcp-tool-name tool)
+          :description ,(neomacs-mcp-tool-description tool)
+          :inputSchema ,(neomacs-mcp-tool-schema tool)
+          ,@(and annotated (list :annotations (neomacs-mcp-tool-annotations tool)))))
+
 (defun neomacs-mcp-call--list (request)
-  "Answer REQUEST with the tools."
-  (let ((annotated (neomacs-mcp-request-since-p request "2025-03-26")))
-    (neomacs-mcp-list-page
-     request :tools (neomacs-mcp-tools)
-     (lambda (tool)
-       `(:name ,(neomacs-mcp-tool-name tool)
-               :description ,(neomacs-mcp-tool-description tool)
-               :inputSchema ,(neomacs-mcp-tool-schema tool)
-               ,@(and annotated
-                      (list :annotations (neomacs-mcp-tool-annotations tool))))))))
+  "Answer REQUEST with the tools.  Every client starts with this, so it is kept."
+  (let* ((tools (neomacs-mcp-tools))
+         (annotated (neomacs-mcp-request-since-p request "2025-03-26"))
+         (source (list annotated (neomacs-mcp-request-modern request)
+                       (neomacs-mcp-param request "cursor") tools)))
+    (unless (equal source (car neomacs-mcp-call--listed))
+      (setq neomacs-mcp-call--listed
+            (cons source
+                  (neomacs-mcp-result-json
+                   request (neomacs-mcp-list-page
+                            request :tools tools
+                            (apply-partially #'neomacs-mcp-call--describe annotated))))))
+    (cdr neomacs-mcp-call--listed)))
 
 (defun neomacs-mcp-call--tool (name)
   "Return the tool NAME, or refuse the request."

@@ -37,8 +37,8 @@
 
 (defun neomacs-mcp-message--malformed (client id code message)
   "Return a request of CLIENT that gets the error CODE and MESSAGE under ID."
-  (neomacs-mcp-make-request :client client :refusal (list code message)
-                            :id (and (neomacs-mcp-message--id-p id) id)))
+  (neomacs-mcp-make-request client (and (neomacs-mcp-message--id-p id) id)
+                            nil nil (list code message)))
 
 (defun neomacs-mcp-message--over-long (client start end)
   "Return the request of CLIENT for an over-long line with START and END."
@@ -73,10 +73,9 @@
 That of a notification has neither an id nor a refusal."
   (let ((fault (neomacs-mcp-message--fault message)))
     (cond ((not fault)
-           (neomacs-mcp-make-request
-            :client client :id (gethash "id" message)
-            :method (gethash "method" message)
-            :params (neomacs-mcp-json-get message "params")))
+           (neomacs-mcp-make-request client (gethash "id" message)
+                                     (gethash "method" message)
+                                     (neomacs-mcp-json-get message "params")))
           ;; Answering an answer could go on for ever.
           ((and (hash-table-p message) (not (gethash "method" message))
                 (or (gethash "result" message) (gethash "error" message)))

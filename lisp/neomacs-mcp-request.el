@@ -35,8 +35,10 @@
   (answered nil :documentation "Whether it has been sent a reply.")
   (conversing nil :documentation "Whether it has written after a reply."))
 
-(cl-defstruct (neomacs-mcp-request (:constructor neomacs-mcp-make-request)
-                                   (:copier nil))
+(cl-defstruct (neomacs-mcp-request
+               (:constructor nil) (:copier nil)
+               (:constructor neomacs-mcp-make-request
+                             (client id method params &optional refusal)))
   "One request of a client."
   client id method params
   (refusal nil :documentation "The code and message for a malformed one.")
@@ -80,32 +82,34 @@ first.  This is the place to end a process or remove a hook."
     (mapc #'cancel-timer
           (neomacs-mcp-wait-timers (neomacs-mcp-request-wait request)))))
 
-(defun neomacs-mcp-request--envelope (request key json)
-  "Return the strings of a reply to REQUEST that has JSON under KEY."
+(defun neomacs-mcp-request--opening (request key)
+  "Return the text of a reply to REQUEST, up to the value of its member KEY."
   (let ((id (neomacs-mcp-request-id request))
         (version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
-    (list "{\"jsonrpc\":\"2.0\","
-          (cond ((integerp id) (format "\"id\":%d," id))
-                (id (concat "\"id\":" (neomacs-mcp-json-serialize id) ","))
-                ((and version (string< version "2025-11-25")) "\"id\":null,")
-                (t ""))
-          key json "}")))
+    (if id
+        (concat "{\"jsonrpc\":\"2.0\",\"id\":"
+                (if (integerp id) (number-to-string id) (neomacs-mcp-json-serialize id))
+                "," key)
+      (concat "{\"jsonrpc\":\"2.0\","
+              (and version (string< version "2025-11-25") "\"id\":null,")
+              key))))
 
-(defun neomacs-mcp-request--write (request reply)
-  "Write REPLY, a list of strings or nil, for REQUEST or for its batch."
-  (let ((client (neomacs-mcp-request-client request))
-        (batch (neomacs-mcp-request-batch request)))
+(defun neomacs-mcp-request--write (request key json)
+  "Reply to REQUEST with JSON under KEY, if any, or add that to its batch."
+  (let* ((client (neomacs-mcp-request-client request))
+         (batch (neomacs-mcp-request-batch request))
+         (reply (and json (list (neomacs-mcp-request--opening request key) json
+                                (if batch "}" "}\n")))))
     (when batch
       (when reply
         (push (apply #'concat reply) (cdr batch)))
       (setq reply (and (zerop (cl-decf (car batch)))
                        (cdr batch)
                        (list "[" (mapconcat #'identity (reverse (cdr batch)) ",")
-                             "]"))))
+                             "]\n"))))
     (when reply
       (setf (neomacs-mcp-client-answered client) t)
-      (neomacs-mcp-wire-write (neomacs-mcp-client-wire client)
-                              (nconc reply (list "\n"))))))
+      (neomacs-mcp-wire-write (neomacs-mcp-client-wire client) reply))))
 
 (defun neomacs-mcp-request--end (request outcome &optional key json)
   "End REQUEST in OUTCOME, unless it has ended.  Reply with JSON under KEY."
@@ -118,8 +122,7 @@ first.  This is the place to end a process or remove a hook."
               (neomacs-mcp-request-wait request) nil
               (neomacs-mcp-client-pending client)
               (delq request (neomacs-mcp-client-pending client)))
-        (neomacs-mcp-request--write
-         request (and json (neomacs-mcp-request--envelope request key json))))
+        (neomacs-mcp-request--write request key json))
       (dolist (cleanup (neomacs-mcp-request-cleanups request))
         (condition-case err
             (neomacs-mcp-guard (lambda () (funcall cleanup outcome)))
@@ -128,12 +131,17 @@ first.  This is the place to end a process or remove a hook."
       (when started
         (run-hook-with-args 'neomacs-mcp-request-end-functions request)))))
 
+(defun neomacs-mcp-result-json (request result)
+  "Return the JSON for RESULT, a plist, in a reply to REQUEST."
+  (let ((extra (neomacs-mcp-request-extra request)))
+    (neomacs-mcp-json-serialize (if extra (append result extra) result))))
+
 (defun neomacs-mcp-request-answer (request result)
-  "Answer REQUEST with RESULT, a plist."
+  "Answer REQUEST with RESULT, a plist or what `neomacs-mcp-result-json' made."
   (neomacs-mcp-request--end
-   request (if (eq (plist-get result :isError) t) 'error 'ok) "\"result\":"
-   (neomacs-mcp-json-serialize
-    (append result (neomacs-mcp-request-extra request)))))
+   request (if (and (consp result) (eq (plist-get result :isError) t)) 'error 'ok)
+   "\"result\":"
+   (if (stringp result) result (neomacs-mcp-result-json request result))))
 
 (defun neomacs-mcp-request-refuse (request code message &optional data)
   "Answer REQUEST with the JSON-RPC error CODE, MESSAGE and DATA."

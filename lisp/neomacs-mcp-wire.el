@@ -84,15 +84,17 @@ Past the limit only the ends of the line are kept, as two pieces."
         (size (neomacs-mcp-wire-size wire)))
     (setf (neomacs-mcp-wire-pieces wire) nil
           (neomacs-mcp-wire-size wire) 0)
-    (cond ((> size neomacs-mcp-max-line-bytes) (cons (car pieces) (cadr pieces)))
-          ((cdr pieces) (apply #'concat pieces))
-          (t piece))))
+    (if (> size neomacs-mcp-max-line-bytes)
+        (cons (car pieces) (cadr pieces))
+      (apply #'concat pieces))))
 
 (defun neomacs-mcp-wire--receive (wire chunk)
   "Take CHUNK, the next bytes that WIRE has read."
   (let ((start 0) end lines)
     (while (setq end (string-search "\n" chunk start))
-      (push (neomacs-mcp-wire--finish-line wire (substring chunk start end))
+      (push (if (neomacs-mcp-wire-pieces wire)
+                (neomacs-mcp-wire--finish-line wire (substring chunk start end))
+              (substring chunk start end))
             lines)
       (setq start (1+ end)))
     (when (< start (length chunk))
@@ -169,21 +171,30 @@ by `neomacs-mcp-wire-flush'."
     (setf (neomacs-mcp-wire-outbox wire)
           (nconc (nreverse strings) (neomacs-mcp-wire-outbox wire)))))
 
+(defun neomacs-mcp-wire--send-outbox (wire)
+  "Send the output of WIRE, and return nil if the socket fills up."
+  (let ((texts (nreverse (neomacs-mcp-wire-outbox wire))) (large nil) sent)
+    (dolist (text texts)
+      (when (> (string-bytes text) 32768) (setq large t)))
+    ;; One write is cheaper than several, but not than a large copy.
+    (unless large
+      (setq texts (list (apply #'concat texts))))
+    (while (and (setq sent (neomacs-mcp-wire--try-send (neomacs-mcp-wire-process wire)
+                                                       (pop texts)))
+                texts))
+    (setf (neomacs-mcp-wire-outbox wire) (nreverse texts))
+    sent))
+
 (defun neomacs-mcp-wire-flush (wire)
   "Send the output of WIRE: what fits now, and the rest from a timer."
   (when (or (neomacs-mcp-wire-outbox wire) (neomacs-mcp-wire-blocked wire))
     (neomacs-mcp-uninterrupted
-      (let ((text (apply #'concat (nreverse (neomacs-mcp-wire-outbox wire)))))
-        (setf (neomacs-mcp-wire-outbox wire) nil)
-        (pcase (condition-case nil
-                   (neomacs-mcp-wire--try-send (neomacs-mcp-wire-process wire)
-                                               text)
-                 (error 'gone))
-          ('gone (neomacs-mcp-wire-close wire))
-          ('nil (neomacs-mcp-wire--retry-later wire))
-          ((guard (neomacs-mcp-wire-blocked wire))
-           (setf (neomacs-mcp-wire-blocked wire) nil)
-           (funcall (neomacs-mcp-wire-on-change wire))))))))
+      (pcase (condition-case nil (neomacs-mcp-wire--send-outbox wire) (error 'gone))
+        ('gone (neomacs-mcp-wire-close wire))
+        ('nil (neomacs-mcp-wire--retry-later wire))
+        ((guard (neomacs-mcp-wire-blocked wire))
+         (setf (neomacs-mcp-wire-blocked wire) nil)
+         (funcall (neomacs-mcp-wire-on-change wire)))))))
 
 (provide 'neomacs-mcp-wire)
 ;;; neomacs-mcp-wire.el ends here

@@ -40,13 +40,6 @@
 (autoload 'neomacs-mcp-log "neomacs-mcp-ui-log" nil t)
 (autoload 'neomacs-mcp-pause "neomacs-mcp-ui-pause" nil t)
 
-(defconst neomacs-mcp--lisp-directory
-  (file-name-directory (or load-file-name buffer-file-name))
-  "The directory of this package.")
-
-(defvar neomacs-mcp--loaded nil
-  "Whether the parts that serve clients are loaded.")
-
 (defvar neomacs-mcp--outer-socket nil
   "The value that NEOMACS_MCP_SOCKET had before the endpoint started.")
 
@@ -54,18 +47,15 @@
 
 (defun neomacs-mcp-load ()
   "Load the parts that serve clients."
-  (unless neomacs-mcp--loaded
-    (require 'neomacs-mcp-session)
-    (require 'neomacs-mcp-call)
-    (dolist (file (directory-files neomacs-mcp--lisp-directory nil
-                                   "\\`neomacs-mcp-\\(tools\\|methods\\|ui\\)-.*\\.el\\'"))
-      (require (intern (file-name-base file))))
-    (setq neomacs-mcp--loaded t)))
+  (unless (featurep 'neomacs-mcp-endpoint)
+    ;; Collecting garbage on the way would double the time.
+    (let ((gc-cons-threshold most-positive-fixnum))
+      (save-match-data (require 'neomacs-mcp-endpoint)))))
 
 (defun neomacs-mcp--accept (process)
   "Serve the client at the other end of PROCESS."
   (set-process-filter process t)        ; Loading may wait, and input be read.
-  (save-match-data (neomacs-mcp-load))
+  (neomacs-mcp-load)
   (neomacs-mcp-session-accept process #'neomacs-mcp-dispatch))
 
 (defun neomacs-mcp--export (socket)
@@ -112,7 +102,7 @@ The directory must be yours and closed to others."
       (neomacs-mcp--export neomacs-mcp--outer-socket)
       (setq neomacs-mcp-mode nil)
       (neomacs-mcp-socket-close)
-      (when neomacs-mcp--loaded
+      (when (featurep 'neomacs-mcp-endpoint)
         (neomacs-mcp-session-end-all))
       (run-hooks 'neomacs-mcp-stop-hook))))
 
