@@ -107,16 +107,17 @@ git ls-files -z --others --exclude-standard -- %s; }" excluded excluded))
   (let* ((program (if (and (eq xref-search-program 'grep) (executable-find "rg"))
                       'ripgrep
                     xref-search-program))
-         (options `("-l" "-a" ,@(and ignore-case '("-i"))
-                    ,@(if (eq program 'ripgrep)
-                          '("--no-config" "--no-unicode")
-                        ;; Unlike ripgrep, it cannot look into UTF-16.
-                        '("-e" "^\377\376|^\376\377")))))
+         (options (concat "-l -a " (and ignore-case "-i ")
+                          (if (eq program 'ripgrep)
+                              "--no-config --no-unicode"
+                            ;; The others cannot look into UTF-16, so its BOM counts.
+                            "-e \"$(printf '^\\377\\376|^\\376\\377')\""))))
     (replace-regexp-in-string
      "<[CR]>"
      (lambda (field)
-       (neomacs-mcp-grep--words
-        (if (equal field "<C>") options (list sieve "--" null-device))))
+       (if (equal field "<C>")
+           options
+         (neomacs-mcp-grep--words (list sieve "--" null-device))))
      (or (alist-get program xref-search-program-alist)
          (neomacs-mcp-fail "The user's xref-search-program, %s, is not in \
 xref-search-program-alist." program))

@@ -67,20 +67,25 @@ Any read of it, from C too, calls the function and then reads again.")
                                                      (point-max))
                      "\n" "\n")))))
 
+(defun neomacs-mcp-input--key-code-prompt (start)
+  "Return the prompt of an interactive code in `this-command' that reads keys.
+The regexp START says where that code may be."
+  (let ((codes (and (commandp this-command t) (cadr (interactive-form this-command))))
+        (case-fold-search nil))
+    (save-match-data
+      (and (stringp codes)
+           (string-match (concat start "[*@^]*[ckK]\\(.*\\)") codes)
+           (match-string 1 codes)))))
+
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
-  (let ((codes (and (not prompt) (commandp this-command t)
-                    (cadr (interactive-form this-command)))))
-    (cond ((stringp prompt) (substring-no-properties prompt))
-          ((and (stringp codes)
-                (let ((case-fold-search nil))
-                  (string-match "^[*@^]*[ckK]\\(.*\\)" codes)))
-           (match-string 1 codes))
-          ;; Some readers of keys ask with `message'.
-          ((neomacs-mcp-call-messages)
-           (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
-          ((and this-command (symbolp this-command)) (format "[a key for %s]" this-command))
-          (t ""))))
+  (cond ((stringp prompt) (substring-no-properties prompt))
+        ((neomacs-mcp-input--key-code-prompt "^"))
+        ;; Some readers of keys ask with `message'.
+        ((neomacs-mcp-call-messages)
+         (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
+        ((and this-command (symbolp this-command)) (format "[a key for %s]" this-command))
+        (t "")))
 
 (defun neomacs-mcp-input--abandon (prompt &optional choices default misfit)
   "Leave the code that asks PROMPT, offering the strings CHOICES and DEFAULT.
@@ -158,7 +163,8 @@ CHOICES may be a function that returns them."
             (not (eq (key-binding (vconcat keys))
                      'read-char-from-minibuffer-insert-other))
             (concat keys))))
-    ((guard (eq minibuffer-history-variable 'yes-or-no-p-history))
+    ((guard (string-suffix-p (or (bound-and-true-p yes-or-no-prompt) "(yes or no) ")
+                             (minibuffer-prompt)))
      (neomacs-mcp-input--yes-or-no answer "yes" "no"))
     (_ answer)))
 
@@ -256,11 +262,23 @@ For an agent, do so without reading the input."
         ((arrayp executing-kbd-macro) nil)
         (t (let ((end (+ (float-time) seconds)) (typing nil))
              (while (progn
-                      (accept-process-output
-                       nil (max 0 (min 0.01 (- end (float-time)))))
+                      (neomacs-mcp-poll (max 0.0001 (min 0.01 (- end (float-time)))))
                       (setq typing (and (not noninteractive) (input-pending-p)))
                       (and (not typing) (< (float-time) end))))
              (not typing)))))
+
+(defun neomacs-mcp-input--call-dbus (call &rest arguments)
+  "Apply CALL to ARGUMENTS, letting it read events until its D-Bus reply comes.
+It puts back the keys that it meets, and those go on to the person's loop."
+  (if (not neomacs-mcp-input--barred)
+      (apply call arguments)
+    (let ((neomacs-mcp-input--barred nil)
+          (executing-kbd-macro nil)
+          (unread-command-events nil))
+      (unwind-protect (apply call arguments)
+        (set-default-toplevel-value
+         'unread-command-events (append (default-toplevel-value 'unread-command-events)
+                                        unread-command-events))))))
 
 (defun neomacs-mcp-input--bell-allowed-p (&rest _)
   "Return nil if `ding' would take an agent's code for a keyboard macro."
@@ -286,21 +304,26 @@ For an agent, do so without reading the input."
                           (key-description (this-single-command-keys)))))))
 
 (defun neomacs-mcp-input--extend-macro ()
-  "Keep the running macro from running out within the next command.
+  "Keep the running macro from running out within a command.  Return t.
 Its reads would then get no key at all, or from Emacs 30 on, the person's."
+  (let ((macro executing-kbd-macro))
+    (when (and (arrayp macro)
+               (not (eq (aref macro (1- (length macro))) neomacs-mcp-input--macro-end)))
+      (setq executing-kbd-macro
+            (vconcat (if (multibyte-string-p macro) macro (listify-key-sequence macro))
+                     (list neomacs-mcp-input--macro-end))))
+    t))
+
+(defun neomacs-mcp-input--start-command ()
+  "Prepare for a command of the running macro, which may be a nested one."
   (when (memq this-command '(nil undefined)) ; Emacs would only ring the bell.
     (throw 'neomacs-mcp-input--question
            (format "%s is undefined here.  Look keys up with neomacs_key_lookup."
                    (key-description (this-single-command-keys)))))
-  (when (and (arrayp executing-kbd-macro)
-             (not (eq (aref executing-kbd-macro (1- (length executing-kbd-macro)))
-                      neomacs-mcp-input--macro-end)))
-    (setq executing-kbd-macro (neomacs-mcp-input--extended executing-kbd-macro))))
-
-(defun neomacs-mcp-input--extended (macro)
-  "Return the keyboard MACRO with `neomacs-mcp-input--macro-end' after it."
-  (vconcat (if (multibyte-string-p macro) macro (listify-key-sequence macro))
-           (list neomacs-mcp-input--macro-end)))
+  ;; Neomacs does not see the extension, and would wait for the person here.
+  (when-let* ((prompt (neomacs-mcp-input--key-code-prompt "\\`")))
+    (neomacs-mcp-input--read-key prompt))
+  (neomacs-mcp-input--extend-macro))
 
 (defun neomacs-mcp-input--finish-macro ()
   "Let the running macro end, now that a command has, if it has no more keys."
@@ -328,12 +351,12 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
 (defun neomacs-mcp-run-keys (macro script)
   "Run the keyboard MACRO, under the guard.
 The prompts that it leaves open take the answers of SCRIPT in order."
-  (add-hook 'pre-command-hook #'neomacs-mcp-input--extend-macro -99)
+  (add-hook 'pre-command-hook #'neomacs-mcp-input--start-command -99)
   (add-hook 'post-command-hook #'neomacs-mcp-input--finish-macro 100)
   (unwind-protect
       (neomacs-mcp-call-with-script
-       script (lambda () (execute-kbd-macro (neomacs-mcp-input--extended macro))))
-    (remove-hook 'pre-command-hook #'neomacs-mcp-input--extend-macro)
+       script (lambda () (execute-kbd-macro macro 1 #'neomacs-mcp-input--extend-macro)))
+    (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
     (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)))
 
 ;;;; Setting the traps
@@ -346,6 +369,7 @@ The prompts that it leaves open take the answers of SCRIPT in order."
     (:before neomacs-mcp-input--pop-up x-popup-dialog x-popup-menu)
     (:before neomacs-mcp-input--recursive-edit recursive-edit)
     (:around neomacs-mcp-input--sit-for sit-for)
+    (:around neomacs-mcp-input--call-dbus dbus-call-method)
     (:before-while neomacs-mcp-input--bell-allowed-p ding))
   "Rows for `neomacs-mcp-advise-while-serving'.")
 

@@ -38,7 +38,7 @@
 (defun neomacs-mcp-keys--retype (keys)
   "Make KEYS, which the person has typed so far, `this-command-keys' again."
   (clear-this-command-keys t)
-  (let ((executing-kbd-macro keys) (executing-kbd-macro-index 0))
+  (let ((unread-command-events (mapcar (lambda (key) (cons t key)) keys)))
     (dotimes (_ (length keys))
       (read-event))))
 

@@ -40,11 +40,12 @@ for kbd." (error-message-string err))))))
 (defun neomacs-mcp-tools-command--run (command keys prefix script)
   "Run COMMAND, or else KEYS, once, with the numeric PREFIX.
 SCRIPT has the answers."
-  (let* ((first t)
+  (let* ((overriding-terminal-local-map `(keymap (neomacs-mcp-command . ,command)))
+         (first t)
          (start (lambda ()
                   (when first
-                    (setq first nil prefix-arg prefix)
-                    (when command
+                    (setq first nil prefix-arg prefix overriding-terminal-local-map nil)
+                    (when command       ; As for M-x, no keymap remaps it.
                       (setq this-command command real-this-command command))))))
     (add-hook 'pre-command-hook start -100)
     (unwind-protect (neomacs-mcp-run-keys (or keys [neomacs-mcp-command]) script)
@@ -103,9 +104,7 @@ unanswered one aborts and comes back. Returns diff, point, mark and messages."
          (target (neomacs-mcp-visit buffer))
          (script (neomacs-mcp-make-script :answers answers))
          (state nil))
-    (neomacs-mcp-add-to-failure
-     (lambda () (concat "\nAny change to text was taken back."
-                        (neomacs-mcp-tools-command--transcript script))))
+    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-command--transcript script)))
     (concat
      (neomacs-mcp-change-report
       (neomacs-mcp-tools-command--change
