@@ -36,7 +36,7 @@ def in_many_buffers(editor: Editor, client: Client, count: int) -> None:
     for index in range(count):
         editor.write(f"many/{index}.txt", LINE * 50)
     editor.person(
-        f"(dotimes (i {count}) (unless (get-buffer (format \"%d.txt\" i))"
+        f'(dotimes (i {count}) (unless (get-buffer (format "%d.txt" i))'
         '  (with-current-buffer (get-buffer-create (format "%d.txt" i))'
         '    (insert-file-contents (format "~/many/%d.txt" i) t))))'
     )
@@ -68,7 +68,11 @@ def in_project(editor: Editor, client: Client, count: int) -> None:
     editor.person(f'(find-file "~/{count}/part0/file1.py")')
     for name, ours, theirs in (
         ("text", {"pattern": "needle"}, "needle"),
-        ("regexp", {"pattern": r"\(needle\|pin\) = [0-9]+", "regexp": True}, "(needle|pin) = [0-9]+"),
+        (
+            "regexp",
+            {"pattern": r"\(needle\|pin\) = [0-9]+", "regexp": True},
+            "(needle|pin) = [0-9]+",
+        ),
     ):
         compare(
             f"search for {name}, project of {count:,} files",
