@@ -138,7 +138,9 @@ def reads(editor: Editor, client: Client, peer: Peer | None) -> None:
         assert client.call("buffer_read", buffer=f"{size}.txt", max_bytes=size).endswith(text)
         against = {}
         if peer:
-            code = f'(with-current-buffer "{size}.txt" (buffer-substring-no-properties 1 (point-max)))'
+            code = (
+                f'(with-current-buffer "{size}.txt" (buffer-substring-no-properties 1 (point-max)))'
+            )
             against["the peer"] = checked(peer.client, peer.line(code), "日本語".encode())
         compare(f"Read {label}", checked(client, line, "日本語".encode()), against, runs)
 

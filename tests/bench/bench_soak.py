@@ -23,7 +23,9 @@ STATE = """
 
 def mixed_line(client: Client, chance: random.Random, number: int) -> bytes:
     if chance.random() < 0.1:
-        return request(chance.choice(["ping", "tools/list", "resources/list", "no/such"]), {}, number)
+        return request(
+            chance.choice(["ping", "tools/list", "resources/list", "no/such"]), {}, number
+        )
     if chance.random() < 0.2:
         return client.line(chance.choice(["buffer_read", "buffer_list", "context"]), number)
     codes = ["(+ 1 2)", "(make-string 20000 ?x)", "(car 1)", "(read-key)", "(top-level)"]
