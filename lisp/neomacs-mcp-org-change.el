@@ -94,8 +94,6 @@ The user's hooks and capture targets may reach any Org file, open or not."
 (defun neomacs-mcp-org-change--save (home change)
   "Save the buffer HOME and the others of CHANGE, and return the reports.
 HOME goes first, so that an entry that has moved there is always in a file."
-  (neomacs-mcp-add-to-failure
-   (lambda () (concat "\nThis stays in the buffer: " (neomacs-mcp-change-report change))))
   (mapcar (lambda (buffer) (with-current-buffer buffer (neomacs-mcp-save)))
           (cons home (and change (remq home (neomacs-mcp-change-buffers change))))))
 
