@@ -25,6 +25,9 @@
 (defconst neomacs-mcp-build--step-chars 4000
   "About how much is parsed before the person may have a turn.")
 
+(defconst neomacs-mcp-build--step-lines 60
+  "The most lines in such a step, since each may be an error.")
+
 (defconst neomacs-mcp-build--line-chars 500
   "Where a line is cut for parsing, since some rules take quadratic time.")
 
@@ -37,6 +40,7 @@
   (taken 0 :documentation "How many bytes of output have become lines.")
   (lines nil :documentation "The lines that wait to be parsed.")
   (scanned 1 :documentation "The position before which all is in the findings.")
+  (directory nil :documentation "Where the command had gone by then, if anywhere.")
   (findings nil :documentation "A list of (FACE . TEXT), the last one first.")
   (failure nil :documentation "Why parsing was given up."))
 
@@ -56,14 +60,18 @@
               start next)))
     part))
 
-(defun neomacs-mcp-build--directory (position)
-  "Return the directory that the command was in when it wrote POSITION."
-  (let ((change (previous-single-property-change position 'compilation-directory)))
-    (expand-file-name
-     (or (and change (car (get-text-property (1- change) 'compilation-directory))) "."))))
+(defun neomacs-mcp-build--advance (build position)
+  "Mark BUILD as scanned up to POSITION, and note the command's directory there."
+  (let* ((limit (neomacs-mcp-build-scanned build))
+         (change (previous-single-property-change position 'compilation-directory nil limit)))
+    (when (> change limit)
+      (setf (neomacs-mcp-build-directory build)
+            (car (get-text-property (1- change) 'compilation-directory))))
+    (setf (neomacs-mcp-build-scanned build) position)))
 
-(defun neomacs-mcp-build--finding (start end)
-  "Return (FACE . TEXT) for the message on the lines from START to END, or nil."
+(defun neomacs-mcp-build--finding (start end directory)
+  "Return (FACE . TEXT) for the message on the lines from START to END, or nil.
+Its file name starts at DIRECTORY, unless that is nil."
   (when-let* ((file (neomacs-mcp-build--part
                      start end (list compilation-error-face compilation-warning-face))))
     (let* ((parts (delq nil (list file
@@ -78,9 +86,7 @@
                                  " "))
            (file-name-handler-alist nil))
       (cons (car file)
-            (concat (string-join (cons (expand-file-name
-                                        (car texts) (neomacs-mcp-build--directory start))
-                                       (cdr texts))
+            (concat (string-join (cons (expand-file-name (car texts) directory) (cdr texts))
                                  ":")
                     ": " (string-trim-left (string-remove-prefix place message)))))))
 
@@ -96,10 +102,12 @@
         (let ((start (line-beginning-position)))
           (goto-char (1- (next-single-property-change (point) 'compilation-message
                                                       nil end)))
-          (when-let* ((finding (neomacs-mcp-build--finding start (line-end-position))))
+          (neomacs-mcp-build--advance build start)
+          (when-let* ((finding (neomacs-mcp-build--finding
+                                start (line-end-position) (neomacs-mcp-build-directory build))))
             (push finding (neomacs-mcp-build-findings build)))))
       (forward-line))
-    (setf (neomacs-mcp-build-scanned build) end)))
+    (neomacs-mcp-build--advance build end)))
 
 (defun neomacs-mcp-build--summary (build)
   "Return the findings of BUILD as text, errors first, or nil for none."
@@ -130,9 +138,11 @@
         (widen)
         (goto-char (point-max))
         (let ((enough (+ (point) neomacs-mcp-build--step-chars))
+              (room neomacs-mcp-build--step-lines)
               (first (null (neomacs-mcp-build-findings build)))
               (inhibit-read-only t))
-          (while (and (neomacs-mcp-build-lines build) (< (point) enough))
+          (while (and (neomacs-mcp-build-lines build) (< (point) enough)
+                      (>= (cl-decf room) 0))
             (insert (neomacs-mcp-shorten (pop (neomacs-mcp-build-lines build))
                                          neomacs-mcp-build--line-chars)
                     "\n"))

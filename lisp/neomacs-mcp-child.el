@@ -98,28 +98,31 @@ PRIVACY is an alist of options and entries.  FAILURE is the init file's."
                                                           (default-value option))))))
   (neomacs-mcp-scratch-write ready (list neomacs-mcp-instance neomacs-mcp-socket failure)))
 
+(defun neomacs-mcp-child--start-up (config)
+  "Load CONFIG and run `after-init-hook'.  Return the first error's text, or nil."
+  (let* ((in-file (neomacs-mcp-child-failure
+                   (lambda ()
+                     (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
+                     (neomacs-mcp-child-load user-init-file))))
+         (in-hook (neomacs-mcp-child-failure #'neomacs-mcp-child-finish-init)))
+    (or in-file in-hook)))
+
 (defun neomacs-mcp-child-serve (ready privacy config survives-signals)
   "Become a spawned editor with CONFIG, if any, and say so in the file READY.
 PRIVACY and SURVIVES-SIGNALS come from the host."
-  (let ((directory (file-name-directory ready)))
-    (neomacs-mcp-child-isolate directory)
-    (setq neomacs-mcp-survives-signals survives-signals
-          user-emacs-directory directory))
-  (let ((failure
-         (when config
-           (let* ((in-file (neomacs-mcp-child-failure
-                            (lambda ()
-                              (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
-                              (neomacs-mcp-child-load user-init-file))))
-                  (in-hook (neomacs-mcp-child-failure #'neomacs-mcp-child-finish-init)))
-             (or in-file in-hook)))))
+  (setq neomacs-mcp-survives-signals survives-signals
+        user-emacs-directory (file-name-directory ready))
+  (neomacs-mcp-child-isolate user-emacs-directory)
+  (let ((failure (and config (neomacs-mcp-child--start-up config))))
     ;; Emacs itself goes on with the other hooks of a start.
     (run-at-time 0 nil (lambda ()
                          (let ((gc-cons-threshold most-positive-fixnum))
                            (require 'neomacs-mcp)
                            (neomacs-mcp-load))
                          (neomacs-mcp-start)
-                         (neomacs-mcp-child--announce ready privacy failure)))))
+                         (neomacs-mcp-child--announce ready privacy failure))))
+  (while noninteractive
+    (accept-process-output nil 0.01)))  ; A wait overlooks new timers.
 
 (defun neomacs-mcp-child-attach (ready privacy)
   "Have this daemon of the user's listen, and say so in the file READY.

@@ -42,8 +42,8 @@
 
 (defun neomacs-mcp-init--say (template &rest objects)
   "Print the line that TEMPLATE makes of OBJECTS, at once."
-  (send-string-to-terminal
-   (encode-coding-string (concat (apply #'format template objects) "\n") 'utf-8-unix)))
+  (let ((locale-coding-system 'utf-8-unix))
+    (message "%s" (apply #'format template objects))))
 
 ;;;; Probes
 

@@ -91,8 +91,7 @@
          (neomacs-mcp-probe--place '(1 . 1))
          (watch (lambda (read &optional stream)
                   ;; The first stream is the file's; others are of what it loads.
-                  (if (and (bufferp stream) (equal load-file-name file)
-                           (eq stream (setq source (or source stream))))
+                  (if (and (bufferp stream) (eq stream (setq source (or source stream))))
                       (with-current-buffer stream (neomacs-mcp-probe--read file read))
                     (funcall read stream)))))
     (add-function :around load-read-function watch)

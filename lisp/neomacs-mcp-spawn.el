@@ -182,9 +182,10 @@ finds the form.")))
   (neomacs-mcp-at-end (lambda (outcome)
                         (unless (eq outcome 'ok) (neomacs-mcp-spawn-end editor)))))
 
-(defun neomacs-mcp-spawn--launch (server command seconds)
+(defun neomacs-mcp-spawn--launch (server command seconds &optional instead)
   "Start an editor, or attach the daemon SERVER, and reply within SECONDS.
-COMMAND gets the file that the editor is to write, and returns the command."
+COMMAND gets the file that the editor is to write, and returns the command.
+If that exits before it gets to its task, the function INSTEAD takes over."
   (neomacs-mcp-spawn--make-room)
   (let ((editor (neomacs-mcp-spawn--make :server server))
         (ready (concat (neomacs-mcp-tether-directory) "ready"))
@@ -196,7 +197,11 @@ COMMAND gets the file that the editor is to write, and returns the command."
     (neomacs-mcp-defer-until
      (lambda () (or (neomacs-mcp-spawn--ready-p editor ready)
                     (not (process-live-p (neomacs-mcp-spawn-process editor)))))
-     (lambda () (neomacs-mcp-spawn--admit editor))
+     (lambda ()
+       ;; Once it has its task, an editor ends by a signal.
+       (if (and instead (eq (process-status (neomacs-mcp-spawn-process editor)) 'exit))
+           (funcall instead)
+         (neomacs-mcp-spawn--admit editor)))
      seconds
      (lambda ()
        (neomacs-mcp-spawn--fail
@@ -224,20 +229,22 @@ Without a key, any user of this machine could type into the editor."
 
 (defun neomacs-mcp-spawn-editor (config display seconds)
   "Start an editor, and reply with its identity within SECONDS.
-CONFIG is nil or from `neomacs-mcp-config'.  DISPLAY is `none', `inherit'
-or `xvfb'."
+CONFIG is nil or from `neomacs-mcp-config'.  DISPLAY is `none', `inherit',
+`xvfb', or `batch', since Neomacs cannot be a daemon without a display."
   (neomacs-mcp-spawn--launch
    nil
    (lambda (ready)
      (let* ((directory (file-name-directory ready))
             (command (neomacs-mcp-scratch-command
                       `(,@(if config '("-q" "--no-site-file" "--no-splash") '("-Q"))
-                        ,@(and (eq display 'none)
-                               (list (concat "--fg-daemon=" directory "server"))))
+                        ,@(pcase display
+                            ('none (list (concat "--fg-daemon=" directory "server")))
+                            ('batch '("--batch"))))
                       (neomacs-mcp-spawn--task ready 'neomacs-mcp-child-serve config
                                                neomacs-mcp-survives-signals))))
        (if (eq display 'xvfb) (neomacs-mcp-spawn--under-xvfb command directory) command)))
-   seconds))
+   seconds
+   (and (eq display 'none) (lambda () (neomacs-mcp-spawn-editor config 'batch seconds)))))
 
 (provide 'neomacs-mcp-spawn)
 ;;; neomacs-mcp-spawn.el ends here

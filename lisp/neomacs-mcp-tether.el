@@ -56,15 +56,14 @@ groups of their own are found through their parents.")
   "Forget PROCESS, which has ended and had DIRECTORY."
   (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
   ;; `delete-process', as at a deadline, kills the watcher with the group.
-  (when (and directory (eq (process-status process) 'signal)
-             (eql (process-exit-status process) 9))
-    (ignore-error file-error (delete-directory directory t))))
+  (when directory
+    (run-at-time 2 nil (lambda () (ignore-error file-error (delete-directory directory t))))))
 
 (defun neomacs-mcp-tether (command directory filter on-exit)
   "Start COMMAND, a list of strings, without input, and return its process.
 FILTER gets each piece of its output.  ON-EXIT gets the process when it
 has ended.  Whatever it leaves running is then ended too, and DIRECTORY,
-unless nil, is removed within a second."
+unless nil, is removed a second or two later."
   (let ((process
          (make-process
           :name "neomacs-mcp-child" :noquery t :connection-type 'pipe

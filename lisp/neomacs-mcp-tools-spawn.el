@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-route)
 (require 'neomacs-mcp-spawn)
 
 (defun neomacs-mcp-tools-spawn--check-display (display)
@@ -33,7 +34,10 @@ pass that instance to any tool. At most 4; ended after 30 idle minutes."
    (display (enum none inherit xvfb) "xvfb allows PNG screenshots")
    (attach string "Server name")
    (timeout number :absent 40))
-  (cond ((not attach)
+  (cond ((neomacs-mcp-routed-p)
+         (neomacs-mcp-fail "Calls could not reach an editor that this one starts.  Pass \
+the instance that neomacs_identity gives without arguments."))
+        ((not attach)
          (neomacs-mcp-tools-spawn--check-display (or display 'none))
          (neomacs-mcp-spawn-editor (and init (neomacs-mcp-config init)) (or display 'none)
                                    timeout))

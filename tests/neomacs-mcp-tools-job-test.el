@@ -65,6 +65,13 @@ OOPS own.txt at 9" neomacs-mcp-test-home neomacs-mcp-test-home))
 ~/w.c:1:1: warning: weak
 Output:\nw.c:1:1: warning: weak\nmake" "in f\n100%\n")))
 
+(ert-deftest neomacs-mcp-run-counts-thousands-of-errors-in-their-directory ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'run :command "echo \"make: Entering directory '/far'\"
+yes 'a.c:1: warning: w' | head -n 3000; echo 'b.c:2: error: e'")
+     "Errors: 1, warnings: 3000" "\n/far/b.c:2: error: e\n/far/a.c:1:" "[Cut: 2981 more]")))
+
 (ert-deftest neomacs-mcp-run-without-findings-leaves-no-buffer ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect

@@ -39,6 +39,7 @@
        "is private")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :instance id :command "echo $((6*7))")
                                id "42")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :instance id) "could not reach")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'identity) id "spawned")
       (should (equal (process-lines neomacs-mcp-test-relay "--print-socket")
                      (list (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor))))
@@ -129,6 +130,17 @@
         (neomacs-mcp-test-person '(neomacs-mcp-stop))
         (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket))))
         (should (process-live-p daemon))))))
+
+(ert-deftest neomacs-mcp-spawn-runs-in-batch-what-cannot-be-a-daemon ()
+  (neomacs-mcp-test-with-editor ()
+    (set-file-modes (neomacs-mcp-test-write-file
+                     "editor" "#!/bin/sh\ncase $2 in --fg-daemon*) exit 1; esac
+exec \"$EMACS\" \"$@\"")
+                    #o700)
+    (neomacs-mcp-test-person `(setq invocation-name ,(expand-file-name "editor")))
+    (should (equal (neomacs-mcp-tools-spawn-test--eval (neomacs-mcp-tools-spawn-test--spawn)
+                                                       "noninteractive")
+                   "t"))))
 
 (ert-deftest neomacs-mcp-spawn-says-why-it-has-no-display ()
   (neomacs-mcp-test-with-editor ()

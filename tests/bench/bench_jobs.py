@@ -57,6 +57,9 @@ def builds(editor: Editor, client: Client) -> None:
             {"the program alone": partial(alone, editor, ["sh", "-c", command])},
             runs,
         )
+    for count in (500, 5000):
+        errors = f"awk 'BEGIN {{ while (i++ < {count}) print \"f\" i \".c:1:1: error: x\" }}'"
+        compare(f"`run`, {count} errors", partial(client.call, "run", command=errors), {}, 3)
     job = job_id(client.call("run", command=build(10)))
     compare("`job`, a finished build", partial(client.call, "job", job=job), {}, 40)
     compare(
