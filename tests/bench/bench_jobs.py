@@ -2,8 +2,8 @@
 
 import json
 import os
-import re
 import subprocess
+import time
 from functools import partial
 
 from harness import (
@@ -58,7 +58,7 @@ def builds(editor: Editor, client: Client) -> None:
             runs,
         )
     for count in (500, 5000):
-        errors = f"awk 'BEGIN {{ while (i++ < {count}) print \"f\" i \".c:1:1: error: x\" }}'"
+        errors = f'awk \'BEGIN {{ while (i++ < {count}) print "f" i ".c:1:1: error: x" }}\''
         compare(f"`run`, {count} errors", partial(client.call, "run", command=errors), {}, 3)
     job = job_id(client.call("run", command=build(10)))
     compare("`job`, a finished build", partial(client.call, "job", job=job), {}, 40)
@@ -98,9 +98,10 @@ def init_files(editor: Editor, client: Client) -> None:
                 alone, editor, [EMACS, "--batch", "-f", "package-activate-all", *flags]
             )
             compare(f"`{tool}`, {count} forms", partial(client.call, tool), {name: baseline}, 3)
-        bisect = partial(client.call, "init_bisect", predicate="(= fill-column 7)")
-        probes = re.findall(r"Probes used: (\d+)", bisect())[0]
-        compare(f"`init_bisect`, {count} forms: {probes} probes", bisect, {}, 1)
+        start = time.perf_counter()
+        report = client.call("init_bisect", predicate="(= fill-column 7)")
+        took = milliseconds(time.perf_counter() - start)
+        row(f"`init_bisect`, {count} forms", f"{took} ms, {report.split()[-1]} probes")
 
 
 def spawning(editor: Editor, client: Client) -> None:
