@@ -109,7 +109,7 @@ git ls-files -z --others --exclude-standard -- %s; }" excluded excluded))
                     xref-search-program))
          (options (concat "-l -a " (and ignore-case "-i ")
                           (if (eq program 'ripgrep)
-                              "--no-config --no-unicode"
+                              "--no-config --no-unicode --no-ignore"
                             ;; The others cannot look into UTF-16, so its BOM counts.
                             "-e \"$(printf '^\\377\\376|^\\376\\377')\""))))
     (replace-regexp-in-string

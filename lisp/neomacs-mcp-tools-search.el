@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
+(require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
@@ -46,17 +47,19 @@
 
 ;;;; One text
 
-(defmacro neomacs-mcp-tools-search--matching (search &rest body)
-  "Run BODY with the rules of SEARCH for case and syntax, not the buffer's."
-  (declare (indent 1) (debug t))
-  `(let ((case-fold-search (neomacs-mcp-tools-search--ignore-case ,search))
-         (parse-sexp-lookup-properties nil)
-         (search-spaces-regexp nil)
-         (inhibit-field-text-motion t)
-         (selective-display nil))
-     (with-case-table (standard-case-table)
-       (with-syntax-table neomacs-mcp-tools-search--syntax
-         ,@body))))
+(defun neomacs-mcp-tools-search--matching (search function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS, with the rules of SEARCH for case and syntax."
+  (let ((fold (neomacs-mcp-tools-search--ignore-case search))
+        (parse-sexp-lookup-properties nil)
+        (search-spaces-regexp nil)
+        (inhibit-field-text-motion t))
+    (with-case-table (standard-case-table)
+      (with-syntax-table neomacs-mcp-tools-search--syntax
+        ;; Binding this variable takes a step for each buffer there is.
+        (if (eq case-fold-search fold)
+            (apply function arguments)
+          (let ((case-fold-search fold))
+            (apply function arguments)))))))
 
 (defun neomacs-mcp-tools-search--next (regexp)
   "Move to the next match of REGEXP within one line, and return non-nil if any."
@@ -98,7 +101,7 @@
                 (<= (cl-incf (neomacs-mcp-tools-search--count search))
                     (neomacs-mcp-tools-search--limit search)))
       (let* ((start (line-beginning-position))
-             (gap (count-lines after start))
+             (gap (neomacs-mcp-count-newlines after start))
              (trailing (if (zerop line) 0 (min gap context)))
              (leading (min (- gap trailing) context)))
         (save-excursion
@@ -126,8 +129,8 @@
       (push (format "CONFLICT: %s changed on disk too; its buffer was searched."
                     (neomacs-mcp-buffer-label))
             (neomacs-mcp-tools-search--notes search)))
-    (neomacs-mcp-tools-search--matching search
-      (neomacs-mcp-tools-search--scan search (neomacs-mcp-buffer-label)))))
+    (neomacs-mcp-tools-search--matching search #'neomacs-mcp-tools-search--scan
+                                        search (neomacs-mcp-buffer-label))))
 
 (defun neomacs-mcp-tools-search--buffer (search buffer)
   "Add the matches in BUFFER to SEARCH, unless it is private."
@@ -137,9 +140,9 @@
                (or (neomacs-mcp-disk-state)
                    (neomacs-mcp-widened
                      (goto-char (point-min))
-                     (neomacs-mcp-tools-search--matching search
-                       (re-search-forward (neomacs-mcp-tools-search--regexp search)
-                                          nil t)))))
+                     (neomacs-mcp-tools-search--matching
+                      search #'re-search-forward
+                      (neomacs-mcp-tools-search--regexp search) nil t))))
              (not (neomacs-mcp-private-buffer-p
                    buffer (neomacs-mcp-tools-search--private-p search))))
     (neomacs-mcp-tools-search--text search buffer)))
@@ -158,8 +161,8 @@ TRUE-NAME is its true name, unless it is reached through a link."
           (t (with-temp-buffer
                (ignore-error file-error (insert-file-contents file))
                (unless (search-forward "\0" nil t)
-                 (neomacs-mcp-tools-search--matching search
-                   (neomacs-mcp-tools-search--scan search file))))))))
+                 (neomacs-mcp-tools-search--matching
+                  search #'neomacs-mcp-tools-search--scan search file)))))))
 
 (defun neomacs-mcp-tools-search--glob-part (token)
   "Return the regexp for TOKEN, a wildcard or a character of a glob."
@@ -189,10 +192,21 @@ TRUE-NAME is its true name, unless it is reached through a link."
            (string-remove-prefix "./" (directory-file-name glob)))
           "\\(?:/\\|\\'\\)"))
 
-(defun neomacs-mcp-tools-search--wanted-p (search name)
-  "Return non-nil if the glob of SEARCH lets NAME through."
-  (let ((case-fold-search nil) (glob (neomacs-mcp-tools-search--glob search)))
-    (or (not glob) (string-match-p glob name))))
+(defun neomacs-mcp-tools-search--wanted (search items name)
+  "Return those ITEMS whose NAME, a function, the glob of SEARCH lets through."
+  (if-let* ((glob (neomacs-mcp-tools-search--glob search)))
+      (let ((case-fold-search nil))
+        (seq-filter (lambda (item) (string-match-p glob (funcall name item))) items))
+    items))
+
+(defun neomacs-mcp-tools-search--open-sources (search)
+  "Return the open buffers that SEARCH covers."
+  (neomacs-mcp-tools-search--wanted
+   search (seq-remove (lambda (buffer)
+                        (or (buffer-base-buffer buffer)
+                            (string-prefix-p " " (buffer-name buffer))))
+                      (buffer-list))
+   #'neomacs-mcp-buffer-label))
 
 (defun neomacs-mcp-tools-search--project-sources (search root names)
   "Return the sources of SEARCH under ROOT, in order.
@@ -211,10 +225,10 @@ NAMES are the files that may match, from ROOT."
                   ((or (gethash name sources) (buffer-modified-p buffer)
                        (not (file-exists-p file)))))
         (puthash name buffer sources)))
-    (mapcan (lambda (name)
-              (when (neomacs-mcp-tools-search--wanted-p search name)
-                (list (gethash name sources))))
-            (sort (hash-table-keys sources) #'string<))))
+    (mapcar (lambda (name) (gethash name sources))
+            (sort (neomacs-mcp-tools-search--wanted search (hash-table-keys sources)
+                                                    #'identity)
+                  #'string<))))
 
 ;;;; The whole
 
@@ -235,7 +249,9 @@ NAMES are the files that may match, from ROOT."
 (defun neomacs-mcp-tools-search--run (search sources)
   "Go on with SEARCH through SOURCES, and return its result or defer.
 A source is a buffer, or a cons of a file and its true name."
-  (let ((turn t))
+  (cl-letf (((default-value 'case-fold-search) ; Once, for all that share it.
+             (neomacs-mcp-tools-search--ignore-case search))
+            (turn t))
     (while (and sources turn)
       (pcase (pop sources)
         (`(,file . ,true-name) (neomacs-mcp-tools-search--file search file true-name))
@@ -319,12 +335,7 @@ buffer, or use scope buffers." (or buffer (buffer-name))))
                (push "Searched the open buffers: the user's is in no project."
                      (neomacs-mcp-tools-search--notes search)))
              (neomacs-mcp-tools-search--run
-              search (seq-filter (lambda (buffer)
-                                   (and (not (buffer-base-buffer buffer))
-                                        (not (string-prefix-p " " (buffer-name buffer)))
-                                        (neomacs-mcp-tools-search--wanted-p
-                                         search (neomacs-mcp-buffer-label buffer))))
-                                 (buffer-list)))))))
+              search (neomacs-mcp-tools-search--open-sources search))))))
 
 (provide 'neomacs-mcp-tools-search)
 ;;; neomacs-mcp-tools-search.el ends here

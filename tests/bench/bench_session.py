@@ -83,7 +83,7 @@ def in_project(editor: Editor, client: Client, count: int) -> None:
                     shell, f"{LIST_FILES} | xargs -0 rg -n '{theirs}'", root, editor
                 ),
             },
-            runs=5,
+            runs=3 if count > 5_000 else 9,
         )
 
 
