@@ -100,7 +100,7 @@ Return a list of (NAME ARGUMENTS RESULT)."
     (neomacs-mcp-promises-test--make-project)
     (neomacs-mcp-test-person
      '(progn (require 'flymake)
-             (defun all-is-well (report &rest _) (funcall report nil))
+             (fset 'all-is-well (lambda (report &rest _) (funcall report nil)))
              (setq-local flymake-diagnostic-functions '(all-is-well)
                          flymake-start-on-flymake-mode nil)
              (flymake-mode)
@@ -134,7 +134,7 @@ Return a list of (NAME ARGUMENTS RESULT)."
     (neomacs-mcp-test-person
      '(progn (setq neomacs-mcp-private-files '("~/project/private/"))
              (push "~/project/private/keys.org" org-agenda-files)
-             (defvar my-api-key "hunter2-variable")
+             (setq my-api-key "hunter2-variable")
              (kill-new "hunter2-kill")
              (message "Sent %s and %s with password=hunter2-message" my-api-key (getenv "MY_TOKEN"))
              (split-window-right)

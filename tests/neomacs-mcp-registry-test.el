@@ -87,13 +87,13 @@
 (ert-deftest neomacs-mcp-registry-bounds-any-result ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person
-     '(neomacs-mcp-register-tool "value" "Evaluates." '(:type "object")
+     '(neomacs-mcp-register-tool "Value" "Evaluates." '(:type "object")
                                  (lambda (arguments) (eval (read (gethash "f" arguments)) t)))
      nil)
     (dolist (form '("(current-buffer)" "'#1=(1 . #1#)" "'#1=(:a #1#)" "#1=[#1#]"
                     "(neomacs-mcp-image (make-string 9000000 0))"))
-      (should (neomacs-mcp-test-call-error "value" :f form)))
-    (let ((page (neomacs-mcp-test-call "value" :f "(concat (make-string 20000 ?é) \"END\")")))
+      (should (neomacs-mcp-test-call-error "Value" :f form)))
+    (let ((page (neomacs-mcp-test-call "Value" :f "(concat (make-string 20000 ?é) \"END\")")))
       (should (string-match "\\`\\(é+\\)\n\\[Cut.*buffer=\\([^ ]+\\) start=\\([0-9]+\\)" page))
       (should (equal (length (match-string 1 page)) 16384))
       (should (string-suffix-p

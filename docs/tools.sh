@@ -1,0 +1,9 @@
+#!/bin/sh
+# Writes tools.md from the declarations of the tools.
+set -eu
+cd "$(dirname "$0")/.."
+lisp=$(tests/compile.sh)
+home=$(mktemp -d)
+trap 'rm -rf "$home"' EXIT
+HOME=$home "${EMACS:-emacs}" -Q --batch -L "$lisp" -l tests/neomacs-mcp-reference.el \
+    -f neomacs-mcp-reference-print >docs/tools.md
