@@ -421,8 +421,9 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
   (unless neomacs-mcp-input--installed
     (neomacs-mcp-input--install))
   (unless neomacs-mcp-input--barred
-    (with-current-buffer (messages-buffer)
-      (set-marker neomacs-mcp-input--messages-start (point-max))))
+    ;; The position is clipped to the end, with no costly switch of buffers.
+    (set-marker neomacs-mcp-input--messages-start most-positive-fixnum
+                (messages-buffer)))
   (let* ((value nil)
          (echo (current-message))
          (question
