@@ -60,7 +60,8 @@ Any read of it, from C too, calls the function and then reads again.")
 
 (defun neomacs-mcp-call-messages ()
   "Return what the running call has logged with `message', or nil."
-  (when-let* ((log (marker-buffer neomacs-mcp-input--messages-start)))
+  (when-let* ((log (marker-buffer neomacs-mcp-input--messages-start))
+              ((<= neomacs-mcp-input--messages-start (buffer-size log))))
     (with-current-buffer log
       (when (< neomacs-mcp-input--messages-start (point-max))
         (string-trim (buffer-substring-no-properties neomacs-mcp-input--messages-start

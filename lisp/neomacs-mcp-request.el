@@ -21,8 +21,9 @@
 (require 'neomacs-mcp-wire)
 (eval-when-compile (require 'cl-lib))
 
+;; These are plain vectors: checking types at each access would be a tenth of a call.
 (cl-defstruct (neomacs-mcp-client (:constructor neomacs-mcp-make-client)
-                                  (:copier nil))
+                                  (:copier nil) (:type vector))
   "The state of one connection."
   wire
   (worker nil :documentation "The function that the scheduler calls.")
@@ -36,7 +37,7 @@
   (conversing nil :documentation "Whether it has written after a reply."))
 
 (cl-defstruct (neomacs-mcp-request
-               (:constructor nil) (:copier nil)
+               (:constructor nil) (:copier nil) (:type vector)
                (:constructor neomacs-mcp-make-request
                              (client id method params &optional refusal)))
   "One request of a client."

@@ -22,9 +22,8 @@
 (defun neomacs-mcp-tools-eval--blank-p (code start)
   "Return non-nil if CODE has only space and comments from START on."
   ;; The reader itself knows what is blank: then this is the first form.
-  (eq (ignore-errors
-        (car (read-from-string (concat (substring code start) "\n:end"))))
-      :end))
+  (equal (ignore-errors (read-from-string (concat (substring code start) "\n0")))
+         (cons 0 (+ (- (length code) start) 2))))
 
 (defun neomacs-mcp-read-forms (code)
   "Return the forms in the string CODE, or fail the call if it is malformed."
@@ -52,6 +51,15 @@
     (let ((head (neomacs-mcp-string-head text bytes)))
       (concat "\n" title ":\n" head (unless (eq head text) "\n[Cut.]")))))
 
+(defun neomacs-mcp-tools-eval--sections (output)
+  "Return the messages of the call, and the characters OUTPUT, last first."
+  (let ((messages (neomacs-mcp-call-messages)))
+    (when (or messages output)
+      (let ((bytes (neomacs-mcp-max-bytes)))
+        (concat (neomacs-mcp-tools-eval--section "Messages" messages (/ bytes 4))
+                (neomacs-mcp-tools-eval--section "Output" (concat (reverse output))
+                                                 bytes))))))
+
 (neomacs-mcp-define-tool "neomacs_eval" (destructive open-world)
   "Run Emacs Lisp forms with lexical binding. Returns the last value, then \
 messages and output, or an error with a backtrace. Holds the editor while it \
@@ -62,26 +70,19 @@ runs; prompts come back as errors."
   (ignore timeout)
   (let* ((forms (neomacs-mcp-read-forms code))
          (bytes (neomacs-mcp-max-bytes))
-         (room (1+ bytes))
-         (output nil)
-         (sections
-          (lambda ()
-            (concat (neomacs-mcp-tools-eval--section
-                     "Messages" (neomacs-mcp-call-messages) (/ bytes 4))
-                    (neomacs-mcp-tools-eval--section
-                     "Output" (and output (concat (reverse output))) bytes))))
+         (output (list (1+ bytes)))     ; The room that is left, and the output.
          (standard-output (lambda (char)
-                            (when (>= (setq room (1- room)) 0)
-                              (push char output)))))
+                            (when (>= (setcar output (1- (car output))) 0)
+                              (push char (cdr output))))))
     (when buffer
       (set-buffer (or (neomacs-mcp-find-buffer buffer) (neomacs-mcp-visit buffer)))
       (neomacs-mcp-refresh))
-    (neomacs-mcp-add-to-failure sections)
+    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-eval--sections (cdr output))))
     (neomacs-mcp-allow-gc)
-    (let ((value (eval (macroexp-progn forms) t)))
-      (neomacs-mcp-content
-       (concat (neomacs-mcp-print value bytes neomacs-mcp-tools-eval--cut-note)
-               (funcall sections))))))
+    (let ((text (neomacs-mcp-print (eval (macroexp-progn forms) t) bytes
+                                   neomacs-mcp-tools-eval--cut-note))
+          (sections (neomacs-mcp-tools-eval--sections (cdr output))))
+      (neomacs-mcp-content (if sections (concat text sections) text)))))
 
 (provide 'neomacs-mcp-tools-eval)
 ;;; neomacs-mcp-tools-eval.el ends here

@@ -20,7 +20,7 @@
   "How much of each end of an over-long line is kept.")
 
 (cl-defstruct (neomacs-mcp-wire (:constructor neomacs-mcp-wire--make)
-                                (:copier nil))
+                                (:copier nil) (:type vector))
   "One connection."
   process filter on-lines on-change
   (pieces nil :documentation "The unfinished line, last piece first.")
