@@ -119,6 +119,10 @@ Its file name starts at DIRECTORY, unless that is nil."
     (when-let* ((lines
                  `(,@(when-let* ((failure (neomacs-mcp-build-failure build)))
                        (list (concat "Not all output was parsed: " failure)))
+                   ,@(unless (neomacs-mcp-spool-whole-p
+                              (or (neomacs-mcp-job-size (neomacs-mcp-build-job build)) 0))
+                       '("The output was too long to parse all of it: there may be more \
+findings."))
                    ,@(and findings
                           (list (format "Errors: %d, warnings: %d%s" (length errors)
                                         (- (length findings) (length errors))

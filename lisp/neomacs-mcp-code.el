@@ -54,7 +54,7 @@
 
 (defun neomacs-mcp-code-check-symbol (name)
   "Fail the call unless the string NAME is one symbol in this buffer's syntax."
-  (unless (string-match-p "\\`\\(?:\\sw\\|\\s_\\)+\\'" name)
+  (unless (string-match-p "\\`\\(?:\\sw\\|\\s_\\)\\{1,1000\\}\\'" name)
     (neomacs-mcp-fail "%s is not a symbol in %s.  Pass a plain name."
                       (neomacs-mcp-print name 200) major-mode)))
 

@@ -13,7 +13,6 @@
 
 (require 'neomacs-mcp-base)
 
-(defvar ansi-color-control-seq-regexp)
 (declare-function comint-carriage-motion "comint")
 
 (defconst neomacs-mcp-spool--head-bytes (* 128 1024)
@@ -30,21 +29,29 @@
 
 (defconst neomacs-mcp-spool--script "
 spool=$1 blocks=$2; shift 2
-exit \"$(
-  {
-    { \"$@\" 2>&1 4>&-; echo $? >&4; } | {
-      PATH=$PATH:/usr/bin:/bin
-      ulimit -c 0; ulimit -f \"$blocks\"
-      tee \"$spool/output\" | {
-        LC_ALL=C grep -abE -A 3 -m 20000 >\"$spool/errors\" \\
-          '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
-        cat >/dev/null
-      }
-    } >/dev/null 2>&1 4>&-
-  } 4>&1
-)\""
+PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
+{
+  PATH=$PATH:/usr/bin:/bin
+  ulimit -c 0; ulimit -f \"$blocks\"
+  tee \"$spool/output\" | {
+    LC_ALL=C grep -abE -A 3 -m 20000 >\"$spool/errors\" \\
+      '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
+    cat >/dev/null
+  }
+} <\"$spool/pipe\" >/dev/null 2>&1 &
+drain=$!
+\"$@\" >\"$spool/pipe\" 2>&1
+status=$?
+{ PATH=$PATH:/usr/bin:/bin; sleep 2; kill $drain; } >/dev/null 2>&1 &
+wait $drain
+exit $status"
   "The script that runs a command into a spool, and exits as it does.
+A child that it leaves behind can hold the pipe open, so that wait is short.
 Make's changes of directory count as errors, since file names rest on them.")
+
+(defconst neomacs-mcp-spool--escape-regexp
+  "\e\\(?:\\[[0-?]*[ -/]*[@-~]\\|\\][^\a\e\n]*\a?\\|[ -/]*[0-~]\\)"
+  "Regexp for an escape sequence of ECMA-48, such as a color or a link.")
 
 (defun neomacs-mcp-spool-command (spool command)
   "Return a command that runs COMMAND with its output in the directory SPOOL."
@@ -101,9 +108,13 @@ Make's changes of directory count as errors, since file names rest on them.")
             (push (buffer-substring text (point)) lines))))
       (apply #'concat (nreverse lines)))))
 
+(defun neomacs-mcp-spool-whole-p (size)
+  "Return non-nil if all is kept of output that has SIZE bytes."
+  (<= size (+ neomacs-mcp-spool--head-bytes neomacs-mcp-spool--tail-bytes)))
+
 (defun neomacs-mcp-spool-digest (spool size)
   "Return the bytes that are kept of the first SIZE bytes in SPOOL."
-  (if (<= size (+ neomacs-mcp-spool--head-bytes neomacs-mcp-spool--tail-bytes))
+  (if (neomacs-mcp-spool-whole-p size)
       (neomacs-mcp-spool-read spool 0 size)
     (let* ((head (neomacs-mcp-spool-head spool 0))
            (tail (neomacs-mcp-spool-last
@@ -124,7 +135,7 @@ are kept]\n" (- end (length head)))
     (when (string-match-p "[\e\r\b]" bytes)
       (require 'comint)
       (goto-char (point-min))
-      (while (re-search-forward ansi-color-control-seq-regexp nil t)
+      (while (re-search-forward neomacs-mcp-spool--escape-regexp nil t)
         (replace-match ""))
       (comint-carriage-motion (point-min) (point-max)))
     (buffer-string)))

@@ -59,7 +59,11 @@
   "Return the ERT selector that TEXT stands for."
   (cond ((member text '(nil "t")) t)
         ((ert-test-boundp (intern-soft text)) (intern text))
-        ((not (string-match-p "\\`[(:\"]" text)) text)
+        ((not (string-match-p "\\`[(:\"]" text))
+         (unless (ignore-error invalid-regexp (always (string-match-p text "")))
+           (neomacs-mcp-fail "Nothing was run: the selector names no test, and is not an \
+Emacs regexp."))
+         text)
         (t (pcase (let ((read-circle nil)) (ignore-errors (read-from-string text)))
              (`(,(and (pred neomacs-mcp-tools-ert--data-p) selector)
                 . ,(pred (eql (length (string-trim-right text)))))
@@ -174,24 +178,24 @@ or another selector."))))
             failures)
       "\n\n"))))
 
-(defun neomacs-mcp-tools-ert--go-on (tests outcomes directory give-up)
-  "Run TESTS in DIRECTORY, one a turn until the time GIVE-UP, and then report.
-OUTCOMES are those so far, last first."
-  (if (or (not tests) (> (float-time) give-up))
-      (neomacs-mcp-tools-ert--report outcomes tests)
-    (neomacs-mcp-resume
-     (neomacs-mcp-defer)
+(defun neomacs-mcp-tools-ert--run (tests give-up)
+  "Run TESTS, one a turn until the time GIVE-UP, and then report."
+  (let ((directory default-directory) (outcomes nil))
+    (neomacs-mcp-add-to-failure
      (lambda ()
-       (neomacs-mcp-add-to-failure
-        (lambda ()
-          (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
-                  (neomacs-mcp-tools-ert--report outcomes (cdr tests)))))
-       (neomacs-mcp-progress nil (length outcomes) nil
-                             (symbol-name (ert-test-name (car tests))))
-       (let ((outcome (let ((default-directory directory))
-                        (neomacs-mcp-tools-ert--outcome (car tests)))))
-         (neomacs-mcp-tools-ert--go-on (cdr tests) (cons outcome outcomes)
-                                       directory give-up))))))
+       (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
+               (neomacs-mcp-tools-ert--report outcomes (cdr tests)))))
+    (named-let go-on ((count 0))
+      (if (or (not tests) (> (float-time) give-up))
+          (neomacs-mcp-tools-ert--report outcomes tests)
+        (neomacs-mcp-resume
+         (neomacs-mcp-defer)
+         (lambda ()
+           (neomacs-mcp-progress nil count nil (symbol-name (ert-test-name (car tests))))
+           (let ((default-directory directory))
+             (push (neomacs-mcp-tools-ert--outcome (car tests)) outcomes))
+           (pop tests)
+           (go-on (1+ count))))))))
 
 (neomacs-mcp-define-tool "neomacs_ert" (destructive open-world)
   "Run ERT tests in this editor. Returns a summary, and each failure with its \
@@ -202,8 +206,7 @@ condition and backtrace."
   (ignore timeout)
   (require 'ert)
   (let ((give-up (+ (float-time) neomacs-mcp-tools-ert--budget)))
-    (neomacs-mcp-tools-ert--go-on (neomacs-mcp-tools-ert--select selector load)
-                                  nil default-directory give-up)))
+    (neomacs-mcp-tools-ert--run (neomacs-mcp-tools-ert--select selector load) give-up)))
 
 (provide 'neomacs-mcp-tools-ert)
 ;;; neomacs-mcp-tools-ert.el ends here

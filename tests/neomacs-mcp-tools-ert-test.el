@@ -63,9 +63,12 @@
      `(find-file ,(neomacs-mcp-test-write-file "a-test.el" ""))
      '(insert "(ert-deftest a () (car 1)) (ert-deftest b () (sleep-for 600))
 (ert-deftest c () t)"))
-    (neomacs-mcp-test-expect
-     (neomacs-mcp-test-call-error 'ert :load "a-test.el" :timeout 2)
-     "deadline" "sleep-for(600)" "in the test b" "FAILED a" "1 were not run, from c on")
+    (should-not (string-search
+                 "in the test a"
+                 (neomacs-mcp-test-expect
+                  (neomacs-mcp-test-call-error 'ert :load "a-test.el" :timeout 2) "deadline"
+                  "sleep-for(600)" "in the test b" "FAILED a" "1 were not run, from c on")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :selector "[") "not an Emacs regexp")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector "c") "1 passed")))
 
 (provide 'neomacs-mcp-tools-ert-test)

@@ -51,7 +51,7 @@ echo $$ >parent; echo started; wait")
     (neomacs-mcp-test-write-file
      "log" (format "w.c:1:1: warning: weak\r
 make[1]: Entering directory '%ssub'
-b.c:2:3: error: below
+\e(B\e[m\e]8;;file:///b.c\e\\b.c\e]8;;\a:2:3: error: below
 b.c:2:3: note: no finding
 make[1]: Leaving directory '%ssub'
   File \"x.py\", line 7, in f
@@ -125,7 +125,8 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
       (neomacs-mcp-test-await-screen "typed")
       (neomacs-mcp-test-write-file "go" "")
       (let ((report (neomacs-mcp-test-text (neomacs-mcp-test-receive id))))
-        (neomacs-mcp-test-expect report "Errors: 2," "/deep.c:4:2: error: buried" "[Cut: 100")
+        (neomacs-mcp-test-expect report "Errors: 2," "/deep.c:4:2: error: buried" "[Cut: 100"
+                                 "there may be more")
         (should (string-suffix-p "error: last\n" report))
         (should (< (length (neomacs-mcp-test-expect
                             (neomacs-mcp-test-call 'job :job (neomacs-mcp-test-job-id report)
@@ -155,6 +156,13 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
       (dotimes (_ 2)
         (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job_cancel :job job) ": cancelled"))
       (neomacs-mcp-test-await-end pids))))
+
+(ert-deftest neomacs-mcp-job-ends-with-its-command-and-not-its-last-child ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'run :command "sleep 600 & echo $! >pid; echo last; exit 3")
+     ": exit 3 after" "Output:\nlast\n")
+    (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))))
 
 (ert-deftest neomacs-mcp-job-ends-with-the-editor ()
   (dolist (killed '(t nil))
