@@ -9,8 +9,8 @@
 ;;
 ;; Where no back end knows better, xref finds references with a search for the
 ;; symbol in the project's files of the same language.  Its own search blocks,
-;; and reads only the disk.  `neomacs-mcp-places-scan' does the same search in
-;; slices, and sees unsaved text.
+;; and reads only the disk.  `neomacs-mcp-places-scan' does the same search
+;; while the person types, and sees unsaved text.
 
 ;;; Code:
 
@@ -28,7 +28,7 @@
 (eval-when-compile (require 'subr-x))
 
 (declare-function find-library-name "find-func")
-(declare-function project-files "project")
+(declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
 (declare-function xref-backend-definitions "xref")
 (declare-function xref-file-location-column "xref")
 (declare-function xref-file-location-p "xref")
@@ -40,6 +40,10 @@
 
 (defconst neomacs-mcp-places--slice 0.01
   "Seconds of scanning after which the person gets a turn.")
+
+(defconst neomacs-mcp-places--no-file-regexp
+  "No such file\\|Is a directory\\|Permission denied\\|symbolic links"
+  "Regexp for a search program's complaint about a name that gives no text.")
 
 (defun neomacs-mcp-places--line-text ()
   "Return the line that starts at point, or the start of a long one."
@@ -212,43 +216,51 @@ Each entry is (POSITION NAME . PARENTS), with the nearest parent first."
          (own (list major-mode (and buffer-file-name (funcall kind buffer-file-name)))))
     (lambda (file) (member (funcall kind file) own))))
 
-(defun neomacs-mcp-places--sources ()
-  "Return the buffers and unopened files in this buffer's project and language.
-Outside a project, return the buffers in its directory."
+(defun neomacs-mcp-places--sources (home project files)
+  "Return the buffers in this language that belong to HOME, and unopened FILES.
+HOME is a true name: the root of this buffer's PROJECT, or else its directory."
+  (let ((kin-p (neomacs-mcp-places--kin-predicate))
+        (open (make-hash-table :test #'equal))
+        (buffers (list (or (buffer-base-buffer) (current-buffer)))))
+    (dolist (buffer (buffer-list))
+      (when-let* ((name (buffer-local-value 'buffer-file-truename buffer))
+                  (file (if (file-remote-p name) name (expand-file-name name))))
+        (puthash file t open)
+        (when (and (if project (string-prefix-p home file) (equal home (file-name-directory file)))
+                   (not (memq buffer buffers)) (funcall kin-p file))
+          (push buffer buffers))))
+    (nconc (nreverse buffers)
+           (seq-filter (lambda (file) (and (not (gethash file open)) (funcall kin-p file)))
+                       (mapcar (lambda (file) (concat home (string-remove-prefix "./" file)))
+                               (sort files #'string<))))))
+
+(defun neomacs-mcp-places--find-sources (text then)
+  "Go on with the call by giving THEN the buffers and files that may have TEXT."
   ;; Such a mode, a terminal's for one, must not be started on a copy.
   (when (or (eq (get major-mode 'mode-class) 'special)
             (not (or (neomacs-mcp-buffer-file) (derived-mode-p 'prog-mode))))
     (neomacs-mcp-fail "%s holds no code.  Pass a file of the project as buffer."
                       (buffer-name)))
   (let* ((root (neomacs-mcp-project-root default-directory))
-         (local (not (file-remote-p default-directory)))
-         (home (if local (file-truename (or root default-directory)) default-directory))
-         (kin-p (neomacs-mcp-places--kin-predicate))
-         (open (make-hash-table :test #'equal))
-         (buffers (list (or (buffer-base-buffer) (current-buffer)))))
-    (dolist (buffer (buffer-list))
-      (when-let* ((name (buffer-local-value 'buffer-file-truename buffer))
-                  (file (if (file-remote-p name) name (expand-file-name name))))
-        (puthash file t open)
-        (when (and (if root (string-prefix-p home file) (equal home (file-name-directory file)))
-                   (not (memq buffer buffers)) (funcall kin-p file))
-          (push buffer buffers))))
-    (nconc (nreverse buffers)
-           (when-let* ((project (and root (project-current nil home))))
-             (seq-filter (lambda (file) (and (not (gethash file open)) (funcall kin-p file)))
-                         (mapcar #'expand-file-name (project-files project)))))))
+         (home (if (file-remote-p default-directory)
+                   default-directory
+                 (file-truename (or root default-directory))))
+         (marker (neomacs-mcp-code-marker))
+         (go-on (lambda (files errors)
+                  (dolist (line (split-string errors "\n" t))
+                    (unless (string-match-p neomacs-mcp-places--no-file-regexp line)
+                      (neomacs-mcp-fail "The project's files could not be searched: %s"
+                                        (neomacs-mcp-shorten line 500))))
+                  (neomacs-mcp-code-at marker
+                    (funcall then (neomacs-mcp-places--sources home root files))))))
+    (if (not root)
+        (funcall go-on nil "")
+      (require 'neomacs-mcp-grep)
+      (neomacs-mcp-grep-files home (regexp-quote (seq-take text 200)) t go-on))))
 
-(defun neomacs-mcp-places--may-have-p (file text)
-  "Return nil if FILE surely lacks TEXT.  Most do, and this spares decoding them."
-  (or (string-match-p "[[:nonascii:]]" text)
-      (progn (insert-file-contents-literally file)
-             (prog1 (or (and (not (eobp)) (memq (get-byte) '(#xfe #xff))) ; UTF-16
-                        (search-forward text nil t))
-               (erase-buffer)))))
-
-(defun neomacs-mcp-places--insert (source text private-p)
+(defun neomacs-mcp-places--insert (source private-p)
   "Insert the text of SOURCE, a buffer or file, and return its label.
-Return nil if it is gone, surely lacks TEXT, or satisfies PRIVATE-P."
+Return nil if it is gone or satisfies PRIVATE-P."
   (if (bufferp source)
       (when (and (buffer-live-p source) (not (neomacs-mcp-private-buffer-p source private-p)))
         (insert (with-current-buffer source
@@ -259,20 +271,15 @@ Return nil if it is gone, surely lacks TEXT, or satisfies PRIVATE-P."
     ;; A link is a lock, leads out of the project, or repeats one of its files.
     (when-let* ((attributes (file-attributes source))
                 ((not (file-attribute-type attributes)))
-                ((file-readable-p source))
                 ((not (funcall private-p source source))))
       (when (> (file-attribute-size attributes) (* 1024 1024))
         (neomacs-mcp-check-file source))
-      (when (neomacs-mcp-places--may-have-p source text)
-        (insert-file-contents source)
-        source))))
+      (insert-file-contents source)
+      source)))
 
-(defun neomacs-mcp-places-scan (text function then)
-  "Call FUNCTION for each file of this project and language that has TEXT.
-It runs in a copy of the file, with this buffer's syntax, gets its label
-and returns a list.  Go on with the call by giving THEN all their members."
-  (let ((sources (neomacs-mcp-places--sources))
-        (private-p (neomacs-mcp-private-file-predicate))
+(defun neomacs-mcp-places--scan-sources (text function then sources)
+  "Do as `neomacs-mcp-places-scan' with TEXT, FUNCTION and THEN, over SOURCES."
+  (let ((private-p (neomacs-mcp-private-file-predicate))
         (syntax (syntax-table))
         (marker (neomacs-mcp-code-marker))
         (deadline (+ (float-time) (neomacs-mcp-code-patience)))
@@ -282,7 +289,7 @@ and returns a list.  Go on with the call by giving THEN all their members."
             (case-fold-search t))
         (while (and sources (< (float-time) pause))
           (with-temp-buffer
-            (when-let* ((label (neomacs-mcp-places--insert (pop sources) text private-p)))
+            (when-let* ((label (neomacs-mcp-places--insert (pop sources) private-p)))
               (set-syntax-table syntax)
               (goto-char (point-min))
               (when (save-excursion (search-forward text nil t))
@@ -293,6 +300,13 @@ and returns a list.  Go on with the call by giving THEN all their members."
              (neomacs-mcp-fail "The search had %d files to go after %s s.  Pass a \
 longer timeout." (length sources) (neomacs-mcp-code-patience)))
             (t (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (scan))))))))
+
+(defun neomacs-mcp-places-scan (text function then)
+  "Call FUNCTION for each file of this project and language that has TEXT.
+It runs in a copy of the file, with this buffer's syntax, gets its label
+and returns a list.  Go on with the call by giving THEN all their members."
+  (neomacs-mcp-places--find-sources
+   text (apply-partially #'neomacs-mcp-places--scan-sources text function then)))
 
 (defun neomacs-mcp-places-occurrences (symbol)
   "Return where the string SYMBOL starts as a whole symbol in the current buffer."

@@ -226,9 +226,12 @@ Nothing is defined."
 
 (defun neomacs-mcp-tools-instrument--add (kind name)
   "Put instrumentation of KIND, `trace' or `edebug', on the function NAME."
-  (let ((function (neomacs-mcp-symbol name #'functionp "function")))
-    (when (or (memq function '(apply funcall)) (string-prefix-p "neomacs-mcp-" name))
-      (neomacs-mcp-fail "Instrumenting relies on %s itself.  Pick a caller of it." name))
+  (let ((function (neomacs-mcp-symbol name #'fboundp "function")))
+    (cond ((not (functionp function))
+           (neomacs-mcp-fail "%s is a macro or special form.  Pick a function." name))
+          ((or (memq function '(apply funcall make-closure make-interpreted-closure))
+               (string-prefix-p "neomacs-mcp-" name))
+           (neomacs-mcp-fail "Instrumenting relies on %s itself.  Pick a caller of it." name)))
     (autoload-do-load (indirect-function function) function)
     (neomacs-mcp-tools-instrument--remove kind function)
     (push (cons (cons function kind)

@@ -102,8 +102,8 @@ and echo area as text. Both name each window's buffer and mode line faces."
 
 ;;;; Contrast
 
-(defun neomacs-mcp-tools-screen--color (given faces attribute frame)
-  "Return the colour GIVEN, or else ATTRIBUTE of FACES on FRAME.
+(defun neomacs-mcp-tools-screen--color (role given faces attribute frame)
+  "Return the colour for ROLE: GIVEN, or else ATTRIBUTE of FACES on FRAME.
 The result is a cons of its RGB values and a text that names it."
   (pcase-let* ((`(,color . ,origin)
                 (if given (list given) (neomacs-mcp-face-attribute faces attribute frame)))
@@ -112,7 +112,7 @@ The result is a cons of its RGB values and a text that names it."
           (given (neomacs-mcp-fail "%s is not a colour.  Use #rrggbb or a name such as \
 \"dark red\"." (neomacs-mcp-print given 80)))
           (t (neomacs-mcp-fail "The %s is %s, the terminal's own, which Emacs does not \
-know.  Pass foreground or background for it." (substring (symbol-name attribute) 1) color)))))
+know.  Pass it as %s." role color role)))))
 
 (neomacs-mcp-define-tool "neomacs_contrast" (read-only)
   "WCAG contrast ratio and level of two colours, or of a face as a buffer shows it."
@@ -128,9 +128,9 @@ know.  Pass foreground or background for it." (substring (symbol-name attribute)
                         (split-string (or face ""))))
          (inverse (car (neomacs-mcp-face-attribute faces :inverse-video frame)))
          (front (neomacs-mcp-tools-screen--color
-                 foreground faces (if inverse :background :foreground) frame))
+                 "foreground" foreground faces (if inverse :background :foreground) frame))
          (back (neomacs-mcp-tools-screen--color
-                background faces (if inverse :foreground :background) frame)))
+                "background" background faces (if inverse :foreground :background) frame)))
     (format "%s: %s on %s" (neomacs-mcp-contrast-text (car front) (car back))
             (cdr front) (cdr back))))
 
