@@ -106,11 +106,17 @@ Once JOB has ended, this stays the same."
           (if (neomacs-mcp-job--done-p job) (neomacs-mcp-job-status job) "running")
           (neomacs-mcp-job--seconds job) (neomacs-mcp-job-title job)))
 
-(defun neomacs-mcp-job--unsaved-line ()
-  "Return a line that names the files whose buffers are modified, or nil."
+(defun neomacs-mcp-job--among-p (file places)
+  "Return non-nil if FILE, which may be nil, is one of PLACES or below one."
+  (and file (not (file-remote-p file))
+       (seq-some (lambda (place) (or (file-equal-p file place) (file-in-directory-p file place)))
+                 places)))
+
+(defun neomacs-mcp-job--unsaved-line (places)
+  "Return a line that names the modified files at or below PLACES, or nil."
   (when-let* ((buffers (seq-filter (lambda (buffer)
-                                     (and (buffer-file-name buffer)
-                                          (buffer-modified-p buffer)
+                                     (and (buffer-modified-p buffer)
+                                          (neomacs-mcp-job--among-p (buffer-file-name buffer) places)
                                           (not (neomacs-mcp-private-buffer-p buffer))))
                                    (buffer-list))))
     (concat "The job does not see the unsaved changes in: "
@@ -219,8 +225,9 @@ or end one with neomacs_job_cancel.\n%s"
     (when (>= (length neomacs-mcp-job--jobs) neomacs-mcp-job--max-kept)
       (neomacs-mcp-job--forget (car (last done))))))
 
-(defun neomacs-mcp-job-start (title command)
+(defun neomacs-mcp-job-start (title inputs command)
   "Start a job called TITLE in `default-directory', and return it.
+INPUTS are the files and directories that it is likely to read.
 COMMAND is called with a private directory, and returns a list of strings.
 Unless the current call succeeds, nobody learns the id, so the job is ended."
   (neomacs-mcp-job--make-room)
@@ -231,7 +238,7 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
                              neomacs-mcp-instance)
                  :title (neomacs-mcp-shorten (string-replace "\n" " " title) 200)
                  :spool spool :started (float-time)
-                 :unsaved (neomacs-mcp-job--unsaved-line))))
+                 :unsaved (neomacs-mcp-job--unsaved-line inputs))))
       (setf (neomacs-mcp-job-process job)
             (neomacs-mcp-tether
              (neomacs-mcp-spool-command spool (funcall command spool)) spool #'ignore

@@ -45,13 +45,13 @@
 (defvar-local neomacs-mcp-lsp--lost nil
   "The server that died while it managed this buffer.")
 
-(defun neomacs-mcp-lsp--managing-server ()
+(defun neomacs-mcp-lsp-managing-server ()
   "Return the server with which Eglot manages the current buffer, or nil."
   (and (featurep 'eglot) (eglot-managed-p) (eglot-current-server)))
 
 (defun neomacs-mcp-lsp-serves-p (server)
   "Return non-nil if SERVER manages the current buffer."
-  (eq (neomacs-mcp-lsp--managing-server) server))
+  (eq (neomacs-mcp-lsp-managing-server) server))
 
 (defun neomacs-mcp-lsp-fail-dead (server)
   "Fail the call, because SERVER has died."
@@ -77,10 +77,10 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
                    (eq (process-status process) 'stop)))
             (process-list)))
 
-(defun neomacs-mcp-lsp--starting-p ()
-  "Return non-nil if a server for this buffer runs, but does not manage it yet."
-  (and buffer-file-name
-       (seq-some (lambda (process)
+(defun neomacs-mcp-lsp-starting-process ()
+  "Return the process of a server for this buffer that does not manage it yet."
+  (and buffer-file-name (not (neomacs-mcp-lsp-managing-server))
+       (seq-find (lambda (process)
                    (and (process-get process 'jsonrpc-connection)
                         (string-match-p (format "\\`EGLOT .*[( ]%s[ )]" major-mode)
                                         (process-name process))
@@ -94,8 +94,8 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
   "Return the Eglot server of the current buffer, or nil if it has none.
 Fail the call if that is starting, stopped or dead."
   (neomacs-mcp-lsp-watch)
-  (let ((server (neomacs-mcp-lsp--managing-server)))
-    (cond ((and (not server) (neomacs-mcp-lsp--starting-p))
+  (let ((server (neomacs-mcp-lsp-managing-server)))
+    (cond ((neomacs-mcp-lsp-starting-process)
            (neomacs-mcp-fail "No answer: the language server is slow to start.  Try \
 again in a while."))
           ((and (not server) neomacs-mcp-lsp--lost)

@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
@@ -82,6 +83,23 @@
                        rows)
                  "\n")))
 
+(defun neomacs-mcp-tools-diagnostics--unsaved (checks)
+  "Return a list of a line on unsaved text that the servers of CHECKS may miss.
+Most servers read a file from the disk when another file includes it."
+  (let* ((server-of (lambda (buffer)
+                      (and (buffer-live-p buffer)
+                           (with-current-buffer buffer (neomacs-mcp-lsp-managing-server)))))
+         (checked (mapcar #'neomacs-mcp-checkup-buffer checks))
+         (servers (delq nil (mapcar server-of checked))))
+    (when-let* ((unsaved
+                 (seq-filter (lambda (buffer)
+                               (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
+                                    (memq (funcall server-of buffer) servers)
+                                    (not (neomacs-mcp-private-buffer-p buffer))))
+                             (and servers (buffer-list)))))
+      (list (concat "In checking other files, the server may not see the unsaved changes in: "
+                    (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))))
+
 ;;;; Scopes
 
 (defun neomacs-mcp-tools-diagnostics--under-p (root file)
@@ -130,6 +148,7 @@ Language servers volunteer those."
         `(,@(mapcar (lambda (check) (neomacs-mcp-tools-diagnostics--report check severity))
                     checks)
           ,@(neomacs-mcp-tools-diagnostics--unopened root severity)
+          ,@(neomacs-mcp-tools-diagnostics--unsaved checks)
           ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
                                       neomacs-mcp-tools-diagnostics--no-checker)))
           "Files that are not open were not checked; pass one as buffer.")
@@ -141,7 +160,9 @@ Language servers volunteer those."
    (list buffer)
    (pcase-lambda (`(,check))
      (let ((text (neomacs-mcp-tools-diagnostics--report check severity)))
-       (if (neomacs-mcp-checkup-checkers check) text (neomacs-mcp-fail "%s" text))))))
+       (unless (neomacs-mcp-checkup-checkers check)
+         (neomacs-mcp-fail "%s" text))
+       (string-join (cons text (neomacs-mcp-tools-diagnostics--unsaved (list check))) "\n")))))
 
 (neomacs-mcp-define-tool "neomacs_diagnostics" (read-only)
   "Errors and warnings from Flymake, Flycheck and the language server. Waits \
@@ -152,7 +173,8 @@ until the present text, saved or not, is checked; says so if it is not."
    (timeout number))
   (ignore timeout)
   (pcase scope
-    ('buffer (neomacs-mcp-tools-diagnostics--one (neomacs-mcp-visit buffer) severity))
+    ('buffer (neomacs-mcp-with-server buffer
+               (neomacs-mcp-tools-diagnostics--one (current-buffer) severity)))
     ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
     ('project
      (with-current-buffer (neomacs-mcp-visit buffer t)

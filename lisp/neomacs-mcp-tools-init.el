@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-scratch)
+(require 'seq)
 
 (defun neomacs-mcp-tools-init--run (action file seconds wait &rest arguments)
   "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
@@ -23,6 +24,7 @@ A probe has SECONDS, by default 20.  ARGUMENTS are for the ACTION."
          (default-directory (expand-file-name "~/"))
          (job (neomacs-mcp-job-start
                (format "%s %s" action (plist-get config :file))
+               (seq-filter #'stringp config)
                (lambda (directory)
                  (neomacs-mcp-scratch-command
                   '("-Q" "--batch")

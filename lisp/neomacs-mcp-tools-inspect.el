@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-position)
@@ -194,7 +195,7 @@ definition, syntax nodes, faces, overlays and text properties."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-code-in buffer
+  (neomacs-mcp-with-server buffer
     (neomacs-mcp-code-go line column)
     (neomacs-mcp-lsp-call #'neomacs-mcp-tools-inspect--server-hover
                           #'neomacs-mcp-tools-inspect--report)))

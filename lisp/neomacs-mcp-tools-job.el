@@ -42,6 +42,7 @@ a long script in a file."))
                      `(,@compilation-environment "TERM=dumb" ,@process-environment)))
                 (neomacs-mcp-job-start
                  (format "%s (in %s)" (neomacs-mcp-shorten command 100) directory)
+                 (list (or (neomacs-mcp-project-root directory) directory))
                  (lambda (_) (list shell-file-name shell-command-switch command))))))
     (neomacs-mcp-build-watch job command)
     job))

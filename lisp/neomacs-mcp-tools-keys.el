@@ -69,7 +69,7 @@ If a function would decide that, return the function instead."
       keys)))
 
 (defun neomacs-mcp-tools-keys--rows (active keys name-of)
-  "Return a line for each binding of KEYS in ACTIVE, a map with its role.
+  "Return (LINE . BINDING) for each binding of KEYS in ACTIVE, a map with its role.
 The map's parents count too.  NAME-OF gives the variable of a map."
   (let ((map (car active)) (rows nil))
     (while map
@@ -77,17 +77,18 @@ The map's parents count too.  NAME-OF gives the variable of a map."
              (binding (neomacs-mcp-key-binding map reach))
              (parent (keymap-parent map)))
         (when (and binding (not (and parent (eq binding (lookup-key parent reach t)))))
-          (push (format "%s in %s (%s%s)%s" (neomacs-mcp-binding-text binding)
-                        (or (funcall name-of map) "an unnamed map")
-                        (if (eq map (car active)) "" "inherited, ") (cdr active)
-                        (if (eq reach keys) ""
-                          (format ", at %s already" (key-description reach))))
+          (push (cons (format "%s in %s (%s%s)%s" (neomacs-mcp-binding-text binding)
+                              (or (funcall name-of map) "an unnamed map")
+                              (if (eq map (car active)) "" "inherited, ") (cdr active)
+                              (if (eq reach keys) ""
+                                (format ", at %s already" (key-description reach))))
+                      binding)
                 rows))
         (setq map parent)))
     (nreverse rows)))
 
 (defun neomacs-mcp-tools-keys--all-rows (keys name-of)
-  "Return a line for each active binding of KEYS, strongest first.
+  "Return (LINE . BINDING) for each active binding of KEYS, strongest first.
 NAME-OF gives the variable of a map."
   (mapcan (lambda (active) (neomacs-mcp-tools-keys--rows active keys name-of))
           (neomacs-mcp-active-keymaps)))
@@ -103,11 +104,16 @@ NAME-OF gives the variable of a map."
                   (cond ((not bound) (if rows "is cut short by a shorter key" "is undefined"))
                         ((keymapp bound) "is a prefix")
                         (t (concat "runs " (neomacs-mcp-binding-text (or remapped bound))))))
-          (and rows (concat "Wins: " (car rows)))
-          (mapcar (lambda (row) (concat "Shadowed: " row)) (cdr rows))
+          (and rows (concat "Wins: " (caar rows)))
+          ;; Prefixes merge, down to the first binding that is none.
+          (let ((merged (keymapp (cdar rows))))
+            (mapcar (pcase-lambda (`(,line . ,binding))
+                      (setq merged (and merged (keymapp binding)))
+                      (concat (if merged "Merged with: " "Shadowed: ") line))
+                    (cdr rows)))
           (and remapped (concat "Remapped to: "
-                                (car (neomacs-mcp-tools-keys--all-rows
-                                      (vector 'remap bound) name-of))))
+                                (caar (neomacs-mcp-tools-keys--all-rows
+                                       (vector 'remap bound) name-of))))
           "Translation:" steps)))
 
 (defun neomacs-mcp-tools-keys--where (command)

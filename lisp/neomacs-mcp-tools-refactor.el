@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
@@ -370,11 +371,14 @@ one titled value. todo: comment value above line."
     (when (eq action 'format) (forward-line 0))
     (let ((start (and line (neomacs-mcp-code-marker)))
           (end (and line (neomacs-mcp-tools-refactor--end line column end-line))))
-      (pcase action
-        ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol)))
-        ('format (neomacs-mcp-tools-refactor--format start end))
-        ('code-action (neomacs-mcp-tools-refactor--code-action start end value))
-        ('todo (neomacs-mcp-tools-refactor--todo value))))))
+      (if (eq action 'todo)
+          (neomacs-mcp-tools-refactor--todo value)
+        (neomacs-mcp-ensure-server
+         (lambda ()
+           (pcase action
+             ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol)))
+             ('format (neomacs-mcp-tools-refactor--format start end))
+             ('code-action (neomacs-mcp-tools-refactor--code-action start end value)))))))))
 
 (provide 'neomacs-mcp-tools-refactor)
 ;;; neomacs-mcp-tools-refactor.el ends here

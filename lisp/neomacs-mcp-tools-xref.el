@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-registry)
@@ -26,9 +27,11 @@
   "[No language server (M-x eglot starts one): a search of the project's text.]"
   "The note on references that no back end has understood.")
 
-(defconst neomacs-mcp-tools-xref--by-imenu
-  "[From imenu: no language server answers this here (M-x eglot starts one).]"
-  "The note on definitions that no back end has found.")
+(defun neomacs-mcp-tools-xref--by-imenu ()
+  "Return the note on definitions that no back end has found."
+  (if (neomacs-mcp-lsp-managing-server)
+      "[From imenu: the language server does not answer this.]"
+    "[From imenu: there is no language server here (M-x eglot starts one).]"))
 
 (defun neomacs-mcp-tools-xref--backend ()
   "Return the xref back end of the current buffer, or nil if it has no data."
@@ -55,11 +58,13 @@
 
 (defun neomacs-mcp-tools-xref--outline-row (names line column)
   "Return the row for the imenu entry with NAMES, at LINE and COLUMN."
-  (format "%d:%d: %s%s" line column (mapconcat #'identity (reverse names) " > ")
-          (if-let* ((kind (and names (get-text-property 0 'breadcrumb-kind (car names))))
-                    ((not (member kind (cdr names)))))
-              (concat " (" kind ")")
-            "")))
+  (let ((kind (and names (get-text-property 0 'breadcrumb-kind (car names))))
+        (path (reverse names)))
+    ;; Eglot groups the flat list of some servers by kind.
+    (when (and (cdr path) (equal (car path) kind))
+      (pop path))
+    (format "%d:%d: %s%s" line column (string-join path " > ")
+            (if kind (concat " (" kind ")") ""))))
 
 (defun neomacs-mcp-tools-xref--outline (outline)
   "Return the text for OUTLINE, which is the current buffer's."
@@ -86,7 +91,7 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
       (neomacs-mcp-places-definitions
        query (lambda (name) (string-search (downcase query) (downcase name)))
        (lambda (places)
-         (neomacs-mcp-tools-xref--list places "symbols" neomacs-mcp-tools-xref--by-imenu))))))
+         (neomacs-mcp-tools-xref--list places "symbols" (neomacs-mcp-tools-xref--by-imenu)))))))
 
 (neomacs-mcp-define-tool "neomacs_symbols" (read-only)
   "Outline of a buffer or file; with query, matching definitions across its project."
@@ -94,7 +99,7 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
    (query string "Part of a name")
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-code-in buffer
+  (neomacs-mcp-with-server buffer
     (if (member query '(nil ""))
         (neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
                               #'neomacs-mcp-tools-xref--outline)
@@ -111,7 +116,7 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
        (if (and unplaced (not places))
            (neomacs-mcp-tools-xref--list unplaced "definitions")
          (neomacs-mcp-tools-xref--list places "definitions"
-                                       neomacs-mcp-tools-xref--by-imenu))))))
+                                       (neomacs-mcp-tools-xref--by-imenu)))))))
 
 (defun neomacs-mcp-tools-xref--loaded-definitions (symbol places)
   "Reply with PLACES, where Emacs has loaded SYMBOL from, if it is still there."
@@ -161,7 +166,7 @@ unsaved text included. Uses the buffer's language server if it has one."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-code-in buffer
+  (neomacs-mcp-with-server buffer
     (neomacs-mcp-code-go line column symbol)
     (neomacs-mcp-tools-xref--find what (and (not line) symbol))))
 

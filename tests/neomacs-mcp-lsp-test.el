@@ -55,7 +55,23 @@ The editor knows only its shell, so it cannot tell that from a slow one."
      "main.c" '(require 'eglot)
      '(setq eglot-sync-connect nil eglot-server-programs '((c-mode "sh" "-c" "cat >/dev/null")))
      '(ignore (call-interactively #'eglot)))
-    (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 50) "slow to start")))
+    (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 1) "slow to start")))
+
+(ert-deftest neomacs-mcp-lsp-starts-the-server-that-a-mode-hook-asks-for ()
+  (skip-unless (neomacs-mcp-test-code-eglot-p))
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project neomacs-mcp-test-code-c)
+    (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure))
+    (dolist (name '("main.c" "lib.h"))
+      (neomacs-mcp-test-call 'buffer_manage :action "open"
+                             :buffer (neomacs-mcp-test-code-file name)))
+    (neomacs-mcp-test-code-append "lib.h" "int more;\n")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c")
+                             "clean, checked by eglot" "unsaved changes in: lib.h")
+    (should-not (string-search "unsaved" (neomacs-mcp-test-code-call 'diagnostics "lib.h")))
+    (should (= 1 (neomacs-mcp-test-person
+                  '(seq-count (lambda (process) (process-get process 'jsonrpc-connection))
+                              (process-list)))))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-known-to-be-stopped ()
   (skip-unless (neomacs-mcp-test-code-eglot-p))

@@ -29,11 +29,12 @@ echo $$ >parent; echo started; wait")
   (neomacs-mcp-test-with-editor (:terminal t)
     (let ((source (neomacs-mcp-test-write-file
                    "my café/a.c" "int main(void) {\n  int idle;\n  return nope;\n}\n")))
-      (neomacs-mcp-test-person `(find-file ,source) '(insert "/* typed */"))
+      (neomacs-mcp-test-person '(find-file "~/elsewhere.c") '(insert "x")
+                               `(find-file ,source) '(insert "/* typed */"))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call 'run :command "cc -Wall -fdiagnostics-color=always -c a.c")
        ": exit 1 after" "Errors: 1, warnings: "
-       (format "*)\n%s:3:10: error: " source) (concat "unsaved changes in: " source))
+       (format "*)\n%s:3:10: error: " source) (concat "unsaved changes in: " source "\n"))
       (should (equal (neomacs-mcp-test-person
                       '(list (length (window-list)) (buffer-modified-p) (minibuffer-depth)))
                      '(1 t 0)))

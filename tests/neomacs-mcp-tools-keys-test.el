@@ -22,6 +22,8 @@
     (neomacs-mcp-tools-keys-test--expect
      "C-c C-c" "C-c C-c in work runs undo" "Wins: undo in thief-mode-map (minor mode thief-mode)"
      "Shadowed: compile in text-mode-map (major mode text-mode)")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :keys "C-c")
+                             "Merged with: a prefix in text-mode-map")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :command "compile")
                              "C-c C-c (shadowed: it runs undo)")
     (neomacs-mcp-test-expect

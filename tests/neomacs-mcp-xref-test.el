@@ -22,8 +22,11 @@
 (ert-deftest neomacs-mcp-xref-works-in-plain-lisp ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
-     `(,@neomacs-mcp-test-code-lisp "hush.el" "(defun pet-feed ())" "notes.md" "pet-feed")
+     `(,@neomacs-mcp-test-code-lisp "hush.el" "(defun pet-feed ())" "notes.md" "pet-feed"
+                                    "gone.el" "pet-feed")
      "use.el")
+    (should (zerop (call-process "git" nil nil nil "-C" (neomacs-mcp-test-code-file "") "add" ".")))
+    (delete-file (neomacs-mcp-test-code-file "gone.el"))
     (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("hush.el")))
     (neomacs-mcp-test-code-append "use.el" "(defun pet-walk () (pet-feed 2))\n")
     (neomacs-mcp-test-person '(switch-to-buffer "use.el") '(split-window)
@@ -57,7 +60,7 @@
     (pcase-dolist (`(,arguments ,part)
                    '(((:line 9) "no line 9") ((:line 1 :column 40) "no column 40")
                      ((:column 2) "Pass line") ((:line 2) "no symbol at 2:1")
-                     ((:line 1 :symbol "b") "no symbol b")
+                     ((:line 1 :symbol "b") "no symbol b") ((:symbol "a b") "not a symbol")
                      ((:line 1 :column 1 :symbol "a") "is not a")))
       (neomacs-mcp-test-expect
        (apply #'neomacs-mcp-test-call-error 'xref :buffer "a.c" :what "references" arguments)
