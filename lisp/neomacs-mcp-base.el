@@ -187,13 +187,30 @@ outside Unicode]" count))))
             value))
    (t value)))
 
+(defun neomacs-mcp-base--extra-bytes (value)
+  "Return how many more bytes than characters the strings in the JSON VALUE have."
+  (cond ((stringp value) (- (string-bytes value) (length value)))
+        ((hash-table-p value)
+         (let ((sum 0))
+           (maphash (lambda (name item)
+                      (setq sum (+ sum (neomacs-mcp-base--extra-bytes (vector name item)))))
+                    value)
+           sum))
+        ((consp (car-safe value))
+         (neomacs-mcp-base--extra-bytes (vconcat (mapcar #'cdr value))))
+        ((sequencep value) (apply #'+ (mapcar #'neomacs-mcp-base--extra-bytes value)))
+        (t 0)))
+
 (defun neomacs-mcp-json-serialize (value)
   "Return VALUE as JSON to send: characters before Emacs 30, then bytes.
 What JSON cannot hold, such as a raw byte, is replaced."
-  (condition-case nil
-      (json-serialize value)
-    (wrong-type-argument
-     (json-serialize (neomacs-mcp-base--to-unicode value)))))
+  (let ((json (ignore-error wrong-type-argument (json-serialize value))))
+    ;; Before Emacs 30, raw bytes that happen to be UTF-8 become characters.
+    (if (and json (or (= (string-bytes json) (length json))
+                      (= (neomacs-mcp-base--extra-bytes json)
+                         (neomacs-mcp-base--extra-bytes value))))
+        json
+      (json-serialize (neomacs-mcp-base--to-unicode value)))))
 
 (defun neomacs-mcp-json-text (value)
   "Return VALUE as JSON in a string of characters."

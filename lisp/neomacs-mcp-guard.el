@@ -24,28 +24,45 @@
 (defvar neomacs-mcp-guard--stopped-at nil
   "The frames at which the running call was first stopped.")
 
+(defvar neomacs-mcp-guard--stops 0
+  "How often the running call has been stopped.")
+
+(defvar neomacs-mcp-guard--spared nil
+  "The timers and processes that the running call has not made.")
+
 ;;;; Stopping
 
 (defun neomacs-mcp-guard--stop ()
   "Leave the running call from wherever it is."
   (neomacs-mcp-uninterrupted
-    (setq quit-flag nil debug-on-next-call nil)
+    (setq quit-flag nil debug-on-next-call nil
+          neomacs-mcp-guard--stops (1+ neomacs-mcp-guard--stops))
     (unless neomacs-mcp-guard--stopped-at
       (setq neomacs-mcp-guard--stopped-at (backtrace-frames))))
   (throw 'neomacs-mcp-guard--stopped 'stopped))
 
-(defun neomacs-mcp-guard--debugger (cause &rest arguments)
-  "Stand in for the debugger, which Emacs calls with CAUSE and ARGUMENTS.
+(defun neomacs-mcp-guard--debugger (&optional cause value &rest _)
+  "Stand in for the debugger, which Emacs calls with CAUSE and VALUE.
 The watchdog's signal makes Emacs call it before the next function.  Any
 other call comes from the user's debug settings, and has no effect."
-  (if (memq cause '(t lambda))
-      (neomacs-mcp-guard--stop)
-    (car arguments)))
+  (cond ((memq cause '(t lambda)) (neomacs-mcp-guard--stop))
+        ;; Returning would resume the code that the person has quit.
+        ((and (eq cause 'error) (equal value '(quit))) (signal 'quit nil))
+        (t value)))
+
+(defun neomacs-mcp-guard--debug (debug &rest arguments)
+  "Apply DEBUG, the real debugger, to ARGUMENTS, unless a call is running.
+Merely loading it resets `debugger', and without a frame it ends Emacs."
+  (apply (if neomacs-mcp-deadline #'neomacs-mcp-guard--debugger debug) arguments))
 
 (defun neomacs-mcp-guard--notice-signal (symbol data)
   "Keep the frames of the signal SYMBOL with DATA, in case nothing handles it."
-  ;; The watchdog's quit can overtake its call of the debugger.
-  (when (and (eq symbol 'quit) debug-on-event (>= (float-time) neomacs-mcp-deadline))
+  (when (and debug-on-event
+             (if (eq symbol 'quit)
+                 ;; The watchdog's quit can overtake its call of the debugger.
+                 (>= (float-time) neomacs-mcp-deadline)
+               ;; A loop that handles its cleanup's error would outlive each stop.
+               (> neomacs-mcp-guard--stops 2)))
     (neomacs-mcp-guard--stop))
   (neomacs-mcp-input-notice-signal data)
   (unless (or (eq symbol 'neomacs-mcp-error)
@@ -74,8 +91,27 @@ editor has to pass the probe first, if there is another way."
       (neomacs-mcp-uninterrupted (apply function arguments))
     (apply function arguments)))
 
+(defsubst neomacs-mcp-guard--activities ()
+  "Return a new list of all timers and processes."
+  (append timer-list timer-idle-list (process-list)))
+
+(defun neomacs-mcp-guard--run-timer (run timer)
+  "Call RUN with TIMER.  If that is the person's, keep it out of the running call.
+Timers fire in any wait, and a repeating one that is cut short never
+fires again."
+  (if (or (not (memq timer neomacs-mcp-guard--spared))
+          (eq timer neomacs-mcp-watchdog-timer))
+      (funcall run timer)
+    (neomacs-mcp-uninterrupted
+      (let ((before (neomacs-mcp-guard--activities))
+            (standard-output t))
+        (neomacs-mcp-call-as-person run timer)
+        (dolist (activity (neomacs-mcp-guard--activities))
+          (unless (memq activity before)
+            (push activity neomacs-mcp-guard--spared)))))))
+
 (defvar neomacs-mcp-guard--installed nil
-  "Whether writing and reverting files is shielded.")
+  "Whether the advice is in place.")
 
 (defun neomacs-mcp-guard--uninstall ()
   "Remove the shield from reverting."
@@ -84,21 +120,24 @@ editor has to pass the probe first, if there is another way."
                    #'neomacs-mcp-guard--finish-first))
 
 (defun neomacs-mcp-guard--install ()
-  "Shield writing and reverting files, but not the hooks around them."
+  "Shield the person's timers, and writing and reverting files without the hooks."
   (setq neomacs-mcp-guard--installed t)
   ;; The two Lisp functions call `write-region' natively, past its advice.
   (neomacs-mcp-advise-while-serving
    '((:around neomacs-mcp-guard--finish-first
-              write-region copy-file basic-save-buffer-1 append-to-file)))
+              write-region copy-file basic-save-buffer-1 append-to-file)
+     (:around neomacs-mcp-guard--run-timer timer-event-handler)
+     (:around neomacs-mcp-guard--debug debug)))
   (add-function :around
                 (default-value 'revert-buffer-insert-file-contents-function)
                 #'neomacs-mcp-guard--finish-first)
   (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-guard--uninstall))
 
-(defun neomacs-mcp-guard--end-children (spared)
-  "End the child processes that are not in the list SPARED."
+(defun neomacs-mcp-guard--end-children ()
+  "End the child processes that the running call has started."
   (dolist (process (process-list))
-    (when (and (eq (process-type process) 'real) (not (memq process spared)))
+    (when (and (eq (process-type process) 'real)
+               (not (memq process neomacs-mcp-guard--spared)))
       (delete-process process))))
 
 ;;;; Reporting
@@ -136,22 +175,35 @@ done stays done.  Ask before you try again."
 
 ;;;; Running
 
+(defun neomacs-mcp-guard--keep (variable)
+  "Make the function that a call has put in VARIABLE outlast the call's binding.
+Advice is dropped, since it wraps the function that was bound."
+  (let ((function (default-value variable)) (advised nil))
+    (advice-function-mapc (lambda (&rest _) (setq advised t)) function)
+    (unless advised
+      (set-default-toplevel-value variable function))))
+
 (defun neomacs-mcp-guard--call (function event)
   "Return the value of FUNCTION, which a quit or the signal EVENT can stop."
   (let ((debugger #'neomacs-mcp-guard--debugger)
+        (on-error (default-value 'command-error-function))
         (throw-on-input nil)
         (standard-output #'ignore)
         ;; A kill or a prefix of the person's must not run into the agent's.
         (this-command nil) (last-command nil)
         (prefix-arg nil) (current-prefix-arg nil)
-        ;; The signal sets these four, so they are bound before it is armed.
+        ;; The signal sets these three, so they are bound before it is armed.
         (internal-when-entered-debugger -1)
-        (debug-on-quit nil)
         (debug-on-next-call nil)
         (inhibit-quit nil))
-    (let ((inhibit-debugger nil)
-          (debug-on-event event))
-      (neomacs-mcp-guard--noticing-signals (funcall function)))))
+    (unwind-protect
+        (let ((inhibit-debugger nil)
+              (debug-on-event event))
+          (neomacs-mcp-guard--noticing-signals (funcall function)))
+      (unless (eq debugger #'neomacs-mcp-guard--debugger)
+        (neomacs-mcp-guard--keep 'debugger))
+      (unless (eq (default-value 'command-error-function) on-error)
+        (neomacs-mcp-guard--keep 'command-error-function)))))
 
 (defun neomacs-mcp-guard--attempt (function event)
   "Call FUNCTION, which the signal EVENT can stop.
@@ -170,7 +222,8 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
   "Do as `neomacs-mcp-guard--attempt' with FUNCTION, for TIMEOUT seconds."
   (let* ((now (float-time))
          (event (neomacs-mcp-watchdog-watch now (+ now timeout)))
-         (processes (process-list))
+         (neomacs-mcp-guard--spared (neomacs-mcp-guard--activities))
+         (debugging-quits debug-on-quit)
          (outcome (catch 'neomacs-mcp-guard--stopped
                     (let ((neomacs-mcp-deadline (+ now timeout))
                           (neomacs-mcp-expire-function
@@ -178,11 +231,14 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
                       (neomacs-mcp-guard--attempt function event)))))
     ;; A signal in the last instant leaves only its flag.
     (setq quit-flag nil)
+    ;; The signal sets this too.  A binding would hide it from the agent.
+    (when (and debug-on-quit (>= (float-time) (+ now timeout)))
+      (setq debug-on-quit debugging-quits))
     ;; A cleanup form may have replaced the stop with an error.
     (when (and neomacs-mcp-guard--stopped-at (not (vectorp outcome)))
       (setq outcome 'stopped))
     (when (or (eq outcome 'stopped) (eq (car-safe outcome) 'quit))
-      (neomacs-mcp-guard--end-children processes))
+      (neomacs-mcp-guard--end-children))
     outcome))
 
 (defun neomacs-mcp-guard (function &optional timeout)
@@ -199,7 +255,8 @@ guard, that one's deadline holds.  If it does not return, signal a
             (save-match-data
               (if neomacs-mcp-deadline
                   (neomacs-mcp-guard--attempt function debug-on-event)
-                (setq neomacs-mcp-guard--stopped-at nil)
+                (setq neomacs-mcp-guard--stopped-at nil
+                      neomacs-mcp-guard--stops 0)
                 (let ((inhibit-quit t))
                   (neomacs-mcp-guard--attempt-in-time function timeout)))))))
     (pcase outcome

@@ -268,13 +268,15 @@ For an agent, do so without reading the input."
                       (and (not typing) (< (float-time) end))))
              (not typing)))))
 
-(defun neomacs-mcp-input--call-dbus (call &rest arguments)
-  "Apply CALL to ARGUMENTS, letting it read events until its D-Bus reply comes.
-It puts back the keys that it meets, and those go on to the person's loop."
+(defun neomacs-mcp-call-as-person (call &rest arguments)
+  "Apply CALL to ARGUMENTS, letting it read events and show messages.
+A D-Bus call needs that for its reply.  The keys that CALL puts back go
+on to the person's loop."
   (if (not neomacs-mcp-input--barred)
       (apply call arguments)
     (let ((neomacs-mcp-input--barred nil)
           (executing-kbd-macro nil)
+          (command-error-function (default-toplevel-value 'command-error-function))
           (unread-command-events nil))
       (unwind-protect (apply call arguments)
         (set-default-toplevel-value
@@ -370,7 +372,7 @@ The prompts that it leaves open take the answers of SCRIPT in order."
     (:before neomacs-mcp-input--pop-up x-popup-dialog x-popup-menu)
     (:before neomacs-mcp-input--recursive-edit recursive-edit)
     (:around neomacs-mcp-input--sit-for sit-for)
-    (:around neomacs-mcp-input--call-dbus dbus-call-method)
+    (:around neomacs-mcp-call-as-person dbus-call-method)
     (:before-while neomacs-mcp-input--bell-allowed-p ding))
   "Rows for `neomacs-mcp-advise-while-serving'.")
 

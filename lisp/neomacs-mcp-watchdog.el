@@ -80,7 +80,7 @@ Where it does not, deadlines end only waits.")
 (defvar neomacs-mcp-watchdog--borrowed nil
   "The event that is bound for the alarm and the user's binding, as a cons.")
 
-(defvar neomacs-mcp-watchdog--timer
+(defvar neomacs-mcp-watchdog-timer
   (let ((timer (timer-create)))
     (timer-set-function timer #'neomacs-mcp-watchdog--tick)
     timer)
@@ -206,9 +206,9 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
 
 (defun neomacs-mcp-watchdog--tick-after (seconds)
   "Look at the running call again after SECONDS, or 50 ms if that is sooner."
-  (timer-set-time neomacs-mcp-watchdog--timer
+  (timer-set-time neomacs-mcp-watchdog-timer
                   (time-add nil (min 0.05 (max 0.001 seconds))))
-  (timer-activate neomacs-mcp-watchdog--timer))
+  (timer-activate neomacs-mcp-watchdog-timer))
 
 (defun neomacs-mcp-watchdog--tick ()
   "Stop a call that waits past its deadline; with no call, stand down."
@@ -237,7 +237,7 @@ Return the event that the alarm raises.  While the call runs, bind
 `neomacs-mcp-expire-function'."
   (unless neomacs-mcp-watchdog--borrowed
     (neomacs-mcp-watchdog--borrow-event))
-  (unless (memq neomacs-mcp-watchdog--timer timer-list)
+  (unless (memq neomacs-mcp-watchdog-timer timer-list)
     (neomacs-mcp-watchdog--tick-after (- deadline now)))
   (unless (or (not neomacs-mcp-survives-signals)
               (and neomacs-mcp-watchdog--reusable

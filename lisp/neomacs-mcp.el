@@ -25,6 +25,7 @@
 (require 'neomacs-mcp-socket)
 
 (declare-function neomacs-mcp-dispatch "neomacs-mcp-protocol")
+(declare-function neomacs-mcp-schedule "neomacs-mcp-scheduler")
 (declare-function neomacs-mcp-session-accept "neomacs-mcp-session")
 (declare-function neomacs-mcp-session-end-all "neomacs-mcp-session")
 
@@ -84,13 +85,21 @@ The directory must be yours and closed to others."
          (neomacs-mcp-socket-listen path #'neomacs-mcp--accept)
          (setq neomacs-mcp--outer-socket (neomacs-mcp--export neomacs-mcp-socket)
                neomacs-mcp-mode t)
-         (add-hook 'kill-emacs-hook #'neomacs-mcp-stop))
+         (add-hook 'kill-emacs-hook #'neomacs-mcp-stop)
+         (add-hook 'kill-emacs-hook #'neomacs-mcp--tidy 10))
         ((and path (not (equal (expand-file-name path) neomacs-mcp-socket)))
          (user-error "Already listening on %s; call `neomacs-mcp-stop' first"
                      neomacs-mcp-socket)))
   (when (called-interactively-p 'interactive)
     (message "Agents can connect at %s" neomacs-mcp-socket))
   neomacs-mcp-socket)
+
+(defun neomacs-mcp--tidy ()
+  "Undo what serving has set up."
+  (neomacs-mcp-uninterrupted
+    (unless neomacs-mcp-socket
+      (remove-hook 'kill-emacs-hook #'neomacs-mcp--tidy))
+    (run-hooks 'neomacs-mcp-stop-hook)))
 
 (defun neomacs-mcp-stop ()
   "Answer what agents have asked, disconnect them, and remove the socket."
@@ -104,7 +113,10 @@ The directory must be yours and closed to others."
       (neomacs-mcp-socket-close)
       (when (featurep 'neomacs-mcp-endpoint)
         (neomacs-mcp-session-end-all))
-      (run-hooks 'neomacs-mcp-stop-hook))))
+      ;; A call that stops the endpoint needs its guard until it ends.
+      (if (bound-and-true-p neomacs-mcp-deadline)
+          (neomacs-mcp-schedule #'neomacs-mcp--tidy)
+        (neomacs-mcp--tidy)))))
 
 ;;;###autoload
 (define-minor-mode neomacs-mcp-mode

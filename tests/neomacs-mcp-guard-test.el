@@ -74,6 +74,10 @@
              "(while t")
             ("(unwind-protect (while t) (while t))" "(while t)")
             ("(unwind-protect (sleep-for 9) (while t))" "sleep-for")
+            ("(while t (ignore-errors (unwind-protect (while t) (error \"Again\"))))"
+             "(while t)")
+            ("(setq debugger 'debug) (while t)" "(while t)")
+            ("(run-at-time 0 nil (lambda () (while t))) (sleep-for 600)" "(while t)")
             ("(unwind-protect (while t) (error \"In cleanup\"))" "(while t)")))
        (neomacs-mcp-guard-test--fails code "deadline" frame))
      (neomacs-mcp-guard-test--unharmed))))
@@ -94,7 +98,7 @@
         "(let ((c (list 1))) (setcdr c c) (signal 'wrong-type-argument c))"
         "wrong-type-argument")
        (neomacs-mcp-guard-test--fails "(defun deep () (deep)) (deep)" "more frames")
-       (should (equal (neomacs-mcp-test-call 'eval :code "(ignore-errors (car 1))")
+       (should (equal (neomacs-mcp-test-call 'eval :code "(debug) (ignore-errors (car 1))")
                       "nil")))
      (neomacs-mcp-test-person '(setq debug-on-error nil debug-on-signal nil))
      (neomacs-mcp-guard-test--unharmed))))
@@ -109,6 +113,51 @@
     (neomacs-mcp-test-wait (neomacs-mcp-test-person '(bound-and-true-p inside)))
     (neomacs-mcp-guard-test--fails "(throw 'outer 1)" "throw")
     (neomacs-mcp-guard-test--unharmed)))
+
+(ert-deftest neomacs-mcp-guard-leaves-the-persons-timers-alone ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-person
+     '(setq inside nil answer nil ticks 0)
+     '(run-at-time 0 0.01 (lambda ()
+                            (setq ticks (1+ ticks))
+                            (when (and inside (not answer))
+                              (setq child (start-process "mine" nil "cat")
+                                    answer (read-string "Mine: ")))))
+     nil)
+    (let ((id (neomacs-mcp-test-begin-call 'eval :timeout 1
+                                           :code "(setq inside t) (sleep-for 600)")))
+      (neomacs-mcp-test-await-screen "Mine:")
+      (neomacs-mcp-test-wait
+       (neomacs-mcp-test-person '(> (float-time) (+ neomacs-mcp-deadline 0.1))))
+      (neomacs-mcp-test-type "whole RET")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
+                               "deadline"))
+    (should (equal (neomacs-mcp-test-person '(setq ticks 0) '(list answer (process-status child)))
+                   '("whole" run)))
+    (neomacs-mcp-test-wait (> (neomacs-mcp-test-person 'ticks) 0))
+    (neomacs-mcp-guard-test--unharmed)))
+
+(ert-deftest neomacs-mcp-guard-keeps-what-a-call-sets ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (values '((t ignore list) (nil debug command-error-default-function)))
+      (let ((variables '(debug-on-quit debugger command-error-function)))
+        (neomacs-mcp-test-call
+         'eval :code (format "(seq-mapn #'set '%S '%S)" variables values))
+        (neomacs-mcp-test-call
+         'eval :code "(add-function :before command-error-function #'ignore)")
+        (should (equal (neomacs-mcp-test-person `(mapcar #'symbol-value ',variables))
+                       values))))))
+
+(ert-deftest neomacs-mcp-guard-outlasts-a-stop-from-inside ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (dolist (code '("(sleep-for 600)" "(read-string \"Name: \")"))
+      (neomacs-mcp-test-person '(neomacs-mcp-start) '(setq ended nil))
+      (let ((neomacs-mcp-test-client nil))
+        (neomacs-mcp-test-call-error
+         'eval :timeout 1
+         :code (format "(unwind-protect (progn (neomacs-mcp-stop) %s) (setq ended t))" code)))
+      (neomacs-mcp-test-wait
+       (neomacs-mcp-test-person '(and ended (not (get-process "neomacs-mcp-watchdog"))))))))
 
 (ert-deftest neomacs-mcp-guard-returns-prompts ()
   (neomacs-mcp-guard-test--in-both
@@ -186,12 +235,15 @@
 
 (ert-deftest neomacs-mcp-guard-lets-the-person-quit ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (let ((id (neomacs-mcp-test-begin-call
-               'eval :timeout 50 :code "(make-directory \"~/spinning\") (while t)")))
-      (neomacs-mcp-test-wait (file-exists-p "spinning"))
-      (neomacs-mcp-test-type "C-g")
-      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
-                               "pressed C-g"))
+    (dolist (debugging '(t nil))
+      (neomacs-mcp-test-person `(setq debug-on-quit ,debugging debug-on-signal ,debugging))
+      (let ((id (neomacs-mcp-test-begin-call
+                 'eval :timeout 50 :code "(make-directory \"~/spinning\") (while t)")))
+        (neomacs-mcp-test-wait (file-exists-p "spinning"))
+        (neomacs-mcp-test-type "C-g")
+        (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
+                                 "pressed C-g"))
+      (delete-directory "spinning"))
     (neomacs-mcp-test-type "after")
     (neomacs-mcp-test-await-screen "after")
     (neomacs-mcp-guard-test--unharmed)))

@@ -142,7 +142,11 @@
                              "\"\ufffd\"" "replaces 1 ")
     (neomacs-mcp-test-person '(erase-buffer) '(insert "é" 0 #x3fffff "b"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read)
-                             "\né\0\ufffdb" "replaces 1 ")))
+                             "\né\0\ufffdb" "replaces 1 ")
+    ;; These two bytes would be an é in UTF-8.
+    (neomacs-mcp-test-person '(erase-buffer) '(insert "é" #x3fffc3 #x3fffa9))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read)
+                             "\né\ufffd\ufffd" "replaces 2 ")))
 
 (ert-deftest neomacs-mcp-wire-answers-all-of-a-pipe ()
   (neomacs-mcp-test-with-editor ()
