@@ -134,9 +134,10 @@ paused while replies are owed."
 (defvar neomacs-mcp-wire--escape nil
   "A list of one overdue timer that throws out of a blocked write.")
 
-(defun neomacs-mcp-wire--try-send (process text)
-  "Send TEXT to PROCESS, and return nil instead of waiting for room.
-Emacs then keeps the rest, and any later send goes on with it."
+(defun neomacs-mcp-try-send (send &rest arguments)
+  "Apply SEND, which writes to a process, to ARGUMENTS, and return t.
+Return nil instead of waiting for room.  Emacs then keeps the rest, and
+any later write goes on with it."
   (unless neomacs-mcp-wire--escape
     (let ((timer-list nil))
       (run-at-time '(0 0) nil (lambda ()
@@ -148,7 +149,7 @@ Emacs then keeps the rest, and any later send goes on with it."
         (timer-idle-list nil)
         (last-coding-system-used last-coding-system-used))
     (catch 'neomacs-mcp-wire--full
-      (process-send-string process text)
+      (apply send arguments)
       t)))
 
 (defun neomacs-mcp-wire--retry-later (wire)
@@ -179,8 +180,9 @@ by `neomacs-mcp-wire-flush'."
     ;; One write is cheaper than several, but not than a large copy.
     (unless large
       (setq texts (list (apply #'concat texts))))
-    (while (and (setq sent (neomacs-mcp-wire--try-send (neomacs-mcp-wire-process wire)
-                                                       (pop texts)))
+    (while (and (setq sent (neomacs-mcp-try-send #'process-send-string
+                                                 (neomacs-mcp-wire-process wire)
+                                                 (pop texts)))
                 texts))
     (setf (neomacs-mcp-wire-outbox wire) (nreverse texts))
     sent))
