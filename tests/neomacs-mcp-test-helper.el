@@ -375,7 +375,8 @@ See `neomacs-mcp-test-call-params'."
 (defun neomacs-mcp-test-text (reply &optional failed)
   "Return the text of REPLY to a call, which must have FAILED or must not."
   (unless (eq (neomacs-mcp-test-get reply :result :isError) (if failed t :false))
-    (ert-fail (list (if failed "Expected a tool error" "The call failed") reply)))
+    (ert-fail (list (if failed "Expected a tool error" "The call failed")
+                    (format "%S" reply))))
   (neomacs-mcp-test-get reply :result :content 0 :text))
 
 (defun neomacs-mcp-test-call (tool &rest arguments)

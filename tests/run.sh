@@ -50,6 +50,6 @@ done
 wait
 cat "$logs"/*
 
-count() { cat "$logs"/* | grep -cE "^ +$1 +[0-9]+/" || :; }
+count() { cat "$logs"/* | grep -aciE "^ +$1 +[0-9]+/" || :; }
 printf '\n%s passed, %s failed, %s skipped\n' "$(count passed)" "$(count FAILED)" "$(count SKIPPED)"
 ! grep -q '^ERT failed' "$logs"/*

@@ -1,15 +1,17 @@
-"""A soak of 100,000 mixed requests from 32 clients"""
+"""Soaks: 100,000 mixed requests from 32 clients, and rounds of every tool"""
 
 import json
 import random
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Client, Editor, request, row, wait_for
+from harness import Client, Editor, lisp_string, request, row, wait_for
 
 CLIENTS = 32
 REQUESTS = 100_000
 BURST = 25
+ROUNDS = 150
 STATE = """
 (progn (garbage-collect)
   (list (length (process-list)) (length (buffer-list))
@@ -56,23 +58,105 @@ def converse(editor: Editor, seed: int, count: int, lock: threading.Lock) -> tup
     return answered, abandoned
 
 
-def soak(editor: Editor, requests: int) -> tuple[int, int, list[str]]:
-    lock = threading.Lock()
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        counts = list(
-            pool.map(lambda seed: converse(editor, seed, requests // CLIENTS, lock), range(CLIENTS))
-        )
+def settled_state(editor: Editor) -> list[str]:
     wait_for(lambda: editor.person("neomacs-mcp-clients") == "nil")
     wait_for(lambda: editor.person(STATE).split()[2] == "0")
-    answered, abandoned = (sum(column) for column in zip(*counts, strict=True))
-    return answered, abandoned, editor.person(STATE).strip("()").split()
+    return editor.person(STATE).strip("()").split()
+
+
+def report_growth(before: list[str], after: list[str]) -> None:
+    names = ("Processes", "Buffers", "Timers", "Live Lisp data, KB")
+    for name, first, last in zip(names, before, after, strict=True):
+        row(name, last, "after a warm-up", first)
+
+
+def crowd(editor: Editor, requests: int) -> list[int]:
+    lock = threading.Lock()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        counts = pool.map(
+            lambda seed: converse(editor, seed, requests // CLIENTS, lock), range(CLIENTS)
+        )
+        return [sum(column) for column in zip(*counts, strict=True)]
+
+
+def use_every_tool(client: Client, heavy: bool) -> set[str]:
+    """Calls each tool, and takes back what it did. Returns the names that it called."""
+    called = set()
+
+    def call(tool: str, **arguments: object) -> str:
+        called.add(f"neomacs_{tool}")
+        return client.call(tool, **arguments)
+
+    def take_back(report: str) -> None:
+        call("undo", change=report.split()[1])
+
+    for tool in ("identity", "context", "buffer_list", "buffer_read", "screenshot"):
+        call(tool)
+    for tool in ("symbols", "inspect", "diagnostics"):
+        call(tool, buffer="main.el")
+    call("eval", code="(+ 1 2)")
+    call("search", pattern="thing")
+    call("xref", what="references", symbol="thing", buffer="main.el")
+    take_back(call("edit", edits=[{"buffer": "main.el", "old": "(thing)", "new": "(list)"}]))
+    take_back(call("refactor", action="rename", buffer="main.el", symbol="thing", value="item"))
+    take_back(call("org_edit", action="todo", buffer="plan.org", heading="Task", value="DONE"))
+    call("org_read", buffer="plan.org")
+    call("command", name="forward-line", prefix=0, buffer="main.el")
+    for action in ("create", "kill"):
+        call("buffer_manage", action=action, buffer="notes")
+    call("show", buffer="plan.org")
+    call("layout", action="close_others")
+    call("settings", highlight=True)
+    call("describe", kind="function", name="find-file")
+    call("apropos", pattern="find-file")
+    call("key_lookup", keys="C-x C-f")
+    call("contrast", foreground="#000000", background="#ffffff")
+    for action in ("trace", "untrace"):
+        call("instrument", action=action, function="soak-subject")
+    call("ert", selector="soak-test")
+    job = call("run", command="sleep 60", wait=0).split()[1].rstrip(":")
+    call("job_cancel", job=job)
+    call("job", job=job)
+    if heavy:
+        for tool in ("init_lint", "init_profile"):
+            call(tool, file="init.el")
+        call("init_bisect", file="init.el", predicate="(boundp 'b)")
+        call("spawn_kill", target=json.loads(call("spawn"))["instance"])
+    return called
+
+
+def rounds(editor: Editor, count: int) -> int:
+    client = editor.connect()
+    listed = json.loads(client.exchange(request("tools/list")))["result"]["tools"]
+    called = set().union(*(use_every_tool(client, n % 50 == 0) for n in range(count)))
+    assert called == {tool["name"] for tool in listed}
+    client.close()
+    return len(called)
+
+
+def open_project(editor: Editor) -> None:
+    editor.write("project/init.el", "(setq a 1)\n(setq b 2)\n")
+    editor.write("project/other.el", "(defun thing () 1)\n")
+    files = {"plan.org": "* TODO Task\n", "main.el": "(defun main () (thing))\n"}
+    subprocess.check_call(["git", "init", "-q", "project"], cwd=editor.home, env=editor.env)
+    for name, text in files.items():
+        editor.person(f"(find-file {lisp_string(editor.write(f'project/{name}', text))}) nil")
+    editor.person(
+        "(require 'ert) (defun soak-subject () t) (eval '(ert-deftest soak-test () (should t)))"
+        "(setq-local flymake-diagnostic-functions '(elisp-flymake-checkdoc)) (flymake-mode)"
+    )
 
 
 def run() -> None:
     with Editor() as editor:
-        *_, before = soak(editor, REQUESTS // 10)
-        answered, abandoned, after = soak(editor, REQUESTS)
+        crowd(editor, REQUESTS // 10)
+        before = settled_state(editor)
+        answered, abandoned = crowd(editor, REQUESTS)
         row("Requests answered once", f"{answered:,}", "sent by killed clients", f"{abandoned:,}")
-        names = ("Processes", "Buffers", "Timers", "Live Lisp data, KB")
-        for name, first, last in zip(names, before, after, strict=True):
-            row(name, last, "after a warm-up", first)
+        report_growth(before, settled_state(editor))
+    with Editor() as editor:
+        open_project(editor)
+        rounds(editor, ROUNDS)
+        before = settled_state(editor)
+        row(f"Tools called in {ROUNDS} rounds", str(rounds(editor, ROUNDS)))
+        report_growth(before, settled_state(editor))
