@@ -14,17 +14,21 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-buffers--max-file-bytes (* 128 1024 1024)
   "The largest file that a tool reads or opens.")
+
+(defconst neomacs-mcp-buffers--max-compared (* 1024 1024)
+  "The largest text of which a revert changes only the lines that differ.")
 
 (defvar-local neomacs-mcp-buffers--copy-of nil
   "In a temporary copy of some text, a list of its name, file and tick.")
@@ -131,22 +135,27 @@ it writable." (neomacs-mcp-buffer-label))))
   (when (neomacs-mcp-private-buffer-p buffer)
     (neomacs-mcp-refuse-private (buffer-name buffer))))
 
+(defun neomacs-mcp-buffers--file-size (file)
+  "Return the number of bytes in FILE, or in what it links to."
+  (file-attribute-size (file-attributes (file-chase-links file))))
+
 (defun neomacs-mcp-buffers--check-size (file)
   "Fail the call if FILE is too large to read."
-  (when (> (file-attribute-size (file-attributes (file-chase-links file)))
-           neomacs-mcp-buffers--max-file-bytes)
+  (when (> (neomacs-mcp-buffers--file-size file) neomacs-mcp-buffers--max-file-bytes)
     (neomacs-mcp-fail "%s is larger than 128 MiB.  Use a shell command on it." file)))
 
 (defun neomacs-mcp-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
   (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
+        ((and (not (file-remote-p file)) (file-directory-p file))
+         (neomacs-mcp-fail "%s is a directory.  Name a regular file." file))
         ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
          (neomacs-mcp-fail "No buffer has that name, and %s is not in the project \
 of an open buffer.  If it is a file, open it first (neomacs_buffer_manage); \
 neomacs_buffer_list gives the buffers." file))
         ((not (file-exists-p file))
          (neomacs-mcp-fail "No buffer has that name, and there is no file %s.  \
-neomacs_buffer_list gives the buffers." file))
+neomacs_buffer_list gives the buffers; neomacs_buffer_manage can create one." file))
         ((not (and (file-regular-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
         (t (neomacs-mcp-buffers--check-size file))))
@@ -163,11 +172,28 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
           ((file-regular-p buffer-file-name) 'newer)
           (t 'gone))))
 
+(defun neomacs-mcp-buffers--reread (reread file &rest arguments)
+  "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
+Emacs would replace all from the first difference to the last, and so
+lose point, marks and folds between them."
+  (unwind-protect
+      (when (and enable-multibyte-characters
+                 (<= (max (buffer-size) (neomacs-mcp-buffers--file-size file))
+                     neomacs-mcp-buffers--max-compared))
+        (let ((text (with-temp-buffer (insert-file-contents file) (buffer-string)))
+              (buffer-file-truename nil) ; No lock, and no question.
+              (inhibit-read-only t))
+          (neomacs-mcp-replace-text 1 (1+ (buffer-size)) text)))
+    (apply reread file arguments)))
+
 (defun neomacs-mcp-revert ()
-  "Give the current buffer the text of its file, keeping its mode and narrowing."
+  "Give the current buffer the text of its file, keeping its mode and places."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (save-restriction
-      (let ((buffer-read-only buffer-read-only) (deactivate-mark nil))
+      (let ((buffer-read-only buffer-read-only) (deactivate-mark nil)
+            (revert-buffer-insert-file-contents-function
+             (apply-partially #'neomacs-mcp-buffers--reread
+                              revert-buffer-insert-file-contents-function)))
         (revert-buffer t t t)))))
 
 (defun neomacs-mcp-refresh ()
@@ -178,7 +204,9 @@ Return `conflict' if both have changed, `gone' if the file is, or nil."
     ('newer (if (buffer-modified-p)
                 'conflict
               (neomacs-mcp-buffers--check-size (neomacs-mcp-buffer-file))
+              (neomacs-mcp-undo-boundary)
               (neomacs-mcp-revert)
+              (neomacs-mcp-undo-boundary)
               nil))))
 
 (defun neomacs-mcp-refuse-conflict ()
@@ -286,6 +314,15 @@ describe the original.  Point and narrowing are restored."
           (file-name-history file-name-history))
      ,@body))
 
+(defun neomacs-mcp-buffers--spare-auto-save ()
+  "Auto-save the new, current buffer apart from work that awaits recovery.
+The person has not seen the warning that Emacs gives about it."
+  (when (and buffer-auto-save-file-name
+             (file-newer-than-file-p buffer-auto-save-file-name buffer-file-name))
+    (message "%s has auto-save data; consider M-x recover-file" buffer-file-name)
+    (setq buffer-auto-save-file-name
+          (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
+
 (defun neomacs-mcp-open-file (file)
   "Return a buffer that visits FILE, opened without a question.
 Its unsafe local variables are ignored.  The caller checks FILE."
@@ -300,7 +337,10 @@ Its unsafe local variables are ignored.  The caller checks FILE."
           (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
             (with-current-buffer remnant
               (set-buffer-modified-p nil)
-              (kill-buffer))))))))
+              (kill-buffer))))))
+    (unless open
+      (with-current-buffer buffer (neomacs-mcp-buffers--spare-auto-save)))
+    buffer))
 
 (defun neomacs-mcp-keep-open (buffer)
   "Leave BUFFER open after the calls that it was opened for."

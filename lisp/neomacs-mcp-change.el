@@ -254,6 +254,15 @@ near %s:%d.  Undo that first, or read the text and edit it."
                             label (neomacs-mcp-line-at hunks)))
         (cons (current-buffer) hunks)))))
 
+(defun neomacs-mcp-change--notice-saved-text ()
+  "Mark the current buffer unmodified if it has its saved text again.
+As for `undo', an entry of the undo list tells when it last had that."
+  (cl-loop with saved = (cons t (visited-file-modtime))
+           for (entry . older) on buffer-undo-list
+           when (member saved (or (neomacs-mcp-combined-entries entry) (list entry)))
+           return (unless (neomacs-mcp-hunks-back-to older (buffer-size))
+                    (set-buffer-modified-p nil))))
+
 (defun neomacs-mcp-change-undo (change)
   "Take CHANGE back in all its buffers, and return the change that does so.
 What has changed elsewhere since is kept.  If some of that overlaps, do
@@ -264,7 +273,7 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
                       (neomacs-mcp-change-undone-by change)))
   (let* ((plans (mapcar #'neomacs-mcp-change--plan-undo
                         (neomacs-mcp-change-parts change)))
-         (undoing (neomacs-mcp-apply-plans plans)))
+         (undoing (neomacs-mcp-apply-plans plans #'neomacs-mcp-change--notice-saved-text)))
     (dolist (other neomacs-mcp-change--all)
       (when (equal (neomacs-mcp-change-undone-by other) (neomacs-mcp-change-id change))
         (setf (neomacs-mcp-change-undone-by other) nil)))
@@ -272,8 +281,9 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
           (and undoing (neomacs-mcp-change-id undoing)))
     undoing))
 
-(defun neomacs-mcp-apply-plans (plans)
-  "Return the change that PLANS make.  Each is a cons of a buffer and hunks."
+(defun neomacs-mcp-apply-plans (plans &optional then)
+  "Return the change that PLANS make.  Each is a cons of a buffer and hunks.
+The function THEN is called in each buffer when it has its new text."
   (neomacs-mcp-with-change (mapcar #'car plans)
     (pcase-dolist (`(,buffer . ,hunks) plans)
       (with-current-buffer buffer
@@ -281,7 +291,8 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
             (neomacs-mcp-apply-hunks hunks)
           (text-read-only
            (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
-Leave it out." (neomacs-mcp-buffer-label))))))))
+Leave it out." (neomacs-mcp-buffer-label))))
+        (when then (funcall then))))))
 
 (provide 'neomacs-mcp-change)
 ;;; neomacs-mcp-change.el ends here

@@ -83,6 +83,13 @@ KIND is `atom', `open', `close', `or', `repeat' or `optional'."
                 (list (concat "./" path) (concat "./*/" path)))))
           ignores))
 
+(defconst neomacs-mcp-grep--submodule-command
+  (neomacs-mcp-grep--words
+   '("git" "submodule" "--quiet" "foreach" "--recursive"
+     "git ls-files -z --others --exclude-standard | xargs -0 sh -c \
+'for name; do printf \"%s/%s\\0\" \"$0\" \"$name\"; done' \"$displaypath\""))
+  "The command that lists the untracked files of all submodules.")
+
 (defun neomacs-mcp-grep--list-command (project)
   "Return the command that lists the files of PROJECT from its root."
   (if (or (file-exists-p ".git")
@@ -94,7 +101,8 @@ KIND is `atom', `open', `close', `or', `repeat' or `optional'."
                                (neomacs-mcp-grep--ignored-paths project-vc-ignores)))))
         ;; The search can start on the first list while Git makes the second.
         (format "{ git ls-files -z --recurse-submodules -- %s &&
-git ls-files -z --others --exclude-standard -- %s; }" excluded excluded))
+git ls-files -z --others --exclude-standard -- %s && %s; }" excluded excluded
+                (if (file-exists-p ".gitmodules") neomacs-mcp-grep--submodule-command ":")))
     (neomacs-mcp-grep--words
      `(,find-program "." "(" "-name" ".git"
                      ,@(mapcan (lambda (path) (list "-o" "-path" path))

@@ -17,6 +17,10 @@
 (require 'neomacs-mcp-position)
 (eval-when-compile (require 'cl-lib))
 
+(declare-function evil-refresh-undo-step "ext:evil-common")
+
+(defvar evil-undo-list-pointer)
+
 (defun neomacs-mcp-hunk-end (hunk)
   "Return where the text that HUNK replaces ends."
   (+ (car hunk) (length (nth 1 hunk))))
@@ -38,8 +42,11 @@
 ;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
 ;; This matches lines, then words, in linear time.
 
-(defconst neomacs-mcp-hunks--max-word-chars 20000
-  "The longest text that is compared word by word.")
+(defvar neomacs-mcp-hunks--max-word-chars 20000
+  "The longest run of changed lines that is compared word by word.")
+
+(defconst neomacs-mcp-hunks--max-fine-chars (* 256 1024)
+  "The longest text in which any lines are compared word by word.")
 
 (defun neomacs-mcp-hunks--prefix-length (a b)
   "Return how many characters at the start of the strings A and B agree."
@@ -151,11 +158,15 @@ UNIT is `line', `word' or nil: the largest pieces to match."
 
 (defun neomacs-mcp-differences (position from to)
   "Return the hunks that turn FROM, at POSITION, into TO, and touch little else."
-  (neomacs-mcp-hunks--compare
-   position from to
-   (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
-         ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
-          'word))))
+  (let ((neomacs-mcp-hunks--max-word-chars
+         (if (> (length from) neomacs-mcp-hunks--max-fine-chars)
+             0
+           neomacs-mcp-hunks--max-word-chars)))
+    (neomacs-mcp-hunks--compare
+     position from to
+     (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
+           ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
+            'word)))))
 
 ;;;; Applying
 
@@ -218,6 +229,19 @@ So markers, overlays, properties and point in the rest stay in place."
          (undo-outer-limit nil))
      ,@body))
 
+(defun neomacs-mcp-undo-boundary ()
+  "End the undo step, also within an insertion of Evil, which would join them."
+  (undo-boundary)
+  (when (and (bound-and-true-p evil-undo-list-pointer) (consp buffer-undo-list))
+    (evil-refresh-undo-step)
+    (undo-boundary)
+    (setq evil-undo-list-pointer (or buffer-undo-list t))))
+
+(defun neomacs-mcp-combined-entries (entry)
+  "Return the undo entries that `combine-change-calls' has wrapped in ENTRY."
+  (pcase entry
+    (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner)) inner)))
+
 ;; An earlier text is modelled as a list of pieces: strings, and ranges
 ;; (BEGINNING . END) of the present text.  It is held open at one place, since
 ;; one change is mostly near the last.
@@ -272,9 +296,7 @@ So markers, overlays, properties and point in the rest stay in place."
       (`(,(and (pred stringp) text) . ,position)
        (neomacs-mcp-hunks--seek past (abs position))
        (push (substring-no-properties text) (neomacs-mcp-hunks--past-after past)))
-      ;; This is how `combine-change-calls' wraps its entries.
-      (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner))
-       (neomacs-mcp-hunks--rewind past inner nil)))))
+      (entry (neomacs-mcp-hunks--rewind past (neomacs-mcp-combined-entries entry) nil)))))
 
 (defun neomacs-mcp-hunks--of-pieces (pieces)
   "Return the hunks that turn the current, widened buffer into PIECES."

@@ -93,7 +93,8 @@ The regexp START says where that code may be."
 MISFIT is the answer that it cannot take, if any."
   (setq neomacs-mcp-prompt-frames (backtrace-frames))
   (throw 'neomacs-mcp-input--question
-         (list (neomacs-mcp-input--prompt-text prompt) choices default misfit)))
+         (list (neomacs-mcp-input--prompt-text prompt) choices default misfit
+               neomacs-mcp-input--script)))
 
 (defun neomacs-mcp-input--next-answer ()
   "Return the answer for the next prompt, or nil."
@@ -217,9 +218,12 @@ taken exactly, whatever a completion UI would have picked for it."
            (all-completions "" table predicate))))
    default))
 
-(defun neomacs-mcp-input--command-error (err &rest _)
-  "Report ERR, after which a command loop would read the person's keys."
-  (throw 'neomacs-mcp-input--question (neomacs-mcp-error-text err)))
+(defun neomacs-mcp-input--command-error (err context _caller)
+  "Report ERR, after which a command loop would read the person's keys.
+If CONTEXT says that it is from a filter or a sentinel, only log it."
+  (if (string-prefix-p "error in process" context)
+      (message "%s%s" context (error-message-string err))
+    (throw 'neomacs-mcp-input--question (neomacs-mcp-error-text err))))
 
 ;;;; Keys, dialogs and waits
 
@@ -392,9 +396,10 @@ The prompts that it leaves open take the answers of SCRIPT in order."
   (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95)
   (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall))
 
-(defun neomacs-mcp-input--question-text (prompt choices default misfit)
+(defun neomacs-mcp-input--question-text (prompt choices default misfit script)
   "Return the report of PROMPT, with its CHOICES and DEFAULT.
-MISFIT is the answer that it could not take, if any."
+MISFIT is the answer that it could not take, if any, and SCRIPT that of
+a call that takes answers."
   (setq default (car (ensure-list default)))
   (let ((excess (- (length choices) neomacs-mcp-input--max-choices)))
     (concat
@@ -410,7 +415,9 @@ MISFIT is the answer that it could not take, if any."
                (when (> excess 0) (format ", and %d more" excess))))
      (when (stringp default)
        (concat "\nDefault: " (neomacs-mcp-shorten default 200)))
-     "\nPass the value as an argument, or use neomacs_command with answers.")))
+     (if script
+         "\nCall again with answers: one for each prompt, in order."
+       "\nPass the value as an argument, or use neomacs_command with answers."))))
 
 (defun neomacs-mcp-restore-echo-area (text)
   "Put TEXT, from `current-message', back after a command loop cleared it."

@@ -12,8 +12,35 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-input)
+(require 'ring)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
+
+(defvar neomacs-mcp-keys--memory
+  `((yank-menu . ,(list "")) (evil-repeat-ring . ,(make-ring 10))
+    ,@(mapcar
+       #'list
+       '(kill-ring
+         kill-ring-yank-pointer killed-rectangle search-ring regexp-search-ring
+         isearch-forward query-replace-history query-replace-defaults
+         evil-recording-repeat evil-recording-current-command evil-repeat-buffer
+         evil-repeat-changes evil-repeat-info evil-repeat-keys evil-repeat-pos
+         evil-last-repeat evil-last-find evil-last-insertion evil-last-paste
+         evil-last-small-deletion evil-search-forward-history evil-search-backward-history
+         evil-ex-history evil-ex-search-history evil-ex-search-direction
+         evil-ex-search-offset evil-ex-search-pattern evil-ex-substitute-pattern)))
+  "The variables by which commands yank and repeat, with the agents' values.")
+
+(defun neomacs-mcp-keys--call-with-own-memory (function)
+  "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
+  (let ((memory (seq-filter (lambda (entry) (boundp (car entry))) neomacs-mcp-keys--memory))
+        (interprogram-cut-function nil)
+        (interprogram-paste-function nil)
+        (select-active-regions nil))
+    (cl-progv (mapcar #'car memory) (mapcar #'cdr memory)
+      (prog1 (funcall function)
+        (dolist (entry memory)
+          (setcdr entry (symbol-value (car entry))))))))
 
 (defun neomacs-mcp-keys--call-without-hooks (function)
   "Call FUNCTION without the hooks by which any command ends a search or map."
@@ -48,7 +75,7 @@ The person's buffer must be current."
   (let ((keys (this-command-keys-vector))
         (echo (current-message))
         (map (current-global-map))
-        (wrapped function))
+        (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
     (when overriding-terminal-local-map
       (setq wrapped (apply-partially #'neomacs-mcp-keys--call-without-hooks wrapped)))
     (when isearch-mode

@@ -28,7 +28,9 @@ Matches may be OVERLAPPING.  Stop after LIMIT of them, unless that is nil."
         (search (if regexp #'re-search-forward #'search-forward))
         (from beginning) (count 0) (matches nil))
     (while (and (<= from end) (not (eql count limit))
-                (progn (goto-char from) (funcall search old end t)))
+                (progn (goto-char from) (funcall search old end t))
+                ;; To ^ and $, nothing after the final newline is a line.
+                (not (and matches (= (match-beginning 0) (point-max)) (bolp))))
       (let ((start (match-beginning 0)))
         (push (list start (point) (if regexp (match-substitute-replacement new t) new))
               matches)

@@ -71,6 +71,26 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
         (set-buffer current)
         (neomacs-mcp-org-change--call-widened (cdr narrowed) function)))))
 
+(defun neomacs-mcp-org-change--open-captures ()
+  "Return the text of each capture that the person is writing."
+  (mapcan (lambda (buffer)
+            (with-current-buffer buffer
+              (when-let* ((capture (bound-and-true-p org-capture-current-plist))
+                          (beginning (plist-get capture :begin-marker))
+                          ((buffer-base-buffer)))
+                (list (neomacs-mcp-widened
+                        (buffer-substring-no-properties
+                         beginning (plist-get capture :end-marker)))))))
+          (buffer-list)))
+
+(defun neomacs-mcp-org-change--call-beside-captures (function)
+  "Call FUNCTION, and fail if it changes a capture, which the person may abort."
+  (let ((captures (sort (neomacs-mcp-org-change--open-captures) #'string<)))
+    (funcall function)
+    (unless (equal captures (sort (neomacs-mcp-org-change--open-captures) #'string<))
+      (neomacs-mcp-fail "The user is writing a capture at that place.  Try again later, \
+or use another heading."))))
+
 (defun neomacs-mcp-org-change--make (function)
   "Return the change that FUNCTION makes.
 The user's hooks and capture targets may reach any Org file, open or not."
@@ -103,7 +123,9 @@ NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
   (let* ((entry nil)
          (change (neomacs-mcp-org-change--make
                   (lambda ()
-                    (setq entry (neomacs-mcp-org-change--call-logging function note))))))
+                    (neomacs-mcp-org-change--call-beside-captures
+                     (lambda ()
+                       (setq entry (neomacs-mcp-org-change--call-logging function note))))))))
     (string-join `(,(neomacs-mcp-change-report change)
                    ,@(and save (neomacs-mcp-org-change--save (marker-buffer entry) change))
                    ,(concat "Entry at " (neomacs-mcp-org-change--report entry)))

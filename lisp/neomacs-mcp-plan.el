@@ -89,7 +89,7 @@ One pass finds them all.  The line after the last starts at the end."
     (goto-char (point-min))
     (cl-loop for at = 1 then line
              for line in (sort lines #'<)
-             while (or (= line at) (zerop (forward-line (- line at))))
+             while (or (= line at) (zerop (neomacs-mcp-forward-line (- line at))))
              do (puthash line (point) table))
     table))
 

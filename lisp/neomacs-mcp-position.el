@@ -24,6 +24,12 @@
         (narrow-to-region beginning end)
         (1- (line-number-at-pos end))))))
 
+(defun neomacs-mcp-forward-line (count)
+  "Do as `forward-line' with COUNT, which may be large."
+  ;; Over many lines, the cache of newlines costs ten times the search.
+  (let ((cache-long-scans (and cache-long-scans (< (abs count) 1000))))
+    (forward-line count)))
+
 (defun neomacs-mcp-line-at (position)
   "Return the number of the line that has POSITION."
   (1+ (neomacs-mcp-count-newlines 1 (min position (1+ (buffer-size))))))
@@ -62,7 +68,7 @@ after the end of a line.  Fail the call for a place past those."
   (neomacs-mcp-widened
     (goto-char (point-min))
     (unless (and (>= line 1)
-                 (zerop (forward-line (1- line)))
+                 (zerop (neomacs-mcp-forward-line (1- line)))
                  (bolp))
       (neomacs-mcp-fail "There is no line %d: the text ends on line %d."
                         line (neomacs-mcp-line-at (point-max))))

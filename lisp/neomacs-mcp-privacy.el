@@ -40,36 +40,38 @@ They also match the names of private variables and buffers."
 
 ;;;; Files
 
-(defconst neomacs-mcp-privacy--home-files
-  '(".authinfo" ".netrc" ".git-credentials" ".npmrc" ".pypirc" ".pgpass"
-    ".vault-token" ".s3cfg" ".boto" ".aws/credentials" ".kube/config"
-    ".docker/config.json" ".claude/.credentials.json" ".codex/auth.json"
-    ".gemini/oauth_creds.json" ".pi/agent/auth.json")
-  "Files of secrets that are usually in the home directory.")
+(eval-and-compile
+  (defconst neomacs-mcp-privacy--home-files
+    '(".authinfo" ".netrc" ".git-credentials" ".npmrc" ".pypirc" ".pgpass"
+      ".vault-token" ".s3cfg" ".boto" ".aws/credentials" ".kube/config"
+      ".docker/config.json" ".claude/.credentials.json" ".codex/auth.json"
+      ".gemini/oauth_creds.json" ".pi/agent/auth.json")
+    "Files of secrets that are usually in the home directory.")
 
-(defconst neomacs-mcp-privacy--home-directories
-  '(".ssh" ".gnupg" ".password-store" ".azure" ".aws/sso" ".aws/cli"
-    ".config/gcloud")
-  "Directories of secrets that are usually in the home directory.")
+  (defconst neomacs-mcp-privacy--home-directories
+    '(".ssh" ".gnupg" ".password-store" ".azure" ".aws/sso" ".aws/cli"
+      ".config/gcloud")
+    "Directories of secrets that are usually in the home directory."))
 
 (defconst neomacs-mcp-privacy--usual-regexp
-  (rx-to-string
-   `(or (seq (any "/:!")                ; The last two start a name in an archive.
-             (or (seq (or ,@neomacs-mcp-privacy--home-directories) (or "/" eos))
-                 (seq (or (or ,@neomacs-mcp-privacy--home-files
-                              "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
-                              "gh/hosts.yml" "rclone.conf" "url/cookies"
-                              ".cargo/credentials" ".cargo/credentials.toml"
-                              "credentials.tfrc.json"
-                              "application_default_credentials.json")
-                          (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
-                                   "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
-                               (* (not "/")))
-                          (seq "proc/" (+ (not "/")) "/environ"))
-                      (? (or ".gz" ".bak" ".old" ".orig")) eos)))
-        (seq "." (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
-                     "p12" "pfx" "ppk" "jks")
-             (? (or ".gz" ".bak" ".old" ".orig")) eos)))
+  (eval-when-compile
+    (rx-to-string
+     `(or (seq (any "/:!")                ; The last two start a name in an archive.
+               (or (seq (or ,@neomacs-mcp-privacy--home-directories) (or "/" eos))
+                   (seq (or (or ,@neomacs-mcp-privacy--home-files
+                                "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
+                                "gh/hosts.yml" "rclone.conf" "url/cookies"
+                                ".cargo/credentials" ".cargo/credentials.toml"
+                                "credentials.tfrc.json"
+                                "application_default_credentials.json")
+                            (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
+                                     "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
+                                 (* (not "/")))
+                            (seq "proc/" (+ (not "/")) "/environ"))
+                        (? (or ".gz" ".bak" ".old" ".orig")) eos)))
+          (seq "." (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
+                       "p12" "pfx" "ppk" "jks")
+               (? (or ".gz" ".bak" ".old" ".orig")) eos))))
   "Regexp for the usual places for secrets.")
 
 (defconst neomacs-mcp-privacy--harmless-regexp
@@ -127,41 +129,58 @@ KNOWN is as for `neomacs-mcp-privacy--true-name'."
           (concat (file-name-directory name) base)))
     name))
 
+(defvar neomacs-mcp-privacy--linked nil
+  "The second in which `neomacs-mcp-privacy--linked-places' looked, and its value.")
+
 (defun neomacs-mcp-privacy--linked-places (known)
   "Return where the usual places in the home directory lead, if they are links.
+KNOWN is as for `neomacs-mcp-privacy--true-name'.  This takes dozens of
+system calls, so it looks only once in a second."
+  (let ((file-name-handler-alist nil)
+        (now (time-convert nil 'integer)))
+    (unless (eql now (car neomacs-mcp-privacy--linked))
+      (setq neomacs-mcp-privacy--linked
+            (cons now (mapcan (lambda (place)
+                                (let ((true-name (neomacs-mcp-privacy--true-name
+                                                  (expand-file-name place "~") known)))
+                                  (unless (string-suffix-p place true-name)
+                                    (list true-name))))
+                              (append neomacs-mcp-privacy--home-files
+                                      neomacs-mcp-privacy--home-directories)))))
+    (cdr neomacs-mcp-privacy--linked)))
+
+(defun neomacs-mcp-privacy--configured-globs (known)
+  "Return the globs for the user's private files and credentials.
 KNOWN is as for `neomacs-mcp-privacy--true-name'."
-  (let* ((file-name-handler-alist nil)
-         (home (expand-file-name "~/")))
-    (mapcan (lambda (place)
-              (let* ((name (concat home place))
-                     (true-name (neomacs-mcp-privacy--true-name name known)))
-                (unless (string-suffix-p place true-name) (list true-name))))
-            (append neomacs-mcp-privacy--home-files
-                    neomacs-mcp-privacy--home-directories))))
+  (nconc (mapcan (lambda (entry)
+                   (cond ((or (not (stringp entry)) (equal entry "")) nil)
+                         ((file-name-absolute-p entry)
+                          (neomacs-mcp-privacy--spellings entry known))
+                         (t (list entry))))
+                 (append (default-value 'neomacs-mcp-private-files)
+                         (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
+                         (mapcar (lambda (source)
+                                   (if (consp source) (plist-get source :source) source))
+                                 (bound-and-true-p auth-sources))))
+         (neomacs-mcp-privacy--linked-places known)))
+
+(defvar neomacs-mcp-privacy--configured nil
+  "The last `neomacs-mcp-privacy--configured-globs' and their regexp: a cons.")
 
 (defun neomacs-mcp-privacy--configured-regexp (known)
   "Return the regexp for the user's private files and credentials, or nil.
 KNOWN is as for `neomacs-mcp-privacy--true-name'."
-  (when-let* ((globs
-               (mapcan
-                (lambda (entry)
-                  (cond ((or (not (stringp entry)) (equal entry "")) nil)
-                        ((file-name-absolute-p entry)
-                         (neomacs-mcp-privacy--spellings entry known))
-                        (t (list entry))))
-                (append (default-value 'neomacs-mcp-private-files)
-                        (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
-                        (mapcar (lambda (source)
-                                  (if (consp source) (plist-get source :source) source))
-                                (bound-and-true-p auth-sources))
-                        (neomacs-mcp-privacy--linked-places known)))))
-    (mapconcat #'neomacs-mcp-privacy--glob-regexp globs "\\|")))
+  (when-let* ((globs (neomacs-mcp-privacy--configured-globs known)))
+    (unless (equal globs (car neomacs-mcp-privacy--configured))
+      (setq neomacs-mcp-privacy--configured
+            (cons globs (mapconcat #'neomacs-mcp-privacy--glob-regexp globs "\\|"))))
+    (cdr neomacs-mcp-privacy--configured)))
 
 (defun neomacs-mcp-private-file-predicate ()
   "Return a function that does `neomacs-mcp-private-file-p' for many files.
 It takes the file, and optionally its true name if that is known.  It
 remembers where links lead, so make a new one for each call of a tool."
-  (let* ((known (make-hash-table :test #'equal))
+  (let* ((known (make-hash-table :test #'equal :size 8))
          (configured (neomacs-mcp-privacy--configured-regexp known))
          (private-p
           (lambda (spelling)
@@ -347,11 +366,15 @@ Ask the user for what you need from it." name))
            "[\"']?\\(?: ?= ?\\|: ?\\)\\(?1:[^] \t\n\"'&,;)[]+\\)"))
   "Regexps for secrets that follow a label, in any case.  The secret is group 1.")
 
+(defconst neomacs-mcp-privacy--shortest 6
+  "The length below which a known secret is too like other text to look for.")
+
 (defun neomacs-mcp-privacy--held-secrets ()
   "Return what secret variables, the environment and the password cache hold."
   (let ((secrets nil))
     (mapatoms (lambda (symbol)
                 (when (and (boundp symbol) (stringp (symbol-value symbol))
+                           (length> (symbol-value symbol) (1- neomacs-mcp-privacy--shortest))
                            (neomacs-mcp-private-variable-p symbol (symbol-value symbol)))
                   (push (symbol-value symbol) secrets))))
     (dolist (entry (append process-environment initial-environment
@@ -363,9 +386,6 @@ Ask the user for what you need from it." name))
       (maphash (lambda (_key secret) (when (stringp secret) (push secret secrets)))
                cache))
     secrets))
-
-(defconst neomacs-mcp-privacy--shortest 6
-  "The length below which a known secret is too like other text to look for.")
 
 (defun neomacs-mcp-privacy--known-secrets ()
   "Return the secrets of this editor, as they are and as printed, longest first."

@@ -70,6 +70,8 @@ SHOWN are the buffers that were in windows before it."
             (when (mark t)
               (format "\nmark: %s%s" (neomacs-mcp-line-and-column (mark t))
                       (if mark-active ", active" "")))
+            (when (bound-and-true-p evil-state)
+              (format "\nEvil %s state" (symbol-value 'evil-state)))
             (unless (buffer-live-p buffer) "\nThe buffer was killed.")
             (when-let* ((new (seq-difference (mapcar #'window-buffer (window-list))
                                              (cons (current-buffer) shown))))

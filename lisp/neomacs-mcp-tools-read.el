@@ -29,19 +29,18 @@ PRIVATE-FILE-P is from `neomacs-mcp-private-file-predicate'."
 
 (defun neomacs-mcp-buffer-table (&optional filter)
   "Return a line for each buffer whose name, file or mode contains FILTER."
-  (let* ((regexp (and filter (regexp-quote filter)))
+  (let* ((filter (and filter (downcase filter)))
          (private-file-p (neomacs-mcp-private-file-predicate))
          (rows (mapcan
                 (lambda (buffer)
                   (with-current-buffer buffer
                     (when (and (or buffer-file-name
                                    (not (string-prefix-p " " (buffer-name))))
-                               (or (not regexp)
-                                   (let ((case-fold-search t))
-                                     (string-match-p
-                                      regexp (format "%s\t%s\t%s" (buffer-name)
-                                                     (or buffer-file-name "")
-                                                     major-mode)))))
+                               (or (not filter)
+                                   (string-search
+                                    filter (downcase (format "%s\t%s\t%s" (buffer-name)
+                                                             (or buffer-file-name "")
+                                                             major-mode)))))
                       (list (neomacs-mcp-tools-read--row private-file-p)))))
                 (buffer-list))))
     (if rows (mapconcat #'identity rows "\n") "No buffer matches.")))
@@ -55,7 +54,7 @@ modified, read-only or private."
 (defun neomacs-mcp-tools-read--after-lines (position count)
   "Return the position that is COUNT line starts after POSITION."
   (goto-char position)
-  (forward-line count)
+  (neomacs-mcp-forward-line count)
   (point))
 
 (defun neomacs-mcp-tools-read--fit (from to bytes)
@@ -96,6 +95,15 @@ LINE is the number of the first line, or nil if that is not known."
                    (format "; cut: go on with start=%d" end)
                  (format "; cut: go on with line=%d" (1+ last))))))))
 
+(defun neomacs-mcp-tools-read--page (header beginning end)
+  "Return the line HEADER and then the text from BEGINNING to END.
+Joining them in a buffer makes half the garbage that `concat' would."
+  (let ((source (current-buffer)))
+    (with-temp-buffer
+      (insert (neomacs-mcp-one-line header) "\n")
+      (insert-buffer-substring source beginning end)
+      (buffer-substring-no-properties (point-min) (point-max)))))
+
 (defun neomacs-mcp-read-text (&optional line count start tail)
   "Return a header and one page of the text of the current, widened buffer.
 It begins at LINE, at the position START or TAIL lines before the end,
@@ -114,10 +122,10 @@ and has at most COUNT lines."
          (backward (and tail (not count)))
          (beginning (if backward (neomacs-mcp-tools-read--fit to from bytes) from))
          (end (if backward to (neomacs-mcp-tools-read--fit from to bytes))))
-    (concat (neomacs-mcp-one-line
-             (neomacs-mcp-tools-read--header
-              beginning end (cond ((> beginning from) 'before) ((< end to) 'after)) line))
-            "\n" (buffer-substring-no-properties beginning end))))
+    (neomacs-mcp-tools-read--page
+     (neomacs-mcp-tools-read--header
+      beginning end (cond ((> beginning from) 'before) ((< end to) 'after)) line)
+     beginning end)))
 
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only)
   "Read a buffer or file, unsaved text included: a header line (name, range, \

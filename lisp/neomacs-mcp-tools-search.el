@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-scheduler)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'rx))
 (eval-when-compile (require 'subr-x))
 
 (declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
@@ -39,6 +40,7 @@
                (:conc-name neomacs-mcp-tools-search--))
   "One search."
   regexp ignore-case context limit glob
+  (foreign-p nil :documentation "Whether REGEXP looks like one of another dialect.")
   (private-p (neomacs-mcp-private-file-predicate))
   (give-up (+ (float-time) (- neomacs-mcp-max-timeout 5)))
   (count 0)
@@ -242,6 +244,9 @@ NAMES are the files that may match, from ROOT."
        ,(cond ((> count limit)
                (format "[Cut after %d matching lines. Raise limit, or narrow the search.]"
                        limit))
+              ((and (zerop count) (neomacs-mcp-tools-search--foreign-p search))
+               "No match. In an Emacs regexp, groups are \\( \\), choice is \\|, and a \
+digit is [0-9].")
               ((zerop count) "No match.")
               (t (format "%d matching line%s." count (if (= count 1) "" "s")))))
      "\n")))
@@ -319,6 +324,7 @@ given, else the project."
    (limit integer :minimum 1 :absent 100))
   (let ((search (neomacs-mcp-tools-search--make-state
                  :regexp (neomacs-mcp-tools-search--check pattern regexp)
+                 :foreign-p (and regexp (string-match-p "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\[ds]" pattern))
                  :ignore-case ignore-case :context context :limit limit
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-tools-search--glob-regexp glob))))

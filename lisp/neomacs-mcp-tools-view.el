@@ -96,7 +96,8 @@ The person's point and mark stay, unless WINDOW is theirs."
               (not (eq (current-buffer) (neomacs-mcp-current-buffer))))
       (deactivate-mark)
       (goto-char start)
-      (when end (push-mark end t t)))
+      ;; A region that is active out of sight would take the next command.
+      (when end (push-mark end t (eq window (neomacs-mcp-current-window)))))
     (set-window-point window start)))
 
 (defun neomacs-mcp-tools-view--show (buffer line column end-line focus)

@@ -38,10 +38,10 @@
   (with-current-buffer (or (buffer-base-buffer (get-buffer buffer)) buffer)
     (unless (assq (current-buffer) neomacs-mcp-transaction--starts)
       (neomacs-mcp-uninterrupted
+        (neomacs-mcp-undo-boundary)
         (let ((undo-list buffer-undo-list))
           (unless (consp undo-list)
             (setq buffer-undo-list (list nil)))
-          (undo-boundary)
           (push (cons (current-buffer)
                       (neomacs-mcp-transaction--make-start
                        :size (buffer-size) :tick (buffer-chars-modified-tick)
@@ -91,7 +91,7 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
                  (if (or (cadr cell) (eq (cddr cell) tail))
                      (setq cell (cdr cell))
                    (setcdr cell (cddr cell)))))
-             (undo-boundary)))))
+             (neomacs-mcp-undo-boundary)))))
 
 (defun neomacs-mcp-transaction--outcome (start)
   "Return the element of the outcome for the current buffer and START, or nil."
@@ -139,7 +139,9 @@ Parsers and language servers follow the text that way."
     (neomacs-mcp-widened
       (primitive-undo 1 (neomacs-mcp-transaction--entries start))))
   (setq buffer-undo-list (neomacs-mcp-transaction--start-tail start))
-  (undo-boundary))
+  (undo-boundary)
+  (when (bound-and-true-p evil-undo-list-pointer) ; Its cell is gone.
+    (set 'evil-undo-list-pointer buffer-undo-list)))
 
 (defun neomacs-mcp-transaction--roll-back (interruptibly)
   "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."

@@ -69,8 +69,8 @@
     (pcase-dolist (`(,buffer . ,regions)
                    (seq-group-by #'car (neomacs-mcp-change-regions change)))
       (with-current-buffer buffer
-        (when (and (buffer-modified-p) (not buffer-read-only))
-          (neomacs-mcp-ui-highlight--add regions))))))
+        (cond ((not (buffer-modified-p)) (neomacs-mcp-ui-highlight--clear))
+              ((not buffer-read-only) (neomacs-mcp-ui-highlight--add regions)))))))
 
 (defun neomacs-mcp-ui-highlight--note-setting ()
   "Remove the highlights if they have been turned off."

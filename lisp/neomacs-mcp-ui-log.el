@@ -227,6 +227,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
     (define-key map "u" #'neomacs-mcp-log-undo)
     (define-key map "c" #'neomacs-mcp-clear-highlights)
     (define-key map "P" #'neomacs-mcp-pause)
+    (define-key map [override-state] 'all) ; Evil then lets these keys through.
     map)
   "Keymap of the log.")
 

@@ -56,13 +56,21 @@
                     (neomacs-mcp-windows--tree-lines child (concat indent "  ")))
                   (cddr tree)))))
 
+(defun neomacs-mcp-windows--tab-name (tab frame)
+  "Return the name of TAB in FRAME, and whether it is the current one."
+  (cond ((not (eq (car tab) 'current-tab)) (alist-get 'name tab))
+        ((alist-get 'explicit-name tab) (concat (alist-get 'name tab) ", current"))
+        ;; Only a tab bar that is shown keeps this name up to date.
+        (t (concat (with-selected-frame frame (funcall tab-bar-tab-name-function))
+                   ", current"))))
+
 (defun neomacs-mcp-windows--frame-lines (frame)
   "Return the lines for the tabs and windows of FRAME."
   (append (list (format "frame %s" (frame-parameter frame 'name)))
           ;; `tab-bar-tabs' would give the frame its first tab.
           (seq-map-indexed (lambda (tab index)
-                             (format "  tab %d: %s%s" (1+ index) (alist-get 'name tab)
-                                     (if (eq (car tab) 'current-tab) ", current" "")))
+                             (format "  tab %d: %s" (1+ index)
+                                     (neomacs-mcp-windows--tab-name tab frame)))
                            (frame-parameter frame 'tabs))
           (neomacs-mcp-windows--tree-lines (car (window-tree frame)) "  ")))
 

@@ -60,6 +60,28 @@
       (delete-file file)
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "gone" "mine\n"))))
 
+(ert-deftest neomacs-mcp-buffers-keep-their-places-through-a-refresh ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "* one\n* two\nfolded\n* three\n* four\n")))
+      (neomacs-mcp-test-person '(outline-mode) '(goto-char 9) '(outline-hide-subtree)
+                               '(set-mark 22) '(goto-char 27))
+      (neomacs-mcp-test-rewrite file "* zero\n* one\n* two\nfolded\n* three\n* 4\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-read file) "zero")
+      (should (equal (neomacs-mcp-test-person
+                      '(list (buffer-substring (mark) (point)) (invisible-p 22)
+                             (buffer-modified-p) (file-locked-p buffer-file-name)))
+                     '("three" 2 nil nil))))))
+
+(ert-deftest neomacs-mcp-buffers-spare-work-that-awaits-recovery ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "f" "saved")
+    (neomacs-mcp-test-rewrite (neomacs-mcp-test-write-file "#f#" "") "lost in a crash")
+    (neomacs-mcp-test-edit "~/f" '(:new " and edited"))
+    (neomacs-mcp-test-person '(do-auto-save t))
+    (should (equal (neomacs-mcp-test-read-file "#f.~agent~#") "saved and edited"))
+    (neomacs-mcp-test-call 'buffer_manage :action "save" :buffer "f")
+    (should (equal (neomacs-mcp-test-read-file "#f#") "lost in a crash"))))
+
 (ert-deftest neomacs-mcp-buffers-know-a-tick-from-a-file-that-changed ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-project "p")

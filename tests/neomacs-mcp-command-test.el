@@ -9,7 +9,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-editing)
 
 (defun neomacs-mcp-command-test--run (&rest arguments)
   "Run a command in the buffer \"work\" with ARGUMENTS, and return the reply."
@@ -209,6 +209,31 @@
       (neomacs-mcp-test-await-screen "lastzzzzzzzzzzzz")
       (should (equal (neomacs-mcp-test-person '(buffer-substring-no-properties 1 (point-max)))
                      "   lastzzzzzzzzzzzz\n   A")))))
+
+(ert-deftest neomacs-mcp-command-has-kills-and-repeats-of-its-own ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-use-evil)
+    (neomacs-mcp-test-visit "mine" "a\nb\nc b\n")
+    (neomacs-mcp-command-test--fill "1\n2\n3\n")
+    (neomacs-mcp-test-type "y y > > / b RET")
+    (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(car regexp-search-ring)) "b"))
+    (neomacs-mcp-test-call 'show :buffer "work" :line 1 :end_line 2)
+    (neomacs-mcp-command-test--run :keys "/ 2 RET d d")
+    (neomacs-mcp-test-expect (neomacs-mcp-command-test--run :keys "p i") "Evil insert state")
+    (should (equal (neomacs-mcp-command-test--text) "1\n3\n2\n"))
+    (neomacs-mcp-test-type "n . p")
+    (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents "mine") "    a\nb\n    c b\na\n"))
+    (neomacs-mcp-test-type "M-x neomacs-mcp-log RET P")
+    (neomacs-mcp-test-await-screen "Agents are paused")))
+
+(ert-deftest neomacs-mcp-command-outlasts-an-error-in-a-sentinel ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-command-test--fill "")
+    (neomacs-mcp-command-test--ask
+     '(let ((process (start-process "true" nil "true")))
+        (set-process-sentinel process (lambda (&rest _) (setq ended t) (error "Not mine")))
+        (while (not (boundp 'ended)) (sleep-for 0.01))))
+    (neomacs-mcp-test-expect (neomacs-mcp-command-test--run :name "ask") "No text changed")))
 
 (ert-deftest neomacs-mcp-command-waits-for-d-bus-and-keeps-the-persons-keys ()
   (neomacs-mcp-test-with-editor (:terminal t)

@@ -8,7 +8,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-editing)
 
 (defun neomacs-mcp-context-test--after (keys ending)
   "Type KEYS, and wait until the context has the ENDING."
@@ -42,9 +42,7 @@
 
 (ert-deftest neomacs-mcp-context-reads-the-selections-of-evil ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-test-person
-     '(setq package-directory-list '("/usr/share/emacs/site-lisp/elpa-src")) ; Debian's.
-     '(package-initialize) '(require 'evil) '(evil-mode))
+    (neomacs-mcp-test-use-evil)
     (neomacs-mcp-context-test--open)
     (neomacs-mcp-context-test--after "j l V" "1 line:\ntwo long\n")
     (neomacs-mcp-context-test--after "j" "2 lines:\ntwo long\nthree\n")

@@ -345,6 +345,22 @@ Return the reply."
     (should (equal (neomacs-mcp-test-person '(cons (buffer-name) (length (window-list))))
                    '("*scratch*" . 1)))))
 
+(ert-deftest neomacs-mcp-org-stays-out-of-the-persons-capture ()
+  (neomacs-mcp-org-test--with "* Inbox\n* Other\n"
+    (neomacs-mcp-test-person
+     '(setq org-capture-templates '(("t" "" entry (file+headline "tasks.org" "Inbox") "* %?")))
+     '(org-capture nil "t") '(insert "Mine"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'org_edit :action "capture" :template "t" :value "Lost")
+     "writing a capture")
+    (neomacs-mcp-test-call 'org_edit :action "capture" :buffer "tasks.org" :heading "Other"
+                           :value "Kept")
+    (should (equal (neomacs-mcp-test-person
+                    '(list (buffer-substring-no-properties (point-min) (point-max))
+                           (progn (org-capture-kill) (find-file "~/tasks.org")
+                                  (buffer-substring-no-properties 1 (point-max)))))
+                   '("** Mine" "* Inbox\n* Other\n** Kept\n")))))
+
 (ert-deftest neomacs-mcp-org-a-failed-capture-leaves-nothing ()
   (neomacs-mcp-org-test--with "* Inbox\n"
     (neomacs-mcp-test-write-file "secret/s.org" "* Hidden\n")

@@ -87,6 +87,19 @@
       (neomacs-mcp-test-call-error 'search :pattern "needle" :buffer "~/outside")
       "open it first"))))
 
+(ert-deftest neomacs-mcp-search-covers-submodules ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (dolist (name '("tracked" "new 'file'" "ignored"))
+       (neomacs-mcp-test-write-file (concat "p/my lib/" name) "needle"))
+     (neomacs-mcp-test-write-file "p/my lib/.gitignore" "ignored")
+     (dolist (command '(("init") ("add" "tracked")
+                        ("-c" "user.name=A" "-c" "user.email=a@example.org" "commit" "-mA")))
+       (apply #'neomacs-mcp-search-test--git "-C" "my lib" command))
+     (neomacs-mcp-search-test--git "submodule" "add" "./my lib" "my lib")
+     (should (equal (neomacs-mcp-search-test--hits "needle")
+                    '("my lib/new 'file':1:1: needle" "my lib/tracked:1:1: needle"))))))
+
 (ert-deftest neomacs-mcp-search-reads-files-in-every-form ()
   (neomacs-mcp-search-test--in-project
    (lambda ()

@@ -18,6 +18,12 @@
     (neomacs-mcp-test-person `(find-file ,file) nil)
     file))
 
+(defun neomacs-mcp-test-use-evil ()
+  "Have the person turn on Evil."
+  (neomacs-mcp-test-person
+   '(setq package-directory-list '("/usr/share/emacs/site-lisp/elpa-src")) ; Debian's.
+   '(package-initialize) '(require 'evil) '(evil-mode)))
+
 (defun neomacs-mcp-test-project (name)
   "Make the directory NAME a project, of which the person has a file open."
   (make-directory (expand-file-name ".git" name) t)

@@ -18,6 +18,8 @@
                      ("x=1 y=2" "1=x 2=y"
                       (:old "\\(\\w\\)=\\(.\\)" :new "\\2=\\1" :regexp t :all t))
                      ("a\nb" "> a\n> b" (:old "^" :new "> " :regexp t :all t))
+                     ("a\nb\n" "a;\nb;\n" (:old "$" :new ";" :regexp t :all t))
+                     ("a\n" "a\nb" (:old "\\'" :new "b" :regexp t))
                      ("a  b a b" "a  b c" (:old "a b" :new "c" :regexp t))
                      ("a\na\na\n" "a\nb\na\n" (:old "a" :new "b" :line 2))
                      ("a\na\na\n" "a\nb\n" (:old "a\na" :new "b" :line 2))
