@@ -29,6 +29,7 @@
 (declare-function eglot-execute "ext:eglot")
 (declare-function eglot-managed-p "ext:eglot")
 (declare-function eglot-server-capable "ext:eglot")
+(declare-function eglot-uri-to-path "ext:eglot")
 (declare-function jsonrpc-async-request "jsonrpc")
 (declare-function jsonrpc-name "jsonrpc")
 (declare-function jsonrpc-running-p "jsonrpc")
@@ -52,6 +53,19 @@
 (defun neomacs-mcp-lsp-serves-p (server)
   "Return non-nil if SERVER manages the current buffer."
   (eq (neomacs-mcp-lsp-managing-server) server))
+
+(defun neomacs-mcp-lsp-buffers (server)
+  "Return the buffers that SERVER manages, in the order of their names."
+  (seq-sort-by #'buffer-name #'string<
+               (seq-filter (lambda (buffer)
+                             (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server)))
+                           (buffer-list))))
+
+(defun neomacs-mcp-lsp-files (locations)
+  "Return the files of LOCATIONS, a server's answer that has one or several."
+  (mapcar (lambda (place)
+            (eglot-uri-to-path (or (plist-get place :uri) (plist-get place :targetUri))))
+          (if (consp locations) (list locations) locations)))
 
 (defun neomacs-mcp-lsp-fail-dead (server)
   "Fail the call, because SERVER has died."
@@ -150,15 +164,14 @@ For the person, wait for it with FUNCTION and OPTIONS as usual."
 (defun neomacs-mcp-lsp-sync (server)
   "Give SERVER the present text of all its buffers.
 Return a value that stays `equal' for as long as that text does."
-  (mapcan
+  (mapcar
    (lambda (buffer)
      (with-current-buffer buffer
-       (when (neomacs-mcp-lsp-serves-p server)
-         (neomacs-mcp-refresh)
-         ;; Eglot sends a buffer's changes ahead of any request from it.
-         (neomacs-mcp-lsp-request-of (lambda () (eglot-execute server (list :command ""))))
-         (list (cons buffer (buffer-chars-modified-tick))))))
-   (sort (buffer-list) (lambda (a b) (string< (buffer-name a) (buffer-name b))))))
+       (neomacs-mcp-refresh)
+       ;; Eglot sends a buffer's changes ahead of any request from it.
+       (neomacs-mcp-lsp-request-of (lambda () (eglot-execute server (list :command ""))))
+       (cons buffer (buffer-chars-modified-tick))))
+   (neomacs-mcp-lsp-buffers server)))
 
 ;;;; Calling
 
@@ -319,12 +332,23 @@ Servers clear them then, which must not pass for a check of the next text."
     (push version (neomacs-mcp-lsp--document-versions document))
     (setq neomacs-mcp-lsp--uri uri)))
 
+(defun neomacs-mcp-lsp--notice-save (server uri)
+  "Forget the checks that SERVER made of other files before URI was saved.
+Nothing would tell when it has checked those that depend on it again."
+  (maphash (lambda (other document)
+             (when (and (eq (neomacs-mcp-lsp--document-server document) server)
+                        (not (equal other uri)))
+               (remhash other neomacs-mcp-lsp--documents)))
+           neomacs-mcp-lsp--documents))
+
 (defun neomacs-mcp-lsp--notice-notify (server method params)
   "Take note of the notification METHOD with PARAMS, which was sent to SERVER."
   (let ((document (and (consp params) (plist-get params :textDocument))))
     (pcase method
       (:textDocument/didClose
        (neomacs-mcp-lsp--notice-close server (neomacs-mcp-lsp--key document)))
+      (:textDocument/didSave
+       (neomacs-mcp-lsp--notice-save server (neomacs-mcp-lsp--key document)))
       ((or :textDocument/didOpen :textDocument/didChange)
        (neomacs-mcp-lsp--notice-text server (neomacs-mcp-lsp--key document)
                                      (plist-get document :version))))))

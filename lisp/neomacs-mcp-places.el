@@ -121,11 +121,8 @@ Those in files that read-only tools do not reach have no text."
 
 (defun neomacs-mcp-places-unsaved-buffers ()
   "Return the other modified buffers of the current buffer's language server."
-  (let ((server (neomacs-mcp-lsp-server)))
-    (seq-filter (lambda (buffer)
-                  (and (buffer-modified-p buffer)
-                       (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server))))
-                (remq (current-buffer) (buffer-list)))))
+  (seq-filter #'buffer-modified-p
+              (remq (current-buffer) (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server)))))
 
 (defun neomacs-mcp-places-ask-definitions (positions)
   "Return the server's answer for the definition at each of POSITIONS.
@@ -167,6 +164,48 @@ This is for use inside `neomacs-mcp-lsp-call'."
                   (uses (neomacs-mcp-places--overlooked buffer symbol places)))
         (setq places (nconc (seq-remove (lambda (place) (equal (car place) (caar uses))) places)
                             uses))))))
+
+;; Others, such as clangd, read a file from the disk when another includes it.
+
+(defun neomacs-mcp-places--unsaved-only-p (buffer symbol)
+  "Return non-nil if BUFFER has SYMBOL, and its local file does not."
+  (with-current-buffer buffer
+    (and (buffer-modified-p) (not (file-remote-p buffer-file-name))
+         (neomacs-mcp-places-occurrences symbol)
+         (let ((syntax (syntax-table)) (file buffer-file-name))
+           (with-temp-buffer
+             (set-syntax-table syntax)
+             (ignore-error file-missing (insert-file-contents file))
+             (not (neomacs-mcp-places-occurrences symbol)))))))
+
+(defun neomacs-mcp-places--adrift-p (buffer symbol found)
+  "Return non-nil if in BUFFER a SYMBOL is undefined, or from a buffer in FOUND."
+  (with-current-buffer buffer
+    (seq-some (lambda (answer)
+                (or (seq-empty-p answer)
+                    (seq-some (lambda (file) (memq (neomacs-mcp-file-buffer file) found))
+                              (neomacs-mcp-lsp-files answer))))
+              (neomacs-mcp-places-ask-definitions (neomacs-mcp-places-in-code symbol)))))
+
+(defun neomacs-mcp-places-doubt (files)
+  "Return why uses of what is at point may be missing in FILES, or nil.
+They are those in which the server has found it, as names or buffers.
+This is for use inside `neomacs-mcp-lsp-call'."
+  (when-let* ((symbol (thing-at-point 'symbol t))
+              (served (seq-remove #'neomacs-mcp-private-buffer-p
+                                  (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server))))
+              (found (seq-intersection served (mapcar (lambda (file)
+                                                        (if (bufferp file) file
+                                                          (neomacs-mcp-file-buffer file)))
+                                                      files)))
+              (unsaved (seq-filter (lambda (buffer)
+                                     (neomacs-mcp-places--unsaved-only-p buffer symbol))
+                                   found))
+              (missed (seq-find (lambda (buffer) (neomacs-mcp-places--adrift-p buffer symbol found))
+                                (seq-difference served found))))
+    (format "the server misses %s in %s, and may be reading %s from the disk.  Save first."
+            symbol (neomacs-mcp-buffer-label missed)
+            (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))
 
 ;;;; From imenu
 

@@ -30,13 +30,17 @@
 
 (defconst neomacs-mcp-spawn--xvfb-script "
 XAUTHORITY=$1; shift
+{ printf '\\377\\377\\0\\0\\0\\0\\0\\22MIT-MAGIC-COOKIE-1\\0\\20'
+  dd if=/dev/urandom bs=16 count=1 2>/dev/null; } >\"$XAUTHORITY\" || exit
 number=$(Xvfb -displayfd 3 -auth \"$XAUTHORITY\" -nolisten tcp -noreset \\
   -screen 0 1280x1024x24 3>&1 >&2 &)
 [ -n \"$number\" ] || exit 1
 unset WAYLAND_DISPLAY
 export XAUTHORITY DISPLAY=\":$number\" GDK_BACKEND=x11 NO_AT_BRIDGE=1
 exec \"$@\""
-  "The script that becomes a command, with an Xvfb of its own in its group.")
+  "The script that becomes a command, with an Xvfb of its own in its group.
+Without the key that it writes, for any host and display, every user of this
+machine could type into the editor.")
 
 (defvar neomacs-mcp-spawn--editors nil
   "The editors that are spawned or attached, or on their way.")
@@ -195,8 +199,9 @@ If that exits before it gets to its task, the function INSTEAD takes over."
                              "~/")))
     (neomacs-mcp-spawn--run editor (funcall command ready) ready)
     (neomacs-mcp-defer-until
-     (lambda () (or (neomacs-mcp-spawn--ready-p editor ready)
-                    (not (process-live-p (neomacs-mcp-spawn-process editor)))))
+     (lambda ()                         ; It may write and end between two looks.
+       (let ((ended (not (process-live-p (neomacs-mcp-spawn-process editor)))))
+         (or (neomacs-mcp-spawn--ready-p editor ready) ended)))
      (lambda ()
        ;; Once it has its task, an editor ends by a signal.
        (if (and instead (eq (process-status (neomacs-mcp-spawn-process editor)) 'exit))
@@ -216,17 +221,6 @@ question.  With init, neomacs_init_bisect finds the form." seconds))))))
               `(,@client ,(neomacs-mcp-spawn--task ready 'neomacs-mcp-child-attach)))
      seconds)))
 
-(defun neomacs-mcp-spawn--under-xvfb (command directory)
-  "Return a command that runs COMMAND under Xvfb, with its key in DIRECTORY.
-Without a key, any user of this machine could type into the editor."
-  (let ((file (concat directory "Xauthority"))
-        (coding-system-for-write 'binary))
-    ;; An entry for any host and display: counted strings after the family.
-    (write-region (concat "\377\377\0\0\0\0\0\22MIT-MAGIC-COOKIE-1\0\20"
-                          (secure-hash 'md5 'iv-auto 16 nil t))
-                  nil file nil 'silent)
-    `("/bin/sh" "-c" ,neomacs-mcp-spawn--xvfb-script "neomacs-mcp" ,file ,@command)))
-
 (defun neomacs-mcp-spawn-editor (config display seconds)
   "Start an editor, and reply with its identity within SECONDS.
 CONFIG is nil or from `neomacs-mcp-config'.  DISPLAY is `none', `inherit',
@@ -242,7 +236,10 @@ CONFIG is nil or from `neomacs-mcp-config'.  DISPLAY is `none', `inherit',
                             ('batch '("--batch"))))
                       (neomacs-mcp-spawn--task ready 'neomacs-mcp-child-serve config
                                                neomacs-mcp-survives-signals))))
-       (if (eq display 'xvfb) (neomacs-mcp-spawn--under-xvfb command directory) command)))
+       (if (eq display 'xvfb)
+           `("/bin/sh" "-c" ,neomacs-mcp-spawn--xvfb-script "neomacs-mcp"
+             ,(concat directory "Xauthority") ,@command)
+         command)))
    seconds
    (and (eq display 'none) (lambda () (neomacs-mcp-spawn-editor config 'batch seconds)))))
 

@@ -30,7 +30,7 @@ exec 3<&0 </dev/null
             if (group[up] == own) { found[group[pid]]; break }
         for (id in found) if (id != own) print \"-\" id
       }')
-    kill -s TERM -- -$$ $groups
+    kill -s TERM -- $groups -$$
     sleep 1
     kill -s KILL -- $groups
     [ -z \"$scratch\" ] || rm -rf -- \"$scratch\"

@@ -23,7 +23,6 @@
 
 (declare-function eglot-path-to-uri "ext:eglot")
 (declare-function eglot-server-capable "ext:eglot")
-(declare-function eglot-uri-to-path "ext:eglot")
 (declare-function jsonrpc-request "jsonrpc")
 (declare-function treesit-node-at "ext:treesit")
 (declare-function treesit-node-end "ext:treesit")
@@ -46,12 +45,9 @@
 (defun neomacs-mcp-tools-inspect--defined-privately-p ()
   "Return non-nil if the server has what is at point from a private file.
 Its hover text would quote that file."
-  (when-let* (((eglot-server-capable :definitionProvider))
-              (found (car (neomacs-mcp-places-ask-definitions (list (point))))))
-    (seq-some (lambda (place)
-                (neomacs-mcp-private-file-p
-                 (eglot-uri-to-path (or (plist-get place :uri) (plist-get place :targetUri)))))
-              (if (vectorp found) found (list found)))))
+  (and (eglot-server-capable :definitionProvider)
+       (seq-some #'neomacs-mcp-private-file-p
+                 (neomacs-mcp-lsp-files (car (neomacs-mcp-places-ask-definitions (list (point))))))))
 
 (defun neomacs-mcp-tools-inspect--server-hover ()
   "Return the strings of the language server's hover text at point.

@@ -190,7 +190,12 @@ Fail if that cannot be told, since the server may have read a stale file."
 (defun neomacs-mcp-tools-refactor--rename-by-server (name)
   "Reply with the change that gives the symbol at point NAME."
   (neomacs-mcp-lsp-call
-   (lambda () (neomacs-mcp-tools-refactor--ask-rename name))
+   (lambda ()
+     (let ((edits (neomacs-mcp-tools-refactor--ask-rename name)))
+       (when-let* ((doubt (neomacs-mcp-places-doubt
+                           (mapcar #'car (append (car edits) (cdr edits))))))
+         (neomacs-mcp-fail "Nothing was changed: %s" doubt))
+       edits))
    (pcase-lambda (`(,parts . ,plans))
      (cond ((not parts)
             (neomacs-mcp-fail "The language server finds nothing to rename there.  \

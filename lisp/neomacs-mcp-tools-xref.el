@@ -128,11 +128,17 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
       (neomacs-mcp-tools-xref--imenu-definitions symbol (seq-remove moved-p places)))))
 
 (defun neomacs-mcp-tools-xref--ask (backend what identifier)
-  "Return the places that BACKEND has as WHAT of IDENTIFIER."
-  (if (eq what 'definitions)
-      (neomacs-mcp-places-of-xrefs (xref-backend-definitions backend identifier))
-    (funcall (if (eq backend 'eglot) #'neomacs-mcp-places-with-unsaved #'identity)
-             (neomacs-mcp-places-of-xrefs (xref-backend-references backend identifier)))))
+  "Return a cons of a note, or nil, and what BACKEND has as WHAT of IDENTIFIER."
+  (let ((places (neomacs-mcp-places-of-xrefs
+                 (if (eq what 'definitions)
+                     (xref-backend-definitions backend identifier)
+                   (xref-backend-references backend identifier)))))
+    (if (not (and (eq what 'references) (eq backend 'eglot)))
+        (cons nil places)
+      (setq places (neomacs-mcp-places-with-unsaved places))
+      (cons (when-let* ((doubt (neomacs-mcp-places-doubt (delete-dups (mapcar #'car places)))))
+              (format "[Incomplete: %s]" doubt))
+            places))))
 
 (defun neomacs-mcp-tools-xref--find (what &optional symbol)
   "Reply with WHAT, `definitions' or `references', of SYMBOL or else of point."
@@ -151,10 +157,10 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
          (lambda ()
            (neomacs-mcp-tools-xref--ask
             backend what (or symbol (xref-backend-identifier-at-point backend) (funcall name))))
-         (lambda (places)
+         (pcase-lambda (`(,note . ,places))
            (if (eq backend 'elisp)
                (neomacs-mcp-tools-xref--loaded-definitions (funcall name) places)
-             (neomacs-mcp-tools-xref--list places what))))))))
+             (neomacs-mcp-tools-xref--list places what note))))))))
 
 (neomacs-mcp-define-tool "neomacs_xref" (read-only)
   "Definitions or references of a symbol, or of what is at line and column, \

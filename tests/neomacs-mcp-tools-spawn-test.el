@@ -49,6 +49,41 @@
                                "No live editor")
       (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))))
 
+(defconst neomacs-mcp-tools-spawn-test--tour
+  '((buffer_manage :action "open" :buffer "~/.emacs.d/init.el")
+    (show :buffer "init.el") (identity) (context) (buffer_list) (buffer_read) (settings)
+    (search :pattern "pet") (layout :action "split_below") (command :name "forward-char")
+    (edit :edits [(:buffer "init.el" :old "1" :new "2")]) (undo :change "c1")
+    (eval :code "(setq-local flymake-diagnostic-functions
+                             (list (lambda (report &rest _) (funcall report nil))))
+                 (flymake-mode)")
+    (diagnostics) (symbols) (xref :what "references" :symbol "pet") (inspect)
+    (refactor :action "rename" :buffer "init.el" :symbol "pet" :value "cat")
+    (run :command "true") (job) (job_cancel :job job)
+    (buffer_manage :action "open" :buffer "~/plan.org")
+    (org_read :what "headings" :buffer "plan.org")
+    (org_edit :action "todo" :buffer "plan.org" :heading "Task" :value "DONE")
+    (describe :kind "function" :name "pet") (apropos :pattern "^pet$") (key_lookup :keys "C-f")
+    (screenshot) (contrast :foreground "red" :background "tan")
+    (instrument :action "trace" :function "pet") (ert)
+    (init_lint) (init_profile) (init_bisect))
+  "Calls that succeed in this order, of every tool that a spawned editor serves.")
+
+(ert-deftest neomacs-mcp-spawn-serves-every-tool ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "plan.org" "* TODO Task\n")
+    (let* ((init (neomacs-mcp-test-write-config
+                  "init.el" "(require 'ert) (defun pet () 1) (ert-deftest pets () (pet))"))
+           (id (plist-get (neomacs-mcp-tools-spawn-test--spawn :init init) :instance)))
+      (pcase-dolist (`(,tool . ,arguments) neomacs-mcp-tools-spawn-test--tour)
+        (ert-info ((symbol-name tool))
+          (apply #'neomacs-mcp-test-call tool :instance id
+                 (cl-substitute (concat "j1-" id) 'job arguments)))))
+    (should-not (neomacs-mcp-test-person '(seq-some #'buffer-file-name (buffer-list))))
+    (seq-doseq (tool (neomacs-mcp-test-get (neomacs-mcp-test-request "tools/list") :result :tools))
+      (should (assq (intern (string-remove-prefix "neomacs_" (plist-get tool :name)))
+                    `((spawn) (spawn_kill) ,@neomacs-mcp-tools-spawn-test--tour))))))
+
 (ert-deftest neomacs-mcp-spawn-leaves-the-persons-state-alone ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call-with-state
@@ -116,7 +151,10 @@
                                "Cannot attach")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach server :display "none")
                                "attach alone")
-      (neomacs-mcp-test-wait (file-exists-p server))
+      (neomacs-mcp-test-wait (ignore-error file-error
+                               (always (delete-process (make-network-process
+                                                        :name "probe" :family 'local
+                                                        :service server)))))
       (let ((editor (neomacs-mcp-tools-spawn-test--spawn :attach server)))
         (should (= (plist-get editor :pid) (process-id daemon)))
         (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach server)
