@@ -16,6 +16,7 @@
 ;;; Code:
 
 (require 'cl-lib)
+(require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
@@ -86,10 +87,8 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
 
 (defun neomacs-mcp-lsp--stopped-p (server)
   "Return non-nil if a signal has stopped SERVER.  Emacs then sends it nothing."
-  (seq-some (lambda (process)
-              (and (eq (process-get process 'jsonrpc-connection) server)
-                   (eq (process-status process) 'stop)))
-            (process-list)))
+  (when-let* ((process (neomacs-mcp-backlog-process server)))
+    (eq (process-status process) 'stop)))
 
 (defun neomacs-mcp-lsp-starting-process ()
   "Return the process of a server for this buffer that does not manage it yet."
@@ -419,6 +418,7 @@ Eglot 1.17 miscounts an emoji there, and clangd then drops the file."
   "Watch Eglot, whether or not it is loaded, until the endpoint stops."
   (neomacs-mcp-advise-while-serving
    '((:around neomacs-mcp-lsp--request jsonrpc-request)
+     (:around neomacs-mcp-backlog-send jsonrpc-connection-send)
      (:before neomacs-mcp-lsp--drop-lengths jsonrpc-notify)
      (:after neomacs-mcp-lsp--notice-notify jsonrpc-notify)
      ;; Eglot 1.17 leaves paths in bytes, and so loses the diagnostics of a

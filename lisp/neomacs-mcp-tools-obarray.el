@@ -14,7 +14,10 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
 (require 'seq)
 (require 'subr-x)
 
@@ -28,10 +31,10 @@ That is hundreds of tools, which not every client can cope with."
 (defconst neomacs-mcp-tools-obarray--prefix "neomacs_fn_"
   "What the names of these tools start with.")
 
-(defvar neomacs-mcp-tools-obarray--examined nil
+(defvar neomacs-mcp-tools-obarray--examined (make-hash-table :test #'eq)
   "A table of symbols, each with a cons of its definition and its tool or nil.")
 
-(defvar neomacs-mcp-tools-obarray--symbols nil
+(defvar neomacs-mcp-tools-obarray--symbols (make-hash-table :test #'equal)
   "A table of the names of the tools, each with its symbol.")
 
 (defun neomacs-mcp-tools-obarray--identifier (name)
@@ -145,16 +148,30 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
     (add-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
     tools))
 
+(defun neomacs-mcp-tools-obarray--examine-in-turns (symbols)
+  "Examine SYMBOLS between the person's keys, and then run the request again."
+  (neomacs-mcp-resume
+   (neomacs-mcp-defer)
+   (lambda ()
+     (while (and symbols (progn (neomacs-mcp-tools-obarray--tool (pop symbols))
+                                (neomacs-mcp-time-left-p))))
+     (if symbols
+         (neomacs-mcp-tools-obarray--examine-in-turns symbols)
+       (neomacs-mcp-dispatch neomacs-mcp-current-request)))))
+
 (defun neomacs-mcp-tools-obarray--offer (name)
   "Return the tools for `neomacs-mcp-more-tools-functions', which asks for NAME."
   (when (and (default-value 'neomacs-mcp-obarray-tools)
              (or (not name) (string-prefix-p neomacs-mcp-tools-obarray--prefix name)))
-    (unless neomacs-mcp-tools-obarray--examined
-      (setq neomacs-mcp-tools-obarray--examined (make-hash-table :test #'eq)
-            neomacs-mcp-tools-obarray--symbols (make-hash-table :test #'equal)))
-    (if-let* ((symbol (gethash name neomacs-mcp-tools-obarray--symbols)))
-        (delq nil (list (neomacs-mcp-tools-obarray--tool symbol)))
-      (neomacs-mcp-tools-obarray--all))))
+    (let ((symbol (gethash name neomacs-mcp-tools-obarray--symbols))
+          (functions nil))
+      (cond (symbol (delq nil (list (neomacs-mcp-tools-obarray--tool symbol))))
+            ((or name (not neomacs-mcp-current-request)
+                 (not (hash-table-empty-p neomacs-mcp-tools-obarray--examined)))
+             (neomacs-mcp-tools-obarray--all))
+            ;; The first list reads the documentation of every function.
+            (t (mapatoms (lambda (symbol) (when (fboundp symbol) (push symbol functions))))
+               (ignore (neomacs-mcp-tools-obarray--examine-in-turns functions)))))))
 
 (add-hook 'neomacs-mcp-more-tools-functions #'neomacs-mcp-tools-obarray--offer)
 (add-variable-watcher 'neomacs-mcp-obarray-tools #'neomacs-mcp-tools-obarray--announce)

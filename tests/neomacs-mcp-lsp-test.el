@@ -98,6 +98,23 @@ The editor knows only its shell, so it cannot tell that from a slow one."
      (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 50) "has died")
      (should (string-search "add(1, 2)" (neomacs-mcp-test-code-text "main.c"))))))
 
+(ert-deftest neomacs-mcp-lsp-lets-the-person-type-behind-a-full-pipe ()
+  (skip-unless (neomacs-mcp-test-code-eglot-p))
+  (neomacs-mcp-lsp-test--with-stopped-server
+   (lambda (pid)
+     (neomacs-mcp-test-code-write
+      "big.c" (concat (mapconcat #'identity (make-list 9000 (make-string 60 ?\s)) "\n")
+                      "int last;\n"))
+     (let ((id (neomacs-mcp-test-begin-call 'symbols :timeout 50
+                                            :buffer (neomacs-mcp-test-code-file "big.c"))))
+       (neomacs-mcp-test-call 'buffer_list)
+       (neomacs-mcp-test-code-in "main.c" '(save-buffer))
+       (neomacs-mcp-test-type "typing-goes-on")
+       (neomacs-mcp-test-await-screen "typing-goes-on")
+       (signal-process pid 'CONT)
+       (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+                                "9000:61: last")))))
+
 (ert-deftest neomacs-mcp-lsp-asks-again-when-the-text-has-changed ()
   (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-lsp-test--with-stopped-server

@@ -50,9 +50,10 @@
       (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))))
 
 (defconst neomacs-mcp-tools-spawn-test--tour
-  '((buffer_manage :action "open" :buffer "~/.emacs.d/init.el")
+  '((buffer_manage :action "open" :buffer init)
     (show :buffer "init.el") (identity) (context) (buffer_list) (buffer_read) (settings)
-    (search :pattern "pet") (layout :action "split_below") (command :name "forward-char")
+    (search :pattern "pet") (layout :action "split_below")
+    (command :name "forward-char" :buffer "init.el")
     (edit :edits [(:buffer "init.el" :old "1" :new "2")]) (undo :change "c1")
     (eval :code "(setq-local flymake-diagnostic-functions
                              (list (lambda (report &rest _) (funcall report nil))))
@@ -78,7 +79,7 @@
       (pcase-dolist (`(,tool . ,arguments) neomacs-mcp-tools-spawn-test--tour)
         (ert-info ((symbol-name tool))
           (apply #'neomacs-mcp-test-call tool :instance id
-                 (cl-substitute (concat "j1-" id) 'job arguments)))))
+                 (cl-sublis `((init . ,init) (job . ,(concat "j1-" id))) arguments)))))
     (should-not (neomacs-mcp-test-person '(seq-some #'buffer-file-name (buffer-list))))
     (seq-doseq (tool (neomacs-mcp-test-get (neomacs-mcp-test-request "tools/list") :result :tools))
       (should (assq (intern (string-remove-prefix "neomacs_" (plist-get tool :name)))

@@ -56,6 +56,34 @@ def lisp_project(editor: Editor, agent: Client, size: int) -> None:
     versus(editor, agent, work, "xref", search, what="references", symbol="shared")
 
 
+def changing(
+    editor: Editor, agent: Client, work: str, name: str, lisp: str, **args: object
+) -> None:
+    """Times `refactor` against Lisp, each followed by putting the text back."""
+    editor.person("(setq original (buffer-string)) nil")
+    restore = partial(editor.person, "(erase-buffer) (insert original) (goto-char 5) nil")
+    ours = partial(agent.call, "refactor", timeout=50, max_bytes=PAGE, **args)
+    theirs = baseline(editor, agent, lisp)
+    compare(
+        f"refactor, {work}", lambda: (ours(), restore()), {name: lambda: (theirs(), restore())}, 3
+    )
+
+
+def c_changes(editor: Editor, agent: Client, buffer: str, count: int) -> None:
+    change = partial(changing, editor, agent, buffer=buffer)
+    editor.person('(goto-char (point-max)) (insert "int last = 1")')
+    fix = """(eglot-execute (eglot-current-server) (let (actions)
+        (while (not (setq actions (eglot-code-actions (- (point-max) 12) (point-max) "quickfix")))
+          (sleep-for 0.002) (flymake-start))
+        (elt actions 0)))"""
+    work = f"code_action, {count:,} lines, clangd"
+    change(work, "eglot-execute", fix, action="code_action", line=count + 2, value="insert")
+    editor.person('(goto-char 1) (while (search-forward "{ " nil t) (insert " "))')
+    change(f"format {count:,} lines, clangd", "eglot-format", "(eglot-format)", action="format")
+    todo = '(goto-char 1) (insert "TODO: x" 10) (comment-region 1 (point))'
+    change(f"todo, {count:,} lines", "comment-region", todo, action="todo", line=1, value="x")
+
+
 def c_project(editor: Editor, agent: Client, count: int) -> None:
     callers = "".join(f"int f{n}(int x) {{ return aaa(x) + {n}; }}\n" for n in range(count))
     name = f"c{count}.c"
@@ -86,6 +114,7 @@ def c_project(editor: Editor, agent: Client, count: int) -> None:
         {"eglot-rename": baseline(editor, agent, twice)},
         runs=3,
     )
+    c_changes(editor, agent, name, count)
 
 
 def run() -> None:

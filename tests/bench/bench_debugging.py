@@ -1,9 +1,10 @@
 """Debugging Emacs itself"""
 
 import json
+import time
 from functools import partial
 
-from harness import Client, Editor, compare, request
+from harness import Client, Editor, compare, milliseconds, request, row
 
 SOURCE = '(defun bench-{0} (a b)\n  "Add A, B and {0}."\n  (+ a b {0}))\n'
 TEST = "(ert-deftest bench-{0} () (should (< (% {0} 10) 9)))\n"
@@ -13,6 +14,8 @@ def list_tools(client: Client) -> int:
     count, params = 0, {}
     while True:
         reply = json.loads(client.exchange(request("tools/list", params)))
+        while "id" not in reply:
+            reply = json.loads(client.output.readline())
         count += len(reply["result"]["tools"])
         if "nextCursor" not in reply["result"]:
             return count
@@ -86,5 +89,9 @@ def run() -> None:
     with Editor() as editor:
         editor.person("(setq neomacs-mcp-obarray-tools t)")
         client = editor.connect()
-        compare(f"list {list_tools(client):,} tools, obarray on", partial(list_tools, client), {})
+        client.call("identity")
+        start = time.perf_counter()
+        work = f"list {list_tools(client):,} tools, obarray on"
+        row(f"{work}, the first time", f"{milliseconds(time.perf_counter() - start)} ms")
+        compare(work, partial(list_tools, client), {})
         compare("call one of them", partial(client.call, "fn_string_to_number", string="1"), {})

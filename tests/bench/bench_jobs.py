@@ -13,6 +13,7 @@ from harness import (
     Editor,
     compare,
     key_to_screen,
+    lisp_string,
     milliseconds,
     percentile,
     row,
@@ -45,6 +46,11 @@ def alone(editor: Editor, command: list[str]) -> None:
             pass
 
 
+def compile_(editor: Editor, command: str) -> None:
+    editor.person(f"(compile {lisp_string(command.replace(chr(10), ';'))}) nil")
+    wait_for(lambda: editor.person("(and compilation-in-progress t)") == "nil")
+
+
 def builds(editor: Editor, client: Client) -> None:
     for work, command, runs in (
         ("`run`, `true`", "true", 20),
@@ -57,9 +63,18 @@ def builds(editor: Editor, client: Client) -> None:
             {"the program alone": partial(alone, editor, ["sh", "-c", command])},
             runs,
         )
-    for count in (500, 5000):
-        errors = f'awk \'BEGIN {{ while (i++ < {count}) print "f" i ".c:1:1: error: x" }}\''
-        compare(f"`run`, {count} errors", partial(client.call, "run", command=errors), {}, 3)
+    errors = 'awk \'BEGIN { while (i++ < %d) print "f" i ".c:1:1: error: x" }\''
+    for work, command in (
+        ("1 MB of output", build(1)),
+        ("500 errors", errors % 500),
+        ("5,000 errors", errors % 5000),
+    ):
+        compare(
+            f"`run`, {work}",
+            partial(client.call, "run", command=command),
+            {"`M-x compile`": partial(compile_, editor, command)},
+            3,
+        )
     job = job_id(client.call("run", command=build(10)))
     compare("`job`, a finished build", partial(client.call, "job", job=job), {}, 40)
     compare(
