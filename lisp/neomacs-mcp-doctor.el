@@ -90,7 +90,8 @@ run `neomacs-mcp setup'"
           (neomacs-mcp-doctor--report
            'note "%s is dead and ignored; you may delete it" socket))))
     (unless live
-      (error "No editor is running; run M-x neomacs-mcp-start in Emacs"))
+      (error "No editor is running; run M-x neomacs-mcp-start in Emacs, or if \
+it lacks that command, run `neomacs-mcp setup --init' and restart it"))
     (dolist (socket live)
       (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--editor socket))))
 

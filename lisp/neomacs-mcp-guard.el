@@ -21,6 +21,9 @@
 (defvar neomacs-mcp-guard--signalled nil
   "The data of the last signal in the running call, and its frames: a cons.")
 
+(defvar neomacs-mcp-guard--frames-due 0.0
+  "The time before which no more frames are taken.")
+
 (defvar neomacs-mcp-guard--stopped-at nil
   "The frames at which the running call was first stopped.")
 
@@ -55,6 +58,17 @@ other call comes from the user's debug settings, and has no effect."
 Merely loading it resets `debugger', and without a frame it ends Emacs."
   (apply (if neomacs-mcp-deadline #'neomacs-mcp-guard--debugger debug) arguments))
 
+(defun neomacs-mcp-guard--frames ()
+  "Return the `backtrace-frames', or nil in a storm of signals.
+Taking them costs fifty times what handling a signal does.  So past a
+burst of a thousand, they are taken once a millisecond."
+  (let ((now (float-time)))
+    ;; The second case is a clock that was set back.
+    (unless (< now neomacs-mcp-guard--frames-due (1+ now))
+      (setq neomacs-mcp-guard--frames-due
+            (+ 0.001 (max (1- now) (min now neomacs-mcp-guard--frames-due))))
+      (backtrace-frames))))
+
 (defun neomacs-mcp-guard--notice-signal (symbol data)
   "Keep the frames of the signal SYMBOL with DATA, in case nothing handles it."
   (when (and debug-on-event
@@ -68,7 +82,7 @@ Merely loading it resets `debugger', and without a frame it ends Emacs."
   (unless (or (eq symbol 'neomacs-mcp-error)
               ;; A handler that signals again hides where it started.
               (and data (eq data (car neomacs-mcp-guard--signalled))))
-    (setq neomacs-mcp-guard--signalled (cons data (backtrace-frames)))))
+    (setq neomacs-mcp-guard--signalled (cons data (neomacs-mcp-guard--frames)))))
 
 (defmacro neomacs-mcp-guard--noticing-signals (form)
   "Evaluate FORM, and pass its signals to `neomacs-mcp-guard--notice-signal'.

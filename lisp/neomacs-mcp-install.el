@@ -17,9 +17,11 @@
 
 (defconst neomacs-mcp-install-lines
   (format "(add-to-list 'load-path %S)
-(when (require 'neomacs-mcp nil t) (neomacs-mcp-mode 1))"
+(require 'neomacs-mcp nil t)
+(when (fboundp 'neomacs-mcp-mode) (neomacs-mcp-mode 1))"
           neomacs-mcp-install-directory)
-  "The lines for the init file.  They do no harm once the Lisp is gone.")
+  "The lines for the init file.
+They do no harm once the Lisp is gone, and draw no compiler warning.")
 
 ;;;; The Lisp
 

@@ -40,8 +40,10 @@
   (neomacs-mcp-make-request client (and (neomacs-mcp-message--id-p id) id)
                             nil nil (list code message)))
 
-(defun neomacs-mcp-message--over-long (client start end)
-  "Return the request of CLIENT for an over-long line with START and END."
+(defun neomacs-mcp-message--unreadable (client start end code message)
+  "Return a request of CLIENT that gets the error CODE and MESSAGE.
+Its id is sought in START and END, the ends of a line that was not
+parsed: a client waits for ever for a reply that lacks it."
   (neomacs-mcp-message--malformed
    client
    (save-match-data
@@ -51,8 +53,7 @@
                (match-string 1 start))
               ((string-match (cdr neomacs-mcp-message--id-regexps) end)
                (match-string 1 end))))))
-   -32600 (format "The request is longer than %d MiB; send it in parts"
-                  (/ neomacs-mcp-max-line-bytes 1024 1024))))
+   code message))
 
 (defun neomacs-mcp-message--fault (message)
   "Return what is wrong with the envelope of the parsed MESSAGE, or nil."
@@ -102,7 +103,10 @@ That of a notification has neither an id nor a refusal."
 (defun neomacs-mcp-message-requests (client line)
   "Return a list of the requests in LINE, as the wire of CLIENT gave it."
   (if (consp line)
-      (list (neomacs-mcp-message--over-long client (car line) (cdr line)))
+      (list (neomacs-mcp-message--unreadable
+             client (car line) (cdr line) -32600
+             (format "The request is longer than %d MiB; send it in parts"
+                     (/ neomacs-mcp-max-line-bytes 1024 1024))))
     (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
       (cond ((and (vectorp message)
                   (<= 1 (length message) neomacs-mcp-message--max-batch)
@@ -110,9 +114,11 @@ That of a notification has neither an id nor a refusal."
              (neomacs-mcp-message--batch client message))
             (message (delq nil (list (neomacs-mcp-message--request client message))))
             ((string-match-p "\\`[ \t\r]*\\'" line) nil)
-            (t (list (neomacs-mcp-message--malformed
-                      client nil -32700 "The line is not JSON in UTF-8, or \
-it nests too deeply")))))))
+            (t (let ((size (min (length line) neomacs-mcp-line-end-bytes)))
+                 (list (neomacs-mcp-message--unreadable
+                        client (substring line 0 size) (substring line (- size)) -32700
+                        "The line is not JSON in UTF-8, has half a surrogate \
+pair, or nests too deeply"))))))))
 
 (provide 'neomacs-mcp-message)
 ;;; neomacs-mcp-message.el ends here

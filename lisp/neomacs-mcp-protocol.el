@@ -84,7 +84,7 @@ One whose editor has restarted does, although it made no handshake here."
   "Return the result for REQUEST that has its page of ITEMS under KEY.
 DESCRIBE makes JSON of an item."
   (let* ((cursor (or (neomacs-mcp-param request "cursor") "0"))
-         (start (and (stringp cursor) (string-match-p "\\`[0-9]+\\'" cursor)
+         (start (and (stringp cursor) (string-match-p "\\`[0-9]\\{1,9\\}\\'" cursor)
                      (string-to-number cursor)))
          (end (and start (+ start neomacs-mcp-protocol--page-size))))
     (unless (and start (<= start (length items)))

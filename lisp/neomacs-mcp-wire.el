@@ -16,7 +16,7 @@
 (defconst neomacs-mcp-max-line-bytes (* 16 1024 1024)
   "The longest line that a wire takes.")
 
-(defconst neomacs-mcp-wire--end-bytes 2048
+(defconst neomacs-mcp-line-end-bytes 2048
   "How much of each end of an over-long line is kept.")
 
 (cl-defstruct (neomacs-mcp-wire (:constructor neomacs-mcp-wire--make)
@@ -74,8 +74,8 @@ Past the limit only the ends of the line are kept, as two pieces."
            neomacs-mcp-max-line-bytes)
     (let ((text (apply #'concat (nreverse (neomacs-mcp-wire-pieces wire)))))
       (setf (neomacs-mcp-wire-pieces wire)
-            (list (substring text (- neomacs-mcp-wire--end-bytes))
-                  (substring text 0 neomacs-mcp-wire--end-bytes))))))
+            (list (substring text (- neomacs-mcp-line-end-bytes))
+                  (substring text 0 neomacs-mcp-line-end-bytes))))))
 
 (defun neomacs-mcp-wire--finish-line (wire piece)
   "Return the line of WIRE that PIECE completes."

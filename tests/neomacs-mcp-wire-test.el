@@ -82,6 +82,8 @@
                         "{\"jsonrpc\":\"2.0\",\"id\":{},\"method\":\"ping\"}"
                         (string-trim (neomacs-mcp-test-line (make-string 131072 ?i) "ping"))))
       (neomacs-mcp-wire-test--refused line -32600))
+    (neomacs-mcp-wire-test--refused "{\"id\":2,\"params\":\"\377\"}" -32700 2)
+    (neomacs-mcp-wire-test--refused "{\"params\":nonsense,\"id\":3}" -32700 3)
     (neomacs-mcp-wire-test--refused "{\"id\":4,\"method\":\"ping\"}" -32600 4)
     (neomacs-mcp-wire-test--refused "{\"jsonrpc\":\"2.0\",\"id\":5,\"method\":1}" -32600 5)
     (neomacs-mcp-wire-test--refused
