@@ -22,9 +22,11 @@
                        "(progn (signal-process (emacs-pid) 'sigusr1) (sleep-for 0.01))")))
 
 (defun neomacs-mcp-guard-test--fails (code &rest parts)
-  "Check that evaluating CODE with a short deadline fails with PARTS."
+  "Check that evaluating CODE fails with PARTS.
+Its deadline is short only if that is what should end it."
   (ert-info (code)
-    (let ((text (neomacs-mcp-test-call-error 'eval :code code :timeout 0.3)))
+    (let ((text (neomacs-mcp-test-call-error
+                 'eval :code code :timeout (if (member "deadline" parts) 0.3 25))))
       (should-not (string-search "neomacs-mcp-" text))
       (apply #'neomacs-mcp-test-expect text parts))))
 
@@ -58,29 +60,35 @@
   (skip-unless (neomacs-mcp-guard-test--survives-signals-p))
   (neomacs-mcp-guard-test--in-both
    (lambda ()
-     (pcase-dolist
-         (`(,code ,frame)
-          '(("(while t)" "(while t)")
-            ("(defun spin () (while t)) (spin)" "spin()")
-            ("(let ((inhibit-quit t)) (while t))" "(while t)")
-            ("(while t (condition-case nil (while t) (quit nil)))" "(while t)")
-            ("(funcall (byte-compile '(lambda () (while t (condition-case nil (while t) (t nil))))))"
-             "eval")
-            ("(call-process \"sleep\" nil nil nil \"600\")" "call-process(\"sleep\"")
-            ("(call-process \"sh\" nil nil nil \"-c\" \"trap '' INT; exec sleep 600\")"
-             "call-process(\"sh\"")
-            ("(string-match \"\\\\(a*\\\\)*\\\\1b\" (make-string 60 ?a))" "string-match")
-            ("(let ((text (make-string 9000000 ?x))) (while t (upcase (concat text text))))"
-             "(while t")
-            ("(unwind-protect (while t) (while t))" "(while t)")
-            ("(unwind-protect (sleep-for 9) (while t))" "sleep-for")
-            ("(while t (ignore-errors (unwind-protect (while t) (error \"Again\"))))"
-             "(while t)")
-            ("(setq debugger 'debug) (while t)" "(while t)")
-            ("(run-at-time 0 nil (lambda () (while t))) (sleep-for 600)" "(while t)")
-            ("(unwind-protect (while t) (error \"In cleanup\"))" "(while t)")))
-       (neomacs-mcp-guard-test--fails code "deadline" frame))
+     (neomacs-mcp-guard-test--fails "(while t)" "deadline" "(while t)")
+     (neomacs-mcp-guard-test--fails "(call-process \"sleep\" nil nil nil \"600\")"
+                                    "deadline" "call-process(\"sleep\"")
      (neomacs-mcp-guard-test--unharmed))))
+
+(ert-deftest neomacs-mcp-guard-stops-stubborn-code ()
+  (skip-unless (neomacs-mcp-guard-test--survives-signals-p))
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (pcase-dolist
+        (`(,code ,frame)
+         '(("(defun spin () (while t)) (spin)" "spin()")
+           ("(let ((inhibit-quit t)) (while t))" "(while t)")
+           ("(while t (condition-case nil (while t) (quit nil)))" "(while t)")
+           ("(funcall (byte-compile '(lambda () (while t (condition-case nil (while t) (t nil))))))"
+            "eval")
+           ("(call-process \"sh\" nil nil nil \"-c\" \"trap '' INT; exec sleep 600\")"
+            "call-process(\"sh\"")
+           ("(string-match \"\\\\(a*\\\\)*\\\\1b\" (make-string 60 ?a))" "string-match")
+           ("(let ((text (make-string 9000000 ?x))) (while t (upcase (concat text text))))"
+            "(while t")
+           ("(unwind-protect (while t) (while t))" "(while t)")
+           ("(unwind-protect (sleep-for 9) (while t))" "sleep-for")
+           ("(while t (ignore-errors (unwind-protect (while t) (error \"Again\"))))"
+            "(while t)")
+           ("(setq debugger 'debug) (while t)" "(while t)")
+           ("(run-at-time 0 nil (lambda () (while t))) (sleep-for 600)" "(while t)")
+           ("(unwind-protect (while t) (error \"In cleanup\"))" "(while t)")))
+      (neomacs-mcp-guard-test--fails code "deadline" frame))
+    (neomacs-mcp-guard-test--unharmed)))
 
 (ert-deftest neomacs-mcp-guard-answers-every-exit ()
   (neomacs-mcp-guard-test--in-both

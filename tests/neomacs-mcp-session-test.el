@@ -208,7 +208,15 @@ Return the id of a request that must be answered, if there is one."
     (neomacs-mcp-test-with-editor ()
       (neomacs-mcp-session-test--register-waiting-tool)
       (neomacs-mcp-test-request "ping")
-      (let* ((held (neomacs-mcp-test-begin-call "hold"))
+      (let* ((relay neomacs-mcp-test-client)
+             (held (prog1 (neomacs-mcp-test-begin-call "hold")
+                     (neomacs-mcp-session-test--await-waits 1)))
+             ;; Without a relay, a request is in the socket once it is sent.
+             (neomacs-mcp-test-client
+              (neomacs-mcp-test-own
+               (make-network-process
+                :name "direct" :family 'local :sentinel #'ignore :filter (process-filter relay)
+                :service (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor))))
              (running (neomacs-mcp-test-begin-call
                        'eval :timeout 50
                        :code (concat "(make-directory \"~/running\")
@@ -218,15 +226,15 @@ Return the id of a request that must be answered, if there is one."
                             (neomacs-mcp-test-begin-call
                              'eval :code "(make-directory \"~/too-late\")"))))
         (make-directory "go")
-        (pcase-dolist (`(,id ,text) `((,held "before this call ended")
-                                      (,running "before this call ended")))
-          (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
-                                   text))
         (neomacs-mcp-test-expect
          (neomacs-mcp-test-get (neomacs-mcp-test-receive unread) :error :message)
          "did not run")
-        (neomacs-mcp-test-wait (not (process-live-p neomacs-mcp-test-client)))
-        (should (equal (process-exit-status neomacs-mcp-test-client) 0))
+        (pcase-dolist (`(,client ,id) `((,neomacs-mcp-test-client ,running) (,relay ,held)))
+          (setq neomacs-mcp-test-client client)
+          (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
+                                   "before this call ended"))
+        (neomacs-mcp-test-wait (not (process-live-p relay)))
+        (should (equal (process-exit-status relay) 0))
         (should-not (file-exists-p "too-late"))
         (should-not (file-exists-p (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor)))))))
 
