@@ -117,9 +117,10 @@ git ls-files -z --others --exclude-standard -- %s && %s; }" excluded excluded
                     xref-search-program))
          (options (concat "-l -a " (and ignore-case "-i ")
                           (if (eq program 'ripgrep)
-                              "--no-config --no-unicode --no-ignore"
+                              ;; It would search all below a link to a directory.
+                              "--no-config --no-unicode --no-ignore --max-depth 0"
                             ;; The others cannot look into UTF-16, so its BOM counts.
-                            "-e \"$(printf '^\\377\\376|^\\376\\377')\""))))
+                            "-D skip -e \"$(printf '^\\377\\376|^\\376\\377')\""))))
     (replace-regexp-in-string
      "<[CR]>"
      (lambda (field)

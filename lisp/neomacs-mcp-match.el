@@ -23,7 +23,7 @@
 (defun neomacs-mcp-matches (old new regexp overlapping beginning end limit)
   "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).
 The replacement is NEW, with its references filled in if OLD is a REGEXP.
-Matches may be OVERLAPPING.  Stop after LIMIT of them, unless that is nil."
+Matches may be OVERLAPPING.  Stop after LIMIT of them."
   (let ((case-fold-search nil) (search-spaces-regexp nil)
         (search (if regexp #'re-search-forward #'search-forward))
         (from beginning) (count 0) (matches nil))

@@ -25,6 +25,9 @@
 (defconst neomacs-mcp-plan--shown-places 10
   "How many places of an ambiguous edit are named.")
 
+(defconst neomacs-mcp-plan--max-new-chars (* 128 1024 1024)
+  "The most characters that all replacements of one edit may have.")
+
 (defun neomacs-mcp-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
   (neomacs-mcp-fail "Nothing was changed.  Edit %d, in %s: %s" (plist-get edit :number)
@@ -128,11 +131,17 @@ One pass finds them all.  The line after the last starts at the end."
 (defun neomacs-mcp-plan--search (edit beginning end)
   "Return the matches for EDIT from BEGINNING to END."
   (cl-destructuring-bind (&key old new all regexp &allow-other-keys) edit
-    (condition-case err
-        (neomacs-mcp-matches old new regexp (not (or all regexp)) beginning end
-                             (unless all (1+ neomacs-mcp-plan--shown-places)))
-      (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, and new may \
-use \\1, \\& and \\\\." (error-message-string err))))))
+    (let* ((most (if all
+                     (/ neomacs-mcp-plan--max-new-chars (max 1 (length new)))
+                   neomacs-mcp-plan--shown-places))
+           (matches (condition-case err
+                        (neomacs-mcp-matches old new regexp (not (or all regexp))
+                                             beginning end (1+ most))
+                      (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, \
+and new may use \\1, \\& and \\\\." (error-message-string err))))))
+      (when (and all (nthcdr most matches))
+        (neomacs-mcp-plan--fail edit "it would insert more than 128 MiB.  Match less."))
+      matches)))
 
 (defun neomacs-mcp-plan--refuse-miss (edit)
   "Fail the call, because the old text of EDIT is not where it says."

@@ -187,12 +187,20 @@ TRUE-NAME is its true name, unless it is reached through a link."
                                     (seq "[" (+ (not (any "]"))) "]") anything))
                             #'neomacs-mcp-tools-search--glob-part glob t t))
 
+(defun neomacs-mcp-tools-search--valid (regexp template)
+  "Return REGEXP if it is valid, or else fail with TEMPLATE and the reason."
+  (condition-case err
+      (progn (ignore (string-match-p regexp "")) regexp)
+    (invalid-regexp (neomacs-mcp-fail template (cadr err)))))
+
 (defun neomacs-mcp-tools-search--glob-regexp (glob)
   "Return the regexp for the paths in which GLOB matches whole components."
-  (concat "\\(?:\\`\\|/\\)"
-          (neomacs-mcp-tools-search--glob-body
-           (string-remove-prefix "./" (directory-file-name glob)))
-          "\\(?:/\\|\\'\\)"))
+  (neomacs-mcp-tools-search--valid
+   (concat "\\(?:\\`\\|/\\)"
+           (neomacs-mcp-tools-search--glob-body
+            (string-remove-prefix "./" (directory-file-name glob)))
+           "\\(?:/\\|\\'\\)")
+   "The glob cannot be used: %s.  Write one like src/**/*.{c,h}."))
 
 (defun neomacs-mcp-tools-search--wanted (search items name)
   "Return those ITEMS whose NAME, a function, the glob of SEARCH lets through."
@@ -305,13 +313,9 @@ Make the buffer current, since its variables may say what to ignore."
   "Return the regexp for PATTERN, which is one if REGEXP, or fail the call."
   (when (or (equal pattern "") (> (length pattern) 1000) (string-search "\n" pattern))
     (neomacs-mcp-fail "The pattern must be one line of 1 to 1000 characters."))
-  (condition-case err
-      (let ((result (if regexp pattern (regexp-quote pattern))))
-        (ignore (string-match-p result ""))
-        result)
-    (invalid-regexp
-     (neomacs-mcp-fail "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."
-                       (cadr err)))))
+  (neomacs-mcp-tools-search--valid
+   (if regexp pattern (regexp-quote pattern))
+   "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."))
 
 (neomacs-mcp-define-tool "neomacs_search" (read-only)
   "Find lines; unsaved text wins over the file. Default scope: the buffer if \

@@ -20,11 +20,19 @@
                (:constructor neomacs-mcp-transaction--make-start) (:copier nil))
   "The state of a buffer when it joined a transaction."
   size tick undo-list
+  (modtime nil :documentation "The time of its file, as the buffer knew it.")
   (tail nil :documentation "The cell of the undo list at which new entries end.")
   (hooks nil :documentation "An alist of the change hooks and their values."))
 
 (defvar neomacs-mcp-transaction--starts 'none
   "The states of the buffers in the running transaction, last first.")
+
+(defvar neomacs-mcp-transaction--reverted nil
+  "The buffers that have been reverted in the running transaction.")
+
+(defun neomacs-mcp-transaction--note-revert ()
+  "Note that the current buffer is about to be reverted."
+  (push (current-buffer) neomacs-mcp-transaction--reverted))
 
 (defun neomacs-mcp-transaction--newest-entry ()
   "Return the undo list of the current buffer, from its newest real entry."
@@ -45,7 +53,7 @@
           (push (cons (current-buffer)
                       (neomacs-mcp-transaction--make-start
                        :size (buffer-size) :tick (buffer-chars-modified-tick)
-                       :undo-list undo-list
+                       :undo-list undo-list :modtime (visited-file-modtime)
                        :tail (neomacs-mcp-transaction--newest-entry)
                        :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
                                       '(before-change-functions
@@ -136,6 +144,9 @@ Parsers and language servers follow the text that way."
 (defun neomacs-mcp-transaction--repair (start)
   "Undo what the current buffer has recorded since START, running no hook."
   (let ((inhibit-modification-hooks t) (inhibit-read-only t) (deactivate-mark nil))
+    ;; The old text must not pass for an edit of a file that was read since.
+    (when (memq (current-buffer) neomacs-mcp-transaction--reverted)
+      (set-visited-file-modtime (neomacs-mcp-transaction--start-modtime start)))
     (neomacs-mcp-widened
       (primitive-undo 1 (neomacs-mcp-transaction--entries start))))
   (setq buffer-undo-list (neomacs-mcp-transaction--start-tail start))
@@ -165,6 +176,7 @@ If text changed, return the value of COMMIT for a list with an element
 \(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or
 are `unknown' if FUNCTION kept its work out of the undo list."
   (let* ((neomacs-mcp-transaction--starts nil)
+         (neomacs-mcp-transaction--reverted nil)
          (event debug-on-event)
          (quit inhibit-quit)
          (interruptibly (lambda (&rest call)
@@ -176,11 +188,13 @@ are `unknown' if FUNCTION kept its work out of the undo list."
         (unwind-protect
             (progn
               (mapc #'neomacs-mcp-transaction-include buffers)
+              (add-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
               (funcall interruptibly function)
               (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
                                       #'neomacs-mcp-transaction--outcome)))
                 (prog1 (and outcome (funcall commit outcome))
                   (setq done t))))
+          (remove-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
           (unwind-protect
               (unless done (neomacs-mcp-transaction--roll-back interruptibly))
             (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close)))))))

@@ -97,6 +97,9 @@
                         ("-c" "user.name=A" "-c" "user.email=a@example.org" "commit" "-mA")))
        (apply #'neomacs-mcp-search-test--git "-C" "my lib" command))
      (neomacs-mcp-search-test--git "submodule" "add" "./my lib" "my lib")
+     (neomacs-mcp-test-expect (car (neomacs-mcp-search-test--lines "(x|y)" :regexp t)) "\\|")
+     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'search :pattern "x" :glob "[[:a:]]")
+                              "glob cannot")
      (should (equal (neomacs-mcp-search-test--hits "needle")
                     '("my lib/new 'file':1:1: needle" "my lib/tracked:1:1: needle"))))))
 

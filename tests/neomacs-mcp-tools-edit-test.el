@@ -72,6 +72,10 @@
                        ("new" (:old "xxx"))))
         (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-edit-error "b" edits) expected))
       (should (= (neomacs-mcp-test-tick "b") tick)))
+    (neomacs-mcp-test-fill "b" (make-string 20000 ?a))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-edit-error "b" `(:old "a" :new ,(make-string 10000 ?b) :all t))
+     "128 MiB")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'edit :edits [(:new "x")])
                              "needs a buffer")))
 
@@ -289,6 +293,10 @@
       (neomacs-mcp-tools-edit-test--refused "save" file "Conflict")
       (neomacs-mcp-tools-edit-test--refused "revert" file "unsaved")
       (neomacs-mcp-tools-edit-test--refused "kill" file "unsaved")
+      (neomacs-mcp-test-person '(add-hook 'after-revert-hook (lambda () (error "Broken"))))
+      (neomacs-mcp-test-call-error 'buffer_manage :action "revert" :buffer file :force t)
+      (neomacs-mcp-tools-edit-test--refused "save" file "Conflict")
+      (neomacs-mcp-test-person '(setq after-revert-hook nil))
       (neomacs-mcp-test-undo (neomacs-mcp-test-expect
                               (neomacs-mcp-tools-edit-test--manage "revert" file :force t)
                               "-mine one\n+theirs"))
