@@ -23,7 +23,8 @@
   "Call ENSURE, and remember what it leaves for the next command."
   (let ((before (cons t post-command-hook)))
     (funcall ensure)
-    (setq neomacs-mcp-ensure--starters (seq-difference post-command-hook before #'eq))))
+    (setq neomacs-mcp-ensure--starters (or (seq-difference post-command-hook before #'eq)
+                                           neomacs-mcp-ensure--starters))))
 
 (defun neomacs-mcp-ensure--watch (&rest _)
   "Watch `eglot-ensure', since any call may open a file."

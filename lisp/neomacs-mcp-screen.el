@@ -122,7 +122,7 @@ The text ends in a newline unless it ends the buffer."
 (defun neomacs-mcp-screen--expand (line width)
   "Return LINE with its tabs, stretches and control characters spelled out.
 WIDTH is that of the window."
-  (let ((column 0) (index -1))
+  (let ((column 0) (index -1) (tab (string-width "\t")))
     (mapconcat
      (lambda (char)
        (let* ((stretch (cdr (get-text-property (setq index (1+ index)) 'display line)))
@@ -135,7 +135,7 @@ WIDTH is that of the window."
                                        (neomacs-mcp-screen--columns
                                         (or (plist-get stretch :width) 1) width))))
                        ?\s))
-                     ((eq char ?\t) (make-string (- tab-width (% column tab-width)) ?\s))
+                     ((eq char ?\t) (make-string (- tab (% column tab)) ?\s))
                      ((or (< char ?\s) (eq char ?\d)) (string ?^ (logxor char 64)))
                      ((>= char #x3fff80) (format "\\%o" (logand char 255)))
                      (t (string char)))))

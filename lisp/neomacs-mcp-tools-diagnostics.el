@@ -178,11 +178,11 @@ until the present text, saved or not, is checked; says so if it is not."
     ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
     ('project
      (with-current-buffer (neomacs-mcp-visit buffer t)
-       (neomacs-mcp-tools-diagnostics--many
-        (or (neomacs-mcp-project-root default-directory)
-            (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
-                              (neomacs-mcp-buffer-label)))
-        severity)))))
+       (let ((root (or (neomacs-mcp-project-root default-directory)
+                       (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
+                                         (neomacs-mcp-buffer-label)))))
+         (neomacs-mcp-ensure-server
+          (lambda () (neomacs-mcp-tools-diagnostics--many root severity))))))))
 
 ;;;; The resource
 

@@ -61,13 +61,14 @@ The editor knows only its shell, so it cannot tell that from a slow one."
   (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c)
-    (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure))
+    (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure)
+                             '(add-hook 'prog-mode-hook #'eglot-ensure))
     (dolist (name '("main.c" "lib.h"))
       (neomacs-mcp-test-call 'buffer_manage :action "open"
                              :buffer (neomacs-mcp-test-code-file name)))
     (neomacs-mcp-test-code-append "lib.h" "int more;\n")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c")
-                             "clean, checked by eglot" "unsaved changes in: lib.h")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
+                             "main.c: clean, checked by eglot" "unsaved changes in: lib.h")
     (should-not (string-search "unsaved" (neomacs-mcp-test-code-call 'diagnostics "lib.h")))
     (should (= 1 (neomacs-mcp-test-person
                   '(seq-count (lambda (process) (process-get process 'jsonrpc-connection))

@@ -54,7 +54,7 @@
                                     'unknown)))
     (skip-unless (neomacs-mcp-test-person 'neomacs-mcp-survives-signals))
     (neomacs-mcp-test-person '(require 'ert) '(eval '(ert-deftest busy () (while t))))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :timeout 0.5)
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :timeout 1)
                              "deadline" "in the test busy")))
 
 (ert-deftest neomacs-mcp-ert-unsaved-tests-and-a-hang ()

@@ -36,13 +36,13 @@
       (should (string-match-p "300 forms. Slowest:\n\\(?:.*-260: .*\n\\)?\
 [0-9.]+ s .*/init.el:239-240: (progn" report))
       (should (string-match-p "hot spots:\n\\(?:.*\n\\)*.*% spin\n" report)))
-    (neomacs-mcp-tools-init-test--write-300
-     77 "(setq fill-column 7)" 250 "(with-temp-file \"pid\" (insert (format \"%d\\n\" \
-(emacs-pid)))) (while t)")
+    (neomacs-mcp-tools-init-test--write-300 77 "(setq fill-column 7)" 250 "(car 1)")
     (neomacs-mcp-test-expect
-     (neomacs-mcp-test-call 'init_bisect :probe_timeout 4 :predicate "(= fill-column 7)")
-     "init.el:499-500 hangs" "number 77, at " "init.el:153-154\n(progn ; (\n  (setq fill-column 7))"
+     (neomacs-mcp-test-call 'init_bisect :predicate "(= fill-column 7)")
+     "init.el:499-500 fails" "number 77, at " "init.el:153-154\n(progn ; (\n  (setq fill-column 7))"
      "Probes used: 10")
+    (neomacs-mcp-tools-init-test--write-300
+     250 "(with-temp-file \"pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :probe_timeout 4)
                              "number 250, at " "init.el:499-500\n" "It hangs" "Probes used: 1")
     (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))))

@@ -47,7 +47,7 @@
         (neomacs-mcp-tools-instrument-test--trace
          "string-trim" "nickname" "nickname" "format" "kill-line")
         (should (equal (neomacs-mcp-test-person '(list (nickname 1) (commandp 'kill-line))) '(2 t)))
-        (dolist (name '("apply" "if" "neomacs-mcp-redact"))
+        (dolist (name '("apply" "if" "make-closure" "neomacs-mcp-redact"))
           (neomacs-mcp-test-call-error 'instrument :action "trace" :function name))
         (funcall undo)
         (should (equal (neomacs-mcp-test-person `(seq-mapn #'eq before ,state)) '(t t t t)))))))

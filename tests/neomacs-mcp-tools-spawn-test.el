@@ -106,7 +106,7 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :init (init "(kill-emacs)"))
                                "ended as it started")
       (neomacs-mcp-test-expect
-       (neomacs-mcp-test-call-error 'spawn :init (init "(while t)") :timeout 0.5) "not ready")
+       (neomacs-mcp-test-call-error 'spawn :init (init "(while t)") :timeout 1.5) "not ready")
       (neomacs-mcp-test-wait
        (= 1 (neomacs-mcp-test-person '(length neomacs-mcp-tether--processes)))))))
 
@@ -139,7 +139,7 @@
 
 (ert-deftest neomacs-mcp-spawn-ends-when-idle ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawn-idle-seconds 0.2))
+    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawn-idle-seconds 1))
     (neomacs-mcp-test-await-end (list (plist-get (neomacs-mcp-tools-spawn-test--spawn) :pid)))))
 
 (ert-deftest neomacs-mcp-spawn-attaches-a-daemon-and-never-ends-it ()

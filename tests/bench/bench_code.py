@@ -3,7 +3,7 @@
 import subprocess
 from functools import partial
 
-from harness import Client, Editor, compare, lisp_string, wait_for
+from harness import Client, Editor, compare, lisp_string, request, wait_for
 
 PAGE = 2 << 20
 
@@ -40,6 +40,8 @@ def diagnostics(editor: Editor, agent: Client, count: int) -> None:
         (flymake-mode 1)""")
     check = "(flymake-start) (flymake-diagnostics)"
     versus(editor, agent, f"diagnostics, {count:,} findings", "diagnostics", check)
+    read = request("resources/read", {"uri": "neomacs://diagnostics"})
+    compare(f"neomacs://diagnostics, {count:,} more findings", partial(agent.exchange, read), {})
 
 
 def lisp_project(editor: Editor, agent: Client, size: int) -> None:

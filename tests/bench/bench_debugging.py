@@ -39,6 +39,19 @@ def looking(editor: Editor, client: Client) -> None:
         )
     compare("key_lookup", partial(client.call, "key_lookup", keys="C-x C-f"), {})
     compare("contrast", partial(client.call, "contrast", foreground="red", background="tan"), {})
+    trace = partial(client.call, "instrument", action="trace", function="string-pad")
+    compare("instrument, trace", trace, {})
+    client.call("instrument", action="untrace")
+    if editor.person('(require \'info) (and (Info-find-file "elisp" t) t)') == "t":
+        node = partial(client.call, "describe", kind="info", name="(elisp)Hooks")
+        lisp = '(save-window-excursion (info "(elisp)Hooks") (kill-buffer))'
+        compare("describe info", node, {"info": partial(editor.person, lisp)})
+    if editor.person("(fboundp 'x-export-frames)") == "t":
+        framed = json.loads(client.call("spawn", display="xvfb"))["instance"]
+        export = partial(client.call, "eval", instance=framed, code="(x-export-frames nil 'png) 1")
+        png = partial(client.call, "screenshot", instance=framed)
+        compare("screenshot as PNG", png, {"x-export-frames": export})
+        client.call("spawn_kill", target=framed)
 
 
 def growing(editor: Editor, client: Client, scale: int) -> None:
