@@ -47,7 +47,7 @@ Reading the desktop would ask about its lock, and then take it.")
   (setq server-socket-dir (directory-file-name directory)
         server-auth-dir directory
         auto-save-list-file-prefix nil
-        auto-save-default nil
+        auto-save-default nil auto-save-timeout nil auto-save-interval 0
         create-lockfiles nil))
 
 ;;;; The steps of a start

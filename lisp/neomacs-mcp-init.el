@@ -220,7 +220,8 @@ Use at most MAX-PROBES."
 DIRECTORY is the job's own."
   (setq neomacs-mcp-init--directory directory
         neomacs-mcp-init--config config
-        neomacs-mcp-init--seconds seconds)
+        neomacs-mcp-init--seconds seconds
+        gc-cons-threshold (* 64 1024 1024))
   (apply function arguments))
 
 (provide 'neomacs-mcp-init)

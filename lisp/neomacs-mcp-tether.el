@@ -13,6 +13,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'seq)
+(eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-tether--script "
 scratch=$1; shift
@@ -52,12 +53,16 @@ groups of their own are found through their parents.")
                                      (default-value 'temporary-file-directory))
                    t)))
 
-(defun neomacs-mcp-tether--forget (process directory)
-  "Forget PROCESS, which has ended and had DIRECTORY."
+(defun neomacs-mcp-tether--remove-directory (process)
+  "Remove the directory of PROCESS, in case its watcher was killed with it.
+`delete-process' kills the whole group, and so does Neomacs at any exit."
+  (when-let* ((directory (process-get process 'directory)))
+    (ignore-error file-error (delete-directory directory t))))
+
+(defun neomacs-mcp-tether--forget (process)
+  "Forget PROCESS, which has ended."
   (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
-  ;; `delete-process', as at a deadline, kills the watcher with the group.
-  (when directory
-    (run-at-time 2 nil (lambda () (ignore-error file-error (delete-directory directory t))))))
+  (run-at-time 2 nil #'neomacs-mcp-tether--remove-directory process))
 
 (defun neomacs-mcp-tether (command directory filter on-exit)
   "Start COMMAND, a list of strings, without input, and return its process.
@@ -74,7 +79,8 @@ unless nil, is removed a second or two later."
           :sentinel (lambda (process _event)
                       (unless (process-live-p process)
                         (funcall on-exit process)
-                        (neomacs-mcp-tether--forget process directory))))))
+                        (neomacs-mcp-tether--forget process))))))
+    (process-put process 'directory directory)
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)
     (push process neomacs-mcp-tether--processes)
     process))
@@ -94,11 +100,11 @@ unless nil, is removed a second or two later."
 (defun neomacs-mcp-tether--cut-all ()
   "End the tethered processes, and wait a moment for that.
 On leaving, Emacs would hang them up before their descendants are found."
-  (mapc #'neomacs-mcp-tether-cut neomacs-mcp-tether--processes)
-  (let ((give-up (+ (float-time) 1)))
-    (while (and (seq-some #'process-live-p neomacs-mcp-tether--processes)
-                (< (float-time) give-up))
-      (neomacs-mcp-poll 0.005))))
+  (let ((processes (mapc #'neomacs-mcp-tether-cut neomacs-mcp-tether--processes))
+        (give-up (+ (float-time) 1)))
+    (while (and (seq-some #'process-live-p processes) (< (float-time) give-up))
+      (neomacs-mcp-poll 0.005))
+    (mapc #'neomacs-mcp-tether--remove-directory processes)))
 
 (provide 'neomacs-mcp-tether)
 ;;; neomacs-mcp-tether.el ends here

@@ -68,19 +68,10 @@ mode line face %s"
             (unless (neomacs-mcp-private-buffer-p (current-buffer))
               (neomacs-mcp-tools-screen--mode-line-faces window))))))
 
-(defun neomacs-mcp-tools-screen--png (frame withheld)
-  "Return the image of FRAME, unless the list WITHHELD names secrets in it."
-  (cond ((not (neomacs-mcp-tools-screen--exportable-p frame))
-         (neomacs-mcp-fail "A PNG needs a visible, graphical frame of an Emacs that \
-was built with Cairo.  Use format text, or neomacs_spawn with display xvfb."))
-        (withheld
-         (neomacs-mcp-fail "The frame shows %s, and a PNG cannot be redacted.  Use \
-format text." (string-join (delete-dups withheld) " and ")))
-        (t (neomacs-mcp-image (funcall (symbol-function 'x-export-frames) frame 'png)))))
-
-(defun neomacs-mcp-tools-screen--exportable-p (frame)
-  "Return non-nil if Emacs can make a PNG of FRAME."
-  (and (fboundp 'x-export-frames) (display-graphic-p frame) (eq (frame-visible-p frame) t)))
+(defun neomacs-mcp-tools-screen--export (frame)
+  "Return the bytes of a PNG of FRAME, or nil if this editor cannot make one."
+  (and (fboundp 'x-export-frames) (display-graphic-p frame) (eq (frame-visible-p frame) t)
+       (ignore-errors (x-export-frames frame 'png)))) ; In Neomacs it is a stub.
 
 (neomacs-mcp-define-tool "neomacs_screenshot" (read-only)
   "See a frame: a PNG (the default if it is graphical), or its windows, mode lines \
@@ -91,14 +82,20 @@ and echo area as text. Both name each window's buffer and mode line faces."
         (executing-kbd-macro nil))
     (redisplay t)
     (pcase-let ((`(,text . ,withheld) (neomacs-mcp-render-frame frame))
+                (png (and (not (eq format 'text)) (neomacs-mcp-tools-screen--export frame)))
                 (legend (neomacs-mcp-redact
                          (neomacs-mcp-lines
                           (mapcar #'neomacs-mcp-tools-screen--legend
                                   (window-list frame 'no-minibuffer
                                                (frame-first-window frame)))))))
-      (if (if format (eq format 'png) (neomacs-mcp-tools-screen--exportable-p frame))
-          (neomacs-mcp-content (neomacs-mcp-tools-screen--png frame withheld) legend)
-        (concat text "\n\n" legend)))))
+      (cond ((and png withheld)
+             (neomacs-mcp-fail "The frame shows %s, and a PNG cannot be redacted.  Use \
+format text." (string-join (delete-dups withheld) " and ")))
+            (png (neomacs-mcp-content (neomacs-mcp-image png) legend))
+            ((eq format 'png)
+             (neomacs-mcp-fail "A PNG needs a visible, graphical frame of a GNU Emacs that \
+was built with Cairo.  Use format text, or neomacs_spawn with display xvfb."))
+            (t (concat text "\n\n" legend))))))
 
 ;;;; Contrast
 
