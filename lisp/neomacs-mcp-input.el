@@ -68,20 +68,20 @@ Any read of it, from C too, calls the function and then reads again.")
                                                      (point-max))
                      "\n" "\n")))))
 
-(defun neomacs-mcp-input--key-code-prompt (start)
-  "Return the prompt of an interactive code in `this-command' that reads keys.
-The regexp START says where that code may be."
-  (let ((codes (and (commandp this-command t) (cadr (interactive-form this-command))))
-        (case-fold-search nil))
-    (save-match-data
-      (and (stringp codes)
-           (string-match (concat start "[*@^]*[ckK]\\(.*\\)") codes)
-           (match-string 1 codes)))))
+(defun neomacs-mcp-input--key-prompts (&optional leading)
+  "Return the prompts of the interactive codes in `this-command' that read keys.
+If LEADING, return only those before any code that uses the minibuffer."
+  (let ((codes (and (commandp this-command t) (cadr (interactive-form this-command)))))
+    (cl-loop for code in (and (stringp codes)
+                              (save-match-data (split-string (string-trim-left codes "[*@^]+")
+                                                             "\n" t)))
+             while (or (not leading) (string-search (substring code 0 1) "cdeikKmpPrU"))
+             when (memq (aref code 0) '(?c ?k ?K)) collect (substring code 1))))
 
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
   (cond ((stringp prompt) (substring-no-properties prompt))
-        ((neomacs-mcp-input--key-code-prompt "^"))
+        ((car (neomacs-mcp-input--key-prompts)))
         ;; Some readers of keys ask with `message'.
         ((neomacs-mcp-call-messages)
          (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
@@ -227,12 +227,17 @@ If CONTEXT says that it is from a filter or a sentinel, only log it."
 
 ;;;; Keys, dialogs and waits
 
+(defun neomacs-mcp-input--supply-keys (prompts)
+  "Make the answers to PROMPTS the next keys to be read, or abandon one."
+  (setq unread-command-events
+        (mapcan (apply-partially #'neomacs-mcp-input--answer #'neomacs-mcp-input--keys)
+                prompts)
+        neomacs-mcp-input--last-key (last unread-command-events)))
+
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (setq unread-command-events
-          (neomacs-mcp-input--answer #'neomacs-mcp-input--keys prompt)
-          neomacs-mcp-input--last-key (last unread-command-events))))
+    (neomacs-mcp-input--supply-keys (list prompt))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
   "Answer or abandon `read-multiple-choice' with PROMPT and CHOICES.
@@ -328,8 +333,9 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
            (format "%s is undefined here.  Look keys up with neomacs_key_lookup."
                    (key-description (this-single-command-keys)))))
   ;; Neomacs does not see the extension, and would wait for the person here.
-  (when-let* ((prompt (neomacs-mcp-input--key-code-prompt "\\`")))
-    (neomacs-mcp-input--read-key prompt))
+  (when-let* (((neomacs-mcp-input--starved-p))
+              (prompts (neomacs-mcp-input--key-prompts 'leading)))
+    (neomacs-mcp-input--supply-keys prompts))
   (neomacs-mcp-input--extend-macro))
 
 (defun neomacs-mcp-input--finish-macro ()
@@ -355,16 +361,27 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
          (minibuffer-completing-file-name nil))
     (funcall function)))
 
+(defun neomacs-mcp-input--forget-keys ()
+  "Drop the last key sequence of a macro that was left half-way.
+Neomacs would go on with it at the person's next key."
+  (let ((overriding-terminal-local-map '(keymap (neomacs-mcp-nothing . ignore)))
+        (pre-command-hook nil) (post-command-hook nil) (unread-command-events nil))
+    (execute-kbd-macro [neomacs-mcp-nothing])))
+
 (defun neomacs-mcp-run-keys (macro script)
   "Run the keyboard MACRO, under the guard.
 The prompts that it leaves open take the answers of SCRIPT in order."
   (add-hook 'pre-command-hook #'neomacs-mcp-input--start-command -99)
   (add-hook 'post-command-hook #'neomacs-mcp-input--finish-macro 100)
-  (unwind-protect
-      (neomacs-mcp-call-with-script
-       script (lambda () (execute-kbd-macro macro 1 #'neomacs-mcp-input--extend-macro)))
-    (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
-    (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)))
+  (let ((done nil))
+    (unwind-protect
+        (neomacs-mcp-call-with-script
+         script (lambda ()
+                  (execute-kbd-macro macro 1 #'neomacs-mcp-input--extend-macro)
+                  (setq done t)))
+      (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
+      (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)
+      (unless done (neomacs-mcp-input--forget-keys)))))
 
 ;;;; Setting the traps
 

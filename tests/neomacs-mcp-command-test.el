@@ -41,6 +41,7 @@
     ("nSize: \nsUnit: " "Size: " ["3" "é"] (3 "é"))
     ("cChar: " "Char: " ["é"] (?é))
     ("cOne: \ncTwo: " "One: " ["a" "SPC"] (?a ?\s))
+    ("*p\ncChar: " "Char: " ["z"] (1 ?z))
     ("kKey: " "Key: " ["C-x C-f"] ("\C-x\C-f"))
     ("bBuffer: " "Buffer" ["*scratch*"] ("*scratch*"))
     ("xForm: " "Form: " ["(a 1)"] ((a 1)))

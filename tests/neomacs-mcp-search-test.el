@@ -65,7 +65,7 @@
      (neomacs-mcp-test-write-file "p/stale" "a fresh needle\n")
      (delete-file "p/gone")
      (let* ((buffers '(seq-remove (lambda (name) (string-prefix-p " " name))
-                                  (mapcar #'buffer-name (buffer-list))))
+                                  (sort (mapcar #'buffer-name (buffer-list)) #'string<)))
             (before (neomacs-mcp-test-person buffers)))
        (should (equal (neomacs-mcp-search-test--hits "needle")
                       '("gone:1:3: a needle" "src/new.c:1:3: a needle"
