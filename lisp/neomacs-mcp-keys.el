@@ -33,14 +33,19 @@
 
 (defun neomacs-mcp-keys--call-with-own-memory (function)
   "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
-  (let ((memory (seq-filter (lambda (entry) (boundp (car entry))) neomacs-mcp-keys--memory))
+  (let ((theirs nil)
         (interprogram-cut-function nil)
         (interprogram-paste-function nil)
         (select-active-regions nil))
-    (cl-progv (mapcar #'car memory) (mapcar #'cdr memory)
-      (prog1 (funcall function)
-        (dolist (entry memory)
-          (setcdr entry (symbol-value (car entry))))))))
+    ;; Not `cl-progv', which would put all the values in a backtrace.
+    (cl-flet ((swap (entry) (cl-rotatef (cdr entry) (default-value (car entry)))))
+      (unwind-protect
+          (progn (neomacs-mcp-uninterrupted
+                   (setq theirs (seq-filter (lambda (entry) (boundp (car entry)))
+                                            neomacs-mcp-keys--memory))
+                   (mapc #'swap theirs))
+                 (funcall function))
+        (neomacs-mcp-uninterrupted (mapc #'swap theirs))))))
 
 (defun neomacs-mcp-keys--call-without-hooks (function)
   "Call FUNCTION without the hooks by which any command ends a search or map."

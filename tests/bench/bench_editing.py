@@ -1,7 +1,8 @@
 """Reading, editing and undoing in live buffers."""
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from harness import Client, Editor, compare, lisp_string
 
@@ -62,6 +63,30 @@ def editing(editor: Editor, client: Client) -> None:
             )
 
 
+def rewriting(editor: Editor, client: Client) -> None:
+    editor.person("(setq neomacs-mcp-timeout 50)")
+    for label, size, runs in ("100 KB", 100 * KB, 9), ("1 MB", MB, 3):
+        text = source(size)
+        file = visit(editor, f"rewrite{size}", text)
+        texts = itertools.cycle([text.replace("value_0000500", "other"), text])
+
+        def every(file: str = file) -> None:
+            edits = [{"old": "lookup", "new": "find", "all": True}]
+            client.call("undo", change=client.call("edit", buffer=file, edits=edits).split()[1])
+
+        def save(file: str = file) -> None:
+            client.call("edit", buffer=file, edits=[{"new": "#"}])
+            client.call("buffer_manage", action="save", buffer=file)
+
+        def revert(file: str = file, texts: Iterator[str] = texts) -> None:
+            editor.write(file, next(texts))
+            client.call("buffer_manage", action="revert", buffer=file)
+
+        compare(f"`edit` and `undo`, a word on every line of {label}", every, {}, runs)
+        compare(f"`edit` and `buffer_manage` save, {label}", save, {}, runs)
+        compare(f"`buffer_manage` revert, {label}", revert, {}, runs)
+
+
 def listing(editor: Editor, client: Client) -> None:
     opened = 0
     for total in 200, 2000:
@@ -75,6 +100,6 @@ def listing(editor: Editor, client: Client) -> None:
 
 
 def run() -> None:
-    for part in reading, editing, listing:
+    for part in reading, editing, rewriting, listing:
         with Editor() as editor:
             part(editor, editor.connect())

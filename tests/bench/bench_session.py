@@ -1,10 +1,10 @@
-"""Working in the editor: context, show, layout, command and search"""
+"""Working in the editor: context, show, layout, command, search and settings"""
 
 import subprocess
 from functools import partial
 from pathlib import Path
 
-from harness import Client, Editor, compare, lisp_string
+from harness import Client, Editor, compare, lisp_string, request
 
 LINE = "    total = compute(alpha, beta) + offset  # an ordinary line\n"
 LIST_FILES = "git ls-files -z --cached --others --exclude-standard"
@@ -19,6 +19,9 @@ def in_one_buffer(editor: Editor, client: Client, size: str, text: str) -> None:
     line = text.count("\n") + 1
     works = {
         "context, all selected": partial(client.call, "context", include=["windows", "marks"]),
+        "neomacs://session": partial(
+            client.exchange, request("resources/read", {"uri": "neomacs://session"})
+        ),
         "search for one line": partial(client.call, "search", pattern="needle", buffer=file),
         "search by regexp": partial(
             client.call, "search", pattern=r"\bne+dle$", regexp=True, buffer=file
@@ -90,6 +93,7 @@ def in_project(editor: Editor, client: Client, count: int) -> None:
 def run() -> None:
     with Editor() as editor:
         client = editor.connect()
+        compare("settings, set one", partial(client.call, "settings", highlight=True), {})
         in_one_buffer(editor, client, "1 MB", LINE * (10**6 // len(LINE)))
         in_one_buffer(editor, client, "10 MB", LINE * (10**7 // len(LINE)))
         in_one_buffer(editor, client, "1 MB line", "word " * 200_000)
