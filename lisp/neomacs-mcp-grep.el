@@ -90,47 +90,70 @@ KIND is `atom', `open', `close', `or', `repeat' or `optional'."
 'for name; do printf \"%s/%s\\0\" \"$0\" \"$name\"; done' \"$displaypath\""))
   "The command that lists the untracked files of all submodules.")
 
-(defun neomacs-mcp-grep--list-command (project)
-  "Return the command that lists the files of PROJECT from its root."
-  (if (or (file-exists-p ".git")
-          (and (eq (car-safe project) 'vc) (locate-dominating-file "." ".git")))
-      (let ((excluded (neomacs-mcp-grep--words
-                       (mapcan (lambda (path)
-                                 (let ((spec (concat ":!" (substring path 2))))
-                                   (list spec (concat spec "/*"))))
-                               (neomacs-mcp-grep--ignored-paths project-vc-ignores)))))
-        ;; The search can start on the first list while Git makes the second.
-        (format "{ git ls-files -z --recurse-submodules -- %s &&
-git ls-files -z --others --exclude-standard -- %s && %s; }" excluded excluded
-                (if (file-exists-p ".gitmodules") neomacs-mcp-grep--submodule-command ":")))
-    (neomacs-mcp-grep--words
-     `(,find-program "." "(" "-name" ".git"
-                     ,@(mapcan (lambda (path) (list "-o" "-path" path))
-                               (neomacs-mcp-grep--ignored-paths
-                                (project-ignores project default-directory)))
-                     ")" "-prune" "-o" "-type" "f" "-print0"))))
+(defun neomacs-mcp-grep--git-list (&rest options)
+  "Return the command for Git's list with OPTIONS, less `project-vc-ignores'."
+  (neomacs-mcp-grep--words
+   `("git" "ls-files" "-z" ,@options "--"
+     ,@(mapcan (lambda (path)
+                 (let ((spec (concat ":!" (substring path 2))))
+                   (list spec (concat spec "/*"))))
+               (neomacs-mcp-grep--ignored-paths project-vc-ignores)))))
 
-(defun neomacs-mcp-grep--search-command (sieve ignore-case)
-  "Return the command that names the files which match SIEVE, with IGNORE-CASE."
-  (let* ((program (if (and (eq xref-search-program 'grep) (executable-find "rg"))
-                      'ripgrep
-                    xref-search-program))
-         (options (concat "-l -a " (and ignore-case "-i ")
-                          (if (eq program 'ripgrep)
-                              ;; It would search all below a link to a directory.
-                              "--no-config --no-unicode --no-ignore --max-depth 0"
-                            ;; The others cannot look into UTF-16, so its BOM counts.
-                            "-D skip -e \"$(printf '^\\377\\376|^\\376\\377')\""))))
-    (replace-regexp-in-string
-     "<[CR]>"
-     (lambda (field)
-       (if (equal field "<C>")
-           options
-         (neomacs-mcp-grep--words (list sieve "--" null-device))))
-     (or (alist-get program xref-search-program-alist)
-         (neomacs-mcp-fail "The user's xref-search-program, %s, is not in \
+(defun neomacs-mcp-grep--find-list (project)
+  "Return the command that lists the files of PROJECT without Git."
+  (neomacs-mcp-grep--words
+   `(,find-program "." "(" "-name" ".git"
+                   ,@(mapcan (lambda (path) (list "-o" "-path" path))
+                             (neomacs-mcp-grep--ignored-paths
+                              (project-ignores project default-directory)))
+                   ")" "-prune" "-o" "-type" "f" "-print0")))
+
+(defun neomacs-mcp-grep--walk (options sieve)
+  "Return the command by which ripgrep, with OPTIONS, finds SIEVE in a Git tree."
+  (concat "rg " options " --null --no-messages --no-ignore-messages --no-ignore-dot --hidden "
+          (neomacs-mcp-grep--words
+           `(,@(mapcar (lambda (ignore)
+                         (if (string-prefix-p "./" ignore)
+                             (concat "--glob=!" (substring ignore 1))
+                           (concat "--glob=!**/" ignore)))
+                       (cons ".git" project-vc-ignores))
+             "-e" ,sieve "."))))
+
+(defun neomacs-mcp-grep--filter (program options sieve)
+  "Return the command by which xref's PROGRAM, with OPTIONS, finds SIEVE in a list."
+  (replace-regexp-in-string
+   "<[CR]>"
+   (lambda (field)
+     (cond ((equal field "<R>") (neomacs-mcp-grep--words (list sieve "--" null-device)))
+           ;; It would search all below a link to a directory.
+           ((eq program 'ripgrep) (concat options " --no-ignore --max-depth 0"))
+           ;; The others cannot look into UTF-16, so its BOM counts.
+           (t (concat options " -D skip -e \"$(printf '^\\377\\376|^\\376\\377')\""))))
+   (or (alist-get program xref-search-program-alist)
+       (neomacs-mcp-fail "The user's xref-search-program, %s, is not in \
 xref-search-program-alist." program))
-     t t)))
+   t t))
+
+(defun neomacs-mcp-grep--command (project sieve ignore-case)
+  "Return the command that names the files of PROJECT which match SIEVE.
+It runs at the root.  IGNORE-CASE is as it says."
+  (let* ((rg (and (memq xref-search-program '(grep ripgrep)) (executable-find "rg")))
+         (program (if rg 'ripgrep xref-search-program))
+         (options (concat "-l -a" (and ignore-case " -i")
+                          (and (eq program 'ripgrep) " --no-config --no-unicode")))
+         (filter (neomacs-mcp-grep--filter program options sieve)))
+    (cond ((not (or (file-exists-p ".git")
+                    (and (eq (car-safe project) 'vc) (locate-dominating-file "." ".git"))))
+           (format "%s | %s" (neomacs-mcp-grep--find-list project) filter))
+          ;; Its own walk is faster than Git's, but skips files added by force.
+          (rg (format "%s; %s | %s" (neomacs-mcp-grep--walk options sieve)
+                      (neomacs-mcp-grep--git-list "--cached" "--ignored" "--exclude-standard")
+                      filter))
+          (t (format "{ %s && %s && %s; } | %s"
+                     (neomacs-mcp-grep--git-list "--recurse-submodules")
+                     (neomacs-mcp-grep--git-list "--others" "--exclude-standard")
+                     (if (file-exists-p ".gitmodules") neomacs-mcp-grep--submodule-command ":")
+                     filter)))))
 
 ;;;; Running it
 
@@ -156,9 +179,9 @@ from ROOT, and the text of the errors that came up."
            :name "neomacs-mcp-search" :noquery t :connection-type 'pipe :coding 'binary
            ;; The errors follow the last name.
            :command (list "/bin/sh" "-c"
-                          (format "exec 3>&1; printf %%s \"$( (%s | %s) 2>&1 >&3)\""
-                                  (neomacs-mcp-grep--list-command (project-current nil root))
-                                  (neomacs-mcp-grep--search-command
+                          (format "exec 3>&1; printf %%s \"$( (%s) 2>&1 >&3)\""
+                                  (neomacs-mcp-grep--command
+                                   (project-current nil root)
                                    (neomacs-mcp-grep-sieve regexp) ignore-case)))
            :filter (lambda (_process chunk) (push chunk chunks))
            :sentinel (lambda (process _event)

@@ -44,7 +44,7 @@
 (ert-deftest neomacs-mcp-search-sees-unsaved-text-and-follows-ignores ()
   (neomacs-mcp-search-test--in-project
    (lambda ()
-     (dolist (name '("tracked" "src/new.c" "build/out" "vendor/lib" ".env" "keys/id_rsa"
+     (dolist (name '("tracked" "src/new.c" "build/out" "build/forced" "vendor/lib" ".env" "keys/id_rsa"
                      "mine/note" "edited" "stale" "gone" "../outside"))
        (neomacs-mcp-test-write-file (concat "p/" name) "a needle\n"))
      (neomacs-mcp-test-write-file "p/.gitignore" "build/\n")
@@ -52,7 +52,9 @@
      (make-symbolic-link "../outside" "p/out-link")
      (make-symbolic-link ".env" "p/env-link")
      (make-symbolic-link "p" "alias")
-     (neomacs-mcp-search-test--git "add" "tracked" "vendor" ".env")
+     (neomacs-mcp-search-test--git "add" "-f" "tracked" "vendor" ".env" "build/forced")
+     (neomacs-mcp-test-write-file "p/.ignore" "tracked\n")
+     (neomacs-mcp-test-write-file "p/.git/note" "needle")
      (neomacs-mcp-test-person
       '(setq neomacs-mcp-private-files '("~/p/mine/"))
       '(setq-local project-vc-ignores '("vendor/"))
@@ -68,7 +70,8 @@
                                   (sort (mapcar #'buffer-name (buffer-list)) #'string<)))
             (before (neomacs-mcp-test-person buffers)))
        (should (equal (neomacs-mcp-search-test--hits "needle")
-                      '("gone:1:3: a needle" "src/new.c:1:3: a needle"
+                      '("build/forced:1:3: a needle"
+                        "gone:1:3: a needle" "src/new.c:1:3: a needle"
                         "stale:1:9: a fresh needle" "tracked:1:3: a needle"
                         "unborn:2:1: needle")))
        (should (equal (neomacs-mcp-test-person buffers) before)))
