@@ -124,6 +124,9 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
 (defun neomacs-mcp-transaction--damage (start)
   "Return what has changed since START, as (BUFFER START BEGINNING END GROWTH)."
   (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
+    (when (eq hunks 'unknown)
+      (neomacs-mcp-tell-on-failure
+       (format "%s changed without undo records, and stays so.  Read it." (buffer-name))))
     (when (consp hunks)
       (list (current-buffer) start (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
             (- (neomacs-mcp-transaction--start-size start) (buffer-size))))))

@@ -175,6 +175,8 @@
      (neomacs-mcp-test-call-error 'command :name "mark-whole-buffer"
                                   :buffer (neomacs-mcp-test-write-file ".netrc" "x"))
      "private")
+    (neomacs-mcp-command-test--ask '(let ((buffer-undo-list t)) (insert "x") (error "Late")))
+    (neomacs-mcp-test-expect (neomacs-mcp-command-test--fails :name "ask") "and stays so")
     (should-not (neomacs-mcp-test-person '(default-value 'before-change-functions)))))
 
 (ert-deftest neomacs-mcp-command-leaves-the-persons-input-going-on ()
