@@ -69,8 +69,9 @@ burst of a thousand, they are taken once a millisecond."
             (+ 0.001 (max (1- now) (min now neomacs-mcp-guard--frames-due))))
       (backtrace-frames))))
 
-(defun neomacs-mcp-guard--notice-signal (symbol data)
-  "Keep the frames of the signal SYMBOL with DATA, in case nothing handles it."
+(defun neomacs-mcp-guard--notice-signal (symbol data &optional unhandled)
+  "Keep the frames of the signal SYMBOL with DATA, in case nothing handles it.
+UNHANDLED means that this is known."
   (when (and debug-on-event
              (if (eq symbol 'quit)
                  ;; The watchdog's quit can overtake its call of the debugger.
@@ -82,7 +83,8 @@ burst of a thousand, they are taken once a millisecond."
   (unless (or (eq symbol 'neomacs-mcp-error)
               ;; A handler that signals again hides where it started.
               (and data (eq data (car neomacs-mcp-guard--signalled))))
-    (setq neomacs-mcp-guard--signalled (cons data (neomacs-mcp-guard--frames)))))
+    (setq neomacs-mcp-guard--signalled
+          (cons data (if unhandled (backtrace-frames) (neomacs-mcp-guard--frames))))))
 
 (defmacro neomacs-mcp-guard--noticing-signals (form)
   "Evaluate FORM, and pass its signals to `neomacs-mcp-guard--notice-signal'.
@@ -95,7 +97,7 @@ editor has to pass the probe first, if there is another way."
         `(if (eq neomacs-mcp-survives-signals t)
              ,hooked
            (handler-bind ((t (lambda (err)
-                               (neomacs-mcp-guard--notice-signal (car err) (cdr err)))))
+                               (neomacs-mcp-guard--notice-signal (car err) (cdr err) t))))
              ,form))
       hooked)))
 

@@ -113,11 +113,20 @@ ACCEPT is called with the process of each new client."
           (file-attribute-inode-number (file-attributes file))
           neomacs-mcp-socket file)))
 
+(defun neomacs-mcp-socket--ours-p ()
+  "Return non-nil if the socket file that this editor made is still there."
+  (equal neomacs-mcp-socket--inode
+         (file-attribute-inode-number (file-attributes neomacs-mcp-socket))))
+
+(defun neomacs-mcp-socket-mend (accept)
+  "Listen again, with ACCEPT, if the socket's file or process has been deleted."
+  (unless (and (neomacs-mcp-socket--ours-p) (process-live-p neomacs-mcp-socket--listener))
+    (delete-process neomacs-mcp-socket--listener)
+    (neomacs-mcp-socket-listen neomacs-mcp-socket accept)))
+
 (defun neomacs-mcp-socket-close ()
   "Remove this editor's socket and stop listening."
-  (when (equal neomacs-mcp-socket--inode
-               (file-attribute-inode-number
-                (file-attributes neomacs-mcp-socket)))
+  (when (neomacs-mcp-socket--ours-p)
     (delete-file neomacs-mcp-socket))
   ;; Accept who is already knocking: they would see a reset.
   (neomacs-mcp-poll 0.001)

@@ -56,8 +56,14 @@
 (defun neomacs-mcp--accept (process)
   "Serve the client at the other end of PROCESS."
   (set-process-filter process t)        ; Loading may wait, and input be read.
-  (neomacs-mcp-load)
-  (neomacs-mcp-session-accept process #'neomacs-mcp-dispatch))
+  ;; This runs in any wait of the person's, which an error here would end.
+  (condition-case err
+      (let ((inhibit-quit t))
+        (neomacs-mcp-load)
+        (neomacs-mcp-session-accept process #'neomacs-mcp-dispatch))
+    (error (delete-process process)
+           (message "neomacs-mcp cannot serve; after an upgrade, restart Emacs: %s"
+                    (error-message-string err)))))
 
 (defun neomacs-mcp--export (socket)
   "Give SOCKET to the programs that this editor starts, and return the old one."
@@ -89,7 +95,8 @@ The directory must be yours and closed to others."
          (add-hook 'kill-emacs-hook #'neomacs-mcp--tidy 10))
         ((and path (not (equal (expand-file-name path) neomacs-mcp-socket)))
          (user-error "Already listening on %s; call `neomacs-mcp-stop' first"
-                     neomacs-mcp-socket)))
+                     neomacs-mcp-socket))
+        (t (neomacs-mcp-socket-mend #'neomacs-mcp--accept)))
   (when (called-interactively-p 'interactive)
     (message "Agents can connect at %s" neomacs-mcp-socket))
   neomacs-mcp-socket)

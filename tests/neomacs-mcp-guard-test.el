@@ -111,6 +111,19 @@ Its deadline is short only if that is what should end it."
      (neomacs-mcp-test-person '(setq debug-on-error nil debug-on-signal nil))
      (neomacs-mcp-guard-test--unharmed))))
 
+(ert-deftest neomacs-mcp-guard-takes-few-backtraces-of-handled-errors ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(setq taken 0)
+     '(advice-add 'backtrace-frames :before (lambda (&rest _) (setq taken (1+ taken)))))
+    (pcase-let ((`(,taken ,seconds)
+                 (read (neomacs-mcp-test-call
+                        'eval :timeout 25
+                        :code "(let ((start (float-time)))
+                                 (dotimes (_ 20000) (ignore-errors (car 1)))
+                                 (list taken (- (float-time) start)))"))))
+      (should (< taken (+ 1100 (* 1000 seconds)))))))
+
 (ert-deftest neomacs-mcp-guard-answers-a-throw-to-the-persons-code ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person

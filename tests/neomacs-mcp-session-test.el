@@ -36,7 +36,7 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
    '(list (length neomacs-mcp-clients)
           (sort (mapcar #'process-name (process-list)) #'string<)
           (length (buffer-list))
-          (seq-filter (lambda (timer) (string-search "neomacs" timer))
+          (seq-filter (lambda (timer) (string-search "neomacs-mcp" timer))
                       (mapcar (lambda (timer) (format "%S" timer))
                               (append timer-list timer-idle-list))))))
 

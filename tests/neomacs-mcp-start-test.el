@@ -71,6 +71,22 @@
     (should-not (neomacs-mcp-test-person '(ignore-errors (neomacs-mcp-mode)) 'neomacs-mcp-mode))
     (should-not (directory-files "open" nil "[a-z]"))))
 
+(ert-deftest neomacs-mcp-start-again-mends-a-lost-socket ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (loss '((delete-directory (neomacs-mcp-directory) t) (delete-process "neomacs-mcp")))
+      (neomacs-mcp-test-person loss '(neomacs-mcp-start))
+      (let ((neomacs-mcp-test-client nil))
+        (should (equal (neomacs-mcp-test-call 'eval :code "1") "1"))))))
+
+(ert-deftest neomacs-mcp-start-leaves-no-client-waiting-if-loading-fails ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "broken/neomacs-mcp-endpoint.el" "(error \"Broken\")")
+    (neomacs-mcp-test-person '(push "~/broken" load-path))
+    (neomacs-mcp-test-wait (not (process-live-p (neomacs-mcp-test-relay-process))))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-person '(with-current-buffer (messages-buffer) (buffer-string)))
+     "cannot serve" "Broken")))
+
 (ert-deftest neomacs-mcp-start-ignores-local-variables ()
   (neomacs-mcp-test-with-editor (:start nil)
     (neomacs-mcp-test-write-file "d/.dir-locals.el" "((nil (mode . neomacs-mcp)))")

@@ -1,4 +1,4 @@
-"""Connecting, routing and resources."""
+"""Connecting, subcommands, routing and resources."""
 
 import subprocess
 from functools import partial
@@ -50,6 +50,20 @@ def launching() -> None:
             {"`emacs -Q --batch`": bare},
             runs=20,
         )
+        editor.person("(neomacs-mcp-start)")
+        # With no client on PATH, none is run.
+        env = editor.env | {"PATH": str(editor.home / "bin")}
+        for words in [
+            ["list"],
+            ["call", "eval", '{"code": "1"}'],
+            ["open", editor.write("file", "")],
+            ["doctor"],
+            ["setup", "--dry-run"],
+        ]:
+            command = partial(
+                subprocess.run, [RELAY, *words], env=env, check=True, capture_output=True
+            )
+            compare(f"Subcommand `{words[0]}`", command, {"`emacs -Q --batch`": bare}, runs=5)
 
 
 def routing() -> None:
@@ -74,6 +88,10 @@ def routing() -> None:
 def resources() -> None:
     with Editor() as editor:
         client = editor.connect()
+        compare("`identity`", partial(ask, client, client.line("identity")), {}, runs=100)
+        for name in ("workflow", "debug_init"):
+            line = request("prompts/get", {"name": name})
+            compare(f"Prompt `{name}`", partial(ask, client, line), {}, runs=20)
         for size in (100, 1000):
             editor.person(f"""
                 (dotimes (i {size})
