@@ -53,10 +53,15 @@ other call comes from the user's debug settings, and has no effect."
         ((and (eq cause 'error) (equal value '(quit))) (signal 'quit nil))
         (t value)))
 
-(defun neomacs-mcp-guard--debug (debug &rest arguments)
-  "Apply DEBUG, the real debugger, to ARGUMENTS, unless a call is running.
-Merely loading it resets `debugger', and without a frame it ends Emacs."
-  (apply (if neomacs-mcp-deadline #'neomacs-mcp-guard--debugger debug) arguments))
+(defun neomacs-mcp-guard--leave-debugger (arguments)
+  "Leave the real debugger, which has ARGUMENTS, if a call has entered it.
+Merely loading it resets `debugger', and without a frame it ends Emacs.
+Advice on `debug' itself would upset its count of frames."
+  (when (and neomacs-mcp-deadline debug-on-event)
+    (when (zerop (buffer-size))
+      (kill-buffer))
+    (apply #'neomacs-mcp-guard--debugger arguments)
+    (error "The debugger does not open for an agent")))
 
 (defun neomacs-mcp-guard--frames ()
   "Return the `backtrace-frames', or nil in a storm of signals.
@@ -143,7 +148,7 @@ fires again."
    '((:around neomacs-mcp-guard--finish-first
               write-region copy-file basic-save-buffer-1 append-to-file)
      (:around neomacs-mcp-guard--run-timer timer-event-handler)
-     (:around neomacs-mcp-guard--debug debug)))
+     (:before neomacs-mcp-guard--leave-debugger debugger-setup-buffer)))
   (add-function :around
                 (default-value 'revert-buffer-insert-file-contents-function)
                 #'neomacs-mcp-guard--finish-first)

@@ -109,7 +109,7 @@ A special form or anonymous function belongs to the function around it."
       (let* ((function (cadr frame))
              (named (and (symbolp function)
                          (not (memq function
-                                    '(apply funcall debug timer-event-handler
+                                    '(apply funcall timer-event-handler
                                             backtrace-frames mapbacktrace handler-bind-1))))))
         (when (and named (car frame))
           (setq ours (string-prefix-p "neomacs-mcp-" (symbol-name function))))

@@ -61,6 +61,8 @@ Its deadline is short only if that is what should end it."
   (neomacs-mcp-guard-test--in-both
    (lambda ()
      (neomacs-mcp-guard-test--fails "(while t)" "deadline" "(while t)")
+     (neomacs-mcp-test-person '(require 'debug))
+     (neomacs-mcp-guard-test--fails "(setq debugger 'debug) (while t)" "deadline")
      (neomacs-mcp-guard-test--fails "(call-process \"sleep\" nil nil nil \"600\")"
                                     "deadline" "call-process(\"sleep\"")
      (neomacs-mcp-guard-test--unharmed))))
@@ -84,7 +86,6 @@ Its deadline is short only if that is what should end it."
            ("(unwind-protect (sleep-for 9) (while t))" "sleep-for")
            ("(while t (ignore-errors (unwind-protect (while t) (error \"Again\"))))"
             "(while t)")
-           ("(setq debugger 'debug) (while t)" "(while t)")
            ("(run-at-time 0 nil (lambda () (while t))) (sleep-for 600)" "(while t)")
            ("(unwind-protect (while t) (error \"In cleanup\"))" "(while t)")))
       (neomacs-mcp-guard-test--fails code "deadline" frame))
@@ -99,6 +100,7 @@ Its deadline is short only if that is what should end it."
        (neomacs-mcp-guard-test--fails "(top-level)" "top level")
        (neomacs-mcp-guard-test--fails "(throw 'exit nil)" "recursive edit")
        (neomacs-mcp-guard-test--fails "(keyboard-quit)" "Quit")
+       (neomacs-mcp-guard-test--fails "(debug)" "debugger does not open")
        (neomacs-mcp-guard-test--fails "(throw 'nowhere 1)" "nowhere")
        (neomacs-mcp-guard-test--fails "(error \"100%% x\")" "100% x" "Backtrace")
        (neomacs-mcp-guard-test--fails "(signal 'undeclared '(1))" "undeclared")
@@ -106,7 +108,7 @@ Its deadline is short only if that is what should end it."
         "(let ((c (list 1))) (setcdr c c) (signal 'wrong-type-argument c))"
         "wrong-type-argument")
        (neomacs-mcp-guard-test--fails "(defun deep () (deep)) (deep)" "more frames")
-       (should (equal (neomacs-mcp-test-call 'eval :code "(debug) (ignore-errors (car 1))")
+       (should (equal (neomacs-mcp-test-call 'eval :code "(ignore-errors (car 1))")
                       "nil")))
      (neomacs-mcp-test-person '(setq debug-on-error nil debug-on-signal nil))
      (neomacs-mcp-guard-test--unharmed))))
