@@ -306,14 +306,28 @@ on to the person's loop."
 
 ;;;; Keyboard macros
 
+(defun neomacs-mcp-input--abandon-sequence (keys)
+  "Leave a macro that ends with KEYS, which only start a key sequence."
+  (if (minibufferp nil t)
+      (neomacs-mcp-input--abandon-minibuffer)
+    (throw 'neomacs-mcp-input--question
+           (format "The keys end within the sequence %s.  Complete it."
+                   (key-description keys)))))
+
+(defun neomacs-mcp-input--check-rest (macro index)
+  "Leave MACRO if what it has from INDEX on only starts a key sequence.
+Neomacs would wait for the person to complete it."
+  (when (< 0 (- (length macro) index) 8)
+    (let ((keys (remove neomacs-mcp-input--macro-end (substring macro index))))
+      (when (and (> (length keys) 0) (keymapp (key-binding keys)))
+        (neomacs-mcp-input--abandon-sequence keys)))))
+
 (defun neomacs-mcp-input--run-out (&rest _)
   "Answer or abandon the read that has reached the end of a keyboard macro."
   (setq executing-kbd-macro-index (1- executing-kbd-macro-index))
-  (cond (real-this-command (neomacs-mcp-input--read-key)) ; Not a command loop.
-        ((minibufferp nil t) (neomacs-mcp-input--abandon-minibuffer))
-        (t (throw 'neomacs-mcp-input--question
-                  (format "The keys end within the sequence %s.  Complete it."
-                          (key-description (this-single-command-keys)))))))
+  (if real-this-command                 ; Not a command loop.
+      (neomacs-mcp-input--read-key)
+    (neomacs-mcp-input--abandon-sequence (this-single-command-keys))))
 
 (defun neomacs-mcp-input--extend-macro ()
   "Keep the running macro from running out within a command.  Return t.
@@ -343,8 +357,10 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
   ;; What is left of an answer must not run as commands.
   (when (eq (last unread-command-events) neomacs-mcp-input--last-key)
     (setq unread-command-events nil))
-  (when (and (arrayp executing-kbd-macro) (neomacs-mcp-input--starved-p))
-    (setq executing-kbd-macro-index (length executing-kbd-macro))))
+  (cond ((or unread-command-events (not (arrayp executing-kbd-macro))))
+        ((neomacs-mcp-input--starved-p)
+         (setq executing-kbd-macro-index (length executing-kbd-macro)))
+        (t (neomacs-mcp-input--check-rest executing-kbd-macro executing-kbd-macro-index))))
 
 (defun neomacs-mcp-call-with-script (script function)
   "Call FUNCTION, under the guard, with the answers of SCRIPT for its prompts."
@@ -377,6 +393,7 @@ The prompts that it leaves open take the answers of SCRIPT in order."
     (unwind-protect
         (neomacs-mcp-call-with-script
          script (lambda ()
+                  (neomacs-mcp-input--check-rest macro 0)
                   (execute-kbd-macro macro 1 #'neomacs-mcp-input--extend-macro)
                   (setq done t)))
       (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
