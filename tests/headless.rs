@@ -38,7 +38,8 @@ fn stdout_carries_only_replies_and_nothing_is_left_afterwards() {
     let mut client = headless(&home, &emacs());
     let pid = field(&client.identity(), "pid");
     assert_eq!(run(&mut home.relay(&["list"])).stdout, "");
-    client.start_eval(r#"(send-string-to-terminal "noise\n") (length "é日😀")"#);
+    // The second form flushes the first, which a signal could lose.
+    client.start_eval(r#"(princ "noise" t) (send-string-to-terminal "\n") (length "é日😀")"#);
     let ended = client.finish();
     ended.assert(0, "noise");
     assert_eq!(ended.stdout.lines().count(), 1);
