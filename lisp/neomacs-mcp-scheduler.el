@@ -19,6 +19,10 @@
   "Seconds after which other timers and processes are served.
 A key ends the slice sooner.")
 
+(defconst neomacs-mcp-scheduler--rest 0.04
+  "Seconds between the turns of a pipeline while the person is at work.
+Otherwise most keys would meet a garbage collection.")
+
 (defconst neomacs-mcp-scheduler--gc-room (1+ (* 32 1024 1024))
   "The bytes that a slice may allocate before garbage is collected.
 A collection costs as much as hundreds of calls.  The number is odd so
@@ -73,6 +77,11 @@ again if work is left."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))
 
+(defun neomacs-mcp-scheduler--rest-p ()
+  "Return non-nil in a pipeline, within a second of the person's last command."
+  (let ((idle (and neomacs-mcp-pipelining (> num-input-keys 0) (current-idle-time))))
+    (and idle (< (float-time idle) 1))))
+
 (defun neomacs-mcp-time-left-p ()
   "Return non-nil if the running worker may start on more work."
   (and (< (float-time) neomacs-mcp-scheduler--turn-end)
@@ -94,9 +103,10 @@ This is for code that may look at it.  A pipeline goes on without it."
              (funcall (pop neomacs-mcp-scheduler--ready))
              (and neomacs-mcp-scheduler--ready
                   (< (setq now (float-time)) end)
-                  (not (neomacs-mcp-typing-p)))))
+                  (not (neomacs-mcp-typing-p))
+                  (not (neomacs-mcp-scheduler--rest-p)))))
     ;; While a timer is due Emacs reads no process, so others would starve.
-    (when neomacs-mcp-scheduler--ready
+    (when (and neomacs-mcp-scheduler--ready (not (neomacs-mcp-typing-p)))
       (neomacs-mcp-poll 0.001))))
 
 (defun neomacs-mcp-scheduler--run-slice ()
@@ -105,7 +115,6 @@ This is for code that may look at it.  A pipeline goes on without it."
     (let ((neomacs-mcp-scheduler--gc-threshold threshold)
           (gc-cons-threshold (max threshold neomacs-mcp-scheduler--gc-room))
           (neomacs-mcp-scheduler--turn-end 0)
-          (neomacs-mcp-pipelining nil)
           (inhibit-debugger t))
       (neomacs-mcp-scheduler--take-turns)
       (unless (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
@@ -120,7 +129,9 @@ This is for code that may look at it.  A pipeline goes on without it."
         ((neomacs-mcp-typing-p) (neomacs-mcp-scheduler--wake 0.001))
         (t (unwind-protect (neomacs-mcp-scheduler--run-slice)
              (when neomacs-mcp-scheduler--ready
-               (neomacs-mcp-scheduler--wake))))))
+               (neomacs-mcp-scheduler--wake
+                (and (neomacs-mcp-scheduler--rest-p) neomacs-mcp-scheduler--rest)))
+             (setq neomacs-mcp-pipelining nil)))))
 
 (provide 'neomacs-mcp-scheduler)
 ;;; neomacs-mcp-scheduler.el ends here

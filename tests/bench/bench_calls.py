@@ -114,13 +114,22 @@ def pipelined(client: Client, peer: Peer | None) -> None:
     compare("1,000 pipelined calls", ours, against, runs=19)
 
 
-def launch_to_list(editor: Editor, command: list[str]) -> Work:
+def launch_to_list(editor: Editor, command: list[str], expected: bytes = b"inputSchema") -> Work:
     def work() -> None:
         client = greet(Client(command, editor.env))
-        assert b"inputSchema" in client.exchange(request("tools/list"))
+        assert expected in client.exchange(request("tools/list"))
         client.close()
 
     return work
+
+
+def launch(editor: Editor, peer: Peer | None) -> None:
+    echo = [RELAY, "--socket", str(editor.home / "echo.sock")]
+    against = {"a bare echo": launch_to_list(editor, echo, b"method")}
+    if peer:
+        against["the peer"] = launch_to_list(peer.editor, peer.command)
+    ours = launch_to_list(editor, [RELAY, "--socket", editor.socket])
+    compare("Launch to tool list", ours, against, runs=200)
 
 
 def mixed_text(size: int) -> str:
@@ -187,12 +196,7 @@ def run() -> None:
         client.call("identity")
         one_call(editor, client, peer)
         pipelined(client, peer)
-        compare(
-            "Launch to tool list",
-            launch_to_list(editor, [RELAY, "--socket", editor.socket]),
-            {"the peer": launch_to_list(other, peer.command)} if peer else {},
-            runs=200,
-        )
+        launch(editor, peer)
         reads(editor, client, peer)
         large_request(client, peer)
         memory(client, peer)
