@@ -19,7 +19,7 @@
   "Seconds after which other timers and processes are served.
 A key ends the slice sooner.")
 
-(defconst neomacs-mcp-scheduler--rest 0.04
+(defconst neomacs-mcp-scheduler--rest 0.06
   "Seconds between the turns of a pipeline while the person is at work.
 Otherwise most keys would meet a garbage collection.")
 
