@@ -32,11 +32,41 @@
   (let ((head (neomacs-mcp-string-head string bytes)))
     (if (eq head string) string (concat head "…"))))
 
+(defvar neomacs-mcp-print--room 0
+  "How many more elements may be copied.")
+
+(defvar neomacs-mcp-print--pruned nil
+  "Set when a copy leaves something out.")
+
+(defun neomacs-mcp-print--prune (value depth)
+  "Return a copy of the lists and vectors in VALUE, to DEPTH levels.
+An ellipsis stands for what is deeper, circular, or past the room."
+  (setq neomacs-mcp-print--room (1- neomacs-mcp-print--room))
+  (cond ((not (or (consp value) (vectorp value) (recordp value))) value)
+        ((or (zerop depth) (< neomacs-mcp-print--room 0))
+         (setq neomacs-mcp-print--pruned '…))
+        (t (let ((left (if (consp value) (safe-length value) (length value)))
+                 (rest value) (items nil))
+             (while (and (> left 0) (> neomacs-mcp-print--room 0))
+               (push (neomacs-mcp-print--prune
+                      (if (consp value) (pop rest) (aref value (- (length value) left)))
+                      (1- depth))
+                     items)
+               (setq left (1- left)))
+             (when (or (> left 0) (consp rest))
+               (push (setq neomacs-mcp-print--pruned '…) items)
+               (setq rest nil))
+             (setq items (nreverse items))
+             (cond ((consp value)
+                    (nconc items (and rest (neomacs-mcp-print--prune rest (1- depth)))))
+                   ((vectorp value) (vconcat items))
+                   (t (apply #'record items)))))))
+
 (defun neomacs-mcp-print--chars (value count)
   "Return at most COUNT characters of the printed form of VALUE."
   (let ((print-circle nil)              ; It would walk the whole value first.
-        (print-length count)            ; Neomacs prints all before the throw.
-        (print-level neomacs-mcp-print--max-depth)
+        (print-length count)
+        (print-level (1+ neomacs-mcp-print--max-depth))
         (print-escape-newlines nil)
         (print-escape-nonascii t)
         (chars nil))
@@ -49,29 +79,18 @@
                          (throw 'neomacs-mcp-print--full nil)))))
       (concat (nreverse chars)))))
 
-(defun neomacs-mcp-print--elided-p (value depth)
-  "Return non-nil if VALUE is circular, or has more than DEPTH levels."
-  (cond ((not (or (consp value) (vectorp value) (recordp value))) nil)
-        ((zerop depth) t)
-        ((consp value)
-         (let ((conses (safe-length value)) (elided nil))
-           (while (and (not elided) (>= (setq conses (1- conses)) 0))
-             (setq elided (neomacs-mcp-print--elided-p (pop value) (1- depth))))
-           (or elided (consp value))))
-        (t (let ((index (length value)) (elided nil))
-             (while (and (not elided) (>= (setq index (1- index)) 0))
-               (setq elided (neomacs-mcp-print--elided-p (aref value index) (1- depth))))
-             elided))))
-
 (defun neomacs-mcp-print (value bytes &optional cut-note)
   "Return VALUE as `prin1' prints it, in at most BYTES bytes.
 If it is too long or deep, or circular, CUT-NOTE follows, or else an ellipsis."
-  (if (fixnump value)
+  (if (and (fixnump value) (>= bytes 20))
       (number-to-string value)
-    (let* ((printed (neomacs-mcp-print--chars value (1+ bytes)))
+    ;; Neomacs prints all of a value before the first character comes out.
+    (let* ((neomacs-mcp-print--room (* 2 (1+ bytes))) ; A quote is two elements.
+           (neomacs-mcp-print--pruned nil)
+           (copy (neomacs-mcp-print--prune value neomacs-mcp-print--max-depth))
+           (printed (neomacs-mcp-print--chars copy (1+ bytes)))
            (head (neomacs-mcp-string-head printed bytes)))
-      (if (and (eq head printed)
-               (not (neomacs-mcp-print--elided-p value neomacs-mcp-print--max-depth)))
+      (if (and (eq head printed) (not neomacs-mcp-print--pruned))
           printed
         (concat head (or cut-note "…"))))))
 
@@ -81,8 +100,7 @@ If it is too long or deep, or circular, CUT-NOTE follows, or else an ellipsis."
     (pcase err
       (`(,(or 'error 'user-error 'neomacs-mcp-error) ,(and (pred stringp) text))
        (neomacs-mcp-shorten text bytes))
-      ((guard (and (proper-list-p err)
-                   (< (length (neomacs-mcp-print--chars err bytes)) bytes)))
+      ((guard (not (string-suffix-p "…" (neomacs-mcp-print err bytes))))
        (format "%s (%s)" (error-message-string err) (car err)))
       (_ (neomacs-mcp-print err bytes)))))
 
