@@ -271,15 +271,17 @@ guard, that one's deadline holds.  If it does not return, signal a
     (neomacs-mcp-guard--install))
   (let* ((timeout (or timeout (default-value 'neomacs-mcp-timeout)))
          (neomacs-mcp-guard--signalled nil)
+         (matches (match-data t))       ; `save-match-data' would make markers.
          (outcome
           (save-current-buffer
-            (save-match-data
-              (if neomacs-mcp-deadline
-                  (neomacs-mcp-guard--attempt function debug-on-event)
-                (setq neomacs-mcp-guard--stopped-at nil
-                      neomacs-mcp-guard--stops 0)
-                (let ((inhibit-quit t))
-                  (neomacs-mcp-guard--attempt-in-time function timeout)))))))
+            (unwind-protect
+                (if neomacs-mcp-deadline
+                    (neomacs-mcp-guard--attempt function debug-on-event)
+                  (setq neomacs-mcp-guard--stopped-at nil
+                        neomacs-mcp-guard--stops 0)
+                  (let ((inhibit-quit t))
+                    (neomacs-mcp-guard--attempt-in-time function timeout)))
+              (set-match-data matches)))))
     (pcase outcome
       ((pred vectorp) (aref outcome 0))
       ((or `(,(or 'neomacs-mcp-error 'neomacs-mcp-prompt) ,(pred stringp))
