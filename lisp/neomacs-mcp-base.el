@@ -49,6 +49,9 @@ It starts with a letter, so that no client takes it for a number.")
 (defvar neomacs-mcp-stand-in nil
   "Non-nil in the batch Emacs that serves a client while no editor runs.")
 
+(defvar neomacs-mcp-serve-hook nil
+  "Hook run before the first Lisp that runs for an agent, after each start.")
+
 (defvar neomacs-mcp-stop-hook nil
   "Hook run when the endpoint has stopped, to undo what serving set up.")
 
@@ -139,7 +142,7 @@ of a primitive from C or natively compiled code are not advised."
             (json-key-type 'string) (json-false :false) (json-null :null))
        (json-read-from-string (decode-coding-string text 'utf-8-unix))))))
 
-(defun neomacs-mcp-json-get (object key)
+(defsubst neomacs-mcp-json-get (object key)
   "Return the value of KEY in the parsed OBJECT.
 Return nil if it is null or absent, or if OBJECT is no object."
   (let ((value (and (hash-table-p object) (gethash key object))))

@@ -71,35 +71,40 @@ tools (neomacs-mcp-full-access is nil)" name)))
   "Give REQUEST the limits that its checked ARGUMENTS ask for."
   (let ((bytes (gethash "max_bytes" arguments))
         (timeout (gethash "timeout" arguments)))
-    (when (and bytes (not (<= 4 bytes neomacs-mcp-max-page-bytes)))
-      (neomacs-mcp-fail "Argument max_bytes must be from 4 to %d."
-                        neomacs-mcp-max-page-bytes))
-    (when (and (numberp timeout)
-               (not (and (> timeout 0) (<= timeout neomacs-mcp-max-timeout))))
-      (neomacs-mcp-fail "Argument timeout must be above 0 and at most %d seconds."
-                        neomacs-mcp-max-timeout))
-    (setf (neomacs-mcp-request-page-bytes request) bytes
-          (neomacs-mcp-request-timeout request) (and (numberp timeout) timeout))))
+    (when bytes
+      (unless (<= 4 bytes neomacs-mcp-max-page-bytes)
+        (neomacs-mcp-fail "Argument max_bytes must be from 4 to %d."
+                          neomacs-mcp-max-page-bytes))
+      (setf (neomacs-mcp-request-page-bytes request) bytes))
+    (when (numberp timeout)
+      (unless (and (> timeout 0) (<= timeout neomacs-mcp-max-timeout))
+        (neomacs-mcp-fail "Argument timeout must be above 0 and at most %d seconds."
+                          neomacs-mcp-max-timeout))
+      (setf (neomacs-mcp-request-timeout request) timeout))))
 
-(defun neomacs-mcp-call--misread-p (request text)
-  "Return non-nil if the client of REQUEST rejects a result that starts with TEXT.
-Gemini CLI takes JSON for structured content, which must be an object."
-  (and text
-       (equal (neomacs-mcp-client-name (neomacs-mcp-request-client request))
-              "gemini-cli-mcp-client")
-       (let ((json (ignore-errors (neomacs-mcp-json-parse text))))
-         (and json (not (hash-table-p json))))))
+(defun neomacs-mcp-call--for-gemini (parts)
+  "Return PARTS, of MCP content, in a form that Gemini CLI accepts.
+It takes JSON at their start for structured content, which must be an object."
+  (let* ((text (plist-get (car parts) :text))
+         (json (and text (ignore-errors (neomacs-mcp-json-parse text)))))
+    (if (and json (not (hash-table-p json)))
+        (cons (neomacs-mcp-result-part (concat "=> " text)) (cdr parts))
+      parts)))
+
+(defun neomacs-mcp-call--fit (part)
+  "Return PART, a string or MCP content, as the current client can take it."
+  (if (stringp part)
+      (neomacs-mcp-result-part part)
+    (neomacs-mcp-fit-content neomacs-mcp-current-request part)))
 
 (defun neomacs-mcp-call--finish (value)
   "Return the result of the current call, whose handler returned VALUE."
-  (let* ((request neomacs-mcp-current-request)
-         (result (neomacs-mcp-tool-result value (neomacs-mcp-max-bytes)))
-         (parts (mapcar (lambda (part) (neomacs-mcp-fit-content request part))
-                        (plist-get result :content)))
-         (text (plist-get (car parts) :text)))
-    (when (neomacs-mcp-call--misread-p request text)
-      (setcar parts (list :type "text" :text (concat "=> " text))))
-    (plist-put result :content (vconcat parts))))
+  (let ((parts (mapcar #'neomacs-mcp-call--fit
+                       (neomacs-mcp-result-parts value (neomacs-mcp-max-bytes))))
+        (client (neomacs-mcp-request-client neomacs-mcp-current-request)))
+    (when (equal (neomacs-mcp-client-name client) "gemini-cli-mcp-client")
+      (setq parts (neomacs-mcp-call--for-gemini parts)))
+    (list :content (vconcat parts) :isError :false)))
 
 (defun neomacs-mcp-call--run (request tool arguments)
   "Return the result for REQUEST of running TOOL here, with ARGUMENTS."

@@ -152,7 +152,8 @@ fires again."
   (add-function :around
                 (default-value 'revert-buffer-insert-file-contents-function)
                 #'neomacs-mcp-guard--finish-first)
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-guard--uninstall))
+  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-guard--uninstall)
+  (run-hooks 'neomacs-mcp-serve-hook))
 
 (defun neomacs-mcp-guard--end-children ()
   "End the child processes that the running call has started."

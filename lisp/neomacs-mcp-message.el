@@ -55,36 +55,31 @@ parsed: a client waits for ever for a reply that lacks it."
                (match-string 1 end))))))
    code message))
 
-(defun neomacs-mcp-message--fault (message)
-  "Return what is wrong with the envelope of the parsed MESSAGE, or nil."
-  (cond ((vectorp message)
-         (format "A batch needs protocol version 2025-03-26, and 1 to %d messages"
-                 neomacs-mcp-message--max-batch))
-        ((not (hash-table-p message)) "A message must be an object")
-        ((not (neomacs-mcp-message--id-p (gethash "id" message 0)))
-         (format "An id must be an integer or a string, of at most %d bytes"
-                 neomacs-mcp-message--max-id-bytes))
-        ((not (equal (gethash "jsonrpc" message) "2.0"))
-         "The member jsonrpc must be \"2.0\"")
-        ((not (stringp (gethash "method" message)))
-         "The member method must be a string")))
-
 (defun neomacs-mcp-message--request (client message)
   "Return the request of CLIENT for the parsed MESSAGE, or nil for a response.
 That of a notification has neither an id nor a refusal."
-  (let ((fault (neomacs-mcp-message--fault message)))
-    (cond ((not fault)
-           (neomacs-mcp-make-request client (gethash "id" message)
-                                     (gethash "method" message)
-                                     (neomacs-mcp-json-get message "params")))
-          ;; Answering an answer could go on for ever.
-          ((and (hash-table-p message) (not (gethash "method" message))
-                (or (gethash "result" message) (gethash "error" message)))
-           nil)
-          (t (neomacs-mcp-message--malformed
-              client (neomacs-mcp-json-get message "id") -32600 fault)))))
+  (if (not (hash-table-p message))
+      (neomacs-mcp-message--malformed
+       client nil -32600
+       (if (vectorp message)
+           (format "A batch needs protocol version 2025-03-26, and 1 to %d messages"
+                   neomacs-mcp-message--max-batch)
+         "A message must be an object"))
+    (let* ((id (gethash "id" message))
+           (method (gethash "method" message))
+           (fault (cond ((not (or (neomacs-mcp-message--id-p id) (not id)))
+                         (format "An id must be an integer or a string, of at most %d bytes"
+                                 neomacs-mcp-message--max-id-bytes))
+                        ((not (equal (gethash "jsonrpc" message) "2.0"))
+                         "The member jsonrpc must be \"2.0\"")
+                        ((not (stringp method)) "The member method must be a string"))))
+      (cond ((not fault)
+             (neomacs-mcp-make-request client id method (neomacs-mcp-json-get message "params")))
+            ;; Answering an answer could go on for ever.
+            ((and (not method) (or (gethash "result" message) (gethash "error" message))) nil)
+            (t (neomacs-mcp-message--malformed client id -32600 fault))))))
 
-(defun neomacs-mcp-notification-p (request)
+(defsubst neomacs-mcp-notification-p (request)
   "Return non-nil if REQUEST expects no answer."
   (not (or (neomacs-mcp-request-id request)
            (neomacs-mcp-request-refusal request))))

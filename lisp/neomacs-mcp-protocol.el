@@ -52,7 +52,7 @@ TRAITS may hold `legacy' or `modern', for a method of that era alone, and
 `cacheable', for one whose modern result must say how long it holds."
   (puthash name (cons function traits) neomacs-mcp-protocol--methods))
 
-(defun neomacs-mcp-param (request name)
+(defsubst neomacs-mcp-param (request name)
   "Return the parameter NAME of REQUEST, or nil."
   (neomacs-mcp-json-get (neomacs-mcp-request-params request) name))
 

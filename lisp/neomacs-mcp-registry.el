@@ -17,7 +17,7 @@
 (eval-when-compile (require 'subr-x))
 
 (cl-defstruct (neomacs-mcp-tool (:constructor neomacs-mcp-registry--make-tool)
-                                (:copier nil))
+                                (:copier nil) (:type vector))
   "One tool."
   name description
   (schema nil :documentation "The schema of its arguments, as parsed JSON.")

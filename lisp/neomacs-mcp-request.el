@@ -77,58 +77,62 @@ It gets the outcome: `ok', `error' or `cancelled'.  Later functions run
 first.  This is the place to end a process or remove a hook."
   (push function (neomacs-mcp-request-cleanups neomacs-mcp-current-request)))
 
-(defun neomacs-mcp-request--stop-waiting (request)
-  "Cancel the timers of what REQUEST waits for."
+(defun neomacs-mcp-request--set-wait (request wait)
+  "Make WAIT what REQUEST waits for, and cancel the timers of its last one."
   (when (neomacs-mcp-wait-p (neomacs-mcp-request-wait request))
-    (mapc #'cancel-timer
-          (neomacs-mcp-wait-timers (neomacs-mcp-request-wait request)))))
+    (mapc #'cancel-timer (neomacs-mcp-wait-timers (neomacs-mcp-request-wait request))))
+  (setf (neomacs-mcp-request-wait request) wait))
 
-(defun neomacs-mcp-request--opening (request key)
-  "Return the text of a reply to REQUEST, up to the value of its member KEY."
-  (let ((id (neomacs-mcp-request-id request))
-        (version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+(defun neomacs-mcp-request--id-member (request)
+  "Return the JSON of the id in a reply to REQUEST, with its key and a comma."
+  (let ((id (neomacs-mcp-request-id request)))
     (if id
-        (concat "{\"jsonrpc\":\"2.0\",\"id\":"
+        (concat "\"id\":"
                 (if (integerp id) (number-to-string id) (neomacs-mcp-json-serialize id))
-                "," key)
-      (concat "{\"jsonrpc\":\"2.0\","
-              (and version (string< version "2025-11-25") "\"id\":null,")
-              key))))
+                ",")
+      (let ((version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+        (if (and version (string< version "2025-11-25")) "\"id\":null," "")))))
 
-(defun neomacs-mcp-request--write (request key json)
-  "Reply to REQUEST with JSON under KEY, if any, or add that to its batch."
-  (let* ((client (neomacs-mcp-request-client request))
-         (batch (neomacs-mcp-request-batch request))
-         (reply (and json (list (neomacs-mcp-request--opening request key) json
-                                (if batch "}" "}\n")))))
+(defun neomacs-mcp-request--join-batch (batch reply)
+  "Add REPLY, a list of strings or nil, to BATCH.  Return all, if that is the last."
+  (when reply
+    (push (apply #'concat reply) (cdr batch)))
+  (when (and (zerop (cl-decf (car batch))) (cdr batch))
+    (list "[" (mapconcat #'identity (reverse (cdr batch)) ",") "]\n")))
+
+(defun neomacs-mcp-request--write (client request key json)
+  "Send CLIENT the reply to REQUEST: JSON, if any, under KEY."
+  (let* ((batch (neomacs-mcp-request-batch request))
+         (reply (and json (list "{\"jsonrpc\":\"2.0\"," (neomacs-mcp-request--id-member request)
+                                key json (if batch "}" "}\n")))))
     (when batch
-      (when reply
-        (push (apply #'concat reply) (cdr batch)))
-      (setq reply (and (zerop (cl-decf (car batch)))
-                       (cdr batch)
-                       (list "[" (mapconcat #'identity (reverse (cdr batch)) ",")
-                             "]\n"))))
+      (setq reply (neomacs-mcp-request--join-batch batch reply)))
     (when reply
       (setf (neomacs-mcp-client-answered client) t)
       (neomacs-mcp-wire-write (neomacs-mcp-client-wire client) reply))))
+
+(defun neomacs-mcp-request--clean-up (request)
+  "Call the functions that were to run at the end of REQUEST."
+  (dolist (cleanup (neomacs-mcp-request-cleanups request))
+    (condition-case err
+        (neomacs-mcp-guard (lambda () (funcall cleanup (neomacs-mcp-request-outcome request))))
+      (error (let ((inhibit-message t))
+               (message "neomacs-mcp: a cleanup failed: %s" (cadr err)))))))
 
 (defun neomacs-mcp-request--end (request outcome &optional key json)
   "End REQUEST in OUTCOME, unless it has ended.  Reply with JSON under KEY."
   (unless (neomacs-mcp-request-outcome request)
     (let* ((client (neomacs-mcp-request-client request))
-           (started (memq request (neomacs-mcp-client-pending client))))
+           (pending (neomacs-mcp-client-pending client))
+           (started (memq request pending)))
       (neomacs-mcp-uninterrupted
-        (neomacs-mcp-request--stop-waiting request)
+        (when (neomacs-mcp-request-wait request)
+          (neomacs-mcp-request--set-wait request nil))
         (setf (neomacs-mcp-request-outcome request) outcome
-              (neomacs-mcp-request-wait request) nil
-              (neomacs-mcp-client-pending client)
-              (delq request (neomacs-mcp-client-pending client)))
-        (neomacs-mcp-request--write request key json))
-      (dolist (cleanup (neomacs-mcp-request-cleanups request))
-        (condition-case err
-            (neomacs-mcp-guard (lambda () (funcall cleanup outcome)))
-          (error (let ((inhibit-message t))
-                   (message "neomacs-mcp: a cleanup failed: %s" (cadr err))))))
+              (neomacs-mcp-client-pending client) (delq request pending))
+        (neomacs-mcp-request--write client request key json))
+      (when (neomacs-mcp-request-cleanups request)
+        (neomacs-mcp-request--clean-up request))
       (when started
         (run-hook-with-args 'neomacs-mcp-request-end-functions request)))))
 
@@ -217,21 +221,19 @@ fails or defers again.  If WAIT is over, do nothing."
     (neomacs-mcp-uninterrupted
       (let* ((request (neomacs-mcp-wait-request wait))
              (client (neomacs-mcp-request-client request)))
-        (neomacs-mcp-request--stop-waiting request)
-        (setf (neomacs-mcp-request-wait request) t
-              (neomacs-mcp-client-resumed client)
+        (neomacs-mcp-request--set-wait request t)
+        (setf (neomacs-mcp-client-resumed client)
               (nconc (neomacs-mcp-client-resumed client)
                      (list (cons request function))))
         (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))))
 
 (defun neomacs-mcp-request--begin-wait ()
   "Make the current request wait, and return the wait."
-  (let ((request neomacs-mcp-current-request))
-    (neomacs-mcp-request--stop-waiting request)
-    (let ((wait (neomacs-mcp-request--make-wait :request request)))
-      (unless (neomacs-mcp-request-outcome request)
-        (setf (neomacs-mcp-request-wait request) wait))
-      wait)))
+  (let* ((request neomacs-mcp-current-request)
+         (wait (neomacs-mcp-request--make-wait :request request)))
+    (unless (neomacs-mcp-request-outcome request)
+      (neomacs-mcp-request--set-wait request wait))
+    wait))
 
 (defun neomacs-mcp-defer (&optional seconds on-timeout)
   "Put off the reply to the current request, and return a wait.

@@ -103,25 +103,21 @@ buffer=%s start=%d instance=%s]"
                 (substring head 0 end) (string-bytes text)
                 (neomacs-mcp-result--keep text) (1+ end) neomacs-mcp-instance)))))
 
-(defun neomacs-mcp-result--part (part)
+(defsubst neomacs-mcp-result-part (part)
   "Return PART, a string or MCP content, as MCP content."
   (if (stringp part) (list :type "text" :text part) part))
 
-(defun neomacs-mcp-tool-result (value bytes)
-  "Return the result for VALUE, which a handler returned, in pages of BYTES."
-  (list :content
-        (if (neomacs-mcp-content-p value)
-            (vconcat (mapcar #'neomacs-mcp-result--part
-                             (neomacs-mcp-content-parts value)))
-          (vector (neomacs-mcp-result--part
-                   (neomacs-mcp-result--page
-                    (if (stringp value) value (neomacs-mcp-json-text value))
-                    bytes))))
-        :isError :false))
+(defun neomacs-mcp-result-parts (value bytes)
+  "Return the parts of VALUE, which a handler returned, in pages of BYTES.
+They are as `neomacs-mcp-content' takes them."
+  (if (neomacs-mcp-content-p value)
+      (neomacs-mcp-content-parts value)
+    (list (neomacs-mcp-result--page
+           (if (stringp value) value (neomacs-mcp-json-text value)) bytes))))
 
 (defun neomacs-mcp-tool-failure (text)
   "Return the result of a call that failed as TEXT says."
-  (list :content (vector (neomacs-mcp-result--part
+  (list :content (vector (neomacs-mcp-result-part
                           (neomacs-mcp-result--page text neomacs-mcp-page-bytes)))
         :isError t))
 

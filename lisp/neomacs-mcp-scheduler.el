@@ -40,14 +40,17 @@ that it differs from any that a person sets.")
 (defvar neomacs-mcp-scheduler--turn-end nil
   "When the running turn ends, or nil outside a slice.")
 
-(defvar neomacs-mcp-scheduler--timer
-  (let ((timer (timer-create)))
-    (timer-set-function timer #'neomacs-mcp-scheduler--run)
-    timer)
-  "The timer that runs slices.  Reusing it keeps a call cheap.")
+(defconst neomacs-mcp-scheduler--due
+  (let ((timer-list nil))
+    (run-at-time '(0 0) nil #'neomacs-mcp-scheduler--run))
+  "A timer that is due before any other.  Copying it is the cheapest way to one.")
 
-(defun neomacs-mcp-scheduler--wake (&optional delay)
-  "Arrange for a slice to run at once, or after DELAY seconds."
+(defvar neomacs-mcp-scheduler--timer nil
+  "The timer of the next or running slice.")
+
+(defun neomacs-mcp-scheduler--wake (delay)
+  "Have the timer that is running run again, after DELAY seconds if non-nil.
+A `sleep-for' that is under way would overlook a new one."
   (unless (memq neomacs-mcp-scheduler--timer timer-list)
     (timer-set-time neomacs-mcp-scheduler--timer
                     (if delay (time-add nil delay) '(0 0)))
@@ -60,8 +63,10 @@ again if work is left."
   (unless (memq worker neomacs-mcp-scheduler--ready)
     (setq neomacs-mcp-scheduler--ready
           (nconc neomacs-mcp-scheduler--ready (list worker))))
-  (unless neomacs-mcp-scheduler--turn-end
-    (neomacs-mcp-scheduler--wake)))
+  (unless (or neomacs-mcp-scheduler--turn-end
+              (memq neomacs-mcp-scheduler--timer timer-list))
+    (push (setq neomacs-mcp-scheduler--timer (copy-sequence neomacs-mcp-scheduler--due))
+          timer-list)))
 
 (defun neomacs-mcp-unschedule (worker)
   "Take back the turn of WORKER."
@@ -72,7 +77,7 @@ again if work is left."
   (let ((neomacs-mcp-scheduler--turn-end 0))
     (funcall function)))
 
-(defun neomacs-mcp-typing-p ()
+(defsubst neomacs-mcp-typing-p ()
   "Return non-nil if the person's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))

@@ -149,7 +149,8 @@ It returns nil for a member to drop."
                properties))
     (when (or properties required (gethash "additionalProperties" schema))
       (let ((extra (neomacs-mcp-schema--extra-check
-                    schema (mapcar #'car (reverse checks)))))
+                    schema (mapcar #'car (reverse checks))))
+            (required (append required nil)))
         (lambda (object path)
           (when (hash-table-p object)
             (maphash (lambda (name value)
@@ -159,32 +160,33 @@ It returns nil for a member to drop."
                            (unless (eq checked value) (puthash name checked object))
                          (remhash name object)))
                      object)
-            (dotimes (index (length required))
-              (unless (gethash (aref required index) object)
-                (neomacs-mcp-schema--invalid (cons (aref required index) path)
-                                             "is required"))))
+            (dolist (name required)
+              (unless (gethash name object)
+                (neomacs-mcp-schema--invalid (cons name path) "is required"))))
           object)))))
+
+(defun neomacs-mcp-schema--chain (checks)
+  "Return the function that passes a value through CHECKS in turn."
+  (cond ((cdr checks)
+         (let ((first (car checks)) (rest (neomacs-mcp-schema--chain (cdr checks))))
+           (lambda (value path) (funcall rest (funcall first value path) path))))
+        ((car checks))
+        (t (lambda (value _path) value))))
 
 (defun neomacs-mcp-schema-compile (schema)
   "Return a function that checks values against SCHEMA, which is parsed JSON.
 It takes a parsed value, which it may change, and a path that is nil for
 the outermost one.  It returns the value to use, or fails the call.
 Signal an error if SCHEMA itself is invalid."
-  (let ((checks
-         (cond ((hash-table-p schema)
-                (delq nil (list (neomacs-mcp-schema--type-check schema)
-                                (neomacs-mcp-schema--enum-check schema)
-                                (neomacs-mcp-schema--range-check schema)
-                                (neomacs-mcp-schema--array-check schema)
-                                (neomacs-mcp-schema--object-check schema))))
-               ((eq schema t) nil)
-               (t (error "A schema must be an object, not %s"
-                         (neomacs-mcp-json-text schema))))))
-    (if (and checks (not (cdr checks)))
-        (car checks)
-      (lambda (value path)
-        (dolist (check checks value)
-          (setq value (funcall check value path)))))))
+  (neomacs-mcp-schema--chain
+   (cond ((hash-table-p schema)
+          (delq nil (list (neomacs-mcp-schema--type-check schema)
+                          (neomacs-mcp-schema--enum-check schema)
+                          (neomacs-mcp-schema--range-check schema)
+                          (neomacs-mcp-schema--array-check schema)
+                          (neomacs-mcp-schema--object-check schema))))
+         ((eq schema t) nil)
+         (t (error "A schema must be an object, not %s" (neomacs-mcp-json-text schema))))))
 
 (provide 'neomacs-mcp-schema)
 ;;; neomacs-mcp-schema.el ends here

@@ -90,17 +90,19 @@
   (and (neomacs-mcp-client-lines client)
        (not (nthcdr neomacs-mcp-session--lookahead (neomacs-mcp-client-queue client)))))
 
-(defun neomacs-mcp-session--ready-p (client)
-  "Return non-nil if CLIENT has work that can be done now."
-  (let ((wire (neomacs-mcp-client-wire client)))
-    (and (neomacs-mcp-wire-process wire)
-         (not (neomacs-mcp-wire-blocked wire))
-         (or (neomacs-mcp-client-resumed client)
-             (neomacs-mcp-session--admit-p client)
-             (and (neomacs-mcp-client-queue client)
-                  (or (not (neomacs-mcp-client-pending client))
-                      (< (neomacs-mcp-session--deferred client)
-                         neomacs-mcp-session--max-deferred)))))))
+(defsubst neomacs-mcp-session--start-p (client)
+  "Return non-nil if CLIENT has a request that may start."
+  (and (neomacs-mcp-client-queue client)
+       (or (not (neomacs-mcp-client-pending client))
+           (< (neomacs-mcp-session--deferred client) neomacs-mcp-session--max-deferred))))
+
+(defun neomacs-mcp-session--ready-p (client wire)
+  "Return non-nil if CLIENT, on WIRE, has work that can be done now."
+  (and (or (neomacs-mcp-session--admit-p client)
+           (neomacs-mcp-client-resumed client)
+           (neomacs-mcp-session--start-p client))
+       (neomacs-mcp-wire-process wire)
+       (not (neomacs-mcp-wire-blocked wire))))
 
 (defun neomacs-mcp-session--start (client dispatch)
   "Run the next request of CLIENT, with the function DISPATCH."
@@ -112,16 +114,21 @@
           (t (push request (neomacs-mcp-client-pending client))
              (neomacs-mcp-request-run request dispatch)))))
 
+(defun neomacs-mcp-session--resume (client)
+  "Go on with the next request of CLIENT whose wait has ended."
+  (pcase-let ((`(,request . ,function) (pop (neomacs-mcp-client-resumed client))))
+    (unless (neomacs-mcp-request-outcome request)
+      (neomacs-mcp-request-run
+       request (lambda (request) (neomacs-mcp-request-guard request function))))))
+
 (defun neomacs-mcp-session--step (client dispatch)
-  "Do the next piece of work for CLIENT, with the function DISPATCH."
-  (cond
-   ((neomacs-mcp-session--admit-p client) (neomacs-mcp-session--admit client))
-   ((neomacs-mcp-client-resumed client)
-    (pcase-let ((`(,request . ,function) (pop (neomacs-mcp-client-resumed client))))
-      (unless (neomacs-mcp-request-outcome request)
-        (neomacs-mcp-request-run
-         request (lambda (request) (neomacs-mcp-request-guard request function))))))
-   (t (neomacs-mcp-session--start client dispatch))))
+  "Parse a line of CLIENT, and run a request with the function DISPATCH."
+  (when (neomacs-mcp-session--admit-p client)
+    (neomacs-mcp-session--admit client))
+  (cond ((neomacs-mcp-session--admit-p client))
+        ((neomacs-mcp-client-resumed client) (neomacs-mcp-session--resume client))
+        ((neomacs-mcp-session--start-p client)
+         (neomacs-mcp-session--start client dispatch))))
 
 (defun neomacs-mcp-session--forget (client)
   "Cancel the work of CLIENT, whose connection is closed."
@@ -135,38 +142,37 @@
     (setq neomacs-mcp-clients (delq client neomacs-mcp-clients))
     (run-hooks 'neomacs-mcp-clients-hook)))
 
-(defun neomacs-mcp-session--rest (client)
-  "Send what CLIENT is owed, and decide what it waits for next."
-  (let ((wire (neomacs-mcp-client-wire client)))
-    (neomacs-mcp-wire-flush wire)
-    (cond ((not (neomacs-mcp-wire-process wire))
-           (neomacs-mcp-session--forget client))
-          ((neomacs-mcp-session--ready-p client)
-           (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))
-          (t (neomacs-mcp-wire-pause
-              wire (and (or (neomacs-mcp-wire-blocked wire)
-                            (neomacs-mcp-client-queue client)
-                            (and (not (neomacs-mcp-client-conversing client))
-                                 (> (neomacs-mcp-session--deferred client) 0)))
-                        t))
-             (when (neomacs-mcp-wire-hurry wire)
-               (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))))))
+(defun neomacs-mcp-session--rest (client wire)
+  "Send what CLIENT is owed on WIRE, and decide what it waits for next."
+  (neomacs-mcp-wire-flush wire)
+  (cond ((not (neomacs-mcp-wire-process wire))
+         (neomacs-mcp-session--forget client))
+        ((neomacs-mcp-session--ready-p client wire)
+         (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))
+        (t (neomacs-mcp-wire-pause
+            wire (and (or (neomacs-mcp-wire-blocked wire)
+                          (neomacs-mcp-client-queue client)
+                          (and (not (neomacs-mcp-client-conversing client))
+                               (> (neomacs-mcp-session--deferred client) 0)))
+                      t))
+           (when (neomacs-mcp-wire-hurry wire)
+             (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))))
 
 (defun neomacs-mcp-session--work (client dispatch)
   "Work for CLIENT, with the function DISPATCH, for one turn."
   (let ((wire (neomacs-mcp-client-wire client)))
     (unwind-protect
-        (when (neomacs-mcp-session--ready-p client)
+        (when (neomacs-mcp-session--ready-p client wire)
           (neomacs-mcp-wire-pause wire t)
           (while (progn
                    (neomacs-mcp-session--step client dispatch)
-                   ;; Only in a pipeline do replies wait to share a write.
-                   (if (nthcdr 8 (neomacs-mcp-client-queue client))
-                       (setq neomacs-mcp-pipelining t)
-                     (neomacs-mcp-wire-flush wire))
-                   (and (neomacs-mcp-session--ready-p client)
-                        (neomacs-mcp-time-left-p)))))
-      (neomacs-mcp-session--rest client))))
+                   (and (neomacs-mcp-session--ready-p client wire)
+                        (neomacs-mcp-time-left-p)
+                        ;; Only in a pipeline do replies wait to share a write.
+                        (if (nthcdr 8 (neomacs-mcp-client-queue client))
+                            (setq neomacs-mcp-pipelining t)
+                          (neomacs-mcp-wire-flush wire))))))
+      (neomacs-mcp-session--rest client wire))))
 
 ;;;; Arriving and leaving
 

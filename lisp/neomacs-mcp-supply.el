@@ -35,21 +35,19 @@ FUNCTION runs as a tool's handler does, and may defer."
                                        (set-buffer (neomacs-mcp-current-buffer))
                                        (funcall function))))
 
-(defun neomacs-mcp-supply--content (value)
-  "Return the MCP content that a tool would send for VALUE, as a list."
-  (append (plist-get (neomacs-mcp-tool-result value neomacs-mcp-page-bytes) :content) nil))
-
 (defun neomacs-mcp-unredacted (text)
   "Return `neomacs-mcp-content' of a page of TEXT, which has no secret."
-  (apply #'neomacs-mcp-content (neomacs-mcp-supply--content text)))
+  (apply #'neomacs-mcp-content (neomacs-mcp-result-parts text neomacs-mcp-page-bytes)))
 
 (defun neomacs-mcp-supply-parts (value)
   "Return a list of MCP content for VALUE, a string or `neomacs-mcp-content'."
-  (let ((parts (neomacs-mcp-supply--content
-                (cond ((stringp value) (neomacs-mcp-redact value))
-                      ((neomacs-mcp-content-p value) value)
-                      (t (neomacs-mcp-fail "The function behind this returned a %s, \
-not a string." (type-of value)))))))
+  (let ((parts (mapcar #'neomacs-mcp-result-part
+                       (neomacs-mcp-result-parts
+                        (cond ((stringp value) (neomacs-mcp-redact value))
+                              ((neomacs-mcp-content-p value) value)
+                              (t (neomacs-mcp-fail "The function behind this returned \
+a %s, not a string." (type-of value))))
+                        neomacs-mcp-page-bytes))))
     (dolist (part parts parts)
       (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-max-page-bytes)
         (neomacs-mcp-fail "The text is past the limit of 2 MiB.")))))

@@ -119,13 +119,13 @@ non-nil if a write is worth trying again at once."
              (neomacs-mcp-poll 0.0005)
              nil)))))
 
-(defun neomacs-mcp-wire-pause (wire pause)
+(defsubst neomacs-mcp-wire-pause (wire pause)
   "Leave the input of WIRE unread if PAUSE is t, and read it if nil.
 On reading end-of-file Emacs closes both directions, so a wire must be
 paused while replies are owed."
   (unless (eq pause (neomacs-mcp-wire-paused wire))
     (setf (neomacs-mcp-wire-paused wire) pause)
-    (when (process-live-p (neomacs-mcp-wire-process wire))
+    (when (neomacs-mcp-wire-process wire)
       (set-process-filter (neomacs-mcp-wire-process wire)
                           (or pause (neomacs-mcp-wire-filter wire))))))
 
@@ -174,11 +174,9 @@ by `neomacs-mcp-wire-flush'."
 
 (defun neomacs-mcp-wire--send-outbox (wire)
   "Send the output of WIRE, and return nil if the socket fills up."
-  (let ((texts (nreverse (neomacs-mcp-wire-outbox wire))) (large nil) sent)
-    (dolist (text texts)
-      (when (> (string-bytes text) 32768) (setq large t)))
+  (let ((texts (nreverse (neomacs-mcp-wire-outbox wire))) sent)
     ;; One write is cheaper than several, but not than a large copy.
-    (unless large
+    (when (<= (apply #'max 0 (mapcar #'string-bytes texts)) 32768)
       (setq texts (list (apply #'concat texts))))
     (while (and (setq sent (neomacs-mcp-try-send #'process-send-string
                                                  (neomacs-mcp-wire-process wire)
@@ -188,15 +186,17 @@ by `neomacs-mcp-wire-flush'."
     sent))
 
 (defun neomacs-mcp-wire-flush (wire)
-  "Send the output of WIRE: what fits now, and the rest from a timer."
-  (when (or (neomacs-mcp-wire-outbox wire) (neomacs-mcp-wire-blocked wire))
-    (neomacs-mcp-uninterrupted
-      (pcase (condition-case nil (neomacs-mcp-wire--send-outbox wire) (error 'gone))
-        ('gone (neomacs-mcp-wire-close wire))
-        ('nil (neomacs-mcp-wire--retry-later wire))
-        ((guard (neomacs-mcp-wire-blocked wire))
-         (setf (neomacs-mcp-wire-blocked wire) nil)
-         (funcall (neomacs-mcp-wire-on-change wire)))))))
+  "Send the output of WIRE: what fits now, and the rest from a timer.
+Return non-nil unless that finds the wire full or closed."
+  (or (not (or (neomacs-mcp-wire-outbox wire) (neomacs-mcp-wire-blocked wire)))
+      (neomacs-mcp-uninterrupted
+        (let ((sent (condition-case nil (neomacs-mcp-wire--send-outbox wire) (error 'gone))))
+          (cond ((eq sent 'gone) (neomacs-mcp-wire-close wire))
+                ((not sent) (neomacs-mcp-wire--retry-later wire))
+                ((neomacs-mcp-wire-blocked wire)
+                 (setf (neomacs-mcp-wire-blocked wire) nil)
+                 (funcall (neomacs-mcp-wire-on-change wire))))
+          (eq sent t)))))
 
 (provide 'neomacs-mcp-wire)
 ;;; neomacs-mcp-wire.el ends here
