@@ -15,17 +15,18 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-job)
-(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-spool)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-build--step-chars 4000
-  "About how much is parsed before the person may have a turn.")
+(defconst neomacs-mcp-build--step-bytes 12000
+  "About how much is parsed before the person may have a turn.
+Each step compiles all the rules anew, since Emacs caches few regexps.")
 
-(defconst neomacs-mcp-build--step-lines 60
+(defconst neomacs-mcp-build--step-lines 150
   "The most lines in such a step, since each may be an error.")
 
 (defconst neomacs-mcp-build--line-chars 500
@@ -37,11 +38,12 @@
 (cl-defstruct (neomacs-mcp-build (:constructor neomacs-mcp-build--make) (:copier nil))
   "The parsing of one job."
   job buffer worker
-  (taken 0 :documentation "How many bytes of output have become lines.")
-  (lines nil :documentation "The lines that wait to be parsed.")
+  (taken 0 :documentation "How many bytes of output have been queued.")
+  (steps nil :documentation "The pieces of output that wait to be parsed.")
   (scanned 1 :documentation "The position before which all is in the findings.")
   (directory nil :documentation "Where the command had gone by then, if anywhere.")
-  (findings nil :documentation "A list of (FACE . TEXT), the last one first.")
+  (errors (list 0) :documentation "Their count, and then the first ones as text.")
+  (warnings (list 0) :documentation "Likewise.")
   (failure nil :documentation "Why parsing was given up."))
 
 ;;;; Findings
@@ -49,16 +51,18 @@
 ;; What `compilation-mode' has parsed is private, but it marks the file, line
 ;; and column of each message with faces.
 
-(defun neomacs-mcp-build--part (start end faces)
-  "Return (FACE FROM TO) for the first text from START to END in one of FACES."
-  (let ((part nil))
-    (while (and (not part) (< start end))
-      (let ((next (next-single-property-change start 'font-lock-face nil end))
-            (face (seq-find (lambda (face) (memq face faces))
-                            (ensure-list (get-text-property start 'font-lock-face)))))
-        (setq part (and face (list face start next))
-              start next)))
-    part))
+(defun neomacs-mcp-build--part (start end face)
+  "Return where the first text in FACE from START to END begins, or nil."
+  (while (and (< start end)
+              (not (memq face (ensure-list (get-text-property start 'font-lock-face)))))
+    (setq start (next-single-property-change start 'font-lock-face nil end)))
+  (and (< start end) start))
+
+(defun neomacs-mcp-build--part-text (start end face)
+  "Return the first text in FACE from START to END, or nil."
+  (when-let* ((from (neomacs-mcp-build--part start end face)))
+    (buffer-substring-no-properties
+     from (next-single-property-change from 'font-lock-face nil end))))
 
 (defun neomacs-mcp-build--advance (build position)
   "Mark BUILD as scanned up to POSITION, and note the command's directory there."
@@ -69,30 +73,38 @@
             (car (get-text-property (1- change) 'compilation-directory))))
     (setf (neomacs-mcp-build-scanned build) position)))
 
-(defun neomacs-mcp-build--finding (start end directory)
-  "Return (FACE . TEXT) for the message on the lines from START to END, or nil.
-Its file name starts at DIRECTORY, unless that is nil."
-  (when-let* ((file (neomacs-mcp-build--part
-                     start end (list compilation-error-face compilation-warning-face))))
-    (let* ((parts (delq nil (list file
-                                  (neomacs-mcp-build--part
-                                   start end (list compilation-line-face))
-                                  (neomacs-mcp-build--part
-                                   start end (list compilation-column-face)))))
-           (texts (mapcar (lambda (part) (apply #'buffer-substring-no-properties (cdr part)))
-                          parts))
-           (place (concat (mapconcat #'identity texts ":") ":"))
-           (message (string-join (split-string (buffer-substring-no-properties start end))
-                                 " "))
-           (file-name-handler-alist nil))
-      (cons (car file)
-            (concat (string-join (cons (expand-file-name (car texts) directory) (cdr texts))
-                                 ":")
-                    ": " (string-trim-left (string-remove-prefix place message)))))))
+(defun neomacs-mcp-build--finding (start end face directory)
+  "Return the message on the lines from START to END, whose file is in FACE.
+That name starts at DIRECTORY, unless that is nil."
+  (let* ((parts (delq nil (mapcar (apply-partially #'neomacs-mcp-build--part-text start end)
+                                  (list face compilation-line-face compilation-column-face))))
+         (place (concat (string-join parts ":") ":"))
+         (message (string-join (split-string (buffer-substring-no-properties start end)) " ")))
+    (concat (string-join (cons (expand-file-name (car parts) directory) (cdr parts)) ":")
+            ": " (string-trim-left (string-remove-prefix place message)))))
+
+(defun neomacs-mcp-build--count (build start end)
+  "Add the message from START to END to the errors or warnings of BUILD, if any."
+  (when-let* ((face (cond ((neomacs-mcp-build--part start end compilation-error-face)
+                           compilation-error-face)
+                          ((neomacs-mcp-build--part start end compilation-warning-face)
+                           compilation-warning-face)))
+              (tally (if (eq face compilation-error-face)
+                         (neomacs-mcp-build-errors build)
+                       (neomacs-mcp-build-warnings build))))
+    (when (<= (cl-incf (car tally)) neomacs-mcp-build--max-listed)
+      (neomacs-mcp-build--advance build start)
+      (nconc tally (list (neomacs-mcp-build--finding
+                          start end face (neomacs-mcp-build-directory build)))))))
+
+(defun neomacs-mcp-build--found-p (build)
+  "Return non-nil if BUILD has an error or a warning."
+  (or (cdr (neomacs-mcp-build-errors build)) (cdr (neomacs-mcp-build-warnings build))))
 
 (defun neomacs-mcp-build--scan (build)
   "Parse the new text in the buffer of BUILD, and add to its findings."
-  (let ((end (point-max)))
+  (let ((end (point-max))
+        (file-name-handler-alist nil))  ; A name in the output may look remote.
     ;; Looking at the end parses all at once, which compiles each rule once.
     (compilation-next-single-property-change (1- end) 'compilation-message nil end)
     (goto-char (neomacs-mcp-build-scanned build))
@@ -102,58 +114,54 @@ Its file name starts at DIRECTORY, unless that is nil."
         (let ((start (line-beginning-position)))
           (goto-char (1- (next-single-property-change (point) 'compilation-message
                                                       nil end)))
-          (neomacs-mcp-build--advance build start)
-          (when-let* ((finding (neomacs-mcp-build--finding
-                                start (line-end-position) (neomacs-mcp-build-directory build))))
-            (push finding (neomacs-mcp-build-findings build)))))
+          (neomacs-mcp-build--count build start (line-end-position))))
       (forward-line))
     (neomacs-mcp-build--advance build end)))
 
+(defun neomacs-mcp-build--listing (build)
+  "Return the lines that count and list the findings of BUILD, errors first."
+  (pcase-let* ((`(,errors . ,error-texts) (neomacs-mcp-build-errors build))
+               (`(,warnings . ,warning-texts) (neomacs-mcp-build-warnings build))
+               (excess (- (+ errors warnings) neomacs-mcp-build--max-listed))
+               (name (buffer-name (neomacs-mcp-build-buffer build))))
+    `(,(format "Errors: %d, warnings: %d%s" errors warnings
+               (if name (format " (buffer %s)" name) ""))
+      ,@(seq-take (append error-texts warning-texts) neomacs-mcp-build--max-listed)
+      ,@(and (> excess 0) (list (format "[Cut: %d more]" excess))))))
+
 (defun neomacs-mcp-build--summary (build)
-  "Return the findings of BUILD as text, errors first, or nil for none."
-  (let* ((findings (reverse (neomacs-mcp-build-findings build)))
-         (error-p (lambda (finding) (eq (car finding) compilation-error-face)))
-         (errors (seq-filter error-p findings))
-         (excess (- (length findings) neomacs-mcp-build--max-listed))
-         (name (buffer-name (neomacs-mcp-build-buffer build))))
-    (when-let* ((lines
-                 `(,@(when-let* ((failure (neomacs-mcp-build-failure build)))
-                       (list (concat "Not all output was parsed: " failure)))
-                   ,@(unless (neomacs-mcp-spool-whole-p
-                              (or (neomacs-mcp-job-size (neomacs-mcp-build-job build)) 0))
-                       '("The output was too long to parse all of it: there may be more \
-findings."))
-                   ,@(and findings
-                          (list (format "Errors: %d, warnings: %d%s" (length errors)
-                                        (- (length findings) (length errors))
-                                        (if name (format " (buffer %s)" name) ""))))
-                   ,@(mapcar #'cdr (butlast (append errors (seq-remove error-p findings))
-                                            excess))
-                   ,@(and (> excess 0) (list (format "[Cut: %d more]" excess))))))
-      (string-join lines "\n"))))
+  "Return the lines about BUILD for the report of its job."
+  `(,@(when-let* ((failure (neomacs-mcp-build-failure build)))
+        (list (concat "Not all output was parsed: " failure)))
+    ,@(unless (neomacs-mcp-spool-whole-p
+               (or (neomacs-mcp-job-size (neomacs-mcp-build-job build)) 0))
+        '("The output was too long to parse all of it: there may be more findings."))
+    ,@(and (neomacs-mcp-build--found-p build) (neomacs-mcp-build--listing build))))
 
 ;;;; Parsing
 
+(defun neomacs-mcp-build--insert (text)
+  "Insert TEXT at the end of the current buffer, as whole lines that are not long."
+  (goto-char (point-max))
+  (with-silent-modifications
+    (save-excursion (insert text (if (string-suffix-p "\n" text) "" "\n")))
+    (while (not (eobp))
+      (let ((limit (+ (point) neomacs-mcp-build--line-chars)))
+        (skip-chars-forward "^\n")
+        (when (> (point) limit)
+          (delete-region limit (point))
+          (insert "…"))
+        (forward-char)))))
+
 (defun neomacs-mcp-build--step (build)
-  "Move a few of the waiting lines of BUILD to its buffer, and parse them."
+  "Move the next piece of output of BUILD to its buffer, and parse it."
   (with-current-buffer (neomacs-mcp-build-buffer build)
-    (save-excursion
-      (save-restriction
-        (widen)
-        (goto-char (point-max))
-        (let ((enough (+ (point) neomacs-mcp-build--step-chars))
-              (room neomacs-mcp-build--step-lines)
-              (first (null (neomacs-mcp-build-findings build)))
-              (inhibit-read-only t))
-          (while (and (neomacs-mcp-build-lines build) (< (point) enough)
-                      (>= (cl-decf room) 0))
-            (insert (neomacs-mcp-shorten (pop (neomacs-mcp-build-lines build))
-                                         neomacs-mcp-build--line-chars)
-                    "\n"))
-          (neomacs-mcp-build--scan build)
-          (set-buffer-modified-p nil)
-          (when (and first (neomacs-mcp-build-findings build))
-            (setq-default next-error-last-buffer (current-buffer))))))))
+    (neomacs-mcp-widened
+      (let ((found (neomacs-mcp-build--found-p build)))
+        (neomacs-mcp-build--insert (neomacs-mcp-spool-text (pop (neomacs-mcp-build-steps build))))
+        (neomacs-mcp-build--scan build)
+        (when (and (not found) (neomacs-mcp-build--found-p build))
+          (setq-default next-error-last-buffer (current-buffer)))))))
 
 (defun neomacs-mcp-build--close (build)
   "Kill the buffer of BUILD, unless the person looks at it or has reused it."
@@ -169,8 +177,8 @@ findings."))
   (let ((buffer (neomacs-mcp-build-buffer build)))
     (when (or (not (buffer-live-p buffer)) (get-buffer-process buffer))
       (neomacs-mcp-fail "the user has killed or reused its buffer")))
-  (while (progn (neomacs-mcp-build--step build)
-                (and (neomacs-mcp-build-lines build) (neomacs-mcp-time-left-p)))))
+  (while (and (neomacs-mcp-build-steps build)
+              (progn (neomacs-mcp-build--step build) (neomacs-mcp-time-left-p)))))
 
 (defun neomacs-mcp-build--work (build)
   "Take a turn at BUILD, and let its job finish if nothing is left."
@@ -179,47 +187,79 @@ findings."))
       (condition-case err
           (neomacs-mcp-guard (lambda () (neomacs-mcp-build--parse build)))
         (neomacs-mcp-error (setf (neomacs-mcp-build-failure build) (cadr err)))))
-    (if (and (neomacs-mcp-build-lines build) (not (neomacs-mcp-build-failure build)))
+    (if (and (neomacs-mcp-build-steps build) (not (neomacs-mcp-build-failure build)))
         (neomacs-mcp-schedule (neomacs-mcp-build-worker build))
-      (setf (neomacs-mcp-build-lines build) nil
+      (setf (neomacs-mcp-build-steps build) nil
             (neomacs-mcp-job-busy job) nil)
       (neomacs-mcp-job-settle job)
-      (when (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-build-findings build)))
+      (when (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-build--found-p build)))
         (neomacs-mcp-build--close build)))))
+
+(defun neomacs-mcp-build--split (bytes start)
+  "Return BYTES from START on as a list of pieces, each the lines for one step."
+  (let ((pieces nil))
+    (while (< start (length bytes))
+      (let ((enough (min (length bytes) (+ start neomacs-mcp-build--step-bytes)))
+            (room neomacs-mcp-build--step-lines)
+            (end start))
+        (while (and (< end enough) (>= (cl-decf room) 0))
+          (setq end (1+ (or (string-search "\n" bytes end) (1- (length bytes))))))
+        (push (substring bytes start end) pieces)
+        (setq start end)))
+    (nreverse pieces)))
 
 (defun neomacs-mcp-build--take (build job)
   "Queue the new lines of JOB for BUILD."
   (let* ((taken (neomacs-mcp-build-taken build))
          (digest (neomacs-mcp-job-digest job))
-         (bytes (if digest
-                    (substring digest (min taken (length digest)))
-                  (neomacs-mcp-spool-head (neomacs-mcp-job-spool job) taken))))
-    (unless (equal bytes "")
-      (cl-incf (neomacs-mcp-build-taken build) (length bytes))
-      (setf (neomacs-mcp-build-lines build)
-            (nconc (neomacs-mcp-build-lines build)
-                   (split-string (string-remove-suffix "\n" (neomacs-mcp-spool-text bytes))
-                                 "\n"))))
-    (when (or digest (neomacs-mcp-build-lines build))
+         (steps (if digest
+                    (neomacs-mcp-build--split digest taken)
+                  (neomacs-mcp-build--split
+                   (neomacs-mcp-spool-head (neomacs-mcp-job-spool job) taken) 0))))
+    (cl-incf (neomacs-mcp-build-taken build) (apply #'+ (mapcar #'length steps)))
+    (cl-callf nconc (neomacs-mcp-build-steps build) steps)
+    (when (or digest steps)
       (setf (neomacs-mcp-job-busy job) t)
       (neomacs-mcp-schedule (neomacs-mcp-build-worker build)))))
 
+;;;; Starting and ending
+
+(defvar neomacs-mcp-build--latest nil
+  "An alist of (DIRECTORY . COMMAND) and the build that last ran it.")
+
+(defun neomacs-mcp-build--forget (build)
+  "Drop BUILD, whose job is gone."
+  (setq neomacs-mcp-build--latest (rassq-delete-all build neomacs-mcp-build--latest))
+  (neomacs-mcp-unschedule (neomacs-mcp-build-worker build))
+  (neomacs-mcp-build--close build))
+
+(defun neomacs-mcp-build--supersede (build command)
+  "Let BUILD take the place of the last one of COMMAND in `default-directory'.
+Its errors are stale, and thousands of them slow each garbage collection."
+  (let* ((key (cons default-directory command))
+         (last (cdr (assoc key neomacs-mcp-build--latest))))
+    (when (and last (neomacs-mcp-job-done-p (neomacs-mcp-build-job last)))
+      (neomacs-mcp-build--close last))
+    (setf (alist-get key neomacs-mcp-build--latest nil nil #'equal) build)))
+
+(defun neomacs-mcp-build--set-up-buffer (command)
+  "Prepare the current buffer for the output of COMMAND."
+  (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
+    (compilation-mode))
+  ;; With these, `recompile' runs the command again.
+  (setq-local compile-command command compilation-directory default-directory)
+  (save-excursion (neomacs-mcp-build--insert "Output of an agent's command\n\n")))
+
 (defun neomacs-mcp-build-watch (job command)
   "Have the output of JOB parsed, which runs COMMAND in `default-directory'."
-  (let ((directory default-directory)
-        (build (neomacs-mcp-build--make
-                :job job
-                :buffer (generate-new-buffer (format "*job %s*" (neomacs-mcp-job-id job))))))
-    (setf (neomacs-mcp-job-cleanup job) (lambda () (neomacs-mcp-build--close build)))
-    (with-current-buffer (neomacs-mcp-build-buffer build)
+  (let* ((buffer (generate-new-buffer (format "*job %s*" (neomacs-mcp-job-id job))))
+         (build (neomacs-mcp-build--make :job job :buffer buffer))
+         (directory default-directory))
+    (setf (neomacs-mcp-job-cleanup job) (lambda () (neomacs-mcp-build--forget build)))
+    (neomacs-mcp-build--supersede build command)
+    (with-current-buffer buffer
       (setq default-directory directory)
-      (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
-        (compilation-mode))
-      ;; With these, `recompile' runs the command again.
-      (setq-local compile-command command compilation-directory directory)
-      (let ((inhibit-read-only t))
-        (insert "Output of an agent's command\n\n"))
-      (goto-char (point-min))
+      (neomacs-mcp-build--set-up-buffer command)
       (setf (neomacs-mcp-build-scanned build) (point-max)))
     (setf (neomacs-mcp-build-worker build) (lambda () (neomacs-mcp-build--work build))
           (neomacs-mcp-job-watch job) (apply-partially #'neomacs-mcp-build--take build)

@@ -34,7 +34,8 @@ PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
   PATH=$PATH:/usr/bin:/bin
   ulimit -c 0; ulimit -f \"$blocks\"
   tee \"$spool/output\" | {
-    LC_ALL=C grep -abE -A 3 -m 20000 >\"$spool/errors\" \\
+    ulimit -d 65536
+    LC_ALL=C grep --line-buffered -abE -A 3 -m 20000 >\"$spool/errors\" \\
       '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
     cat >/dev/null
   }
@@ -47,6 +48,7 @@ wait $drain
 exit $status"
   "The script that runs a command into a spool, and exits as it does.
 A child that it leaves behind can hold the pipe open, so that wait is short.
+The limit on memory ends `grep' at a line that has no end.
 Make's changes of directory count as errors, since file names rest on them.")
 
 (defconst neomacs-mcp-spool--escape-regexp
@@ -130,15 +132,16 @@ are kept]\n" (- end (length head)))
 
 (defun neomacs-mcp-spool-text (bytes)
   "Return the text that a terminal would show for BYTES, without its colors."
-  (with-temp-buffer
-    (insert (decode-coding-string bytes 'utf-8-unix t))
-    (when (string-match-p "[\e\r\b]" bytes)
+  (let ((text (decode-coding-string bytes 'utf-8-unix t)))
+    (if (not (string-match-p "[\e\r\b]" text))
+        text
       (require 'comint)
-      (goto-char (point-min))
-      (while (re-search-forward neomacs-mcp-spool--escape-regexp nil t)
-        (replace-match ""))
-      (comint-carriage-motion (point-min) (point-max)))
-    (buffer-string)))
+      (with-temp-buffer
+        (save-excursion (insert text))
+        (while (re-search-forward neomacs-mcp-spool--escape-regexp nil t)
+          (replace-match ""))
+        (comint-carriage-motion (point-min) (point-max))
+        (buffer-string)))))
 
 (provide 'neomacs-mcp-spool)
 ;;; neomacs-mcp-spool.el ends here
