@@ -162,13 +162,12 @@ If it has advice, trace the calls beneath that too."
         (funcall body))
     (funcall enter function arguments body)))
 
-(defun neomacs-mcp-tools-instrument--bypass-edebug (&rest _)
+(defun neomacs-mcp-tools-instrument--bypass-edebug ()
   "Keep Edebug from stopping agents, also in what the person has instrumented."
-  (unless (advice-member-p #'neomacs-mcp-tools-instrument--enter 'edebug-default-enter)
-    (neomacs-mcp-advise-while-serving
-     '((:around neomacs-mcp-tools-instrument--enter edebug-default-enter)))))
+  (neomacs-mcp-advise-while-serving
+   '((:around neomacs-mcp-tools-instrument--enter edebug-default-enter))))
 
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-tools-instrument--bypass-edebug)
+(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-tools-instrument--bypass-edebug)
 
 (defun neomacs-mcp-tools-instrument--stepper (function)
   "Return FUNCTION as Edebug instruments it, from the current buffer.
