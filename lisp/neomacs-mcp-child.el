@@ -16,6 +16,7 @@
 (defvar neomacs-mcp-instance)
 (defvar neomacs-mcp-socket)
 (defvar neomacs-mcp-survives-signals)
+(defvar package-quickstart-file)
 (defvar server-auth-dir)
 (defvar server-socket-dir)
 (declare-function neomacs-mcp-directory "neomacs-mcp-base")
@@ -44,7 +45,10 @@ Reading the desktop would ask about its lock, and then take it.")
   ;; An init file that starts the endpoint or a server must not be found.
   (setenv "NEOMACS_MCP_DIR" directory)
   (setenv "NEOMACS_MCP_SOCKET")
-  (setq server-socket-dir (directory-file-name directory)
+  ;; Without `kill-emacs-hook', packages would leave their temporary files.
+  (setenv "TMPDIR" directory)
+  (setq temporary-file-directory directory
+        server-socket-dir (directory-file-name directory)
         server-auth-dir directory
         auto-save-list-file-prefix nil
         auto-save-default nil auto-save-timeout nil auto-save-interval 0
@@ -52,20 +56,32 @@ Reading the desktop would ask about its lock, and then take it.")
 
 ;;;; The steps of a start
 
+(defun neomacs-mcp-child--packages-p ()
+  "Return non-nil if a package is installed.  If not, a start skips package.el."
+  (catch 'found
+    (dolist (directory (cons package-user-dir package-directory-list))
+      (dolist (package (ignore-error file-error (directory-files directory t "\\`[^.]")))
+        (when (ignore-error file-error (directory-files package nil "-pkg\\.el\\'"))
+          (throw 'found t))))))
+
 (defun neomacs-mcp-child-prepare (config load stage)
   "Do what Emacs does before it loads the init file of CONFIG.
 LOAD loads a file.  STAGE is called with the name of any other step."
   (setq user-emacs-directory (plist-get config :directory)
         package-user-dir (expand-file-name "elpa" user-emacs-directory)
+        package-quickstart-file (expand-file-name "package-quickstart.el" user-emacs-directory)
+        custom-theme-directory user-emacs-directory
         early-init-file (plist-get config :early)
         user-init-file (plist-get config :file)
         init-file-user ""
         after-init-time nil)
   (when early-init-file
     (funcall load early-init-file))
-  (when package-enable-at-startup
+  (when (and package-enable-at-startup (neomacs-mcp-child--packages-p))
     (funcall stage "package-activate-all")
     (package-activate-all))
+  (funcall stage "before-init-hook")
+  (run-hooks 'before-init-hook)
   (funcall stage "site-start")
   (load "site-start" t t))
 
@@ -107,6 +123,22 @@ PRIVACY is an alist of options and entries.  FAILURE is the init file's."
          (in-hook (neomacs-mcp-child-failure #'neomacs-mcp-child-finish-init)))
     (or in-file in-hook)))
 
+(defun neomacs-mcp-child--start-endpoint ()
+  "Load and start the endpoint.  Looking for native code would add half the time."
+  (dlet ((load-no-native t))
+    (require 'neomacs-mcp)
+    (neomacs-mcp-load))
+  (neomacs-mcp-start))
+
+(defun neomacs-mcp-child--listen (&rest announcement)
+  "Start the endpoint, or else exit.  ANNOUNCEMENT is for the host."
+  (let* ((gc-cons-threshold most-positive-fixnum)
+         (failure (neomacs-mcp-child-failure #'neomacs-mcp-child--start-endpoint)))
+    (when failure
+      (princ failure #'external-debugging-output)
+      (kill-emacs))
+    (apply #'neomacs-mcp-child--announce announcement)))
+
 (defun neomacs-mcp-child-serve (ready privacy config survives-signals)
   "Become a spawned editor with CONFIG, if any, and say so in the file READY.
 PRIVACY and SURVIVES-SIGNALS come from the host."
@@ -115,12 +147,7 @@ PRIVACY and SURVIVES-SIGNALS come from the host."
   (neomacs-mcp-child-isolate user-emacs-directory)
   (let ((failure (and config (neomacs-mcp-child--start-up config))))
     ;; Emacs itself goes on with the other hooks of a start.
-    (run-at-time 0 nil (lambda ()
-                         (let ((gc-cons-threshold most-positive-fixnum))
-                           (require 'neomacs-mcp)
-                           (neomacs-mcp-load))
-                         (neomacs-mcp-start)
-                         (neomacs-mcp-child--announce ready privacy failure))))
+    (run-at-time 0 nil #'neomacs-mcp-child--listen ready privacy failure))
   (while noninteractive
     (accept-process-output nil 0.01)))  ; A wait overlooks new timers.
 

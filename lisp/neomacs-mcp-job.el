@@ -1,11 +1,12 @@
-;;; neomacs-mcp-job.el --- Commands that run in the background  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-job.el --- Work that goes on in the background  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; A job is a tethered command with spooled output.  A call starts one with
-;; `neomacs-mcp-job-start', and any call can wait for it with
+;; A job is work that outlasts a call: a command with spooled output, from
+;; `neomacs-mcp-job-run', or Lisp that starts one process after another and
+;; reports with `neomacs-mcp-job-say'.  Any call can wait for it with
 ;; `neomacs-mcp-job-await', which sends progress and replies with a report.
 
 ;;; Code:
@@ -35,17 +36,17 @@
 
 (cl-defstruct (neomacs-mcp-job (:constructor neomacs-mcp-job--make) (:copier nil))
   "One job."
-  id title spool process timer started ended
+  id title process timer started ended
+  (spool nil :documentation "The directory of its output, if it is a command.")
   (unsaved nil :documentation "The line about modified buffers at its start.")
   (status nil :documentation "How it has ended, in words.")
-  (digest nil :documentation "At its end, the bytes of output that are kept.")
-  (size nil :documentation "At its end, how many bytes it has written.")
+  (digest "" :documentation "The bytes of output that are kept; nil while spooling.")
+  (size 0 :documentation "How many bytes it has written; nil while spooling.")
   (seen 0 :documentation "How many bytes of output replies have covered.")
   (waits nil :documentation "A list of (WAIT . FUNCTION) to resume at its end.")
   (watch #'ignore :documentation "Called with it as it runs, and at its end.")
   (busy nil :documentation "Whether the watcher has work left for the report.")
   (summary #'ignore :documentation "Returns lines for the report, or nil.")
-  (filter #'identity :documentation "Takes secrets out of its output.")
   (cleanup #'ignore :documentation "Called when it is forgotten."))
 
 ;;;; Output
@@ -54,9 +55,10 @@
   "Return how many bytes of output JOB has written."
   (or (neomacs-mcp-job-size job) (neomacs-mcp-spool-size (neomacs-mcp-job-spool job))))
 
-(defun neomacs-mcp-job--text (job bytes)
-  "Return BYTES, which are output of JOB, as text for an agent."
-  (funcall (neomacs-mcp-job-filter job) (neomacs-mcp-spool-text bytes)))
+(defun neomacs-mcp-job-say (job text)
+  "Add the line TEXT to the output of JOB, which is no command."
+  (cl-callf concat (neomacs-mcp-job-digest job) (encode-coding-string text 'utf-8-unix) "\n")
+  (setf (neomacs-mcp-job-size job) (length (neomacs-mcp-job-digest job))))
 
 (defun neomacs-mcp-job--tail (job size count)
   "Return the last COUNT bytes or fewer of JOB, which has written SIZE."
@@ -81,18 +83,17 @@ Once JOB has ended, this stays the same."
     (concat (when (> skipped 0)
               (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
                       skipped))
-            (neomacs-mcp-job--text job bytes))))
+            (neomacs-mcp-spool-text bytes))))
 
 (defun neomacs-mcp-job--all-output (job)
   "Return all that is kept of the output of JOB."
-  (neomacs-mcp-job--text
-   job (or (neomacs-mcp-job-digest job)
-           (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job)
-                                     (neomacs-mcp-job--written job)))))
+  (neomacs-mcp-spool-text
+   (or (neomacs-mcp-job-digest job)
+       (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) (neomacs-mcp-job--written job)))))
 
 ;;;; Reports
 
-(defun neomacs-mcp-job--done-p (job)
+(defun neomacs-mcp-job-done-p (job)
   "Return non-nil if the report of JOB is final."
   (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-job-busy job))))
 
@@ -103,7 +104,7 @@ Once JOB has ended, this stays the same."
 (defun neomacs-mcp-job--heading (job)
   "Return the line that says what JOB is and how it stands."
   (format "job %s: %s after %.1f s: %s" (neomacs-mcp-job-id job)
-          (if (neomacs-mcp-job--done-p job) (neomacs-mcp-job-status job) "running")
+          (if (neomacs-mcp-job-done-p job) (neomacs-mcp-job-status job) "running")
           (neomacs-mcp-job--seconds job) (neomacs-mcp-job-title job)))
 
 (defun neomacs-mcp-job--among-p (file places)
@@ -126,14 +127,13 @@ Once JOB has ended, this stays the same."
   "Return the report of JOB, with its new output or with ALL of it."
   (let ((output (if all (neomacs-mcp-job--all-output job)
                   (neomacs-mcp-job--new-output job))))
-    (mapconcat
-     #'identity
-     (delq nil (list (neomacs-mcp-job--heading job)
-                     (unless (neomacs-mcp-job--done-p job)
-                       "Go on with neomacs_job, or end it with neomacs_job_cancel.")
-                     (neomacs-mcp-job-unsaved job)
-                     (funcall (neomacs-mcp-job-summary job))
-                     (unless (equal output "") (concat "Output:\n" output))))
+    (string-join
+     (flatten-tree (list (neomacs-mcp-job--heading job)
+                         (unless (neomacs-mcp-job-done-p job)
+                           "Go on with neomacs_job, or end it with neomacs_job_cancel.")
+                         (neomacs-mcp-job-unsaved job)
+                         (funcall (neomacs-mcp-job-summary job))
+                         (unless (equal output "") (concat "Output:\n" output))))
      "\n")))
 
 (defun neomacs-mcp-job-list ()
@@ -155,14 +155,14 @@ only the last %d are kept.\n%s" (neomacs-mcp-print id 80) neomacs-mcp-job--max-k
   "Reply with the report of JOB at its end, or after SECONDS.
 With ALL, the report has the output that earlier ones had, too."
   (let ((report (lambda () (neomacs-mcp-job--report job all))))
-    (if (or (neomacs-mcp-job--done-p job) (zerop seconds))
+    (if (or (neomacs-mcp-job-done-p job) (zerop seconds))
         (funcall report)
       (push (cons (neomacs-mcp-defer seconds report) report)
             (neomacs-mcp-job-waits job)))))
 
 (defun neomacs-mcp-job-settle (job)
   "Answer the calls that wait for JOB, if it has ended and is not busy."
-  (when (neomacs-mcp-job--done-p job)
+  (when (neomacs-mcp-job-done-p job)
     (pcase-dolist (`(,wait . ,report) (neomacs-mcp-job-waits job))
       (neomacs-mcp-resume wait report))
     (setf (neomacs-mcp-job-waits job) nil)))
@@ -174,22 +174,23 @@ With ALL, the report has the output that earlier ones had, too."
               (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
                           (neomacs-mcp-job-waits job)))
     (let* ((tail (neomacs-mcp-job--tail job (neomacs-mcp-job--written job) 400))
-           (line (car (last (split-string (neomacs-mcp-job--text job tail) "\n" t)))))
+           (line (car (last (split-string (neomacs-mcp-spool-text tail) "\n" t)))))
       (dolist (entry (neomacs-mcp-job-waits job))
         (neomacs-mcp-progress (car entry) (floor (neomacs-mcp-job--seconds job))
                               nil line)))))
 
 ;;;; Starting and ending
 
-(defun neomacs-mcp-job--end (job status)
+(defun neomacs-mcp-job-end (job status)
   "Record that JOB has ended as the text STATUS says, unless it has ended."
   (unless (neomacs-mcp-job-ended job)
     (neomacs-mcp-uninterrupted
       (cancel-timer (neomacs-mcp-job-timer job))
       (let ((size (neomacs-mcp-job--written job)))
+        (unless (neomacs-mcp-job-digest job)
+          (setf (neomacs-mcp-job-digest job)
+                (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)))
         (setf (neomacs-mcp-job-size job) size
-              (neomacs-mcp-job-digest job)
-              (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)
               (neomacs-mcp-job-ended job) (float-time)
               (neomacs-mcp-job-status job)
               (if (< size neomacs-mcp-spool-max-bytes)
@@ -201,8 +202,9 @@ With ALL, the report has the output that earlier ones had, too."
 
 (defun neomacs-mcp-job-cancel (job)
   "End JOB with its children, unless it has ended."
-  (neomacs-mcp-job--end job "cancelled")
-  (neomacs-mcp-tether-cut (neomacs-mcp-job-process job)))
+  (neomacs-mcp-job-end job "cancelled")
+  (when-let* ((process (neomacs-mcp-job-process job)))
+    (neomacs-mcp-tether-cut process)))
 
 (defun neomacs-mcp-job--forget (job)
   "End JOB, and drop what is kept of it."
@@ -216,7 +218,7 @@ With ALL, the report has the output that earlier ones had, too."
 
 (defun neomacs-mcp-job--make-room ()
   "Forget the oldest job if need be.  Fail the call if too many run."
-  (let ((done (seq-filter #'neomacs-mcp-job--done-p neomacs-mcp-job--jobs)))
+  (let ((done (seq-filter #'neomacs-mcp-job-done-p neomacs-mcp-job--jobs)))
     (when (>= (- (length neomacs-mcp-job--jobs) (length done))
               neomacs-mcp-job--max-running)
       (neomacs-mcp-fail "%d jobs are running, which is the limit.  Wait for one, \
@@ -225,32 +227,36 @@ or end one with neomacs_job_cancel.\n%s"
     (when (>= (length neomacs-mcp-job--jobs) neomacs-mcp-job--max-kept)
       (neomacs-mcp-job--forget (car (last done))))))
 
-(defun neomacs-mcp-job-start (title inputs command)
-  "Start a job called TITLE in `default-directory', and return it.
+(defun neomacs-mcp-job-start (title inputs)
+  "Return a new job called TITLE, which has no process yet.
 INPUTS are the files and directories that it is likely to read.
-COMMAND is called with a private directory, and returns a list of strings.
 Unless the current call succeeds, nobody learns the id, so the job is ended."
   (neomacs-mcp-job--make-room)
-  (neomacs-mcp-uninterrupted
-    (let* ((spool (neomacs-mcp-tether-directory))
-           (job (neomacs-mcp-job--make
-                 :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial)
-                             neomacs-mcp-instance)
-                 :title (neomacs-mcp-shorten (string-replace "\n" " " title) 200)
-                 :spool spool :started (float-time)
-                 :unsaved (neomacs-mcp-job--unsaved-line inputs))))
-      (setf (neomacs-mcp-job-process job)
-            (neomacs-mcp-tether
-             (neomacs-mcp-spool-command spool (funcall command spool)) spool #'ignore
-             (lambda (process)
-               (neomacs-mcp-job--end job (neomacs-mcp-tether-status process))))
-            (neomacs-mcp-job-timer job)
+  (let ((job (neomacs-mcp-job--make
+              :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial) neomacs-mcp-instance)
+              :title (neomacs-mcp-shorten (string-replace "\n" " " title) 200)
+              :started (float-time)
+              :unsaved (neomacs-mcp-job--unsaved-line inputs))))
+    (neomacs-mcp-uninterrupted
+      (setf (neomacs-mcp-job-timer job)
             (run-at-time 0.01 0.25 (lambda () (save-match-data (neomacs-mcp-job--tick job)))))
       (push job neomacs-mcp-job--jobs)
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-job--forget-all)
       (neomacs-mcp-at-end (lambda (outcome)
-                            (unless (eq outcome 'ok) (neomacs-mcp-job-cancel job))))
-      job)))
+                            (unless (eq outcome 'ok) (neomacs-mcp-job-cancel job)))))
+    job))
+
+(defun neomacs-mcp-job-run (job command)
+  "Make JOB the run of COMMAND, a list of strings, in `default-directory'."
+  (neomacs-mcp-uninterrupted
+    (let ((process (neomacs-mcp-tether
+                    (lambda (spool) (neomacs-mcp-spool-command spool command))
+                    (lambda (process)
+                      (neomacs-mcp-job-end job (neomacs-mcp-tether-status process))))))
+      (setf (neomacs-mcp-job-process job) process
+            (neomacs-mcp-job-spool job) (neomacs-mcp-tether-file process "")
+            (neomacs-mcp-job-digest job) nil
+            (neomacs-mcp-job-size job) nil))))
 
 (provide 'neomacs-mcp-job)
 ;;; neomacs-mcp-job.el ends here

@@ -20,17 +20,20 @@
         (create-lockfiles nil)
         (print-length nil)
         (print-level nil)
+        (print-escape-newlines t)
         (print-circle t))
     (write-region (concat (prin1-to-string value) "\n") nil file append 'silent)))
 
 (defun neomacs-mcp-scratch-read (file)
-  "Return the values that have been written whole to FILE."
-  (with-temp-buffer
-    (let ((coding-system-for-read 'utf-8-emacs-unix) (values nil))
-      (ignore-error (file-missing end-of-file)
-        (insert-file-contents file)
-        (while t (push (read (current-buffer)) values)))
-      (nreverse values))))
+  "Return the text that has been written to FILE so far.
+Each value that is whole ends in a newline, and has no other."
+  (if (not (file-exists-p file))
+      ""
+    (with-temp-buffer
+      (let ((coding-system-for-read 'utf-8-emacs-unix)
+            (last-coding-system-used last-coding-system-used))
+        (insert-file-contents file))
+      (buffer-string))))
 
 (defun neomacs-mcp-scratch-task (file feature function &rest arguments)
   "Return a form, as text, that has another Emacs call FUNCTION with ARGUMENTS.

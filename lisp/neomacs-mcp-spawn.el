@@ -127,11 +127,12 @@ It also gets this editor's privacy options, and ARGUMENTS."
            (neomacs-mcp-private-regexps ,@(default-value 'neomacs-mcp-private-regexps)))
          arguments))
 
-(defun neomacs-mcp-spawn--ready-p (editor ready)
-  "Return non-nil if EDITOR has written the file READY, and take in what it says."
+(defun neomacs-mcp-spawn--ready-p (editor)
+  "Return non-nil if EDITOR has written that it is ready, and take in the rest."
   (or (neomacs-mcp-spawn-id editor)
-      (pcase (and (file-exists-p ready) (neomacs-mcp-scratch-read ready))
-        (`((,id ,socket ,failure))
+      (pcase (neomacs-mcp-scratch-read
+              (neomacs-mcp-tether-file (neomacs-mcp-spawn-process editor) "ready"))
+        ((and (pred (string-suffix-p "\n")) (app read `(,id ,socket ,failure)))
          (setf (neomacs-mcp-spawn-socket editor) socket
                (neomacs-mcp-spawn-failure editor) failure
                (neomacs-mcp-spawn-id editor) id)))))
@@ -168,23 +169,25 @@ finds the form.")))
     (neomacs-mcp-call-instance id "neomacs_identity" nil
                                (apply-partially #'neomacs-mcp-spawn--identity editor))))
 
-(defun neomacs-mcp-spawn--run (editor command ready)
-  "Start COMMAND for EDITOR, which is to write the file READY."
-  (setf (neomacs-mcp-spawn-process editor)
-        (neomacs-mcp-tether
-         command (file-name-directory ready)
-         (lambda (text)
-           (let ((output (concat (neomacs-mcp-spawn-output editor) text)))
-             (setf (neomacs-mcp-spawn-output editor)
-                   (substring output (max 0 (- (length output) 1000))))))
-         (lambda (_process)
-           (if (neomacs-mcp-spawn-server editor)
-               (neomacs-mcp-spawn--ready-p editor ready) ; Before it is removed.
-             (neomacs-mcp-spawn-end editor)))))
-  (push editor neomacs-mcp-spawn--editors)
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-spawn--end-all)
-  (neomacs-mcp-at-end (lambda (outcome)
-                        (unless (eq outcome 'ok) (neomacs-mcp-spawn-end editor)))))
+(defun neomacs-mcp-spawn--run (editor command)
+  "Start the process of EDITOR.  COMMAND is as for `neomacs-mcp-spawn--launch'."
+  (neomacs-mcp-uninterrupted
+    (setf (neomacs-mcp-spawn-process editor)
+          (neomacs-mcp-tether
+           (lambda (directory) (funcall command (concat directory "ready")))
+           (lambda (_process)
+             (if (neomacs-mcp-spawn-server editor)
+                 (neomacs-mcp-spawn--ready-p editor) ; Before the file is removed.
+               (neomacs-mcp-spawn-end editor)))))
+    (set-process-filter (neomacs-mcp-spawn-process editor)
+                        (lambda (_process text)
+                          (let ((output (concat (neomacs-mcp-spawn-output editor) text)))
+                            (setf (neomacs-mcp-spawn-output editor)
+                                  (substring output (max 0 (- (length output) 1000)))))))
+    (push editor neomacs-mcp-spawn--editors)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-spawn--end-all)
+    (neomacs-mcp-at-end (lambda (outcome)
+                          (unless (eq outcome 'ok) (neomacs-mcp-spawn-end editor))))))
 
 (defun neomacs-mcp-spawn--launch (server command seconds &optional instead)
   "Start an editor, or attach the daemon SERVER, and reply within SECONDS.
@@ -192,16 +195,15 @@ COMMAND gets the file that the editor is to write, and returns the command.
 If that exits before it gets to its task, the function INSTEAD takes over."
   (neomacs-mcp-spawn--make-room)
   (let ((editor (neomacs-mcp-spawn--make :server server))
-        (ready (concat (neomacs-mcp-tether-directory) "ready"))
         (default-directory (if (and (not (file-remote-p default-directory))
                                     (file-accessible-directory-p default-directory))
                                default-directory
                              "~/")))
-    (neomacs-mcp-spawn--run editor (funcall command ready) ready)
+    (neomacs-mcp-spawn--run editor command)
     (neomacs-mcp-defer-until
      (lambda ()                         ; It may write and end between two looks.
        (let ((ended (not (process-live-p (neomacs-mcp-spawn-process editor)))))
-         (or (neomacs-mcp-spawn--ready-p editor ready) ended)))
+         (or (neomacs-mcp-spawn--ready-p editor) ended)))
      (lambda ()
        ;; Once it has its task, an editor ends by a signal.
        (if (and instead (eq (process-status (neomacs-mcp-spawn-process editor)) 'exit))

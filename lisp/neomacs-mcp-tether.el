@@ -8,12 +8,12 @@
 ;; them, even if it is killed.  Only the editor holds the other end of a
 ;; child's standard input, so a shell that reads it learns of any exit.  That
 ;; shell then ends the child with its descendants, and removes its directory.
+;; If the shell is killed along with the editor, a later editor removes that.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'seq)
-(eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-tether--script "
 scratch=$1; shift
@@ -34,7 +34,7 @@ exec 3<&0 </dev/null
     kill -s TERM -- $groups -$$
     sleep 1
     kill -s KILL -- $groups
-    [ -z \"$scratch\" ] || rm -rf -- \"$scratch\"
+    rm -rf -- \"$scratch\"
     kill -s KILL -- -$$
   } >/dev/null 2>&1 &
 )
@@ -44,46 +44,79 @@ Emacs gives each child a process group.  Descendants that have made
 groups of their own are found through their parents.")
 
 (defvar neomacs-mcp-tether--processes nil
-  "The tethered processes that may still run.")
+  "The tethered processes that may still run, or still have a directory.")
 
-(defun neomacs-mcp-tether-directory ()
-  "Return a new private directory, for `neomacs-mcp-tether' to remove."
-  (file-name-as-directory
-   (make-temp-file (expand-file-name "neomacs-mcp-"
-                                     (default-value 'temporary-file-directory))
-                   t)))
+(defvar neomacs-mcp-tether--swept nil
+  "The temporary directory that was last cleared of what dead editors left.")
 
-(defun neomacs-mcp-tether--remove-directory (process)
-  "Remove the directory of PROCESS, in case its watcher was killed with it.
-`delete-process' kills the whole group, and so does Neomacs at any exit."
-  (when-let* ((directory (process-get process 'directory)))
-    (ignore-error file-error (delete-directory directory t))))
+;;;; Directories
+
+(defun neomacs-mcp-tether--remove (directory)
+  "Remove DIRECTORY, if it is there."
+  (ignore-error file-error (delete-directory directory t)))
+
+(defun neomacs-mcp-tether--abandoned-p (directory)
+  "Return non-nil if the editor that made DIRECTORY has gone, and was the user's.
+Its age counts too, since a container has process ids of its own."
+  (let ((attributes (file-attributes directory))
+        (pid (nth 2 (split-string (file-name-nondirectory directory) "-"))))
+    (and (eq (file-attribute-type attributes) t)
+         (eql (file-attribute-user-id attributes) (user-uid))
+         (time-less-p (file-attribute-modification-time attributes)
+                      (time-subtract nil (* 24 60 60)))
+         (not (process-attributes (string-to-number pid))))))
+
+(defun neomacs-mcp-tether--make-directory ()
+  "Return a new private directory.  The first time, remove abandoned ones."
+  (let ((parent (default-value 'temporary-file-directory)))
+    (unless (equal parent neomacs-mcp-tether--swept)
+      (setq neomacs-mcp-tether--swept parent)
+      (dolist (old (ignore-error file-error
+                     (directory-files
+                      parent t "\\`neomacs-mcp-[0-9]\\{1,7\\}-[[:alnum:]]\\{6\\}\\'" t)))
+        (when (neomacs-mcp-tether--abandoned-p old)
+          (neomacs-mcp-tether--remove old))))
+    (file-name-as-directory
+     (make-temp-file (expand-file-name (format "neomacs-mcp-%d-" (emacs-pid)) parent) t))))
+
+(defun neomacs-mcp-tether-file (process name)
+  "Return the file NAME in the directory of PROCESS."
+  (concat (process-get process 'directory) name))
+
+;;;; Processes
 
 (defun neomacs-mcp-tether--forget (process)
-  "Forget PROCESS, which has ended."
+  "Forget PROCESS, and remove its directory in case its watcher was killed too.
+`delete-process' kills the whole group, and so does Neomacs at any exit."
   (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
-  (run-at-time 2 nil #'neomacs-mcp-tether--remove-directory process))
+  (neomacs-mcp-tether--remove (process-get process 'directory)))
 
-(defun neomacs-mcp-tether (command directory filter on-exit)
-  "Start COMMAND, a list of strings, without input, and return its process.
-FILTER gets each piece of its output.  ON-EXIT gets the process when it
-has ended.  Whatever it leaves running is then ended too, and DIRECTORY,
-unless nil, is removed a second or two later."
-  (let ((process
-         (make-process
-          :name "neomacs-mcp-child" :noquery t :connection-type 'pipe
-          :coding 'utf-8-unix
-          :command `("/bin/sh" "-c" ,neomacs-mcp-tether--script "neomacs-mcp"
-                     ,(or directory "") ,@command)
-          :filter (lambda (_process text) (funcall filter text))
-          :sentinel (lambda (process _event)
-                      (unless (process-live-p process)
-                        (funcall on-exit process)
-                        (neomacs-mcp-tether--forget process))))))
-    (process-put process 'directory directory)
-    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)
-    (push process neomacs-mcp-tether--processes)
-    process))
+(defun neomacs-mcp-tether--start (command directory on-exit)
+  "Start COMMAND, which has DIRECTORY.  ON-EXIT is as for `neomacs-mcp-tether'."
+  (make-process
+   :name "neomacs-mcp-child" :noquery t :connection-type 'pipe :coding 'utf-8-unix
+   :command `("/bin/sh" "-c" ,neomacs-mcp-tether--script "neomacs-mcp" ,directory ,@command)
+   :filter #'ignore
+   :sentinel (lambda (process _event)
+               (unless (process-live-p process)
+                 (run-at-time 2 nil #'neomacs-mcp-tether--forget process)
+                 (funcall on-exit process)))))
+
+(defun neomacs-mcp-tether (command on-exit)
+  "Start a process without input, and return it.
+COMMAND is called with a private directory, and returns a list of strings.
+ON-EXIT gets the process when it has ended.  Whatever that leaves running
+is then ended too, and the directory is removed a second later."
+  (neomacs-mcp-uninterrupted
+    (let ((directory (neomacs-mcp-tether--make-directory))
+          (process nil))
+      (unwind-protect
+          (setq process (neomacs-mcp-tether--start (funcall command directory) directory on-exit))
+        (unless process (neomacs-mcp-tether--remove directory)))
+      (process-put process 'directory directory)
+      (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)
+      (push process neomacs-mcp-tether--processes)
+      process)))
 
 (defun neomacs-mcp-tether-cut (process)
   "End PROCESS with its descendants: by SIGTERM, and a second later SIGKILL."
@@ -104,7 +137,7 @@ On leaving, Emacs would hang them up before their descendants are found."
         (give-up (+ (float-time) 1)))
     (while (and (seq-some #'process-live-p processes) (< (float-time) give-up))
       (neomacs-mcp-poll 0.005))
-    (mapc #'neomacs-mcp-tether--remove-directory processes)))
+    (mapc #'neomacs-mcp-tether--forget processes)))
 
 (provide 'neomacs-mcp-tether)
 ;;; neomacs-mcp-tether.el ends here

@@ -5,34 +5,29 @@
 ;;; Commentary:
 
 ;; The tools `neomacs_init_lint', `neomacs_init_profile' and
-;; `neomacs_init_bisect'.  Each is a job that runs neomacs-mcp-init.el.
+;; `neomacs_init_bisect'.  Each is a job.
 
 ;;; Code:
 
 (require 'neomacs-mcp-config)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
-(require 'neomacs-mcp-scratch)
 (require 'seq)
 
-(defun neomacs-mcp-tools-init--run (action file seconds wait &rest arguments)
+(declare-function neomacs-mcp-init-bisect "neomacs-mcp-init")
+(declare-function neomacs-mcp-init-lint "neomacs-mcp-init")
+(declare-function neomacs-mcp-init-profile "neomacs-mcp-init")
+(declare-function neomacs-mcp-trial-begin "neomacs-mcp-trial")
+
+(defun neomacs-mcp-tools-init--run (action file seconds wait function)
   "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
-A probe has SECONDS, by default 20.  ARGUMENTS are for the ACTION."
+FUNCTION does the work, in probes that have SECONDS each, by default 20."
+  (require 'neomacs-mcp-init)
   (let* ((config (neomacs-mcp-config file))
-         (default-directory (expand-file-name "~/"))
-         (job (neomacs-mcp-job-start
-               (format "%s %s" action (plist-get config :file))
-               (seq-filter #'stringp config)
-               (lambda (directory)
-                 (neomacs-mcp-scratch-command
-                  '("-Q" "--batch")
-                  (apply #'neomacs-mcp-scratch-task (concat directory "task")
-                         'neomacs-mcp-init 'neomacs-mcp-init-main
-                         directory config (or seconds 20)
-                         (intern (format "neomacs-mcp-init-%s" action)) arguments))))))
-    (setf (neomacs-mcp-job-filter job) #'neomacs-mcp-redact)
+         (job (neomacs-mcp-job-start (format "%s %s" action (plist-get config :file))
+                                     (seq-filter #'stringp config))))
+    (neomacs-mcp-trial-begin job config (or seconds 20) function)
     (neomacs-mcp-job-await job (or wait 45))))
 
 (defun neomacs-mcp-tools-init--read (predicate)
@@ -49,7 +44,7 @@ separate Emacs. A job, like neomacs_run."
   ((file string)
    (probe-timeout number :minimum 1)
    (wait number :minimum 0 :maximum 50))
-  (neomacs-mcp-tools-init--run 'lint file probe-timeout wait load-path))
+  (neomacs-mcp-tools-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-lint))
 
 (neomacs-mcp-define-tool "neomacs_init_profile" (additive open-world)
   "Load an init file (default: the user's) in a separate Emacs: total time, \
@@ -57,7 +52,7 @@ slowest forms with lines, CPU hot spots. A job."
   ((file string)
    (probe-timeout number :minimum 1)
    (wait number :minimum 0 :maximum 50))
-  (neomacs-mcp-tools-init--run 'profile file probe-timeout wait))
+  (neomacs-mcp-tools-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-profile))
 
 (neomacs-mcp-define-tool "neomacs_init_bisect" (destructive open-world)
   "Find the first form of an init file (default: the user's) that fails, \
@@ -67,9 +62,9 @@ hangs or makes predicate hold, in separate Emacs probes. A job."
    (probe-timeout number "Seconds until a hang; default 20" :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
    (wait number :minimum 0 :maximum 50))
-  (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
-                               (and predicate (neomacs-mcp-tools-init--read predicate))
-                               max-probes))
+  (let ((form (and predicate (neomacs-mcp-tools-init--read predicate))))
+    (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
+                                 (lambda () (neomacs-mcp-init-bisect form max-probes)))))
 
 (provide 'neomacs-mcp-tools-init)
 ;;; neomacs-mcp-tools-init.el ends here

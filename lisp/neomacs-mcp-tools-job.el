@@ -37,13 +37,12 @@ another directory." directory)))
     (neomacs-mcp-fail "The command must have 1 to 100,000 bytes, and no NUL.  Put \
 a long script in a file."))
   (require 'neomacs-mcp-build)
-  (let* ((default-directory directory)
-         (job (let ((process-environment
-                     `(,@compilation-environment "TERM=dumb" ,@process-environment)))
-                (neomacs-mcp-job-start
-                 (format "%s (in %s)" (neomacs-mcp-shorten command 100) directory)
-                 (list (or (neomacs-mcp-project-root directory) directory))
-                 (lambda (_) (list shell-file-name shell-command-switch command))))))
+  (let ((job (neomacs-mcp-job-start
+              (format "%s (in %s)" (neomacs-mcp-shorten command 100) directory)
+              (list (or (neomacs-mcp-project-root directory) directory))))
+        (default-directory directory))
+    (let ((process-environment `(,@compilation-environment "TERM=dumb" ,@process-environment)))
+      (neomacs-mcp-job-run job (list shell-file-name shell-command-switch command)))
     (neomacs-mcp-build-watch job command)
     job))
 

@@ -88,6 +88,23 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "broken")
                              "/early-init.el:2-2\n(setq broken t)")))
 
+(ert-deftest neomacs-mcp-init-meets-what-a-real-start-has-set-up ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-config
+     "other/early-init.el" "(setq package-directory-list nil)
+(add-hook 'before-init-hook (lambda () (setq theme 'own)))")
+    (neomacs-mcp-test-write-config "other/own-theme.el" "(deftheme own) (provide-theme 'own)")
+    (let ((file (neomacs-mcp-test-write-config
+                 "other/init.el" "(load-theme theme t)\n(car package-archives)")))
+      ;; Only with a package does a start load package.el.
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :file file)
+                               "init.el:2-2" "package-archives")
+      (neomacs-mcp-test-write-config "other/elpa/a-1/a-pkg.el" "(define-package \"a\" \"1\")")
+      (neomacs-mcp-test-write-config "other/elpa/a-1/a-autoloads.el" "(setq activated t)")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'init_bisect :file file :predicate "(not activated)")
+       "Nothing is bad"))))
+
 (ert-deftest neomacs-mcp-init-lint-reports-and-writes-nothing ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "lisp/own.el" "(defun own-function ()) (provide 'own)")
@@ -141,21 +158,28 @@
        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint :file file) "Findings: ")))
     (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock"))))))
 
-(ert-deftest neomacs-mcp-init-probe-ends-with-the-editor ()
-  (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-tools-init-test--bisect
-     "(with-temp-file \"~/pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)"
-     :wait 0 :probe_timeout 600)
-    (let ((pid (neomacs-mcp-test-await-pid "pid")))
-      (neomacs-mcp-test-kill-editor)
-      (neomacs-mcp-test-await-end (list pid)))))
+(ert-deftest neomacs-mcp-init-probe-ends-with-its-job-or-the-editor ()
+  (dolist (cancel '(t nil))
+    (neomacs-mcp-test-with-editor ()
+      (let* ((job (neomacs-mcp-test-job-id
+                   (neomacs-mcp-tools-init-test--bisect
+                    "(with-temp-file \"~/pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)"
+                    :wait 0 :probe_timeout 600 :predicate "t")))
+             (pid (neomacs-mcp-test-await-pid "pid")))
+        (if (not cancel)
+            (neomacs-mcp-test-kill-editor)
+          (should-not (string-search "Probe" (neomacs-mcp-test-expect
+                                              (neomacs-mcp-test-call 'job_cancel :job job)
+                                              ": cancelled"))))
+        (neomacs-mcp-test-await-end (list pid))))))
 
 (ert-deftest neomacs-mcp-init-narrows-in-logarithmic-probes ()
   (random "narrow")
   (dotimes (_ 500)
     (let* ((forms (random 5000)) (culprit (random (1+ forms))))
-      (should (equal (neomacs-mcp-init-narrow (lambda (count) (>= count culprit)) forms
-                                              (ceiling (log (1+ forms) 2)))
+      (should (equal (neomacs-mcp-init-narrow
+                      (lambda (count tell) (funcall tell (>= count culprit)))
+                      -1 forms (ceiling (log (1+ forms) 2)) #'cons)
                      (cons (1- culprit) culprit))))))
 
 (provide 'neomacs-mcp-tools-init-test)

@@ -73,6 +73,27 @@ Output:\nw.c:1:1: warning: weak\nmake" "in f\n100%\n")))
 yes 'a.c:1: warning: w' | head -n 3000; echo 'b.c:2: error: e'")
      "Errors: 1, warnings: 3000" "\n/far/b.c:2: error: e\n/far/a.c:1:" "[Cut: 2981 more]")))
 
+(ert-deftest neomacs-mcp-run-again-replaces-the-buffer-of-stale-errors ()
+  (neomacs-mcp-test-with-editor ()
+    (should (equal (mapcar (lambda (job)
+                             (neomacs-mcp-test-person
+                              `(buffer-live-p (get-buffer ,(format "*job %s*" job)))))
+                           (mapcar (lambda (file)
+                                     (neomacs-mcp-test-job-id
+                                      (neomacs-mcp-test-call
+                                       'run :command (format "echo %s:1: error: e" file))))
+                                   '("a.c" "b.c" "a.c")))
+                   '(nil t t)))))
+
+(ert-deftest neomacs-mcp-run-connects-to-no-host-that-its-output-names ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call
+      'run :command (format "echo \"make: Entering directory '%s'\"; echo a.c:1: error: e"
+                            (neomacs-mcp-test-remote-directory)))
+     "Errors: 1," "\n/mock::/a.c:1: error: e")
+    (should-not (neomacs-mcp-test-person '(tramp-list-connections)))))
+
 (ert-deftest neomacs-mcp-run-without-findings-leaves-no-buffer ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect
@@ -161,8 +182,9 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
 (ert-deftest neomacs-mcp-job-ends-with-its-command-and-not-its-last-child ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect
-     (neomacs-mcp-test-call 'run :command "sleep 600 & echo $! >pid; echo last; exit 3")
-     ": exit 3 after" "Output:\nlast\n")
+     (neomacs-mcp-test-call 'run :command "sleep 600 & echo $! >pid
+seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
+     ": exit 3 after" "Errors: 1," "\n50000\nlast\n")
     (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))))
 
 (ert-deftest neomacs-mcp-job-ends-with-the-editor ()
@@ -177,6 +199,28 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
           (neomacs-mcp-test-person '(run-at-time 0 nil #'kill-emacs) nil))
         (neomacs-mcp-test-await-end pids)
         (neomacs-mcp-test-wait (not (directory-files "tmp" nil "neomacs")))))))
+
+(ert-deftest neomacs-mcp-job-sets-nothing-up-after-the-endpoint-has-stopped ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-tools-job-test--start "sleep 600")
+    (neomacs-mcp-test-person '(neomacs-mcp-stop))
+    (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-scheduler--ready)))
+    (should-not (neomacs-mcp-test-person 'neomacs-mcp-base--advice))))
+
+(ert-deftest neomacs-mcp-job-removes-only-what-dead-editors-have-left ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((dead (string-trim (shell-command-to-string "echo $$")))
+           (kept (list (format "neomacs-mcp-%d-living" (emacs-pid))
+                       (format "neomacs-mcp-%s-recent" dead)
+                       (format "neomacs-mcp-%s-sources" dead))))
+      (dolist (name (cons (format "neomacs-mcp-%s-orphan" dead) kept))
+        (neomacs-mcp-test-write-file (concat "tmp/" name "/output") "")
+        (unless (string-suffix-p "recent" name)
+          (set-file-times (concat "tmp/" name) 0)))
+      (neomacs-mcp-test-person '(setq temporary-file-directory "~/tmp/"))
+      (neomacs-mcp-test-call 'run :command "true")
+      (neomacs-mcp-test-person '(neomacs-mcp-stop))
+      (should (seq-set-equal-p (directory-files "tmp" nil "neomacs") kept)))))
 
 (ert-deftest neomacs-mcp-job-ends-with-the-cancelled-call-that-started-it ()
   (neomacs-mcp-test-with-editor ()

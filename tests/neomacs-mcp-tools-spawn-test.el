@@ -137,6 +137,28 @@
       (neomacs-mcp-test-kill-editor)
       (neomacs-mcp-test-await-end (mapcar (lambda (editor) (plist-get editor :pid)) editors)))))
 
+(ert-deftest neomacs-mcp-spawn-and-probes-leave-no-temporary-file ()
+  (neomacs-mcp-test-with-home
+    (make-directory "tmp")
+    (setq neomacs-mcp-test-editor
+          (neomacs-mcp-test-start-editor
+           :environment (list (concat "TMPDIR=" (expand-file-name "tmp")))))
+    (let ((init (neomacs-mcp-test-write-config
+                 "init.el" "(make-temp-file \"own\") (call-process \"mktemp\")")))
+      (neomacs-mcp-test-call 'init_profile)
+      (neomacs-mcp-test-call 'run :command "sleep 600" :wait 0 :instance
+                             (plist-get (neomacs-mcp-tools-spawn-test--spawn :init init) :instance)))
+    (neomacs-mcp-test-kill-editor)
+    (neomacs-mcp-test-wait (not (directory-files "tmp" nil "neomacs\\|own\\|tmp")))))
+
+(ert-deftest neomacs-mcp-spawn-says-at-once-that-it-cannot-listen ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((long (expand-file-name (make-string 110 ?x))))
+      (make-directory long)
+      (neomacs-mcp-test-person `(setq temporary-file-directory ,long))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn)
+                               "ended as it started" "too long"))))
+
 (ert-deftest neomacs-mcp-spawn-ends-when-idle ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawn-idle-seconds 1))

@@ -100,6 +100,8 @@ def typing() -> None:
 
 
 def init_files(editor: Editor, client: Client) -> None:
+    editor.write(".emacs.d/elpa/one-1/one-pkg.el", '(define-package "one" "1")')
+    editor.write(".emacs.d/elpa/one-1/one-autoloads.el", "")
     for count in (300, 3000):
         forms = [f'(defvar option-{i} {i} "An option.")\n' for i in range(count)]
         forms[count * 2 // 7] = "(setq fill-column 7)\n"

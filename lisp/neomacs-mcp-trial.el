@@ -1,0 +1,180 @@
+;;; neomacs-mcp-trial.el --- Run probes of an init file, as a job  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The person's side of neomacs-mcp-probe.el.  A job runs a series of probes.
+;; Nothing waits for one: when it has ended or its time is over, its record is
+;; read into a trial, in turns with the person, and the series goes on with that.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-job)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-scratch)
+(require 'neomacs-mcp-tether)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(cl-defstruct (neomacs-mcp-series (:constructor neomacs-mcp-trial--make-series) (:copier nil))
+  "The probes of one job."
+  job config environment
+  (seconds nil :documentation "The time limit of a probe.")
+  (probes 0 :documentation "How many have been started."))
+
+(cl-defstruct (neomacs-mcp-step (:constructor neomacs-mcp-trial--make-step (place text))
+                                (:copier nil))
+  "One top-level form, which has a text, or another step of a start."
+  place text seconds failure)
+
+(cl-defstruct (neomacs-mcp-trial (:constructor neomacs-mcp-trial--make) (:copier nil))
+  "What one probe has shown."
+  (steps (list (neomacs-mcp-trial--make-step "the start of Emacs" nil)))
+  lines holds done)
+
+(defvar neomacs-mcp-trial--series nil
+  "The series that is being worked on.")
+
+;;;; The series
+
+(defun neomacs-mcp-trial-begin (job config seconds function)
+  "Call FUNCTION, which has JOB try CONFIG in probes of at most SECONDS each."
+  (let ((neomacs-mcp-trial--series
+         (neomacs-mcp-trial--make-series :job job :config config :seconds seconds
+                                         :environment process-environment)))
+    (funcall function)))
+
+(defun neomacs-mcp-trial-count ()
+  "Return how many probes the series has started."
+  (neomacs-mcp-series-probes neomacs-mcp-trial--series))
+
+(defun neomacs-mcp-trial-say (text)
+  "Add the line TEXT, without its secrets, to the output of the series."
+  (neomacs-mcp-job-say (neomacs-mcp-series-job neomacs-mcp-trial--series)
+                       (neomacs-mcp-redact text)))
+
+(defun neomacs-mcp-trial-conclude (&rest lines)
+  "End the series with LINES, which are strings, nil or lists of them."
+  (neomacs-mcp-trial-say (string-join (flatten-tree lines) "\n"))
+  (neomacs-mcp-job-end (neomacs-mcp-series-job neomacs-mcp-trial--series) "exit 0"))
+
+(defun neomacs-mcp-trial--go-on (series function)
+  "Have FUNCTION go on with SERIES soon, under the guard, unless its job ends."
+  (let ((job (neomacs-mcp-series-job series)))
+    (neomacs-mcp-schedule
+     (lambda ()
+       (unless (neomacs-mcp-job-ended job)
+         (condition-case err
+             (let ((neomacs-mcp-trial--series series))
+               (neomacs-mcp-guard function))
+           (neomacs-mcp-error (neomacs-mcp-job-say job (cadr err))
+                              (neomacs-mcp-job-end job "failed"))))))))
+
+;;;; The record
+
+(defun neomacs-mcp-trial--add (trial entry)
+  "Add ENTRY of the record to TRIAL, whose lists have the last one first."
+  (let ((step (car (neomacs-mcp-trial-steps trial))))
+    (pcase-exhaustive entry
+      (`(step ,seconds ,place ,text)
+       (setf (neomacs-mcp-step-seconds step) seconds)
+       (push (neomacs-mcp-trial--make-step place text) (neomacs-mcp-trial-steps trial)))
+      (`(failed ,text)
+       (setf (neomacs-mcp-step-failure step) (concat "fails: " (neomacs-mcp-shorten text 1000))))
+      (`(line ,text) (push text (neomacs-mcp-trial-lines trial)))
+      ('(holds) (setf (neomacs-mcp-trial-holds trial) t))
+      (`(done ,seconds) (setf (neomacs-mcp-step-seconds step) seconds
+                              (neomacs-mcp-trial-done trial) t)))))
+
+(defun neomacs-mcp-trial--close (trial ending)
+  "Return TRIAL with its lists in order.  If it has broken off, ENDING says why."
+  (unless (neomacs-mcp-trial-done trial)
+    (setf (neomacs-mcp-step-failure (car (neomacs-mcp-trial-steps trial))) ending))
+  (cl-callf nreverse (neomacs-mcp-trial-steps trial))
+  (cl-callf nreverse (neomacs-mcp-trial-lines trial))
+  trial)
+
+(defun neomacs-mcp-trial--read (series record ending then)
+  "Go on with SERIES by calling THEN with the trial in the text RECORD.
+If that breaks off, ENDING says why."
+  (let ((trial (neomacs-mcp-trial--make)) (start 0))
+    (cl-labels ((read-entry ()
+                  (when-let* ((end (string-search "\n" record start)))
+                    (neomacs-mcp-trial--add trial (car (read-from-string record start end)))
+                    (setq start (1+ end))))
+                (take-turn ()
+                  (while (and (read-entry) (neomacs-mcp-time-left-p)))
+                  (if (string-search "\n" record start)
+                      (neomacs-mcp-trial--go-on series #'take-turn)
+                    (funcall then (neomacs-mcp-trial--close trial ending)))))
+      (neomacs-mcp-trial--go-on series #'take-turn))))
+
+;;;; Probes
+
+(defun neomacs-mcp-trial--command (call directory)
+  "Return the command for a probe that makes CALL, and has DIRECTORY."
+  ;; What it prints is dropped, but the pipe stays open until it ends.
+  `("/bin/sh" "-c" "exec \"$@\" 9>&1 >/dev/null 2>&1" "neomacs-mcp"
+    ,@(neomacs-mcp-scratch-command
+       '("--batch" "--no-site-file")
+       (apply #'neomacs-mcp-scratch-task (concat directory "task")
+              'neomacs-mcp-probe 'neomacs-mcp-probe-main (concat directory "record") call))))
+
+(defun neomacs-mcp-trial--start (series call on-end)
+  "Start a probe of SERIES that makes CALL.
+ON-END is called once, with its process and why its record may break off."
+  (let* ((default-directory (expand-file-name "~/"))
+         (process-environment (neomacs-mcp-series-environment series))
+         (seconds (neomacs-mcp-series-seconds series))
+         (timer nil)
+         (end (lambda (ending process)
+                (when timer
+                  (cancel-timer timer)
+                  (setq timer nil)
+                  (funcall on-end process ending)
+                  (neomacs-mcp-tether-cut process)))))
+    (neomacs-mcp-uninterrupted
+      (let ((process (neomacs-mcp-tether (apply-partially #'neomacs-mcp-trial--command call)
+                                         (apply-partially end "ends Emacs: it exits or crashes"))))
+        (setf (neomacs-mcp-job-process (neomacs-mcp-series-job series)) process
+              timer (run-at-time seconds nil end
+                                 (format "hangs: it was still running at the probe_timeout \
+of %s s" seconds)
+                                 process))))))
+
+(defun neomacs-mcp-trial-run (function arguments then)
+  "Start a probe in which FUNCTION gets the configuration and ARGUMENTS.
+The series goes on with THEN, which gets the trial."
+  (let ((series neomacs-mcp-trial--series))
+    (cl-incf (neomacs-mcp-series-probes series))
+    (neomacs-mcp-trial--start
+     series `(,function ,(neomacs-mcp-series-config series) ,@arguments)
+     (lambda (process ending)
+       (unless (neomacs-mcp-job-ended (neomacs-mcp-series-job series))
+         (neomacs-mcp-trial--read
+          series (neomacs-mcp-scratch-read (neomacs-mcp-tether-file process "record"))
+          ending then))))))
+
+;;;; What a trial shows
+
+(defun neomacs-mcp-trial-forms (trial)
+  "Return the steps of TRIAL that are forms."
+  (seq-filter #'neomacs-mcp-step-text (neomacs-mcp-trial-steps trial)))
+
+(defun neomacs-mcp-trial-failed-step (trial)
+  "Return the first step of TRIAL that went wrong, or nil."
+  (seq-find #'neomacs-mcp-step-failure (neomacs-mcp-trial-steps trial)))
+
+(defun neomacs-mcp-trial-failure (trial)
+  "Return where and how TRIAL first went wrong, as text, or nil."
+  (when-let* ((step (neomacs-mcp-trial-failed-step trial)))
+    (concat (neomacs-mcp-step-place step) " " (neomacs-mcp-step-failure step))))
+
+(provide 'neomacs-mcp-trial)
+;;; neomacs-mcp-trial.el ends here
