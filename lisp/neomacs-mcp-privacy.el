@@ -16,17 +16,9 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-private-files)
 (require 'seq)
 (require 'subr-x)
-
-(defcustom neomacs-mcp-private-files nil
-  "Files that tools must not read, besides the usual places for secrets.
-An entry that starts with \"/\" or \"~\" is a path, such as
-\"~/private/\"; any other, such as \"*.kdbx\", matches in every
-directory.  Entries may have wildcards, and cover what is below them."
-  :type '(repeat string)
-  :group 'neomacs-mcp
-  :risky t)
 
 (defcustom neomacs-mcp-private-regexps nil
   "Regexps for text to redact in messages, backtraces and values.
@@ -37,169 +29,6 @@ They also match the names of private variables and buffers."
 
 (defconst neomacs-mcp-redacted "[redacted]"
   "What stands in place of a secret.")
-
-;;;; Files
-
-(eval-and-compile
-  (defconst neomacs-mcp-privacy--home-files
-    '(".authinfo" ".netrc" ".git-credentials" ".npmrc" ".pypirc" ".pgpass"
-      ".vault-token" ".s3cfg" ".boto" ".aws/credentials" ".kube/config"
-      ".docker/config.json" ".claude/.credentials.json" ".codex/auth.json"
-      ".gemini/oauth_creds.json" ".pi/agent/auth.json")
-    "Files of secrets that are usually in the home directory.")
-
-  (defconst neomacs-mcp-privacy--home-directories
-    '(".ssh" ".gnupg" ".password-store" ".azure" ".aws/sso" ".aws/cli"
-      ".config/gcloud")
-    "Directories of secrets that are usually in the home directory."))
-
-(defconst neomacs-mcp-privacy--usual-regexp
-  (eval-when-compile
-    (rx-to-string
-     `(or (seq (any "/:!")                ; The last two start a name in an archive.
-               (or (seq (or ,@neomacs-mcp-privacy--home-directories) (or "/" eos))
-                   (seq (or (or ,@neomacs-mcp-privacy--home-files
-                                "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
-                                "gh/hosts.yml" "rclone.conf" "url/cookies"
-                                ".cargo/credentials" ".cargo/credentials.toml"
-                                "credentials.tfrc.json"
-                                "application_default_credentials.json")
-                            (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
-                                     "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
-                                 (* (not "/")))
-                            (seq "proc/" (+ (not "/")) "/environ"))
-                        (? (or ".gz" ".bak" ".old" ".orig")) eos)))
-          (seq "." (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
-                       "p12" "pfx" "ppk" "jks")
-               (? (or ".gz" ".bak" ".old" ".orig")) eos))))
-  "Regexp for the usual places for secrets.")
-
-(defconst neomacs-mcp-privacy--harmless-regexp
-  (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub") eos)
-  "Regexp for files that only look like the usual places for secrets.")
-
-(defun neomacs-mcp-privacy--glob-regexp (glob)
-  "Return the regexp for the files that GLOB covers."
-  (concat (if (file-name-absolute-p glob) "\\`" "/")
-          (replace-regexp-in-string
-           "\\*\\*/?\\|[*?]\\|[^*?]+"
-           (lambda (part)
-             (pcase part
-               ("**/" "\\(?:.*/\\)?") ("**" ".*") ("*" "[^/]*") ("?" "[^/]")
-               (_ (regexp-quote part))))
-           (downcase (string-remove-suffix "/" glob)) t t)
-          "\\(?:/\\|\\'\\)"))
-
-(defun neomacs-mcp-privacy--true-name (file known)
-  "Return the true name of the local, expanded FILE.
-KNOWN is a table of the true names found so far.  With it a file costs
-one system call, where `file-truename' makes one for each directory."
-  (let ((name (directory-file-name file)))
-    (or (gethash name known)
-        (puthash name
-                 (let ((directory (file-name-directory name)))
-                   (cond ((equal directory name) name)
-                         ((file-symlink-p name)
-                          (or (ignore-errors (file-truename name)) name)) ; A cycle.
-                         (t (concat (file-name-as-directory
-                                     (neomacs-mcp-privacy--true-name directory known))
-                                    (file-name-nondirectory name)))))
-                 known))))
-
-(defun neomacs-mcp-privacy--spellings (file known)
-  "Return the absolute name of FILE and, if it is local, its true name.
-KNOWN is as for `neomacs-mcp-privacy--true-name'."
-  (if-let* ((local (file-remote-p file 'localname)))
-      ;; Through sudo, a remote name may well be a file of this machine.
-      (let ((file-name-handler-alist nil))
-        (list (expand-file-name local "~")))
-    (let* ((file-name-handler-alist nil)
-           (name (expand-file-name (string-remove-prefix "/:" file)))
-           (true-name (neomacs-mcp-privacy--true-name name known)))
-      (if (equal name true-name) (list name) (list name true-name)))))
-
-(defun neomacs-mcp-privacy--original (name)
-  "Return the name of the file that NAME is a backup or auto-save of, or NAME."
-  (if (memq (aref name (1- (length name))) '(?~ ?#))
-      (let ((base (string-trim (file-name-nondirectory (file-name-sans-versions name))
-                               "#" "#")))
-        ;; In a central directory, such a name has "!" for each slash.
-        (if (string-match-p "\\`\\.?!" base)
-            (string-replace "!" "/" (string-remove-prefix "." base))
-          (concat (file-name-directory name) base)))
-    name))
-
-(defvar neomacs-mcp-privacy--linked nil
-  "The second in which `neomacs-mcp-privacy--linked-places' looked, and its value.")
-
-(defun neomacs-mcp-privacy--linked-places (known)
-  "Return where the usual places in the home directory lead, if they are links.
-KNOWN is as for `neomacs-mcp-privacy--true-name'.  This takes dozens of
-system calls, so it looks only once in a second."
-  (let ((file-name-handler-alist nil)
-        (now (time-convert nil 'integer)))
-    (unless (eql now (car neomacs-mcp-privacy--linked))
-      (setq neomacs-mcp-privacy--linked
-            (cons now (mapcan (lambda (place)
-                                (let ((true-name (neomacs-mcp-privacy--true-name
-                                                  (expand-file-name place "~") known)))
-                                  (unless (string-suffix-p place true-name)
-                                    (list true-name))))
-                              (append neomacs-mcp-privacy--home-files
-                                      neomacs-mcp-privacy--home-directories)))))
-    (cdr neomacs-mcp-privacy--linked)))
-
-(defun neomacs-mcp-privacy--configured-globs (known)
-  "Return the globs for the user's private files and credentials.
-KNOWN is as for `neomacs-mcp-privacy--true-name'."
-  (nconc (mapcan (lambda (entry)
-                   (cond ((or (not (stringp entry)) (equal entry "")) nil)
-                         ((file-name-absolute-p entry)
-                          (neomacs-mcp-privacy--spellings entry known))
-                         (t (list entry))))
-                 (append (default-value 'neomacs-mcp-private-files)
-                         (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
-                         (mapcar (lambda (source)
-                                   (if (consp source) (plist-get source :source) source))
-                                 (bound-and-true-p auth-sources))))
-         (neomacs-mcp-privacy--linked-places known)))
-
-(defvar neomacs-mcp-privacy--configured nil
-  "The last `neomacs-mcp-privacy--configured-globs' and their regexp: a cons.")
-
-(defun neomacs-mcp-privacy--configured-regexp (known)
-  "Return the regexp for the user's private files and credentials, or nil.
-KNOWN is as for `neomacs-mcp-privacy--true-name'."
-  (when-let* ((globs (neomacs-mcp-privacy--configured-globs known)))
-    (unless (equal globs (car neomacs-mcp-privacy--configured))
-      (setq neomacs-mcp-privacy--configured
-            (cons globs (mapconcat #'neomacs-mcp-privacy--glob-regexp globs "\\|"))))
-    (cdr neomacs-mcp-privacy--configured)))
-
-(defun neomacs-mcp-private-file-predicate ()
-  "Return a function that does `neomacs-mcp-private-file-p' for many files.
-It takes the file, and optionally its true name if that is known.  It
-remembers where links lead, so make a new one for each call of a tool."
-  (let* ((known (make-hash-table :test #'equal :size 8))
-         (configured (neomacs-mcp-privacy--configured-regexp known))
-         (private-p
-          (lambda (spelling)
-            ;; Some file systems ignore case.
-            (let ((name (downcase (neomacs-mcp-privacy--original spelling))))
-              (or (and configured (string-match-p configured name))
-                  (and (string-match-p neomacs-mcp-privacy--usual-regexp name)
-                       (not (string-match-p neomacs-mcp-privacy--harmless-regexp
-                                            name))))))))
-    (lambda (file &optional true-name)
-      (let ((names (if true-name
-                       (list (file-local-name file) (file-local-name true-name))
-                     (neomacs-mcp-privacy--spellings file known))))
-        (or (funcall private-p (car names))
-            (and (cdr names) (funcall private-p (cadr names))))))))
-
-(defun neomacs-mcp-private-file-p (file)
-  "Return non-nil if FILE is private, by its name or by where that leads."
-  (funcall (neomacs-mcp-private-file-predicate) file))
 
 ;;;; Variables
 
@@ -369,16 +198,48 @@ Ask the user for what you need from it." name))
 (defconst neomacs-mcp-privacy--shortest 6
   "The length below which a known secret is too like other text to look for.")
 
+(defvar neomacs-mcp-privacy--judged (make-hash-table :test #'eq :weakness 'key)
+  "For each variable that was looked at, whether it may hold a secret.")
+
+(defvar neomacs-mcp-privacy--last-search nil
+  "The regexps and the moment of the last search for suspects, and those found.")
+
+(defun neomacs-mcp-privacy--find-suspects ()
+  "Return the variables that are private if they hold a long string."
+  (let ((judged neomacs-mcp-privacy--judged) (suspects nil))
+    (mapatoms (lambda (symbol)
+                (when (and (boundp symbol)
+                           (pcase (gethash symbol judged 'new)
+                             ('new (puthash symbol (neomacs-mcp-private-variable-p
+                                                    symbol "0123456789abcdef")
+                                            judged))
+                             (verdict verdict)))
+                  (push symbol suspects))))
+    suspects))
+
+(defun neomacs-mcp-privacy--suspects ()
+  "Do as `neomacs-mcp-privacy--find-suspects', but once in a second.
+A new symbol or regexp brings a new search at once."
+  (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
+              (now (cons (time-convert nil 'integer) symbols-consed))
+              (`(,last-regexps ,then ,suspects) neomacs-mcp-privacy--last-search))
+    (unless (equal regexps last-regexps)
+      (clrhash neomacs-mcp-privacy--judged))
+    (unless (and (equal regexps last-regexps) (equal now then)
+                 (> symbols-consed 0))  ; Neomacs does not count them.
+      (setq suspects (neomacs-mcp-privacy--find-suspects)
+            neomacs-mcp-privacy--last-search (list (copy-sequence regexps) now suspects)))
+    suspects))
+
 (defun neomacs-mcp-privacy--held-secrets ()
   "Return what secret variables, the environment and the password cache hold."
   (let ((secrets nil))
-    (mapatoms (lambda (symbol)
-                (when (and (boundp symbol) (stringp (symbol-value symbol))
-                           (length> (symbol-value symbol) (1- neomacs-mcp-privacy--shortest))
-                           (neomacs-mcp-private-variable-p symbol (symbol-value symbol)))
-                  (push (symbol-value symbol) secrets))))
-    (dolist (entry (append process-environment initial-environment
-                           (default-toplevel-value 'process-environment)))
+    (dolist (symbol (neomacs-mcp-privacy--suspects))
+      (let ((value (and (boundp symbol) (symbol-value symbol))))
+        (when (and (stringp value) (neomacs-mcp-private-variable-p symbol value))
+          (push value secrets))))
+    (dolist (entry (delete-dups (append process-environment initial-environment
+                                        (default-toplevel-value 'process-environment) nil)))
       (when-let* ((equals (string-search "=" entry))
                   ((neomacs-mcp-secret-name-p (substring entry 0 equals))))
         (push (substring entry (1+ equals)) secrets)))

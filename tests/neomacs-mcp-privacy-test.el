@@ -129,6 +129,20 @@
      (neomacs-mcp-test-call-error 'eval :code "(1+ (list my-api-key))")
      "1+((\"[redacted]\"))")))
 
+(ert-deftest neomacs-mcp-privacy-knows-a-secret-as-soon-as-it-is-set ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(require 'neomacs-mcp-privacy) '(defvar my-token nil)
+                             '(defvar payroll "third-one"))
+    (should (equal (neomacs-mcp-test-person
+                    '(mapcar (lambda (form)
+                               (eval form t)
+                               (neomacs-mcp-redact "first-one second-one third-one"))
+                             '(nil (setq my-token "first-one")
+                                   (set (intern "new-token") "second-one")
+                                   (setq neomacs-mcp-private-regexps '("payroll")))))
+                   '("first-one second-one third-one" "[redacted] second-one third-one"
+                     "[redacted] [redacted] third-one" "[redacted] [redacted] [redacted]")))))
+
 (ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
   (let ((neomacs-mcp-private-regexps '("q*")))
     (should (equal (neomacs-mcp-redact "aqb") "a[redacted]b"))))
