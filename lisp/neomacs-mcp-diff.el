@@ -19,6 +19,9 @@
 (defconst neomacs-mcp-diff--max-chars (* 256 1024)
   "The size at which a diff is cut.")
 
+(defconst neomacs-mcp-diff--max-joined 50
+  "How many adjoining blocks become one.  A page should show both its sides.")
+
 (defun neomacs-mcp-diff--unchanged (beginning end)
   "Return the text from BEGINNING to END, without its middle if it is long."
   (let ((margin neomacs-mcp-diff--margin))
@@ -28,7 +31,7 @@
               (buffer-substring-no-properties (- end margin) end)))))
 
 (defun neomacs-mcp-diff--take-lines (hunks)
-  "Describe the first of HUNKS and those on the same or adjoining lines.
+  "Describe the first of HUNKS and those on the same lines.
 Return a list of where the lines start, their old and their new text,
 and the remaining hunks."
   (let* ((start (neomacs-mcp-line-start (caar hunks)))
@@ -60,35 +63,62 @@ and the remaining hunks."
     (format "%d,%d" (if (zerop count) (1- line) line) count)))
 
 (defun neomacs-mcp-diff--block (old-line new-line old new)
-  "Return the diff of the lines OLD, at OLD-LINE, and NEW, at NEW-LINE."
+  "Return a block for the lines OLD, at OLD-LINE, and NEW, at NEW-LINE.
+It is a list of those four, less the lines that agree at either end, and
+with the rest last first."
   (while (and old (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new) old-line (1+ old-line) new-line (1+ new-line)))
   (setq old (reverse old) new (reverse new))
   (while (and old (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new)))
-  (concat "@@ -" (neomacs-mcp-diff--range old-line (length old))
-          " +" (neomacs-mcp-diff--range new-line (length new)) " @@\n"
-          (neomacs-mcp-diff--side "-" (nreverse old))
-          (neomacs-mcp-diff--side "+" (nreverse new))))
+  (list old-line new-line old new))
+
+(defun neomacs-mcp-diff--blocks (hunks)
+  "Return the blocks for HUNKS, or for enough of them to overfill a diff."
+  (let ((position 1) (line 1) (added 0) (blocks nil) (room neomacs-mcp-diff--max-chars))
+    (while (and hunks (>= room 0))
+      (pcase-let* ((`(,start ,old ,new ,rest) (neomacs-mcp-diff--take-lines hunks))
+                   (old (neomacs-mcp-split-lines old))
+                   (new (neomacs-mcp-split-lines new)))
+        (cl-incf line (neomacs-mcp-count-newlines position start))
+        (push (neomacs-mcp-diff--block (- line added) line old new) blocks)
+        (cl-incf added (- (length new) (length old)))
+        (dolist (lines (cddr (car blocks)))
+          (cl-decf room (apply #'+ (mapcar #'length lines))))
+        (setq position start hunks rest)))
+    (nreverse blocks)))
+
+(defun neomacs-mcp-diff--join (blocks)
+  "Return BLOCKS, with those that adjoin made one."
+  (let ((joined nil) (next nil) (run 0))
+    (dolist (block blocks)
+      (pcase-let* ((`(,old-line ,_ ,old ,new) block) (count (length old)))
+        (if (and (eql old-line next) (< (cl-incf run) neomacs-mcp-diff--max-joined))
+            (setf (nth 2 (car joined)) (nconc old (nth 2 (car joined)))
+                  (nth 3 (car joined)) (nconc new (nth 3 (car joined))))
+          (push block joined)
+          (setq run 0))
+        (setq next (+ old-line count))))
+    (nreverse joined)))
+
+(defun neomacs-mcp-diff--text (block)
+  "Return the text for BLOCK."
+  (pcase-let ((`(,old-line ,new-line ,old ,new) block))
+    (concat "@@ -" (neomacs-mcp-diff--range old-line (length old))
+            " +" (neomacs-mcp-diff--range new-line (length new)) " @@\n"
+            (neomacs-mcp-diff--side "-" (reverse old))
+            (neomacs-mcp-diff--side "+" (reverse new)))))
 
 (defun neomacs-mcp-diff (hunks)
   "Return the diff that led to the current buffer, which HUNKS would take back."
-  (neomacs-mcp-widened
-    (let ((position 1) (line 1) (added 0) (blocks nil)
-          (room neomacs-mcp-diff--max-chars))
-      (while (and hunks (> room 0))
-        (pcase-let* ((`(,start ,old ,new ,rest) (neomacs-mcp-diff--take-lines hunks))
-                     (old (neomacs-mcp-split-lines old))
-                     (new (neomacs-mcp-split-lines new)))
-          (cl-incf line (neomacs-mcp-count-newlines position start))
-          (push (neomacs-mcp-diff--block (- line added) line old new) blocks)
-          (cl-incf added (- (length new) (length old)))
-          (setq position start hunks rest room (- room (length (car blocks))))))
-      (let ((text (apply #'concat (nreverse blocks))))
-        (if (or hunks (< room 0))
-            (concat (substring text 0 neomacs-mcp-diff--max-chars)
-                    "\n[The diff is cut here. Read the buffer for the rest.]")
-          (substring text 0 -1))))))
+  (let ((text (mapconcat #'neomacs-mcp-diff--text
+                         (neomacs-mcp-diff--join
+                          (neomacs-mcp-widened (neomacs-mcp-diff--blocks hunks)))
+                         "")))
+    (if (> (length text) neomacs-mcp-diff--max-chars)
+        (concat (substring text 0 neomacs-mcp-diff--max-chars)
+                "\n[The diff is cut here. Read the buffer for the rest.]")
+      (substring text 0 -1))))
 
 (provide 'neomacs-mcp-diff)
 ;;; neomacs-mcp-diff.el ends here

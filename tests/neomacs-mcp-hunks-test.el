@@ -61,6 +61,12 @@
                    ("f\n\ng\n" "n\n\nm\n\nf\n\ng\n" (1 "" "n\n\nm\n\n"))))
     (should (equal (neomacs-mcp-differences 1 from to) hunks))))
 
+(ert-deftest neomacs-mcp-hunks-on-adjoining-lines-are-one-block ()
+  (with-temp-buffer
+    (insert "A\nB\nc\nD\n")
+    (should (equal (neomacs-mcp-diff '((1 "A" "a") (3 "B" "b") (7 "D" "d")))
+                   "@@ -1,2 +1,2 @@\n-a\n-b\n+A\n+B\n@@ -4 +4 @@\n-d\n+D"))))
+
 (ert-deftest neomacs-mcp-hunks-follow-the-undo-list ()
   (random "undo list")
   (dotimes (_ 1000)
