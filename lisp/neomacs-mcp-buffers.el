@@ -14,7 +14,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
@@ -23,12 +23,6 @@
 (require 'neomacs-mcp-result)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-
-(defconst neomacs-mcp-buffers--max-file-bytes (* 128 1024 1024)
-  "The largest file that a tool reads or opens.")
-
-(defconst neomacs-mcp-buffers--max-compared (* 1024 1024)
-  "The largest text of which a revert changes only the lines that differ.")
 
 (defvar-local neomacs-mcp-buffers--copy-of nil
   "In a temporary copy of some text, a list of its name, file and tick.")
@@ -135,15 +129,6 @@ it writable." (neomacs-mcp-buffer-label))))
   (when (neomacs-mcp-private-buffer-p buffer)
     (neomacs-mcp-refuse-private (buffer-name buffer))))
 
-(defun neomacs-mcp-buffers--file-size (file)
-  "Return the number of bytes in FILE, or in what it links to."
-  (file-attribute-size (file-attributes (file-chase-links file))))
-
-(defun neomacs-mcp-buffers--check-size (file)
-  "Fail the call if FILE is too large to read."
-  (when (> (neomacs-mcp-buffers--file-size file) neomacs-mcp-buffers--max-file-bytes)
-    (neomacs-mcp-fail "%s is larger than 128 MiB.  Use a shell command on it." file)))
-
 (defun neomacs-mcp-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
   (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
@@ -158,62 +143,7 @@ neomacs_buffer_list gives the buffers." file))
 neomacs_buffer_list gives the buffers; neomacs_buffer_manage can create one." file))
         ((not (and (file-regular-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
-        (t (neomacs-mcp-buffers--check-size file))))
-
-;;;; The disk
-
-(defun neomacs-mcp-disk-state ()
-  "Return how the file of the current buffer has changed behind it.
-That is nil, `newer', or `gone'.  A remote file is not looked at."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
-               (verify-visited-file-modtime))
-           nil)
-          ((file-regular-p buffer-file-name) 'newer)
-          (t 'gone))))
-
-(defun neomacs-mcp-buffers--reread (reread file &rest arguments)
-  "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
-Emacs would replace all from the first difference to the last, and so
-lose point, marks and folds between them."
-  (unwind-protect
-      (when (and enable-multibyte-characters
-                 (<= (max (buffer-size) (neomacs-mcp-buffers--file-size file))
-                     neomacs-mcp-buffers--max-compared))
-        (let ((text (with-temp-buffer (insert-file-contents file) (buffer-string)))
-              (buffer-file-truename nil) ; No lock, and no question.
-              (inhibit-read-only t))
-          (neomacs-mcp-replace-text 1 (1+ (buffer-size)) text)))
-    (apply reread file arguments)))
-
-(defun neomacs-mcp-revert ()
-  "Give the current buffer the text of its file, keeping its mode and places."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (save-restriction
-      (let ((buffer-read-only buffer-read-only) (deactivate-mark nil)
-            (revert-buffer-insert-file-contents-function
-             (apply-partially #'neomacs-mcp-buffers--reread
-                              revert-buffer-insert-file-contents-function)))
-        (revert-buffer t t t)))))
-
-(defun neomacs-mcp-refresh ()
-  "Bring the current buffer up to date with its file, if it is unmodified.
-Return `conflict' if both have changed, `gone' if the file is, or nil."
-  (pcase (neomacs-mcp-disk-state)
-    ('gone 'gone)
-    ('newer (if (buffer-modified-p)
-                'conflict
-              (neomacs-mcp-buffers--check-size (neomacs-mcp-buffer-file))
-              (neomacs-mcp-undo-boundary)
-              (neomacs-mcp-revert)
-              (neomacs-mcp-undo-boundary)
-              nil))))
-
-(defun neomacs-mcp-refuse-conflict ()
-  "Fail the call, because the current buffer and its file have both changed."
-  (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved \
-changes.  Both are intact.  Ask the user which to keep; neomacs_buffer_manage \
-can save or revert with force." (neomacs-mcp-buffer-label)))
+        (t (neomacs-mcp-check-file-size file))))
 
 ;;;; Ticks
 

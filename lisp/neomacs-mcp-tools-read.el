@@ -17,32 +17,37 @@
 
 (defun neomacs-mcp-tools-read--row (private-file-p)
   "Return the line of the list for the current buffer.
-PRIVATE-FILE-P is from `neomacs-mcp-private-file-predicate'."
+PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
   (format "%s\t%s\t%s\t%d\ttick %d%s%s%s"
           (neomacs-mcp-one-line (buffer-name))
           (neomacs-mcp-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
           (buffer-size) (neomacs-mcp-tick)
-          (if (buffer-modified-p) "\tmodified" "")
+          (cond ((not (buffer-modified-p)) "")
+                ((eq (neomacs-mcp-disk-state) 'newer) "\tmodified\tCONFLICT")
+                (t "\tmodified"))
           (if buffer-read-only "\tread-only" "")
           (if (neomacs-mcp-private-buffer-p (current-buffer) private-file-p)
               "\tprivate" "")))
 
+(defun neomacs-mcp-tools-read--listed-p (filter)
+  "Return non-nil if the current buffer is listed, for the lower-case FILTER."
+  (and (or buffer-file-name (not (string-prefix-p " " (buffer-name))))
+       (or (not filter)
+           (string-search filter (downcase (format "%s\t%s\t%s" (buffer-name)
+                                                   (or buffer-file-name "") major-mode))))))
+
 (defun neomacs-mcp-buffer-table (&optional filter)
   "Return a line for each buffer whose name, file or mode contains FILTER."
   (let* ((filter (and filter (downcase filter)))
-         (private-file-p (neomacs-mcp-private-file-predicate))
-         (rows (mapcan
-                (lambda (buffer)
-                  (with-current-buffer buffer
-                    (when (and (or buffer-file-name
-                                   (not (string-prefix-p " " (buffer-name))))
-                               (or (not filter)
-                                   (string-search
-                                    filter (downcase (format "%s\t%s\t%s" (buffer-name)
-                                                             (or buffer-file-name "")
-                                                             major-mode)))))
-                      (list (neomacs-mcp-tools-read--row private-file-p)))))
-                (buffer-list))))
+         (private-p (neomacs-mcp-private-file-predicate))
+         ;; No text is given, so the true name that Emacs noted will do.
+         (by-name (lambda (file)
+                    (funcall private-p file (and (eq file buffer-file-name) file))))
+         (rows (mapcan (lambda (buffer)
+                         (with-current-buffer buffer
+                           (when (neomacs-mcp-tools-read--listed-p filter)
+                             (list (neomacs-mcp-tools-read--row by-name)))))
+                       (buffer-list))))
     (if rows (mapconcat #'identity rows "\n") "No buffer matches.")))
 
 (neomacs-mcp-define-tool "neomacs_buffer_list" (read-only)
@@ -97,12 +102,15 @@ LINE is the number of the first line, or nil if that is not known."
 
 (defun neomacs-mcp-tools-read--page (header beginning end)
   "Return the line HEADER and then the text from BEGINNING to END.
-Joining them in a buffer makes half the garbage that `concat' would."
-  (let ((source (current-buffer)))
-    (with-temp-buffer
-      (insert (neomacs-mcp-one-line header) "\n")
-      (insert-buffer-substring source beginning end)
-      (buffer-substring-no-properties (point-min) (point-max)))))
+Joining them in a buffer makes half the garbage that `concat' does,
+unless it has to copy text properties."
+  (let ((source (current-buffer)) (header (neomacs-mcp-one-line header)))
+    (if (< (next-property-change beginning nil end) end)
+        (concat header "\n" (buffer-substring-no-properties beginning end))
+      (with-temp-buffer
+        (insert header "\n")
+        (insert-buffer-substring source beginning end)
+        (buffer-substring-no-properties (point-min) (point-max))))))
 
 (defun neomacs-mcp-read-text (&optional line count start tail)
   "Return a header and one page of the text of the current, widened buffer.

@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-settings)
@@ -86,9 +87,9 @@ Any other window may be the terminal of the agent itself."
 
 (defun neomacs-mcp-ui-follow--may-open-p (file)
   "Return non-nil if FILE may be opened unasked."
-  (and (or (not large-file-warning-threshold)
-           (<= (file-attribute-size (file-attributes (file-truename file)))
-               large-file-warning-threshold))
+  (and (not (neomacs-mcp-file-larger-p
+             file (min neomacs-mcp-max-file-bytes
+                       (or large-file-warning-threshold neomacs-mcp-max-file-bytes))))
        ;; Once it is open, read-only tools reach it.
        (or (default-value 'neomacs-mcp-full-access) (neomacs-mcp-reachable-p file))))
 

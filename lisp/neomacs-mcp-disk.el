@@ -1,0 +1,126 @@
+;;; neomacs-mcp-disk.el --- Keep buffers up to date with files  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; How much text a file has, whether it has changed behind its buffer, and a
+;; revert that asks nothing and keeps the person's places.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-print)
+
+(defconst neomacs-mcp-max-file-bytes (* 128 1024 1024)
+  "The largest file that a tool reads or opens.")
+
+(defconst neomacs-mcp-disk--max-compared (* 1024 1024)
+  "The largest text of which a revert changes only the lines that differ.")
+
+;;;; Sizes
+
+(defun neomacs-mcp-disk--unpacked-size (file limit)
+  "Return how many bytes the compressed FILE unpacks to, but at most LIMIT.
+They are counted in a pipe, since Emacs would take them all in."
+  (let ((info (jka-compr-get-compression-info file)))
+    (with-temp-buffer
+      (setq default-directory (file-name-directory file))
+      (apply #'process-file "sh" nil '(t nil) nil
+             "-c" (format "\"$@\" <\"$0\" | head -c %d | wc -c" limit) (file-local-name file)
+             (jka-compr-info-uncompress-program info) (jka-compr-info-uncompress-args info))
+      (string-to-number (buffer-string)))))
+
+(defun neomacs-mcp-file-larger-p (file bytes)
+  "Return non-nil if Emacs would read more than BYTES bytes from FILE."
+  (or (> (file-attribute-size (file-attributes (file-chase-links file))) bytes)
+      (and auto-compression-mode (jka-compr-get-compression-info file)
+           (> (neomacs-mcp-disk--unpacked-size file (1+ bytes)) bytes))))
+
+(defun neomacs-mcp-check-file-size (file)
+  "Fail the call if FILE is too large to read."
+  (when (neomacs-mcp-file-larger-p file neomacs-mcp-max-file-bytes)
+    (neomacs-mcp-fail "%s holds more than 128 MiB.  Use a shell command on it." file)))
+
+;;;; Reverting
+
+(defun neomacs-mcp-disk-state ()
+  "Return how the file of the current buffer has changed behind it.
+That is nil, `newer', or `gone'.  A remote file is not looked at."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
+               (verify-visited-file-modtime))
+           nil)
+          ((file-regular-p buffer-file-name) 'newer)
+          (t 'gone))))
+
+(defun neomacs-mcp-disk--differences (file)
+  "Return the hunks that give the current buffer the text of FILE.
+Return nil if they are too large to compare."
+  (when (and enable-multibyte-characters
+             (<= (buffer-size) neomacs-mcp-disk--max-compared)
+             (not (neomacs-mcp-file-larger-p file neomacs-mcp-disk--max-compared)))
+    (neomacs-mcp-differences
+     1 (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max)))
+     (with-temp-buffer (insert-file-contents file) (buffer-string)))))
+
+(defun neomacs-mcp-disk--reread (reread file &rest arguments)
+  "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
+Emacs would replace all from the first difference to the last, and so
+lose point, marks and folds between them."
+  (unwind-protect
+      (let ((buffer-file-truename nil)  ; No lock, and no question.
+            (inhibit-read-only t))
+        (neomacs-mcp-apply-hunks (neomacs-mcp-disk--differences file)))
+    (apply reread file arguments)))
+
+(defun neomacs-mcp-disk--revert-hexl ()
+  "Revert the current buffer, in `hexl-mode', which would ask in any case."
+  (let ((revert-without-query '("")) (buffer-auto-save-file-name nil) (position (point)))
+    (set-buffer-modified-p nil)
+    (let ((buffer-undo-list t))
+      (revert-buffer))
+    (setq buffer-undo-list nil)         ; As hexl leaves it.
+    (goto-char position)))
+
+(defun neomacs-mcp-revert ()
+  "Give the current buffer the text of its file, keeping its mode and places."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (save-restriction
+      (let ((buffer-read-only buffer-read-only) (deactivate-mark nil))
+        (if (derived-mode-p 'hexl-mode)
+            (neomacs-mcp-disk--revert-hexl)
+          (let ((revert-buffer-insert-file-contents-function
+                 (apply-partially #'neomacs-mcp-disk--reread
+                                  revert-buffer-insert-file-contents-function)))
+            (revert-buffer t t t)))))))
+
+(defun neomacs-mcp-refresh ()
+  "Bring the current buffer up to date with its file, if it is unmodified.
+Return `conflict' if both have changed, `gone' if the file is, or nil."
+  (pcase (neomacs-mcp-disk-state)
+    ('gone 'gone)
+    ('newer (if (buffer-modified-p)
+                'conflict
+              (neomacs-mcp-check-file-size (buffer-file-name (buffer-base-buffer)))
+              (neomacs-mcp-undo-boundary)
+              (neomacs-mcp-revert)
+              (neomacs-mcp-undo-boundary)
+              nil))))
+
+(defun neomacs-mcp-refuse-conflict ()
+  "Fail the call, because the current buffer and its file have both changed."
+  (let* ((file (buffer-file-name (buffer-base-buffer)))
+         (hunks (ignore-error file-error (neomacs-mcp-disk--differences file))))
+    (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved changes.  \
+Both are intact.  Ask the user which to keep; neomacs_buffer_manage can save or revert \
+with force.%s" file (if hunks
+                        (concat "\n--- on disk\n+++ in the buffer\n"
+                                (neomacs-mcp-shorten (neomacs-mcp-diff hunks) 4000))
+                      ""))))
+
+(provide 'neomacs-mcp-disk)
+;;; neomacs-mcp-disk.el ends here
