@@ -61,6 +61,10 @@
   "Return the column of POSITION."
   (1+ (- position (neomacs-mcp-line-start position))))
 
+(defun neomacs-mcp-line-and-column (position)
+  "Return POSITION in the current buffer as \"LINE:COLUMN\"."
+  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-column-at position)))
+
 (defun neomacs-mcp-position (line &optional column)
   "Return the position of LINE and COLUMN, by default 1, in the current buffer.
 The empty line after a final newline counts, and so does the column
@@ -77,6 +81,14 @@ after the end of a line.  Fail the call for a place past those."
         (neomacs-mcp-fail "There is no column %d: line %d has %d characters."
                           column line (- (neomacs-mcp-line-end (point)) (point))))
       position)))
+
+(defun neomacs-mcp-range (line column end-line)
+  "Return a list of the position of LINE and COLUMN, and of the end of END-LINE.
+Each is nil if its line is.  Fail the call unless the three go together."
+  (when (or (and (or column end-line) (not line)) (and end-line (< end-line line)))
+    (neomacs-mcp-fail "Pass line with column or end_line, and no end_line before it."))
+  (list (and line (neomacs-mcp-position line column))
+        (and end-line (neomacs-mcp-line-end (neomacs-mcp-position end-line)))))
 
 (provide 'neomacs-mcp-position)
 ;;; neomacs-mcp-position.el ends here

@@ -13,10 +13,17 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-keys)
+(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-windows)
 (eval-when-compile (require 'subr-x))
+
+(declare-function evil-change-state "ext:evil-core")
+(declare-function evil-visual-make-selection "ext:evil-states")
+(declare-function evil-visual-type "ext:evil-states")
+
+;;;; Running
 
 (defun neomacs-mcp-tools-command--command (name)
   "Return the command called NAME, or fail the call."
@@ -62,6 +69,49 @@ SCRIPT has the answers."
   (unwind-protect (neomacs-mcp-with-change (list buffer) (funcall function))
     (remove-hook 'before-change-functions #'neomacs-mcp-tools-command--include)))
 
+;;;; At a place of the agent's own
+
+(defun neomacs-mcp-tools-command--suspend-evil ()
+  "Leave Evil's insertion or selection, without what ending an insertion does.
+Return a function that goes back to its state, given point and mark."
+  (let* ((state (bound-and-true-p evil-state))
+         (type (and (eq state 'visual) (evil-visual-type))))
+    (when (memq state '(insert replace visual))
+      (dlet ((evil-insert-state-exit-hook nil) (evil-maybe-remove-spaces nil))
+        (evil-change-state 'normal)))
+    (lambda ()
+      (cond (type (evil-visual-make-selection (mark t) (point) type))
+            (state (evil-change-state state))))))
+
+(defun neomacs-mcp-tools-command--select (point mark active)
+  "Put POINT and MARK, which is ACTIVE or not, at those positions.  Run no hook."
+  (goto-char point)
+  (set-marker (mark-marker) mark)
+  (setq mark-active active))
+
+(defun neomacs-mcp-tools-command--call-at (start end function)
+  "Call FUNCTION with point at START, and if END, the region through that line end.
+Then put the person's point, mark and state of Evil back."
+  (let ((buffer (current-buffer)) (window (selected-window))
+        (point (point-marker)) (mark (copy-marker (mark-marker))) (active mark-active))
+    (dlet (evil-insert-count evil-insert-vcount evil-insert-lines evil-insert-repeat-info)
+      (let ((resume-evil (neomacs-mcp-tools-command--suspend-evil)))
+        (unwind-protect
+            (save-restriction
+              (widen)
+              (let ((transient-mark-mode t) (mark-ring nil))
+                (neomacs-mcp-tools-command--select start (and end (1+ end)) (and end t))
+                (funcall function)))
+          (when (buffer-live-p buffer)
+            (with-current-buffer buffer
+              (neomacs-mcp-tools-command--suspend-evil)
+              (neomacs-mcp-tools-command--select point mark active)
+              (when (and (window-live-p window) (eq (window-buffer window) buffer))
+                (set-window-point window point))
+              (funcall resume-evil))))))))
+
+;;;; The whole
+
 (defun neomacs-mcp-tools-command--state (buffer shown)
   "Return where a command in BUFFER has left off.
 SHOWN are the buffers that were in windows before it."
@@ -90,35 +140,42 @@ SHOWN are the buffers that were in windows before it."
                  (concat "\nMessages:\n" (neomacs-mcp-shorten messages 8000))))))
     (if (equal text "") text (neomacs-mcp-redact text))))
 
+(defun neomacs-mcp-tools-command--type (buffer range count run)
+  "Call RUN COUNT times in BUFFER, at RANGE, a `neomacs-mcp-range'.
+Return the report of the change, and of where it has left off."
+  (let* ((state nil)
+         (work (lambda ()
+                 (let ((shown (mapcar #'window-buffer (window-list))))
+                   (dotimes (_ count) (funcall run))
+                   (setq state (neomacs-mcp-tools-command--state buffer shown)))))
+         (placed (if (car range)
+                     (apply-partially #'neomacs-mcp-tools-command--call-at
+                                      (car range) (cadr range) work)
+                   work))
+         (change (neomacs-mcp-tools-command--change
+                  buffer (lambda () (neomacs-mcp-call-as-typist buffer placed)))))
+    (concat (neomacs-mcp-change-report change) state)))
+
 (neomacs-mcp-define-tool "neomacs_command" (destructive open-world)
-  "Run a command, keys or a keyboard macro. Prompts take answers in order; an \
-unanswered one aborts and comes back. Returns diff, point, mark and messages."
+  "Run a command, keys or a macro: at line (region through end_line), or else \
+moving the user's own point. Prompts take answers in order; an unanswered one \
+aborts and comes back. Returns diff, point, mark and messages."
   ((name string "Command or named macro") (keys string "As for kbd: C-u M-q")
-   (buffer string :required t)
+   (buffer string :required t) (line integer) (column integer) (end-line integer)
    (prefix integer) (count integer :minimum 1 :absent 1)
    (answers (array string)))
   (unless (xor name keys)
     (neomacs-mcp-fail "Pass either name or keys."))
-  (let* ((run (apply-partially #'neomacs-mcp-tools-command--run
+  (let* ((script (neomacs-mcp-make-script :answers answers))
+         (run (apply-partially #'neomacs-mcp-tools-command--run
                                (and name (neomacs-mcp-tools-command--command name))
                                (and keys (neomacs-mcp-tools-command--keys keys))
-                               prefix))
+                               prefix script))
          (target (neomacs-mcp-visit buffer))
-         (script (neomacs-mcp-make-script :answers answers))
-         (state nil))
+         (range (with-current-buffer target (neomacs-mcp-range line column end-line))))
     (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-command--transcript script)))
-    (concat
-     (neomacs-mcp-change-report
-      (neomacs-mcp-tools-command--change
-       target
-       (lambda ()
-         (neomacs-mcp-call-as-typist
-          target
-          (lambda ()
-            (let ((shown (mapcar #'window-buffer (window-list))))
-              (dotimes (_ count) (funcall run script))
-              (setq state (neomacs-mcp-tools-command--state target shown))))))))
-     state (neomacs-mcp-tools-command--transcript script))))
+    (concat (neomacs-mcp-tools-command--type target range count run)
+            (neomacs-mcp-tools-command--transcript script))))
 
 (provide 'neomacs-mcp-tools-command)
 ;;; neomacs-mcp-tools-command.el ends here

@@ -102,17 +102,14 @@ The person's point and mark stay, unless WINDOW is theirs."
 
 (defun neomacs-mcp-tools-view--show (buffer line column end-line focus)
   "Show LINE and COLUMN of BUFFER, selected through END-LINE, with FOCUS or not."
-  (when (or (and (or column end-line) (not line)) (and end-line (< end-line line)))
-    (neomacs-mcp-fail "Pass line with column or end_line, and no end_line before it."))
   (with-current-buffer buffer
-    (let* ((start (and line (neomacs-mcp-position line column)))
-           (end (and end-line (neomacs-mcp-line-end (neomacs-mcp-position end-line))))
-           (window (if (and (not line) (eq buffer (neomacs-mcp-current-buffer)))
-                       (neomacs-mcp-current-window)
-                     (when focus
-                       (setq neomacs-mcp-tools-view--forward nil)
-                       (neomacs-mcp-tools-view--remember))
-                     (neomacs-mcp-tools-view--display buffer focus))))
+    (pcase-let* ((`(,start ,end) (neomacs-mcp-range line column end-line))
+                 (window (if (and (not line) (eq buffer (neomacs-mcp-current-buffer)))
+                             (neomacs-mcp-current-window)
+                           (when focus
+                             (setq neomacs-mcp-tools-view--forward nil)
+                             (neomacs-mcp-tools-view--remember))
+                           (neomacs-mcp-tools-view--display buffer focus))))
       (neomacs-mcp-keep-open buffer)
       (when start
         (neomacs-mcp-tools-view--go window start end))

@@ -13,10 +13,6 @@
 (require 'neomacs-mcp-position)
 (require 'seq)
 
-(defun neomacs-mcp-line-and-column (position)
-  "Return POSITION in the current buffer as \"LINE:COLUMN\"."
-  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-column-at position)))
-
 (defun neomacs-mcp-place (buffer position)
   "Return POSITION in BUFFER as \"FILE:LINE:COLUMN\"."
   (with-current-buffer buffer
