@@ -152,12 +152,15 @@ nil if no text changed."
 
 ;;;; Looking at changes
 
-(defun neomacs-mcp-change-report (change)
-  "Return the text that tells an agent of CHANGE, which may be nil."
-  (if change
-      (format "change %s\n%s" (neomacs-mcp-change-id change)
-              (neomacs-mcp-change-diff change))
-    "No text changed."))
+(defun neomacs-mcp-change-report (change &optional notes)
+  "Return the text that tells an agent of CHANGE, which may be nil.
+The lines NOTES come before the diff, which a page may cut."
+  (mapconcat #'identity
+             (if change
+                 `(,(concat "change " (neomacs-mcp-change-id change))
+                   ,@notes ,(neomacs-mcp-change-diff change))
+               (cons "No text changed." notes))
+             "\n"))
 
 (defun neomacs-mcp-find-change (id)
   "Return the change with ID, or nil if it is not remembered."
@@ -201,20 +204,14 @@ If IN-PLACE, its old position counts even if there are others."
 
 (defun neomacs-mcp-change--locate (part)
   "Return the hunks that take PART back in the current buffer as it is now.
-If its text has been changed again, return the position of that."
-  (let* ((tail (gethash part neomacs-mcp-change--undo-tails))
-         (since (if tail
-                    (neomacs-mcp-hunks-back-to tail (neomacs-mcp-change--part-size part))
-                  'unknown))
-         (hunks (and (listp since)
-                     (neomacs-mcp-rebase-hunks (neomacs-mcp-change--part-hunks part)
-                                               (neomacs-mcp-invert-hunks since)))))
-    (neomacs-mcp-widened
-      (if (or (integerp hunks)
-              (and hunks (cl-loop for (position text) in hunks
-                                  always (neomacs-mcp-text-at-p position text))))
-          hunks
-        (save-match-data (neomacs-mcp-change--search part))))))
+What is taken back already has none.  If its text has been changed in
+another way, return the position of that."
+  (let ((hunks (neomacs-mcp-carry-hunks (neomacs-mcp-change--part-hunks part)
+                                        (or (gethash part neomacs-mcp-change--undo-tails) t)
+                                        (neomacs-mcp-change--part-size part))))
+    (if (eq hunks 'unknown)
+        (neomacs-mcp-widened (save-match-data (neomacs-mcp-change--search part)))
+      hunks)))
 
 (defun neomacs-mcp-change-regions (change)
   "Return where the text of CHANGE is now, as a list of (BUFFER BEGINNING END).

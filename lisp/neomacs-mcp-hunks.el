@@ -25,7 +25,7 @@
   "Return where the text that HUNK replaces ends."
   (+ (car hunk) (length (nth 1 hunk))))
 
-(defun neomacs-mcp-hunk-growth (hunk)
+(defun neomacs-mcp-hunks--growth (hunk)
   "Return how many characters HUNK adds."
   (- (length (nth 2 hunk)) (length (nth 1 hunk))))
 
@@ -34,7 +34,7 @@
   (let ((shift 0))
     (mapcar (lambda (hunk)
               (prog1 (list (+ (car hunk) shift) (nth 2 hunk) (nth 1 hunk))
-                (cl-incf shift (neomacs-mcp-hunk-growth hunk))))
+                (cl-incf shift (neomacs-mcp-hunks--growth hunk))))
             hunks)))
 
 ;;;; Comparing strings
@@ -237,6 +237,13 @@ So markers, overlays, properties and point in the rest stay in place."
     (undo-boundary)
     (setq evil-undo-list-pointer (or buffer-undo-list t))))
 
+(defun neomacs-mcp-newest-undo-entry ()
+  "Return the undo list of the current buffer, from its newest real entry."
+  (let ((tail buffer-undo-list))
+    (while (and (cdr-safe tail) (not (car tail)))
+      (setq tail (cdr tail)))
+    tail))
+
 (defun neomacs-mcp-combined-entries (entry)
   "Return the undo entries that `combine-change-calls' has wrapped in ENTRY."
   (pcase entry
@@ -311,6 +318,10 @@ So markers, overlays, properties and point in the rest stay in place."
                   (setq position (cdr piece) strings nil))))
             (append pieces (list (cons (point-max) (point-max)))))))
 
+(defun neomacs-mcp-hunks--refine (hunks)
+  "Return hunks that do as HUNKS, and touch little else."
+  (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk)) hunks))
+
 (defun neomacs-mcp-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
 At that time its undo list was TAIL, and it had SIZE characters.  Return
@@ -324,26 +335,44 @@ touched, even if it came out the same."
                              (neomacs-mcp-hunks--past-after past))))
           (cond ((/= size (apply #'+ (mapcar #'neomacs-mcp-hunks--size pieces))) 'unknown)
                 (rough (neomacs-mcp-hunks--of-pieces pieces))
-                (t (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk))
-                           (neomacs-mcp-hunks--of-pieces pieces)))))))))
+                (t (neomacs-mcp-hunks--refine (neomacs-mcp-hunks--of-pieces pieces)))))))))
 
-(defun neomacs-mcp-rebase-hunks (hunks others)
+(defun neomacs-mcp-hunks--rebase (hunks others)
   "Return HUNKS as they apply after OTHERS, which are for the same text.
-If two overlap, return instead the position of that after OTHERS."
+A hunk that both have is left out.  If two others overlap, return instead
+the position of that after OTHERS."
   (let ((shift 0))
     (catch 'overlap
-      (mapcar
+      (mapcan
        (lambda (hunk)
          (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk)))
            ;; Two insertions in one place have no right order.
            (while (and others (<= (neomacs-mcp-hunk-end (car others)) start)
                        (< (caar others) end))
-             (cl-incf shift (neomacs-mcp-hunk-growth (pop others))))
-           (when (and others (or (< (caar others) end)
-                                 (= (neomacs-mcp-hunk-end (car others)) start)))
-             (throw 'overlap (+ (caar others) shift)))
-           (cons (+ start shift) (cdr hunk))))
+             (cl-incf shift (neomacs-mcp-hunks--growth (pop others))))
+           (cond ((equal hunk (car others))
+                  (ignore (cl-incf shift (neomacs-mcp-hunks--growth (pop others)))))
+                 ((and others (or (< (caar others) end)
+                                  (= (neomacs-mcp-hunk-end (car others)) start)))
+                  (throw 'overlap (+ (caar others) shift)))
+                 (t (list (cons (+ start shift) (cdr hunk)))))))
        hunks))))
+
+(defun neomacs-mcp-carry-hunks (hunks tail size)
+  "Return HUNKS, which are for an earlier text, as they apply to the present one.
+TAIL and SIZE are as for `neomacs-mcp-hunks-back-to'.  Return instead the
+position of a later change that overlaps, or `unknown'."
+  (let* ((since (if (listp tail) (neomacs-mcp-hunks-back-to tail size 'rough) 'unknown))
+         (carried (if (listp since)
+                      (neomacs-mcp-hunks--rebase
+                       hunks (neomacs-mcp-hunks--refine (neomacs-mcp-invert-hunks since)))
+                    since)))
+    (if (and (consp carried)
+             (neomacs-mcp-widened
+               (cl-loop for (position text) in carried
+                        thereis (not (neomacs-mcp-text-at-p position text)))))
+        'unknown
+      carried)))
 
 (provide 'neomacs-mcp-hunks)
 ;;; neomacs-mcp-hunks.el ends here

@@ -9,7 +9,9 @@
 ;;
 ;; An edit is a plist of the tool's arguments, and its `:number' in the call.
 ;; Edits with a `:line' come first and all at once, so their numbers are those
-;; that the agent read.  Each of the others sees what those before it have left.
+;; that the agent read.  Each of the others sees what those before it have left,
+;; and scans the whole text to prove that it matches once.  So they are made in
+;; a draft, and many of them in a large buffer take several turns.
 
 ;;; Code:
 
@@ -18,6 +20,8 @@
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-match)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -27,6 +31,9 @@
 
 (defconst neomacs-mcp-plan--max-new-chars (* 128 1024 1024)
   "The most characters that all replacements of one edit may have.")
+
+(defconst neomacs-mcp-plan--first-turn 0.05
+  "Seconds for which planning goes on before it lets the person type.")
 
 (defun neomacs-mcp-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
@@ -122,9 +129,7 @@ One pass finds them all.  The line after the last starts at the end."
 
 (defun neomacs-mcp-plan--places (matches)
   "Return the lines and columns of the first few MATCHES, as text."
-  (concat (mapconcat (lambda (match)
-                       (format "%d:%d" (neomacs-mcp-line-at (car match))
-                               (neomacs-mcp-column-at (car match))))
+  (concat (mapconcat (lambda (match) (neomacs-mcp-line-and-column (car match)))
                      (seq-take matches neomacs-mcp-plan--shown-places) ", ")
           (and (nthcdr neomacs-mcp-plan--shown-places matches) " and more")))
 
@@ -207,33 +212,100 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
   "Return the hunks for EDIT, which names no line."
   (neomacs-mcp-plan--hunks (neomacs-mcp-plan--replacements edit (point-min) (point-max))))
 
-(defun neomacs-mcp-plan--draft (hunks edits)
-  "Return the hunks for HUNKS and then each of EDITS, from making them in a copy."
+;;;; Taking turns
+
+(cl-defstruct (neomacs-mcp-plan--work (:constructor neomacs-mcp-plan--make-work)
+                                      (:copier nil) (:conc-name neomacs-mcp-plan--))
+  "The planning for BUFFER, which had TICK and SIZE when that began."
+  (buffer (current-buffer)) (tick (buffer-chars-modified-tick)) (size (buffer-size))
+  (tail t :documentation "Its undo list at that time, if the person has had a turn.")
+  (ready nil :documentation "The hunks, if there is no draft.")
+  (draft nil :documentation "The copy of its text in which edits are made.")
+  (left nil :documentation "The edits that are still to be made there."))
+
+(defun neomacs-mcp-plan--copy (hunks)
+  "Return a copy of the current buffer, for this call, with HUNKS applied."
   (let ((text (buffer-substring-no-properties (point-min) (point-max)))
-        (syntax (syntax-table)))
-    (with-temp-buffer
+        (syntax (syntax-table))
+        (draft (generate-new-buffer " *neomacs-mcp-draft*" t)))
+    (neomacs-mcp-at-end (lambda (_outcome) (kill-buffer draft)))
+    (with-current-buffer draft
       (set-buffer-multibyte (multibyte-string-p text))
       (set-syntax-table syntax)
       (insert text)
-      (buffer-enable-undo)
-      (neomacs-mcp-keeping-undo
-        (neomacs-mcp-apply-hunks hunks)
-        (dolist (edit edits)
-          (neomacs-mcp-apply-hunks (neomacs-mcp-plan--by-text edit)))
-        (neomacs-mcp-invert-hunks (neomacs-mcp-hunks-back-to nil (length text)))))))
+      (setq-local buffer-undo-list nil undo-limit most-positive-fixnum
+                  undo-strong-limit most-positive-fixnum undo-outer-limit nil)
+      (neomacs-mcp-apply-hunks hunks))
+    draft))
 
-(defun neomacs-mcp-plan-edits (edits)
-  "Return the hunks that make EDITS in the current buffer, or fail the call."
-  (neomacs-mcp-widened
-    (let* ((edits (mapcar #'neomacs-mcp-plan--normalize edits))
-           (by-line-p (lambda (edit) (plist-get edit :line)))
-           (by-text (seq-remove by-line-p edits)))
-      (mapc #'neomacs-mcp-plan--check-arguments edits)
-      (mapc #'neomacs-mcp-plan--check-encoding edits)
-      (let ((hunks (neomacs-mcp-plan--by-line (seq-filter by-line-p edits))))
-        (cond ((not by-text) hunks)
-              ((or hunks (cdr by-text)) (neomacs-mcp-plan--draft hunks by-text))
-              (t (neomacs-mcp-plan--by-text (car by-text))))))))
+(defun neomacs-mcp-plan--begin (edits)
+  "Return the work for EDITS in the current, widened buffer."
+  (let* ((edits (mapcar #'neomacs-mcp-plan--normalize edits))
+         (by-line-p (lambda (edit) (plist-get edit :line)))
+         (by-text (seq-remove by-line-p edits)))
+    (mapc #'neomacs-mcp-plan--check-arguments edits)
+    (mapc #'neomacs-mcp-plan--check-encoding edits)
+    (let ((hunks (neomacs-mcp-plan--by-line (seq-filter by-line-p edits))))
+      (if (and by-text (or hunks (cdr by-text)))
+          (neomacs-mcp-plan--make-work :draft (neomacs-mcp-plan--copy hunks) :left by-text)
+        (neomacs-mcp-plan--make-work
+         :ready (if by-text (neomacs-mcp-plan--by-text (car by-text)) hunks))))))
+
+(defun neomacs-mcp-plan--advance (works least)
+  "Make edits of WORKS for the rest of the turn, or if longer, LEAST seconds.
+Return non-nil if some are left."
+  (let ((end (+ (float-time) least)) (turn t))
+    (dolist (work works)
+      (while (and turn (neomacs-mcp-plan--left work))
+        (with-current-buffer (neomacs-mcp-plan--draft work)
+          (neomacs-mcp-apply-hunks
+           (neomacs-mcp-plan--by-text (pop (neomacs-mcp-plan--left work)))))
+        (setq turn (or (< (float-time) end) (neomacs-mcp-time-left-p)))))
+    (seq-some #'neomacs-mcp-plan--left works)))
+
+(defun neomacs-mcp-plan--finish (work)
+  "Return a cons of the buffer of WORK and its hunks, beside what was typed since."
+  (let ((buffer (neomacs-mcp-plan--buffer work))
+        (size (neomacs-mcp-plan--size work))
+        (hunks (neomacs-mcp-plan--ready work)))
+    (when (neomacs-mcp-plan--draft work)
+      (with-current-buffer (neomacs-mcp-plan--draft work)
+        (setq hunks (neomacs-mcp-invert-hunks (neomacs-mcp-hunks-back-to nil size)))))
+    (cond ((not (buffer-live-p buffer)) (setq hunks 'killed))
+          ((/= (buffer-chars-modified-tick buffer) (neomacs-mcp-plan--tick work))
+           (with-current-buffer buffer
+             (setq hunks (neomacs-mcp-carry-hunks hunks (neomacs-mcp-plan--tail work) size)))))
+    (unless (listp hunks)
+      (neomacs-mcp-fail "Nothing was changed: %s changed while the edits were being \
+matched.  Read it again." (or (buffer-name buffer) "a buffer, now killed,")))
+    (cons buffer hunks)))
+
+(defun neomacs-mcp-plan--go-on (works then give-up)
+  "Go on with WORKS in later turns, and then call THEN.  Fail at the time GIVE-UP."
+  (when (> (float-time) give-up)
+    (neomacs-mcp-fail "Nothing was changed: the edits took too long to match.  Pass \
+line with each, or make fewer in one call."))
+  (neomacs-mcp-resume (neomacs-mcp-defer)
+                      (lambda ()
+                        (if (neomacs-mcp-plan--advance works 0)
+                            (neomacs-mcp-plan--go-on works then give-up)
+                          (funcall then (mapcar #'neomacs-mcp-plan--finish works))))))
+
+(defun neomacs-mcp-plan-edits (groups then)
+  "Return the value of THEN for the plans of GROUPS, or defer the call to that.
+GROUPS is an alist of buffers and their edits, and the plans are an
+alist of those buffers and hunks."
+  (let ((works (mapcar (pcase-lambda (`(,buffer . ,edits))
+                         (with-current-buffer buffer
+                           (neomacs-mcp-widened (neomacs-mcp-plan--begin edits))))
+                       groups)))
+    (if (not (neomacs-mcp-plan--advance works neomacs-mcp-plan--first-turn))
+        (funcall then (mapcar #'neomacs-mcp-plan--finish works))
+      (dolist (work works)
+        (with-current-buffer (neomacs-mcp-plan--buffer work)
+          (neomacs-mcp-undo-boundary)
+          (setf (neomacs-mcp-plan--tail work) (neomacs-mcp-newest-undo-entry))))
+      (neomacs-mcp-plan--go-on works then (+ (float-time) neomacs-mcp-max-timeout -10)))))
 
 (provide 'neomacs-mcp-plan)
 ;;; neomacs-mcp-plan.el ends here

@@ -11,8 +11,8 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-position)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
 
 (defun neomacs-mcp-check-file-buffer ()
   "Fail the call unless the current buffer visits a file."
@@ -48,15 +48,29 @@ Replace that, or ask the user to change the encoding."
                         buffer-file-name))
     (save-excursion (save-buffer))))
 
+(defun neomacs-mcp-save--buffer (buffer)
+  "Save BUFFER.  Return a cons of the line that says so, and its hooks' change."
+  (with-current-buffer (or (buffer-base-buffer buffer) buffer)
+    (neomacs-mcp-check-file-buffer)
+    (let ((change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
+      (cons (format "Saved %s%s." buffer-file-name
+                    (if change
+                        (concat ", after its save hooks made change "
+                                (neomacs-mcp-change-id change))
+                      ""))
+            change))))
+
 (defun neomacs-mcp-save ()
   "Save the current buffer, and return the report of that and of its hooks' work."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (neomacs-mcp-check-file-buffer)
-    (if-let* ((change (neomacs-mcp-with-change (list (current-buffer))
-                        (neomacs-mcp-save--write))))
-        (format "%s\nSaved %s, after its save hooks made that change."
-                (neomacs-mcp-change-report change) buffer-file-name)
-      (format "Saved %s." buffer-file-name))))
+  (pcase-let ((`(,line . ,change) (neomacs-mcp-save--buffer (current-buffer))))
+    (if change (neomacs-mcp-change-report change (list line)) line)))
+
+(defun neomacs-mcp-save-and-report (buffers change &optional notes)
+  "Save BUFFERS.  Return the report of CHANGE with NOTES, and of the hooks' work."
+  (let ((saves (mapcar #'neomacs-mcp-save--buffer buffers)))
+    (string-join (cons (neomacs-mcp-change-report change (append notes (mapcar #'car saves)))
+                       (mapcar #'neomacs-mcp-change-report (remq nil (mapcar #'cdr saves))))
+                 "\n")))
 
 (provide 'neomacs-mcp-save)
 ;;; neomacs-mcp-save.el ends here

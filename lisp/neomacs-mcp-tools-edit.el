@@ -15,8 +15,9 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-save)
-(require 'subr-x)
+(require 'seq)
 (eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
 
 ;;;; Editing
 
@@ -68,28 +69,15 @@ Otherwise saving it could ask for one."
          (format "Warning: %s is unbalanced, from line %d." (neomacs-mcp-buffer-label)
                  (neomacs-mcp-line-at (nth 2 err))))))))
 
-(defun neomacs-mcp-tools-edit--in-each (buffers function)
-  "Return the values of FUNCTION in each of BUFFERS."
-  (mapcar (lambda (buffer) (with-current-buffer buffer (funcall function))) buffers))
-
-(defun neomacs-mcp-tools-edit--edit (groups save)
-  "Make the edits in GROUPS, an alist by buffer, and return the report.
-If SAVE, save those buffers then."
-  (let* ((buffers (mapcar #'car groups))
-         (plans (mapcar (pcase-lambda (`(,buffer . ,edits))
-                          (with-current-buffer buffer
-                            (when save (neomacs-mcp-check-file-buffer))
-                            (cons buffer (neomacs-mcp-plan-edits edits))))
-                        groups))
-         (report (neomacs-mcp-change-report (neomacs-mcp-apply-plans plans))))
-    (pcase-dolist (`(,buffer . ,hunks) plans)
-      (with-current-buffer buffer (neomacs-mcp-tools-edit--settle-encoding hunks)))
-    (string-join
-     `(,report
-       ,@(delq nil (neomacs-mcp-tools-edit--in-each
-                    buffers #'neomacs-mcp-tools-edit--imbalance))
-       ,@(and save (neomacs-mcp-tools-edit--in-each buffers #'neomacs-mcp-save)))
-     "\n")))
+(defun neomacs-mcp-tools-edit--apply (save plans)
+  "Apply PLANS, then SAVE their buffers or not, and return the report."
+  (let ((change (neomacs-mcp-apply-plans plans))
+        (warnings (mapcar (pcase-lambda (`(,buffer . ,hunks))
+                            (with-current-buffer buffer
+                              (neomacs-mcp-tools-edit--settle-encoding hunks)
+                              (neomacs-mcp-tools-edit--imbalance)))
+                          plans)))
+    (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change (delq nil warnings))))
 
 (neomacs-mcp-define-tool "neomacs_edit" (destructive)
   "Edit live buffers or files, all or nothing; returns a change id and a diff. \
@@ -103,7 +91,10 @@ Edits with line go first, numbered as read; the others follow in order."
           :required t :minItems 1)
    (buffer string "Name or path, for edits without one")
    (save boolean))
-  (neomacs-mcp-tools-edit--edit (neomacs-mcp-tools-edit--group edits buffer) save))
+  (let ((groups (neomacs-mcp-tools-edit--group edits buffer)))
+    (dolist (group (and save groups))
+      (with-current-buffer (car group) (neomacs-mcp-check-file-buffer)))
+    (neomacs-mcp-plan-edits groups (apply-partially #'neomacs-mcp-tools-edit--apply save))))
 
 (neomacs-mcp-define-tool "neomacs_undo" (destructive)
   "Take a change back in all its buffers, keeping later typing; refuses on overlap."
@@ -155,6 +146,15 @@ It is for a file if NAME has a directory or an extension."
         (when (eq (visited-file-modtime) 0)
           (set-visited-file-modtime modtime))))))
 
+(defun neomacs-mcp-tools-edit--save-change (change force)
+  "Save the files of CHANGE, over newer ones only if FORCE.  Return the report."
+  (mapconcat (lambda (buffer)
+               (neomacs-mcp-check-buffer buffer)
+               (with-current-buffer buffer (neomacs-mcp-tools-edit--save-checked force)))
+             (or (seq-filter #'buffer-file-name (neomacs-mcp-change-buffers change))
+                 (neomacs-mcp-fail "That change is in no open file, so nothing was saved."))
+             "\n"))
+
 (defun neomacs-mcp-tools-edit--refuse-loss (reason)
   "Fail the call, because of REASON, which says what the current buffer has."
   (neomacs-mcp-fail "%s has %s.  Ask the user, and pass force to discard that."
@@ -197,25 +197,31 @@ It is for a file if NAME has a directory or an extension."
       (neomacs-mcp-fail "Emacs keeps %s alive.  Ask the user to kill it." name))
     (format "Killed %s." name)))
 
+(defun neomacs-mcp-tools-edit--manage (action name force)
+  "Save, revert or kill, as ACTION says, the open buffer NAME, with FORCE or not."
+  (set-buffer (or (neomacs-mcp-find-buffer name)
+                  (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives the buffers."
+                                    name)))
+  (neomacs-mcp-check-buffer (current-buffer))
+  (if (eq action 'kill)
+      (neomacs-mcp-tools-edit--kill force)
+    (set-buffer (or (buffer-base-buffer) (current-buffer)))
+    (if (eq action 'save)
+        (neomacs-mcp-tools-edit--save-checked force)
+      (neomacs-mcp-tools-edit--revert force))))
+
 (neomacs-mcp-define-tool "neomacs_buffer_manage" (destructive)
   "Open a file without showing it; create an empty buffer (for a file, given a \
 path); save, revert or kill one."
   ((action (enum open create save revert kill) :required t)
-   (buffer string "Name or path" :required t)
+   (buffer string "Name or path; to save, also a change id" :required t)
    (force boolean "Discard unsaved text, or overwrite a newer file"))
-  (pcase action
-    ('open (neomacs-mcp-tools-edit--open buffer))
-    ('create (neomacs-mcp-tools-edit--create buffer))
-    (_ (set-buffer (or (neomacs-mcp-find-buffer buffer)
-                       (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives \
-the buffers." buffer)))
-       (neomacs-mcp-check-buffer (current-buffer))
-       (if (eq action 'kill)
-           (neomacs-mcp-tools-edit--kill force)
-         (set-buffer (or (buffer-base-buffer) (current-buffer)))
-         (if (eq action 'save)
-             (neomacs-mcp-tools-edit--save-checked force)
-           (neomacs-mcp-tools-edit--revert force))))))
+  (let ((change (and (eq action 'save) (neomacs-mcp-find-change buffer))))
+    (cond ((eq action 'open) (neomacs-mcp-tools-edit--open buffer))
+          ((eq action 'create) (neomacs-mcp-tools-edit--create buffer))
+          ((and change (not (neomacs-mcp-find-buffer buffer)))
+           (neomacs-mcp-tools-edit--save-change change force))
+          (t (neomacs-mcp-tools-edit--manage action buffer force)))))
 
 (provide 'neomacs-mcp-tools-edit)
 ;;; neomacs-mcp-tools-edit.el ends here

@@ -34,13 +34,6 @@
   "Note that the current buffer is about to be reverted."
   (push (current-buffer) neomacs-mcp-transaction--reverted))
 
-(defun neomacs-mcp-transaction--newest-entry ()
-  "Return the undo list of the current buffer, from its newest real entry."
-  (let ((tail buffer-undo-list))
-    (while (and (cdr tail) (not (car tail)))
-      (setq tail (cdr tail)))
-    tail))
-
 (defun neomacs-mcp-transaction-include (buffer)
   "Add BUFFER to the running transaction, unless it is in it."
   (with-current-buffer (or (buffer-base-buffer (get-buffer buffer)) buffer)
@@ -54,7 +47,7 @@
                       (neomacs-mcp-transaction--make-start
                        :size (buffer-size) :tick (buffer-chars-modified-tick)
                        :undo-list undo-list :modtime (visited-file-modtime)
-                       :tail (neomacs-mcp-transaction--newest-entry)
+                       :tail (neomacs-mcp-newest-undo-entry)
                        :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
                                       '(before-change-functions
                                         after-change-functions))))
@@ -73,7 +66,7 @@ Return the values that are not nil."
 ROUGH is as for `neomacs-mcp-hunks-back-to'."
   (unless (= (buffer-chars-modified-tick) (neomacs-mcp-transaction--start-tick start))
     (let ((tail (neomacs-mcp-transaction--start-tail start)))
-      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-transaction--newest-entry) tail))
+      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-newest-undo-entry) tail))
           'unknown
         (neomacs-mcp-hunks-back-to tail (neomacs-mcp-transaction--start-size start)
                                    rough)))))
@@ -91,22 +84,23 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
     ;; A list that took the place of ours is not ours to change.
     (cond ((not (cl-loop for cell on buffer-undo-list thereis (eq cell tail))))
           ((eq original t) (setq buffer-undo-list t))
-          ((eq (neomacs-mcp-transaction--newest-entry) tail)
+          ((eq (neomacs-mcp-newest-undo-entry) tail)
            (unless original (setq buffer-undo-list nil)))
-          (t (let ((cell (neomacs-mcp-transaction--newest-entry)))
+          ;; First, since Evil must not hold on to a boundary that goes.
+          (t (neomacs-mcp-undo-boundary)
+             (let ((cell (neomacs-mcp-newest-undo-entry)))
                ;; In place, since `undo-equiv-table' knows these cells.
                (while (not (eq (cdr cell) tail))
                  (if (or (cadr cell) (eq (cddr cell) tail))
                      (setq cell (cdr cell))
-                   (setcdr cell (cddr cell)))))
-             (neomacs-mcp-undo-boundary)))))
+                   (setcdr cell (cddr cell)))))))))
 
 (defun neomacs-mcp-transaction--outcome (start)
   "Return the element of the outcome for the current buffer and START, or nil."
   (let ((hunks (neomacs-mcp-transaction--hunks start)))
     (and hunks
          (list (current-buffer) hunks
-               (and (consp buffer-undo-list) (neomacs-mcp-transaction--newest-entry))))))
+               (and (consp buffer-undo-list) (neomacs-mcp-newest-undo-entry))))))
 
 ;;;; Rolling back
 

@@ -205,7 +205,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
      (goto-char position)
      ;; Modes that fold text reveal it from this hook.
      (run-hooks 'occur-mode-find-occurrence-hook))
-    (_ (user-error "The buffers of this change are closed"))))
+    (_ (user-error "The text of this change is closed or taken back"))))
 
 (defun neomacs-mcp-log-undo ()
   "Take back the change at point, keeping what has been typed since."

@@ -18,14 +18,18 @@
   (neomacs-mcp-fail "The user has paused agents in this editor, so nothing was \
 done.  Wait until they resume (M-x neomacs-mcp-pause)."))
 
+(defun neomacs-mcp-ui-pause--cut-short ()
+  "Fail a call that has waited."
+  (neomacs-mcp-fail "The user paused agents while this call waited.  Check what it \
+did once they resume (M-x neomacs-mcp-pause)."))
+
 (defun neomacs-mcp-ui-pause--interrupt (request)
   "Fail REQUEST if it waits, since it could change things when it goes on."
-  (let ((wait (neomacs-mcp-request-wait request)))
-    (when (neomacs-mcp-wait-p wait)
-      (neomacs-mcp-resume
-       wait (lambda ()
-              (neomacs-mcp-fail "The user paused agents while this call waited.  \
-Check what it did once they resume (M-x neomacs-mcp-pause)."))))))
+  (let ((wait (neomacs-mcp-request-wait request))
+        (turn (assq request (neomacs-mcp-client-resumed (neomacs-mcp-request-client request)))))
+    (cond (turn (setcdr turn #'neomacs-mcp-ui-pause--cut-short))
+          ((neomacs-mcp-wait-p wait)
+           (neomacs-mcp-resume wait #'neomacs-mcp-ui-pause--cut-short)))))
 
 (defun neomacs-mcp-ui-pause--end ()
   "End the pause."

@@ -56,6 +56,29 @@
                    '("mine one two\n" "more mine one two\n")))
     (should (equal (neomacs-mcp-test-read-file "a") "one two\n"))))
 
+(ert-deftest neomacs-mcp-change-that-the-person-half-undid-is-taken-back ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("a" "b"))
+      (neomacs-mcp-test-visit name "one two\n"))
+    (let ((report (neomacs-mcp-test-call
+                   'edit :edits [(:buffer "a" :old "one" :new "1")
+                                 (:buffer "b" :old "one two\n" :new "new\none 2\n")])))
+      (neomacs-mcp-test-person '(undo))
+      (neomacs-mcp-test-undo report))
+    (should (equal (mapcar #'neomacs-mcp-test-contents '("a" "b")) '("one two\n" "one two\n")))))
+
+(ert-deftest neomacs-mcp-change-that-ends-in-an-insertion-of-evil-keeps-earlier-steps ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-use-evil)
+    (let ((file (neomacs-mcp-test-visit "f.txt" "abcd\n")))
+      (neomacs-mcp-test-type "x x")
+      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents file) "cd\n"))
+      (neomacs-mcp-test-call 'command :buffer file :keys "x i 1 2")
+      (neomacs-mcp-test-person '(evil-normal-state))
+      (dolist (text '("cd\n" "bcd\n" "abcd\n"))
+        (neomacs-mcp-test-type "u")
+        (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents file) text))))))
+
 ;;;; Wholeness
 
 (ert-deftest neomacs-mcp-change-is-whole-when-a-hook-does-not-return ()

@@ -92,6 +92,31 @@
       (neomacs-mcp-test-visit "f.txt" "c\nd\n")
       (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file edit) "stale"))))
 
+(ert-deftest neomacs-mcp-edit-lets-the-person-go-on-during-long-matching ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "")
+    (neomacs-mcp-test-tick "b")
+    ;; The first edit outlasts the turn, and the person acts before the second.
+    (neomacs-mcp-test-person
+     '(advice-add 'neomacs-mcp-matches :after
+                  (lambda (old &rest _)
+                    (when (equal old "one")
+                      (sleep-for 0.06)
+                      (neomacs-mcp-schedule
+                       (lambda () (with-current-buffer "b" (eval meanwhile t))))))))
+    (pcase-dolist (`(,meanwhile ,error ,text)
+                   '(((insert "mine ") nil "mine a 1 b 2")
+                     ((progn (goto-char 4) (insert "!")) "changed while" "a o!ne b two")
+                     ((progn (buffer-disable-undo) (insert "!")) "changed while" "!a one b two")
+                     ((neomacs-mcp-pause) "paused" "a one b two")))
+      (neomacs-mcp-test-fill "b" "a one b two" '(goto-char 1) `(setq meanwhile ',meanwhile))
+      (neomacs-mcp-test-expect
+       (funcall (if error #'neomacs-mcp-test-edit-error #'neomacs-mcp-test-edit)
+                "b" '(:old "one" :new "1") '(:old "two" :new "2"))
+       (or error "+mine a 1 b 2"))
+      (should (equal (neomacs-mcp-test-contents "b") text))
+      (should-not (neomacs-mcp-test-person '(get-buffer " *neomacs-mcp-draft*"))))))
+
 (ert-deftest neomacs-mcp-edit-reports-what-changed ()
   (neomacs-mcp-test-with-editor ()
     (let* ((file (neomacs-mcp-test-visit "f.el" "(a)\n;; (\n(b)\n"))
@@ -230,7 +255,7 @@
       (neomacs-mcp-test-person '(add-hook 'before-save-hook #'delete-trailing-whitespace))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call 'edit :buffer file :edits [(:old "b" :new "c ")] :save t)
-       "change c2" "+c \n" "change c3" "-c \n+c\n" "Saved")
+       "change c2" "+c \n" "change c3" "-c \n+c" "Saved")
       (should (equal (neomacs-mcp-test-read-file file) "X\nc\n")))
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call-error 'edit :buffer "*scratch*" :edits [(:new "x")] :save t)
@@ -283,6 +308,17 @@
     (should-not (file-exists-p "new"))
     (neomacs-mcp-tools-edit-test--manage "save" "g.txt")
     (should (equal (neomacs-mcp-test-read-file "new/dir/g.txt") "text"))))
+
+(ert-deftest neomacs-mcp-manage-saves-the-files-of-a-change ()
+  (neomacs-mcp-test-with-editor ()
+    (mapc (lambda (name) (neomacs-mcp-test-write-file name "")) '("a" "b"))
+    (neomacs-mcp-test-call 'edit :edits [(:buffer "~/a" :new "1") (:buffer "~/b" :new "2")
+                                         (:buffer "*scratch*" :new "x")])
+    (neomacs-mcp-tools-edit-test--manage "save" "c1")
+    (should (equal (mapcar #'neomacs-mcp-test-read-file '("a" "b")) '("1" "2")))
+    (should (string-prefix-p "change c2\nSaved "
+                             (neomacs-mcp-test-call 'edit :buffer "a" :edits [(:new "3")]
+                                                    :save t)))))
 
 (ert-deftest neomacs-mcp-manage-loses-nothing-without-force ()
   (neomacs-mcp-test-with-editor ()
