@@ -21,6 +21,14 @@
   "Face of text that an agent has changed and that is not saved yet."
   :group 'neomacs-mcp)
 
+(defface neomacs-mcp-deleted
+  '((((class color) (min-colors 88) (background light)) :background "#ffd7d7")
+    (((class color) (min-colors 257) (background dark)) :background "#5a2328")
+    (((class color) (min-colors 88) (background dark)) :background "#5f0000")
+    (t :underline t))
+  "Face of the character next to text that an agent has deleted."
+  :group 'neomacs-mcp)
+
 (defconst neomacs-mcp-ui-highlight--max 1000
   "The most highlights in a buffer.  Many overlays slow typing down.")
 
@@ -45,13 +53,18 @@
     (remove-hook hook #'neomacs-mcp-ui-highlight--clear)))
 
 (defun neomacs-mcp-ui-highlight--make (region)
-  "Return a highlight of REGION, a list of a buffer and two positions."
-  ;; What the person types at either end stays outside.
-  (let ((overlay (make-overlay (nth 1 region) (nth 2 region) (car region) t nil)))
-    (overlay-put overlay 'face 'neomacs-mcp-changed)
-    (overlay-put overlay 'evaporate t)
-    (overlay-put overlay 'priority -60) ; Below the region and `hl-line-mode'.
-    overlay))
+  "Return a highlight of REGION, a list of the current buffer and two positions.
+An empty region is a deletion, which shows on the character after it."
+  (pcase-let* ((`(,_ ,start ,end) region)
+               (deletion (= start end)))
+    (when deletion
+      (setq start (min start (buffer-size)) end (1+ start)))
+    ;; What the person types at either end stays outside.
+    (let ((overlay (make-overlay start end nil t nil)))
+      (overlay-put overlay 'face (if deletion 'neomacs-mcp-deleted 'neomacs-mcp-changed))
+      (overlay-put overlay 'evaporate t)
+      (overlay-put overlay 'priority -60) ; Below the region and `hl-line-mode'.
+      overlay)))
 
 (defun neomacs-mcp-ui-highlight--add (regions)
   "Highlight REGIONS of the current buffer, and drop the oldest past the limit."

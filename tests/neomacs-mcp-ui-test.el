@@ -179,6 +179,16 @@
     (neomacs-mcp-test-person '(revert-buffer t t t))
     (should-not (neomacs-mcp-ui-test--highlights))))
 
+(ert-deftest neomacs-mcp-ui-highlights-mark-a-deletion ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-ui-test--open "a.txt" "one gone two gone ")
+    (neomacs-mcp-ui-test--edit "a.txt" "gone " "")
+    (should (equal (neomacs-mcp-test-person
+                    '(mapcar (lambda (position) (get-char-property position 'face)) '(4 5 6 8)))
+                   '(nil neomacs-mcp-deleted nil neomacs-mcp-deleted)))
+    (neomacs-mcp-ui-test--edit "a.txt" "one two " "")
+    (should-not (neomacs-mcp-test-person '(overlays-in 1 1)))))
+
 (ert-deftest neomacs-mcp-ui-highlights-are-bounded-and-can-be-turned-off ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-ui-test--open "a.txt" (apply #'concat (make-list 600 "a\nx\n\n")))
