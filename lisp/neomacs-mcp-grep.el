@@ -181,7 +181,7 @@ from ROOT, and the text of the errors that came up."
            :command (list "/bin/sh" "-c"
                           (format "exec 3>&1; printf %%s \"$( (%s) 2>&1 >&3)\""
                                   (neomacs-mcp-grep--command
-                                   (project-current nil root)
+                                   (or (project-current nil root) (cons 'transient root))
                                    (neomacs-mcp-grep-sieve regexp) ignore-case)))
            :filter (lambda (_process chunk) (push chunk chunks))
            :sentinel (lambda (process _event)

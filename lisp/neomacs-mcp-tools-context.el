@@ -111,6 +111,13 @@ If their buffer is PRIVATE, what they type may be taken from it."
         ((current-message)
          (concat "echo area: " (neomacs-mcp-tools-context--quote (current-message))))))
 
+(defun neomacs-mcp-tools-context--recursion ()
+  "Return the line for a recursive edit that the person is in, or nil."
+  (when (> (recursion-depth) (minibuffer-depth))
+    (if (bound-and-true-p edebug-active)
+        "recursive edit: stopped in Edebug"
+      "recursive edit: a command or a debugger waits for the user")))
+
 (defun neomacs-mcp-tools-context--buffer-lines (window private)
   "Return the lines, or nils, that describe the current buffer in WINDOW.
 PRIVATE says whether it is."
@@ -207,6 +214,7 @@ PRIVATE says whether it is."
       (string-join
        (delq nil `(,(concat "instance: " neomacs-mcp-instance)
                    ,@(neomacs-mcp-tools-context--buffer-lines window private)
+                   ,(neomacs-mcp-tools-context--recursion)
                    ,(neomacs-mcp-tools-context--prompt private)
                    ,@(mapcan #'neomacs-mcp-tools-context--section (delete-dups sections))
                    ,(neomacs-mcp-tools-context--selection private)))
@@ -219,7 +227,7 @@ PRIVATE says whether it is."
                      (window-buffer (active-minibuffer-window)))))
     (with-current-buffer (window-buffer window)
       (list (current-buffer) (buffer-name) major-mode (buffer-chars-modified-tick)
-            (buffer-modified-p) (point-min) (point-max)
+            (buffer-modified-p) (point-min) (point-max) (recursion-depth)
             (window-point window) (window-start window)
             (and mark-active (mark t)) (bound-and-true-p evil-state)
             (and isearch-mode isearch-string) prompt

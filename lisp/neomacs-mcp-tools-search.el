@@ -309,6 +309,14 @@ Make the buffer current, since its variables may say what to ignore."
         ;; A reachable file, such as the init file, may be in a project that is not.
         (and (neomacs-mcp-reachable-p root) root)))))
 
+(defun neomacs-mcp-tools-search--configuration (name)
+  "Return `user-emacs-directory' if NAME, as for the root, is in it."
+  (let ((place (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+                   (buffer-local-value 'default-directory buffer)
+                 (neomacs-mcp-file-name name))))
+    (and (not (file-remote-p place)) (file-in-directory-p place user-emacs-directory)
+         (file-name-as-directory (expand-file-name user-emacs-directory)))))
+
 (defun neomacs-mcp-tools-search--check (pattern regexp)
   "Return the regexp for PATTERN, which is one if REGEXP, or fail the call."
   (when (or (equal pattern "") (> (length pattern) 1000) (string-search "\n" pattern))
@@ -333,7 +341,8 @@ given, else the project."
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-tools-search--glob-regexp glob))))
         (root (and (if scope (eq scope 'project) (not buffer))
-                   (neomacs-mcp-tools-search--root buffer))))
+                   (or (neomacs-mcp-tools-search--root buffer)
+                       (and scope (neomacs-mcp-tools-search--configuration buffer))))))
     (cond (root (neomacs-mcp-tools-search--project search root))
           ((eq scope 'project)
            (neomacs-mcp-fail "%s is in no open, local project.  Name a file of one as \

@@ -93,6 +93,13 @@ selection: none")
      "p: ~/p/a.txt:2:2" "t: \"a\\nb\"" "n: 4" "w: window configuration"
      "spot: ~/p/a.txt, character 8" "jumps:\n  ~/p/a.txt:2:2")))
 
+(ert-deftest neomacs-mcp-context-tells-of-a-stop-in-edebug ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (should-not (string-search "recursive" (neomacs-mcp-test-call 'context)))
+    (neomacs-mcp-test-person '(insert "(defun f () (interactive) (ignore))") '(edebug-defun))
+    (neomacs-mcp-test-type "M-x f RET")
+    (neomacs-mcp-test-wait (string-search "stopped in Edebug" (neomacs-mcp-test-call 'context)))))
+
 (ert-deftest neomacs-mcp-context-is-a-resource-that-follows-the-person ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-context-test--open)

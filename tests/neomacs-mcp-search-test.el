@@ -192,6 +192,15 @@
     (should (equal (neomacs-mcp-search-test--hits "needle")
                    '("a:1:1: needle" "sub/b:1:1: needle")))))
 
+(ert-deftest neomacs-mcp-search-takes-the-configuration-for-a-project ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("p/init.el" "p/lisp/mine.el" "p/.authinfo" "other"))
+      (neomacs-mcp-test-write-file name "needle"))
+    (neomacs-mcp-test-person '(setq user-emacs-directory "~/p/"))
+    (dolist (name '("~/p" "~/p/init.el"))
+      (should (equal (neomacs-mcp-search-test--hits "needle" :scope "project" :buffer name)
+                     '("init.el:1:1: needle" "lisp/mine.el:1:1: needle"))))))
+
 (ert-deftest neomacs-mcp-search-lets-the-person-type-and-reports-a-failure ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-search-test--git "init")
