@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-request)
 (require 'seq)
@@ -19,12 +20,17 @@
 (defvar-local neomacs-mcp-ensure--starters nil
   "What `eglot-ensure' has added to `post-command-hook' here.")
 
+(defun neomacs-mcp-ensure--pending ()
+  "Return the functions that run after the next command in this buffer."
+  (append post-command-hook (default-value 'post-command-hook) nil))
+
 (defun neomacs-mcp-ensure--notice (ensure)
   "Call ENSURE, and remember what it leaves for the next command."
-  (let ((before (cons t post-command-hook)))
+  (let ((before (cons t (neomacs-mcp-ensure--pending))))
     (funcall ensure)
-    (setq neomacs-mcp-ensure--starters (or (seq-difference post-command-hook before #'eq)
-                                           neomacs-mcp-ensure--starters))))
+    (setq neomacs-mcp-ensure--starters
+          (or (seq-uniq (seq-difference (neomacs-mcp-ensure--pending) before #'eq) #'eq)
+              neomacs-mcp-ensure--starters))))
 
 (defun neomacs-mcp-ensure--watch (&rest _)
   "Watch `eglot-ensure', since any call may open a file."
@@ -39,7 +45,8 @@ Run it also if none is on its way, or if the call's time is over."
   (neomacs-mcp-lsp-watch)
   (unless (neomacs-mcp-lsp-starting-process)
     (dlet ((eglot-sync-connect nil))
-      (mapc #'funcall (seq-intersection neomacs-mcp-ensure--starters post-command-hook #'eq))))
+      (mapc #'funcall (seq-intersection neomacs-mcp-ensure--starters
+                                        (neomacs-mcp-ensure--pending) #'eq))))
   (let ((process (neomacs-mcp-lsp-starting-process)))
     (if (not process)
         (funcall then)
@@ -48,7 +55,7 @@ Run it also if none is on its way, or if the call's time is over."
         (neomacs-mcp-defer-until
          (lambda ()
            (or (not (process-live-p process)) (not (marker-buffer marker))
-               (with-current-buffer (marker-buffer marker) (neomacs-mcp-lsp-managing-server))))
+               (with-current-buffer (marker-buffer marker) (neomacs-mcp-eglot-server))))
          go-on (neomacs-mcp-code-patience) go-on)))))
 
 (defmacro neomacs-mcp-with-server (name &rest body)

@@ -8,10 +8,6 @@
 ;; and nobody can type meanwhile.  `neomacs-mcp-lsp-call' leaves such a function
 ;; at its request, sends that asynchronously, defers the reply, and then runs
 ;; the function again with the answer at hand.
-;;
-;; Eglot also hands Flymake the last diagnostics that it got, whichever text
-;; they were for.  So the notifications are watched, to tell when the server has
-;; checked the text that a buffer has now.
 
 ;;; Code:
 
@@ -20,24 +16,17 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-documents)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function eglot-client-capabilities "ext:eglot")
 (declare-function eglot-current-server "ext:eglot")
-(declare-function eglot-execute "ext:eglot")
-(declare-function eglot-managed-p "ext:eglot")
-(declare-function eglot-server-capable "ext:eglot")
-(declare-function eglot-uri-to-path "ext:eglot")
 (declare-function jsonrpc-async-request "jsonrpc")
 (declare-function jsonrpc-name "jsonrpc")
 (declare-function jsonrpc-running-p "jsonrpc")
-(declare-function url-unhex-string "url-util")
-
-(defvar neomacs-mcp-lsp-published-hook nil
-  "Hook run when a server has published diagnostics.")
 
 ;;;; Servers
 
@@ -47,25 +36,17 @@
 (defvar-local neomacs-mcp-lsp--lost nil
   "The server that died while it managed this buffer.")
 
-(defun neomacs-mcp-lsp-managing-server ()
-  "Return the server with which Eglot manages the current buffer, or nil."
-  (and (featurep 'eglot) (eglot-managed-p) (eglot-current-server)))
-
-(defun neomacs-mcp-lsp-serves-p (server)
-  "Return non-nil if SERVER manages the current buffer."
-  (eq (neomacs-mcp-lsp-managing-server) server))
-
 (defun neomacs-mcp-lsp-buffers (server)
   "Return the buffers that SERVER manages, in the order of their names."
   (seq-sort-by #'buffer-name #'string<
                (seq-filter (lambda (buffer)
-                             (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server)))
+                             (with-current-buffer buffer (neomacs-mcp-eglot-serves-p server)))
                            (buffer-list))))
 
 (defun neomacs-mcp-lsp-files (locations)
   "Return the files of LOCATIONS, a server's answer that has one or several."
   (mapcar (lambda (place)
-            (eglot-uri-to-path (or (plist-get place :uri) (plist-get place :targetUri))))
+            (neomacs-mcp-eglot-file (or (plist-get place :uri) (plist-get place :targetUri))))
           (if (consp locations) (list locations) locations)))
 
 (defun neomacs-mcp-lsp-fail-dead (server)
@@ -92,7 +73,7 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
 
 (defun neomacs-mcp-lsp-starting-process ()
   "Return the process of a server for this buffer that does not manage it yet."
-  (and buffer-file-name (not (neomacs-mcp-lsp-managing-server))
+  (and buffer-file-name (not (neomacs-mcp-eglot-server))
        (seq-find (lambda (process)
                    (and (process-get process 'jsonrpc-connection)
                         (string-match-p (format "\\`EGLOT .*[( ]%s[ )]" major-mode)
@@ -107,7 +88,7 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
   "Return the Eglot server of the current buffer, or nil if it has none.
 Fail the call if that is starting, stopped or dead."
   (neomacs-mcp-lsp-watch)
-  (let ((server (neomacs-mcp-lsp-managing-server)))
+  (let ((server (neomacs-mcp-eglot-server)))
     (cond ((neomacs-mcp-lsp-starting-process)
            (neomacs-mcp-fail "No answer: the language server is slow to start.  Try \
 again in a while."))
@@ -116,10 +97,11 @@ again in a while."))
           ((and server (neomacs-mcp-lsp--stopped-p server))
            (neomacs-mcp-fail "No answer: %s is stopped.  Restart it with M-x \
 eglot-reconnect." (neomacs-mcp-lsp-name server)))
-          ((and server (not (fboundp 'eglot-execute)))
-           (neomacs-mcp-fail "This needs the Eglot of Emacs 30 or later.  Ask the \
-user to run M-x eglot-upgrade-eglot."))
           (t server))))
+
+(defun neomacs-mcp-lsp-capable-p (capability)
+  "Return non-nil if the current buffer has a server with CAPABILITY."
+  (and (neomacs-mcp-lsp-server) (neomacs-mcp-eglot-capable-p capability)))
 
 (defun neomacs-mcp-lsp-name (server)
   "Return what a result calls SERVER."
@@ -131,7 +113,7 @@ user to run M-x eglot-upgrade-eglot."))
   "The answers at hand, as an alist of request and result, or `wait' for none.")
 
 (defun neomacs-mcp-lsp-answers (requests)
-  "Return the answers to REQUESTS, each from `neomacs-mcp-lsp-request-of'.
+  "Return the answers to REQUESTS, each from `neomacs-mcp-eglot-request-of'.
 This is for use inside `neomacs-mcp-lsp-call'."
   (when-let* ((missing (seq-remove (lambda (request) (assoc request neomacs-mcp-lsp--answers))
                                    requests)))
@@ -156,21 +138,20 @@ For the person, wait for it with FUNCTION and OPTIONS as usual."
   (let ((neomacs-mcp-lsp--answers answers))
     (catch 'neomacs-mcp-lsp--missing (vector (funcall function)))))
 
-(defun neomacs-mcp-lsp-request-of (function)
-  "Return the arguments with which FUNCTION would call `jsonrpc-request'."
-  (car (neomacs-mcp-lsp--try function nil)))
+(defvar-local neomacs-mcp-lsp--sent-tick nil
+  "The tick of the text that this buffer had when its server was last given it.")
 
 (defun neomacs-mcp-lsp-sync (server)
   "Give SERVER the present text of all its buffers.
 Return a value that stays `equal' for as long as that text does."
-  (mapcar
-   (lambda (buffer)
-     (with-current-buffer buffer
-       (neomacs-mcp-refresh)
-       ;; Eglot sends a buffer's changes ahead of any request from it.
-       (neomacs-mcp-lsp-request-of (lambda () (eglot-execute server (list :command ""))))
-       (cons buffer (buffer-chars-modified-tick))))
-   (neomacs-mcp-lsp-buffers server)))
+  (mapcar (lambda (buffer)
+            (with-current-buffer buffer
+              (neomacs-mcp-refresh)
+              (unless (eql neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick))
+                (neomacs-mcp-eglot-send-changes)
+                (setq neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick)))
+              (cons buffer neomacs-mcp-lsp--sent-tick)))
+          (neomacs-mcp-lsp-buffers server)))
 
 ;;;; Calling
 
@@ -265,170 +246,23 @@ answer to a command is the list of the workspace edits that it asked for."
     :marker (neomacs-mcp-code-marker) :function function :then then
     :deadline (+ (float-time) (neomacs-mcp-code-patience)))))
 
-;;;; Which text the diagnostics are for
-
-(cl-defstruct (neomacs-mcp-lsp--document
-               (:constructor neomacs-mcp-lsp--make-document) (:copier nil))
-  "What a server has been told, and has said, about one file."
-  server
-  (sent nil :documentation "The hash of the text that was sent last.")
-  (versions nil :documentation "The latest versions that had that text.")
-  (checked nil :documentation "The hash of the text that the diagnostics are for."))
-
-(defvar neomacs-mcp-lsp--documents (make-hash-table :test #'equal)
-  "The open documents, by their decoded URI.")
-
-(defvar neomacs-mcp-lsp--closing nil
-  "The documents that a server may still be closing.
-Each is a cons of its decoded URI and whether a check of it was under way.")
-
-(defvar neomacs-mcp-lsp--versioning (make-hash-table :test #'eq :weakness 'key)
-  "The servers that put a version on the diagnostics of a check.")
-
-(defvar-local neomacs-mcp-lsp--uri nil
-  "The decoded URI under which this buffer was last sent.")
-
-(defun neomacs-mcp-lsp--decode-path (path)
-  "Return PATH with the UTF-8 bytes in it decoded."
-  (decode-coding-string (encode-coding-string path 'utf-8-unix) 'utf-8-unix))
-
-(defun neomacs-mcp-lsp--key (object)
-  "Return the decoded URI of the LSP OBJECT, which servers spell in their own way."
-  (neomacs-mcp-lsp--decode-path (url-unhex-string (plist-get object :uri))))
-
-(defun neomacs-mcp-lsp--notice-close (server uri)
-  "Ignore the diagnostics for URI until SERVER has closed it.
-Servers clear them then, which must not pass for a check of the next text."
-  (let* ((document (gethash uri neomacs-mcp-lsp--documents))
-         (entry (cons uri (and document (not (equal (neomacs-mcp-lsp--document-checked document)
-                                                    (neomacs-mcp-lsp--document-sent document))))))
-         (closed (lambda (_) (cl-callf2 delq entry neomacs-mcp-lsp--closing))))
-    (remhash uri neomacs-mcp-lsp--documents)
-    (push entry neomacs-mcp-lsp--closing)
-    ;; A server must answer an unknown request of this form, with an error.
-    (jsonrpc-async-request server :$/neomacs-mcp/ping (make-hash-table)
-                           :success-fn closed :error-fn closed :timeout nil)))
-
-(defun neomacs-mcp-lsp--from-closing-p (uri diagnostics)
-  "Return non-nil if DIAGNOSTICS for URI come before the end of its closing."
-  (when-let* ((entry (assoc uri (reverse neomacs-mcp-lsp--closing))))
-    ;; The next check can overtake the ping, so the clearing ends it too.
-    (when (and (seq-empty-p diagnostics) (not (cdr entry)))
-      (cl-callf2 delq entry neomacs-mcp-lsp--closing))
-    t))
-
-(defun neomacs-mcp-lsp--notice-text (server uri version)
-  "Record that SERVER has the current buffer as VERSION of URI."
-  (let ((document (gethash uri neomacs-mcp-lsp--documents))
-        (hash (buffer-hash)))
-    (unless (and document (eq (neomacs-mcp-lsp--document-server document) server))
-      (setq document (puthash uri (neomacs-mcp-lsp--make-document :server server)
-                              neomacs-mcp-lsp--documents)))
-    ;; clangd does not speak again about a version with the same text.
-    (unless (equal (neomacs-mcp-lsp--document-sent document) hash)
-      (setf (neomacs-mcp-lsp--document-sent document) hash
-            (neomacs-mcp-lsp--document-versions document) nil))
-    (push version (neomacs-mcp-lsp--document-versions document))
-    (setq neomacs-mcp-lsp--uri uri)))
-
-(defun neomacs-mcp-lsp--notice-save (server uri)
-  "Forget the checks that SERVER made of other files before URI was saved.
-Nothing would tell when it has checked those that depend on it again."
-  (maphash (lambda (other document)
-             (when (and (eq (neomacs-mcp-lsp--document-server document) server)
-                        (not (equal other uri)))
-               (remhash other neomacs-mcp-lsp--documents)))
-           neomacs-mcp-lsp--documents))
-
-(defun neomacs-mcp-lsp--notice-notify (server method params)
-  "Take note of the notification METHOD with PARAMS, which was sent to SERVER."
-  (let ((document (and (consp params) (plist-get params :textDocument))))
-    (pcase method
-      (:textDocument/didClose
-       (neomacs-mcp-lsp--notice-close server (neomacs-mcp-lsp--key document)))
-      (:textDocument/didSave
-       (neomacs-mcp-lsp--notice-save server (neomacs-mcp-lsp--key document)))
-      ((or :textDocument/didOpen :textDocument/didChange)
-       (neomacs-mcp-lsp--notice-text server (neomacs-mcp-lsp--key document)
-                                     (plist-get document :version))))))
-
-(defun neomacs-mcp-lsp--notice-published (server method &rest params)
-  "Take note if the notification METHOD of SERVER has diagnostics in PARAMS."
-  (when (eq method 'textDocument/publishDiagnostics)
-    (when (plist-get params :version)
-      (puthash server t neomacs-mcp-lsp--versioning))
-    (when-let* ((uri (neomacs-mcp-lsp--key params))
-                ((not (neomacs-mcp-lsp--from-closing-p uri (plist-get params :diagnostics))))
-                (document (gethash uri neomacs-mcp-lsp--documents))
-                ((eq server (neomacs-mcp-lsp--document-server document))))
-      (setf (neomacs-mcp-lsp--document-checked document)
-            (and (or (not (gethash server neomacs-mcp-lsp--versioning))
-                     (memql (plist-get params :version)
-                            (neomacs-mcp-lsp--document-versions document)))
-                 (neomacs-mcp-lsp--document-sent document))))
-    (run-hooks 'neomacs-mcp-lsp-published-hook)))
-
-(defun neomacs-mcp-lsp--current-document ()
-  "Return the document for the current buffer and its server, if there is one."
-  (when-let* ((document (gethash neomacs-mcp-lsp--uri neomacs-mcp-lsp--documents)))
-    (and (neomacs-mcp-lsp-serves-p (neomacs-mcp-lsp--document-server document))
-         document)))
-
-(defun neomacs-mcp-lsp-checked-hash ()
-  "Return the `buffer-hash' of the text that the server has last checked, or nil."
-  (when-let* ((document (neomacs-mcp-lsp--current-document)))
-    (neomacs-mcp-lsp--document-checked document)))
-
-(defun neomacs-mcp-lsp-pulls-p (server)
-  "Return non-nil if Flymake asks SERVER for diagnostics, as newer Eglots can.
-Then it is Flymake that knows when they have come."
-  (and (eglot-server-capable :diagnosticProvider)
-       (plist-get (plist-get (eglot-client-capabilities server) :textDocument) :diagnostic)))
-
-(defun neomacs-mcp-lsp-have-checked (server)
-  "See to it that SERVER checks the current buffer, unless it has."
-  (unless (neomacs-mcp-lsp--current-document)
-    ;; It was sent before anyone watched.  Only opening it again makes every
-    ;; server speak, and Eglot does that around a revert.
-    (dlet ((revert-buffer-preserve-modes t))
-      (dolist (function (append before-revert-hook after-revert-hook))
-        (when (neomacs-mcp-lsp-own-function-p function)
-          (funcall function)))))
-  (neomacs-mcp-lsp-sync server))
-
-(defun neomacs-mcp-lsp-own-function-p (function)
-  "Return non-nil if FUNCTION, a member of a hook, is Eglot's."
-  (and (symbolp function) (string-prefix-p "eglot-" (symbol-name function))))
-
 ;;;; Watching
 
-(defun neomacs-mcp-lsp--drop-lengths (_server method params)
-  "If METHOD reports changes, take their optional lengths out of PARAMS.
-Eglot 1.17 miscounts an emoji there, and clangd then drops the file."
-  (when (eq method :textDocument/didChange)
-    (seq-doseq (change (plist-get params :contentChanges))
-      (cl-remf change :rangeLength))))
-
 (defun neomacs-mcp-lsp--unwatch ()
-  "Forget what watching has shown."
-  (remove-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death)
-  (clrhash neomacs-mcp-lsp--documents))
+  "Take the hook off Eglot."
+  (remove-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death))
 
 (defun neomacs-mcp-lsp-watch ()
   "Watch Eglot, whether or not it is loaded, until the endpoint stops."
-  (neomacs-mcp-advise-while-serving
-   '((:around neomacs-mcp-lsp--request jsonrpc-request)
-     (:around neomacs-mcp-backlog-send jsonrpc-connection-send)
-     (:before neomacs-mcp-lsp--drop-lengths jsonrpc-notify)
-     (:after neomacs-mcp-lsp--notice-notify jsonrpc-notify)
-     ;; Eglot 1.17 leaves paths in bytes, and so loses the diagnostics of a
-     ;; file with an accent in its path.
-     (:filter-return neomacs-mcp-lsp--decode-path eglot-uri-to-path)
-     (:before neomacs-mcp-lsp--notice-shutdown eglot-shutdown)
-     (:around neomacs-mcp-lsp--handle-request eglot-handle-request)
-     (:after neomacs-mcp-lsp--notice-published eglot-handle-notification)))
-  (add-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death)
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-lsp--unwatch))
+  (unless (advice-member-p #'neomacs-mcp-lsp--request 'jsonrpc-request)
+    (neomacs-mcp-advise-while-serving
+     '((:around neomacs-mcp-lsp--request jsonrpc-request)
+       (:around neomacs-mcp-backlog-send jsonrpc-connection-send)
+       (:before neomacs-mcp-lsp--notice-shutdown eglot-shutdown)
+       (:around neomacs-mcp-lsp--handle-request eglot-handle-request)))
+    (add-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-lsp--unwatch)
+    (neomacs-mcp-documents-watch)))
 
 (provide 'neomacs-mcp-lsp)
 ;;; neomacs-mcp-lsp.el ends here

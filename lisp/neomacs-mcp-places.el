@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
@@ -96,7 +97,7 @@
   (let* ((location (xref-item-location xref))
          (group (xref-location-group location))
          (listed (xref-file-location-p location))
-         (file (if listed group (neomacs-mcp-places--source group)))
+         (file (if listed (neomacs-mcp-eglot-decode group) (neomacs-mcp-places--source group)))
          (verdict (and file (funcall judge file))))
     (cond ((eq verdict 'private) nil)
           (listed (list file (xref-location-line location)
@@ -124,6 +125,10 @@ Those in files that read-only tools do not reach have no text."
   (seq-filter #'buffer-modified-p
               (remq (current-buffer) (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server)))))
 
+(defun neomacs-mcp-places-definition-request ()
+  "Return the request to this buffer's server for the definition at point."
+  (neomacs-mcp-eglot-request-of (lambda () (xref-backend-definitions 'eglot ""))))
+
 (defun neomacs-mcp-places-ask-definitions (positions)
   "Return the server's answer for the definition at each of POSITIONS.
 This is for use inside `neomacs-mcp-lsp-call'."
@@ -131,7 +136,7 @@ This is for use inside `neomacs-mcp-lsp-call'."
    (neomacs-mcp-widened
      (mapcar (lambda (position)
                (goto-char position)
-               (neomacs-mcp-lsp-request-of (lambda () (xref-backend-definitions 'eglot ""))))
+               (neomacs-mcp-places-definition-request))
              positions))))
 
 (defun neomacs-mcp-places-in-code (symbol)

@@ -11,6 +11,8 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-documents)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-privacy)
@@ -88,7 +90,7 @@
 Most servers read a file from the disk when another file includes it."
   (let* ((server-of (lambda (buffer)
                       (and (buffer-live-p buffer)
-                           (with-current-buffer buffer (neomacs-mcp-lsp-managing-server)))))
+                           (with-current-buffer buffer (neomacs-mcp-eglot-server)))))
          (checked (mapcar #'neomacs-mcp-checkup-buffer checks))
          (servers (delq nil (mapcar server-of checked))))
     (when-let* ((unsaved
@@ -117,23 +119,26 @@ If ROOT is non-nil, return those whose files are below it."
                          (not (neomacs-mcp-private-buffer-p buffer private-p)))))
                 (buffer-list))))
 
+(defun neomacs-mcp-tools-diagnostics--volunteered (root entry)
+  "Return the findings in ENTRY, if its file is below ROOT and is not open.
+ENTRY is an element of `flymake-list-only-diagnostics'."
+  (let ((file (neomacs-mcp-eglot-decode (car entry))))
+    (when (and (cdr entry) (not (neomacs-mcp-file-buffer file))
+               (neomacs-mcp-tools-diagnostics--under-p root file)
+               (neomacs-mcp-reachable-p file))
+      (mapcar (lambda (diagnostic)
+                (let ((place (flymake-diagnostic-beg diagnostic)))
+                  (neomacs-mcp-checkup-flymake-finding
+                   diagnostic file (or (car-safe place) 1) (or (cdr-safe place) 1))))
+              (cdr entry)))))
+
 (defun neomacs-mcp-tools-diagnostics--unopened (root severity)
   "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
 Language servers volunteer those."
-  (when-let*
-      ((rows (neomacs-mcp-tools-diagnostics--rows
-              (mapcan (pcase-lambda (`(,file . ,diagnostics))
-                        (when (and diagnostics (not (neomacs-mcp-file-buffer file))
-                                   (neomacs-mcp-tools-diagnostics--under-p root file)
-                                   (neomacs-mcp-reachable-p file))
-                          (mapcar (lambda (diagnostic)
-                                    (let ((place (flymake-diagnostic-beg diagnostic)))
-                                      (neomacs-mcp-checkup-flymake-finding
-                                       diagnostic file (or (car-safe place) 1)
-                                       (or (cdr-safe place) 1))))
-                                  diagnostics)))
-                      (bound-and-true-p flymake-list-only-diagnostics))
-              severity)))
+  (when-let* ((rows (neomacs-mcp-tools-diagnostics--rows
+                     (mapcan (apply-partially #'neomacs-mcp-tools-diagnostics--volunteered root)
+                             (bound-and-true-p flymake-list-only-diagnostics))
+                     severity)))
     (cons "Files that are not open, as last reported:" rows)))
 
 (defun neomacs-mcp-tools-diagnostics--many (root severity)
@@ -216,8 +221,8 @@ neomacs_diagnostics checks the present text."
 (defun neomacs-mcp-tools-diagnostics--watch (on)
   "Start to follow the checkers if ON, or else stop."
   (let ((hook (if on #'add-hook #'remove-hook)))
-    (dolist (name '(neomacs-mcp-lsp-published-hook flycheck-after-syntax-check-hook
-                                                   flymake-mode-hook flycheck-mode-hook))
+    (dolist (name '(flymake-mode-hook flycheck-mode-hook flycheck-after-syntax-check-hook
+                                      neomacs-mcp-documents-published-hook))
       (funcall hook name #'neomacs-mcp-tools-diagnostics--announce))
     (funcall hook 'kill-buffer-hook #'neomacs-mcp-tools-diagnostics--announce-buffer))
   ;; Flymake has no hook for reports.

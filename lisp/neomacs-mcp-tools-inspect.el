@@ -8,7 +8,9 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
@@ -21,16 +23,13 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function eglot-path-to-uri "ext:eglot")
-(declare-function eglot-server-capable "ext:eglot")
-(declare-function jsonrpc-request "jsonrpc")
+(declare-function flymake-diagnostic-text "flymake")
 (declare-function treesit-node-at "ext:treesit")
 (declare-function treesit-node-end "ext:treesit")
 (declare-function treesit-node-field-name "ext:treesit")
 (declare-function treesit-node-parent "ext:treesit")
 (declare-function treesit-node-start "ext:treesit")
 (declare-function treesit-node-type "ext:treesit")
-(defvar eglot-current-linepos-function)
 
 (defconst neomacs-mcp-tools-inspect--eldoc-patience 1
   "Seconds to wait for ElDoc functions, which need not ever call back.")
@@ -42,29 +41,19 @@
 
 ;;;; Hover
 
-(defun neomacs-mcp-tools-inspect--defined-privately-p ()
-  "Return non-nil if the server has what is at point from a private file.
-Its hover text would quote that file."
-  (and (eglot-server-capable :definitionProvider)
-       (seq-some #'neomacs-mcp-private-file-p
-                 (neomacs-mcp-lsp-files (car (neomacs-mcp-places-ask-definitions (list (point))))))))
-
 (defun neomacs-mcp-tools-inspect--server-hover ()
   "Return the strings of the language server's hover text at point.
-Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
-  (when-let* ((server (neomacs-mcp-lsp-server))
-              ((eglot-server-capable :hoverProvider))
-              ((not (neomacs-mcp-tools-inspect--defined-privately-p)))
-              (contents
-               (plist-get
-                (jsonrpc-request
-                 server :textDocument/hover
-                 `(:textDocument (:uri ,(eglot-path-to-uri buffer-file-name))
-                   :position (:line ,(1- (neomacs-mcp-line-at (point)))
-                              :character ,(funcall eglot-current-linepos-function))))
-                :contents)))
-    (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
-            (if (vectorp contents) contents (list contents)))))
+Return none if that would quote a private file, which has the definition."
+  (when (neomacs-mcp-lsp-capable-p :hoverProvider)
+    (pcase-let* ((`(,hover ,definitions)
+                  (neomacs-mcp-lsp-answers
+                   (cons (neomacs-mcp-eglot-hover-request)
+                         (and (neomacs-mcp-eglot-capable-p :definitionProvider)
+                              (list (neomacs-mcp-places-definition-request))))))
+                 (contents (plist-get hover :contents)))
+      (unless (seq-some #'neomacs-mcp-private-file-p (neomacs-mcp-lsp-files definitions))
+        (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
+                (if (vectorp contents) contents (and contents (list contents))))))))
 
 (defun neomacs-mcp-tools-inspect--eldoc (then)
   "Go on with the call by giving THEN the strings that ElDoc has for point."
@@ -80,7 +69,7 @@ Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
                                  (format "%s: %s" thing doc)
                                doc)
                              docs)))))
-         (unless (or (neomacs-mcp-lsp-own-function-p function)
+         (unless (or (neomacs-mcp-eglot-function-p function)
                      ;; This one shows the value.
                      (and (eq function 'elisp-eldoc-var-docstring-with-value)
                           (boundp symbol)
@@ -132,10 +121,21 @@ Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
 
 ;;;; Looks
 
+(defun neomacs-mcp-tools-inspect--value (value)
+  "Return the VALUE of a property as short text, without the insides of objects."
+  (cond ((symbolp value) (symbol-name value))
+        ((functionp value) "#<function>")
+        ((keymapp value) "#<keymap>")
+        ((recordp value) (format "#<%s>" (type-of value)))
+        (t (neomacs-mcp-print (if (stringp value) (substring-no-properties value) value) 120))))
+
 (defun neomacs-mcp-tools-inspect--properties (plist)
-  "Return the properties in PLIST as text, with long values cut."
-  (mapconcat (lambda (pair) (format "%s=%s" (car pair) (neomacs-mcp-print (cadr pair) 120)))
-             (seq-partition plist 2) " "))
+  "Return the properties in PLIST as text.  Those of Flymake stand for a finding."
+  (if-let* ((diagnostic (plist-get plist 'flymake-diagnostic)))
+      (concat "Flymake: " (neomacs-mcp-one-line (flymake-diagnostic-text diagnostic)))
+    (mapconcat (pcase-lambda (`(,name ,value))
+                 (format "%s=%s" name (neomacs-mcp-tools-inspect--value value)))
+               (seq-partition plist 2) " ")))
 
 (defun neomacs-mcp-tools-inspect--faces (overlays)
   "Return the faces that OVERLAYS and the text give the character at point."
@@ -180,7 +180,7 @@ Eglot's ElDoc function is silent in a hidden buffer, and adds highlights."
                   (mapconcat (pcase-lambda (`(,title . ,body))
                                (unless (member body '(nil ""))
                                  (format "\n%s: %s" title body)))
-                             `(,@sections ("hover" . ,(if (equal text "") none text)))
+                             `(("hover" . ,(if (equal text "") none text)) ,@sections)
                              ""))))))))
 
 (neomacs-mcp-define-tool "neomacs_inspect" (read-only)

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-lsp)
@@ -28,10 +29,7 @@
 (declare-function eglot-code-actions "ext:eglot")
 (declare-function eglot-format "ext:eglot")
 (declare-function eglot-rename "ext:eglot")
-(declare-function eglot-server-capable "ext:eglot")
-(declare-function eglot-uri-to-path "ext:eglot")
 (declare-function jsonrpc-request "jsonrpc")
-(defvar eglot-move-to-linepos-function)
 
 (defun neomacs-mcp-tools-refactor--report (change &optional note)
   "Return the reply that tells of CHANGE, and then NOTE."
@@ -82,10 +80,10 @@ MOVE is as for `neomacs-mcp-tools-refactor--locator'."
                 (when (plist-get change :kind)
                   (neomacs-mcp-fail "Nothing was changed: the server wants to %s a \
 file, which cannot be undone.  Do that by other means." (plist-get change :kind)))
-                (cons (eglot-uri-to-path (plist-get (plist-get change :textDocument) :uri))
+                (cons (neomacs-mcp-eglot-file (plist-get (plist-get change :textDocument) :uri))
                       (plist-get change :edits)))
               changes)
-    (mapcar (pcase-lambda (`(,uri ,edits)) (cons (eglot-uri-to-path uri) edits))
+    (mapcar (pcase-lambda (`(,uri ,edits)) (cons (neomacs-mcp-eglot-file uri) edits))
             (seq-partition (plist-get edit :changes) 2))))
 
 (defun neomacs-mcp-tools-refactor--wholesale-p (part)
@@ -107,7 +105,7 @@ it has unsaved changes.  Save it first." (neomacs-mcp-buffer-label buffer)))
         (buffer (neomacs-mcp-visit (car part))))
     (when (and (buffer-modified-p buffer) (not (eq buffer (current-buffer)))
                (or (neomacs-mcp-tools-refactor--wholesale-p part)
-                   (not (with-current-buffer buffer (neomacs-mcp-lsp-serves-p server)))))
+                   (not (with-current-buffer buffer (neomacs-mcp-eglot-serves-p server)))))
       (neomacs-mcp-tools-refactor--refuse-unsaved buffer))
     buffer))
 
@@ -115,7 +113,7 @@ it has unsaved changes.  Save it first." (neomacs-mcp-buffer-label buffer)))
   "Reply with the change that PARTS and PLANS make, and NOTE.
 A part is a cons of a buffer or file and its LSP text edits; a plan is a
 cons of a buffer and its hunks."
-  (let ((move eglot-move-to-linepos-function)
+  (let ((move (neomacs-mcp-eglot-column-mover))
         (buffers (append (mapcar #'neomacs-mcp-tools-refactor--visit parts)
                          (mapcar (lambda (plan) (neomacs-mcp-visit (car plan))) plans))))
     (neomacs-mcp-tools-refactor--report
@@ -142,11 +140,7 @@ The server has then counted bytes that the buffer lacks, such as a BOM."
 
 (defun neomacs-mcp-tools-refactor--answer (function)
   "Return the server's answer to the request that Eglot's FUNCTION would make."
-  (apply #'jsonrpc-request (neomacs-mcp-lsp-request-of function)))
-
-(defun neomacs-mcp-tools-refactor--capable-p (capability)
-  "Return non-nil if the current buffer has a server with CAPABILITY."
-  (and (neomacs-mcp-lsp-server) (eglot-server-capable capability)))
+  (apply #'jsonrpc-request (neomacs-mcp-eglot-request-of function)))
 
 ;;;; Renaming
 
@@ -156,7 +150,7 @@ Fail if that cannot be told, since the server may have read a stale file."
   (or (equal found home)
       (when-let* ((uri (and (vectorp home) (> (length home) 0) (plist-get (aref home 0) :uri)))
                   ((seq-some (lambda (place) (equal (plist-get place :uri) uri)) found))
-                  (buffer (neomacs-mcp-file-buffer (eglot-uri-to-path uri)))
+                  (buffer (neomacs-mcp-file-buffer (neomacs-mcp-eglot-file uri)))
                   ((buffer-modified-p buffer)))
         (neomacs-mcp-tools-refactor--refuse-unsaved buffer))))
 
@@ -228,7 +222,7 @@ text, in comments, strings and other scopes too.  Check the diff.]")))))
 
 (defun neomacs-mcp-tools-refactor--rename (name symbol)
   "Reply with the change that gives NAME to SYMBOL, or else to that at point."
-  (cond ((neomacs-mcp-tools-refactor--capable-p :renameProvider)
+  (cond ((neomacs-mcp-lsp-capable-p :renameProvider)
          (if symbol
              (neomacs-mcp-places-go-to-symbol
               symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil)))
@@ -243,7 +237,7 @@ neomacs_command."))
 
 (defun neomacs-mcp-tools-refactor--format (start end)
   "Reply with the change that formats from START to END, or if nil the buffer."
-  (cond ((neomacs-mcp-tools-refactor--capable-p
+  (cond ((neomacs-mcp-lsp-capable-p
           (if start :documentRangeFormattingProvider :documentFormattingProvider))
          (neomacs-mcp-lsp-call
           (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
@@ -298,7 +292,7 @@ indent it safely.  Start one with M-x eglot." major-mode))
 
 (defun neomacs-mcp-tools-refactor--code-action (start end title)
   "Reply with the code actions from START to END, or the change of that with TITLE."
-  (unless (neomacs-mcp-tools-refactor--capable-p :codeActionProvider)
+  (unless (neomacs-mcp-lsp-capable-p :codeActionProvider)
     (neomacs-mcp-fail "No language server offers code actions in this buffer.  \
 Start one with M-x eglot."))
   (neomacs-mcp-checkup-buffers            ; Fixes come from fresh diagnostics.

@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
@@ -16,7 +17,6 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function eglot-server-capable "ext:eglot")
 (declare-function xref-backend-apropos "xref")
 (declare-function xref-backend-definitions "xref")
 (declare-function xref-backend-identifier-at-point "xref")
@@ -29,7 +29,7 @@
 
 (defun neomacs-mcp-tools-xref--by-imenu ()
   "Return the note on definitions that no back end has found."
-  (if (neomacs-mcp-lsp-managing-server)
+  (if (neomacs-mcp-eglot-server)
       "[From imenu: the language server does not answer this.]"
     "[From imenu: there is no language server here (M-x eglot starts one).]"))
 
@@ -83,7 +83,7 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
     ;; The back end for Emacs Lisp would search what is loaded instead.
     (if (pcase backend
           ((or 'nil 'elisp) nil)
-          ('eglot (eglot-server-capable :workspaceSymbolProvider))
+          ('eglot (neomacs-mcp-lsp-capable-p :workspaceSymbolProvider))
           (_ t))
         (neomacs-mcp-lsp-call
          (lambda () (neomacs-mcp-places-of-xrefs (xref-backend-apropos backend query)))

@@ -131,7 +131,6 @@
                                          'flymake-make-report-fn)))))))
 
 (ert-deftest neomacs-mcp-diagnostics-waits-for-clangd ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
      '("a.c" "/* é日😀 */ int a = stray;\n" "b.c" "int b = other;\n") "a.c")
@@ -157,7 +156,6 @@
     (should-not (neomacs-mcp-test-person '(get-buffer "b.c")))))
 
 (ert-deftest neomacs-mcp-diagnostics-takes-no-late-check-or-clearing-for-fresh ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project '("a.c" "int a;\n") "a.c")
     (neomacs-mcp-test-code-serve "a.c")
@@ -166,13 +164,12 @@
      "a.c" '(insert "#include <stdlib.h>\nint b = stray;\n")
      '(defun eglot-late-check ()
         (eglot-handle-notification (eglot-current-server) 'textDocument/publishDiagnostics
-                                   :uri (eglot-path-to-uri buffer-file-name)
+                                   :uri (url-encode-url (concat "file://" buffer-file-name))
                                    :version 0 :diagnostics []))
      '(add-hook 'before-revert-hook 'eglot-late-check 90 t))
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "a.c") "a.c:2:9: error: ")))
 
 (ert-deftest neomacs-mcp-diagnostics-waits-for-pylsp ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project '("a.py" "import os\n") "a.py")
     (neomacs-mcp-test-code-serve "a.py")

@@ -48,19 +48,19 @@ The editor knows only its shell, so it cannot tell that from a slow one."
           (signal-process pid 'CONT))))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-still-starting ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c")
+    (neomacs-mcp-test-code-load-eglot)
     (neomacs-mcp-test-code-in
-     "main.c" '(require 'eglot)
+     "main.c"
      '(setq eglot-sync-connect nil eglot-server-programs '((c-mode "sh" "-c" "cat >/dev/null")))
      '(ignore (call-interactively #'eglot)))
     (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 1) "slow to start")))
 
 (ert-deftest neomacs-mcp-lsp-starts-the-server-that-a-mode-hook-asks-for ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c)
+    (neomacs-mcp-test-code-load-eglot)
     (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure)
                              '(add-hook 'prog-mode-hook #'eglot-ensure))
     (dolist (name '("main.c" "lib.h"))
@@ -75,7 +75,6 @@ The editor knows only its shell, so it cannot tell that from a slow one."
                               (process-list)))))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-known-to-be-stopped ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c")
     (let ((pid (neomacs-mcp-test-code-serve "main.c")))
@@ -87,7 +86,6 @@ The editor knows only its shell, so it cannot tell that from a slow one."
         (signal-process pid 'CONT)))))
 
 (ert-deftest neomacs-mcp-lsp-lets-the-person-type-and-says-slow-or-dead ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-lsp-test--with-stopped-server
    (lambda (pid)
      (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 1) "slow or stuck")
@@ -100,7 +98,6 @@ The editor knows only its shell, so it cannot tell that from a slow one."
      (should (string-search "add(1, 2)" (neomacs-mcp-test-code-text "main.c"))))))
 
 (ert-deftest neomacs-mcp-lsp-lets-the-person-type-behind-a-full-pipe ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-lsp-test--with-stopped-server
    (lambda (pid)
      (neomacs-mcp-test-code-write
@@ -114,10 +111,26 @@ The editor knows only its shell, so it cannot tell that from a slow one."
        (neomacs-mcp-test-await-screen "typing-goes-on")
        (signal-process pid 'CONT)
        (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
-                                "9000:61: last")))))
+                                "\n9000:" "last")))))
+
+(ert-deftest neomacs-mcp-lsp-leaves-alone-what-no-agent-has-touched ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c" "lib.c" "lib.h")
+    (neomacs-mcp-test-code-serve "main.c")
+    (neomacs-mcp-test-code-call 'diagnostics "lib.h")
+    (neomacs-mcp-test-call 'edit :edits [(:buffer "lib.c" :old "😀" :new "")])
+    (neomacs-mcp-test-person
+     '(advice-add 'jsonrpc-connection-send :before
+                  (lambda (_server &rest message)
+                    (when (eq (plist-get message :method) :textDocument/didChange)
+                      (put 'sent (intern (buffer-name)) (format "%S" message))))))
+    (pcase-dolist (`(,buffer ,as-it-was) '(("main.c" t) ("lib.c" nil) ("lib.h" nil)))
+      (neomacs-mcp-test-code-append buffer "int more;\n")
+      (let ((sent (neomacs-mcp-test-code-in buffer '(save-buffer) `(get 'sent ',(intern buffer)))))
+        (should (eq as-it-was (and (string-search ":rangeLength" sent) t)))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "lib.c") "more")))
 
 (ert-deftest neomacs-mcp-lsp-asks-again-when-the-text-has-changed ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-lsp-test--with-stopped-server
    (lambda (pid)
      (let ((id (neomacs-mcp-test-begin-call 'refactor :action "rename" :buffer "main.c"

@@ -102,7 +102,6 @@
     (neomacs-mcp-refactor-test--has "a.py" ":\n    # TODO: é */ %s\n    # more\n    y()")))
 
 (ert-deftest neomacs-mcp-refactor-renames-nothing-behind-an-unsaved-header ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project `(,@neomacs-mcp-test-code-c "compile_flags.txt" "-xc++\n")
                                    "main.c" "lib.c" "lib.h")
@@ -122,7 +121,6 @@
     (neomacs-mcp-refactor-test--has "lib.h" "int dup(int fresh)")))
 
 (ert-deftest neomacs-mcp-refactor-goes-through-clangd ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c" "lib.c" "lib.h")
     (neomacs-mcp-test-code-serve "main.c")
@@ -151,7 +149,6 @@
       (neomacs-mcp-refactor-test--has "main.c" "int one = ONE;"))))
 
 (ert-deftest neomacs-mcp-refactor-renames-through-pylsp ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
      `(,@neomacs-mcp-test-code-python "new.py" "import lib\n") "main.py" "new.py")

@@ -33,9 +33,14 @@ def greet(name):\n    \"\"\"Say hello.\"\"\"\n    return name\n"
     "use.el" "(list \"é日😀\" (pet-feed 1) (pet-feed-all))\n")
   "The files of a project in Emacs Lisp.")
 
-(defun neomacs-mcp-test-code-eglot-p ()
-  "Return non-nil if the editor has the Eglot that the tools need."
-  (>= emacs-major-version 30))
+(defun neomacs-mcp-test-code-load-eglot ()
+  "Have the person load Eglot: the editor's own, or else Debian's.
+NEOMACS_MCP_TEST_EGLOT names a directory with another."
+  (neomacs-mcp-test-person
+   (when-let* ((other (getenv-internal "NEOMACS_MCP_TEST_EGLOT" initial-environment)))
+     `(push ,other load-path))
+   `(add-to-list 'load-path ,(expand-file-name "../eglot" neomacs-mcp-test-code-tools) t)
+   '(require 'eglot)))
 
 (defun neomacs-mcp-test-code-file (name)
   "Return the path of NAME in the project."
@@ -67,8 +72,9 @@ def greet(name):\n    \"\"\"Say hello.\"\"\"\n    return name\n"
 (defun neomacs-mcp-test-code-serve (buffer)
   "Start Eglot in BUFFER, and return the process id of its server.
 A shell starts clangd, and clangd's own id is in the file ~/clangd.pid."
+  (neomacs-mcp-test-code-load-eglot)
   (neomacs-mcp-test-code-in
-   buffer '(require 'eglot)
+   buffer
    ;; The console answers from a filter, where Eglot must not wait.
    `(setq eglot-sync-connect nil eglot-autoreconnect nil
           eglot-server-programs

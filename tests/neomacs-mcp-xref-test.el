@@ -122,7 +122,6 @@
                    '("lib.py:6:1")))))
 
 (ert-deftest neomacs-mcp-xref-asks-clangd ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
      `(,@neomacs-mcp-test-code-c "hush.h" "int hush(void);\n") "main.c" "lib.c")
@@ -145,7 +144,9 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "lib.c" :line 4 :column 35)
                                "hover: none")
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "lib.c")
-                               "2:11: add (Function)\n4:1: twice (Function)")
+                               (if (neomacs-mcp-test-person '(fboundp 'eglot-execute))
+                                   "2:11: add (Function)\n4:1: twice (Function)"
+                                 "2:15: Function > add\n4:5: Function > twice"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "main.c" :query "twice")
                                "lib.c:4:5: int twice")
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "main.c" :line 3 :column 20)
@@ -153,7 +154,6 @@
       (should (equal (neomacs-mcp-test-code-session) session)))))
 
 (ert-deftest neomacs-mcp-xref-asks-pylsp ()
-  (skip-unless (neomacs-mcp-test-code-eglot-p))
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-python "main.py")
     (neomacs-mcp-test-code-serve "main.py")
