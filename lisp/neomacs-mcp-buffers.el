@@ -36,7 +36,7 @@
 (defun neomacs-mcp-own-frame-p (frame)
   "Return non-nil if FRAME is one that a person works in."
   (not (or (and (daemonp) (eq frame terminal-frame)
-                (not (frame-parameter frame 'tty)))
+                (equal (terminal-name frame) "initial_terminal"))
            (frame-parent frame))))
 
 (defun neomacs-mcp-current-window ()

@@ -414,21 +414,18 @@ The prompts that it leaves open take the answers of SCRIPT in order."
     (:before-while neomacs-mcp-input--bell-allowed-p ding))
   "Rows for `neomacs-mcp-advise-while-serving'.")
 
-(defvar neomacs-mcp-input--installed nil
-  "Whether the hook and the advice are in place.")
-
 (defun neomacs-mcp-input--uninstall ()
   "Remove the hook."
-  (setq neomacs-mcp-input--installed nil)
   (remove-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer))
 
 (defun neomacs-mcp-input--install ()
   "Set the traps until the endpoint stops.  They ignore the person's reads."
-  (setq neomacs-mcp-input--installed t)
   (neomacs-mcp-advise-while-serving neomacs-mcp-input--advice)
   ;; Late, since `completing-read' sets its table from this hook too.
-  (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95)
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall))
+  (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95))
+
+(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-input--install)
+(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall)
 
 (defun neomacs-mcp-input--question-text (prompt choices default misfit script)
   "Return the report of PROMPT, with its CHOICES and DEFAULT.
@@ -462,8 +459,6 @@ a call that takes answers."
 (defun neomacs-mcp-call-without-input (function)
   "Return the value of FUNCTION, which must not ask the person anything.
 If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
-  (unless neomacs-mcp-input--installed
-    (neomacs-mcp-input--install))
   (unless neomacs-mcp-input--barred
     ;; The position is clipped to the end, with no costly switch of buffers.
     (set-marker neomacs-mcp-input--messages-start most-positive-fixnum
