@@ -83,13 +83,12 @@ If it fails, signal an error with what it said."
 
 (defun neomacs-mcp-cli-request (socket seconds method params)
   "Send METHOD with PARAMS to the editor at SOCKET, and return the result.
-With a nil SOCKET, ask a headless editor.  Give up after SECONDS."
+Give up after SECONDS."
   (let* ((request (neomacs-mcp-json-text
                    (list :jsonrpc "2.0" :id 1 :method method :params params)))
          (output (neomacs-mcp-cli-run
-                  `(,neomacs-mcp-cli-program
-                    ,@(if socket (list "--socket" socket) '("--headless"))
-                    "--drain-timeout" ,(number-to-string seconds))
+                  (list neomacs-mcp-cli-program "--socket" socket
+                        "--drain-timeout" (number-to-string seconds))
                   (concat request "\n")))
          ;; Notifications may come with it.
          (reply (cl-loop for line in (split-string output "\n" t)
@@ -98,15 +97,6 @@ With a nil SOCKET, ask a headless editor.  Give up after SECONDS."
     (or (neomacs-mcp-cli-get reply "result")
         (error "%s" (or (neomacs-mcp-cli-get reply "error" "message")
                         "The editor left without an answer")))))
-
-(defun neomacs-mcp-cli-tools (socket seconds &optional cursor)
-  "List the tools of the editor at SOCKET, waiting up to SECONDS for each page.
-CURSOR names the first page."
-  (let* ((page (neomacs-mcp-cli-request socket seconds "tools/list"
-                                        (and cursor (list :cursor cursor))))
-         (next (gethash "nextCursor" page)))
-    (append (gethash "tools" page)
-            (and next (neomacs-mcp-cli-tools socket seconds next)))))
 
 (defun neomacs-mcp-cli-identity (socket seconds)
   "Return the parsed identity of the editor at SOCKET, waiting up to SECONDS."

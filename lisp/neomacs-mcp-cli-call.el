@@ -21,6 +21,15 @@
              "{\"code\": \"(+ 1 2)\"}"))
     arguments))
 
+(defun neomacs-mcp-cli-call--tools (socket seconds &optional cursor)
+  "List the tools of the editor at SOCKET, waiting up to SECONDS for each page.
+CURSOR names the first page."
+  (let* ((page (neomacs-mcp-cli-request socket seconds "tools/list"
+                                        (and cursor (list :cursor cursor))))
+         (next (gethash "nextCursor" page)))
+    (append (gethash "tools" page)
+            (and next (neomacs-mcp-cli-call--tools socket seconds next)))))
+
 (defun neomacs-mcp-cli-call--find (name tools)
   "Return the one of TOOLS called NAME, which may lack the usual prefix."
   (seq-some (lambda (name)
@@ -41,7 +50,7 @@
 TIMEOUT is a string that gives the seconds to wait for an answer."
   (let* ((arguments (neomacs-mcp-cli-call--arguments (or json "{}")))
          (seconds (string-to-number timeout))
-         (tools (neomacs-mcp-cli-tools socket seconds))
+         (tools (neomacs-mcp-cli-call--tools socket seconds))
          (tool (neomacs-mcp-cli-call--find name tools)))
     (when (and (seq-contains-p
                 (neomacs-mcp-cli-get tool "inputSchema" "required") "instance")

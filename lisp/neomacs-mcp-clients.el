@@ -13,12 +13,16 @@
 (require 'map)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)
+(require 'neomacs-mcp-toml)
 (require 'seq)
 
 (autoload 'neomacs-mcp-load "neomacs-mcp")
 (declare-function neomacs-mcp-tool-name "neomacs-mcp-registry" t t)
 (declare-function neomacs-mcp-tool-read-only-p "neomacs-mcp-registry")
 (declare-function neomacs-mcp-tools "neomacs-mcp-registry")
+
+(defconst neomacs-mcp-clients--table '("mcp_servers" "neomacs")
+  "The table that is our entry in the configuration of Codex.")
 
 (cl-defstruct (neomacs-mcp-clients--client
                (:constructor neomacs-mcp-clients--make)
@@ -87,49 +91,38 @@ The level is `all', `read-only', or nil to take everything back."))
                       (neomacs-mcp-cli-decode
                        (directory-file-name (neomacs-mcp-directory))))))))
 
-(defun neomacs-mcp-clients--toml-table (name)
-  "Move into the TOML table NAME in this buffer and return its end, or nil."
-  (goto-char (point-min))
-  (when (re-search-forward
-         (rx bol (* blank) "[" (literal name) "]" (* nonl)) nil t)
-    (save-excursion
-      (if (re-search-forward "^[ \t]*\\[" nil t)
-          (match-beginning 0)
-        (point-max)))))
+(defun neomacs-mcp-clients--toml-p (client)
+  "Return non-nil if CLIENT lists its servers in TOML, and nil for JSON."
+  (string-suffix-p ".toml" (neomacs-mcp-clients-file client)))
 
-(defun neomacs-mcp-clients--toml-values (name)
-  "Return an alist of the keys in the TOML table NAME in this buffer.
-This reads what `codex mcp add' writes: strings, and whether arrays are empty."
-  (cl-loop with end = (neomacs-mcp-clients--toml-table name)
-           while (and end (re-search-forward
-                           "^[ \t]*\\([[:alnum:]_]+\\)[ \t]*=[ \t]*" end t))
-           collect (cons (match-string 1)
-                         (cond ((looking-at "'\\([^'\n]*\\)'") (match-string 1))
-                               ((looking-at-p "\"") (json-read-string))
-                               (t (not (looking-at-p "\\[[ \t\n]*\\]")))))))
+(defun neomacs-mcp-clients--toml-entry (file)
+  "Return our entry in the TOML FILE, as `neomacs-mcp-clients-entry' does."
+  (with-temp-buffer
+    (neomacs-mcp-dotfile-insert file)
+    (let* ((case-fold-search nil)
+           (values (neomacs-mcp-toml-values neomacs-mcp-clients--table))
+           (command (cdr (assoc "command" values))))
+      (when (or values (neomacs-mcp-toml-inline-p neomacs-mcp-clients--table))
+        (list :command command
+              :custom (or (not command) (cdr (assoc "args" values)) (assoc "env" values))
+              :env (neomacs-mcp-toml-values `(,@neomacs-mcp-clients--table "env")))))))
+
+(defun neomacs-mcp-clients--json-entry (file)
+  "Return our entry in the JSON FILE, as `neomacs-mcp-clients-entry' does."
+  (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
+                                          "mcpServers" "neomacs")))
+    (let ((command (neomacs-mcp-cli-get entry "command")))
+      (list :command command
+            :custom (or (not command) (length> (neomacs-mcp-cli-get entry "args") 0))
+            :env (map-pairs (neomacs-mcp-cli-get entry "env"))))))
 
 (defun neomacs-mcp-clients-entry (client)
   "Return how CLIENT launches the server `neomacs', or nil if it does not.
 That is a plist of `:command', the alist `:env', and `:custom', which is
-non-nil for an entry with arguments or an address of the user's choosing."
-  (let ((file (neomacs-mcp-clients-file client)))
-    (if (string-suffix-p ".toml" file)
-        (with-temp-buffer
-          (neomacs-mcp-dotfile-insert file)
-          (when-let* ((entry (neomacs-mcp-clients--toml-values
-                              "mcp_servers.neomacs")))
-            (list :command (cdr (assoc "command" entry))
-                  :custom (or (cdr (assoc "args" entry))
-                              (not (assoc "command" entry)))
-                  :env (neomacs-mcp-clients--toml-values
-                        "mcp_servers.neomacs.env"))))
-      (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
-                                              "mcpServers" "neomacs")))
-        (let ((command (neomacs-mcp-cli-get entry "command")))
-          (list :command command
-                :custom (or (length> (neomacs-mcp-cli-get entry "args") 0)
-                            (not command))
-                :env (map-pairs (neomacs-mcp-cli-get entry "env"))))))))
+non-nil if the user gave it arguments, an address or a form of their own."
+  (if (neomacs-mcp-clients--toml-p client)
+      (neomacs-mcp-clients--toml-entry (neomacs-mcp-clients-file client))
+    (neomacs-mcp-clients--json-entry (neomacs-mcp-clients-file client))))
 
 (defun neomacs-mcp-clients-current-p (entry)
   "Return non-nil if ENTRY launches this program as setup would have it."
@@ -137,9 +130,25 @@ non-nil for an entry with arguments or an address of the user's choosing."
        (cl-subsetp (neomacs-mcp-clients-environment)
                    (plist-get entry :env) :test #'equal)))
 
-(defun neomacs-mcp-clients-add-arguments (client environment)
-  "Return the arguments that register us with CLIENT and the alist ENVIRONMENT."
-  (let ((options (cl-loop for (name . value) in environment
+(defun neomacs-mcp-clients-renew (client)
+  "Make the entry of CLIENT launch this program.
+To have the client add it anew would lose the user's other settings in it."
+  (neomacs-mcp-dotfile-edit
+   (neomacs-mcp-clients-file client) "renew the entry"
+   (lambda ()
+     (cl-flet ((put-in (within key value)
+                       (if (neomacs-mcp-clients--toml-p client)
+                           (neomacs-mcp-toml-set (append neomacs-mcp-clients--table within)
+                                                 key value)
+                         (neomacs-mcp-jsonc-set `("mcpServers" "neomacs" ,@within ,key)
+                                                value))))
+       (put-in nil "command" neomacs-mcp-cli-program)
+       (pcase-dolist (`(,name . ,value) (neomacs-mcp-clients-environment))
+         (put-in '("env") name value))))))
+
+(defun neomacs-mcp-clients-add-arguments (client)
+  "Return the arguments that register us with CLIENT."
+  (let ((options (cl-loop for (name . value) in (neomacs-mcp-clients-environment)
                           append (list "--env" (format "%s=%s" name value)))))
     `("mcp" "add" ,@(neomacs-mcp-clients-scope client) "neomacs"
       ,@(if (equal (neomacs-mcp-clients-name client) "gemini")
@@ -181,20 +190,21 @@ non-nil for an entry with arguments or an address of the user's choosing."
          keys (lambda (rule)
                 (and (stringp rule)
                      (string-match-p "\\`mcp__neomacs\\(__\\|\\'\\)" rule))))
-      (dolist (rule (if (eq level 'all)
-                        '("mcp__neomacs")
-                      (mapcar (lambda (name) (concat "mcp__neomacs__" name))
-                              (neomacs-mcp-clients--read-only-tools))))
-        (unless (seq-intersection (list rule "mcp__neomacs")
-                                  (neomacs-mcp-jsonc-elements keys))
-          (neomacs-mcp-jsonc-add keys rule))))))
+      (let ((rules (neomacs-mcp-jsonc-elements keys)))
+        (unless (member "mcp__neomacs" rules)
+          (dolist (rule (if (eq level 'all)
+                            '("mcp__neomacs")
+                          (mapcar (lambda (name) (concat "mcp__neomacs__" name))
+                                  (neomacs-mcp-clients--read-only-tools))))
+            (unless (member rule rules)
+              (neomacs-mcp-jsonc-add keys rule))))))))
 
 (defun neomacs-mcp-clients--hook-command (group)
   "Return the command in GROUP, a group of Claude Code hooks, if it is ours."
   (pcase (neomacs-mcp-cli-get group "hooks")
     (`[,hook] (let ((command (neomacs-mcp-cli-get hook "command")))
                 (and (stringp command)
-                     (string-match-p "neomacs-mcp'? hook\\'" command)
+                     (string-match-p "neomacs-mcp[^/ ]* hook\\'" command)
                      command)))))
 
 (defun neomacs-mcp-clients--claude-hook (command)
@@ -230,14 +240,9 @@ It runs read-only tools unasked, and drops this setting with the entry."
     (neomacs-mcp-dotfile-edit
      (expand-file-name "config.toml" directory) "allow all tools"
      (lambda ()
-       (when-let* ((end (neomacs-mcp-clients--toml-table
-                         "mcp_servers.neomacs")))
-         (if (re-search-forward
-              (rx bol (* blank) "default_tools_approval_mode" (* blank) "="
-                  (* blank) (group (* (not (any " \t\n#")))))
-              end t)
-             (replace-match "\"approve\"" t t nil 1)
-           (insert "\ndefault_tools_approval_mode = \"approve\"")))))))
+       (when (neomacs-mcp-toml-values neomacs-mcp-clients--table)
+         (neomacs-mcp-toml-set neomacs-mcp-clients--table
+                               "default_tools_approval_mode" "approve"))))))
 
 (defun neomacs-mcp-clients--configure-pi (directory level)
   "Give pi in DIRECTORY the follow extension, or remove it if LEVEL is nil.

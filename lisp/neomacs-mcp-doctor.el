@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp)
 (require 'neomacs-mcp-clients)
 (require 'neomacs-mcp-install)
 
@@ -29,10 +30,14 @@
 
 (defun neomacs-mcp-doctor--emacs ()
   "Check that this Emacs can serve, as it must while no editor is running."
-  (neomacs-mcp-cli-identity nil neomacs-mcp-doctor--timeout)
-  (neomacs-mcp-doctor--report
-   'ok "%s is Emacs %s, and answers a call with --headless"
-   neomacs-mcp-cli-emacs emacs-version))
+  (let ((directory (make-temp-file "neomacs-mcp-" t)))
+    (unwind-protect
+        (progn (neomacs-mcp-start (expand-file-name "editor.sock" directory))
+               (neomacs-mcp-load)
+               (neomacs-mcp-stop))
+      (delete-directory directory t)))
+  (neomacs-mcp-doctor--report 'ok "%s is Emacs %s, and can serve"
+                              neomacs-mcp-cli-emacs emacs-version))
 
 (defun neomacs-mcp-doctor--lisp ()
   "Check the installed Lisp and the init file, which a package may replace."

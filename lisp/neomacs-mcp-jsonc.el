@@ -7,8 +7,8 @@
 ;; Adds and removes elements in a buffer of JSON by editing its text, so that
 ;; the rest keeps its layout, order, comments and spelling of numbers.
 ;;
-;; This uses json.el, because the native parser of Emacs 28 refuses "\u0000"
-;; and long integers, which clients do write.
+;; Atoms are read by json.el, because the native parser refuses things that
+;; clients do write: half a surrogate pair, and in Emacs 28 also "\u0000".
 
 ;;; Code:
 
@@ -45,6 +45,12 @@ OPEN is where the value itself begins."
     (signal 'json-error nil))
   (forward-char))
 
+(defun neomacs-mcp-jsonc--read-atom ()
+  "Read the string, number or keyword at point, as the native parser would."
+  (let ((json-false :false) (json-null :null))
+    ;; Emacs 28 also moves over the blanks after a keyword.
+    (prog1 (json-read) (skip-chars-backward " \t\r\n"))))
+
 (defun neomacs-mcp-jsonc--read-children (close)
   "Read the nodes of the container at point, up to the character CLOSE."
   (forward-char)
@@ -73,8 +79,7 @@ OPEN is where the value itself begins."
                            (puthash (neomacs-mcp-jsonc--key child)
                                     (neomacs-mcp-jsonc--value child) table))))
                   (?\[ (vconcat (mapcar #'neomacs-mcp-jsonc--value children)))
-                  ;; Emacs 28 also moves over the blanks after a keyword.
-                  (_ (prog1 (json-read) (skip-chars-backward " \t\r\n"))))))
+                  (_ (neomacs-mcp-jsonc--read-atom)))))
     (neomacs-mcp-jsonc--node :key key :start start :open open :end (point)
                              :value value :children children)))
 
@@ -94,18 +99,25 @@ OPEN is where the value itself begins."
   "Return non-nil if there is only white space in this buffer."
   (string-blank-p (buffer-string)))
 
+(defun neomacs-mcp-jsonc--read-natively ()
+  "Return the object in this buffer if the native parser takes it, or else nil."
+  (let ((value (ignore-errors (json-parse-string (buffer-string)))))
+    (and (hash-table-p value) value)))
+
 (defun neomacs-mcp-jsonc-read-file (file)
   "Return the object in FILE as a hash table; nil if FILE is missing or blank."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (unless (neomacs-mcp-jsonc--blank-p)
-      (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
-        (error (error "Cannot read %s: %s"
-                      file (error-message-string error)))))))
+      ;; The state of Claude Code, and an event of its hook, can be megabytes.
+      (or (neomacs-mcp-jsonc--read-natively)
+          (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
+            (error (error "Cannot read %s: %s" file (error-message-string error))))))))
 
-(defun neomacs-mcp-jsonc--trail (keys)
-  "Return the nodes on the way to the array at KEYS, innermost first.
-The last is the root.  The trail is short if a key is missing."
+(defun neomacs-mcp-jsonc--trail (keys &optional opener)
+  "Return the nodes on the way to the value at KEYS, innermost first.
+The last is the root.  The trail is short if a key is missing.  The value
+must start with the character OPENER, by default that of an array."
   (let ((trail (list (neomacs-mcp-jsonc--root))))
     (cl-loop for (key . deeper) on keys
              ;; Of two equal keys, the later one counts.
@@ -113,11 +125,11 @@ The last is the root.  The trail is short if a key is missing."
                                  :key #'neomacs-mcp-jsonc--key :test #'equal
                                  :from-end t)
              while node
-             unless (eql (char-after (neomacs-mcp-jsonc--open node))
-                         (if deeper ?\{ ?\[))
-             do (error "The value of %S on line %d is not an %s" key
+             for wanted = (if deeper ?\{ (or opener ?\[))
+             unless (eql (char-after (neomacs-mcp-jsonc--open node)) wanted)
+             do (error "The value of %S on line %d is not %s" key
                        (line-number-at-pos (neomacs-mcp-jsonc--open node))
-                       (if deeper "object" "array"))
+                       (pcase wanted (?\{ "an object") (?\[ "an array") (_ "a string")))
              do (push node trail))
     trail))
 
@@ -183,19 +195,32 @@ If INDENTATION is nil, keep it on one line."
       (when (length> trail (length keys))
         (append (neomacs-mcp-jsonc--value (car trail)) nil)))))
 
+(defun neomacs-mcp-jsonc--create (trail keys value)
+  "Put VALUE at KEYS, to which the TRAIL is short."
+  (let ((missing (nthcdr (1- (length trail)) keys)))
+    (dolist (key (reverse (cdr missing)))
+      (setq value (list (cons key value))))
+    (neomacs-mcp-jsonc--append (car trail) (car missing) value)))
+
 (defun neomacs-mcp-jsonc-add (keys value)
   "Append VALUE to the array at KEYS in this buffer, creating it if need be.
 VALUE is anything that `json-encode' takes."
   (when (neomacs-mcp-jsonc--blank-p)
     (erase-buffer)
     (insert "{}\n"))
-  (let* ((trail (neomacs-mcp-jsonc--trail keys))
-         (missing (nthcdr (1- (length trail)) keys)))
-    (when missing
-      (setq value (vector value))
-      (dolist (key (reverse (cdr missing)))
-        (setq value (list (cons key value)))))
-    (neomacs-mcp-jsonc--append (car trail) (car missing) value)))
+  (let ((trail (neomacs-mcp-jsonc--trail keys)))
+    (if (length> trail (length keys))
+        (neomacs-mcp-jsonc--append (car trail) nil value)
+      (neomacs-mcp-jsonc--create trail keys (vector value)))))
+
+(defun neomacs-mcp-jsonc-set (keys string)
+  "Make STRING the value at KEYS in this buffer, creating it if need be."
+  (let ((trail (neomacs-mcp-jsonc--trail keys ?\")))
+    (if (not (length> trail (length keys)))
+        (neomacs-mcp-jsonc--create trail keys string)
+      (goto-char (neomacs-mcp-jsonc--open (car trail)))
+      (delete-region (point) (neomacs-mcp-jsonc--end (car trail)))
+      (insert (json-encode string)))))
 
 (defun neomacs-mcp-jsonc-remove (keys predicate)
   "From the array at KEYS in this buffer, delete what satisfies PREDICATE.

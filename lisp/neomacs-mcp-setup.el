@@ -76,14 +76,6 @@
          (neomacs-mcp-clients-file client)
          (lambda () (neomacs-mcp-cli-run (cons program arguments))))))))
 
-(defun neomacs-mcp-setup--add (client environment)
-  "Have CLIENT launch this program, keeping the rest of the alist ENVIRONMENT."
-  (neomacs-mcp-setup--tell
-   client (neomacs-mcp-clients-add-arguments
-           client (seq-uniq (append (neomacs-mcp-clients-environment)
-                                    environment)
-                            (lambda (a b) (equal (car a) (car b)))))))
-
 (defun neomacs-mcp-setup--register (client wanted)
   "Give CLIENT a current entry for this program if WANTED, or else none."
   (let ((entry (neomacs-mcp-clients-entry client)))
@@ -91,14 +83,13 @@
            (neomacs-mcp-cli-say
             "Your own entry for neomacs in %s was left alone."
             (abbreviate-file-name (neomacs-mcp-clients-file client))))
-          ((and wanted (neomacs-mcp-clients-current-p entry)))
-          (t
-           ;; Claude Code does not replace an entry.
+          ((not wanted)
            (when entry
-             (neomacs-mcp-setup--tell
-              client (neomacs-mcp-clients-remove-arguments client)))
-           (when wanted
-             (neomacs-mcp-setup--add client (plist-get entry :env)))))))
+             (neomacs-mcp-setup--tell client (neomacs-mcp-clients-remove-arguments client))))
+          ((not entry)
+           (neomacs-mcp-setup--tell client (neomacs-mcp-clients-add-arguments client)))
+          ((not (neomacs-mcp-clients-current-p entry))
+           (neomacs-mcp-clients-renew client)))))
 
 (defun neomacs-mcp-setup--configure (client level)
   "Bring CLIENT to LEVEL: `all', `read-only', or nil to take everything back."

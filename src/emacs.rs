@@ -5,7 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::CommandExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -110,12 +110,23 @@ impl Emacs {
 
     /// The other end of this command line is `neomacs-mcp-cli-main`.
     fn subcommand(&self, lisp: &Path, name: &str, arguments: &[OsString]) -> Result<Command> {
-        let relay = env::current_exe().context("cannot find this program's own path")?;
+        let relay = this_program().context("cannot find this program's own path")?;
         let mut command = self.batch(lisp);
         command.args(["-l", "neomacs-mcp-cli", "-f", "neomacs-mcp-cli-main", "--"]);
         command.arg(relay).arg(&self.0).arg(name).args(arguments);
         Ok(command)
     }
+}
+
+/// The path by which this program was run, since a link outlasts upgrades and its target may not.
+fn this_program() -> io::Result<PathBuf> {
+    let real = env::current_exe()?.canonicalize()?;
+    let invoked = env::args_os().next();
+    Ok(invoked
+        .and_then(|name| find_program(name.as_ref()))
+        .filter(|path| !path.components().any(|part| part == Component::ParentDir))
+        .filter(|path| path.canonicalize().is_ok_and(|target| target == real))
+        .unwrap_or(real))
 }
 
 /// Looks a program up as a shell does. Links stay unresolved, since they outlast upgrades.

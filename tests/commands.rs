@@ -4,6 +4,7 @@ mod common;
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 
 use common::*;
@@ -95,6 +96,16 @@ fn doctor_names_a_missing_editor_and_an_older_one() {
         &well.stdout,
         &format!("is version {}\n", env!("CARGO_PKG_VERSION")),
     );
+}
+
+#[test]
+fn setup_names_the_link_by_which_it_was_run() {
+    let home = Home::new();
+    let link = home.join("neomacs-mcp");
+    symlink(env!("CARGO_BIN_EXE_neomacs-mcp"), &link).unwrap();
+    let mut setup = home.command(&link);
+    setup.env("EMACS", emacs()).args(["setup", "--dry-run"]);
+    assert_has(&run(&mut setup).stdout, &format!(r#""command":{link:?}"#));
 }
 
 #[test]

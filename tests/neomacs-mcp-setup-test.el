@@ -149,24 +149,50 @@ codex|mcp|remove|neomacs|\n"))))
 
 (ert-deftest neomacs-mcp-setup-test-renews-an-entry-and-keeps-the-rest ()
   (neomacs-mcp-setup-test--at-home
-    (neomacs-mcp-setup-test--client "pi"
-                                    "printf '{\\n}\\n' >.pi/agent/mcp.json")
-    (neomacs-mcp-setup-test--write
-     ".pi/agent/mcp.json"
-     (concat "\ufeff" (neomacs-mcp-setup-test--entry
-                       :command "/gone" :env '(:EMACS "/old" :MINE "1"))
-             "\r\n"))
-    (should (string-search
-             "needs /gone, which is gone; run `neomacs-mcp setup --client pi'"
-             (let ((text-quoting-style 'grave))
-               (neomacs-mcp-setup-test--output 1 #'neomacs-mcp-doctor))))
+    (pcase-dolist (`(,client ,file ,before ,after)
+                   '(("pi" ".pi/agent/mcp.json" "\ufeff{\"mcpServers\": {\"neomacs\": {\r
+  \"command\": %S,\r\n  \"enabled\": false,\r\n  \"env\": {\"EMACS\": %S, \"MINE\": \"1\"}}}}")
+                     ("gemini" ".gemini/settings.json"
+                      "{\"mcpServers\":{\"neomacs\":{\"command\":%S,/* Mine */\"args\":null}}}"
+                      "{\"mcpServers\":{\"neomacs\":{\"command\":%S,/* Mine */\"args\":null,\
+\"env\":{\"EMACS\":%S}}}}")
+                     ("codex" ".codex/config.toml" "[mcp_servers.\"neomacs\"]\r
+command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
+[mcp_servers.neomacs.env]\r\nEMACS = %S\r\n[mcp_servers.neomacs.tools.a]\r\nb = 1\r\n")
+                     ("codex" ".codex/config.toml" "[mcp_servers.neomacs]\ncommand='%s'\n"
+                      "[mcp_servers.neomacs]\ncommand=%S\n
+[mcp_servers.neomacs.env]\nEMACS = %S\n")))
+      (neomacs-mcp-setup-test--write file (format before "/gone" "/old"))
+      (should (string-search
+               (format "needs /gone, which is gone; run `neomacs-mcp setup --client %s'" client)
+               (let ((text-quoting-style 'grave))
+                 (neomacs-mcp-setup-test--output 1 #'neomacs-mcp-doctor--check
+                                                 #'neomacs-mcp-doctor--client
+                                                 (neomacs-mcp-setup--client client)))))
+      (neomacs-mcp-setup-test--run 0 "--client" client)
+      (should (equal (neomacs-mcp-setup-test--read file)
+                     (format (or after before)
+                             neomacs-mcp-cli-program neomacs-mcp-cli-emacs))))))
+
+(ert-deftest neomacs-mcp-setup-test-leaves-toml-in-a-form-of-the-user ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--client "codex")
+    (dolist (text '("[mcp_servers]\nneomacs = { command = \"ssh\" }\n"
+                    "mcp_servers.neomacs.command = \"ssh\"\n"
+                    "[mcp_servers.neomacs]\ncommand = \"x\"\nenv = { MINE = \"1\" }\n"
+                    "[mcp_servers.neomacs]\ncommand = \"x\"\nenv.MINE = \"1\"\n"
+                    "[ mcp_servers . 'neomacs' ]\ncommand = \"ssh\"\nargs = [\n  \"desk\",\n]\n"))
+      (neomacs-mcp-setup-test--write ".codex/config.toml" text)
+      (should (string-search "Your own entry" (neomacs-mcp-setup-test--run 0)))
+      (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml") text))
+      (should-not (file-exists-p "log")))))
+
+(ert-deftest neomacs-mcp-setup-test-gives-a-file-back-the-form-that-a-client-took ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-setup-test--client "pi" "printf '{\\n}\\n' >.pi/agent/mcp.json")
+    (neomacs-mcp-setup-test--write ".pi/agent/mcp.json" "\ufeff{}\r\n")
     (neomacs-mcp-setup-test--run 0)
-    (should (string-search
-             (format "remove|neomacs|\npi|mcp|add|neomacs|--env|EMACS=%s|%s"
-                     neomacs-mcp-cli-emacs "--env|MINE=1|--|")
-             (neomacs-mcp-setup-test--read "log")))
-    (should (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json")
-                   "\ufeff{\r\n}\r\n"))))
+    (should (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json") "\ufeff{\r\n}\r\n"))))
 
 (ert-deftest neomacs-mcp-setup-test-allows-the-rest-only-on-request ()
   (neomacs-mcp-setup-test--at-home
@@ -176,23 +202,23 @@ codex|mcp|remove|neomacs|\n"))))
       (should-not (seq-intersection
                    rules '("mcp__neomacs" "mcp__neomacs__neomacs_eval"))))
     (neomacs-mcp-setup-test--write
-     ".codex/config.toml" "[mcp_servers.neomacs]\ncommand = \"x\"\n[other]\n")
+     ".codex/config.toml" "[mcp_servers.neomacs]\nurl = \"x\"\n[other]\n")
     (dotimes (_ 2)
       (neomacs-mcp-setup-test--run 0 "--client" "claude,codex" "--allow-all"))
     (let ((rules (neomacs-mcp-setup-test--settings "permissions" "allow")))
       (should (= (cl-count "mcp__neomacs" rules :test #'equal) 1)))
     (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml")
                    "[mcp_servers.neomacs]
-default_tools_approval_mode = \"approve\"\ncommand = \"x\"\n[other]\n"))))
+default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
 
 (ert-deftest neomacs-mcp-setup-test-the-hook-runs-the-program-as-it-is-named ()
   (neomacs-mcp-setup-test--at-home
     (neomacs-mcp-setup-test--run 0 "--client" "claude")
     (neomacs-mcp-setup-test--client "x" "echo \"$EMACS\" >>log")
-    (setq neomacs-mcp-cli-program (expand-file-name "it's $a `b`/neomacs-mcp"))
+    (setq neomacs-mcp-cli-program (expand-file-name "it's $a `b`/neomacs-mcp-2"))
     (make-directory (file-name-directory neomacs-mcp-cli-program))
     (rename-file "bin/x" neomacs-mcp-cli-program)
-    (neomacs-mcp-setup-test--run 0 "--client" "claude")
+    (dotimes (_ 2) (neomacs-mcp-setup-test--run 0 "--client" "claude"))
     (pcase-exhaustive (neomacs-mcp-setup-test--settings "hooks" "PostToolUse")
       (`[,group]
        (call-process "/bin/sh" nil nil nil "-c"
