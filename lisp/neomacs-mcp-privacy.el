@@ -57,6 +57,15 @@ They also match the names of private variables and buffers."
     password-data auth-source-netrc-cache url-cookie-storage url-cookie-secure-storage)
   "Variables that hold secrets although their names do not say so.")
 
+(defconst neomacs-mcp-privacy--typing-regexp
+  (rx bos (or "last-kbd-macro" "kmacro-ring" "register-alist" "evil-last-insertion"
+              "evil-last-small-deletion" "evil-last-repeat" "evil-last-paste"
+              "evil-insert-repeat-info" "evil-replace-alist"
+              (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
+      eos)
+  "Regexp for the variables that record what was typed or cut in any buffer.
+They are private, but their text is too ordinary to redact elsewhere.")
+
 (defun neomacs-mcp-privacy--user-match-p (name)
   "Return non-nil if one of `neomacs-mcp-private-regexps' matches NAME."
   (when-let* ((regexps (default-value 'neomacs-mcp-private-regexps)))
@@ -73,8 +82,8 @@ They also match the names of private variables and buffers."
              (not (string-match-p neomacs-mcp-privacy--harmless-name-regexp lower)))
         (neomacs-mcp-privacy--user-match-p name))))
 
-(defun neomacs-mcp-private-variable-p (symbol &optional value)
-  "Return non-nil if the value of the variable SYMBOL is private.
+(defun neomacs-mcp-privacy--secret-variable-p (symbol value)
+  "Return non-nil if the variable SYMBOL is for secrets.
 Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
   (let* ((variable (indirect-variable symbol))
          (name (symbol-name variable)))
@@ -84,6 +93,12 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
         (and (not (eq variable symbol)) (neomacs-mcp-secret-name-p (symbol-name symbol)))
         (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)
              (not (string-search " " value))))))
+
+(defun neomacs-mcp-private-variable-p (symbol &optional value)
+  "Return non-nil if the variable SYMBOL, which has VALUE, is private."
+  (or (neomacs-mcp-privacy--secret-variable-p symbol value)
+      (string-match-p neomacs-mcp-privacy--typing-regexp
+                      (symbol-name (indirect-variable symbol)))))
 
 (defun neomacs-mcp-print-variable (symbol value bytes)
   "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
@@ -210,7 +225,7 @@ Ask the user for what you need from it." name))
     (mapatoms (lambda (symbol)
                 (when (and (boundp symbol)
                            (pcase (gethash symbol judged 'new)
-                             ('new (puthash symbol (neomacs-mcp-private-variable-p
+                             ('new (puthash symbol (neomacs-mcp-privacy--secret-variable-p
                                                     symbol "0123456789abcdef")
                                             judged))
                              (verdict verdict)))
@@ -236,7 +251,7 @@ A new symbol or regexp brings a new search at once."
   (let ((secrets nil))
     (dolist (symbol (neomacs-mcp-privacy--suspects))
       (let ((value (and (boundp symbol) (symbol-value symbol))))
-        (when (and (stringp value) (neomacs-mcp-private-variable-p symbol value))
+        (when (and (stringp value) (neomacs-mcp-privacy--secret-variable-p symbol value))
           (push value secrets))))
     (dolist (entry (delete-dups (append process-environment initial-environment
                                         (default-toplevel-value 'process-environment) nil)))

@@ -86,8 +86,11 @@
 
 (ert-deftest neomacs-mcp-privacy-variables ()
   (dolist (variable '(my-api-key erc-password forge-token-alist kill-ring db-pass
-                                 process-environment url-http-proxy-basic-auth-storage))
+                                 process-environment url-http-proxy-basic-auth-storage
+                                 last-kbd-macro evil-last-insertion evil-repeat-ring))
     (should (equal (neomacs-mcp-print-variable variable '("hunter2") 99) "[redacted]")))
+  (let ((last-kbd-macro "ordinary"))
+    (should (equal (neomacs-mcp-redact "ordinary") "ordinary")))
   (should (neomacs-mcp-private-variable-p 'weather-key "0123456789abcdef"))
   (pcase-dolist (`(,variable ,value)
                  '((comint-password-prompt-regexp "Pass") (leader-key "C-c C-x C-a C-b C-d")
