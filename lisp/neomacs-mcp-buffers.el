@@ -129,18 +129,27 @@ it writable." (neomacs-mcp-buffer-label))))
   (when (neomacs-mcp-private-buffer-p buffer)
     (neomacs-mcp-refuse-private (buffer-name buffer))))
 
+(defun neomacs-mcp-check-access (file)
+  "Fail the call if the absolute FILE is private, or out of its tool's reach."
+  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
+        ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
+         (neomacs-mcp-fail "No buffer has that name, and %s is not in the project of an \
+open buffer.  If it is a file, %s; neomacs_buffer_list gives the buffers."
+                           file (if (default-value 'neomacs-mcp-full-access)
+                                    "open it first (neomacs_buffer_manage)"
+                                  "ask the user to open it first")))))
+
 (defun neomacs-mcp-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
-  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
-        ((and (not (file-remote-p file)) (file-directory-p file))
-         (neomacs-mcp-fail "%s is a directory.  Name a regular file." file))
-        ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
-         (neomacs-mcp-fail "No buffer has that name, and %s is not in the project \
-of an open buffer.  If it is a file, open it first (neomacs_buffer_manage); \
-neomacs_buffer_list gives the buffers." file))
-        ((not (file-exists-p file))
+  (when (and (not (file-remote-p file)) (file-directory-p file))
+    (neomacs-mcp-fail "%s is a directory.  Name a regular file." file))
+  (neomacs-mcp-check-access file)
+  (cond ((not (file-exists-p file))
          (neomacs-mcp-fail "No buffer has that name, and there is no file %s.  \
-neomacs_buffer_list gives the buffers; neomacs_buffer_manage can create one." file))
+neomacs_buffer_list gives the buffers%s."
+                           file (if (default-value 'neomacs-mcp-full-access)
+                                    "; neomacs_buffer_manage can create one"
+                                  "")))
         ((not (and (file-regular-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
         (t (neomacs-mcp-check-file-size file))))

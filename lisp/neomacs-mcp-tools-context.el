@@ -213,6 +213,8 @@ PRIVATE says whether it is."
       (goto-char (window-point window))
       (string-join
        (delq nil `(,(concat "instance: " neomacs-mcp-instance)
+                   ,(unless (default-value 'neomacs-mcp-full-access)
+                      "access: read-only tools only")
                    ,@(neomacs-mcp-tools-context--buffer-lines window private)
                    ,(neomacs-mcp-tools-context--recursion)
                    ,(neomacs-mcp-tools-context--prompt private)

@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
+(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (defun neomacs-mcp-tools-read--row (private-file-p)
@@ -135,16 +136,31 @@ and has at most COUNT lines."
       beginning end (cond ((> beginning from) 'before) ((< end to) 'after)) line)
      beginning end)))
 
+(defun neomacs-mcp-tools-read--listing (name)
+  "Return the entries of the local directory NAME, or nil if NAME is none."
+  (when-let* (((and name (not (get-buffer name))))
+              (file (neomacs-mcp-file-name name))
+              ((and (not (file-remote-p file)) (file-directory-p file)))
+              (directory (file-name-as-directory file)))
+    (neomacs-mcp-check-access directory)
+    (mapconcat #'neomacs-mcp-one-line
+               (cons (concat directory " is a directory:")
+                     (sort (seq-difference (file-name-all-completions "" directory) '("./" "../"))
+                           #'string<))
+               "\n")))
+
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only)
   "Read a buffer or file, unsaved text included: a header line (name, range, \
-tick), then the text as it is. Also reads *Messages*, terminals and cut results."
+tick), then the text as it is. Also reads *Messages*, terminals, directories and \
+cut results."
   ((buffer string "Buffer name or path; default: the user's current one")
    (line integer "First line" :minimum 1)
    (count integer "Lines" :minimum 1)
    (start integer "Character position, instead of line" :minimum 1)
    (tail integer "Last N lines" :minimum 1))
-  (neomacs-mcp-with-text buffer
-    (neomacs-mcp-content (neomacs-mcp-read-text line count start tail))))
+  (or (neomacs-mcp-tools-read--listing buffer)
+      (neomacs-mcp-with-text buffer
+        (neomacs-mcp-content (neomacs-mcp-read-text line count start tail)))))
 
 (provide 'neomacs-mcp-tools-read)
 ;;; neomacs-mcp-tools-read.el ends here

@@ -26,7 +26,7 @@
                           "~/link/new.txt"))
         (should (equal (cons name (neomacs-mcp-test-read name)) (cons name "unsaved")))))
     (pcase-dolist (`(,name ,expected) '(("" "cannot be") ("a\0b" "cannot be")
-                                        ("missing" "no file") ("~/p/src" "regular")))
+                                        ("missing" "no file")))
       (neomacs-mcp-buffers-test--unread name expected))))
 
 (ert-deftest neomacs-mcp-buffers-see-through-indirect-buffers ()
