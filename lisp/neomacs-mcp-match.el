@@ -14,11 +14,19 @@
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
+(defconst neomacs-mcp-dialect-hint
+  "In an Emacs regexp, groups are \\( \\), choice is \\|, and a digit is [0-9]."
+  "What to tell an agent that seems to have written another dialect.")
+
 (defconst neomacs-mcp-match--compared-chars 400
   "How much of a missing text is compared with the candidates for it.")
 
 (defconst neomacs-mcp-match--shown-chars 2000
   "How much of the nearest match is shown.")
+
+(defun neomacs-mcp-foreign-digit-p (regexp)
+  "Return non-nil if REGEXP has \\d, which Emacs would take for the letter."
+  (string-search "\\d" (string-replace "\\\\" "" regexp)))
 
 (defun neomacs-mcp-matches (old new regexp overlapping beginning end limit)
   "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).

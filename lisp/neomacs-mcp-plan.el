@@ -52,6 +52,8 @@
                        ((and end-line (< end-line (if old line (1- line))))
                         "end_line is before line.")
                        ((and (or all regexp) (not old)) "all and regexp need old.")
+                       ((and regexp (neomacs-mcp-foreign-digit-p old))
+                        (concat "old has \\d.  " neomacs-mcp-dialect-hint))
                        ((and line (not old) (not expected-tick))
                         "an edit by line needs old, or expected_tick from a read."))))
       (neomacs-mcp-plan--fail edit "%s" fault))
@@ -157,8 +159,7 @@ and new may use \\1, \\& and \\\\." (error-message-string err))))))
 Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere))
       (neomacs-mcp-plan--fail
        edit "old was not found; case and white space count.  %s"
-       (cond ((plist-get edit :regexp)
-              "In an Emacs regexp, groups are \\( \\), choice is \\|, and a digit is [0-9].")
+       (cond ((plist-get edit :regexp) neomacs-mcp-dialect-hint)
              ((neomacs-mcp-nearest-match (plist-get edit :old)))
              (t "Read the text again."))))))
 

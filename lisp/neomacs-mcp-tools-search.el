@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-match)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
@@ -253,8 +254,7 @@ NAMES are the files that may match, from ROOT."
                (format "[Cut after %d matching lines. Raise limit, or narrow the search.]"
                        limit))
               ((and (zerop count) (neomacs-mcp-tools-search--foreign-p search))
-               "No match. In an Emacs regexp, groups are \\( \\), choice is \\|, and a \
-digit is [0-9].")
+               (concat "No match. " neomacs-mcp-dialect-hint))
               ((zerop count) "No match.")
               (t (format "%d matching line%s." count (if (= count 1) "" "s")))))
      "\n")))
@@ -321,6 +321,8 @@ Make the buffer current, since its variables may say what to ignore."
   "Return the regexp for PATTERN, which is one if REGEXP, or fail the call."
   (when (or (equal pattern "") (> (length pattern) 1000) (string-search "\n" pattern))
     (neomacs-mcp-fail "The pattern must be one line of 1 to 1000 characters."))
+  (when (and regexp (neomacs-mcp-foreign-digit-p pattern))
+    (neomacs-mcp-fail "The pattern has \\d.  %s" neomacs-mcp-dialect-hint))
   (neomacs-mcp-tools-search--valid
    (if regexp pattern (regexp-quote pattern))
    "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."))
@@ -336,7 +338,7 @@ given, else the project."
    (limit integer :minimum 1 :absent 100))
   (let ((search (neomacs-mcp-tools-search--make-state
                  :regexp (neomacs-mcp-tools-search--check pattern regexp)
-                 :foreign-p (and regexp (string-match-p "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\[ds]" pattern))
+                 :foreign-p (and regexp (string-match-p "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\s" pattern))
                  :ignore-case ignore-case :context context :limit limit
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-tools-search--glob-regexp glob))))

@@ -178,6 +178,7 @@
     (pcase-dolist (`(,arguments ,error)
                    '(((:pattern "") "one line") ((:pattern "a\nb") "one line")
                      ((:pattern "\\(" :regexp t) "no Emacs regexp")
+                     ((:pattern "\\d+" :regexp t) "a digit is [0-9]")
                      ((:pattern "a" :scope "project") "in no open, local project")))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'search arguments)
                                error))))

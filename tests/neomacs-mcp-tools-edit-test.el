@@ -69,6 +69,8 @@
                        ("Emacs regexp" (:old "\\(" :new "" :regexp t))
                        ("Emacs regexp" (:old "xxx" :new "\\q" :regexp t))
                        ("groups are" (:old "(x|y)+" :new "" :regexp t))
+                       ("a digit is" (:old "\\d" :new "" :regexp t))
+                       ("not found" (:old "\\\\d" :new "" :regexp t))
                        ("new" (:old "xxx"))))
         (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-edit-error "b" edits) expected))
       (should (= (neomacs-mcp-test-tick "b") tick)))
