@@ -110,6 +110,16 @@ Then put the person's point, mark and state of Evil back."
                 (set-window-point window point))
               (funcall resume-evil))))))))
 
+(defun neomacs-mcp-tools-command--spare-window (function)
+  "Call FUNCTION, and put the layout back if it takes the person's window."
+  (let* ((window (neomacs-mcp-current-window))
+         (buffer (window-buffer window))
+         (layout (current-window-configuration (window-frame window))))
+    (unwind-protect (funcall function)
+      (unless (or (eq (window-buffer window) buffer) (not (buffer-live-p buffer)))
+        (set-window-configuration layout)
+        (message "The command took the user's window; the layout was put back.")))))
+
 ;;;; The whole
 
 (defun neomacs-mcp-tools-command--state (buffer shown)
@@ -147,14 +157,14 @@ Return the report of the change, and of where it has left off."
          (work (lambda ()
                  (let ((shown (mapcar #'window-buffer (window-list))))
                    (dotimes (_ count) (funcall run))
-                   (setq state (neomacs-mcp-tools-command--state buffer shown)))))
-         (placed (if (car range)
-                     (apply-partially #'neomacs-mcp-tools-command--call-at
-                                      (car range) (cadr range) work)
-                   work))
-         (change (neomacs-mcp-tools-command--change
-                  buffer (lambda () (neomacs-mcp-call-as-typist buffer placed)))))
-    (concat (neomacs-mcp-change-report change) state)))
+                   (setq state (neomacs-mcp-tools-command--state buffer shown))))))
+    (when (car range)
+      (setq work (apply-partially #'neomacs-mcp-tools-command--call-at
+                                  (car range) (cadr range) work)))
+    (setq work (apply-partially #'neomacs-mcp-call-as-typist buffer work))
+    (when (or (car range) (not (eq buffer (neomacs-mcp-current-buffer))))
+      (setq work (apply-partially #'neomacs-mcp-tools-command--spare-window work)))
+    (concat (neomacs-mcp-change-report (neomacs-mcp-tools-command--change buffer work)) state)))
 
 (neomacs-mcp-define-tool "neomacs_command" (destructive open-world)
   "Run a command, keys or a macro: at line (region through end_line), or else \

@@ -247,6 +247,17 @@
       (neomacs-mcp-test-type "u")
       (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents "work") text)))))
 
+(ert-deftest neomacs-mcp-command-elsewhere-leaves-the-persons-window ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-command-test--fill "")
+    (neomacs-mcp-test-person '(set-window-buffer (split-window) "work"))
+    (dolist (keys '("C-x 4 b other RET" "C-x 1"))
+      (neomacs-mcp-test-expect (neomacs-mcp-command-test--run :keys keys) "put back")
+      (should (equal (neomacs-mcp-test-person
+                      '(mapcar (lambda (window) (buffer-name (window-buffer window)))
+                               (window-list)))
+                     '("*scratch*" "work"))))))
+
 (ert-deftest neomacs-mcp-command-has-kills-and-repeats-of-its-own ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-use-evil)
