@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; The command `neomacs-mcp-log'.  Of a call it keeps neither the arguments nor
-;; the result, so it holds no secret and its size is fixed.  Of a change it
+;; The command `neomacs-mcp-log'.  Of a call it keeps only the argument `buffer',
+;; and no result, so it holds no secret and its size is fixed.  Of a change it
 ;; keeps the id and the names of the buffers.
 
 ;;; Code:
@@ -25,7 +25,7 @@
   "The name of the buffer of the log.")
 
 (cl-defstruct (neomacs-mcp-ui-log--entry
-               (:constructor neomacs-mcp-ui-log--make-entry (client tool start))
+               (:constructor neomacs-mcp-ui-log--make-entry (client tool start places))
                (:copier nil))
   "One call, or one more change of the call before it."
   client tool start end outcome change places
@@ -54,9 +54,12 @@
 
 (defun neomacs-mcp-ui-log--open-entry (request tool)
   "Add an entry for REQUEST, which calls TOOL, and return it."
-  (let ((entry (neomacs-mcp-ui-log--make-entry
-                (neomacs-mcp-client-name (neomacs-mcp-request-client request))
-                (neomacs-mcp-tool-name tool) (float-time))))
+  (let* ((arguments (gethash "arguments" (neomacs-mcp-request-params request)))
+         (buffer (and (hash-table-p arguments) (gethash "buffer" arguments)))
+         (entry (neomacs-mcp-ui-log--make-entry
+                 (neomacs-mcp-client-name (neomacs-mcp-request-client request))
+                 (neomacs-mcp-tool-name tool) (float-time)
+                 (if (stringp buffer) (neomacs-mcp-shorten buffer 200) ""))))
     (ring-insert neomacs-mcp-ui-log--entries entry)
     (push (cons request entry) neomacs-mcp-ui-log--open)
     (neomacs-mcp-ui-log--redraw-soon)
@@ -107,7 +110,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
           (t 'forgotten))))
 
 (defun neomacs-mcp-ui-log--describe-change (entry)
-  "Return what the table says of the change of ENTRY."
+  "Return what the table says of the change of ENTRY, or else of its buffer."
   (if-let* ((id (neomacs-mcp-ui-log--entry-change entry))
             (text (concat id " " (neomacs-mcp-one-line
                                   (neomacs-mcp-ui-log--entry-places entry)))))
@@ -116,7 +119,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
         ('undone (propertize (concat text " (undone)") 'face 'shadow))
         (_ (list text 'action #'neomacs-mcp-ui-log--push
                  'follow-link t 'help-echo "mouse-1: Show the diff")))
-    ""))
+    (neomacs-mcp-one-line (neomacs-mcp-ui-log--entry-places entry))))
 
 (defun neomacs-mcp-ui-log--row (entry)
   "Return the element of `tabulated-list-entries' for ENTRY."
@@ -237,7 +240,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   :group 'neomacs-mcp
   (setq tabulated-list-format [("Time" 8) ("Client" 12) ("Tool" 13)
                                ("Took" 6 nil :right-align t :pad-right 2)
-                               ("Outcome" 9) ("Change" 0)]
+                               ("Outcome" 9) ("Change or buffer" 0)]
         tabulated-list-entries #'neomacs-mcp-ui-log--rows)
   (add-hook 'window-buffer-change-functions #'neomacs-mcp-ui-log--redraw nil t)
   (tabulated-list-init-header))

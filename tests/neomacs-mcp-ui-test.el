@@ -126,7 +126,7 @@
     (should (equal (neomacs-mcp-ui-test--text "a.txt") "zero\none\ntwo\n"))
     (neomacs-mcp-test-call-error 'buffer_read :buffer "missing")
     (neomacs-mcp-test-await-screen "buffer_read")
-    (neomacs-mcp-test-await-screen "error")
+    (neomacs-mcp-test-await-screen "error     missing")
     ;; The new row has not moved point off its call.
     (neomacs-mcp-test-type "u")
     (neomacs-mcp-test-await-screen "c1 is undone already")))
