@@ -10,12 +10,10 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'cl-lib)
@@ -36,6 +34,7 @@
 (declare-function ert-test-result-with-condition-backtrace "ert" t t)
 (declare-function ert-test-result-with-condition-condition "ert" t t)
 (declare-function ert-test-result-with-condition-infos "ert" t t)
+(declare-function neomacs-mcp-reload "neomacs-mcp-reload")
 
 (defconst neomacs-mcp-tools-ert--budget 45
   "Seconds after which no further test starts, so that the client still waits.")
@@ -73,33 +72,15 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 (or ...) and (not ...)."))))))
 
 (defun neomacs-mcp-tools-ert--load (name)
-  "Load the file NAME, unsaved text included, and return the tests that it defines."
-  (let* ((file (neomacs-mcp-file-name name))
-         (buffer (neomacs-mcp-find-buffer name))
-         (directory (file-name-directory (or (and buffer (buffer-file-name buffer)) file)))
-         (root (or (neomacs-mcp-project-root directory) (expand-file-name ".." directory)))
-         (known (make-hash-table :test #'eq)))
+  "Load the file NAME.  Return a cons of its tests and the reloaded libraries."
+  (require 'neomacs-mcp-reload)
+  (let ((known (make-hash-table :test #'eq)))
     (dolist (test (ert-select-tests t t))
       (puthash test t known))
-    (let ((load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
-          (noninteractive nil))         ; In batch, ERT refuses to redefine a test.
-      (if buffer
-          (with-current-buffer (neomacs-mcp-visit buffer)
-            (let ((load-file-name buffer-file-name))
-              (neomacs-mcp-widened (eval-buffer))))
-        (neomacs-mcp-check-file file)
-        (load file nil t t)))
-    (seq-remove (lambda (test) (gethash test known)) (ert-select-tests t t))))
-
-(defun neomacs-mcp-tools-ert--select (selector file)
-  "Return the tests for the text SELECTOR, after loading FILE unless it is nil."
-  (let ((loaded (and file (neomacs-mcp-tools-ert--load file))))
-    (or (if (and loaded (not selector))
-            loaded
-          (and (or selector (not file))
-               (ert-select-tests (neomacs-mcp-tools-ert--selector selector) t)))
-        (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests as load, \
-or another selector."))))
+    (let ((reloaded (let ((noninteractive nil)) ; In batch, ERT refuses to redefine a test.
+                      (neomacs-mcp-reload name))))
+      (cons (seq-remove (lambda (test) (gethash test known)) (ert-select-tests t t))
+            reloaded))))
 
 ;;;; Running a test
 
@@ -162,8 +143,9 @@ or another selector."))))
 
 ;;;; Running them all
 
-(defun neomacs-mcp-tools-ert--report (outcomes left)
-  "Return the report of OUTCOMES, last first, with the tests LEFT not run."
+(defun neomacs-mcp-tools-ert--report (outcomes left reloaded)
+  "Return the report of OUTCOMES, last first, with the tests LEFT not run.
+The files RELOADED were loaded again for them."
   (let ((failures (reverse (seq-filter #'stringp outcomes)))
         (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
     (neomacs-mcp-redact
@@ -174,20 +156,22 @@ or another selector."))))
                      (funcall count 'known) (funcall count 'skipped))
              (when left
                (format "\n%d were not run, from %s on.  Select them in another call."
-                       (length left) (ert-test-name (car left)))))
+                       (length left) (ert-test-name (car left))))
+             (when reloaded
+               (concat "\nChanged, and so loaded again: " (string-join reloaded ", "))))
             failures)
       "\n\n"))))
 
-(defun neomacs-mcp-tools-ert--run (tests give-up)
-  "Run TESTS, one a turn until the time GIVE-UP, and then report."
+(defun neomacs-mcp-tools-ert--run (tests give-up reloaded)
+  "Run TESTS, one a turn until the time GIVE-UP.  Report on them and on RELOADED."
   (let ((directory default-directory) (outcomes nil))
     (neomacs-mcp-add-to-failure
      (lambda ()
        (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
-               (neomacs-mcp-tools-ert--report outcomes (cdr tests)))))
+               (neomacs-mcp-tools-ert--report outcomes (cdr tests) reloaded))))
     (named-let go-on ((count 0))
       (if (or (not tests) (> (float-time) give-up))
-          (neomacs-mcp-tools-ert--report outcomes tests)
+          (neomacs-mcp-tools-ert--report outcomes tests reloaded)
         (neomacs-mcp-resume
          (neomacs-mcp-defer)
          (lambda ()
@@ -205,8 +189,15 @@ condition and backtrace."
    (timeout number "Seconds for each test"))
   (ignore timeout)
   (require 'ert)
-  (let ((give-up (+ (float-time) neomacs-mcp-tools-ert--budget)))
-    (neomacs-mcp-tools-ert--run (neomacs-mcp-tools-ert--select selector load) give-up)))
+  (pcase-let ((give-up (+ (float-time) neomacs-mcp-tools-ert--budget))
+              (`(,loaded . ,reloaded) (and load (neomacs-mcp-tools-ert--load load))))
+    (neomacs-mcp-tools-ert--run
+     (or (if (and load (not selector))
+             loaded
+           (ert-select-tests (neomacs-mcp-tools-ert--selector selector) t))
+         (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests as load, \
+or another selector."))
+     give-up reloaded)))
 
 (provide 'neomacs-mcp-tools-ert)
 ;;; neomacs-mcp-tools-ert.el ends here

@@ -1,0 +1,98 @@
+;;; neomacs-mcp-reload.el --- Load a file with its project's latest code  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; `require' loads a library once, so after an edit its tests would run the old
+;; code.  Here a file is loaded along with those libraries of its project that
+;; it requires and that have changed, unsaved text included.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-reach)
+(require 'seq)
+(require 'subr-x)
+
+(defvar neomacs-mcp-reload--loaded (make-hash-table :test #'equal)
+  "For each file, the `neomacs-mcp-reload--version' that was loaded, if known.")
+
+(defun neomacs-mcp-reload--file-time (file)
+  "Return when FILE was last written, in seconds."
+  (float-time (file-attribute-modification-time (file-attributes (file-truename file)))))
+
+(defun neomacs-mcp-reload--version (file)
+  "Return a digest of the unsaved text of FILE, or else the time of the file."
+  (let ((buffer (neomacs-mcp-file-buffer file)))
+    (if (and buffer (buffer-modified-p buffer))
+        (buffer-hash buffer)
+      (neomacs-mcp-reload--file-time file))))
+
+(defun neomacs-mcp-reload--changed-p (file)
+  "Return non-nil if FILE may have changed since it was loaded."
+  (let ((version (neomacs-mcp-reload--version file)))
+    (if-let* ((loaded (gethash file neomacs-mcp-reload--loaded)))
+        (not (equal version loaded))
+      (or (stringp version) (> version (float-time before-init-time))))))
+
+(defun neomacs-mcp-reload--libraries (file root)
+  "Return the sources below ROOT that FILE has required, each after its own."
+  (let ((seen nil) (sources nil))
+    (named-let visit ((loaded file))
+      (dolist (entry (cdr (assoc loaded load-history)))
+        (when-let* (((eq (car-safe entry) 'require))
+                    ((not (member entry seen)))
+                    (source (neomacs-mcp-source-file (cdar (push entry seen)) 'provide))
+                    ((and (not (file-remote-p source)) (file-regular-p source)
+                          (file-in-directory-p source root))))
+          (visit (symbol-file (cdr entry) 'provide))
+          (push source sources))))
+    (nreverse sources)))
+
+(defun neomacs-mcp-reload--load (name)
+  "Load the buffer or file NAME, unsaved text included."
+  (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+      (with-current-buffer (neomacs-mcp-visit buffer)
+        (let ((load-file-name buffer-file-name))
+          (neomacs-mcp-widened (eval-buffer))))
+    (let ((file (neomacs-mcp-file-name name)))
+      (neomacs-mcp-check-file file)
+      (load file nil t t))))
+
+(defun neomacs-mcp-reload--refresh (file root)
+  "Load the changed libraries below ROOT that FILE has required, and return them."
+  (mapc (lambda (source)
+          (neomacs-mcp-reload--load source)
+          (puthash source (neomacs-mcp-reload--version source) neomacs-mcp-reload--loaded))
+        (seq-filter #'neomacs-mcp-reload--changed-p (neomacs-mcp-reload--libraries file root))))
+
+(defun neomacs-mcp-reload--note (file)
+  "Remember that FILE has just been loaded from disk."
+  (let ((source (string-remove-suffix "c" file)))
+    (when (file-regular-p source)
+      (puthash source (neomacs-mcp-reload--file-time source) neomacs-mcp-reload--loaded))))
+
+(defun neomacs-mcp-reload (name)
+  "Load the buffer or file NAME, and the changed libraries that it requires.
+Return the files of those.  Libraries are also found beside NAME, at the
+root of its project and in lisp/ there."
+  (let* ((buffer (neomacs-mcp-find-buffer name))
+         (file (or (and buffer (buffer-file-name buffer)) (neomacs-mcp-file-name name)))
+         (directory (file-name-directory file))
+         (root (or (neomacs-mcp-project-root directory) (expand-file-name ".." directory)))
+         (load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
+         (load-prefer-newer t)
+         (before (neomacs-mcp-reload--refresh file root)))
+    (add-hook 'after-load-functions #'neomacs-mcp-reload--note)
+    (unwind-protect (neomacs-mcp-reload--load name)
+      (remove-hook 'after-load-functions #'neomacs-mcp-reload--note))
+    ;; Only now is it known what else it requires.  Their macros may have changed.
+    (let ((after (neomacs-mcp-reload--refresh file root)))
+      (when after (neomacs-mcp-reload--load name))
+      (append before after))))
+
+(provide 'neomacs-mcp-reload)
+;;; neomacs-mcp-reload.el ends here
