@@ -37,6 +37,9 @@ That is hundreds of tools, which not every client can cope with."
 (defvar neomacs-mcp-tools-obarray--symbols (make-hash-table :test #'equal)
   "A table of the names of the tools, each with its symbol.")
 
+(defvar neomacs-mcp-tools-obarray--listed nil
+  "The tools that were last listed.")
+
 (defun neomacs-mcp-tools-obarray--identifier (name)
   "Return NAME with an underscore for each character that some client refuses."
   (replace-regexp-in-string "[^a-z0-9]" "_" (downcase name) t t))
@@ -109,9 +112,19 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
                                (reverse given)))))
     (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-max-bytes)))))
 
+(defun neomacs-mcp-tools-obarray--likely-p (function)
+  "Return nil if a quick look shows that the symbol FUNCTION takes no text."
+  (unless (and (not (autoloadp (indirect-function function)))
+               (eql (cdr (ignore-errors (func-arity function))) 0))
+    (let* ((doc (neomacs-mcp-raw-documentation function))
+           (usage (and (stringp doc) (string-search "\n\n(fn" doc)))
+           (case-fold-search t))
+      (or (not usage)
+          (string-match-p "[^a-z]\\(?:s[^a-z]\\|str\\|text\\|content\\)" doc usage)))))
+
 (defun neomacs-mcp-tools-obarray--make (function)
   "Return a new tool for the symbol FUNCTION, or nil if it takes no text."
-  (when-let* (((and (functionp function)
+  (when-let* (((and (functionp function) (neomacs-mcp-tools-obarray--likely-p function)
                     (not (string-prefix-p "neomacs-mcp-" (symbol-name function)))))
               (parameters (neomacs-mcp-tools-obarray--parameters function))
               ((seq-some #'neomacs-mcp-tools-obarray--text-p (mapcar #'car parameters)))
@@ -125,28 +138,22 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
     (puthash (neomacs-mcp-tool-name tool) function neomacs-mcp-tools-obarray--symbols)
     tool))
 
+(defun neomacs-mcp-tools-obarray--known (symbol)
+  "Return the entry for SYMBOL if it has been examined as it is defined now."
+  (let ((entry (gethash symbol neomacs-mcp-tools-obarray--examined)))
+    (and (eq (car entry) (indirect-function symbol)) entry)))
+
 (defun neomacs-mcp-tools-obarray--tool (symbol)
   "Return the tool for SYMBOL as it is defined now, or nil."
-  (when-let* ((definition (indirect-function symbol)))
-    (let ((known (gethash symbol neomacs-mcp-tools-obarray--examined)))
-      (cdr (if (eq (car known) definition)
-               known
-             (puthash symbol (cons definition (neomacs-mcp-tools-obarray--make symbol))
-                      neomacs-mcp-tools-obarray--examined))))))
+  (cdr (or (neomacs-mcp-tools-obarray--known symbol)
+           (puthash symbol (cons (indirect-function symbol)
+                                 (neomacs-mcp-tools-obarray--make symbol))
+                    neomacs-mcp-tools-obarray--examined))))
 
 (defun neomacs-mcp-tools-obarray--announce (&rest _)
   "Say that the tools may have changed, once until they are listed again."
   (remove-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
   (run-hooks 'neomacs-mcp-tools-changed-hook))
-
-(defun neomacs-mcp-tools-obarray--all ()
-  "Return the tools for all the functions that take text."
-  (let ((tools nil))
-    (mapatoms (lambda (symbol)
-                (when-let* ((tool (neomacs-mcp-tools-obarray--tool symbol)))
-                  (push tool tools))))
-    (add-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
-    tools))
 
 (defun neomacs-mcp-tools-obarray--examine-in-turns (symbols)
   "Examine SYMBOLS between the person's keys, and then run the request again."
@@ -159,19 +166,50 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
          (neomacs-mcp-tools-obarray--examine-in-turns symbols)
        (neomacs-mcp-dispatch neomacs-mcp-current-request)))))
 
+(defun neomacs-mcp-tools-obarray--all (may-defer)
+  "Return the tools for all the functions that take text.
+Each new function's documentation must be read, so if there are many and
+the request MAY-DEFER, return nil and have it run again."
+  (let ((tools nil) (new nil))
+    (mapatoms (lambda (symbol)
+                (when (fboundp symbol)
+                  (let ((entry (neomacs-mcp-tools-obarray--known symbol)))
+                    (cond ((not entry) (push symbol new))
+                          ((cdr entry) (push (cdr entry) tools)))))))
+    (if (and may-defer (nthcdr 200 new))
+        (ignore (neomacs-mcp-tools-obarray--examine-in-turns new))
+      (add-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
+      (setq neomacs-mcp-tools-obarray--listed
+            (nconc (delq nil (mapcar #'neomacs-mcp-tools-obarray--tool new)) tools)))))
+
+(defun neomacs-mcp-tools-obarray--list ()
+  "Return the tools.  Later pages of a list get those of its first."
+  (let* ((request neomacs-mcp-current-request)
+         (listing (and request (equal (neomacs-mcp-request-method request) "tools/list"))))
+    (or (and listing (neomacs-mcp-param request "cursor") neomacs-mcp-tools-obarray--listed)
+        (neomacs-mcp-tools-obarray--all listing))))
+
+(defun neomacs-mcp-tools-obarray--candidates (name)
+  "Return the functions that could be behind the tool NAME."
+  (if-let* ((symbol (gethash name neomacs-mcp-tools-obarray--symbols)))
+      (list symbol)
+    (let* ((stem (replace-regexp-in-string
+                  "_[0-9a-f]\\{8\\}\\'" ""
+                  (string-remove-prefix neomacs-mcp-tools-obarray--prefix name)))
+           (case-fold-search t))
+      (and (<= 1 (length stem) 39)
+           (seq-filter (lambda (symbol) (equal (neomacs-mcp-tools-obarray--name symbol) name))
+                       (apropos-internal
+                        (concat "\\`" (string-replace "_" "." (regexp-quote stem)))
+                        #'fboundp))))))
+
 (defun neomacs-mcp-tools-obarray--offer (name)
   "Return the tools for `neomacs-mcp-more-tools-functions', which asks for NAME."
-  (when (and (default-value 'neomacs-mcp-obarray-tools)
-             (or (not name) (string-prefix-p neomacs-mcp-tools-obarray--prefix name)))
-    (let ((symbol (gethash name neomacs-mcp-tools-obarray--symbols))
-          (functions nil))
-      (cond (symbol (delq nil (list (neomacs-mcp-tools-obarray--tool symbol))))
-            ((or name (not neomacs-mcp-current-request)
-                 (not (hash-table-empty-p neomacs-mcp-tools-obarray--examined)))
-             (neomacs-mcp-tools-obarray--all))
-            ;; The first list reads the documentation of every function.
-            (t (mapatoms (lambda (symbol) (when (fboundp symbol) (push symbol functions))))
-               (ignore (neomacs-mcp-tools-obarray--examine-in-turns functions)))))))
+  (cond ((not (default-value 'neomacs-mcp-obarray-tools)) nil)
+        ((not name) (neomacs-mcp-tools-obarray--list))
+        ((string-prefix-p neomacs-mcp-tools-obarray--prefix name)
+         (delq nil (mapcar #'neomacs-mcp-tools-obarray--tool
+                           (neomacs-mcp-tools-obarray--candidates name))))))
 
 (add-hook 'neomacs-mcp-more-tools-functions #'neomacs-mcp-tools-obarray--offer)
 (add-variable-watcher 'neomacs-mcp-obarray-tools #'neomacs-mcp-tools-obarray--announce)

@@ -54,6 +54,11 @@
                                           :more [t ["a" 2]])
                    "(\"1\" 99 nil (t (\"a\" 2)))"))
     (should (equal (neomacs-mcp-test-call 'fn_string_to_number :string "ff" :base 16) "255"))
+    (neomacs-mcp-test-person '(defun Odd/é (text) text))
+    (should (equal (neomacs-mcp-test-call
+                    (intern (concat "fn_odd___" (substring (md5 "Odd/é" nil nil 'utf-8) 0 8)))
+                    :text "odd")
+                   "odd"))
     (neomacs-mcp-test-call-error 'fn_show :text "x" :instance :null)
     (neomacs-mcp-test-person '(defun show (string) (upcase string)))
     (should (equal (neomacs-mcp-test-call 'fn_show :string "é") "É"))))
