@@ -19,16 +19,26 @@
 
 ;;;; Lint and profile
 
+(defun neomacs-mcp-init--harmless-p (line)
+  "Return non-nil if the finding LINE is about setting a variable that exists.
+The compiler has not loaded its library, but this editor has."
+  (and (string-match ": assignment to free variable `\\(.+\\)'\\'" line)
+       (when-let* ((symbol (intern-soft (match-string 1 line))))
+         (special-variable-p symbol))))
+
 (defun neomacs-mcp-init--report-lint (trial)
   "End with the compiler's findings in TRIAL."
-  (let ((lines (neomacs-mcp-trial-lines trial))
-        (failure (neomacs-mcp-trial-failure trial)))
+  (let* ((lines (seq-remove #'neomacs-mcp-init--harmless-p (neomacs-mcp-trial-lines trial)))
+         (harmless (- (length (neomacs-mcp-trial-lines trial)) (length lines)))
+         (failure (neomacs-mcp-trial-failure trial)))
     (neomacs-mcp-trial-conclude
-     lines
      (cond (failure (concat "The check is incomplete: " failure))
            ((seq-some (lambda (line) (string-match-p ":[0-9]+: error: " line)) lines)
             (format "Findings: %d. An error can hide others after it." (length lines)))
-           (t (format "Findings: %d" (length lines)))))))
+           (t (format "Findings: %d" (length lines))))
+     lines
+     (when (> harmless 0)
+       (format "Left out: %d assignments to variables that this editor knows." harmless)))))
 
 (defun neomacs-mcp-init-lint ()
   "Find what the compiler has to say.  It also searches this `load-path'."
@@ -39,7 +49,9 @@
   "Return the line about the time that STEP took."
   (concat (format "%.3f s %s" (neomacs-mcp-step-seconds step) (neomacs-mcp-step-place step))
           (when-let* ((text (neomacs-mcp-step-text step)))
-            (concat ": " (neomacs-mcp-shorten (car (split-string text "\n")) 100)))))
+            (concat ": " (neomacs-mcp-shorten (car (split-string text "\n")) 100)))
+          (when-let* ((file (neomacs-mcp-step-loads step)))
+            (concat " loads " file))))
 
 (defun neomacs-mcp-init--report-profile (trial)
   "End with where the time of TRIAL went."
@@ -82,8 +94,12 @@
 (defun neomacs-mcp-init--blame (forms count symptom)
   "End with the verdict that SYMPTOM comes with the last of COUNT of the FORMS."
   (let ((form (nth (1- count) forms)))
-    (neomacs-mcp-init--decide "First bad form: number %d, at %s\n%s\n%s" count
-                              (neomacs-mcp-step-place form) (neomacs-mcp-step-text form) symptom)))
+    (neomacs-mcp-init--decide
+     "First bad form: number %d, at %s\n%s\n%s%s" count (neomacs-mcp-step-place form)
+     (neomacs-mcp-step-text form) symptom
+     (if-let* ((file (neomacs-mcp-step-loads form)))
+         (format "\nIt loads %s. To look inside, pass that as file." file)
+       ""))))
 
 (defun neomacs-mcp-init-narrow (try good bad probes then)
   "Narrow down the least bad count, above GOOD and at most BAD, in PROBES tries.

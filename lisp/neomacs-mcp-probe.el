@@ -10,6 +10,7 @@
 ;;
 ;;   (step SECONDS PLACE TEXT)  A step begins; the last one took SECONDS.
 ;;                              If it is a top-level form, it has TEXT.
+;;   (loads FILE)               The step loads its first source file.
 ;;   (failed TEXT)              The step has signalled an error.
 ;;   (holds)                    The predicate holds.
 ;;   (line TEXT)                A finding of the compiler or the profiler.
@@ -88,12 +89,17 @@
 (defun neomacs-mcp-probe--load (file)
   "Load FILE with each of its forms as a step, for as long as forms are left."
   (let* ((source nil)
+         (nested nil)
          (neomacs-mcp-probe--place '(1 . 1))
          (watch (lambda (read &optional stream)
-                  ;; The first stream is the file's; others are of what it loads.
-                  (if (and (bufferp stream) (eq stream (setq source (or source stream))))
-                      (with-current-buffer stream (neomacs-mcp-probe--read file read))
-                    (funcall read stream)))))
+                  ;; The first buffer is the file's; others are of what it loads.
+                  (cond ((not (bufferp stream)) (funcall read stream))
+                        ((eq stream (setq source (or source stream)))
+                         (setq nested nil)
+                         (with-current-buffer stream (neomacs-mcp-probe--read file read)))
+                        (t (unless nested
+                             (neomacs-mcp-probe--note 'loads (setq nested load-file-name)))
+                           (funcall read stream))))))
     (add-function :around load-read-function watch)
     (catch 'neomacs-mcp-probe--enough (neomacs-mcp-child-load file))
     (remove-function load-read-function watch)))

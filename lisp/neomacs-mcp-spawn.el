@@ -31,10 +31,11 @@
 (defconst neomacs-mcp-spawn--xvfb-script "
 XAUTHORITY=$1; shift
 { printf '\\377\\377\\0\\0\\0\\0\\0\\22MIT-MAGIC-COOKIE-1\\0\\20'
-  dd if=/dev/urandom bs=16 count=1 2>/dev/null; } >\"$XAUTHORITY\" || exit
+  PATH=$PATH:/usr/bin:/bin dd if=/dev/urandom bs=16 count=1 2>/dev/null
+} >\"$XAUTHORITY\" || exit
 number=$(Xvfb -displayfd 3 -auth \"$XAUTHORITY\" -nolisten tcp -noreset \\
   -screen 0 1280x1024x24 3>&1 >&2 &)
-[ -n \"$number\" ] || exit 1
+[ -n \"$number\" ] || { echo Xvfb has not started.; exit 1; }
 unset WAYLAND_DISPLAY
 export XAUTHORITY DISPLAY=\":$number\" GDK_BACKEND=x11 NO_AT_BRIDGE=1
 exec \"$@\""
@@ -157,8 +158,9 @@ It also gets this editor's privacy options, and ARGUMENTS."
            (neomacs-mcp-spawn--fail
             editor (if server
                        (format "Cannot attach to the server %s.  Check its name." server)
-                     "The editor ended as it started.  With init, neomacs_init_bisect \
-finds the form.")))
+                     (format "The editor ended as it started (%s).  If an init file is \
+the cause, neomacs_init_bisect finds the form."
+                             (neomacs-mcp-tether-status (neomacs-mcp-spawn-process editor))))))
           ((equal id neomacs-mcp-instance)
            (neomacs-mcp-fail "The server %s is this editor.  Use instance %s." server id))
           ((neomacs-mcp-spawn-find id)

@@ -87,6 +87,13 @@ DESCRIBE makes them of a label and a value."
               (funcall describe (if local "Global value:" "Value:") (car global))
             "It has no global value."))))
 
+(defun neomacs-mcp-tools-describe--standard-value (option)
+  "Return the standard value of OPTION as text, if its global value is another."
+  (when-let* ((form (get (indirect-variable option) 'standard-value))
+              (standard (ignore-errors (list (eval (car form) t))))
+              ((not (equal standard (neomacs-mcp-global-value option)))))
+    (neomacs-mcp-print-variable option (car standard) 1000)))
+
 (defun neomacs-mcp-tools-describe--variable (variable &optional describe)
   "Return the lines that describe VARIABLE.
 DESCRIBE makes those for a value, of a label and the value."
@@ -99,6 +106,8 @@ DESCRIBE makes those for a value, of a label and the value."
                     (or (and describe (funcall describe label value))
                         (concat label " " (neomacs-mcp-print-variable
                                            variable value (/ (neomacs-mcp-max-bytes) 4))))))
+        (neomacs-mcp-tools-describe--field
+         "Standard value" (neomacs-mcp-tools-describe--standard-value variable))
         (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file variable 'defvar))
         (neomacs-mcp-tools-describe--field
          "Set by themes" (neomacs-mcp-tools-describe--names

@@ -31,7 +31,8 @@
 (cl-defstruct (neomacs-mcp-step (:constructor neomacs-mcp-trial--make-step (place text))
                                 (:copier nil))
   "One top-level form, which has a text, or another step of a start."
-  place text seconds failure)
+  place text seconds failure
+  (loads nil :documentation "The first source file that it loads."))
 
 (cl-defstruct (neomacs-mcp-trial (:constructor neomacs-mcp-trial--make) (:copier nil))
   "What one probe has shown."
@@ -60,9 +61,11 @@
                        (neomacs-mcp-redact text)))
 
 (defun neomacs-mcp-trial-conclude (&rest lines)
-  "End the series with LINES, which are strings, nil or lists of them."
-  (neomacs-mcp-trial-say (string-join (flatten-tree lines) "\n"))
-  (neomacs-mcp-job-end (neomacs-mcp-series-job neomacs-mcp-trial--series) "exit 0"))
+  "End the series with the result LINES, which are strings, nil or lists of them."
+  (let ((job (neomacs-mcp-series-job neomacs-mcp-trial--series))
+        (text (neomacs-mcp-redact (string-join (flatten-tree lines) "\n"))))
+    (setf (neomacs-mcp-job-summary job) (lambda () text))
+    (neomacs-mcp-job-end job "exit 0")))
 
 (defun neomacs-mcp-trial--go-on (series function)
   "Have FUNCTION go on with SERIES soon, under the guard, unless its job ends."
@@ -87,6 +90,7 @@
        (push (neomacs-mcp-trial--make-step place text) (neomacs-mcp-trial-steps trial)))
       (`(failed ,text)
        (setf (neomacs-mcp-step-failure step) (concat "fails: " (neomacs-mcp-shorten text 1000))))
+      (`(loads ,file) (setf (neomacs-mcp-step-loads step) file))
       (`(line ,text) (push text (neomacs-mcp-trial-lines trial)))
       ('(holds) (setf (neomacs-mcp-trial-holds trial) t))
       (`(done ,seconds) (setf (neomacs-mcp-step-seconds step) seconds

@@ -31,6 +31,10 @@
        ":2\n(defvar greet 1)"))
     (neomacs-mcp-tools-describe-test--expect "function" "find-file" "Command" "C-x C-f")
     (neomacs-mcp-tools-describe-test--expect "function" "when" "Macro")
+    (should-not (string-search "Standard" (neomacs-mcp-tools-describe-test--expect
+                                           "variable" "kill-ring-max")))
+    (neomacs-mcp-test-person '(setq-default fill-column 40))
+    (neomacs-mcp-tools-describe-test--expect "variable" "fill-column" "Standard value: 70\n")
     (neomacs-mcp-tools-describe-test--expect "source" "by-hand" "42")
     (neomacs-mcp-tools-describe-test--expect "source" "car" "built in")
     (neomacs-mcp-tools-describe-test--expect "function" "tetris" "not loaded yet")

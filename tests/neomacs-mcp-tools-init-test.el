@@ -74,7 +74,7 @@
 (ert-deftest neomacs-mcp-init-loads-as-a-real-start-does ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-config "early-init.el" "(setq early t)\n(setq broken t)")
-    (neomacs-mcp-test-write-config "part.el" "1 2 3 4")
+    (neomacs-mcp-test-write-config "part.el" "1 2 3 (setq in-part t)")
     (pcase-dolist (`(,cookie ,lexical ,coding)
                    '(("lexical-binding: t" t utf-8-with-signature-dos)
                      ("lexical-binding: nil; coding: latin-1" nil latin-1)))
@@ -85,6 +85,9 @@
     (error \"Unlike a real start\"))" cookie lexical)
        coding)
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect) "all 4 forms load"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "(boundp 'in-part)")
+                             "number 3," "/part.el. To look inside")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_profile :max_bytes 300) "Total: ")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "broken")
                              "/early-init.el:2-2\n(setq broken t)")))
 
@@ -111,10 +114,10 @@
     (neomacs-mcp-tools-init-test--write
      ";; -*- lexical-binding: t; no-byte-compile: t -*-
 (add-to-list 'load-path \"~/lisp\")\n(require 'own)\n(own-function)
-(setq fill-colum 80)\n(no-such-function)\n(write-region \"\" nil (locate-user-emacs-file \"ran\"))")
+(setq fill-colum 80 neomacs-mcp-timeout 5)\n(no-such-function)\n(write-region \"\" nil (locate-user-emacs-file \"ran\"))")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint)
                              "init.el:5:7: warning: assignment to free variable `fill-colum'"
-                             "`no-such-function' is not known" "Findings: 2")
+                             "`no-such-function' is not known" "Findings: 2\n" "Left out: 1 ")
     (neomacs-mcp-tools-init-test--write "(setq a\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint) "error: End of file")
     (should (equal (directory-files user-emacs-directory nil "\\`[^.]") '("init.el")))))
