@@ -53,17 +53,24 @@ The compiler has not loaded its library, but this editor has."
           (when-let* ((file (neomacs-mcp-step-loads step)))
             (concat " loads " file))))
 
+(defun neomacs-mcp-init--slower-p (step other)
+  "Return non-nil if STEP took longer than OTHER."
+  (> (neomacs-mcp-step-seconds step) (neomacs-mcp-step-seconds other)))
+
 (defun neomacs-mcp-init--report-profile (trial)
   "End with where the time of TRIAL went."
-  (let ((timed (sort (seq-filter #'neomacs-mcp-step-seconds (neomacs-mcp-trial-steps trial))
-                     (lambda (a b) (> (neomacs-mcp-step-seconds a) (neomacs-mcp-step-seconds b))))))
+  (pcase-let ((timed (sort (seq-filter #'neomacs-mcp-step-seconds (neomacs-mcp-trial-steps trial))
+                           #'neomacs-mcp-init--slower-p))
+              (`(,collections ,collecting) (neomacs-mcp-trial-collected trial)))
     (neomacs-mcp-trial-conclude
      (when-let* ((failure (neomacs-mcp-trial-failure trial)))
        (concat "The start is incomplete: " failure))
      (format "Total: %.3f s for %d forms. Slowest:"
-             (apply #'+ (mapcar #'neomacs-mcp-step-seconds timed))
+             (apply #'+ (or collecting 0) (mapcar #'neomacs-mcp-step-seconds timed))
              (length (neomacs-mcp-trial-forms trial)))
      (mapcar #'neomacs-mcp-init--time-line (seq-take timed neomacs-mcp-init--max-steps))
+     (and collections (format "Garbage collections: %d, in %.3f s of the total" collections
+                              collecting))
      "CPU hot spots:"
      (or (neomacs-mcp-trial-lines trial) "not sampled"))))
 
@@ -158,7 +165,7 @@ Use at most MAX-PROBES."
      (let ((forms (neomacs-mcp-trial-forms trial))
            (failed (neomacs-mcp-trial-failed-step trial)))
        (cond ((memq failed forms) (neomacs-mcp-init--blame-last forms predicate max-probes))
-             ((and failed (equal (neomacs-mcp-step-place failed) "the predicate"))
+             ((and failed (equal (neomacs-mcp-step-name failed) "the predicate"))
               (neomacs-mcp-init--decide "Not bisected: after the whole file, %s"
                                         (neomacs-mcp-trial-failure trial)))
              ((neomacs-mcp-init--symptom trial)

@@ -118,6 +118,7 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
 
 (defun neomacs-mcp-info-node (name)
   "Return the Info node NAME: \"(MANUAL)TOPIC\", or a topic of Emacs's manuals."
+  (setq name (neomacs-mcp-shorten name 200))
   (pcase-let ((`(,manuals . ,topic)
                ;; A manual is never a path, so only installed ones are read.
                (if (string-match "\\`(\\([[:alnum:]][-+._[:alnum:]]*\\)) *" name)
@@ -128,7 +129,7 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
                   manuals)
         (if-let* ((installed (seq-filter (lambda (manual) (Info-find-file manual t)) manuals)))
             (neomacs-mcp-fail "No node or index entry is called %s.  (%s)Top has the menu."
-                              (neomacs-mcp-shorten name 200) (car installed))
+                              name (car installed))
           (neomacs-mcp-fail "The manual %s is not installed.  Name another, as in \
 (org)Top, or describe a function or variable." (car manuals))))))
 

@@ -8,12 +8,14 @@
 ;; writes each entry of its record at once, so that the record also tells where
 ;; it hung or crashed:
 ;;
-;;   (step SECONDS PLACE TEXT)  A step begins; the last one took SECONDS.
-;;                              If it is a top-level form, it has TEXT.
+;;   (step SECONDS NAME)        A step begins; the last one took SECONDS.
+;;   (source FILE TEXT)         The forms that follow are in this file.
+;;   (form SECONDS START END)   Like `step', for the form at these positions.
 ;;   (loads FILE)               The step loads its first source file.
 ;;   (failed TEXT)              The step has signalled an error.
 ;;   (holds)                    The predicate holds.
 ;;   (line TEXT)                A finding of the compiler or the profiler.
+;;   (collected COUNT SECONDS)  Garbage collection, which no step's time has.
 ;;   (done SECONDS)
 ;;
 ;; Files go through `load' itself, so coding, `lexical-binding' and
@@ -27,9 +29,6 @@
 (defvar byte-compile-dest-file-function)
 (defvar byte-compile-log-warning-function)
 
-(defconst neomacs-mcp-probe--form-chars 600
-  "How much of the text of a form is recorded.")
-
 (defvar neomacs-mcp-probe--record nil
   "The file of the record.")
 
@@ -39,9 +38,6 @@
 (defvar neomacs-mcp-probe--forms-left nil
   "How many more forms are loaded, or nil for all.")
 
-(defvar neomacs-mcp-probe--place nil
-  "The last position in the file whose line is known, and that line: a cons.")
-
 ;;;; The record
 
 (defun neomacs-mcp-probe--note (&rest entry)
@@ -49,14 +45,22 @@
   (let ((file-name-handler-alist nil))
     (neomacs-mcp-scratch-write neomacs-mcp-probe--record entry t)))
 
+(defun neomacs-mcp-probe--clock ()
+  "Return the time without garbage collection, which may hit any form."
+  (- (float-time) gc-elapsed))
+
 (defun neomacs-mcp-probe--seconds ()
   "Return the time that the running step has taken, or nil if there is none."
-  (and neomacs-mcp-probe--since (- (float-time) neomacs-mcp-probe--since)))
+  (and neomacs-mcp-probe--since (- (neomacs-mcp-probe--clock) neomacs-mcp-probe--since)))
 
-(defun neomacs-mcp-probe--step (place &optional text)
-  "Record that a step begins at PLACE.  A form has TEXT."
-  (neomacs-mcp-probe--note 'step (neomacs-mcp-probe--seconds) place text)
-  (setq neomacs-mcp-probe--since (float-time)))
+(defun neomacs-mcp-probe--begin (kind &rest details)
+  "Record that a step of KIND begins, with DETAILS."
+  (apply #'neomacs-mcp-probe--note kind (neomacs-mcp-probe--seconds) details)
+  (setq neomacs-mcp-probe--since (neomacs-mcp-probe--clock)))
+
+(defun neomacs-mcp-probe--step (name)
+  "Record that the step NAME begins, which is no form."
+  (neomacs-mcp-probe--begin 'step name))
 
 (defun neomacs-mcp-probe--try (function)
   "Call FUNCTION, and record its error, if any.  Return non-nil for none."
@@ -66,40 +70,35 @@
 
 ;;;; Loading
 
-(defun neomacs-mcp-probe--line (position)
-  "Return the line of POSITION, which is not before the last one asked about."
-  (pcase-let ((`(,start . ,line) neomacs-mcp-probe--place))
-    (cdr (setq neomacs-mcp-probe--place
-               (cons position (+ line (how-many "\n" start position)))))))
-
-(defun neomacs-mcp-probe--read (file read)
-  "Return the next form of FILE, which is in the current buffer, from READ."
+(defun neomacs-mcp-probe--read (read)
+  "Return the next form in the current buffer, from READ, as a step."
   (when (eql neomacs-mcp-probe--forms-left 0)
     (throw 'neomacs-mcp-probe--enough nil))
   (when neomacs-mcp-probe--forms-left
     (setq neomacs-mcp-probe--forms-left (1- neomacs-mcp-probe--forms-left)))
-  (let* ((start (point)) (limit (+ start neomacs-mcp-probe--form-chars)))
+  (let ((start (point)))
     (unwind-protect (funcall read (current-buffer))
-      (neomacs-mcp-probe--step
-       (format "%s:%d-%d" file (neomacs-mcp-probe--line start)
-               (neomacs-mcp-probe--line (max start (1- (point)))))
-       (concat (buffer-substring-no-properties start (min (point) limit))
-               (and (> (point) limit) "…"))))))
+      (neomacs-mcp-probe--begin 'form start (point)))))
+
+(defun neomacs-mcp-probe--watcher (file)
+  "Return advice for `load-read-function' while FILE is loaded.
+The first buffer that it reads is the file's; others are of what that loads."
+  (let ((source nil) (nested nil))
+    (lambda (read &optional stream)
+      (when (and (bufferp stream) (not source))
+        (with-current-buffer (setq source stream)
+          (neomacs-mcp-probe--note 'source file (buffer-substring-no-properties 1 (point-max)))))
+      (cond ((not (bufferp stream)) (funcall read stream))
+            ((eq stream source)
+             (setq nested nil)
+             (with-current-buffer stream (neomacs-mcp-probe--read read)))
+            (t (when (and (not nested) load-file-name)
+                 (neomacs-mcp-probe--note 'loads (setq nested load-file-name)))
+               (funcall read stream))))))
 
 (defun neomacs-mcp-probe--load (file)
   "Load FILE with each of its forms as a step, for as long as forms are left."
-  (let* ((source nil)
-         (nested nil)
-         (neomacs-mcp-probe--place '(1 . 1))
-         (watch (lambda (read &optional stream)
-                  ;; The first buffer is the file's; others are of what it loads.
-                  (cond ((not (bufferp stream)) (funcall read stream))
-                        ((eq stream (setq source (or source stream)))
-                         (setq nested nil)
-                         (with-current-buffer stream (neomacs-mcp-probe--read file read)))
-                        (t (unless nested
-                             (neomacs-mcp-probe--note 'loads (setq nested load-file-name)))
-                           (funcall read stream))))))
+  (let ((watch (neomacs-mcp-probe--watcher file)))
     (add-function :around load-read-function watch)
     (catch 'neomacs-mcp-probe--enough (neomacs-mcp-child-load file))
     (remove-function load-read-function watch)))
@@ -133,7 +132,7 @@
   "Return the innermost telling name in BACKTRACE, the vector of a sample.
 Return nil for a sample of the probe's own work."
   (let ((names (delq nil (mapcar (lambda (frame) (and (symbolp frame) frame)) backtrace))))
-    (unless (or (memq 'neomacs-mcp-probe--read names) (memq 'neomacs-mcp-probe--step names))
+    (unless (or (memq 'neomacs-mcp-probe--read names) (memq 'neomacs-mcp-probe--note names))
       (while (and (cdr names) (or (special-form-p (car names))
                                  (memq (car names) '(apply funcall eval byte-code))))
         (pop names))
@@ -156,8 +155,11 @@ Return nil for a sample of the probe's own work."
 
 (defun neomacs-mcp-probe-profile (config)
   "Start up with CONFIG under the CPU profiler."
-  (let ((sampling (ignore-errors (profiler-cpu-start 1000000))))
+  (let ((sampling (ignore-errors (profiler-cpu-start 1000000)))
+        (count gcs-done)
+        (seconds gc-elapsed))
     (neomacs-mcp-probe--start-up config)
+    (neomacs-mcp-probe--note 'collected (- gcs-done count) (- gc-elapsed seconds))
     (neomacs-mcp-probe--step "the profiler")
     (setq neomacs-mcp-probe--since nil)
     (when sampling

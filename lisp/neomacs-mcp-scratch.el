@@ -20,8 +20,7 @@
         (create-lockfiles nil)
         (print-length nil)
         (print-level nil)
-        (print-escape-newlines t)
-        (print-circle t))
+        (print-escape-newlines t))
     (write-region (concat (prin1-to-string value) "\n") nil file append 'silent)))
 
 (defun neomacs-mcp-scratch-read (file)
@@ -38,10 +37,11 @@ Each value that is whole ends in a newline, and has no other."
 (defun neomacs-mcp-scratch-task (file feature function &rest arguments)
   "Return a form, as text, that has another Emacs call FUNCTION with ARGUMENTS.
 FEATURE is the part of this package that has it.  FILE gets the details."
-  (neomacs-mcp-scratch-write
-   file `(progn (add-to-list 'load-path ,neomacs-mcp-scratch--lisp-directory t)
-                (require ',feature)
-                (apply ',function ',arguments)))
+  (let ((print-circle t))
+    (neomacs-mcp-scratch-write
+     file `(progn (add-to-list 'load-path ,neomacs-mcp-scratch--lisp-directory t)
+                  (require ',feature)
+                  (apply ',function ',arguments))))
   (prin1-to-string
    `(eval (with-temp-buffer
             (let ((coding-system-for-read 'utf-8-emacs-unix))

@@ -11,7 +11,6 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-peer)
-(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
@@ -148,7 +147,7 @@ It also gets this editor's privacy options, and ARGUMENTS."
     (puthash "kind" (if (neomacs-mcp-spawn-server editor) "attached" "spawned") identity)
     (puthash "expires_in_seconds" neomacs-mcp-spawn-idle-seconds identity)
     (when-let* ((failure (neomacs-mcp-spawn-failure editor)))
-      (puthash "init_error" (neomacs-mcp-redact (neomacs-mcp-shorten failure 2000)) identity))
+      (puthash "init_error" (neomacs-mcp-redact failure) identity))
     identity))
 
 (defun neomacs-mcp-spawn--admit (editor)

@@ -28,15 +28,18 @@
   (seconds nil :documentation "The time limit of a probe.")
   (probes 0 :documentation "How many have been started."))
 
-(cl-defstruct (neomacs-mcp-step (:constructor neomacs-mcp-trial--make-step (place text))
-                                (:copier nil))
-  "One top-level form, which has a text, or another step of a start."
-  place text seconds failure
+(cl-defstruct (neomacs-mcp-step (:constructor neomacs-mcp-trial--make-step) (:copier nil))
+  "One top-level form, or another step of a start."
+  (name nil :documentation "What it is, or the file of a form.")
+  (source nil :documentation "For a form, the text of that file.")
+  start end seconds failure
   (loads nil :documentation "The first source file that it loads."))
 
 (cl-defstruct (neomacs-mcp-trial (:constructor neomacs-mcp-trial--make) (:copier nil))
   "What one probe has shown."
-  (steps (list (neomacs-mcp-trial--make-step "the start of Emacs" nil)))
+  (steps (list (neomacs-mcp-trial--make-step :name "the start of Emacs")))
+  (file nil :documentation "The name and text of the last file that was begun.")
+  (collected nil :documentation "The count and seconds of garbage collections.")
   lines holds done)
 
 (defvar neomacs-mcp-trial--series nil
@@ -85,11 +88,19 @@
   "Add ENTRY of the record to TRIAL, whose lists have the last one first."
   (let ((step (car (neomacs-mcp-trial-steps trial))))
     (pcase-exhaustive entry
-      (`(step ,seconds ,place ,text)
+      (`(step ,seconds ,name)
        (setf (neomacs-mcp-step-seconds step) seconds)
-       (push (neomacs-mcp-trial--make-step place text) (neomacs-mcp-trial-steps trial)))
+       (push (neomacs-mcp-trial--make-step :name name) (neomacs-mcp-trial-steps trial)))
+      (`(source . ,file) (setf (neomacs-mcp-trial-file trial) file))
+      (`(form ,seconds ,start ,end)
+       (setf (neomacs-mcp-step-seconds step) seconds)
+       (pcase-let ((`(,name ,source) (neomacs-mcp-trial-file trial)))
+         (push (neomacs-mcp-trial--make-step :name name :source source :start (1- start)
+                                             :end (1- end))
+               (neomacs-mcp-trial-steps trial))))
+      (`(collected . ,figures) (setf (neomacs-mcp-trial-collected trial) figures))
       (`(failed ,text)
-       (setf (neomacs-mcp-step-failure step) (concat "fails: " (neomacs-mcp-shorten text 1000))))
+       (setf (neomacs-mcp-step-failure step) (concat "fails: " text)))
       (`(loads ,file) (setf (neomacs-mcp-step-loads step) file))
       (`(line ,text) (push text (neomacs-mcp-trial-lines trial)))
       ('(holds) (setf (neomacs-mcp-trial-holds trial) t))
@@ -167,9 +178,25 @@ The series goes on with THEN, which gets the trial."
 
 ;;;; What a trial shows
 
+(defun neomacs-mcp-step-text (step)
+  "Return the start of the text of STEP if it is a form, or else nil."
+  (when-let* ((source (neomacs-mcp-step-source step)))
+    (neomacs-mcp-shorten
+     (substring source (neomacs-mcp-step-start step) (neomacs-mcp-step-end step)) 600)))
+
+(defun neomacs-mcp-step-place (step)
+  "Return the name of STEP, or the file and lines of a form."
+  (if-let* ((source (neomacs-mcp-step-source step)))
+      (with-temp-buffer
+        (insert (substring source 0 (neomacs-mcp-step-end step)))
+        (format "%s:%d-%d" (neomacs-mcp-step-name step)
+                (line-number-at-pos (1+ (neomacs-mcp-step-start step)))
+                (line-number-at-pos (1- (point)))))
+    (neomacs-mcp-step-name step)))
+
 (defun neomacs-mcp-trial-forms (trial)
   "Return the steps of TRIAL that are forms."
-  (seq-filter #'neomacs-mcp-step-text (neomacs-mcp-trial-steps trial)))
+  (seq-filter #'neomacs-mcp-step-source (neomacs-mcp-trial-steps trial)))
 
 (defun neomacs-mcp-trial-failed-step (trial)
   "Return the first step of TRIAL that went wrong, or nil."

@@ -35,6 +35,7 @@
     (let ((report (neomacs-mcp-test-call 'init_profile)))
       (should (string-match-p "300 forms. Slowest:\n\\(?:.*-260: .*\n\\)?\
 [0-9.]+ s .*/init.el:239-240: (progn" report))
+      (neomacs-mcp-test-expect report "\nGarbage collections: ")
       (should (string-match-p "hot spots:\n\\(?:.*\n\\)*.*% spin\n" report)))
     (neomacs-mcp-tools-init-test--write-300 77 "(setq fill-column 7)" 250 "(car 1)")
     (neomacs-mcp-test-expect

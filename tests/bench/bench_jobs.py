@@ -118,7 +118,8 @@ def init_files(editor: Editor, client: Client) -> None:
         start = time.perf_counter()
         report = client.call("init_bisect", predicate="(= fill-column 7)")
         took = milliseconds(time.perf_counter() - start)
-        row(f"`init_bisect`, {count} forms", f"{took} ms, {report.split()[-1]} probes")
+        probes = report.count("\nProbe ")
+        row(f"`init_bisect`, {count} forms", f"{took} ms, {probes} probes")
 
 
 def spawning(editor: Editor, client: Client) -> None:
