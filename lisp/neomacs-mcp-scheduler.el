@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; Agents' work runs from a timer, in short slices, and only while no input is
-;; pending.  Workers take turns, and no worker ever runs inside another,
+;; Agents' work runs from a timer, in short slices, and only while the editor
+;; waits for a key.  Workers take turns, and no worker ever runs inside another,
 ;; although timers fire during any wait.
 
 ;;; Code:
@@ -23,6 +23,9 @@ A key ends the slice sooner.")
   "Seconds between the turns of a pipeline while the person is at work.
 Otherwise most keys would meet a garbage collection.")
 
+(defconst neomacs-mcp-scheduler--patience 5
+  "Seconds for which work waits for the person's code, which may wait for it.")
+
 (defconst neomacs-mcp-scheduler--gc-room (1+ (* 32 1024 1024))
   "The bytes that a slice may allocate before garbage is collected.
 A collection costs as much as hundreds of calls.  The number is odd so
@@ -39,6 +42,9 @@ that it differs from any that a person sets.")
 
 (defvar neomacs-mcp-scheduler--turn-end nil
   "When the running turn ends, or nil outside a slice.")
+
+(defvar neomacs-mcp-scheduler--held-since nil
+  "When work first found the person's code in a wait, if it still is.")
 
 (defconst neomacs-mcp-scheduler--due
   (let ((timer-list nil))
@@ -81,6 +87,16 @@ again if work is left."
   "Return non-nil if the person's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))
+
+(defun neomacs-mcp-scheduler--held-p ()
+  "Return non-nil while the person's code waits for something other than a key.
+It may hold positions in a buffer, as a formatter does that asks a server."
+  (if (or noninteractive (waiting-for-user-input-p))
+      (setq neomacs-mcp-scheduler--held-since nil)
+    (unless neomacs-mcp-scheduler--held-since
+      (setq neomacs-mcp-scheduler--held-since (float-time)))
+    (< (abs (- (float-time) neomacs-mcp-scheduler--held-since))
+       neomacs-mcp-scheduler--patience)))
 
 (defun neomacs-mcp-scheduler--rest-p ()
   "Return non-nil in a pipeline, within a second of the person's last command."
@@ -129,9 +145,10 @@ This is for code that may look at it.  A pipeline goes on without it."
       (setq gc-cons-threshold threshold))))
 
 (defun neomacs-mcp-scheduler--run ()
-  "Run a slice, unless one is running or the person is typing."
+  "Run a slice, unless one is running or the person comes first."
   (cond ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
-        ((neomacs-mcp-typing-p) (neomacs-mcp-scheduler--wake 0.001))
+        ((or (neomacs-mcp-typing-p) (neomacs-mcp-scheduler--held-p))
+         (neomacs-mcp-scheduler--wake 0.001))
         (t (unwind-protect (neomacs-mcp-scheduler--run-slice)
              (when neomacs-mcp-scheduler--ready
                (neomacs-mcp-scheduler--wake
