@@ -20,6 +20,10 @@
 (defconst neomacs-mcp-message--max-batch 1000
   "The most messages in a batch.")
 
+(defconst neomacs-mcp-message--max-tokens 500000
+  "The most strings, commas and opening brackets in a line.
+The parser cannot be stopped, and millions would take it seconds.")
+
 (defconst neomacs-mcp-message--id-regexps
   (let* ((string "\"\\(?:[^\"\\]\\|\\\\.\\)*\"")
          (member (concat " *\"\\(?:jsonrpc\\|method\\)\" *: *" string " *"))
@@ -41,19 +45,34 @@
                             nil nil (list code message)))
 
 (defun neomacs-mcp-message--unreadable (client start end code message)
-  "Return a request of CLIENT that gets the error CODE and MESSAGE.
-Its id is sought in START and END, the ends of a line that was not
-parsed: a client waits for ever for a reply that lacks it."
-  (neomacs-mcp-message--malformed
-   client
-   (save-match-data
-     (ignore-errors
-       (neomacs-mcp-json-parse
-        (cond ((string-match (car neomacs-mcp-message--id-regexps) start)
-               (match-string 1 start))
-              ((string-match (cdr neomacs-mcp-message--id-regexps) end)
-               (match-string 1 end))))))
-   code message))
+  "Return a list of a request of CLIENT that gets the error CODE and MESSAGE.
+Its line was not parsed, so the id is sought where START starts and END
+ends: a client waits for ever for a reply that lacks it."
+  (setq start (substring start 0 (min (length start) neomacs-mcp-line-end-bytes))
+        end (substring end (- (min (length end) neomacs-mcp-line-end-bytes))))
+  (list (neomacs-mcp-message--malformed
+         client
+         (save-match-data
+           (ignore-errors
+             (neomacs-mcp-json-parse
+              (cond ((string-match (car neomacs-mcp-message--id-regexps) start)
+                     (match-string 1 start))
+                    ((string-match (cdr neomacs-mcp-message--id-regexps) end)
+                     (match-string 1 end))))))
+         code message)))
+
+(defun neomacs-mcp-message--crowded-p (line)
+  "Return non-nil if LINE, which is long, has more tokens than may be parsed."
+  (with-temp-buffer
+    (set-buffer-multibyte nil)
+    (insert line)
+    (goto-char (point-min))
+    (let ((room neomacs-mcp-message--max-tokens))
+      (ignore-error scan-error
+        (while (progn (skip-chars-forward "^\",[{")
+                      (and (not (eobp)) (>= (cl-decf room) 0)))
+          (goto-char (if (eq (char-after) ?\") (scan-sexps (point) 1) (1+ (point))))))
+      (< room 0))))
 
 (defun neomacs-mcp-message--request (client message)
   "Return the request of CLIENT for the parsed MESSAGE, or nil for a response.
@@ -97,23 +116,28 @@ That of a notification has neither an id nor a refusal."
 
 (defun neomacs-mcp-message-requests (client line)
   "Return a list of the requests in LINE, as the wire of CLIENT gave it."
-  (if (consp line)
-      (list (neomacs-mcp-message--unreadable
-             client (car line) (cdr line) -32600
-             (format "The request is longer than %d MiB; send it in parts"
-                     (/ neomacs-mcp-max-line-bytes 1024 1024))))
-    (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
-      (cond ((and (vectorp message)
-                  (<= 1 (length message) neomacs-mcp-message--max-batch)
-                  (equal (neomacs-mcp-client-version client) "2025-03-26"))
-             (neomacs-mcp-message--batch client message))
-            (message (delq nil (list (neomacs-mcp-message--request client message))))
-            ((string-match-p "\\`[ \t\r]*\\'" line) nil)
-            (t (let ((size (min (length line) neomacs-mcp-line-end-bytes)))
-                 (list (neomacs-mcp-message--unreadable
-                        client (substring line 0 size) (substring line (- size)) -32700
-                        "The line is not JSON in UTF-8, has half a surrogate \
-pair, or nests too deeply"))))))))
+  (cond
+   ((consp line)
+    (neomacs-mcp-message--unreadable
+     client (car line) (cdr line) -32600
+     (format "The request is longer than %d MiB; send it in parts"
+             (/ neomacs-mcp-max-line-bytes 1024 1024))))
+   ((and (> (length line) neomacs-mcp-message--max-tokens)
+         (neomacs-mcp-message--crowded-p line))
+    (neomacs-mcp-message--unreadable
+     client line line -32600
+     (format "The request has more than %d JSON tokens; send it in parts"
+             neomacs-mcp-message--max-tokens)))
+   (t (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
+        (cond ((and (vectorp message)
+                    (<= 1 (length message) neomacs-mcp-message--max-batch)
+                    (equal (neomacs-mcp-client-version client) "2025-03-26"))
+               (neomacs-mcp-message--batch client message))
+              (message (delq nil (list (neomacs-mcp-message--request client message))))
+              ((string-match-p "\\`[ \t\r]*\\'" line) nil)
+              (t (neomacs-mcp-message--unreadable
+                  client line line -32700 "The line is not JSON in UTF-8, has half \
+a surrogate pair, or nests too deeply")))))))
 
 (provide 'neomacs-mcp-message)
 ;;; neomacs-mcp-message.el ends here

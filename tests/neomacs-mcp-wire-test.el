@@ -104,6 +104,15 @@
                                 (neomacs-mcp-test-line 4 "ping"))))
                '((1 -32600) ("z" -32600) (nil -32600) (4 nil)))))))
 
+(ert-deftest neomacs-mcp-wire-refuses-too-many-tokens-outside-strings ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((objects (apply #'concat (make-list 300000 "{},")))
+          (ping "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\",\"params\":{\"x\":%s}}"))
+      (neomacs-mcp-wire-test--refused (format ping (concat "[" objects "0]")) -32600 1)
+      (neomacs-mcp-wire-test--refused (format ping (concat "\"" objects)) -32700 1)
+      (neomacs-mcp-test-send (format ping (concat "\"\\\"" objects "\\\\\"")) "\n")
+      (should (plist-member (neomacs-mcp-test-receive 1) :result)))))
+
 (ert-deftest neomacs-mcp-wire-echoes-ids-exactly ()
   (neomacs-mcp-test-with-editor ()
     (dolist (id '("0" "-7" "123456789012345678901234567890" "\"\"" "\"é\\\"\\u0000\""))
