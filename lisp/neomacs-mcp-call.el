@@ -102,7 +102,7 @@ It takes JSON at their start for structured content, which must be an object."
   (let ((parts (mapcar #'neomacs-mcp-call--fit
                        (neomacs-mcp-result-parts value (neomacs-mcp-max-bytes))))
         (client (neomacs-mcp-request-client neomacs-mcp-current-request)))
-    (when (equal (neomacs-mcp-client-name client) "gemini-cli-mcp-client")
+    (when (equal (neomacs-mcp-client-name client) neomacs-mcp-gemini-name)
       (setq parts (neomacs-mcp-call--for-gemini parts)))
     (list :content (vconcat parts) :isError :false)))
 

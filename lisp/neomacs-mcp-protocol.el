@@ -13,7 +13,6 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-request)
-(eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-modern-version "2026-07-28"
   "The version of the stateless era.")
@@ -34,6 +33,9 @@
                 :_meta (:io.modelcontextprotocol/serverInfo
                         ,neomacs-mcp-protocol--server-info))
   "What every modern result carries.")
+
+(defconst neomacs-mcp-gemini-name "gemini-cli-mcp-client"
+  "The name that Gemini CLI gives itself.")
 
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
   "The methods by name, each a list of its function and its traits.")
@@ -102,25 +104,33 @@ DESCRIBE makes JSON of an item."
       (setf (neomacs-mcp-client-name (neomacs-mcp-request-client request))
             (neomacs-mcp-shorten name 80)))))
 
-(defun neomacs-mcp-protocol--choose-era (request)
-  "Mark REQUEST as modern if its metadata says so, and check that."
-  (when-let* ((meta (neomacs-mcp-param request "_meta"))
-              ((hash-table-p meta)))
-    (let ((version (gethash "io.modelcontextprotocol/protocolVersion" meta))
-          (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
-      (when (or version capabilities)
-        (unless (and (stringp version) (hash-table-p capabilities))
-          (neomacs-mcp-protocol--refuse-metadata))
-        (unless (equal version neomacs-mcp-modern-version)
-          (neomacs-mcp-refuse
-           -32022 "Unsupported protocol version"
-           (list :supported (neomacs-mcp-protocol--versions)
-                 :requested (neomacs-mcp-shorten version 80))))
-        (setf (neomacs-mcp-request-modern request) t)
-        (puthash (neomacs-mcp-request-client request) t
-                 neomacs-mcp-protocol--modern-clients)
-        (neomacs-mcp-protocol--note-client
-         request (gethash "io.modelcontextprotocol/clientInfo" meta))))))
+(defun neomacs-mcp-protocol--guess-client (client meta)
+  "Name CLIENT, if it is Gemini CLI and made its handshake with another editor.
+Among the known clients, only its META has a UUID for a progress token."
+  (let ((token (gethash "progressToken" meta)))
+    (when (and (not (neomacs-mcp-client-name client)) (stringp token) (= (length token) 36))
+      (setf (neomacs-mcp-client-name client) neomacs-mcp-gemini-name))))
+
+(defun neomacs-mcp-protocol--choose-era (request meta)
+  "Mark REQUEST as modern if its metadata META says so, and check that."
+  (let ((client (neomacs-mcp-request-client request))
+        (version (gethash "io.modelcontextprotocol/protocolVersion" meta))
+        (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
+    (cond ((not (or version capabilities)) (neomacs-mcp-protocol--guess-client client meta))
+          ;; Another version may ask for other metadata, so it is refused first.
+          ((and (stringp version) (not (equal version neomacs-mcp-modern-version)))
+           (neomacs-mcp-refuse
+            -32022 (if (member version neomacs-mcp-legacy-versions)
+                       "This protocol version opens with initialize, and is not sent in _meta"
+                     "Unsupported protocol version")
+            (list :supported (neomacs-mcp-protocol--versions)
+                  :requested (neomacs-mcp-shorten version 80))))
+          ((not (and (stringp version) (hash-table-p capabilities)))
+           (neomacs-mcp-protocol--refuse-metadata))
+          (t (setf (neomacs-mcp-request-modern request) t)
+             (puthash client t neomacs-mcp-protocol--modern-clients)
+             (neomacs-mcp-protocol--note-client
+              request (gethash "io.modelcontextprotocol/clientInfo" meta))))))
 
 (defun neomacs-mcp-protocol--refuse-metadata ()
   "Refuse a request that lacks the metadata of the modern era."
@@ -130,7 +140,9 @@ io.modelcontextprotocol/clientCapabilities"))
 
 (defun neomacs-mcp-dispatch (request)
   "Return the result of REQUEST."
-  (neomacs-mcp-protocol--choose-era request)
+  (let ((meta (neomacs-mcp-param request "_meta")))
+    (when (hash-table-p meta)
+      (neomacs-mcp-protocol--choose-era request meta)))
   (let* ((name (neomacs-mcp-request-method request))
          (method (gethash name neomacs-mcp-protocol--methods))
          (traits (cdr method))

@@ -33,8 +33,8 @@
   (resumed nil :documentation "A list of (REQUEST . FUNCTION) to go on with.")
   (version nil :documentation "The protocol version of the handshake, if any.")
   (name nil :documentation "The name that the client last gave itself.")
-  (answered nil :documentation "Whether it has been sent a reply.")
-  (conversing nil :documentation "Whether it has written after a reply."))
+  (answered nil :documentation "Whether it has been sent anything.")
+  (conversing nil :documentation "Whether it has written after that."))
 
 (cl-defstruct (neomacs-mcp-request
                (:constructor nil) (:copier nil) (:type vector)
@@ -54,6 +54,7 @@
   (postscripts nil :documentation "Functions for text to add to a failure's.")
   (wait nil :documentation "What it waits for, or t once that has come.")
   (progress nil :documentation "The last progress that was sent.")
+  (progress-due 0 :documentation "The time before which no more is sent.")
   (cleanups nil :documentation "Functions to call at its end.")
   (outcome nil :documentation "At its end: `ok', `error' or `cancelled'."))
 
@@ -285,6 +286,7 @@ Nothing limits what piles up for a client that does not read, so callers
 hold back while its wire is blocked."
   (let ((wire (neomacs-mcp-client-wire client)))
     (neomacs-mcp-uninterrupted
+      (setf (neomacs-mcp-client-answered client) t)
       (neomacs-mcp-wire-write
        wire (list (neomacs-mcp-json-serialize
                    `(:jsonrpc "2.0" :method ,method
@@ -295,19 +297,24 @@ hold back while its wire is blocked."
 (defun neomacs-mcp-progress (wait progress &optional total message)
   "Tell the client that its request has reached PROGRESS of TOTAL, with MESSAGE.
 WAIT is from `neomacs-mcp-defer', or nil for the running request.  Nothing
-is sent unless the client asked for it and reads, and PROGRESS has risen."
+is sent unless the client asked for it and reads, and PROGRESS has risen.
+Past a burst of twenty, twenty are sent in a second."
   (let* ((request (if wait (neomacs-mcp-wait-request wait)
                     neomacs-mcp-current-request))
          (client (neomacs-mcp-request-client request))
          (last (neomacs-mcp-request-progress request))
+         (now (float-time))
+         (due (neomacs-mcp-request-progress-due request))
          (token (neomacs-mcp-json-get
                  (neomacs-mcp-json-get (neomacs-mcp-request-params request) "_meta")
                  "progressToken")))
     (when (and (or (stringp token) (fixnump token))
                (not (neomacs-mcp-request-outcome request))
                (or (not last) (> progress last))
+               (>= now due)
                (not (neomacs-mcp-wire-blocked (neomacs-mcp-client-wire client))))
-      (setf (neomacs-mcp-request-progress request) progress)
+      (setf (neomacs-mcp-request-progress request) progress
+            (neomacs-mcp-request-progress-due request) (+ 0.05 (max due (1- now))))
       (neomacs-mcp-notify client "notifications/progress"
                           `(:progressToken ,token :progress ,progress
                                            ,@(and total (list :total total))

@@ -6,7 +6,7 @@
 
 ;; Keeps the queue of each connection, and decides when it is read.
 ;;
-;; A connection is not read while it has work queued or replies unsent.  That
+;; A connection is not read while it has work to do or replies unsent.  That
 ;; bounds its memory, and keeps Emacs from seeing an end-of-file that would
 ;; lose those replies.  While only deferred replies are owed, a client that
 ;; holds a conversation is read, since it may cancel them; one that may be a
@@ -37,7 +37,30 @@
 (defvar neomacs-mcp-clients-hook nil
   "Hook run when `neomacs-mcp-clients' has changed.")
 
+;;;; What a client is owed
+
+(defun neomacs-mcp-session--on-stop (request)
+  "Return the function that ends REQUEST if it is held open, or else nil."
+  (let ((wait (neomacs-mcp-request-wait request)))
+    (and (neomacs-mcp-wait-p wait) (neomacs-mcp-wait-on-stop wait))))
+
+(defun neomacs-mcp-session--deferred (client)
+  "Return how many deferred replies CLIENT is owed."
+  (let ((count 0))
+    (dolist (request (neomacs-mcp-client-pending client) count)
+      (unless (neomacs-mcp-session--on-stop request)
+        (setq count (1+ count))))))
+
+(defsubst neomacs-mcp-session--full-p (client)
+  "Return non-nil if CLIENT is owed as many deferred replies as it may be."
+  (and (neomacs-mcp-client-pending client)
+       (>= (neomacs-mcp-session--deferred client) neomacs-mcp-session--max-deferred)))
+
 ;;;; Taking requests in
+
+(defun neomacs-mcp-session--ping-p (request)
+  "Return non-nil if REQUEST is a ping, which must not wait for other replies."
+  (equal (neomacs-mcp-request-method request) "ping"))
 
 (defun neomacs-mcp-session--cancel (client params)
   "Cancel the request of CLIENT that PARAMS name, if it is not over."
@@ -51,12 +74,13 @@
   "Queue the requests in the next line of CLIENT, and act on its notifications."
   (dolist (request (neomacs-mcp-message-requests
                     client (pop (neomacs-mcp-client-lines client))))
-    (cond ((not (neomacs-mcp-notification-p request))
-           (setf (neomacs-mcp-client-queue client)
-                 (nconc (neomacs-mcp-client-queue client) (list request))))
-          ((equal (neomacs-mcp-request-method request) "notifications/cancelled")
-           (neomacs-mcp-session--cancel client
-                                        (neomacs-mcp-request-params request))))))
+    (cond ((neomacs-mcp-notification-p request)
+           (when (equal (neomacs-mcp-request-method request) "notifications/cancelled")
+             (neomacs-mcp-session--cancel client (neomacs-mcp-request-params request))))
+          ((and (neomacs-mcp-session--full-p client) (neomacs-mcp-session--ping-p request))
+           (push request (neomacs-mcp-client-queue client)))
+          (t (setf (neomacs-mcp-client-queue client)
+                   (nconc (neomacs-mcp-client-queue client) (list request)))))))
 
 (defun neomacs-mcp-session--take-lines (client lines)
   "Queue LINES, which CLIENT has sent."
@@ -73,18 +97,6 @@
 
 ;;;; Working
 
-(defun neomacs-mcp-session--on-stop (request)
-  "Return the function that ends REQUEST if it is held open, or else nil."
-  (let ((wait (neomacs-mcp-request-wait request)))
-    (and (neomacs-mcp-wait-p wait) (neomacs-mcp-wait-on-stop wait))))
-
-(defun neomacs-mcp-session--deferred (client)
-  "Return how many deferred replies CLIENT is owed."
-  (let ((count 0))
-    (dolist (request (neomacs-mcp-client-pending client) count)
-      (unless (neomacs-mcp-session--on-stop request)
-        (setq count (1+ count))))))
-
 (defsubst neomacs-mcp-session--admit-p (client)
   "Return non-nil if CLIENT has a line to parse before anything runs."
   (and (neomacs-mcp-client-lines client)
@@ -93,8 +105,8 @@
 (defsubst neomacs-mcp-session--start-p (client)
   "Return non-nil if CLIENT has a request that may start."
   (and (neomacs-mcp-client-queue client)
-       (or (not (neomacs-mcp-client-pending client))
-           (< (neomacs-mcp-session--deferred client) neomacs-mcp-session--max-deferred))))
+       (or (not (neomacs-mcp-session--full-p client))
+           (neomacs-mcp-session--ping-p (car (neomacs-mcp-client-queue client))))))
 
 (defun neomacs-mcp-session--ready-p (client wire)
   "Return non-nil if CLIENT, on WIRE, has work that can be done now."
@@ -151,7 +163,7 @@
          (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))
         (t (neomacs-mcp-wire-pause
             wire (and (or (neomacs-mcp-wire-blocked wire)
-                          (neomacs-mcp-client-queue client)
+                          (neomacs-mcp-client-lines client)
                           (and (not (neomacs-mcp-client-conversing client))
                                (> (neomacs-mcp-session--deferred client) 0)))
                       t))

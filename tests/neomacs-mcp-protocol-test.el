@@ -66,8 +66,7 @@
                             (meta 7 '(:roots nil)) (meta "2026-07-28" [])))
         (neomacs-mcp-test-refusal -32602 "tools/list" params))
       (dolist (version '("2099-01-01" "2025-11-25"))
-        (let ((refusal (plist-get (neomacs-mcp-test-request "tools/list"
-                                                            (meta version '(:roots nil)))
+        (let ((refusal (plist-get (neomacs-mcp-test-request "tools/list" (meta version nil))
                                   :error)))
           (should (equal (plist-get refusal :code) -32022))
           (should (equal (neomacs-mcp-test-get refusal :data :requested) version))
@@ -150,6 +149,16 @@
                      (concat "=> " printed))))
     (should (equal (neomacs-mcp-test-call 'eval :code "'(1 2)") "(1 2)"))
     (should (string-prefix-p "{" (neomacs-mcp-test-call 'identity)))))
+
+(ert-deftest neomacs-mcp-protocol-knows-gemini-without-a-handshake ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,token ,text) '((1 "3") ("p" "3")
+                                     ("0b9f6c1e-52d4-4a7b-9c3e-7d1f2a8b4c60" "=> 3")))
+      (should (equal (neomacs-mcp-test-text
+                      (neomacs-mcp-test-request
+                       "tools/call" `(:_meta (:progressToken ,token)
+                                             ,@(neomacs-mcp-test-call-params 'eval :code "3"))))
+                     text)))))
 
 (ert-deftest neomacs-mcp-protocol-lists-come-in-pages ()
   (neomacs-mcp-test-with-editor ()

@@ -56,6 +56,33 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
           (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive second)) "t")))
         (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive first)) "t"))))))
 
+(ert-deftest neomacs-mcp-session-keeps-out-of-the-persons-waits ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-call 'eval :code "(setq events nil)")
+    (neomacs-mcp-test-person
+     '(global-set-key
+       "w" (lambda ()
+             (interactive)
+             (push 'began events)
+             (while (not (seq-some #'neomacs-mcp-client-lines neomacs-mcp-clients))
+               (accept-process-output nil 0.01))
+             (dotimes (_ 10) (accept-process-output nil 0.002))
+             (push 'ended events)))
+     '(global-set-key
+       "d" (lambda ()
+             (interactive)
+             (setq events '(waiting))
+             (while events (accept-process-output nil 0.01))))
+     nil)
+    (neomacs-mcp-test-type "w")
+    (neomacs-mcp-test-wait (neomacs-mcp-test-person 'events))
+    (should (equal (neomacs-mcp-test-call 'eval :code "events") "(ended began)"))
+    ;; A command that waits for an agent is not left to wait for ever.
+    (neomacs-mcp-test-person '(setq neomacs-mcp-scheduler--patience 0.1))
+    (neomacs-mcp-test-type "d")
+    (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person 'events) '(waiting)))
+    (should (equal (neomacs-mcp-test-call 'eval :code "(pop events)") "waiting"))))
+
 (ert-deftest neomacs-mcp-session-outlasts-a-client-that-does-not-read ()
   (dolist (terminal '(nil t))
     (neomacs-mcp-test-with-editor (:terminal terminal)
@@ -150,6 +177,27 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
       (neomacs-mcp-test-send (neomacs-mcp-test-line 3 "ping"))
       (should (equal (plist-get (neomacs-mcp-test-receive) :id) 3))
       (should (equal (neomacs-mcp-test-person '(length waits)) 1)))))
+
+(ert-deftest neomacs-mcp-session-hears-a-client-that-is-owed-the-most ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-session-test--register-waiting-tool)
+    (neomacs-mcp-test-request "ping")
+    (dotimes (id 66)
+      (neomacs-mcp-test-send (neomacs-mcp-test-line id "tools/call" '(:name "hold"))))
+    (neomacs-mcp-session-test--await-waits 64)
+    (should (plist-member (neomacs-mcp-test-request "ping") :result))
+    (should (equal (neomacs-mcp-test-person '(length waits)) 64))
+    (neomacs-mcp-test-send (neomacs-mcp-session-test--cancel 0))
+    (neomacs-mcp-session-test--await-waits 65)))
+
+(ert-deftest neomacs-mcp-session-thins-out-progress ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-request
+     "tools/call" `(:_meta (:progressToken 1)
+                           ,@(neomacs-mcp-test-call-params
+                              'eval :code "(dotimes (i 1000) (neomacs-mcp-progress nil i))")))
+    ;; The deadline leaves time for 200 beyond the burst.
+    (should (<= 20 (length (process-get neomacs-mcp-test-client 'messages)) 222))))
 
 (defun neomacs-mcp-session-test--random-step (id)
   "Have the client send something at random, under ID.
