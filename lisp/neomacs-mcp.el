@@ -41,6 +41,10 @@
 (autoload 'neomacs-mcp-log "neomacs-mcp-ui-log" nil t)
 (autoload 'neomacs-mcp-pause "neomacs-mcp-ui-pause" nil t)
 
+(defconst neomacs-mcp--lisp-directory
+  (file-name-directory (or load-file-name buffer-file-name))
+  "The directory of this package.")
+
 (defvar neomacs-mcp--outer-socket nil
   "The value that NEOMACS_MCP_SOCKET had before the endpoint started.")
 
@@ -49,8 +53,10 @@
 (defun neomacs-mcp-load ()
   "Load the parts that serve clients."
   (unless (featurep 'neomacs-mcp-endpoint)
-    ;; Collecting garbage on the way would double the time.
-    (let ((gc-cons-threshold most-positive-fixnum))
+    ;; Collecting garbage, or a search through the person's packages for each
+    ;; file, would double the time.
+    (let ((gc-cons-threshold most-positive-fixnum)
+          (load-path (cons neomacs-mcp--lisp-directory load-path)))
       (save-match-data (require 'neomacs-mcp-endpoint)))))
 
 (defun neomacs-mcp--accept (process)
