@@ -18,7 +18,7 @@
 (defvar neomacs-mcp-backtrace-filter #'identity
   "The function that takes secrets out of the text of an error report.")
 
-(defvar neomacs-mcp-guard--signalled nil
+(defvar neomacs-mcp-last-signal nil
   "The data of the last signal in the running call, and its frames: a cons.")
 
 (defvar neomacs-mcp-guard--frames-due 0.0
@@ -87,8 +87,8 @@ UNHANDLED means that this is known."
   (neomacs-mcp-input-notice-signal data)
   (unless (or (eq symbol 'neomacs-mcp-error)
               ;; A handler that signals again hides where it started.
-              (and data (eq data (car neomacs-mcp-guard--signalled))))
-    (setq neomacs-mcp-guard--signalled
+              (and data (eq data (car neomacs-mcp-last-signal))))
+    (setq neomacs-mcp-last-signal
           (cons data (if unhandled (backtrace-frames) (neomacs-mcp-guard--frames))))))
 
 (defmacro neomacs-mcp-guard--noticing-signals (form)
@@ -193,7 +193,7 @@ Do less in one call, or pass a timeout of up to %d s where the tool takes one."
           "Quit: the person pressed C-g, or the code itself quit.  What it had \
 done stays done.  Ask before you try again."
         (concat "Error: " (neomacs-mcp-error-text outcome)))
-      (cdr neomacs-mcp-guard--signalled)))))
+      (cdr neomacs-mcp-last-signal)))))
 
 ;;;; Running
 
@@ -271,7 +271,7 @@ guard, that one's deadline holds.  If it does not return, signal a
   (unless neomacs-mcp-guard--installed
     (neomacs-mcp-guard--install))
   (let* ((timeout (or timeout (default-value 'neomacs-mcp-timeout)))
-         (neomacs-mcp-guard--signalled nil)
+         (neomacs-mcp-last-signal nil)
          (matches (match-data t))       ; `save-match-data' would make markers.
          (outcome
           (save-current-buffer
