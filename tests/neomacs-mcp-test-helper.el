@@ -121,6 +121,7 @@
          (default-directory neomacs-mcp-test-home)
          (process-environment
           (list (concat "HOME=" (directory-file-name neomacs-mcp-test-home))
+                (concat "TMPDIR=" (make-temp-file (concat neomacs-mcp-test-home ".t") t))
                 (concat "PATH=" (getenv "PATH"))
                 (concat "EMACS=" neomacs-mcp-test-emacs)
                 "LANG=C.UTF-8" "SHELL=/bin/sh" "DISPLAY"))

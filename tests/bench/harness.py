@@ -38,8 +38,8 @@ def request(method: str, params: object = None, number: int = 1) -> bytes:
     return json.dumps(message, ensure_ascii=False).encode() + b"\n"
 
 
-def wait_for(condition: Callable[[], Any]) -> Any:
-    give_up = time.monotonic() + 60
+def wait_for(condition: Callable[[], Any], seconds: int = 60) -> Any:
+    give_up = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > give_up:
             raise TimeoutError(condition)
@@ -87,11 +87,18 @@ class Client:
 class Editor:
     """An editor in a temporary HOME: a daemon, or a frame on the pty `terminal`."""
 
-    def __init__(self, terminal: bool = False, start: bool = True, home: Path | None = None):
+    def __init__(
+        self,
+        terminal: bool = False,
+        start: bool = True,
+        home: Path | None = None,
+        compiler: str = NO_JIT,
+    ):
         self.owns_home = home is None
         self.home = home or Path(tempfile.mkdtemp(prefix="nm", dir="/tmp")).resolve()
         self.env = {
             "HOME": str(self.home),
+            "TMPDIR": tempfile.mkdtemp(prefix=".", dir=self.home),
             "PATH": os.environ["PATH"],
             "EMACS": EMACS,
             "LANG": "C.UTF-8",
@@ -105,7 +112,7 @@ class Editor:
         if terminal:
             termios.tcsetwinsize(self.terminal, (24, 80))
         self.process = subprocess.Popen(
-            [EMACS, "-Q", "-nw" if terminal else f"--fg-daemon={self.server}", "--eval", NO_JIT]
+            [EMACS, "-Q", "-nw" if terminal else f"--fg-daemon={self.server}", "--eval", compiler]
             + ["-L", compiled_lisp(), "-l", "neomacs-mcp"]
             + ["-l", str(ROOT / "tests/neomacs-mcp-test-console.el"), "--eval"]
             + [f"(run-at-time 0 nil 'neomacs-mcp-test-console-start {lisp_string(console)})"],
