@@ -32,12 +32,11 @@
           (or (seq-uniq (seq-difference (neomacs-mcp-ensure--pending) before #'eq) #'eq)
               neomacs-mcp-ensure--starters))))
 
-(defun neomacs-mcp-ensure--watch (&rest _)
+(defun neomacs-mcp-ensure--watch ()
   "Watch `eglot-ensure', since any call may open a file."
-  (unless (advice-member-p #'neomacs-mcp-ensure--notice 'eglot-ensure)
-    (neomacs-mcp-advise-while-serving '((:around neomacs-mcp-ensure--notice eglot-ensure)))))
+  (neomacs-mcp-advise-while-serving '((:around neomacs-mcp-ensure--notice eglot-ensure))))
 
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ensure--watch)
+(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-ensure--watch)
 
 (defun neomacs-mcp-ensure-server (then)
   "Go on with the call by running THEN at point, once this buffer's server is up.
