@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; Finding the place that a call asks about, coming back to it after a wait,
-;; and numbering many places at once.
+;; working in turns with the person, and numbering many places at once.
 
 ;;; Code:
 
@@ -14,18 +14,39 @@
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
 (eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-code--turn 0.02
+  "Seconds of work after which other calls get a turn.  A key ends it sooner.")
 
 (defun neomacs-mcp-code-patience ()
   "Return the seconds that the current call may wait for a server or checker."
   (or (neomacs-mcp-request-timeout neomacs-mcp-current-request)
       (default-value 'neomacs-mcp-timeout)))
 
+(defun neomacs-mcp-code--local-contents (contents file &rest arguments)
+  "Apply CONTENTS to the Org setup FILE and ARGUMENTS, if that needs no connection."
+  (unless (and (neomacs-mcp-read-only-call-p)
+               (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file)))
+    (apply contents file arguments)))
+
+(defun neomacs-mcp-code-visit (name &optional tolerate-conflict)
+  "Do as `neomacs-mcp-visit' with NAME and TOLERATE-CONFLICT.
+For a read-only tool, Org then writes no file and opens no connection."
+  (if (not (neomacs-mcp-read-only-call-p))
+      (neomacs-mcp-visit name tolerate-conflict)
+    (neomacs-mcp-advise-while-serving
+     '((:around neomacs-mcp-code--local-contents org-file-contents)))
+    (dlet ((org-inhibit-startup t) (org-element-cache-persistent nil))
+      (neomacs-mcp-visit name tolerate-conflict))))
+
 (defmacro neomacs-mcp-code-in (name &rest body)
   "Run BODY in the widened buffer that `neomacs-mcp-visit' gives for NAME."
   (declare (indent 1) (debug t))
-  `(with-current-buffer (neomacs-mcp-visit ,name)
+  `(with-current-buffer (neomacs-mcp-code-visit ,name)
      ;; Its text may be shown only after redaction.
      (when (neomacs-mcp-log-buffer-p (current-buffer))
        (neomacs-mcp-fail "%s holds no code.  Read it with neomacs_buffer_read."
@@ -47,6 +68,30 @@
            (or (marker-buffer ,place)
                (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
          (neomacs-mcp-widened (goto-char ,place) ,@body)))))
+
+(defun neomacs-mcp-code-in-turns (function items then &optional seconds)
+  "Call FUNCTION on each of ITEMS, and let the person type in between.
+Go on with the call by running THEN at point.  It gets the items that were
+left after SECONDS, by default the call's patience."
+  (let ((marker (neomacs-mcp-code-marker))
+        (give-up (+ (float-time) (or seconds (neomacs-mcp-code-patience)))))
+    (named-let turn ()
+      (let ((pause (+ (float-time) neomacs-mcp-code--turn)))
+        (while (and items (progn (funcall function (pop items))
+                                 (and (< (float-time) pause) (not (neomacs-mcp-typing-p)))))))
+      (if (and items (< (float-time) give-up))
+          (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (turn)))
+        (neomacs-mcp-code-at marker (funcall then items))))))
+
+(defun neomacs-mcp-code-each-file (function files then)
+  "Call FUNCTION on each of FILES in turns, and then THEN.  Fail if time is up."
+  (neomacs-mcp-code-in-turns
+   function files
+   (lambda (left)
+     (when left
+       (neomacs-mcp-fail "Nothing was done: after %s s there were %d files to go.  Pass a \
+longer timeout." (neomacs-mcp-code-patience) (length left)))
+     (funcall then))))
 
 (defun neomacs-mcp-code-symbol-regexp (symbol)
   "Return the regexp for the string SYMBOL as a whole symbol."

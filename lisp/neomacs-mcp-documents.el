@@ -42,7 +42,7 @@
 Each is a cons of its key and whether a check of it was under way.")
 
 (defvar neomacs-mcp-documents--versioning (make-hash-table :test #'eq :weakness 'key)
-  "The servers that put a version on the diagnostics of a check.")
+  "For each server that puts a version on its diagnostics, the lowest so far.")
 
 (defvar-local neomacs-mcp-documents--followed nil
   "The key of this buffer's document, once an agent's call has sent it whole.
@@ -61,7 +61,9 @@ Servers clear them then, which must not pass for a check of the next text."
   (let* ((record (gethash key neomacs-mcp-documents--records))
          (entry (cons key (and record (not (equal (neomacs-mcp-documents--record-checked record)
                                                   (neomacs-mcp-documents--record-sent record))))))
-         (closed (lambda (_) (cl-callf2 delq entry neomacs-mcp-documents--closing))))
+         (closed (lambda (err)
+                   (neomacs-mcp-eglot-forget-error server err)
+                   (cl-callf2 delq entry neomacs-mcp-documents--closing))))
     (remhash key neomacs-mcp-documents--records)
     (push entry neomacs-mcp-documents--closing)
     ;; A server must answer an unknown request of this form, with an error.
@@ -119,26 +121,35 @@ Nothing would tell when it has checked those that depend on it again."
 
 ;;;; What comes in
 
-(defun neomacs-mcp-documents--from-closing-p (key diagnostics)
-  "Return non-nil if DIAGNOSTICS for KEY come before the end of its closing."
+(defun neomacs-mcp-documents--from-closing-p (key params)
+  "Return non-nil if the diagnostics in PARAMS come while KEY is being closed."
   (when-let* ((entry (assoc key (reverse neomacs-mcp-documents--closing))))
     ;; The next check can overtake the ping, so the clearing ends it too.
-    (when (and (seq-empty-p diagnostics) (not (cdr entry)))
+    (when (and (seq-empty-p (plist-get params :diagnostics))
+               (not (plist-get params :version)) (not (cdr entry)))
       (cl-callf2 delq entry neomacs-mcp-documents--closing))
     t))
 
+(defun neomacs-mcp-documents--fresh-p (record version)
+  "Return non-nil if diagnostics with VERSION, or nil, are for RECORD's text."
+  (let ((lowest (gethash (neomacs-mcp-documents--record-server record)
+                         neomacs-mcp-documents--versioning)))
+    (or (not lowest)
+        ;; python-lsp-server gives every version but 0.
+        (memql (or version (and (> lowest 0) 0))
+               (neomacs-mcp-documents--record-versions record)))))
+
 (defun neomacs-mcp-documents--notice-published (server key params)
   "Take note that SERVER has published PARAMS for the document with KEY."
-  (when (plist-get params :version)
-    (puthash server t neomacs-mcp-documents--versioning))
-  (when-let* (((not (neomacs-mcp-documents--from-closing-p key (plist-get params :diagnostics))))
-              (record (gethash key neomacs-mcp-documents--records))
-              ((eq server (neomacs-mcp-documents--record-server record))))
-    (setf (neomacs-mcp-documents--record-checked record)
-          (and (or (not (gethash server neomacs-mcp-documents--versioning))
-                   (memql (plist-get params :version)
-                          (neomacs-mcp-documents--record-versions record)))
-               (neomacs-mcp-documents--record-sent record))))
+  (let ((version (plist-get params :version))
+        (record (gethash key neomacs-mcp-documents--records)))
+    (when version
+      (cl-callf min (gethash server neomacs-mcp-documents--versioning version) version))
+    (when (and (not (neomacs-mcp-documents--from-closing-p key params))
+               record (eq server (neomacs-mcp-documents--record-server record)))
+      (setf (neomacs-mcp-documents--record-checked record)
+            (and (neomacs-mcp-documents--fresh-p record version)
+                 (neomacs-mcp-documents--record-sent record)))))
   (run-hooks 'neomacs-mcp-documents-published-hook))
 
 (defun neomacs-mcp-documents--findable (key params)

@@ -11,10 +11,12 @@
 
 (require 'cl-lib)
 
+(declare-function eglot-clear-status "ext:eglot")
 (declare-function eglot-client-capabilities "ext:eglot")
 (declare-function eglot-current-server "ext:eglot")
 (declare-function eglot-hover-eldoc-function "ext:eglot")
 (declare-function eglot-managed-p "ext:eglot")
+(declare-function jsonrpc-last-error "jsonrpc")
 (declare-function slot-value "eieio")
 (declare-function url-unhex-string "url-util")
 (defvar eglot-ignored-server-capabilities)
@@ -95,6 +97,11 @@ A URI of another scheme stays as it is, for `file-name-handler-alist'."
   "Return the request for the hover text at point, or nil if there is none."
   (neomacs-mcp-eglot--request-of 'jsonrpc-async-request
                                  (lambda () (eglot-hover-eldoc-function #'ignore))))
+
+(defun neomacs-mcp-eglot-forget-error (server err)
+  "Keep ERR, with which SERVER has answered an agent, out of the mode line."
+  (when (equal (jsonrpc-last-error server) err)
+    (eglot-clear-status server)))
 
 (defun neomacs-mcp-eglot-send-changes ()
   "Have Eglot send the changes of the current buffer that it still holds back.

@@ -23,18 +23,14 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function eglot-current-server "ext:eglot")
 (declare-function jsonrpc-async-request "jsonrpc")
 (declare-function jsonrpc-name "jsonrpc")
 (declare-function jsonrpc-running-p "jsonrpc")
 
 ;;;; Servers
 
-(defvar neomacs-mcp-lsp--dismissed (make-hash-table :test #'eq :weakness 'key)
-  "The servers that were told to exit.")
-
-(defvar-local neomacs-mcp-lsp--lost nil
-  "The server that died while it managed this buffer.")
+(defvar-local neomacs-mcp-lsp--known nil
+  "The server that a call last saw here, unless it has been told to exit.")
 
 (defun neomacs-mcp-lsp-buffers (server)
   "Return the buffers that SERVER manages, in the order of their names."
@@ -55,16 +51,9 @@
 use M-x eglot." (neomacs-mcp-lsp-name server)))
 
 (defun neomacs-mcp-lsp--notice-shutdown (server &rest _)
-  "Remember that SERVER is told to exit."
-  (puthash server t neomacs-mcp-lsp--dismissed))
-
-(defun neomacs-mcp-lsp--notice-death ()
-  "Remember whether Eglot lets go of the current buffer as its server has died."
-  (let ((server (eglot-current-server)))
-    (setq neomacs-mcp-lsp--lost
-          (and server (not (jsonrpc-running-p server))
-               (not (gethash server neomacs-mcp-lsp--dismissed))
-               server))))
+  "Forget SERVER, which is told to exit, so that it does not count as dead."
+  (dolist (buffer (neomacs-mcp-lsp-buffers server))
+    (with-current-buffer buffer (kill-local-variable 'neomacs-mcp-lsp--known))))
 
 (defun neomacs-mcp-lsp--stopped-p (server)
   "Return non-nil if a signal has stopped SERVER.  Emacs then sends it nothing."
@@ -92,12 +81,13 @@ Fail the call if that is starting, stopped or dead."
     (cond ((neomacs-mcp-lsp-starting-process)
            (neomacs-mcp-fail "No answer: the language server is slow to start.  Try \
 again in a while."))
-          ((and (not server) neomacs-mcp-lsp--lost)
-           (neomacs-mcp-lsp-fail-dead neomacs-mcp-lsp--lost))
-          ((and server (neomacs-mcp-lsp--stopped-p server))
+          ((not server)
+           (when (and neomacs-mcp-lsp--known (not (jsonrpc-running-p neomacs-mcp-lsp--known)))
+             (neomacs-mcp-lsp-fail-dead neomacs-mcp-lsp--known)))
+          ((neomacs-mcp-lsp--stopped-p server)
            (neomacs-mcp-fail "No answer: %s is stopped.  Restart it with M-x \
 eglot-reconnect." (neomacs-mcp-lsp-name server)))
-          (t server))))
+          (t (setq neomacs-mcp-lsp--known server)))))
 
 (defun neomacs-mcp-lsp-capable-p (capability)
   "Return non-nil if the current buffer has a server with CAPABILITY."
@@ -147,6 +137,7 @@ Return a value that stays `equal' for as long as that text does."
   (mapcar (lambda (buffer)
             (with-current-buffer buffer
               (neomacs-mcp-refresh)
+              (setq neomacs-mcp-lsp--known server)
               (unless (eql neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick))
                 (neomacs-mcp-eglot-send-changes)
                 (setq neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick)))
@@ -192,7 +183,10 @@ with M-x eglot-reconnect."
       (jsonrpc-async-request
        server method params
        :success-fn (lambda (result) (end) (funcall take (if command (cddr command) result)))
-       :error-fn (lambda (err) (end) (funcall take (cons 'refused err)))
+       :error-fn (lambda (err)
+                   (end)
+                   (neomacs-mcp-eglot-forget-error server err)
+                   (funcall take (cons 'refused err)))
        ;; This outlasts the call, so that a late edit is turned down.
        :timeout (* 2 neomacs-mcp-max-timeout) :timeout-fn #'end))))
 
@@ -248,10 +242,6 @@ answer to a command is the list of the workspace edits that it asked for."
 
 ;;;; Watching
 
-(defun neomacs-mcp-lsp--unwatch ()
-  "Take the hook off Eglot."
-  (remove-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death))
-
 (defun neomacs-mcp-lsp-watch ()
   "Watch Eglot, whether or not it is loaded, until the endpoint stops."
   (unless (advice-member-p #'neomacs-mcp-lsp--request 'jsonrpc-request)
@@ -260,8 +250,6 @@ answer to a command is the list of the workspace edits that it asked for."
        (:around neomacs-mcp-backlog-send jsonrpc-connection-send)
        (:before neomacs-mcp-lsp--notice-shutdown eglot-shutdown)
        (:around neomacs-mcp-lsp--handle-request eglot-handle-request)))
-    (add-hook 'eglot-managed-mode-hook #'neomacs-mcp-lsp--notice-death)
-    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-lsp--unwatch)
     (neomacs-mcp-documents-watch)))
 
 (provide 'neomacs-mcp-lsp)

@@ -6,7 +6,8 @@
 
 ;; The agenda, from the functions that fill Org's own.  It needs no window, and
 ;; an agenda that the person has open keeps its text and its markers.  Org scans
-;; every file for every day, so the person's typing gets a turn between days.
+;; every file for every day.  It is given a piece of a file at a time, so that
+;; the person can type in between.
 
 ;;; Code:
 
@@ -14,29 +15,25 @@
 (require 'org-agenda)
 
 (defconst neomacs-mcp-org-agenda--seconds 40
-  "The time after which no more days are started, so that the client still waits.")
+  "The time after which no more is collected, so that the client still waits.")
+
+(defconst neomacs-mcp-org-agenda--piece-chars 20000
+  "About how much text Org scans at a time.")
 
 (defun neomacs-mcp-org-agenda--call-apart (function)
   "Call FUNCTION in an agenda buffer of its own, and keep Org's state as it is."
   (with-temp-buffer
     (dlet ((org-agenda-buffer (current-buffer))
            (org-agenda-markers nil)
-           (org-agenda-restrict nil)
            (org-agenda-current-date nil)
            (org-agenda-contributing-files nil)
-           (org-agenda-file-menu-enabled nil)
            (org-agenda-sorting-strategy-selected nil)
            (org-prefix-format-compiled nil)
-           (org-todo-keywords-for-agenda nil)
-           (org-done-keywords-for-agenda nil)
-           (org-todo-keyword-alist-for-agenda nil)
-           (org-tag-alist-for-agenda nil)
-           (org-tag-groups-alist-for-agenda nil)
            (org-agenda-time-grid nil)
            (org-agenda-prefix-format "%?t %s"))
       (org-compile-prefix-format 'agenda)
       (org-set-sorting-strategy 'agenda)
-      (funcall function))))
+      (neomacs-mcp-org-prepare function))))
 
 ;;;; Collecting
 
@@ -44,44 +41,50 @@
   "Return the marker of the heading of ITEM, or else of its own line."
   (or (get-text-property 0 'org-hd-marker item) (get-text-property 0 'org-marker item)))
 
-(defun neomacs-mcp-org-agenda--items (buffers day trusted)
-  "Return the sorted items of BUFFERS on DAY.
-Diary expressions, which are Lisp, count only if the buffers are TRUSTED."
-  (let ((date (calendar-gregorian-from-absolute day))
-        (types (seq-difference org-agenda-entry-types
-                               (and (not org-agenda-include-deadlines)
-                                    '(:deadline :deadline*)))))
+(defun neomacs-mcp-org-agenda--pieces (buffer)
+  "Prepare BUFFER, and return its pieces, each a cons of two markers at headings."
+  (neomacs-mcp-org-in buffer            ; Org 9.5 would leave it widened.
+    (neomacs-mcp-org-prepare (lambda () (org-agenda-prepare-buffers (list buffer))))
+    (goto-char (point-min))
+    (cl-loop for start = (neomacs-mcp-code-marker) then end
+             for end = (progn (goto-char (+ (point) neomacs-mcp-org-agenda--piece-chars))
+                              (outline-next-heading)
+                              (neomacs-mcp-code-marker))
+             collect (cons start end)
+             until (eobp))))
+
+(defun neomacs-mcp-org-agenda--items (piece day trusted)
+  "Return the items of PIECE on DAY.
+Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
+  (dlet ((org-agenda-restrict (neomacs-mcp-org-live (marker-buffer (car piece))))
+         (org-agenda-restrict-begin (car piece))
+         (org-agenda-restrict-end (cdr piece)))
     (cl-letf (((symbol-function 'org-diary-sexp-entry)
                (if trusted (symbol-function 'org-diary-sexp-entry) #'ignore)))
-      (neomacs-mcp-org-agenda--call-apart
-       (lambda ()
-         (sort (mapcan (lambda (buffer)
-                         (apply #'org-agenda-get-day-entries (buffer-file-name buffer)
-                                date types))
-                       buffers)
-               #'org-entries-lessp))))))
+      (apply #'org-agenda-get-day-entries (buffer-file-name org-agenda-restrict)
+             (calendar-gregorian-from-absolute day)
+             (seq-difference org-agenda-entry-types
+                             (and (not org-agenda-include-deadlines)
+                                  '(:deadline :deadline*)))))))
 
-(defun neomacs-mcp-org-agenda--collect (buffers count trusted then)
-  "Call THEN with the agenda of BUFFERS for COUNT days, or as many as time allows.
-That is an alist of day and items.  TRUSTED is as for
+(defun neomacs-mcp-org-agenda--collect (pieces count trusted then)
+  "Call THEN with the agenda of PIECES for COUNT days, or as many as time allows.
+That is an alist of day and sorted items.  TRUSTED is as for
 `neomacs-mcp-org-agenda--items'."
-  (let ((today (org-today))
-        (give-up (+ (float-time) neomacs-mcp-org-agenda--seconds))
-        (agenda nil))
-    (cl-labels ((next ()
-                  (unless (seq-every-p #'buffer-live-p buffers)
-                    (neomacs-mcp-fail "An agenda file was closed meanwhile.  Try again."))
-                  (if (or (= (length agenda) count) (> (float-time) give-up))
-                      (funcall then (nreverse agenda))
-                    (let ((day (+ today (length agenda))))
-                      (push (cons day (neomacs-mcp-org-agenda--items buffers day trusted))
-                            agenda))
-                    (neomacs-mcp-resume (neomacs-mcp-defer) #'next))))
-      (neomacs-mcp-org-agenda--call-apart
-       (lambda ()
-         (dolist (buffer buffers)       ; Org 9.5 would leave them widened.
-           (neomacs-mcp-org-in buffer (org-agenda-prepare-buffers (list buffer))))))
-      (next))))
+  (let ((today (org-today)) (agenda nil) (items nil))
+    (neomacs-mcp-code-in-turns
+     (lambda (piece)
+       (neomacs-mcp-org-agenda--call-apart
+        (lambda ()
+          (let ((day (+ today (length agenda))))
+            (if piece
+                (push (neomacs-mcp-org-agenda--items piece day trusted) items)
+              (push (cons day (sort (apply #'nconc (nreverse items)) #'org-entries-lessp))
+                    agenda)
+              (setq items nil))))))
+     (cl-loop repeat count append pieces collect nil) ; Which ends a day.
+     (lambda (_left) (funcall then (nreverse agenda)))
+     neomacs-mcp-org-agenda--seconds)))
 
 ;;;; Reporting
 
@@ -96,8 +99,8 @@ With MATCH, it has only those at the headings which that finds."
         (let ((label (neomacs-mcp-org-label))
               (numbering (neomacs-mcp-org-numbering))
               (found (make-hash-table)))
-          (when match
-            (neomacs-mcp-org-map (lambda () (puthash (point) t found)) match))
+          (dolist (start (and match (neomacs-mcp-org-matches match)))
+            (puthash start t found))
           (dolist (marker (sort markers #'<))
             (goto-char marker)
             (forward-line 0)
@@ -127,22 +130,35 @@ With MATCH, it has only those at the headings which that finds."
                               (length agenda)))))
    "\n"))
 
+(defun neomacs-mcp-org-agenda--report (buffers days match trusted notes)
+  "Reply with NOTES and the agenda of BUFFERS for DAYS, as filtered by MATCH.
+TRUSTED is as for `neomacs-mcp-org-agenda--items'."
+  (let ((pieces nil))
+    (neomacs-mcp-code-each-file
+     (lambda (buffer) (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))
+     buffers
+     (lambda ()
+       (neomacs-mcp-org-agenda--collect
+        pieces days trusted
+        (lambda (agenda) (neomacs-mcp-org-agenda--text agenda days match notes)))))))
+
 (defun neomacs-mcp-org-agenda (buffer days match)
   "Reply with the agenda for DAYS from today, of the entries that MATCH finds.
 It covers BUFFER, or else the agenda files."
-  (pcase-let* ((`(,files . ,notes) (neomacs-mcp-org-agenda-files))
-               (buffers (delete-dups (mapcar #'neomacs-mcp-org-buffer
-                                             (if buffer (list buffer) files))))
-               (file (and buffer (buffer-file-name (car buffers)))))
-    (cond ((not (or buffers notes))
-           (neomacs-mcp-fail "The user has no org-agenda-files.  Pass buffer to get \
-the agenda of one file."))
-          ((and buffer (not (and file (file-exists-p file))))
-           (neomacs-mcp-fail "Org makes an agenda only of files.  Save %s first." buffer)))
-    (neomacs-mcp-org-agenda--collect
-     buffers days (or (not buffer) (seq-contains-p files file #'file-equal-p))
-     (lambda (agenda)
-       (neomacs-mcp-org-agenda--text agenda days match (and (not buffer) notes))))))
+  (neomacs-mcp-org-check-match match)
+  (pcase-let ((`(,files . ,notes) (neomacs-mcp-org-agenda-files)))
+    (cond (buffer
+           (let* ((own (neomacs-mcp-org-buffer buffer))
+                  (file (buffer-file-name own)))
+             (unless (and file (file-exists-p file))
+               (neomacs-mcp-fail "Org makes an agenda only of files.  Save %s first." buffer))
+             (neomacs-mcp-org-agenda--report
+              (list own) days match (seq-contains-p files file #'file-equal-p) nil)))
+          ((or files notes)
+           (neomacs-mcp-org-open
+            files (lambda (buffers) (neomacs-mcp-org-agenda--report buffers days match t notes))))
+          (t (neomacs-mcp-fail "The user has no org-agenda-files.  Pass buffer to get \
+the agenda of one file.")))))
 
 (provide 'neomacs-mcp-org-agenda)
 ;;; neomacs-mcp-org-agenda.el ends here

@@ -9,6 +9,8 @@
 ;; Org expands a template more than once, so it never sees the text: the
 ;; template gets one character in its place.  The text replaces that where a
 ;; person would type, in the capture buffer, just before it is finalized.
+;;
+;; The reply shows the entry, so the person's kill ring and clipboard stay out.
 
 ;;; Code:
 
@@ -19,6 +21,9 @@
 
 (defconst neomacs-mcp-org-capture--slot "\U0010FFFD"
   "What stands for the text in a template: a character for private use.")
+
+(defconst neomacs-mcp-org-capture--percent "\U0010FFFC"
+  "What stands for a percent sign in a link, where Org would expand it.")
 
 (defconst neomacs-mcp-org-capture--overrides
   '(:no-save t :immediate-finish nil :jump-to-captured nil :kill-buffer nil
@@ -67,6 +72,9 @@ If Org would take such a line for a heading or for Lisp, indent them."
 
 (defun neomacs-mcp-org-capture--place (text)
   "Put TEXT into the capture buffer, which is current."
+  (goto-char (point-min))
+  (while (search-forward neomacs-mcp-org-capture--percent nil t)
+    (replace-match "%"))
   (let ((slots (progn (goto-char (point-min))
                       (cl-loop while (search-forward neomacs-mcp-org-capture--slot nil t)
                                do (replace-match "")
@@ -117,22 +125,56 @@ Use another, or capture under a heading.")))))
                   (goto-char (point-max))
                   (unless (bolp) (insert "\n"))))))
 
-(defun neomacs-mcp-org-capture--run (template target text)
-  "Capture TEXT through TEMPLATE at TARGET, and return its marker."
+(defun neomacs-mcp-org-capture--origin (buffer line)
+  "Return a marker at LINE of BUFFER, or else at the person's point.
+Return nil if that is private."
+  (if line
+      (neomacs-mcp-code-in buffer
+        (goto-char (neomacs-mcp-position line))
+        (neomacs-mcp-code-marker))
+    (unless (neomacs-mcp-private-buffer-p (current-buffer))
+      (neomacs-mcp-code-marker))))
+
+(defun neomacs-mcp-org-capture--store-link (origin)
+  "Have Org store a link to the marker ORIGIN, without making an id there."
+  (let* ((org-id-link-to-org-use-id (and org-id-link-to-org-use-id 'use-existing))
+         (link (neomacs-mcp-org-in (marker-buffer origin)
+                 (goto-char origin)
+                 (ignore-errors (org-store-link nil)))))
+    (org-link-add-props
+     :annotation (replace-regexp-in-string "\\(%\\)[?^\\]" neomacs-mcp-org-capture--percent
+                                           (or link "") t t 1))))
+
+(defun neomacs-mcp-org-capture--form (form origin)
+  "Return the text FORM of a template, with the slot in its best place.
+Without an ORIGIN, take out what would name its file."
+  (let* ((case-fold-search nil)
+         (place (seq-find (lambda (escape) (string-match-p escape form))
+                          '("%\\?" "%i" "%[cx]"))))
+    (when (and place (not (equal place "%i"))) ; Org fills that one itself.
+      (setq form (replace-regexp-in-string place neomacs-mcp-org-capture--slot form t t)))
+    ;; %A would ask for the link's description.
+    (string-replace "%A" "%a" (if origin form (replace-regexp-in-string "%[fF]" "" form)))))
+
+(defun neomacs-mcp-org-capture--run (template target text origin)
+  "Capture TEXT through TEMPLATE at TARGET, and return its marker.
+ORIGIN is nil, or the marker of the place that the capture is made from."
   (dlet ((org-capture-plist nil)
          (org-capture-last-stored-marker (make-marker))
-         ;; Storing a link to where the person is could write an id there.
+         (org-capture-use-agenda-date nil)
          (org-capture-link-is-already-stored t)
          (org-store-link-plist nil))
     (org-capture-set-plist template)
     (org-capture-get-template)
-    (let* ((form (org-capture-get :template))
+    (let* ((form (neomacs-mcp-org-capture--form (org-capture-get :template) origin))
            (slot neomacs-mcp-org-capture--slot)
-           (org-capture-initial (if (string-search "%?" form) "" slot))
-           (org-capture-entry `(,@(seq-take template 3) ,target
-                                ,(string-replace "%?" slot form)
+           (org-capture-initial (if (string-search slot form) "" slot))
+           (org-capture-entry `(,@(seq-take template 3) ,target ,form
                                 ,@neomacs-mcp-org-capture--overrides
                                 ,@(nthcdr 5 template))))
+      (when (and origin (string-match-p "%[alLfF:]" form))
+        (neomacs-mcp-org-capture--store-link origin)
+        (set-buffer (marker-buffer origin)))
       (org-capture)
       ;; A function may have chosen any buffer.
       (neomacs-mcp-visit (buffer-base-buffer))
@@ -155,13 +197,15 @@ Use another, or capture under a heading.")))))
 (cl-defun neomacs-mcp-org-capture (text &key buffer heading line template note save)
   "Capture TEXT, and return the reply.
 It goes through the TEMPLATE with that key, or under HEADING on LINE of
-BUFFER, or both.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
+BUFFER, or both.  Without HEADING, LINE is where the template's link
+goes.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
   (setq text (string-trim (string-replace "\r\n" "\n" text) "\n+"))
   (unless (or buffer (and template (not heading)))
     (neomacs-mcp-fail "Pass buffer and heading, or else a template."))
   (when (and (equal text "") (not template))
     (neomacs-mcp-fail "Pass the text to capture as value."))
   (let* ((entry (neomacs-mcp-org-capture--template template))
+         (origin (and template (neomacs-mcp-org-capture--origin buffer (and (not heading) line))))
          (own (and (or heading (not template)) (neomacs-mcp-org-buffer buffer)))
          (known (or own (neomacs-mcp-org-capture--target-buffer (nth 3 entry))))
          (target (if own
@@ -172,7 +216,7 @@ BUFFER, or both.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
       (neomacs-mcp-org-change
        (lambda ()
          (neomacs-mcp-org-capture--call-tidily
-          (lambda () (neomacs-mcp-org-capture--run entry target text))))
+          (lambda () (neomacs-mcp-org-capture--run entry target text origin))))
        note save))))
 
 (provide 'neomacs-mcp-org-capture)

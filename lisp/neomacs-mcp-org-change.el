@@ -111,12 +111,6 @@ The user's hooks and capture targets may reach any Org file, open or not."
                (string-trim-right (neomacs-mcp-org-entry (org-entry-end-position))))
       (format "%s:%d" (neomacs-mcp-buffer-label) (neomacs-mcp-line-at entry)))))
 
-(defun neomacs-mcp-org-change--save (home change)
-  "Save the buffer HOME and the others of CHANGE, and return the reports.
-HOME goes first, so that an entry that has moved there is always in a file."
-  (mapcar (lambda (buffer) (with-current-buffer buffer (neomacs-mcp-save)))
-          (cons home (and change (remq home (neomacs-mcp-change-buffers change))))))
-
 (defun neomacs-mcp-org-change (function note save)
   "Call FUNCTION, which changes an entry and returns its marker.  Return the reply.
 NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
@@ -126,10 +120,12 @@ NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
                     (neomacs-mcp-org-change--call-beside-captures
                      (lambda ()
                        (setq entry (neomacs-mcp-org-change--call-logging function note))))))))
-    (string-join `(,(neomacs-mcp-change-report change)
-                   ,@(and save (neomacs-mcp-org-change--save (marker-buffer entry) change))
-                   ,(concat "Entry at " (neomacs-mcp-org-change--report entry)))
-                 "\n")))
+    (concat (neomacs-mcp-save-and-report
+             ;; Its home goes first, so that an entry that has moved is always in a file.
+             (and save (delete-dups (cons (marker-buffer entry)
+                                          (and change (neomacs-mcp-change-buffers change)))))
+             change)
+            "\nEntry at " (neomacs-mcp-org-change--report entry))))
 
 (provide 'neomacs-mcp-org-change)
 ;;; neomacs-mcp-org-change.el ends here

@@ -35,7 +35,8 @@
          (row (lambda () (neomacs-mcp-org-read--heading-row (funcall numbering))))
          (case-fold-search nil))
     (if match
-        (neomacs-mcp-org-map row match)
+        (mapcar (lambda (start) (goto-char start) (funcall row))
+                (neomacs-mcp-org-matches match))
       (goto-char (point-min))
       (cl-loop while (re-search-forward org-outline-regexp-bol nil t)
                do (forward-line 0)
@@ -58,11 +59,6 @@
                               (org-element-lineage (org-element-at-point) '(table) t))
            when table nconc (neomacs-mcp-org-read--table table (funcall numbering))
            do (goto-char (org-table-end))))
-
-(defun neomacs-mcp-org-read--report (rows noun)
-  "Return ROWS under the name of the buffer, or say that there is no NOUN."
-  (string-join (cons (neomacs-mcp-org-label) (or rows (list (format "No %s." noun))))
-               "\n"))
 
 ;;;; The configuration
 
@@ -105,22 +101,58 @@
       (delay-mode-hooks (org-mode)))
     (neomacs-mcp-org-read--config)))
 
+;;;; Replying
+
+(defun neomacs-mcp-org-read--text (what heading line match)
+  "Return WHAT of the current buffer, under HEADING on LINE, and with MATCH.
+Return nil if there is none."
+  (when (or heading (eq what 'entry))
+    (neomacs-mcp-org-goto heading line))
+  (pcase what
+    ('entry (neomacs-mcp-org-entry (save-excursion (org-end-of-subtree t))))
+    ('config (neomacs-mcp-org-read--config))
+    (_ (when heading (org-narrow-to-subtree))
+       (when-let* ((rows (if (eq what 'table)
+                             (neomacs-mcp-org-read--tables)
+                           (neomacs-mcp-org-read--headings match))))
+         (string-join (cons (neomacs-mcp-org-label) rows) "\n")))))
+
+(defun neomacs-mcp-org-read--nothing (what match)
+  "Return the words for no WHAT with MATCH."
+  (cond ((eq what 'table) "No tables") (match "No heading matches") (t "No headings")))
+
+(defun neomacs-mcp-org-read--agenda-files (what heading line match)
+  "Reply with WHAT of the agenda files, under HEADING on LINE, and with MATCH."
+  (pcase-let ((`(,files . ,notes) (neomacs-mcp-org-agenda-files))
+              (texts nil))
+    (neomacs-mcp-code-each-file
+     (lambda (file)
+       (neomacs-mcp-org-in (neomacs-mcp-org-buffer file)
+         (when (or (not heading) (neomacs-mcp-org-find heading))
+           (push (neomacs-mcp-org-read--text what heading line match) texts))))
+     files
+     (lambda ()
+       (when (and heading (not texts))
+         (neomacs-mcp-fail "No agenda file has the heading %s.  Pass buffer, or a title \
+without keyword and tags." (neomacs-mcp-print heading 200)))
+       (string-join
+        (append notes (or (nreverse (delq nil texts))
+                          (list (concat (neomacs-mcp-org-read--nothing what match)
+                                        " in the agenda files."))))
+        "\n")))))
+
 (defun neomacs-mcp-org-read (what buffer heading line match)
-  "Return WHAT of BUFFER, under HEADING on LINE, and of the headings with MATCH."
-  (if (and (eq what 'config) (not buffer) (not (derived-mode-p 'org-mode)))
-      (neomacs-mcp-org-read--general-config)
-    (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
-      (when (or heading (eq what 'entry))
-        (neomacs-mcp-org-goto heading line))
-      (if (eq what 'entry)
-          (neomacs-mcp-org-entry (save-excursion (org-end-of-subtree t)))
-        (when heading (org-narrow-to-subtree))
-        (pcase what
-          ('config (neomacs-mcp-org-read--config))
-          ('table (neomacs-mcp-org-read--report (neomacs-mcp-org-read--tables) "tables"))
-          ('headings (neomacs-mcp-org-read--report
-                      (neomacs-mcp-org-read--headings match)
-                      (if match "heading matches" "headings"))))))))
+  "Reply with WHAT of BUFFER, under HEADING on LINE, and with MATCH.
+Without BUFFER, and outside Org, read the agenda files."
+  (neomacs-mcp-org-check-match match)
+  (let ((outside (not (or buffer (derived-mode-p 'org-mode)))))
+    (cond ((and outside (eq what 'config)) (neomacs-mcp-org-read--general-config))
+          ((and outside org-agenda-files)
+           (neomacs-mcp-org-read--agenda-files what heading line match))
+          (t (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
+               (or (neomacs-mcp-org-read--text what heading line match)
+                   (format "%s\n%s." (neomacs-mcp-org-label)
+                           (neomacs-mcp-org-read--nothing what match))))))))
 
 (provide 'neomacs-mcp-org-read)
 ;;; neomacs-mcp-org-read.el ends here

@@ -11,6 +11,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-position)
 (require 'org)
 (require 'seq)
@@ -20,28 +21,6 @@
   "The most headings that an error lists.")
 
 ;;;; Buffers
-
-(defun neomacs-mcp-org--visit-to-read (name)
-  "Return the buffer for NAME, opened without a write or a connection."
-  (let ((contents (symbol-function 'org-file-contents))
-        (org-inhibit-startup t))
-    (cl-letf (((symbol-function 'org-file-contents)
-               (lambda (file &rest arguments) ; Of a #+SETUPFILE.
-                 (unless (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file))
-                   (apply contents file arguments)))))
-      (dlet ((org-element-cache-persistent nil))
-        (neomacs-mcp-visit name t)))))
-
-(defun neomacs-mcp-org-buffer (name)
-  "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
-  (let ((buffer (if (neomacs-mcp-read-only-call-p)
-                    (neomacs-mcp-org--visit-to-read name)
-                  (neomacs-mcp-visit name))))
-    (with-current-buffer (or (buffer-base-buffer buffer) buffer)
-      (unless (derived-mode-p 'org-mode)
-        (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."
-                          (neomacs-mcp-buffer-label) major-mode))
-      (current-buffer))))
 
 (defun neomacs-mcp-org-agenda-files ()
   "Return a cons of the agenda files that may be read, and notes on the others."
@@ -57,10 +36,42 @@
             (t (push (format "[%s is left out: not found.]" file) notes))))
     (cons (nreverse files) (nreverse notes))))
 
+(defun neomacs-mcp-org--agenda-file (name)
+  "Return the one agenda file called NAME, if no buffer or file nearby is."
+  (when (and (stringp name) (not (file-name-directory name))
+             (not (neomacs-mcp-find-buffer name)))
+    (let ((near (neomacs-mcp-file-name name))
+          (files (seq-filter (lambda (file) (equal (file-name-nondirectory file) name))
+                             (car (neomacs-mcp-org-agenda-files)))))
+      (and (not (cdr files)) (or (file-remote-p near) (not (file-exists-p near)))
+           (car files)))))
+
+(defun neomacs-mcp-org-buffer (name)
+  "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
+  (let ((buffer (neomacs-mcp-code-visit (or (neomacs-mcp-org--agenda-file name) name)
+                                        (neomacs-mcp-read-only-call-p))))
+    (with-current-buffer (or (buffer-base-buffer buffer) buffer)
+      (unless (derived-mode-p 'org-mode)
+        (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."
+                          (neomacs-mcp-buffer-label) major-mode))
+      (current-buffer))))
+
+(defun neomacs-mcp-org-open (names then)
+  "Open NAMES in turns, and go on with the call by giving THEN their Org buffers."
+  (let ((buffers nil))
+    (neomacs-mcp-code-each-file
+     (lambda (name) (cl-pushnew (neomacs-mcp-org-buffer name) buffers))
+     names (lambda () (funcall then (nreverse buffers))))))
+
+(defun neomacs-mcp-org-live (buffer)
+  "Return BUFFER, or fail the call if it has been killed between its turns."
+  (if (buffer-live-p buffer) buffer
+    (neomacs-mcp-fail "An Org file was closed meanwhile.  Try again.")))
+
 (defmacro neomacs-mcp-org-in (buffer &rest body)
   "Run BODY in the whole of BUFFER, where Org's commands see no region."
   (declare (indent 1) (debug t))
-  `(with-current-buffer ,buffer
+  `(with-current-buffer (neomacs-mcp-org-live ,buffer)
      (let ((mark-active nil) (deactivate-mark nil))
        (neomacs-mcp-widened ,@body))))
 
@@ -166,17 +177,19 @@ a path or an id; neomacs_org_read lists the headings.%s"
                       (neomacs-mcp-buffer-label) (neomacs-mcp-print heading 200)
                       (if near (concat "  Similar:" (neomacs-mcp-org--list near)) ""))))
 
+(defun neomacs-mcp-org-find (heading)
+  "Return where the headings start that HEADING, a title, path or id, stands for."
+  (when (or (not heading) (string-blank-p heading) (> (length heading) 2000))
+    (neomacs-mcp-fail "Pass heading: a title, an outline path (A/B) or an id, of at most \
+2,000 characters."))
+  (or (neomacs-mcp-org--with-path (neomacs-mcp-org--plain heading))
+      (neomacs-mcp-org--with-property "ID" (string-remove-prefix "id:" heading))
+      (neomacs-mcp-org--with-property "CUSTOM_ID" (string-remove-prefix "#" heading))))
+
 (defun neomacs-mcp-org-goto (heading &optional line)
   "Go to HEADING, a title, path or id, in the widened current buffer.
 If there are several, LINE picks one."
-  (when (or (not heading) (string-blank-p heading) (> (length heading) 2000))
-    (neomacs-mcp-fail "Pass heading: a title, an outline path (A/B) or an id."))
-  (let* ((found (or (neomacs-mcp-org--with-path (neomacs-mcp-org--plain heading))
-                    (neomacs-mcp-org--with-property
-                     "ID" (string-remove-prefix "id:" heading))
-                    (neomacs-mcp-org--with-property
-                     "CUSTOM_ID" (string-remove-prefix "#" heading))
-                    (neomacs-mcp-org--refuse-missing heading)))
+  (let* ((found (or (neomacs-mcp-org-find heading) (neomacs-mcp-org--refuse-missing heading)))
          (picked (if line (memq (neomacs-mcp-position line) found) found)))
     (when (if line (not picked) (cdr found))
       (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
@@ -189,6 +202,18 @@ If there are several, LINE picks one."
   "Return the place of the heading at point, and its text up to END."
   (concat (neomacs-mcp-org-place) "\n" (buffer-substring-no-properties (point) end)))
 
+;;;; Matches
+
+(defun neomacs-mcp-org-prepare (function)
+  "Call FUNCTION, which prepares buffers for an agenda, beside the person's agenda."
+  (dlet ((org-agenda-file-menu-enabled nil)
+         (org-todo-keywords-for-agenda nil) (org-done-keywords-for-agenda nil)
+         (org-todo-keyword-alist-for-agenda nil)
+         (org-tag-alist-for-agenda nil) (org-tag-groups-alist-for-agenda nil))
+    ;; Org 9.5 would ask about a file that is not saved yet.
+    (cl-letf (((symbol-function 'org-check-agenda-file) #'ignore))
+      (funcall function))))
+
 (defconst neomacs-mcp-org--match-regexp
   (rx-let ((braced (seq "{" (+ (not "}")) "}"))
            (name (+ (or (any alnum "_@#%") (seq "\\" nonl))))
@@ -198,15 +223,23 @@ If there are several, LINE picks one."
     (rx bos (or terms (seq (? terms) "/" (? "!") (? terms))) eos))
   "Regexp for a tags match.  Org ignores whatever it cannot parse in one.")
 
-(defun neomacs-mcp-org-map (function match)
-  "Return the values of FUNCTION at the accessible headings that MATCH finds.
-MATCH is a tags and property match of Org."
-  (unless (string-match-p neomacs-mcp-org--match-regexp match)
+(defun neomacs-mcp-org-check-match (match)
+  "Fail the call unless MATCH is nil, or a tags and property match of Org."
+  (when (and match (or (> (length match) 2000)
+                       (not (string-match-p neomacs-mcp-org--match-regexp match))))
     (neomacs-mcp-fail "%s is no tags match of Org.  Write it without spaces and \
-parentheses, like work+urgent-home|TODO=\"NEXT\"." (neomacs-mcp-print match 200)))
+parentheses, in at most 2,000 characters, like work+urgent-home|TODO=\"NEXT\"."
+                      (neomacs-mcp-print match 200))))
+
+(defun neomacs-mcp-org-matches (match)
+  "Return where the accessible headings start that the tags MATCH finds."
   (require 'org-agenda)                 ; It cannot be loaded within the binding.
-  (dlet ((org-agenda-skip-function-global nil))
-    (org-map-entries function match)))
+  (let ((start (point-min)) (end (point-max)))
+    (seq-filter (lambda (position) (<= start position (1- end)))
+                ;; Org 9.5 would miss the tags that a subtree inherits.
+                (neomacs-mcp-widened
+                  (dlet ((org-agenda-skip-function-global nil))
+                    (neomacs-mcp-org-prepare (lambda () (org-map-entries #'point match))))))))
 
 (provide 'neomacs-mcp-org)
 ;;; neomacs-mcp-org.el ends here

@@ -39,9 +39,6 @@
 (declare-function xref-location-line "xref")
 (declare-function xref-location-marker "xref")
 
-(defconst neomacs-mcp-places--slice 0.01
-  "Seconds of scanning after which the person gets a turn.")
-
 (defconst neomacs-mcp-places--no-file-regexp
   "No such file\\|Is a directory\\|Permission denied\\|symbolic links"
   "Regexp for a search program's complaint about a name that gives no text.")
@@ -325,25 +322,17 @@ Return nil if it is gone or satisfies PRIVATE-P."
   "Do as `neomacs-mcp-places-scan' with TEXT, FUNCTION and THEN, over SOURCES."
   (let ((private-p (neomacs-mcp-private-file-predicate))
         (syntax (syntax-table))
-        (marker (neomacs-mcp-code-marker))
-        (deadline (+ (float-time) (neomacs-mcp-code-patience)))
         (found nil))
-    (named-let scan ()
-      (let ((pause (+ (float-time) neomacs-mcp-places--slice))
-            (case-fold-search t))
-        (while (and sources (< (float-time) pause))
-          (with-temp-buffer
-            (when-let* ((label (neomacs-mcp-places--insert (pop sources) private-p)))
-              (set-syntax-table syntax)
-              (goto-char (point-min))
-              (when (save-excursion (search-forward text nil t))
-                (push (funcall function label) found))))))
-      (cond ((not sources)
-             (neomacs-mcp-code-at marker (funcall then (apply #'nconc (nreverse found)))))
-            ((> (float-time) deadline)
-             (neomacs-mcp-fail "The search had %d files to go after %s s.  Pass a \
-longer timeout." (length sources) (neomacs-mcp-code-patience)))
-            (t (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (scan))))))))
+    (neomacs-mcp-code-each-file
+     (lambda (source)
+       (with-temp-buffer
+         (when-let* ((label (neomacs-mcp-places--insert source private-p)))
+           (set-syntax-table syntax)
+           (goto-char (point-min))
+           (when (let ((case-fold-search t)) (save-excursion (search-forward text nil t)))
+             (push (funcall function label) found)))))
+     sources
+     (lambda () (funcall then (apply #'nconc (nreverse found)))))))
 
 (defun neomacs-mcp-places-scan (text function then)
   "Call FUNCTION for each file of this project and language that has TEXT.

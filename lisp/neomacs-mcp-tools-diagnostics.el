@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
@@ -165,6 +166,10 @@ Language servers volunteer those."
    (list buffer)
    (pcase-lambda (`(,check))
      (let ((text (neomacs-mcp-tools-diagnostics--report check severity)))
+       (when (and (buffer-live-p buffer) (buffer-file-name buffer)
+                  (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
+                  (or (neomacs-mcp-checkup-gaps check) (not (neomacs-mcp-checkup-checkers check))))
+         (setq text (concat text "\nneomacs_init_lint compiles the saved file.")))
        (unless (neomacs-mcp-checkup-checkers check)
          (neomacs-mcp-fail "%s" text))
        (string-join (cons text (neomacs-mcp-tools-diagnostics--unsaved (list check))) "\n")))))
@@ -182,7 +187,7 @@ until the present text, saved or not, is checked; says so if it is not."
                (neomacs-mcp-tools-diagnostics--one (current-buffer) severity)))
     ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
     ('project
-     (with-current-buffer (neomacs-mcp-visit buffer t)
+     (with-current-buffer (neomacs-mcp-code-visit buffer t)
        (let ((root (or (neomacs-mcp-project-root default-directory)
                        (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
                                          (neomacs-mcp-buffer-label)))))

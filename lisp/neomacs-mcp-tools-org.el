@@ -21,7 +21,7 @@
   "Read Org headings, a subtree, tables, the agenda from today, or config \
 (keywords, capture templates)."
   ((what (enum headings entry table agenda config) :default headings)
-   (buffer string)
+   (buffer string "Default outside Org: agenda files")
    (heading string "Title, path (A/B) or id")
    (line integer)
    (match string "Tags match: work+TODO=\"NEXT\"")

@@ -22,6 +22,7 @@
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-save)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -31,9 +32,11 @@
 (declare-function eglot-rename "ext:eglot")
 (declare-function jsonrpc-request "jsonrpc")
 
-(defun neomacs-mcp-tools-refactor--report (change &optional note)
-  "Return the reply that tells of CHANGE, and then NOTE."
-  (concat (neomacs-mcp-change-report change) (and note "\n") note))
+(defun neomacs-mcp-tools-refactor--report (save change &optional notes)
+  "Return the reply that tells of CHANGE, with the lines NOTES.
+With SAVE, save its buffers first."
+  (neomacs-mcp-save-and-report (and save change (neomacs-mcp-change-buffers change))
+                               change notes))
 
 ;;;; A server's edits
 
@@ -109,34 +112,40 @@ it has unsaved changes.  Save it first." (neomacs-mcp-buffer-label buffer)))
       (neomacs-mcp-tools-refactor--refuse-unsaved buffer))
     buffer))
 
-(defun neomacs-mcp-tools-refactor--apply (parts &optional note plans)
-  "Reply with the change that PARTS and PLANS make, and NOTE.
+(defun neomacs-mcp-tools-refactor--apply (parts &optional plans)
+  "Return the change that PARTS and PLANS make.
 A part is a cons of a buffer or file and its LSP text edits; a plan is a
 cons of a buffer and its hunks."
   (let ((move (neomacs-mcp-eglot-column-mover))
         (buffers (append (mapcar #'neomacs-mcp-tools-refactor--visit parts)
                          (mapcar (lambda (plan) (neomacs-mcp-visit (car plan))) plans))))
-    (neomacs-mcp-tools-refactor--report
-     (neomacs-mcp-with-change buffers
-       (seq-mapn (lambda (buffer part)
-                   (with-current-buffer buffer
-                     (neomacs-mcp-check-writable)
-                     (neomacs-mcp-apply-hunks
-                      (if (memq part plans)
-                          (cdr part)
-                        (neomacs-mcp-tools-refactor--hunks (cdr part) move)))))
-                 buffers (append parts plans)))
-     note)))
+    (neomacs-mcp-with-change buffers
+      (seq-mapn (lambda (buffer part)
+                  (with-current-buffer buffer
+                    (neomacs-mcp-check-writable)
+                    (neomacs-mcp-apply-hunks
+                     (if (memq part plans)
+                         (cdr part)
+                       (neomacs-mcp-tools-refactor--hunks (cdr part) move)))))
+                buffers (append parts plans)))))
 
-(defun neomacs-mcp-tools-refactor--open-unlike-disk (parts)
-  "Open the files of PARTS, and return non-nil if one now differs from the disk.
-The server has then counted bytes that the buffer lacks, such as a BOM."
-  (seq-filter (pcase-lambda (`(,file . ,_))
-                (unless (neomacs-mcp-file-buffer file)
-                  (not (memq (buffer-local-value 'buffer-file-coding-system
-                                                 (neomacs-mcp-visit file))
-                             '(utf-8-unix undecided-unix prefer-utf-8-unix)))))
-              parts))
+(defun neomacs-mcp-tools-refactor--open (parts then)
+  "Open the files of PARTS in turns, and go on with the call by running THEN.
+It gets non-nil if the server has counted in other text than they have now:
+in text that has changed meanwhile, or in bytes such as a BOM."
+  (let* ((server (neomacs-mcp-lsp-server))
+         (texts (neomacs-mcp-lsp-sync server))
+         (opened nil))
+    (neomacs-mcp-code-each-file
+     (lambda (file) (push (neomacs-mcp-visit file) opened))
+     (seq-remove #'neomacs-mcp-file-buffer (mapcar #'car parts))
+     (lambda ()
+       (funcall then
+                (or (seq-difference texts (neomacs-mcp-lsp-sync server))
+                    (seq-some (lambda (buffer)
+                                (not (memq (buffer-local-value 'buffer-file-coding-system buffer)
+                                           '(utf-8-unix undecided-unix prefer-utf-8-unix))))
+                              opened)))))))
 
 (defun neomacs-mcp-tools-refactor--answer (function)
   "Return the server's answer to the request that Eglot's FUNCTION would make."
@@ -181,8 +190,23 @@ Fail if that cannot be told, since the server may have read a stale file."
                                       (neomacs-mcp-tools-refactor--plan-unsaved buffer name))
                                     unsaved)))))
 
-(defun neomacs-mcp-tools-refactor--rename-by-server (name)
-  "Reply with the change that gives the symbol at point NAME."
+(defun neomacs-mcp-tools-refactor--leftovers (symbol change)
+  "Return a list of the note on where SYMBOL still is in the buffers of CHANGE."
+  (when-let* ((places (mapcan (lambda (buffer)
+                                (with-current-buffer buffer
+                                  (neomacs-mcp-places-at (neomacs-mcp-buffer-label)
+                                                         (neomacs-mcp-places-occurrences symbol))))
+                              (and symbol change (neomacs-mcp-change-buffers change)))))
+    (list (format "[%s is left in %d place(s) of these files, as another symbol or in a \
+string or comment: %s%s.  To rename one, pass its line and column.]"
+                  symbol (length places)
+                  (mapconcat (pcase-lambda (`(,label ,line ,column))
+                               (format "%s:%d:%d" (file-name-nondirectory label) line column))
+                             (seq-take places 10) ", ")
+                  (if (nthcdr 10 places) ", …" "")))))
+
+(defun neomacs-mcp-tools-refactor--rename-by-server (name report)
+  "Give the symbol at point NAME, and reply with the function REPORT."
   (neomacs-mcp-lsp-call
    (lambda ()
      (let ((edits (neomacs-mcp-tools-refactor--ask-rename name)))
@@ -191,69 +215,82 @@ Fail if that cannot be told, since the server may have read a stale file."
          (neomacs-mcp-fail "Nothing was changed: %s" doubt))
        edits))
    (pcase-lambda (`(,parts . ,plans))
-     (cond ((not parts)
-            (neomacs-mcp-fail "The language server finds nothing to rename there.  \
-Pass the line and column of a symbol."))
-           ((neomacs-mcp-tools-refactor--open-unlike-disk parts)
-            (neomacs-mcp-tools-refactor--rename-by-server name))
-           (t (neomacs-mcp-tools-refactor--apply parts nil plans))))))
+     (unless parts
+       (neomacs-mcp-fail "The language server finds nothing to rename there.  Pass the \
+line and column of a symbol."))
+     (neomacs-mcp-tools-refactor--open
+      parts
+      (lambda (stale)
+        (if stale
+            (neomacs-mcp-tools-refactor--rename-by-server name report)
+          (let ((symbol (thing-at-point 'symbol t))
+                (change (neomacs-mcp-tools-refactor--apply parts plans)))
+            (funcall report change (neomacs-mcp-tools-refactor--leftovers symbol change)))))))))
 
-(defun neomacs-mcp-tools-refactor--rename-by-text (symbol name)
-  "Reply with the change that gives each reference to SYMBOL the NAME."
+(defun neomacs-mcp-tools-refactor--plan-by-text (symbol name label)
+  "Return the plan that gives each SYMBOL in the text with LABEL the NAME."
+  (let ((syntax (syntax-table)))
+    (with-current-buffer (neomacs-mcp-visit label)
+      (neomacs-mcp-check-writable)
+      (cons (current-buffer)
+            (mapcar (lambda (start) (list start symbol name))
+                    (with-syntax-table syntax (neomacs-mcp-places-occurrences symbol)))))))
+
+(defun neomacs-mcp-tools-refactor--rename-by-text (symbol name report)
+  "Give each reference to SYMBOL the NAME, and reply with the function REPORT."
   (neomacs-mcp-code-check-symbol name)
   (neomacs-mcp-places-references
    symbol
    (lambda (places)
      (unless places
        (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling." symbol))
-     (let ((syntax (syntax-table)))
-       (neomacs-mcp-tools-refactor--report
-        (neomacs-mcp-apply-plans
-         (mapcar (lambda (label)
-                   (with-current-buffer (neomacs-mcp-visit label)
-                     (neomacs-mcp-check-writable)
-                     (cons (current-buffer)
-                           (mapcar (lambda (start) (list start symbol name))
-                                   (with-syntax-table syntax
-                                     (neomacs-mcp-places-occurrences symbol))))))
-                 (delete-consecutive-dups (mapcar #'car places))))
-        "[No language server: renamed the references that neomacs_xref finds by \
-text, in comments, strings and other scopes too.  Check the diff.]")))))
+     (let ((labels (delete-consecutive-dups (mapcar #'car places))))
+       (neomacs-mcp-code-each-file
+        #'neomacs-mcp-visit labels
+        (lambda ()
+          (funcall report
+                   (neomacs-mcp-apply-plans
+                    (mapcar (apply-partially #'neomacs-mcp-tools-refactor--plan-by-text symbol name)
+                            labels))
+                   '("[No language server: renamed the references that neomacs_xref finds by \
+text, in comments, strings and other scopes too.  Check the diff.]"))))))))
 
-(defun neomacs-mcp-tools-refactor--rename (name symbol)
-  "Reply with the change that gives NAME to SYMBOL, or else to that at point."
+(defun neomacs-mcp-tools-refactor--rename (name symbol report)
+  "Give NAME to SYMBOL, or else to that at point.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p :renameProvider)
          (if symbol
              (neomacs-mcp-places-go-to-symbol
-              symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil)))
-           (neomacs-mcp-tools-refactor--rename-by-server name)))
+              symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil report)))
+           (neomacs-mcp-tools-refactor--rename-by-server name report)))
         ((bound-and-true-p lsp-managed-mode)
          (neomacs-mcp-fail "lsp-mode manages this buffer.  Run lsp-rename with \
 neomacs_command."))
         (t (neomacs-mcp-tools-refactor--rename-by-text
-            (or symbol (neomacs-mcp-code-symbol-at-point)) name))))
+            (or symbol (neomacs-mcp-code-symbol-at-point)) name report))))
 
 ;;;; Formatting
 
-(defun neomacs-mcp-tools-refactor--format (start end)
-  "Reply with the change that formats from START to END, or if nil the buffer."
+(defun neomacs-mcp-tools-refactor--format (start end report)
+  "Format from START to END, or if nil the buffer.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p
           (if start :documentRangeFormattingProvider :documentFormattingProvider))
          (neomacs-mcp-lsp-call
           (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
           (lambda (edits)
-            (neomacs-mcp-tools-refactor--apply (list (cons (current-buffer) edits))))))
+            (funcall report (neomacs-mcp-tools-refactor--apply
+                             (list (cons (current-buffer) edits)))))))
         ;; Where indentation has meaning, redoing it could change the program.
         ((or electric-indent-inhibit (not (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode))
              (and (eq indent-line-function #'indent-relative) (not indent-region-function)))
          (neomacs-mcp-fail "No language server formats this buffer, and %s cannot \
 indent it safely.  Start one with M-x eglot." major-mode))
         (t (neomacs-mcp-check-writable)
-           (neomacs-mcp-tools-refactor--report
-            (neomacs-mcp-with-change (current-buffer)
-              (let ((deactivate-mark nil))
-                (indent-region (or start (point-min)) (or end (point-max)))))
-            (format "[No language server formats this: indented by %s.]" major-mode)))))
+           (funcall report
+                    (neomacs-mcp-with-change (current-buffer)
+                      (let ((deactivate-mark nil))
+                        (indent-region (or start (point-min)) (or end (point-max)))))
+                    (list (format "[No language server formats this: indented by %s.]"
+                                  major-mode))))))
 
 ;;;; Code actions
 
@@ -274,15 +311,15 @@ indent it safely.  Start one with M-x eglot." major-mode))
                           (neomacs-mcp-tools-refactor--titles actions)))))
 
 (defun neomacs-mcp-tools-refactor--outcome (action)
-  "Return a cons of a note, or nil, and the workspace edits of the code ACTION."
+  "Return a cons of the notes on, and the workspace edits of the code ACTION."
   (let ((server (neomacs-mcp-lsp-server)))
     (unless (or (plist-get action :edit) (plist-get action :command))
       (setq action (jsonrpc-request server :codeAction/resolve action)))
     (let ((command (if (stringp (plist-get action :command)) action
                      (plist-get action :command))))
       (cond ((plist-get action :edit)
-             (list (and command (format "[Its follow-up command %s was not run.]"
-                                        (plist-get command :command)))
+             (list (and command (list (format "[Its follow-up command %s was not run.]"
+                                              (plist-get command :command))))
                    (plist-get action :edit)))
             (command
              (cons nil (jsonrpc-request
@@ -290,8 +327,9 @@ indent it safely.  Start one with M-x eglot." major-mode))
                         (list :command (plist-get command :command)
                               :arguments (or (plist-get command :arguments) [])))))))))
 
-(defun neomacs-mcp-tools-refactor--code-action (start end title)
-  "Reply with the code actions from START to END, or the change of that with TITLE."
+(defun neomacs-mcp-tools-refactor--code-action (start end title report)
+  "Reply with the code actions from START to END, or apply that with TITLE.
+Then reply with the function REPORT."
   (unless (neomacs-mcp-lsp-capable-p :codeActionProvider)
     (neomacs-mcp-fail "No language server offers code actions in this buffer.  \
 Start one with M-x eglot."))
@@ -309,14 +347,15 @@ Start one with M-x eglot."))
         (lambda (outcome)
           (if (stringp outcome)
               outcome
-            (neomacs-mcp-tools-refactor--apply
-             (mapcan #'neomacs-mcp-tools-refactor--by-file (cdr outcome))
-             (car outcome)))))))))
+            (funcall report
+                     (neomacs-mcp-tools-refactor--apply
+                      (mapcan #'neomacs-mcp-tools-refactor--by-file (cdr outcome)))
+                     (car outcome)))))))))
 
 ;;;; Comments
 
 (defun neomacs-mcp-tools-refactor--todo (text)
-  "Reply with the change that puts a comment with TEXT above the line at point."
+  "Return the change that puts a comment with TEXT above the line at point."
   (forward-line 0)
   (unless comment-start
     (neomacs-mcp-fail "%s has no comments.  Use neomacs_edit." major-mode))
@@ -328,12 +367,11 @@ line.  Choose another."))
         (indent (buffer-substring-no-properties
                  (point) (save-excursion (skip-chars-forward " \t") (point))))
         (deactivate-mark nil))
-    (neomacs-mcp-tools-refactor--report
-     (neomacs-mcp-with-change (current-buffer)
-       (dolist (line (split-string (concat "TODO: " text) "[\r\n]+" t))
-         ;; In C, a backslash at the end would take the next line into the comment.
-         (insert-before-markers indent line (if (string-suffix-p "\\" line) "." "") "\n"))
-       (comment-region start (point))))))
+    (neomacs-mcp-with-change (current-buffer)
+      (dolist (line (split-string (concat "TODO: " text) "[\r\n]+" t))
+        ;; In C, a backslash at the end would take the next line into the comment.
+        (insert-before-markers indent line (if (string-suffix-p "\\" line) "." "") "\n"))
+      (comment-region start (point)))))
 
 ;;;; The tool
 
@@ -348,7 +386,7 @@ Without that, the range ends with LINE, unless COLUMN names a place in it."
     (neomacs-mcp-code-marker)))
 
 (neomacs-mcp-define-tool "neomacs_refactor" (destructive)
-  "Through the language server if there is one; whole or not at all, unsaved. \
+  "Through the language server if there is one; whole or not at all. \
 rename: symbol, or that at line/column, to value, across files. format: the \
 buffer, or line to end_line. code_action: lists those at line, or applies the \
 one titled value. todo: comment value above line."
@@ -359,6 +397,7 @@ one titled value. todo: comment value above line."
    (column integer :minimum 1)
    (end-line integer)
    (value string)
+   (save boolean)
    (timeout number))
   (ignore timeout)
   (when (and (memq action '(rename todo)) (member value '(nil "")))
@@ -369,15 +408,16 @@ one titled value. todo: comment value above line."
     (neomacs-mcp-code-go line column symbol)
     (when (eq action 'format) (forward-line 0))
     (let ((start (and line (neomacs-mcp-code-marker)))
-          (end (and line (neomacs-mcp-tools-refactor--end line column end-line))))
+          (end (and line (neomacs-mcp-tools-refactor--end line column end-line)))
+          (report (apply-partially #'neomacs-mcp-tools-refactor--report save)))
       (if (eq action 'todo)
-          (neomacs-mcp-tools-refactor--todo value)
+          (funcall report (neomacs-mcp-tools-refactor--todo value))
         (neomacs-mcp-ensure-server
          (lambda ()
            (pcase action
-             ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol)))
-             ('format (neomacs-mcp-tools-refactor--format start end))
-             ('code-action (neomacs-mcp-tools-refactor--code-action start end value)))))))))
+             ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol) report))
+             ('format (neomacs-mcp-tools-refactor--format start end report))
+             ('code-action (neomacs-mcp-tools-refactor--code-action start end value report)))))))))
 
 (provide 'neomacs-mcp-tools-refactor)
 ;;; neomacs-mcp-tools-refactor.el ends here

@@ -52,6 +52,9 @@
                                         text))))
                places "\n")
             (format "No %s found." what))
+          (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
+               "\n[A place without text is outside the open projects.  To read it, open it with \
+neomacs_buffer_manage.]")
           (and note "\n") note))
 
 ;;;; Symbols

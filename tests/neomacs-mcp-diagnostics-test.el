@@ -55,7 +55,7 @@
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project `("a.el" ,neomacs-mcp-diagnostics-test--broken) "a.el")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'diagnostics :buffer "a.el")
-                             "not checked" "no checker" "flymake-mode")
+                             "not checked" "no checker" "flymake-mode" "neomacs_init_lint")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'diagnostics :scope "buffers")
                              "a.el: not checked: no checker")
     (should-not (neomacs-mcp-test-code-in "a.el" '(bound-and-true-p flymake-mode)))))
@@ -171,7 +171,7 @@
 
 (ert-deftest neomacs-mcp-diagnostics-waits-for-pylsp ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-code-project '("a.py" "import os\n") "a.py")
+    (neomacs-mcp-test-code-project '("a.py" "import os\n" "b.py" "import sys\n") "a.py")
     (neomacs-mcp-test-code-serve "a.py")
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "a.py")
                              "a.py:1:1: warning: " "imported but unused")
@@ -181,7 +181,11 @@
     (neomacs-mcp-diagnostics-test--fix "a.py" "1" "stray")
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "a.py") "undefined name")
     (should (equal (plist-get (neomacs-mcp-test-receive) :method)
-                   "notifications/resources/updated"))))
+                   "notifications/resources/updated"))
+    ;; This server puts a version on its findings, but not on those of a file just opened.
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-code-call 'diagnostics (neomacs-mcp-test-code-file "b.py")) "'sys'")
+    (should-not (neomacs-mcp-test-code-in "a.py" '(jsonrpc-last-error (eglot-current-server))))))
 
 (provide 'neomacs-mcp-diagnostics-test)
 ;;; neomacs-mcp-diagnostics-test.el ends here

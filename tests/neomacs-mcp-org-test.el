@@ -101,12 +101,48 @@ Some text.
     (dolist (match '("+work-home/NEXT" "/!NEXT" "ITEM={^No}&work|none" ":work:LEVEL>1/-TODO"))
       (should (equal (neomacs-mcp-org-test--read "headings" :match match)
                      "tasks.org\n9: ** NEXT Notes")))
-    (dolist (match '("" "work and home" "(work|home)" "TODO=NEXT" "work+"))
+    (dolist (match `("" "work and home" "(work|home)" "TODO=NEXT" "work+" ,(make-string 2001 ?a)))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'org_read :buffer "~/tasks.org" :match match)
        "no tags match"))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read) "not in Org mode")
+    (should (equal (neomacs-mcp-org-test--read "headings" :heading "Work/Notes" :match "work")
+                   "tasks.org\n9: ** NEXT Notes"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read :buffer "*scratch*")
+                             "not in Org mode")
     (should-not (neomacs-mcp-test-person '(get-buffer "tasks.org")))))
+
+(ert-deftest neomacs-mcp-org-reads-the-agenda-files-from-outside-org ()
+  (neomacs-mcp-org-test--with neomacs-mcp-org-test--tasks
+    (neomacs-mcp-test-write-file "org/inbox.org" "* Call :work:\n")
+    (neomacs-mcp-test-person '(push "~/org" org-agenda-files))
+    (pcase-dolist (`(,arguments ,text)
+                   '(((:match "work+LEVEL=1")
+                      "org/inbox.org\n1: * Call :work:\ntasks.org\n2: * Work [0/2] :work:")
+                     ((:match "play") "No heading matches in the agenda files.")
+                     ((:what "entry" :heading "Call") "org/inbox.org:1: Call\n* Call :work:")
+                     ((:buffer "inbox.org") "org/inbox.org\n1: * Call :work:")))
+      (should (equal (neomacs-mcp-org-test--relative
+                      (apply #'neomacs-mcp-test-call 'org_read arguments))
+                     text)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read :heading "None")
+                             "No agenda file has")
+    (neomacs-mcp-test-person '(find-file "~/unsaved.org") '(insert "* New :work:\n"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_read :match "work") "1: * New")))
+
+(ert-deftest neomacs-mcp-org-makes-the-agenda-of-a-long-file-as-of-a-short-one ()
+  (let ((date (format "<%s>" (neomacs-mcp-org-test--day 0)))
+        (agendas nil))
+    (dolist (filler (list "" (make-string 30000 ?.)))
+      (neomacs-mcp-org-test--with
+          (mapconcat (lambda (heading) (format "%s\nSCHEDULED: %s\n%s\n" heading date filler))
+                     '("* A :work:" "** TODO [#C] B" "* C :ARCHIVE:" "** D" "* COMMENT E" "** F"
+                       "* TODO [#A] G" "** H")
+                     "")
+        (push (neomacs-mcp-org-test--read "agenda") agendas)))
+    (should (equal (car agendas) (cadr agendas)))
+    (should (equal (mapcar (lambda (row) (car (last (split-string row "Scheduled: "))))
+                           (cdr (split-string (car agendas) "\n")))
+                   '("TODO [#A] G" "A :work:" "H" "TODO [#C] B :work::")))))
 
 (ert-deftest neomacs-mcp-org-finds-a-heading-by-title-path-or-id ()
   (neomacs-mcp-org-test--with neomacs-mcp-org-test--tasks
@@ -202,8 +238,8 @@ tasks.org:1: Scheduled: TODO Call :work:\n%s\ntasks.org:5: Trip" today later)))
                                          ("capture" "New") ("refile" "End")))
         (neomacs-mcp-org-test--edit action "Other" value)
         (should (equal (neomacs-mcp-test-person neomacs-mcp-org-test--state) before)))
-      (should (string-suffix-p "\n* Idea" (neomacs-mcp-org-test--edit "capture" nil "Idea"
-                                                                      :template "t")))
+      (should (string-suffix-p "\n* Idea\n[[file:~/tasks.org::*End][End]]"
+                               (neomacs-mcp-org-test--edit "capture" nil "Idea" :template "t")))
       (should (equal (neomacs-mcp-test-person neomacs-mcp-org-test--state) before))
       (should-not (string-search ":ID:" (neomacs-mcp-org-test--text))))))
 
@@ -305,6 +341,24 @@ Return the reply."
         (neomacs-mcp-test-call 'undo :change (cadr (split-string reply)))
         (should (equal (neomacs-mcp-org-test--text) "* Inbox\n"))))
     (should (equal (neomacs-mcp-test-read-file "tasks.org") "* Inbox\n"))))
+
+(ert-deftest neomacs-mcp-org-templates-get-a-link-but-no-kill-or-secret ()
+  (neomacs-mcp-org-test--with "* Inbox\n"
+    (neomacs-mcp-test-write-file "a.txt" "first\n5%? or %^g\n")
+    (neomacs-mcp-test-write-file ".env" "hunter2\n")
+    (neomacs-mcp-test-person '(kill-new "hunter2"))
+    (pcase-dolist (`(,place ,form ,arguments ,entry)
+                   '(("a.txt" "* %? in %f\n%A" nil "* Idea in a.txt\n[[file:~/a.txt::first]]")
+                     (".env" "* %?\n%a" (:buffer "a.txt" :line 2)
+                      "* Idea\n[[file:~/a.txt::5%? or %^g]]")
+                     (".env" "* %?\n<%a%F>" nil "* Idea\n<>")
+                     ("a.txt" "* %? <%c%x>" nil "* Idea <>")
+                     ("a.txt" "* Read %x now" nil "* Read Idea now")))
+      (neomacs-mcp-test-person `(ignore (find-file ,(concat "~/" place))))
+      (let ((reply (neomacs-mcp-test-text
+                    (apply #'neomacs-mcp-org-test--capture `(entry (file "tasks.org") ,form)
+                           "Idea" arguments))))
+        (should (string-suffix-p (concat "\n" entry) reply))))))
 
 (ert-deftest neomacs-mcp-org-captures-into-new-files-and-by-function ()
   (neomacs-mcp-org-test--with "* Inbox\n"

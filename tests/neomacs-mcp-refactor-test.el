@@ -113,12 +113,18 @@
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-code-call 'xref "lib.h" :what "references" :symbol "twice")
      "[Incomplete: the server misses twice in main.c")
-    (neomacs-mcp-refactor-test--do "rename" "main.c" :symbol "fresh" :value "namesake")
+    (neomacs-mcp-test-code-append "main.c" "int fresh;\n")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-refactor-test--do "rename" "main.c" :symbol "fresh" :value "namesake")
+     "fresh is left in 1 place(s)" ": main.c:6:5.")
     (neomacs-mcp-test-code-call 'diagnostics "main.c")
     (neomacs-mcp-test-call 'buffer_manage :action "save" :buffer "lib.h")
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c") ": clean")
-    (neomacs-mcp-refactor-test--do "rename" "main.c" :symbol "twice" :value "dup")
-    (neomacs-mcp-refactor-test--has "lib.h" "int dup(int fresh)")))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-refactor-test--do "rename" "main.c" :symbol "twice" :value "dup" :save t)
+     "Saved lib.h" "Saved main.c")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file "lib.h"))
+                             "int dup(int fresh)")))
 
 (ert-deftest neomacs-mcp-refactor-goes-through-clangd ()
   (neomacs-mcp-test-with-editor ()

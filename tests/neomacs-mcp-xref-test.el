@@ -72,6 +72,19 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :query "a") "no code")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'inspect :buffer "*Messages*") "no code")))
 
+(ert-deftest neomacs-mcp-xref-opens-an-org-file-without-its-startup-or-a-connection ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     '("a.el" "" "a.org" "#+SETUPFILE: mock://host/a.org\n#+STARTUP: align\n* Pets\n|a|\n|bb|\n")
+     "a.el")
+    (neomacs-mcp-test-person '(defun url-retrieve-synchronously (&rest _) (put 'url 'asked t) nil)
+                             '(setq ffap-url-regexp "\\`mock://" org-resource-download-policy t))
+    (dolist (arguments '(nil (:query "pet")))
+      (neomacs-mcp-test-expect
+       (apply #'neomacs-mcp-test-code-call 'symbols (neomacs-mcp-test-code-file "a.org") arguments)
+       "3:1: " "Pets"))
+    (should-not (neomacs-mcp-test-person '(or (get 'url 'asked) (get-buffer "a.org"))))))
+
 (ert-deftest neomacs-mcp-xref-numbers-any-positions-as-one-by-one ()
   (require 'neomacs-mcp-code)
   (random "positions")
