@@ -50,11 +50,14 @@ and the remaining hunks."
             (apply #'concat (nreverse (cons rest new))) hunks))))
 
 (defun neomacs-mcp-diff--side (sign lines)
-  "Return LINES, each after SIGN."
-  (mapconcat (lambda (line)
-               (concat sign line (unless (string-suffix-p "\n" line)
-                                   "\n\\ No newline at end of file\n")))
-             lines ""))
+  "Return LINES, each after SIGN, but no more than overfill a diff."
+  (cl-loop for line in lines
+           for room = neomacs-mcp-diff--max-chars then (- room (length line))
+           collect (concat sign line (unless (string-suffix-p "\n" line)
+                                       "\n\\ No newline at end of file\n"))
+           into texts
+           while (> room 0)
+           finally return (apply #'concat texts)))
 
 (defun neomacs-mcp-diff--range (line count)
   "Return how a diff names COUNT lines from LINE."

@@ -258,35 +258,37 @@ So markers, overlays, properties and point in the rest stay in place."
   "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
   before after (at 1))
 
-(defun neomacs-mcp-hunks--size (piece)
+(defsubst neomacs-mcp-hunks--size (piece)
   "Return the number of characters in PIECE."
   (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
 
-(defun neomacs-mcp-hunks--limit-next (past limit)
-  "Split the next piece of PAST, if it has more than LIMIT characters."
-  (let* ((cell (or (neomacs-mcp-hunks--past-after past)
-                   (throw 'neomacs-mcp-hunks--unknown 'unknown)))
-         (piece (car cell)))
+(defun neomacs-mcp-hunks--limit-first (pieces limit)
+  "Split the first of PIECES in place, if it has more than LIMIT characters."
+  (let ((piece (or (car pieces) (throw 'neomacs-mcp-hunks--unknown 'unknown))))
     (cond ((<= (neomacs-mcp-hunks--size piece) limit))
           ((stringp piece)
-           (push (substring piece limit) (cdr cell))
-           (setcar cell (substring piece 0 limit)))
-          (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr cell))
+           (push (substring piece limit) (cdr pieces))
+           (setcar pieces (substring piece 0 limit)))
+          (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr pieces))
              (setcdr piece (+ (car piece) limit))))))
 
 (defun neomacs-mcp-hunks--seek (past position)
   "Open PAST at POSITION."
-  (cl-symbol-macrolet ((at (neomacs-mcp-hunks--past-at past))
-                       (before (neomacs-mcp-hunks--past-before past))
-                       (after (neomacs-mcp-hunks--past-after past)))
+  (let ((at (neomacs-mcp-hunks--past-at past))
+        (before (neomacs-mcp-hunks--past-before past))
+        (after (neomacs-mcp-hunks--past-after past)))
     ;; Moving the cells themselves makes no garbage.
     (while (> at position)
       (cl-rotatef after before (cdr before))
       (cl-decf at (neomacs-mcp-hunks--size (car after))))
     (while (< at position)
-      (neomacs-mcp-hunks--limit-next past (- position at))
+      (unless (and after (<= (neomacs-mcp-hunks--size (car after)) (- position at)))
+        (neomacs-mcp-hunks--limit-first after (- position at)))
       (cl-rotatef before after (cdr after))
-      (cl-incf at (neomacs-mcp-hunks--size (car before))))))
+      (cl-incf at (neomacs-mcp-hunks--size (car before))))
+    (setf (neomacs-mcp-hunks--past-at past) at
+          (neomacs-mcp-hunks--past-before past) before
+          (neomacs-mcp-hunks--past-after past) after)))
 
 (defun neomacs-mcp-hunks--rewind (past entries tail)
   "Take PAST back through the undo ENTRIES, as far as their TAIL."
@@ -297,7 +299,7 @@ So markers, overlays, properties and point in the rest stay in place."
       (`(,(and (pred integerp) beginning) . ,end)
        (neomacs-mcp-hunks--seek past beginning)
        (while (< beginning end)
-         (neomacs-mcp-hunks--limit-next past (- end beginning))
+         (neomacs-mcp-hunks--limit-first (neomacs-mcp-hunks--past-after past) (- end beginning))
          (cl-decf end (neomacs-mcp-hunks--size
                        (pop (neomacs-mcp-hunks--past-after past))))))
       (`(,(and (pred stringp) text) . ,position)

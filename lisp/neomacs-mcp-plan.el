@@ -32,6 +32,12 @@
 (defconst neomacs-mcp-plan--max-new-chars (* 128 1024 1024)
   "The most characters that all replacements of one edit may have.")
 
+(defconst neomacs-mcp-plan--max-matches 1000000
+  "The most matches that one edit may replace.")
+
+(defconst neomacs-mcp-plan--max-by-text 10000
+  "The most edits without a line that one call may make in a buffer.")
+
 (defconst neomacs-mcp-plan--first-turn 0.05
   "Seconds for which planning goes on before it lets the person type.")
 
@@ -139,7 +145,8 @@ One pass finds them all.  The line after the last starts at the end."
   "Return the matches for EDIT from BEGINNING to END."
   (cl-destructuring-bind (&key old new all regexp &allow-other-keys) edit
     (let* ((most (if all
-                     (/ neomacs-mcp-plan--max-new-chars (max 1 (length new)))
+                     (min neomacs-mcp-plan--max-matches
+                          (/ neomacs-mcp-plan--max-new-chars (max 1 (length new))))
                    neomacs-mcp-plan--shown-places))
            (matches (condition-case err
                         (neomacs-mcp-matches old new regexp (not (or all regexp))
@@ -147,7 +154,8 @@ One pass finds them all.  The line after the last starts at the end."
                       (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, \
 and new may use \\1, \\& and \\\\." (error-message-string err))))))
       (when (and all (nthcdr most matches))
-        (neomacs-mcp-plan--fail edit "it would insert more than 128 MiB.  Match less."))
+        (neomacs-mcp-plan--fail edit "it is past the limit of a million matches, or of \
+128 MiB of new text.  Match less."))
       matches)))
 
 (defun neomacs-mcp-plan--refuse-miss (edit)
@@ -244,6 +252,8 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
   (let* ((edits (mapcar #'neomacs-mcp-plan--normalize edits))
          (by-line-p (lambda (edit) (plist-get edit :line)))
          (by-text (seq-remove by-line-p edits)))
+    (when-let* ((excess (nth neomacs-mcp-plan--max-by-text by-text)))
+      (neomacs-mcp-plan--fail excess "it is past the limit of 10,000 edits without line."))
     (mapc #'neomacs-mcp-plan--check-arguments edits)
     (mapc #'neomacs-mcp-plan--check-encoding edits)
     (let ((hunks (neomacs-mcp-plan--by-line (seq-filter by-line-p edits))))

@@ -78,6 +78,8 @@
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-edit-error "b" `(:old "a" :new ,(make-string 10000 ?b) :all t))
      "128 MiB")
+    (neomacs-mcp-test-expect
+     (apply #'neomacs-mcp-test-edit-error "b" (make-list 10001 '(:new "x"))) "limit of 10,000")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'edit :edits [(:new "x")])
                              "needs a buffer")))
 

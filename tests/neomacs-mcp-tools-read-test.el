@@ -96,8 +96,9 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "src" '(:new "")) "is a directory")
     (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) "access: read-only")
-    (pcase-dolist (`(,name ,error) '((".ssh" "is private") ("~/q" "ask the user to open")))
-      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer name) error))))
+    (pcase-dolist (`(,name ,expected) '((".ssh" "is private") ("~/q" "ask the user to open")))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer name)
+                               expected))))
 
 (ert-deftest neomacs-mcp-read-goes-on-with-a-cut-result ()
   (neomacs-mcp-test-with-editor ()
