@@ -44,7 +44,8 @@
 (defun neomacs-mcp-methods-stand-in--look ()
   "Follow the newest live editor, and return its instance id or nil."
   (let ((link (when-let* ((client (car neomacs-mcp-clients)))
-                (seq-some (lambda (socket) (neomacs-mcp-peer-link client socket))
+                (seq-some (lambda (socket)
+                            (neomacs-mcp-peer-link client (file-name-base socket) socket))
                           (neomacs-mcp-user-sockets)))))
     (unless (eq link neomacs-mcp-methods-stand-in--link)
       (setq neomacs-mcp-methods-stand-in--link link
@@ -52,7 +53,7 @@
       (neomacs-mcp-methods-stand-in--subscribe)
       (mapc #'neomacs-mcp-announce
             `(tools prompts resources ,@(neomacs-mcp-subscribed-uris))))
-    (and link (file-name-base (neomacs-mcp-link-socket link)))))
+    (and link (neomacs-mcp-link-instance link))))
 
 (defun neomacs-mcp-methods-stand-in--pass-on (method params)
   "Announce what an editor's notification METHOD with PARAMS says has changed."

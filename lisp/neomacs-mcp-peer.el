@@ -27,11 +27,11 @@
 (cl-defstruct (neomacs-mcp-link (:constructor neomacs-mcp-peer--make-link)
                                 (:copier nil))
   "The connection to another editor for one client."
-  client socket process wire
+  client instance socket process wire
   (lines nil :documentation "Lines that are not parsed yet.")
   (greeted nil :documentation "Whether the handshake has been answered.")
   (unsent nil :documentation "Messages that wait for that, last first.")
-  (calls nil :documentation "The unanswered requests, as (ID WAIT THEN)."))
+  (calls nil :documentation "The unanswered requests, as (ID WAIT THEN TOKEN)."))
 
 (defvar neomacs-mcp-peer-patience (+ neomacs-mcp-max-timeout 5)
   "Seconds that another editor has to answer.")
@@ -41,6 +41,9 @@
 
 (defvar neomacs-mcp-peer--links nil
   "The open links.")
+
+(defvar neomacs-mcp-peer--last-uses (make-hash-table :test #'equal)
+  "For each instance, when it was last in use.")
 
 (defvar neomacs-mcp-peer--last-id 0
   "The id of the last request that was sent.  That of a handshake is 0.")
@@ -52,17 +55,25 @@
   (when-let* ((process (ignore-error file-error (neomacs-mcp-socket-connect socket))))
     (if (process-live-p process) process (ignore (delete-process process)))))
 
-(defun neomacs-mcp-peer-find-link (socket &optional client)
-  "Return a link to SOCKET that is open already, for CLIENT if that is given."
-  (seq-find (lambda (link)
-              (and (equal (neomacs-mcp-link-socket link) socket)
-                   (memq client (list nil (neomacs-mcp-link-client link)))
-                   (process-live-p (neomacs-mcp-link-process link))))
-            neomacs-mcp-peer--links))
+(defun neomacs-mcp-peer--links-to (instance)
+  "Return the links to the editor INSTANCE."
+  (cl-loop for link in neomacs-mcp-peer--links
+           when (equal (neomacs-mcp-link-instance link) instance) collect link))
+
+(defun neomacs-mcp-peer-find-link (client instance)
+  "Return the open link for CLIENT to the editor INSTANCE, or nil."
+  (cl-loop for link in (neomacs-mcp-peer--links-to instance)
+           when (and (eq (neomacs-mcp-link-client link) client)
+                     (process-live-p (neomacs-mcp-link-process link)))
+           return link))
 
 (defun neomacs-mcp-peer-live-p (socket)
   "Return non-nil if an editor listens at SOCKET."
-  (or (neomacs-mcp-peer-find-link socket)
+  ;; One that is suspended may have no room for another connection.
+  (or (cl-loop for link in neomacs-mcp-peer--links
+               for process = (neomacs-mcp-link-process link)
+               thereis (and (equal (neomacs-mcp-link-socket link) socket)
+                            (process-live-p process)))
       (when-let* ((process (neomacs-mcp-peer--connect socket)))
         (delete-process process)
         t)))
@@ -99,11 +110,11 @@
                                                           "neomacs-mcp")
                                                 :version neomacs-mcp-version))))))
 
-(defun neomacs-mcp-peer--open (client socket)
-  "Return a new link for CLIENT to the editor at SOCKET, or nil if none listens."
+(defun neomacs-mcp-peer--open (client instance socket)
+  "Return a new link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
   (when-let* ((process (neomacs-mcp-peer--connect socket)))
-    (let ((link (neomacs-mcp-peer--make-link :client client :socket socket
-                                             :process process)))
+    (let ((link (neomacs-mcp-peer--make-link :client client :instance instance
+                                             :socket socket :process process)))
       (push link neomacs-mcp-peer--links)
       (if (eq (process-status process) 'open)
           (neomacs-mcp-peer--greet link)
@@ -113,10 +124,10 @@
                                           (neomacs-mcp-peer--close link)))))
       link)))
 
-(defun neomacs-mcp-peer-link (client socket)
-  "Return the link for CLIENT to the editor at SOCKET, or nil if none listens."
-  (or (neomacs-mcp-peer-find-link socket client)
-      (neomacs-mcp-uninterrupted (neomacs-mcp-peer--open client socket))))
+(defun neomacs-mcp-peer-link (client instance socket)
+  "Return the link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
+  (or (neomacs-mcp-peer-find-link client instance)
+      (neomacs-mcp-uninterrupted (neomacs-mcp-peer--open client instance socket))))
 
 (defun neomacs-mcp-peer--close (link)
   "Close LINK, and tell the requests that still wait for it."
@@ -125,8 +136,12 @@
       (neomacs-mcp-wire-close (neomacs-mcp-link-wire link))
     (set-process-sentinel (neomacs-mcp-link-process link) #'ignore)
     (delete-process (neomacs-mcp-link-process link)))
-  (pcase-dolist (`(,_id ,wait ,then) (cl-shiftf (neomacs-mcp-link-calls link) nil))
-    (neomacs-mcp-resume wait (lambda () (funcall then 'gone)))))
+  (dolist (call (neomacs-mcp-link-calls link))
+    (neomacs-mcp-peer--take-reply link (car call) 'gone)))
+
+(defun neomacs-mcp-peer-disconnect (instance)
+  "Close the links to the editor INSTANCE."
+  (mapc #'neomacs-mcp-peer--close (neomacs-mcp-peer--links-to instance)))
 
 (defun neomacs-mcp-peer--close-orphans ()
   "Close the links of clients that have left."
@@ -136,35 +151,72 @@
 
 (add-hook 'neomacs-mcp-clients-hook #'neomacs-mcp-peer--close-orphans)
 
+;;;; Idleness
+
+(defun neomacs-mcp-peer-note-use (instance)
+  "Note that the editor INSTANCE is in use now."
+  (puthash instance (float-time) neomacs-mcp-peer--last-uses))
+
+(defun neomacs-mcp-instance-idle (instance)
+  "Return the seconds since the editor INSTANCE was last in use from here.
+Return 0 while it has a call, and nil if it never was."
+  (if (seq-some #'neomacs-mcp-link-calls (neomacs-mcp-peer--links-to instance))
+      0
+    (when-let* ((time (gethash instance neomacs-mcp-peer--last-uses)))
+      (- (float-time) time))))
+
 ;;;; Receiving
 
 (defun neomacs-mcp-peer--take-notification (link method params)
   "Act on the notification METHOD with PARAMS, which came over LINK."
   (if (equal method "notifications/progress")
-      (when-let* ((call (assq (gethash "progressToken" params)
-                              (neomacs-mcp-link-calls link))))
-        (neomacs-mcp-progress (nth 1 call) (gethash "progress" params)
-                              (gethash "total" params) (gethash "message" params)))
+      (pcase-dolist (`(,_id ,wait ,_then ,token) (neomacs-mcp-link-calls link))
+        (when (equal token (gethash "progressToken" params))
+          (neomacs-mcp-progress wait (gethash "progress" params)
+                                (gethash "total" params) (gethash "message" params))))
     (run-hook-with-args 'neomacs-mcp-peer-notification-functions method params)))
 
-(defun neomacs-mcp-peer--take (link message)
-  "Act on the parsed MESSAGE, which came over LINK."
-  (pcase (gethash "id" message)
-    ('nil (neomacs-mcp-peer--take-notification link (gethash "method" message)
-                                               (gethash "params" message)))
-    (0 (setf (neomacs-mcp-link-greeted link) t)
-       (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-link-unsent link) nil)))
-         (neomacs-mcp-peer--write link unsent)))
-    (id (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
-          (cl-callf2 remq call (neomacs-mcp-link-calls link))
-          (neomacs-mcp-resume (nth 1 call) (lambda () (funcall (nth 2 call) message)))))))
+(defun neomacs-mcp-peer--take-reply (link id reply)
+  "Act on REPLY to the request ID on LINK."
+  (if (eql id 0)
+      (progn (setf (neomacs-mcp-link-greeted link) t)
+             (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-link-unsent link) nil)))
+               (neomacs-mcp-peer--write link unsent)))
+    (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
+      (neomacs-mcp-peer--forget link call)
+      (neomacs-mcp-resume (nth 1 call) (lambda () (funcall (nth 2 call) reply))))))
+
+(defun neomacs-mcp-peer--forget (link call)
+  "Take CALL off LINK."
+  (cl-callf2 remq call (neomacs-mcp-link-calls link))
+  (neomacs-mcp-peer-note-use (neomacs-mcp-link-instance link)))
+
+(defun neomacs-mcp-peer--cut-success (line)
+  "Return a cons of the id and the JSON of the result, if LINE is a plain success.
+That JSON is passed on unparsed, which saves most of the work of routing."
+  (let* ((opening "{\"jsonrpc\":\"2.0\",\"id\":")
+         (key ",\"result\":")
+         (end (and (string-prefix-p opening line) (string-search key line))))
+    (when (and end (eql end (string-search "," line (length opening)))
+               (not (string-search "\"isError\":true" line)))
+      (cons (string-to-number (substring line (length opening) end))
+            (substring line (+ end (length key)) -1)))))
+
+(defun neomacs-mcp-peer--take (link line)
+  "Act on LINE, which came over LINK."
+  (if-let* ((success (neomacs-mcp-peer--cut-success line)))
+      (neomacs-mcp-peer--take-reply link (car success) (cdr success))
+    (let ((message (neomacs-mcp-json-parse line)))
+      (if (gethash "id" message)
+          (neomacs-mcp-peer--take-reply link (gethash "id" message) message)
+        (neomacs-mcp-peer--take-notification link (gethash "method" message)
+                                             (gethash "params" message))))))
 
 (defun neomacs-mcp-peer--work (link)
   "Act on what has come over LINK.  What cannot be read closes it."
   (unless (ignore-errors
             (while (neomacs-mcp-link-lines link)
-              (neomacs-mcp-peer--take
-               link (neomacs-mcp-json-parse (pop (neomacs-mcp-link-lines link)))))
+              (neomacs-mcp-peer--take link (pop (neomacs-mcp-link-lines link))))
             (neomacs-mcp-wire-process (neomacs-mcp-link-wire link)))
     (neomacs-mcp-peer--close link)))
 
@@ -178,7 +230,7 @@
 (defun neomacs-mcp-peer--withdraw (link id)
   "Take back the request ID on LINK, unless it has been answered."
   (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
-    (cl-callf2 remq call (neomacs-mcp-link-calls link))
+    (neomacs-mcp-peer--forget link call)
     (cond ((not (neomacs-mcp-link-greeted link))
            (cl-callf2 seq-remove (lambda (message) (eql (plist-get message :id) id))
                       (neomacs-mcp-link-unsent link)))
@@ -189,33 +241,23 @@
           (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
                                                  :params (list :requestId id)))))))
 
-(defun neomacs-mcp-peer--with-token (params token)
-  "Return a copy of the parsed PARAMS that asks for progress under TOKEN."
-  (let* ((copy (lambda (object)
-                 (if (hash-table-p object)
-                     (copy-hash-table object)
-                   (make-hash-table :test #'equal))))
-         (params (funcall copy params))
-         (meta (funcall copy (gethash "_meta" params))))
-    (puthash "progressToken" token meta)
-    (puthash "_meta" meta params)
-    params))
-
 (defun neomacs-mcp-peer-ask (link method params then &optional seconds)
   "Defer the current request, and send METHOD with the parsed PARAMS over LINK.
 Progress and cancellation are passed on.  The request resumes with THEN,
-which gets the parsed reply; or `gone' if the editor ends first; or
-`silent' if it takes longer than `neomacs-mcp-peer-patience', or than
-SECONDS when no other request is ahead on LINK."
+which gets the JSON of a plain success, or else the parsed reply; or
+`gone' if the editor ends first; or `silent' if it takes longer than
+`neomacs-mcp-peer-patience', or than SECONDS when no other request is
+ahead on LINK."
   (let* ((id (cl-incf neomacs-mcp-peer--last-id))
          (wait (neomacs-mcp-defer
                 (or (and (not (neomacs-mcp-link-calls link)) seconds)
                     neomacs-mcp-peer-patience)
                 (lambda () (funcall then 'silent)))))
     (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-peer--withdraw link id)))
-    (push (list id wait then) (neomacs-mcp-link-calls link))
-    (neomacs-mcp-peer--send link (list :id id :method method
-                                       :params (neomacs-mcp-peer--with-token params id)))
+    (push (list id wait then
+                (neomacs-mcp-json-get (neomacs-mcp-json-get params "_meta") "progressToken"))
+          (neomacs-mcp-link-calls link))
+    (neomacs-mcp-peer--send link (list :id id :method method :params params))
     wait))
 
 (provide 'neomacs-mcp-peer)

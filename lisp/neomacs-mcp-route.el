@@ -28,16 +28,7 @@
 (defvar neomacs-mcp-route--added nil
   "The added editors, as a list of (ID SOCKET KIND IDLE-LIMIT).")
 
-(defvar neomacs-mcp-route--uses nil
-  "For each editor that was added or called, (ID RUNNING-CALLS . LAST-TIME).")
-
 ;;;; The other editors
-
-(defun neomacs-mcp-route--note-use (id change)
-  "Note that the editor ID is used now, and has CHANGE more running calls."
-  (setf (alist-get id neomacs-mcp-route--uses nil nil #'equal)
-        (cons (+ (or (cadr (assoc id neomacs-mcp-route--uses)) 0) change)
-              (float-time))))
 
 (defun neomacs-mcp-add-instance (id socket kind &optional idle-limit)
   "Route the calls that name the instance ID to the editor at SOCKET.
@@ -46,18 +37,12 @@ ID is that editor's `neomacs-mcp-instance'.  KIND is `spawned' or
 which the caller will end the editor; here it is only reported."
   (setf (alist-get id neomacs-mcp-route--added nil nil #'equal)
         (list socket kind idle-limit))
-  (neomacs-mcp-route--note-use id 0))
+  (neomacs-mcp-peer-note-use id))
 
 (defun neomacs-mcp-remove-instance (id)
   "Undo `neomacs-mcp-add-instance' for ID."
-  (cl-callf2 assoc-delete-all id neomacs-mcp-route--added))
-
-(defun neomacs-mcp-instance-idle (id)
-  "Return the seconds since the editor ID was added or last had a call from here.
-Return 0 while it has one, and nil if it never had."
-  (pcase (assoc id neomacs-mcp-route--uses)
-    (`(,_ 0 . ,time) (- (float-time) time))
-    (`(,_ . ,_) 0)))
+  (cl-callf2 assoc-delete-all id neomacs-mcp-route--added)
+  (neomacs-mcp-peer-disconnect id))
 
 (defun neomacs-mcp-user-sockets ()
   "Return the sockets of the user's other editors, live or dead, newest first."
@@ -103,9 +88,11 @@ Return 0 while it has one, and nil if it never had."
 ;;;; Asking them
 
 (defun neomacs-mcp-route--result (id reply)
-  "Return the result in REPLY of the editor ID, as a plist, or fail as it did.
-REPLY is as `neomacs-mcp-peer-ask' gives it."
+  "Return the result in REPLY of the editor ID, or fail as it did.
+REPLY is as `neomacs-mcp-peer-ask' gives it.  The result is JSON, or a
+plist for a tool that failed."
   (pcase reply
+    ((pred stringp) reply)
     ('gone (neomacs-mcp-route--fail "The editor %s ended before it answered.  \
 The call may have had its effect." id))
     ('silent (neomacs-mcp-route--fail "The editor %s did not answer in time: it is \
@@ -113,18 +100,18 @@ busy, suspended or hung.  The call is cancelled, but may have had its effect." i
     ((app (gethash "error") (and (pred hash-table-p) refusal))
      (neomacs-mcp-refuse (gethash "code" refusal) (gethash "message" refusal)
                          (gethash "data" refusal)))
-    (_ (cl-loop for key being the hash-keys of (gethash "result" reply)
-                using (hash-values value)
-                nconc (list (intern (concat ":" key)) value)))))
+    ((app (gethash "result") result)
+     (if (eq (gethash "isError" result) t)
+         (list :content (gethash "content" result) :isError t)
+       (neomacs-mcp-json-serialize result)))))
 
 (defun neomacs-mcp-route--ask (id method params then)
   "Send METHOD with the parsed PARAMS to the other editor ID.
-The current request resumes with THEN, which gets the result as a plist."
+The current request resumes with THEN, which gets the value of
+`neomacs-mcp-route--result'."
   (let ((link (or (neomacs-mcp-instance-link id) (neomacs-mcp-route--fail-unknown id)))
         (timeout (neomacs-mcp-json-get (neomacs-mcp-json-get params "arguments")
                                        "timeout")))
-    (neomacs-mcp-route--note-use id 1)
-    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-route--note-use id -1)))
     (neomacs-mcp-peer-ask
      link method params
      (lambda (reply) (funcall then (neomacs-mcp-route--result id reply)))
@@ -132,15 +119,11 @@ The current request resumes with THEN, which gets the result as a plist."
 
 (defun neomacs-mcp-instance-link (id)
   "Return the link for the current request to the other editor ID, or nil."
-  (when-let* (((stringp id))
-              (client (neomacs-mcp-request-client neomacs-mcp-current-request)))
-    (if-let* ((added (assoc id neomacs-mcp-route--added)))
-        (neomacs-mcp-peer-link client (cadr added))
-      (let ((socket (concat (neomacs-mcp-directory) id ".sock")))
-        ;; Listing the directory costs more than a whole call.
-        (or (neomacs-mcp-peer-find-link socket client)
-            (and (member socket (neomacs-mcp-user-sockets))
-                 (neomacs-mcp-peer-link client socket)))))))
+  (let ((client (neomacs-mcp-request-client neomacs-mcp-current-request)))
+    ;; Listing the directory costs more than a whole call.
+    (or (neomacs-mcp-peer-find-link client id)
+        (when-let* ((editor (and id (assoc id (neomacs-mcp-route--editors)))))
+          (neomacs-mcp-peer-link client id (cadr editor))))))
 
 (defun neomacs-mcp-route--fail-unknown (id)
   "Fail the call, because no editor has the instance ID."
@@ -156,19 +139,15 @@ of the result.  If the call fails, so does the request."
    (neomacs-mcp-json-parse (neomacs-mcp-json-serialize
                             (list :name tool :arguments `(:instance ,id ,@arguments))))
    (lambda (result)
-     (let ((text (gethash "text" (aref (plist-get result :content) 0))))
-       (if (eq (plist-get result :isError) t)
-           (neomacs-mcp-fail "%s" text)
-         (funcall then text))))))
+     (cl-flet ((text (content) (gethash "text" (aref content 0))))
+       (if (stringp result)
+           (funcall then (text (gethash "content" (neomacs-mcp-json-parse result))))
+         (neomacs-mcp-fail "%s" (text (plist-get result :content))))))))
 
 (defun neomacs-mcp-forward (request id)
   "Have the other editor ID answer REQUEST, which is the current one."
   (neomacs-mcp-route--ask id (neomacs-mcp-request-method request)
-                          (neomacs-mcp-request-params request)
-                          (lambda (result)
-                            ;; The other editor has added what the era needs.
-                            (setf (neomacs-mcp-request-extra request) nil)
-                            result)))
+                          (neomacs-mcp-request-params request) #'identity))
 
 ;;;; Routing calls
 
@@ -193,7 +172,7 @@ of the result.  If the call fails, so does the request."
             "This tool can change things, so it requires the argument instance."))
           ((neomacs-mcp-routed-p) (neomacs-mcp-route--fail-unknown id)))
     (unless (hash-table-p meta)
-      (setq meta (puthash "_meta" (make-hash-table :test #'equal)
+      (setq meta (puthash "_meta" (make-hash-table :test #'equal :size 1)
                           (neomacs-mcp-request-params request))))
     (puthash neomacs-mcp-route--mark t meta)
     (neomacs-mcp-forward request id)))

@@ -60,6 +60,10 @@
                       '(mapcar #'neomacs-mcp-client-name neomacs-mcp-clients))
                      '("tester")))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(car 1)") "Backtrace")
+      (let ((code (prin1-to-string "é,\"result\":{\"isError\":true}")))
+        (neomacs-mcp-test-send (neomacs-mcp-test-line
+                                "日" "tools/call" (neomacs-mcp-test-call-params 'eval :code code)))
+        (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive "日")) code)))
       (neomacs-mcp-test-person
        '(neomacs-mcp-declare-tool "neomacs_buffer_list" "" '(:type "object")
                                   (lambda (_) (neomacs-mcp-content
