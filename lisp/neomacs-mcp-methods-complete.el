@@ -20,6 +20,9 @@
 (defconst neomacs-mcp-methods-complete--max 100
   "The most values in a result.")
 
+(defconst neomacs-mcp-methods-complete--max-chars 4096
+  "The most characters in a value.")
+
 (defun neomacs-mcp-methods-complete--source (reference name)
   "Return the function that makes the table for NAME in the parsed REFERENCE."
   (pcase (neomacs-mcp-json-get reference "type")
@@ -39,26 +42,37 @@ ref/resource"))))
 (defun neomacs-mcp-methods-complete--result (values)
   "Return the result that offers VALUES."
   (list :completion
-        (list :values (vconcat (mapcar (lambda (value) (neomacs-mcp-shorten value 4096))
+        (list :values (vconcat (mapcar (lambda (value)
+                                         (neomacs-mcp-shorten
+                                          value neomacs-mcp-methods-complete--max-chars))
                                        (seq-take values neomacs-mcp-methods-complete--max)))
               :total (length values)
               :hasMore (neomacs-mcp-json-boolean
                         (nthcdr neomacs-mcp-methods-complete--max values)))))
 
+(defun neomacs-mcp-methods-complete--matches (text table)
+  "Return the values in TABLE that start with TEXT, then those that contain it."
+  (let* ((completion-ignore-case t)
+         (completion-regexp-list nil)
+         (starting (all-completions text table)))
+    (setq completion-regexp-list (list (regexp-quote text)))
+    (delete-dups (append starting (all-completions "" table) nil))))
+
 (defun neomacs-mcp-methods-complete--complete (request)
-  "Answer REQUEST with the values that start as its argument does."
+  "Answer REQUEST with the values that fit its argument."
   (let* ((argument (neomacs-mcp-param request "argument"))
          (name (neomacs-mcp-json-get argument "name"))
          (start (neomacs-mcp-json-get argument "value")))
-    (unless (and (stringp name) (stringp start))
-      (neomacs-mcp-refuse -32602 "The argument needs a name and a value, as strings"))
+    (unless (and (stringp name) (stringp start)
+                 (<= (length start) neomacs-mcp-methods-complete--max-chars))
+      (neomacs-mcp-refuse -32602 (format "The argument needs a name, and a value of at \
+most %d characters" neomacs-mcp-methods-complete--max-chars)))
     (let ((source (neomacs-mcp-methods-complete--source (neomacs-mcp-param request "ref")
                                                         name)))
       (neomacs-mcp-supply request
                           (lambda ()
-                            (let ((completion-ignore-case t)
-                                  (completion-regexp-list nil))
-                              (and source (all-completions start (funcall source)))))
+                            (and source (neomacs-mcp-methods-complete--matches
+                                         start (funcall source))))
                           #'neomacs-mcp-methods-complete--result))))
 
 (neomacs-mcp-define-method "completion/complete" #'neomacs-mcp-methods-complete--complete)

@@ -1,20 +1,53 @@
-;;; neomacs-mcp-methods-debug-init.el --- The prompt for a faulty init file  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-methods-debug-init.el --- The built-in prompts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The prompt `debug_init': which tools find which fault of a configuration.
+;; The prompt `workflow' says how to work in a shared editor, and `debug_init'
+;; which tools find which fault of a configuration.
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-prompts)
+(require 'neomacs-mcp-result)
+
+(defun neomacs-mcp-methods-debug-init--for-access (text)
+  "Return the steps in TEXT, with a word on what to do under read-only access."
+  (if (default-value 'neomacs-mcp-full-access)
+      text
+    (concat text "\n\nFor now I allow only the read-only tools.  Where a step needs \
+another, tell me what to open, change or run, and I will do it.")))
+
+(neomacs-mcp-register-prompt
+ "workflow" "How to work in this editor" nil
+ (lambda ()
+   (neomacs-mcp-content (neomacs-mcp-methods-debug-init--for-access "\
+You share this Emacs with me, and I may be typing in it while you work.
+
+1. Start with neomacs_context: it gives what I am looking at, my selection, \
+and the instance id that tools which change things require.
+2. My buffers may hold unsaved text, so read with neomacs_buffer_read and \
+search with neomacs_search instead of going to the disk. Find your way with \
+neomacs_symbols, neomacs_xref and neomacs_inspect.
+3. Change text with neomacs_edit, with related edits in one call: they apply \
+together or not at all, and I can undo them in one step. Read the diff in the \
+reply. neomacs_undo takes a change back.
+4. Nothing is saved unless you ask. Save before a build or test reads the file. \
+If a buffer and its file have both changed, ask me which to keep.
+5. Check your work with neomacs_diagnostics, and run builds with neomacs_run.
+6. Leave my windows and cursor alone, except to show me something with \
+neomacs_show.
+7. Keep neomacs_eval for what no other tool does. It holds the editor while it \
+runs, and a prompt comes back as an error."))))
 
 (neomacs-mcp-register-prompt
  "debug_init" "Find what in the Emacs configuration is broken or slow"
  '(("symptom" "What goes wrong"))
  (lambda (symptom)
-   (format "Find the cause of a fault in my Emacs configuration.
+   (neomacs-mcp-methods-debug-init--for-access
+    (format "Find the cause of a fault in my Emacs configuration.
 Symptom: %s
 Init file: %s
 Emacs: %s
@@ -31,7 +64,8 @@ traces a function there.
 5. Tell me the cause, with its file and lines, and propose the smallest fix.  Once I agree, \
 make it with neomacs_edit, check it in a new scratch editor, and end the scratch editors \
 with neomacs_spawn_kill."
-           (or symptom "ask me") (or user-init-file "none was loaded") emacs-version)))
+            (if (member symptom '(nil "")) "ask me" symptom)
+            (or user-init-file "none was loaded") emacs-version))))
 
 (provide 'neomacs-mcp-methods-debug-init)
 ;;; neomacs-mcp-methods-debug-init.el ends here

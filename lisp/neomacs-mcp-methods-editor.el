@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; The resources for buffers and messages, and the prompt `workflow'.
+;; The resources for buffers and messages.
 ;;
 ;; Changes are found by polling ticks.  No hook runs when a message is logged,
 ;; or for a change made under `inhibit-modification-hooks'; and this way a
@@ -14,7 +14,6 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-prompts)
 (require 'neomacs-mcp-resources)
 (require 'neomacs-mcp-supply)
 (require 'neomacs-mcp-tools-read)
@@ -73,28 +72,6 @@
      (neomacs-mcp-methods-editor--text buffer)))
  :complete #'neomacs-mcp-methods-editor--names
  :stamp #'neomacs-mcp-methods-editor--text-stamp)
-
-(neomacs-mcp-register-prompt
- "workflow" "How to work in this editor" nil
- (lambda ()
-   (neomacs-mcp-content "\
-You share this Emacs with me, and I may be typing in it while you work.
-
-1. Start with neomacs_context: it gives what I am looking at, my selection, \
-and the instance id that tools which change things require.
-2. My buffers may hold unsaved text, so read with neomacs_buffer_read and \
-search with neomacs_search instead of going to the disk. Find your way with \
-neomacs_symbols, neomacs_xref and neomacs_inspect.
-3. Change text with neomacs_edit, with related edits in one call: they apply \
-together or not at all, and I can undo them in one step. Read the diff in the \
-reply. neomacs_undo takes a change back.
-4. Nothing is saved unless you ask. Save before a build or test reads the file. \
-If a buffer and its file have both changed, ask me which to keep.
-5. Check your work with neomacs_diagnostics, and run builds with neomacs_run.
-6. Leave my windows and cursor alone, except to show me something with \
-neomacs_show.
-7. Keep neomacs_eval for what no other tool does. It holds the editor while it \
-runs, and a prompt comes back as an error.")))
 
 (provide 'neomacs-mcp-methods-editor)
 ;;; neomacs-mcp-methods-editor.el ends here

@@ -18,7 +18,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-supply)
 (require 'seq)
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
 
 (defconst neomacs-mcp-resources--max-uri 4096
   "The most characters in the URI of a resource.")
@@ -30,7 +30,7 @@
                                     (:copier nil))
   "A resource or a template.  See `neomacs-mcp-register-resource'."
   uri name description reader mime-type complete watch stamp
-  (pattern nil :documentation "For a template, the regexp for its URIs."))
+  (literals nil :documentation "For a template, the text around its variables."))
 
 (defvar neomacs-mcp-resources--table (make-hash-table :test #'equal)
   "The resources and templates, by URI.")
@@ -43,14 +43,13 @@
 
 ;;;; Registering
 
-(defun neomacs-mcp-resources--pattern (uri)
-  "Return the regexp for the template URI, or nil if it has no variable."
+(defun neomacs-mcp-resources--literals (uri)
+  "Return the text around the variables of URI, or nil if it has none."
   (let ((literals (and (stringp uri) (split-string uri "{[A-Za-z0-9_]+}"))))
     (unless (and literals (string-match-p "\\`[A-Za-z][-A-Za-z0-9+.]*:[^{} \t\n]*\\'"
                                           (apply #'concat literals)))
       (error "A resource needs a URI, in which a variable is written {name}: %S" uri))
-    (when (cdr literals)
-      (concat "\\`" (mapconcat #'regexp-quote literals "\\(.+\\)") "\\'"))))
+    (and (cdr literals) literals)))
 
 (cl-defun neomacs-mcp-register-resource (uri name description reader
                                              &key (mime-type "text/plain")
@@ -61,9 +60,9 @@ variables, such as \"notes://{topic}\", is a template.
 
 READER runs under the guard, in the person's buffer, with the decoded
 value of each variable.  It must change nothing.  It returns a string,
-which is redacted and cut to a page; `neomacs-mcp-content' of strings or
-of `neomacs-mcp-blob', which is sent as it is; or nil if there is no
-such resource.
+which is redacted and cut to a page; `neomacs-mcp-content' of strings,
+`neomacs-mcp-blob' or `neomacs-mcp-image', which is sent as it is; or nil
+if there is no such resource.
 
 COMPLETE gets the name of a variable and returns a completion table.
 
@@ -75,7 +74,7 @@ returns a value that stays `equal' until the resource changes; it runs
 outside the guard, so it must be quick and only look.
 
 Signal an error if any of this is invalid."
-  (let ((pattern (neomacs-mcp-resources--pattern uri)))
+  (let ((literals (neomacs-mcp-resources--literals uri)))
     (unless (seq-every-p #'stringp (list name description mime-type))
       (error "The name, description and MIME type of %s must be strings" uri))
     (unless (seq-every-p #'functionp (cons reader (remq nil (list complete watch stamp))))
@@ -83,7 +82,7 @@ Signal an error if any of this is invalid."
     (puthash uri (neomacs-mcp-resources--make
                   :uri uri :name name :description description :reader reader
                   :mime-type mime-type :complete complete :watch watch :stamp stamp
-                  :pattern pattern)
+                  :literals literals)
              neomacs-mcp-resources--table)
     (run-hooks 'neomacs-mcp-resources-changed-hook)))
 
@@ -112,25 +111,44 @@ This is cheap and safe in any hook: a burst gives one notification."
 
 (defun neomacs-mcp-resources--templates ()
   "Return the templates, in the order of their URIs."
-  (seq-filter #'neomacs-mcp-resource-pattern
+  (seq-filter #'neomacs-mcp-resource-literals
               (neomacs-mcp-sorted-values neomacs-mcp-resources--table)))
+
+(defun neomacs-mcp-resources--decode (value)
+  "Return the percent-encoded VALUE as text."
+  (if (string-search "%" value)
+      (decode-coding-string
+       (save-match-data (url-unhex-string (encode-coding-string value 'utf-8-unix) t))
+       'utf-8-unix)
+    value))
+
+(defun neomacs-mcp-resources--split (text separators)
+  "Return the parts of TEXT around SEPARATORS, or nil unless each has some text.
+The earlier parts are as long as can be.  A regexp would take ages to
+refuse a long TEXT."
+  (if (not separators)
+      (and (> (length text) 0) (list text))
+    (when-let* ((separator (car (last separators)))
+                (start (cl-search separator text :from-end t
+                                  :end2 (max 0 (1- (length text)))))
+                (parts (neomacs-mcp-resources--split (substring text 0 start)
+                                                     (butlast separators))))
+      (append parts (list (substring text (+ start (length separator))))))))
 
 (defun neomacs-mcp-resources--values (template uri)
   "Return the decoded values that URI gives the variables of TEMPLATE, or nil."
-  (save-match-data
-    (when (let ((case-fold-search nil))
-            (string-match (neomacs-mcp-resource-pattern template) uri))
-      (mapcar (pcase-lambda (`(,start ,end))
-                (decode-coding-string
-                 (url-unhex-string
-                  (encode-coding-string (substring uri start end) 'utf-8-unix) t)
-                 'utf-8-unix))
-              (cdr (seq-partition (match-data) 2))))))
+  (pcase-let* ((`(,prefix . ,literals) (neomacs-mcp-resource-literals template))
+               (suffix (car (last literals))))
+    (and (string-prefix-p prefix uri)
+         (string-suffix-p suffix (setq uri (substring uri (length prefix))))
+         (mapcar #'neomacs-mcp-resources--decode
+                 (neomacs-mcp-resources--split (string-remove-suffix suffix uri)
+                                               (butlast literals))))))
 
 (defun neomacs-mcp-resolve-resource (uri)
   "Return a list of the resource for URI and the values of its variables, or nil."
   (let ((exact (neomacs-mcp-find-resource uri)))
-    (if (and exact (not (neomacs-mcp-resource-pattern exact)))
+    (if (and exact (not (neomacs-mcp-resource-literals exact)))
         (list exact)
       (seq-some (lambda (template)
                   (when-let* ((values (neomacs-mcp-resources--values template uri)))
@@ -153,7 +171,7 @@ This is cheap and safe in any hook: a burst gives one notification."
 
 (defun neomacs-mcp-resources--describe (resource)
   "Return the entry of RESOURCE in its list."
-  (list (if (neomacs-mcp-resource-pattern resource) :uriTemplate :uri)
+  (list (if (neomacs-mcp-resource-literals resource) :uriTemplate :uri)
         (neomacs-mcp-resource-uri resource)
         :name (neomacs-mcp-resource-name resource)
         :description (neomacs-mcp-resource-description resource)
@@ -162,7 +180,7 @@ This is cheap and safe in any hook: a burst gives one notification."
 (defun neomacs-mcp-resources--list (request)
   "Answer REQUEST with the resources."
   (neomacs-mcp-list-page request :resources
-                         (seq-remove #'neomacs-mcp-resource-pattern
+                         (seq-remove #'neomacs-mcp-resource-literals
                                      (neomacs-mcp-sorted-values
                                       neomacs-mcp-resources--table))
                          #'neomacs-mcp-resources--describe))
@@ -171,6 +189,15 @@ This is cheap and safe in any hook: a burst gives one notification."
   "Answer REQUEST with the templates."
   (neomacs-mcp-list-page request :resourceTemplates (neomacs-mcp-resources--templates)
                          #'neomacs-mcp-resources--describe))
+
+(defun neomacs-mcp-resources--contents (resource uri part)
+  "Return the entry for PART, which is MCP content, in a read of RESOURCE at URI."
+  `(:uri ,uri :mimeType ,(or (plist-get part :mimeType)
+                             (neomacs-mcp-resource-mime-type resource))
+         ,@(if-let* ((blob (or (plist-get part :blob) (plist-get part :data))))
+               (list :blob blob)
+             (list :text (or (plist-get part :text)
+                             (neomacs-mcp-fail "The resource gave neither text nor data."))))))
 
 (defun neomacs-mcp-resources--read (request)
   "Answer REQUEST with the contents of its resource."
@@ -182,11 +209,7 @@ This is cheap and safe in any hook: a burst gives one notification."
      (lambda (value)
        (list :contents
              (vconcat
-              (mapcar (lambda (part)
-                        `(:uri ,uri :mimeType ,(neomacs-mcp-resource-mime-type resource)
-                               ,@(if (plist-member part :blob)
-                                     part
-                                   (list :text (plist-get part :text)))))
+              (mapcar (apply-partially #'neomacs-mcp-resources--contents resource uri)
                       (or (and value (neomacs-mcp-supply-parts value))
                           (neomacs-mcp-refuse-resource request uri)))))))))
 

@@ -8,8 +8,8 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-resources)
 (require 'neomacs-mcp-test-eras)
-
 (require 'url-util)
 
 (defun neomacs-mcp-resources-test--complete (reference name start)
@@ -116,12 +116,48 @@
     (should (equal (neomacs-mcp-test-resource "x://1/and/2") "12"))
     (neomacs-mcp-test-refusal -32602 "prompts/get" '(:name "greet" :arguments (:who "a")))))
 
+(ert-deftest neomacs-mcp-resources-templates-match-as-a-regexp-would ()
+  (random "templates")
+  (cl-flet ((word (most) (concat (cl-loop repeat (random (1+ most))
+                                          collect (seq-random-elt "a/")))))
+    (dotimes (_ 2000)
+      (let* ((literals (list (concat "x:" (word 1)) (word 2) (word 2) (word 1)))
+             (uri (concat "x:" (word 10)))
+             (neomacs-mcp-resources--table (make-hash-table :test #'equal))
+             (neomacs-mcp-resources-changed-hook nil))
+        (neomacs-mcp-register-resource (string-join literals "{v}") "" "" #'list)
+        (should (equal (cdr (neomacs-mcp-resolve-resource uri))
+                       (and (string-match (format "\\`%s\\'" (string-join literals "\\(.+\\)")) uri)
+                            (mapcar (lambda (group) (match-string group uri)) '(1 2 3)))))))))
+
+(ert-deftest neomacs-mcp-resources-refuse-a-long-uri-and-carry-images ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(neomacs-mcp-register-resource "x:{a}/{b}/{c}/{d}.png" "" ""
+                                     (lambda (&rest _) (neomacs-mcp-content
+                                                        (neomacs-mcp-image "abc")))))
+    (neomacs-mcp-test-refusal -32002 "resources/read"
+                              (list :uri (concat "x:" (make-string 4000 ?/))))
+    (should (equal (neomacs-mcp-test-result "resources/read" '(:uri "x:a/b/c/d.png"))
+                   '(:contents [(:uri "x:a/b/c/d.png" :mimeType "image/png" :blob "YWJj")])))))
+
+(ert-deftest neomacs-mcp-resources-prompts-tell-of-read-only-access ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (full '(t nil))
+      (neomacs-mcp-test-person `(setq neomacs-mcp-full-access ,full))
+      (dolist (name '("workflow" "debug_init"))
+        (should (xor full (string-search
+                           "only the read-only tools"
+                           (neomacs-mcp-test-get
+                            (neomacs-mcp-test-result "prompts/get" (list :name name))
+                            :messages 0 :content :text))))))))
+
 (ert-deftest neomacs-mcp-resources-completion-gives-at-most-100-values ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person
      '(dotimes (index 150) (get-buffer-create (format "Many %03d" index)))
      '(neomacs-mcp-register-prompt
-       "paint" "" (list (list "colour" "" :complete (lambda () '("red" "rose" "blue"))))
+       "paint" "" (list (list "colour" "" :complete (lambda () '("green" "red" "rose" "blue"))))
        #'identity))
     (let ((found (neomacs-mcp-resources-test--complete neomacs-mcp-resources-test--template
                                                        "name" "many")))
@@ -130,7 +166,7 @@
                      '(100 150 t))))
     (let ((prompt '(:type "ref/prompt" :name "paint")))
       (should (equal (neomacs-mcp-resources-test--complete prompt "colour" "r")
-                     '(:values ["red" "rose"] :total 2 :hasMore :false)))
+                     '(:values ["red" "rose" "green"] :total 3 :hasMore :false)))
       (dolist (reference (list prompt neomacs-mcp-resources-test--template))
         (should (equal (neomacs-mcp-resources-test--complete reference "other" "")
                        '(:values [] :total 0 :hasMore :false)))))
