@@ -22,8 +22,8 @@
 (require 'neomacs-mcp-resources)
 (require 'neomacs-mcp-session)
 (require 'seq)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-subscriptions--max 256
   "The most listeners and URIs, counted together, that one client may have.")
@@ -45,12 +45,15 @@
 (defvar neomacs-mcp-subscriptions--listeners nil
   "The listeners of all clients.")
 
-(defvar neomacs-mcp-subscriptions--watches nil
-  "The watch functions that are turned on.")
+(defvar neomacs-mcp-subscriptions--uris (make-hash-table :test #'equal)
+  "For each URI with listeners, a cons of their number and its watch function.")
 
-(defvar neomacs-mcp-subscriptions--stamps nil
-  "The polled resources, as a list of (URI FORM LAST-VALUE).
-FORM is a list of the stamp function and its arguments.")
+(defvar neomacs-mcp-subscriptions--watches nil
+  "The watch functions that are turned on, each with the number of its URIs.")
+
+(defvar neomacs-mcp-subscriptions--stamps (make-hash-table :test #'equal)
+  "For each polled URI, a cons of a form and its last value.
+The form is a list of the stamp function and its arguments.")
 
 (defvar neomacs-mcp-subscriptions--timer nil
   "The timer that polls and sends, while there is anything to poll or send.")
@@ -82,20 +85,22 @@ FORM is a list of the stamp function and its arguments.")
 
 (defun neomacs-mcp-subscriptions--stamp (form)
   "Return the value of FORM, a list of a stamp function and its arguments."
-  (ignore-errors (save-match-data (save-current-buffer (apply form)))))
+  (ignore-errors (save-current-buffer (apply form))))
 
 (defun neomacs-mcp-subscriptions--tick ()
   "Poll the stamps, and send what has changed."
-  (dolist (stamp neomacs-mcp-subscriptions--stamps)
-    (let ((value (neomacs-mcp-subscriptions--stamp (nth 1 stamp))))
-      (unless (equal value (cl-shiftf (nth 2 stamp) value))
-        (neomacs-mcp-announce (car stamp)))))
+  (save-match-data
+    (maphash (lambda (uri stamp)
+               (let ((value (neomacs-mcp-subscriptions--stamp (car stamp))))
+                 (unless (equal value (cl-shiftf (cdr stamp) value))
+                   (neomacs-mcp-announce uri))))
+             neomacs-mcp-subscriptions--stamps))
   (mapc #'neomacs-mcp-subscriptions--send neomacs-mcp-subscriptions--listeners)
   (neomacs-mcp-subscriptions--keep-time))
 
 (defun neomacs-mcp-subscriptions--keep-time ()
   "Run the timer if there is anything to poll or send, and stop it if not."
-  (if (or neomacs-mcp-subscriptions--stamps
+  (if (or (not (hash-table-empty-p neomacs-mcp-subscriptions--stamps))
           (seq-some #'neomacs-mcp-listener-changed neomacs-mcp-subscriptions--listeners))
       (unless neomacs-mcp-subscriptions--timer
         (setq neomacs-mcp-subscriptions--timer
@@ -121,39 +126,44 @@ FORM is a list of the stamp function and its arguments.")
 
 (defun neomacs-mcp-subscribed-uris ()
   "Return the URIs that any client subscribes to."
-  (delete-dups (mapcan (lambda (listener)
-                         (seq-filter #'stringp (neomacs-mcp-listener-topics listener)))
-                       neomacs-mcp-subscriptions--listeners)))
+  (hash-table-keys neomacs-mcp-subscriptions--uris))
 
-(defun neomacs-mcp-subscriptions--switch (watches on)
-  "Call each of the functions WATCHES with ON, under the guard."
-  (dolist (watch watches)
+(defun neomacs-mcp-subscriptions--count-watch (watch change)
+  "Give the function WATCH, if any, CHANGE more URIs: 1 or -1.
+Turn it on for the first, and off after the last."
+  (when-let* ((watch)
+              (count (cl-incf (alist-get watch neomacs-mcp-subscriptions--watches 0 t) change))
+              ((= count (max change 0))))
     (condition-case err
-        (neomacs-mcp-guard (lambda () (funcall watch on)))
+        (neomacs-mcp-guard (lambda () (funcall watch (> count 0))))
       (error (let ((inhibit-message t))
                (message "neomacs-mcp: a resource's :watch failed: %s" (cadr err)))))))
 
-(defun neomacs-mcp-subscriptions--rewatch ()
-  "Watch and poll the resources that have subscribers, and no others."
-  (let ((old neomacs-mcp-subscriptions--watches) watches stamps)
-    ;; A stand-in has no state worth watching.
-    (dolist (uri (unless neomacs-mcp-stand-in (neomacs-mcp-subscribed-uris)))
-      (when-let* ((found (neomacs-mcp-resolve-resource uri)))
-        (when-let* ((watch (neomacs-mcp-resource-watch (car found))))
-          (cl-pushnew watch watches))
-        (when-let* ((stamp (neomacs-mcp-resource-stamp (car found)))
-                    (form (cons stamp (cdr found))))
-          (push (list uri form
-                      (pcase (assoc uri neomacs-mcp-subscriptions--stamps)
-                        (`(,_ ,_ ,value) value)
-                        (_ (neomacs-mcp-subscriptions--stamp form))))
-                stamps))))
-    (setq neomacs-mcp-subscriptions--watches watches
-          neomacs-mcp-subscriptions--stamps stamps)
-    (neomacs-mcp-subscriptions--switch (seq-difference old watches #'eq) nil)
-    (neomacs-mcp-subscriptions--switch (seq-difference watches old #'eq) t))
-  (neomacs-mcp-subscriptions--keep-time)
-  (run-hooks 'neomacs-mcp-subscriptions-hook))
+(defun neomacs-mcp-subscriptions--watch (uri entry)
+  "Watch and poll what is now at URI, if its ENTRY has listeners, or else nothing."
+  ;; A stand-in has no state worth watching.
+  (let* ((found (and (> (car entry) 0) (not neomacs-mcp-stand-in)
+                     (neomacs-mcp-resolve-resource uri)))
+         (watch (and found (neomacs-mcp-resource-watch (car found))))
+         (stamp (and found (neomacs-mcp-resource-stamp (car found))))
+         (form (cons stamp (cdr found))))
+    (cond ((not stamp) (remhash uri neomacs-mcp-subscriptions--stamps))
+          ((not (equal form (car (gethash uri neomacs-mcp-subscriptions--stamps))))
+           (puthash uri (cons form (save-match-data (neomacs-mcp-subscriptions--stamp form)))
+                    neomacs-mcp-subscriptions--stamps)))
+    (unless (eq watch (cdr entry))
+      (neomacs-mcp-subscriptions--count-watch (cl-shiftf (cdr entry) watch) -1)
+      (neomacs-mcp-subscriptions--count-watch watch 1))))
+
+(defun neomacs-mcp-subscriptions--count (topics change)
+  "Give each URI among TOPICS CHANGE more listeners: 1 or -1."
+  (dolist (uri (seq-filter #'stringp topics))
+    (let ((entry (or (gethash uri neomacs-mcp-subscriptions--uris)
+                     (puthash uri (list 0) neomacs-mcp-subscriptions--uris))))
+      (when (zerop (cl-incf (car entry) change))
+        (remhash uri neomacs-mcp-subscriptions--uris))
+      (when (= (car entry) (max change 0))
+        (neomacs-mcp-subscriptions--watch uri entry)))))
 
 ;;;; Listeners
 
@@ -186,14 +196,17 @@ end one first" neomacs-mcp-subscriptions--max))))
 
 (defun neomacs-mcp-listen-for (listener topics)
   "Have LISTENER told of TOPICS, and of nothing else."
-  (setf (neomacs-mcp-listener-topics listener) topics)
+  (neomacs-mcp-subscriptions--count topics 1)
+  (neomacs-mcp-subscriptions--count (cl-shiftf (neomacs-mcp-listener-topics listener) topics)
+                                    -1)
   (cl-callf seq-intersection (neomacs-mcp-listener-changed listener) topics)
-  (neomacs-mcp-subscriptions--rewatch))
+  (neomacs-mcp-subscriptions--keep-time)
+  (run-hooks 'neomacs-mcp-subscriptions-hook))
 
 (defun neomacs-mcp-remove-listener (listener)
   "Tell LISTENER nothing more."
   (cl-callf2 remq listener neomacs-mcp-subscriptions--listeners)
-  (neomacs-mcp-subscriptions--rewatch))
+  (neomacs-mcp-listen-for listener nil))
 
 ;;;; What changes
 
@@ -214,7 +227,8 @@ end one first" neomacs-mcp-subscriptions--max))))
 (defun neomacs-mcp-subscriptions--resources-changed ()
   "Announce that the list of resources has changed, and watch the new ones."
   (neomacs-mcp-announce 'resources)
-  (neomacs-mcp-subscriptions--rewatch))
+  (maphash #'neomacs-mcp-subscriptions--watch neomacs-mcp-subscriptions--uris)
+  (neomacs-mcp-subscriptions--keep-time))
 
 (defun neomacs-mcp-subscriptions--access-changed (option value _operation buffer)
   "Announce the tools if setting OPTION to VALUE, in no BUFFER, changes them."

@@ -106,10 +106,13 @@
                                neomacs-mcp-subscriptions-test--new-prompt)
       (neomacs-mcp-subscriptions-test--next "prompts/list_changed" nil second)
       (neomacs-mcp-test-person '(neomacs-mcp-stop))
-      (should (equal (neomacs-mcp-test-receive)
-                     `(:jsonrpc "2.0" :id ,second
-                                :result (:_meta (:io.modelcontextprotocol/subscriptionId ,second)
-                                                :resultType "complete"))))
+      (let ((reply (neomacs-mcp-test-receive)))
+        (should (equal (plist-get reply :id) second))
+        (should (equal (neomacs-mcp-test-get reply :result :resultType) "complete"))
+        (should (pcase (neomacs-mcp-test-get reply :result :_meta)
+                  (`(:io.modelcontextprotocol/subscriptionId
+                     ,id :io.modelcontextprotocol/serverInfo ,_)
+                   (equal id second)))))
       (should (equal (plist-get (neomacs-mcp-test-notification "cancelled") :requestId)
                      second)))))
 
@@ -130,6 +133,19 @@
     (neomacs-mcp-test-person '(neomacs-mcp-stop))
     (should (equal (neomacs-mcp-test-person '(list switches neomacs-mcp-subscriptions--timer))
                    '((nil t nil t) nil)))))
+
+(ert-deftest neomacs-mcp-subscriptions-leave-those-of-others-alone ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(neomacs-mcp-load) '(defvar resolved nil)
+     '(advice-add 'neomacs-mcp-resolve-resource :before (lambda (uri) (push uri resolved)))
+     neomacs-mcp-subscriptions-test--watched)
+    (neomacs-mcp-test-result "resources/subscribe" '(:uri "x:a"))
+    (neomacs-mcp-test-person '(setq resolved nil))
+    (dolist (method '("resources/subscribe" "resources/unsubscribe"))
+      (neomacs-mcp-test-result method '(:uri "x:b")))
+    (should (equal (neomacs-mcp-test-person '(list (delete-dups resolved) switches))
+                   '(("x:b") (t))))))
 
 (ert-deftest neomacs-mcp-subscriptions-are-limited-in-number ()
   (neomacs-mcp-test-with-editor ()
