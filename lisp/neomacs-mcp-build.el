@@ -144,7 +144,9 @@ That name starts at DIRECTORY, unless that is nil."
   "Insert TEXT at the end of the current buffer, as whole lines that are not long."
   (goto-char (point-max))
   (with-silent-modifications
-    (save-excursion (insert text (if (string-suffix-p "\n" text) "" "\n")))
+    ;; With a NUL in a file name, all parsing would fail.
+    (save-excursion (insert (string-replace "\0" " " text)
+                            (if (string-suffix-p "\n" text) "" "\n")))
     (while (not (eobp))
       (let ((limit (+ (point) neomacs-mcp-build--line-chars)))
         (skip-chars-forward "^\n")

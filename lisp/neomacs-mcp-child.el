@@ -92,7 +92,7 @@ LOAD loads a file.  STAGE is called with the name of any other step."
 (defun neomacs-mcp-child-finish-init ()
   "Do what Emacs does right after it has loaded the init file."
   (setq after-init-time (current-time))
-  (run-hooks 'after-init-hook))
+  (run-hooks 'after-init-hook 'delayed-warnings-hook))
 
 (defun neomacs-mcp-child-failure (function)
   "Call FUNCTION.  Return nil, or the text of the error that it signals."

@@ -30,7 +30,9 @@
 (defconst neomacs-mcp-spool--script "
 spool=$1 blocks=$2; shift 2
 PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
+trap : TERM
 {
+  trap '' TERM
   PATH=$PATH:/usr/bin:/bin
   ulimit -c 0; ulimit -f \"$blocks\"
   tee \"$spool/output\" | {
@@ -43,11 +45,12 @@ PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
 drain=$!
 \"$@\" >\"$spool/pipe\" 2>&1
 status=$?
-{ PATH=$PATH:/usr/bin:/bin; sleep 2; kill $drain; } >/dev/null 2>&1 &
-wait $drain
+{ PATH=$PATH:/usr/bin:/bin; sleep 2; kill -s KILL $drain; } >/dev/null 2>&1 &
+wait $drain 2>/dev/null
 exit $status"
   "The script that runs a command into a spool, and exits as it does.
 A child that it leaves behind can hold the pipe open, so that wait is short.
+A script that signals its own group must not lose its output.
 The limit on memory ends `grep' at a line that has no end.
 Make's changes of directory count as errors, since file names rest on them.")
 

@@ -181,8 +181,9 @@ The series goes on with THEN, which gets the trial."
 (defun neomacs-mcp-step-text (step)
   "Return the start of the text of STEP if it is a form, or else nil."
   (when-let* ((source (neomacs-mcp-step-source step)))
-    (neomacs-mcp-shorten
-     (substring source (neomacs-mcp-step-start step) (neomacs-mcp-step-end step)) 600)))
+    (let ((form (substring source (neomacs-mcp-step-start step) (neomacs-mcp-step-end step))))
+      ;; Once cut, a secret may no longer look like one.
+      (neomacs-mcp-shorten (neomacs-mcp-redact (neomacs-mcp-shorten form 10000)) 600))))
 
 (defun neomacs-mcp-step-place (step)
   "Return the name of STEP, or the file and lines of a form."

@@ -61,6 +61,7 @@
            ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (setq x t)) 5" (:predicate "x")
             "number 4," "the predicate holds")
            ("1 2" (:predicate "nil ; no") "Nothing is bad: all 2 forms")
+           ("1 (warn \"Odd\") 3" (:predicate "(get-buffer \"*Warnings*\")") "number 2,")
            ("1 2" (:predicate "t") "No form is to blame")
            ("1 2" (:predicate "(typo)") "Not bisected" "typo")
            ("1\n2\n3\n4\n(setq x t)\n6\n7\n8" (:predicate "x" :max_probes 2)

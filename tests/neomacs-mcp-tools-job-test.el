@@ -54,6 +54,7 @@ echo $$ >parent; echo started; wait")
 make[1]: Entering directory '%ssub'
 \e(B\e[m\e]8;;file:///b.c\e\\b.c\e]8;;\a:2:3: error: below
 b.c:2:3: note: no finding
+b\0.c:2:3: note: a NUL
 make[1]: Leaving directory '%ssub'
   File \"x.py\", line 7, in f
 10%%\r100%%
@@ -100,6 +101,8 @@ yes 'a.c:1: warning: w' | head -n 3000; echo 'b.c:2: error: e'")
      (neomacs-mcp-test-call 'run :command "cat; echo 'é $0 %s'; echo b >/dev/stderr; exit 7")
      ": exit 7 after" "Output:\né $0 %s\nb\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "true") ": exit 0 after")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "trap 'kill 0' EXIT; echo last")
+                             "Output:\nlast\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "printf 'a\\377\\0'")
                              "U+FFFD")
     (should-not (neomacs-mcp-test-person

@@ -65,11 +65,19 @@ def growing(editor: Editor, client: Client, scale: int) -> None:
     compare(f"screenshot as text, {3 * count:,} lines", partial(client.call, "screenshot"), {})
 
     tests = editor.write("many-test.el", "".join(map(TEST.format, range(100 * scale))))
-    compare(f"ert, {100 * scale:,} tests", partial(client.call, "ert", load=tests), {}, runs=3)
+    bare = f'(load "{tests}" nil t) (ert-run-tests t (quote ignore)) nil'
+    compare(
+        f"ert, {100 * scale:,} tests",
+        partial(client.call, "ert", load=tests),
+        {"load and ert-run-tests": partial(editor.person, bare)},
+        runs=3,
+    )
 
     client.call("instrument", action="trace", function="bench-1")
     calls = partial(editor.person, f"(dotimes (i {100 * scale}) (bench-1 i i))")
-    compare(f"{100 * scale:,} traced calls", calls, {}, runs=3)
+    editor.person("(trace-function-background 'bench-2)")
+    bare_calls = partial(editor.person, f"(dotimes (i {100 * scale}) (bench-2 i i))")
+    compare(f"{100 * scale:,} traced calls", calls, {"trace.el": bare_calls}, runs=3)
     client.call("instrument", action="untrace")
 
     lisp = f'(dotimes (i {200 * scale}) (with-current-buffer (generate-new-buffer "b")'
