@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
@@ -100,17 +101,25 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
   "Call BODY, the function of a test."
   (neomacs-mcp-call-without-input body))
 
+(defun neomacs-mcp-tools-ert--frames (result)
+  "Return the `backtrace-frames' at which the test with RESULT has failed."
+  (pcase (ert-test-result-with-condition-condition result)
+    (`(neomacs-mcp-prompt . ,_) neomacs-mcp-prompt-frames)
+    ;; ERT has only those of `should', which handles an error and signals it again.
+    ((and `(,(pred (not (eq 'ert-test-failed))) . ,data)
+          (guard (and data (eq data (car neomacs-mcp-last-signal))
+                      (cdr neomacs-mcp-last-signal))))
+     (cdr neomacs-mcp-last-signal))
+    (_ (mapcar (lambda (frame)
+                 (list (backtrace-frame-evald frame) (backtrace-frame-fun frame)
+                       (backtrace-frame-args frame)))
+               (ert-test-result-with-condition-backtrace result)))))
+
 (defun neomacs-mcp-tools-ert--backtrace (result)
   "Return the backtrace of the failed RESULT within its test, or nil."
   (neomacs-mcp-backtrace-text
-   (seq-take-while
-    (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-tools-ert--run-body)))
-    (if (eq (car (ert-test-result-with-condition-condition result)) 'neomacs-mcp-prompt)
-        neomacs-mcp-prompt-frames
-      (mapcar (lambda (frame)
-                (list (backtrace-frame-evald frame) (backtrace-frame-fun frame)
-                      (backtrace-frame-args frame)))
-              (ert-test-result-with-condition-backtrace result))))))
+   (seq-take-while (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-tools-ert--run-body)))
+                   (neomacs-mcp-tools-ert--frames result))))
 
 (defun neomacs-mcp-tools-ert--failure (test result)
   "Return the text about TEST, whose RESULT was not expected."

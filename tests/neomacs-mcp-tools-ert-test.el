@@ -35,6 +35,16 @@
          "token=[redacted]" "FAILED pie-fails\nInfo: thirds" ":form (= 2 3)" "\n  ert-fail(")))
     (should-not (neomacs-mcp-test-person '(get-buffer "*Backtrace*")))))
 
+(ert-deftest neomacs-mcp-ert-shows-where-an-error-within-should-began ()
+  (skip-unless (fboundp 'handler-bind)) ; Before it, `should' hides signals.
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'ert :load (neomacs-mcp-test-write-file
+                                        "a-test.el" "(defun head (x) (car x))
+(ert-deftest a () (should (= (head 1) 1)))"))
+     "Backtrace:\n  car(1)\n  head(1)")))
+
 (ert-deftest neomacs-mcp-ert-runs-the-latest-code-of-what-the-tests-require ()
   (neomacs-mcp-test-with-editor ()
     (cl-flet ((write (name text) (neomacs-mcp-test-write-file (concat "pie/" name) text))

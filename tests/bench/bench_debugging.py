@@ -65,7 +65,9 @@ def growing(editor: Editor, client: Client, scale: int) -> None:
     compare(f"screenshot as text, {3 * count:,} lines", partial(client.call, "screenshot"), {})
 
     tests = editor.write("many-test.el", "".join(map(TEST.format, range(100 * scale))))
-    bare = f'(load "{tests}" nil t) (ert-run-tests t (quote ignore)) nil'
+    # Before Emacs 30, ERT sees only errors that would enter the debugger.
+    run_all = "(condition-case nil (ert-run-tests t 'ignore) ((debug error)))"
+    bare = f'(load "{tests}" nil t) {run_all} nil'
     compare(
         f"ert, {100 * scale:,} tests",
         partial(client.call, "ert", load=tests),
