@@ -117,7 +117,8 @@ Once JOB has ended, this stays the same."
   "Return a line that names the modified files at or below PLACES, or nil."
   (when-let* ((buffers (seq-filter (lambda (buffer)
                                      (and (buffer-modified-p buffer)
-                                          (neomacs-mcp-job--among-p (buffer-file-name buffer) places)
+                                          (neomacs-mcp-job--among-p (buffer-file-name buffer)
+                                                                    places)
                                           (not (neomacs-mcp-private-buffer-p buffer))))
                                    (buffer-list))))
     (concat "The job does not see the unsaved changes in: "

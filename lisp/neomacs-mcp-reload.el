@@ -1,4 +1,4 @@
-;;; neomacs-mcp-reload.el --- Load a file with its project's latest code  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-reload.el --- Load a file with its latest libraries  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
