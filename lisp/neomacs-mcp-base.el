@@ -128,6 +128,24 @@ of a primitive from C or natively compiled code are not advised."
 
 ;;;; JSON
 
+(defconst neomacs-mcp-json-max-tokens 500000
+  "The most strings, commas and opening brackets in the JSON of an agent.
+The parser cannot be stopped, and millions would take it seconds.")
+
+(defun neomacs-mcp-json-crowded-p (text)
+  "Return non-nil if the JSON in TEXT has too many tokens to be parsed."
+  (when (> (length text) neomacs-mcp-json-max-tokens)
+    (with-temp-buffer
+      (set-buffer-multibyte (multibyte-string-p text))
+      (insert text)
+      (goto-char (point-min))
+      (let ((room neomacs-mcp-json-max-tokens))
+        (ignore-error scan-error
+          (while (progn (skip-chars-forward "^\",[{")
+                        (and (not (eobp)) (>= (setq room (1- room)) 0)))
+            (goto-char (if (eq (char-after) ?\") (scan-sexps (point) 1) (1+ (point))))))
+        (< room 0)))))
+
 (defun neomacs-mcp-json-parse (text)
   "Return the JSON value in TEXT, a string of characters or of UTF-8 bytes."
   (condition-case err

@@ -20,10 +20,6 @@
 (defconst neomacs-mcp-message--max-batch 1000
   "The most messages in a batch.")
 
-(defconst neomacs-mcp-message--max-tokens 500000
-  "The most strings, commas and opening brackets in a line.
-The parser cannot be stopped, and millions would take it seconds.")
-
 (defconst neomacs-mcp-message--id-regexps
   (let* ((string "\"\\(?:[^\"\\]\\|\\\\.\\)*\"")
          (member (concat " *\"\\(?:jsonrpc\\|method\\)\" *: *" string " *"))
@@ -34,10 +30,9 @@ The parser cannot be stopped, and millions would take it seconds.")
 
 (defun neomacs-mcp-message--id-p (id)
   "Return non-nil if ID can be the id of a request."
-  (or (fixnump id)
-      (and (or (stringp id) (integerp id))
-           (<= (string-bytes (format "%s" id))
-               neomacs-mcp-message--max-id-bytes))))
+  (cond ((fixnump id))
+        ((stringp id) (<= (string-bytes id) neomacs-mcp-message--max-id-bytes))
+        ((integerp id) (< (abs id) (expt 10 (1- neomacs-mcp-message--max-id-bytes))))))
 
 (defun neomacs-mcp-message--malformed (client id code message)
   "Return a request of CLIENT that gets the error CODE and MESSAGE under ID."
@@ -60,19 +55,6 @@ ends: a client waits for ever for a reply that lacks it."
                     ((string-match (cdr neomacs-mcp-message--id-regexps) end)
                      (match-string 1 end))))))
          code message)))
-
-(defun neomacs-mcp-message--crowded-p (line)
-  "Return non-nil if LINE, which is long, has more tokens than may be parsed."
-  (with-temp-buffer
-    (set-buffer-multibyte nil)
-    (insert line)
-    (goto-char (point-min))
-    (let ((room neomacs-mcp-message--max-tokens))
-      (ignore-error scan-error
-        (while (progn (skip-chars-forward "^\",[{")
-                      (and (not (eobp)) (>= (cl-decf room) 0)))
-          (goto-char (if (eq (char-after) ?\") (scan-sexps (point) 1) (1+ (point))))))
-      (< room 0))))
 
 (defun neomacs-mcp-message--request (client message)
   "Return the request of CLIENT for the parsed MESSAGE, or nil for a response.
@@ -122,12 +104,11 @@ That of a notification has neither an id nor a refusal."
      client (car line) (cdr line) -32600
      (format "The request is longer than %d MiB; send it in parts"
              (/ neomacs-mcp-max-line-bytes 1024 1024))))
-   ((and (> (length line) neomacs-mcp-message--max-tokens)
-         (neomacs-mcp-message--crowded-p line))
+   ((neomacs-mcp-json-crowded-p line)
     (neomacs-mcp-message--unreadable
      client line line -32600
      (format "The request has more than %d JSON tokens; send it in parts"
-             neomacs-mcp-message--max-tokens)))
+             neomacs-mcp-json-max-tokens)))
    (t (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
         (cond ((and (vectorp message)
                     (<= 1 (length message) neomacs-mcp-message--max-batch)

@@ -51,7 +51,7 @@ PATH is a list of member names and indexes, innermost first."
 
 (defun neomacs-mcp-schema--convert (value)
   "Return what VALUE stands for if it was sent as another type, or nil."
-  (let ((meant (if (stringp value)
+  (let ((meant (if (and (stringp value) (not (neomacs-mcp-json-crowded-p value)))
                    (ignore-errors (neomacs-mcp-json-parse value))
                  value)))
     (cond ((stringp meant) nil)

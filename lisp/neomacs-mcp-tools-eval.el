@@ -12,38 +12,13 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-scheduler)
 
 (defconst neomacs-mcp-tools-eval--cut-note
   "\n[Cut: too long, too deep or circular. Raise max_bytes, or return a part.]"
   "What follows a value that does not fit.")
-
-(defun neomacs-mcp-tools-eval--blank-p (code start)
-  "Return non-nil if CODE has only space and comments from START on."
-  ;; The reader itself knows what is blank: then this is the first form.
-  (equal (ignore-errors (read-from-string (concat (substring code start) "\n0")))
-         (cons 0 (+ (- (length code) start) 2))))
-
-(defun neomacs-mcp-read-forms (code)
-  "Return the forms in the string CODE, or fail the call if it is malformed."
-  (let ((start 0) (forms nil))
-    (while (and start (< start (length code)))
-      (condition-case err
-          (pcase-let ((`(,form . ,end) (read-from-string code start)))
-            (push form forms)
-            (setq start end))
-        (error
-         (unless (neomacs-mcp-tools-eval--blank-p code start)
-           (neomacs-mcp-fail
-            "Nothing was run: form %d cannot be read.  %s"
-            (1+ (length forms))
-            (if (eq (car err) 'end-of-file)
-                "It lacks a closing parenthesis or quote."
-              (neomacs-mcp-error-text err))))
-         (setq start nil))))
-    (or (nreverse forms)
-        (neomacs-mcp-fail "The code has no form to evaluate."))))
 
 (defun neomacs-mcp-tools-eval--section (title text bytes)
   "Return TEXT under TITLE, in at most BYTES bytes, or nil if there is none."

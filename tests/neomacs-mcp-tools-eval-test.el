@@ -41,6 +41,14 @@
        (neomacs-mcp-test-editor-instance neomacs-mcp-test-editor)))
     (should-not (neomacs-mcp-test-person '(boundp 'ran)))))
 
+(ert-deftest neomacs-mcp-eval-refuses-what-would-overflow-the-reader ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (opening '("(" "[" "'" "`," "#' " "'''''''''("))
+      (let ((deep (apply #'concat (make-list 50000 opening))))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code deep) "nests")
+        (should (equal (neomacs-mcp-test-call 'eval :code (format "(length %S) ;%s" deep deep))
+                       (number-to-string (length deep))))))))
+
 (ert-deftest neomacs-mcp-eval-reports-an-error-once ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(setq count 0))
