@@ -141,6 +141,17 @@
     (should (equal (neomacs-mcp-test-result "resources/read" '(:uri "x:a/b/c/d.png"))
                    '(:contents [(:uri "x:a/b/c/d.png" :mimeType "image/png" :blob "YWJj")])))))
 
+(ert-deftest neomacs-mcp-resources-the-manuals-example-works ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((page (neomacs-mcp-test-read-file (concat neomacs-mcp-test-root "docs/protocol.md")))
+           (code (car (split-string (cadr (split-string page "```elisp")) "```"))))
+      (neomacs-mcp-test-person (read (format "(progn %s)" code)) nil))
+    (should (equal (neomacs-mcp-test-resource "notes://cats") "Feed them at six."))
+    (should (equal (neomacs-mcp-test-get
+                    (neomacs-mcp-test-result "prompts/get" '(:name "review" :arguments (:buffer "b")))
+                    :messages 0 :content :text)
+                   "Review the buffer b."))))
+
 (ert-deftest neomacs-mcp-resources-prompts-tell-of-read-only-access ()
   (neomacs-mcp-test-with-editor ()
     (dolist (full '(t nil))

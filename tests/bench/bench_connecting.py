@@ -1,5 +1,6 @@
 """Connecting, subcommands, routing and resources."""
 
+import json
 import subprocess
 from functools import partial
 
@@ -64,6 +65,11 @@ def launching() -> None:
                 subprocess.run, [RELAY, *words], env=env, check=True, capture_output=True
             )
             compare(f"Subcommand `{words[0]}`", command, {"`emacs -Q --batch`": bare}, runs=5)
+        for size in (100, 1000):
+            change = {"file_path": editor.write("file", ""), "content": "a line...\n" * 100 * size}
+            event = json.dumps({"tool_input": change}).encode()
+            hook = partial(subprocess.run, [RELAY, "hook"], env=env, input=event, check=True)
+            compare(f"Subcommand `hook`, {size} KB", hook, {"`emacs -Q --batch`": bare}, runs=5)
 
 
 def routing() -> None:
@@ -85,6 +91,13 @@ def routing() -> None:
                     compare(f"{way}, {work}", partial(ask, client, line), against, runs)
 
 
+def subscribe_and_leave(editor: Editor, count: int) -> None:
+    client = editor.connect()
+    for index in range(count):
+        ask(client, request("resources/subscribe", {"uri": f"neomacs://buffer/{index}"}))
+    client.close()
+
+
 def resources() -> None:
     with Editor() as editor:
         client = editor.connect()
@@ -92,6 +105,9 @@ def resources() -> None:
         for name in ("workflow", "debug_init"):
             line = request("prompts/get", {"name": name})
             compare(f"Prompt `{name}`", partial(ask, client, line), {}, runs=20)
+        for count in (25, 250):
+            work = partial(subscribe_and_leave, editor, count)
+            compare(f"Connect, subscribe to {count} buffers, leave", work, {}, runs=5)
         for size in (100, 1000):
             editor.person(f"""
                 (dotimes (i {size})
