@@ -100,29 +100,38 @@ The level is `all', `read-only', or nil to take everything back."))
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (let* ((case-fold-search nil)
-           (values (neomacs-mcp-toml-values neomacs-mcp-clients--table))
-           (command (cdr (assoc "command" values))))
+           (values (neomacs-mcp-toml-values neomacs-mcp-clients--table)))
       (when (or values (neomacs-mcp-toml-inline-p neomacs-mcp-clients--table))
-        (list :command command
-              :custom (or (not command) (cdr (assoc "args" values)) (assoc "env" values))
+        (list :command (cdr (assoc "command" values))
+              :custom (or (cdr (assoc "args" values)) (assoc "env" values))
               :env (neomacs-mcp-toml-values `(,@neomacs-mcp-clients--table "env")))))))
 
 (defun neomacs-mcp-clients--json-entry (file)
   "Return our entry in the JSON FILE, as `neomacs-mcp-clients-entry' does."
   (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
                                           "mcpServers" "neomacs")))
-    (let ((command (neomacs-mcp-cli-get entry "command")))
-      (list :command command
-            :custom (or (not command) (length> (neomacs-mcp-cli-get entry "args") 0))
-            :env (map-pairs (neomacs-mcp-cli-get entry "env"))))))
+    (list :command (neomacs-mcp-cli-get entry "command")
+          :custom (length> (neomacs-mcp-cli-get entry "args") 0)
+          :env (map-pairs (neomacs-mcp-cli-get entry "env")))))
+
+(defun neomacs-mcp-clients--wrapper-p (command)
+  "Return non-nil if COMMAND is there and is not a version of this program."
+  (and (not (equal command neomacs-mcp-cli-program))
+       (not (string-prefix-p "neomacs-mcp" (file-name-nondirectory command)))
+       (executable-find command)))
 
 (defun neomacs-mcp-clients-entry (client)
   "Return how CLIENT launches the server `neomacs', or nil if it does not.
 That is a plist of `:command', the alist `:env', and `:custom', which is
-non-nil if the user gave it arguments, an address or a form of their own."
-  (if (neomacs-mcp-clients--toml-p client)
-      (neomacs-mcp-clients--toml-entry (neomacs-mcp-clients-file client))
-    (neomacs-mcp-clients--json-entry (neomacs-mcp-clients-file client))))
+non-nil if it has arguments, a program or a form of the user's choosing."
+  (let* ((file (neomacs-mcp-clients-file client))
+         (entry (if (neomacs-mcp-clients--toml-p client)
+                    (neomacs-mcp-clients--toml-entry file)
+                  (neomacs-mcp-clients--json-entry file)))
+         (command (plist-get entry :command)))
+    (if (and entry (or (not (stringp command)) (neomacs-mcp-clients--wrapper-p command)))
+        (plist-put entry :custom t)
+      entry)))
 
 (defun neomacs-mcp-clients-current-p (entry)
   "Return non-nil if ENTRY launches this program as setup would have it."

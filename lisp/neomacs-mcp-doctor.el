@@ -81,6 +81,16 @@ run `neomacs-mcp setup'"
            "to update it, run `neomacs-mcp setup' and restart Emacs"
          "update this program to match")))))
 
+(defun neomacs-mcp-doctor--how-to-load ()
+  "Return the advice for an editor that has not loaded the package."
+  (if (and (neomacs-mcp-install-state)
+           (neomacs-mcp-install-starts-p (neomacs-mcp-install-init-file)))
+      (format "restart it.  If an error stops the init file before its last lines, \
+start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
+              (neomacs-mcp-clients-shell-command (list neomacs-mcp-cli-emacs))
+              neomacs-mcp-install-directory)
+    "run `neomacs-mcp setup --init' and restart it"))
+
 (defun neomacs-mcp-doctor--editors ()
   "Check the directory of sockets, and each live editor."
   (let* ((directory (neomacs-mcp-directory))
@@ -95,8 +105,8 @@ run `neomacs-mcp setup'"
           (neomacs-mcp-doctor--report
            'note "%s is dead and ignored; you may delete it" socket))))
     (unless live
-      (error "No editor is running; run M-x neomacs-mcp-start in Emacs, or if \
-it lacks that command, run `neomacs-mcp setup --init' and restart it"))
+      (error "No editor is running; run M-x neomacs-mcp-start in Emacs.  If it lacks \
+that command, %s" (neomacs-mcp-doctor--how-to-load)))
     (dolist (socket live)
       (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--editor socket))))
 
@@ -107,7 +117,7 @@ it lacks that command, run `neomacs-mcp setup --init' and restart it"))
          (command (plist-get entry :command))
          (emacs (cdr (assoc "EMACS" (plist-get entry :env))))
          (missing (car (seq-remove #'executable-find
-                                   (remq nil (list command emacs)))))
+                                   (seq-filter #'stringp (list command emacs)))))
          (fix (format "run `neomacs-mcp setup --client %s'" name)))
     (cond ((plist-get entry :custom)
            (neomacs-mcp-doctor--report

@@ -115,7 +115,8 @@ With a nil BUILD, leave none.  If BUILD fails, the old Lisp stays."
       found)))
 
 (defun neomacs-mcp-install--append-lines ()
-  "Add the lines to the init file in this buffer, if it can take them."
+  "Add the lines to the init file in this buffer, if it can take them.
+They go last, so that no agent is served before access and privacy are set."
   (set-syntax-table emacs-lisp-mode-syntax-table)
   (when (search-forward "\0" nil t)
     (error "It holds null bytes, as UTF-16 does"))

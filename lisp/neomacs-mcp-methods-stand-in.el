@@ -82,8 +82,9 @@
         (cond (id (neomacs-mcp-forward request id))
               ((string-suffix-p "/list" method) (funcall function request))
               (t (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs \
-and run M-x neomacs-mcp-start, or to put (neomacs-mcp-mode) in their init file; \
-`neomacs-mcp setup' installs it.  Then try again: this connection finds it.")))))))
+and run M-x neomacs-mcp-start, then try again: this connection finds it.  If Emacs has \
+no such command, as after an error in the init file, the shell command \
+`neomacs-mcp doctor' gives the fix.")))))))
 
 (when neomacs-mcp-stand-in
   (setq neomacs-mcp-answer-function #'neomacs-mcp-methods-stand-in--answer)

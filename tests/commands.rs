@@ -127,6 +127,11 @@ fn setup_in_an_empty_home_gives_an_editor_with_every_documented_tool() {
             .exists()
     );
 
+    assert_has(
+        &run(&mut home.relay_with_emacs(&["doctor"])).stdout,
+        " -L ~/.local/share/neomacs-mcp/lisp -l neomacs-mcp -f neomacs-mcp-start\n",
+    );
+
     let _editor = RealEditor::start_with(&home, &["-l", "~/.emacs.d/init.el"]);
     let tools = Process::spawn(&mut home.relay(&[])).ask("tools/list", "{}");
     let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tools.md")).unwrap();

@@ -174,10 +174,11 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                      (format (or after before)
                              neomacs-mcp-cli-program neomacs-mcp-cli-emacs))))))
 
-(ert-deftest neomacs-mcp-setup-test-leaves-toml-in-a-form-of-the-user ()
+(ert-deftest neomacs-mcp-setup-test-leaves-a-form-or-a-program-of-the-user ()
   (neomacs-mcp-setup-test--at-home
     (neomacs-mcp-setup-test--client "codex")
     (dolist (text '("[mcp_servers]\nneomacs = { command = \"ssh\" }\n"
+                    "[mcp_servers.neomacs]\ncommand = \"/bin/sh\"\n"
                     "mcp_servers.neomacs.command = \"ssh\"\n"
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv = { MINE = \"1\" }\n"
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv.MINE = \"1\"\n"
