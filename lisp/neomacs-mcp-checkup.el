@@ -67,6 +67,7 @@
   "The check of one buffer."
   buffer label
   (tick nil :documentation "The tick of the text that is being checked.")
+  (restarted nil :documentation "When a change to the text last started it over.")
   (stages nil :documentation "The stages that have not started.")
   (step nil :documentation "A list (NAME DONE-P COLLECT) for the stage under way.")
   (checkers nil :documentation "The names of those that have checked that text.")
@@ -262,7 +263,8 @@ Flycheck calls a check finished although its checker failed or said too much."
     (neomacs-mcp-refuse-conflict))
   (if (eql (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick))
       (funcall (nth 2 (neomacs-mcp-checkup-step check)))
-    (setf (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
+    (setf (neomacs-mcp-checkup-restarted check) (and (neomacs-mcp-checkup-tick check) (float-time))
+          (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
           (neomacs-mcp-checkup-checkers check) nil
           (neomacs-mcp-checkup-gaps check) nil
           (neomacs-mcp-checkup-findings check) nil
@@ -288,12 +290,19 @@ Flycheck calls a check finished although its checker failed or said too much."
                          (setq over t)))
     over))
 
+(defun neomacs-mcp-checkup-restless-p (check)
+  "Return non-nil if the text of CHECK has changed within the last two seconds."
+  (> (or (neomacs-mcp-checkup-restarted check) 0) (- (float-time) 2)))
+
 (defun neomacs-mcp-checkup--give-up (check)
   "End CHECK, whose time is up, with the findings of earlier checks."
-  (neomacs-mcp-checkup--gap
-   check "Stale: %s has not checked the present text within %s s.  It is slow or \
+  (if (neomacs-mcp-checkup-restless-p check)
+      (neomacs-mcp-checkup--gap check "Stale: the text keeps changing, as when the user \
+types.  Any findings listed are of earlier text.")
+    (neomacs-mcp-checkup--gap
+     check "Stale: %s has not checked the present text within %s s.  It is slow or \
 stuck; try again with a longer timeout."
-   (or (car (neomacs-mcp-checkup-step check)) "the checker") (neomacs-mcp-code-patience))
+     (or (car (neomacs-mcp-checkup-step check)) "the checker") (neomacs-mcp-code-patience)))
   (when (buffer-live-p (neomacs-mcp-checkup-buffer check))
     (with-current-buffer (neomacs-mcp-checkup-buffer check)
       (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-checkup-last-findings)))))

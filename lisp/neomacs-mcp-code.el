@@ -80,7 +80,8 @@ left after SECONDS, by default the call's patience."
         (while (and items (progn (funcall function (pop items))
                                  (and (< (float-time) pause) (not (neomacs-mcp-typing-p)))))))
       (if (and items (< (float-time) give-up))
-          (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (turn)))
+          (progn (setq neomacs-mcp-pipelining t) ; So that it rests while the person types.
+                 (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (turn))))
         (neomacs-mcp-code-at marker (funcall then items))))))
 
 (defun neomacs-mcp-code-each-file (function files then)

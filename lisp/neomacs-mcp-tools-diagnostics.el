@@ -170,7 +170,7 @@ Language servers volunteer those."
                   (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
                   (or (neomacs-mcp-checkup-gaps check) (not (neomacs-mcp-checkup-checkers check))))
          (setq text (concat text "\nneomacs_init_lint compiles the saved file.")))
-       (unless (neomacs-mcp-checkup-checkers check)
+       (unless (or (neomacs-mcp-checkup-checkers check) (neomacs-mcp-checkup-restless-p check))
          (neomacs-mcp-fail "%s" text))
        (string-join (cons text (neomacs-mcp-tools-diagnostics--unsaved (list check))) "\n")))))
 

@@ -91,7 +91,12 @@
       (neomacs-mcp-test-wait (neomacs-mcp-test-person '(boundp 'late)))
       (neomacs-mcp-test-code-in "a.txt" '(goto-char 3) '(insert "b\n") '(funcall late nil))
       (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
-                               "a.txt:2:1: error: new"))))
+                               "a.txt:2:1: error: new"))
+    (neomacs-mcp-diagnostics-test--backend "a.txt" nil)
+    (neomacs-mcp-test-person '(ignore (run-at-time 0 0.05 (lambda () (with-current-buffer "a.txt"
+                                                                       (insert "c"))))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'diagnostics :buffer "a.txt" :timeout 1)
+                             "not checked" "the text keeps changing")))
 
 (ert-deftest neomacs-mcp-diagnostics-covers-a-project-without-its-secrets ()
   (neomacs-mcp-test-with-editor ()

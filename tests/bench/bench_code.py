@@ -8,6 +8,14 @@ from harness import Client, Editor, compare, lisp_string, request, wait_for
 PAGE = 2 << 20
 
 
+def collect(editor: Editor) -> None:
+    """Collects garbage now, and not within the next row.
+
+    One collection takes longer than most of these calls, so chance would decide the row.
+    """
+    editor.person("(setq gc-cons-threshold (ash 1 29)) (garbage-collect) nil")
+
+
 def project(editor: Editor, name: str, files: dict[str, str]) -> None:
     """Writes a Git project, and visits its first file."""
     paths = [editor.write(f"{name}/{file}", text) for file, text in files.items()]
@@ -17,10 +25,12 @@ def project(editor: Editor, name: str, files: dict[str, str]) -> None:
 
 def versus(editor: Editor, agent: Client, work: str, tool: str, lisp: str, **args: object) -> None:
     """Times a tool against Lisp that runs through the same relay."""
+    collect(editor)
     compare(
         work,
         partial(agent.call, tool, max_bytes=PAGE, timeout=50, **args),
         {lisp.strip("(").split()[0].strip(")"): baseline(editor, agent, lisp)},
+        runs=19,
     )
 
 
@@ -51,6 +61,9 @@ def lisp_project(editor: Editor, agent: Client, size: int) -> None:
     files = {f"f{n}.el": text(n, 100) + "(shared 1)\n" * (n % 5 == 0) for n in range(size)}
     project(editor, f"lisp{size}", {"a.el": "(shared 0)\n" + text(size, size * 10), **files})
     editor.person("(require 'xref) (require 'imenu)")
+    definitions = partial(agent.call, "symbols", query="-7", max_bytes=PAGE, timeout=50)
+    collect(editor)
+    compare(f"symbols by query, {size} Lisp files", definitions, {})
     outline = "(imenu-default-create-index-function)"
     versus(editor, agent, f"symbols, {size * 10:,} in Lisp", "symbols", outline)
     search = '(xref-references-in-directory "shared" default-directory)'
@@ -66,8 +79,9 @@ def changing(
     restore = partial(editor.person, "(erase-buffer) (insert original) (goto-char 5) nil")
     ours = partial(agent.call, "refactor", timeout=50, max_bytes=PAGE, **args)
     theirs = baseline(editor, agent, lisp)
+    collect(editor)
     compare(
-        f"refactor, {work}", lambda: (ours(), restore()), {name: lambda: (theirs(), restore())}, 3
+        f"refactor, {work}", lambda: (ours(), restore()), {name: lambda: (theirs(), restore())}, 9
     )
 
 
@@ -110,11 +124,12 @@ def c_project(editor: Editor, agent: Client, count: int) -> None:
             agent.call("refactor", action="rename", buffer=name, line=1, column=5, value=value)
 
     twice = '(dolist (name \'("bbb" "aaa")) (goto-char 5) (eglot-rename name))'
+    collect(editor)
     compare(
         f"refactor, rename {count:,} uses and back, clangd",
         rename,
         {"eglot-rename": baseline(editor, agent, twice)},
-        runs=3,
+        runs=7,
     )
     c_changes(editor, agent, name, count)
 

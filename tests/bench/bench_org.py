@@ -4,7 +4,8 @@ import datetime
 import itertools
 from collections.abc import Iterator
 
-from harness import Client, Editor, compare, lisp_string, request
+from bench_code import collect
+from harness import Client, Editor, compare, lisp_string
 
 WHOLE = 2 * 1024 * 1024
 
@@ -33,25 +34,20 @@ def measure(editor: Editor, client: Client, headings: int) -> None:
     editor.person(f"(find-file {lisp_string(file)}) nil")
     title = f"Task {headings - 5}"
 
-    def call(tool: str, **arguments: object) -> str:
-        """The ping waits for the garbage collection that follows a reply."""
-        text = client.call(tool, **arguments)
-        client.exchange(request("ping"))
-        return text
-
     def org(lisp: str) -> str:
         """Runs Lisp through the relay too, so that only the work differs."""
-        return call("eval", buffer=file, code=f"(save-excursion {lisp} nil)", timeout=50)
+        return client.call("eval", buffer=file, code=f"(save-excursion {lisp} nil)", timeout=50)
 
     def at(heading: str) -> str:
         return f"(org-find-exact-headline-in-buffer {lisp_string(heading)} nil t)"
 
     def read(name: str, function: str, lisp: str, **arguments: object) -> None:
+        collect(editor)
         compare(
             f"org_read {name}, {headings:,} headings",
-            lambda: call("org_read", buffer=file, max_bytes=WHOLE, **arguments),
+            lambda: client.call("org_read", buffer=file, max_bytes=WHOLE, **arguments),
             {function: lambda: org(lisp)},
-            runs={"agenda": 3, "headings": 3, "match": 5}.get(name, 19),
+            runs={"agenda": 5, "headings": 9, "match": 9}.get(name, 19),
         )
 
     def edit(action: str, values: Iterator[str], function: str, lisp: str) -> None:
@@ -60,11 +56,14 @@ def measure(editor: Editor, client: Client, headings: int) -> None:
             form = lisp.format(value=lisp_string(value), place=at(value))
             return org(f"(goto-char {at(title)}) {form}")
 
+        collect(editor)
         compare(
             f"org_edit {action}, {headings:,} headings",
-            lambda: call("org_edit", action=action, buffer=file, heading=title, value=next(values)),
+            lambda: client.call(
+                "org_edit", action=action, buffer=file, heading=title, value=next(values)
+            ),
             {function: theirs},
-            runs=19,
+            runs=39,
         )
 
     entries = "(org-map-entries #'org-heading-components {})"
