@@ -146,14 +146,16 @@ It gets the datum, its line and its column, with point at the start of that
 line.  The text is gone through once."
   (neomacs-mcp-widened
     (goto-char (point-min))
-    (let ((line 1) (selective-display nil))
+    (let ((line 1) (start (point)) (previous (point)) (selective-display nil))
       (mapcar (lambda (item)
-                (let ((position (min (car item) (point-max)))
-                      (previous (point)))
+                (let ((position (min (car item) (point-max))))
                   (goto-char position)
-                  (forward-line 0)
-                  (setq line (+ line (count-lines previous (point))))
-                  (funcall function (cdr item) line (- position (point) -1))))
+                  (when (search-backward "\n" previous t)
+                    (setq line (+ line (count-lines start (1+ (point))))
+                          start (1+ (point))))
+                  (setq previous position)
+                  (goto-char start)
+                  (funcall function (cdr item) line (- position start -1))))
               (sort items #'car-less-than-car)))))
 
 (provide 'neomacs-mcp-code)

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
+(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'seq)
@@ -26,6 +27,7 @@
 (declare-function jsonrpc-async-request "jsonrpc")
 (declare-function jsonrpc-name "jsonrpc")
 (declare-function jsonrpc-running-p "jsonrpc")
+(declare-function xref-backend-definitions "xref")
 
 ;;;; Servers
 
@@ -143,6 +145,20 @@ Return a value that stays `equal' for as long as that text does."
                 (setq neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick)))
               (cons buffer neomacs-mcp-lsp--sent-tick)))
           (neomacs-mcp-lsp-buffers server)))
+
+(defun neomacs-mcp-lsp-definition-request ()
+  "Return the request to this buffer's server for the definition at point."
+  (neomacs-mcp-eglot-request-of (lambda () (xref-backend-definitions 'eglot ""))))
+
+(defun neomacs-mcp-lsp-definitions (positions)
+  "Return the server's answer for the definition at each of POSITIONS.
+This is for use inside `neomacs-mcp-lsp-call'."
+  (neomacs-mcp-lsp-answers
+   (neomacs-mcp-widened
+     (mapcar (lambda (position)
+               (goto-char position)
+               (neomacs-mcp-lsp-definition-request))
+             positions))))
 
 ;;;; Calling
 

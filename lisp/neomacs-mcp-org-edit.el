@@ -37,7 +37,9 @@
     (rx bos (? "<")
         (group-n 1 (or (seq (group-n 2 (= 4 digit)) "-" (group-n 3 (= 2 digit))
                             "-" (group-n 4 (= 2 digit)))
-                       "today" "tomorrow" (seq (any "+-") (+ digit) (any "dwmy"))))
+                       "today" "tomorrow"
+                       (seq (any "+-") (or (seq (** 1 4 digit) (any "dwm"))
+                                           (seq (** 1 3 digit) "y")))))
         (? " " (+ alpha) (? "."))
         (group-n 5 (? " " time (? "-" time)))
         (group-n 6 (? " " (or "+" "++" ".+") span (? "/" span)) (? " -" span))
@@ -130,6 +132,8 @@ TARGET is the buffer to refile to.  NOTE and SAVE are as for
 `neomacs-mcp-org-change'."
   (unless buffer
     (neomacs-mcp-fail "Pass buffer: the user may switch to another at any moment."))
+  (when (> (length value) 2000)
+    (neomacs-mcp-fail "Pass a value of at most 2,000 characters."))
   (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
     (neomacs-mcp-check-writable)
     (neomacs-mcp-org-goto heading line)

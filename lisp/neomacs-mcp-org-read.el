@@ -18,7 +18,8 @@
 (defun neomacs-mcp-org-read--heading-row (line)
   "Return the row for the heading at point, which is on LINE, with its dates."
   (let* ((start (point))
-         (heading (buffer-substring-no-properties start (line-end-position)))
+         (heading (buffer-substring-no-properties
+                   start (progn (end-of-line) (skip-chars-backward " \t") (point))))
          (gap (and (string-suffix-p ":" heading) (string-match "[ \t]+:[^ \t]+\\'" heading))))
     (forward-line)
     (concat (number-to-string line) ": "

@@ -19,19 +19,16 @@
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (declare-function find-library-name "find-func")
 (declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
-(declare-function xref-backend-definitions "xref")
 (declare-function xref-file-location-column "xref")
 (declare-function xref-file-location-p "xref")
 (declare-function xref-item-location "xref")
@@ -46,8 +43,9 @@
 
 (defun neomacs-mcp-places--line-text ()
   "Return the line that starts at point, or the start of a long one."
-  (let ((inhibit-field-text-motion t))
-    (buffer-substring-no-properties (point) (min (line-end-position) (+ (point) 400)))))
+  (let ((start (point)))
+    (skip-chars-forward "^\n" (+ start 400))
+    (buffer-substring-no-properties start (point))))
 
 (defun neomacs-mcp-places-at (label positions)
   "Return the places at POSITIONS of the current buffer, whose text is LABEL's."
@@ -112,103 +110,6 @@
 Those in files that read-only tools do not reach have no text."
   (let ((judge (neomacs-mcp-places--judge)))
     (delq nil (mapcar (lambda (xref) (neomacs-mcp-places--of-xref xref judge)) xrefs))))
-
-;;;; In unsaved text that a server overlooks
-
-;; Some servers, such as python-lsp-server, read every file but the one that
-;; they are asked about from the disk.
-
-(defun neomacs-mcp-places-unsaved-buffers ()
-  "Return the other modified buffers of the current buffer's language server."
-  (seq-filter #'buffer-modified-p
-              (remq (current-buffer) (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server)))))
-
-(defun neomacs-mcp-places-definition-request ()
-  "Return the request to this buffer's server for the definition at point."
-  (neomacs-mcp-eglot-request-of (lambda () (xref-backend-definitions 'eglot ""))))
-
-(defun neomacs-mcp-places-ask-definitions (positions)
-  "Return the server's answer for the definition at each of POSITIONS.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (neomacs-mcp-lsp-answers
-   (neomacs-mcp-widened
-     (mapcar (lambda (position)
-               (goto-char position)
-               (neomacs-mcp-places-definition-request))
-             positions))))
-
-(defun neomacs-mcp-places-in-code (symbol)
-  "Return where the string SYMBOL is in this buffer, outside strings and comments."
-  (neomacs-mcp-widened
-    (seq-remove (lambda (start) (nth 8 (syntax-ppss start)))
-                (neomacs-mcp-places-occurrences symbol))))
-
-(defun neomacs-mcp-places--overlooked (buffer symbol places)
-  "Return all uses in BUFFER of the SYMBOL at point, if PLACES lack one of them."
-  (let* ((label (file-truename (buffer-file-name buffer)))
-         (starts (with-current-buffer buffer (neomacs-mcp-places-in-code symbol)))
-         (candidates (with-current-buffer buffer (neomacs-mcp-places-at label starts)))
-         (listed (seq-filter (lambda (place) (equal (car place) label)) places)))
-    (when-let* (((seq-difference candidates listed))
-                (home (car (neomacs-mcp-places-ask-definitions (list (point)))))
-                (uses (cl-loop for place in candidates
-                               for found in (with-current-buffer buffer
-                                              (neomacs-mcp-places-ask-definitions starts))
-                               when (or (member place listed) (equal found home))
-                               collect place)))
-      (and (seq-difference uses listed) uses))))
-
-(defun neomacs-mcp-places-with-unsaved (places)
-  "Return PLACES, a server's references to point, with those that it overlooked.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (let ((symbol (thing-at-point 'symbol t)))
-    (dolist (buffer (and symbol (neomacs-mcp-places-unsaved-buffers)) places)
-      (when-let* (((not (neomacs-mcp-private-buffer-p buffer)))
-                  (uses (neomacs-mcp-places--overlooked buffer symbol places)))
-        (setq places (nconc (seq-remove (lambda (place) (equal (car place) (caar uses))) places)
-                            uses))))))
-
-;; Others, such as clangd, read a file from the disk when another includes it.
-
-(defun neomacs-mcp-places--unsaved-only-p (buffer symbol)
-  "Return non-nil if BUFFER has SYMBOL, and its local file does not."
-  (with-current-buffer buffer
-    (and (buffer-modified-p) (not (file-remote-p buffer-file-name))
-         (neomacs-mcp-places-occurrences symbol)
-         (let ((syntax (syntax-table)) (file buffer-file-name))
-           (with-temp-buffer
-             (set-syntax-table syntax)
-             (ignore-error file-missing (insert-file-contents file))
-             (not (neomacs-mcp-places-occurrences symbol)))))))
-
-(defun neomacs-mcp-places--adrift-p (buffer symbol found)
-  "Return non-nil if in BUFFER a SYMBOL is undefined, or from a buffer in FOUND."
-  (with-current-buffer buffer
-    (seq-some (lambda (answer)
-                (or (seq-empty-p answer)
-                    (seq-some (lambda (file) (memq (neomacs-mcp-file-buffer file) found))
-                              (neomacs-mcp-lsp-files answer))))
-              (neomacs-mcp-places-ask-definitions (neomacs-mcp-places-in-code symbol)))))
-
-(defun neomacs-mcp-places-doubt (files)
-  "Return why uses of what is at point may be missing in FILES, or nil.
-They are those in which the server has found it, as names or buffers.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (when-let* ((symbol (thing-at-point 'symbol t))
-              (served (seq-remove #'neomacs-mcp-private-buffer-p
-                                  (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server))))
-              (found (seq-intersection served (mapcar (lambda (file)
-                                                        (if (bufferp file) file
-                                                          (neomacs-mcp-file-buffer file)))
-                                                      files)))
-              (unsaved (seq-filter (lambda (buffer)
-                                     (neomacs-mcp-places--unsaved-only-p buffer symbol))
-                                   found))
-              (missed (seq-find (lambda (buffer) (neomacs-mcp-places--adrift-p buffer symbol found))
-                                (seq-difference served found))))
-    (format "the server misses %s in %s, and may be reading %s from the disk.  Save first."
-            symbol (neomacs-mcp-buffer-label missed)
-            (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))
 
 ;;;; From imenu
 

@@ -13,13 +13,11 @@
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
-(require 'neomacs-mcp-places)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-windows)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -49,7 +47,7 @@ Return none if that would quote a private file, which has the definition."
                   (neomacs-mcp-lsp-answers
                    (cons (neomacs-mcp-eglot-hover-request)
                          (and (neomacs-mcp-eglot-capable-p :definitionProvider)
-                              (list (neomacs-mcp-places-definition-request))))))
+                              (list (neomacs-mcp-lsp-definition-request))))))
                  (contents (plist-get hover :contents)))
       (unless (seq-some #'neomacs-mcp-private-file-p (neomacs-mcp-lsp-files definitions))
         (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
@@ -133,9 +131,10 @@ Return none if that would quote a private file, which has the definition."
   "Return the properties in PLIST as text.  Those of Flymake stand for a finding."
   (if-let* ((diagnostic (plist-get plist 'flymake-diagnostic)))
       (concat "Flymake: " (neomacs-mcp-one-line (flymake-diagnostic-text diagnostic)))
-    (mapconcat (pcase-lambda (`(,name ,value))
-                 (format "%s=%s" name (neomacs-mcp-tools-inspect--value value)))
-               (seq-partition plist 2) " ")))
+    (let ((text (mapconcat (pcase-lambda (`(,name ,value))
+                             (format "%s=%s" name (neomacs-mcp-tools-inspect--value value)))
+                           (seq-partition plist 2) " ")))
+      (if (seq-every-p #'symbolp plist) text (neomacs-mcp-redact text)))))
 
 (defun neomacs-mcp-tools-inspect--faces (overlays)
   "Return the faces that OVERLAYS and the text give the character at point."
@@ -174,14 +173,15 @@ Return none if that would quote a private file, which has the definition."
                 "none from ElDoc, and no language server (M-x eglot starts one)")))
     (neomacs-mcp-tools-inspect--eldoc
      (lambda (docs)
-       (let ((text (string-trim (string-join (append hover docs) "\n"))))
-         (neomacs-mcp-redact
-          (concat head
-                  (mapconcat (pcase-lambda (`(,title . ,body))
-                               (unless (member body '(nil ""))
-                                 (format "\n%s: %s" title body)))
-                             `(("hover" . ,(if (equal text "") none text)) ,@sections)
-                             ""))))))))
+       ;; Unlike a server, ElDoc can quote values that are not in the file.
+       (let ((text (string-trim (string-join (append hover (mapcar #'neomacs-mcp-redact docs))
+                                             "\n"))))
+         (concat head
+                 (mapconcat (pcase-lambda (`(,title . ,body))
+                              (unless (member body '(nil ""))
+                                (format "\n%s: %s" title body)))
+                            `(("hover" . ,(if (equal text "") none text)) ,@sections)
+                            "")))))))
 
 (neomacs-mcp-define-tool "neomacs_inspect" (read-only)
   "What Emacs knows about a place (default: point): hover text, enclosing \

@@ -5,9 +5,6 @@
 ;;; Commentary:
 
 ;; The tool `neomacs_refactor'.
-;;
-;; Eglot makes the requests, but the server's edits are applied here: Eglot
-;; would ask the person, and leave some files changed if a later one failed.
 
 ;;; Code:
 
@@ -17,12 +14,13 @@
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
-(require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-save)
+(require 'neomacs-mcp-server-edits)
+(require 'neomacs-mcp-unsaved)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -38,115 +36,6 @@ With SAVE, save its buffers first."
   (neomacs-mcp-save-and-report (and save change (neomacs-mcp-change-buffers change))
                                change notes))
 
-;;;; A server's edits
-
-(defun neomacs-mcp-tools-refactor--locator (move)
-  "Return a function from an LSP position to one in the widened current buffer.
-The function MOVE goes to a column as the server counts them.  Unlike
-Eglot's, it counts lines from the position before, not from the top."
-  (let ((line 0) (start (point-min)))
-    (lambda (place)
-      (goto-char start)
-      (if (not (and (zerop (forward-line (- (plist-get place :line) line))) (bolp)))
-          (point-max)
-        (setq line (plist-get place :line) start (point))
-        (funcall move (plist-get place :character))
-        (point)))))
-
-(defun neomacs-mcp-tools-refactor--decode (text)
-  "Return TEXT, which a server may have taken from the disk, as this buffer's."
-  (string-remove-prefix "\ufeff" (if (eql (coding-system-eol-type buffer-file-coding-system) 1)
-                                     (string-replace "\r\n" "\n" text)
-                                   text)))
-
-(defun neomacs-mcp-tools-refactor--hunks (edits move)
-  "Return the hunks for the LSP text EDITS to the current buffer.
-MOVE is as for `neomacs-mcp-tools-refactor--locator'."
-  (neomacs-mcp-widened
-    (let ((locate (neomacs-mcp-tools-refactor--locator move)))
-      (mapcan (pcase-lambda (`(,start ,end ,text))
-                (neomacs-mcp-differences start (buffer-substring-no-properties start end)
-                                         (neomacs-mcp-tools-refactor--decode text)))
-              ;; The sort is stable, as insertions at one place need.
-              (sort (mapcar (lambda (edit)
-                              (let ((range (plist-get edit :range)))
-                                (list (funcall locate (plist-get range :start))
-                                      (funcall locate (plist-get range :end))
-                                      (plist-get edit :newText))))
-                            edits)
-                    #'car-less-than-car)))))
-
-(defun neomacs-mcp-tools-refactor--by-file (edit)
-  "Return (FILE . TEXT-EDITS) for each file of the LSP workspace EDIT."
-  (if-let* ((changes (plist-get edit :documentChanges)))
-      (mapcar (lambda (change)
-                (when (plist-get change :kind)
-                  (neomacs-mcp-fail "Nothing was changed: the server wants to %s a \
-file, which cannot be undone.  Do that by other means." (plist-get change :kind)))
-                (cons (neomacs-mcp-eglot-file (plist-get (plist-get change :textDocument) :uri))
-                      (plist-get change :edits)))
-              changes)
-    (mapcar (pcase-lambda (`(,uri ,edits)) (cons (neomacs-mcp-eglot-file uri) edits))
-            (seq-partition (plist-get edit :changes) 2))))
-
-(defun neomacs-mcp-tools-refactor--wholesale-p (part)
-  "Return non-nil if an edit of PART, for one file, replaces it from the top."
-  (seq-some (lambda (edit)
-              (let ((range (plist-get edit :range)))
-                (and (zerop (plist-get (plist-get range :start) :line))
-                     (> (plist-get (plist-get range :end) :line) 0))))
-            (cdr part)))
-
-(defun neomacs-mcp-tools-refactor--refuse-unsaved (buffer)
-  "Fail the call, because the server may have worked from BUFFER's file."
-  (neomacs-mcp-fail "Nothing was changed: the server reads %s from the disk, and \
-it has unsaved changes.  Save it first." (neomacs-mcp-buffer-label buffer)))
-
-(defun neomacs-mcp-tools-refactor--visit (part)
-  "Return the buffer for PART, unless its edits may be for other text."
-  (let ((server (neomacs-mcp-lsp-server))
-        (buffer (neomacs-mcp-visit (car part))))
-    (when (and (buffer-modified-p buffer) (not (eq buffer (current-buffer)))
-               (or (neomacs-mcp-tools-refactor--wholesale-p part)
-                   (not (with-current-buffer buffer (neomacs-mcp-eglot-serves-p server)))))
-      (neomacs-mcp-tools-refactor--refuse-unsaved buffer))
-    buffer))
-
-(defun neomacs-mcp-tools-refactor--apply (parts &optional plans)
-  "Return the change that PARTS and PLANS make.
-A part is a cons of a buffer or file and its LSP text edits; a plan is a
-cons of a buffer and its hunks."
-  (let ((move (neomacs-mcp-eglot-column-mover))
-        (buffers (append (mapcar #'neomacs-mcp-tools-refactor--visit parts)
-                         (mapcar (lambda (plan) (neomacs-mcp-visit (car plan))) plans))))
-    (neomacs-mcp-with-change buffers
-      (seq-mapn (lambda (buffer part)
-                  (with-current-buffer buffer
-                    (neomacs-mcp-check-writable)
-                    (neomacs-mcp-apply-hunks
-                     (if (memq part plans)
-                         (cdr part)
-                       (neomacs-mcp-tools-refactor--hunks (cdr part) move)))))
-                buffers (append parts plans)))))
-
-(defun neomacs-mcp-tools-refactor--open (parts then)
-  "Open the files of PARTS in turns, and go on with the call by running THEN.
-It gets non-nil if the server has counted in other text than they have now:
-in text that has changed meanwhile, or in bytes such as a BOM."
-  (let* ((server (neomacs-mcp-lsp-server))
-         (texts (neomacs-mcp-lsp-sync server))
-         (opened nil))
-    (neomacs-mcp-code-each-file
-     (lambda (file) (push (neomacs-mcp-visit file) opened))
-     (seq-remove #'neomacs-mcp-file-buffer (mapcar #'car parts))
-     (lambda ()
-       (funcall then
-                (or (seq-difference texts (neomacs-mcp-lsp-sync server))
-                    (seq-some (lambda (buffer)
-                                (not (memq (buffer-local-value 'buffer-file-coding-system buffer)
-                                           '(utf-8-unix undecided-unix prefer-utf-8-unix))))
-                              opened)))))))
-
 (defun neomacs-mcp-tools-refactor--answer (function)
   "Return the server's answer to the request that Eglot's FUNCTION would make."
   (apply #'jsonrpc-request (neomacs-mcp-eglot-request-of function)))
@@ -161,28 +50,28 @@ Fail if that cannot be told, since the server may have read a stale file."
                   ((seq-some (lambda (place) (equal (plist-get place :uri) uri)) found))
                   (buffer (neomacs-mcp-file-buffer (neomacs-mcp-eglot-file uri)))
                   ((buffer-modified-p buffer)))
-        (neomacs-mcp-tools-refactor--refuse-unsaved buffer))))
+        (neomacs-mcp-server-edits-refuse-unsaved buffer))))
 
 (defun neomacs-mcp-tools-refactor--plan-unsaved (buffer name)
   "Return the plan that renames to NAME, in BUFFER, the uses of what is at point."
   (let ((symbol (neomacs-mcp-code-symbol-at-point))
-        (home (car (neomacs-mcp-places-ask-definitions (list (point))))))
+        (home (car (neomacs-mcp-lsp-definitions (list (point))))))
     (with-current-buffer buffer
-      (let ((starts (neomacs-mcp-places-in-code symbol)))
+      (let ((starts (neomacs-mcp-unsaved-candidates symbol)))
         (cons buffer
               (cl-loop for start in starts
-                       for found in (neomacs-mcp-places-ask-definitions starts)
+                       for found in (neomacs-mcp-lsp-definitions starts)
                        when (and (> (length found) 0)
                                  (neomacs-mcp-tools-refactor--same-p found home))
                        collect (list start symbol name)))))))
 
 (defun neomacs-mcp-tools-refactor--ask-rename (name)
   "Return a cons of the parts and plans that give the symbol at point NAME."
-  (let* ((parts (neomacs-mcp-tools-refactor--by-file
+  (let* ((parts (neomacs-mcp-server-edits-by-file
                  (neomacs-mcp-tools-refactor--answer (lambda () (eglot-rename name)))))
          ;; A whole file, made from the disk, would wipe out unsaved text.
-         (unsaved (and (seq-some #'neomacs-mcp-tools-refactor--wholesale-p parts)
-                       (neomacs-mcp-places-unsaved-buffers))))
+         (unsaved (and (seq-some #'neomacs-mcp-server-edits-wholesale-p parts)
+                       (neomacs-mcp-unsaved-buffers))))
     (cons (seq-remove (lambda (part) (and unsaved (memq (neomacs-mcp-file-buffer (car part))
                                                         unsaved)))
                       parts)
@@ -210,7 +99,7 @@ string or comment: %s%s.  To rename one, pass its line and column.]"
   (neomacs-mcp-lsp-call
    (lambda ()
      (let ((edits (neomacs-mcp-tools-refactor--ask-rename name)))
-       (when-let* ((doubt (neomacs-mcp-places-doubt
+       (when-let* ((doubt (neomacs-mcp-unsaved-doubt
                            (mapcar #'car (append (car edits) (cdr edits))))))
          (neomacs-mcp-fail "Nothing was changed: %s" doubt))
        edits))
@@ -218,13 +107,13 @@ string or comment: %s%s.  To rename one, pass its line and column.]"
      (unless parts
        (neomacs-mcp-fail "The language server finds nothing to rename there.  Pass the \
 line and column of a symbol."))
-     (neomacs-mcp-tools-refactor--open
+     (neomacs-mcp-server-edits-open
       parts
       (lambda (stale)
         (if stale
             (neomacs-mcp-tools-refactor--rename-by-server name report)
           (let ((symbol (thing-at-point 'symbol t))
-                (change (neomacs-mcp-tools-refactor--apply parts plans)))
+                (change (neomacs-mcp-server-edits-apply parts plans)))
             (funcall report change (neomacs-mcp-tools-refactor--leftovers symbol change)))))))))
 
 (defun neomacs-mcp-tools-refactor--plan-by-text (symbol name label)
@@ -270,6 +159,16 @@ neomacs_command."))
 
 ;;;; Formatting
 
+(defun neomacs-mcp-tools-refactor--indentable-p ()
+  "Return non-nil if the mode works out indentation from the code alone."
+  (and (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode)
+       ;; Where indentation has meaning, modes set this.  CC Mode has other reasons.
+       (or (not electric-indent-inhibit) (bound-and-true-p c-buffer-is-cc-mode))
+       ;; These know no language, and would take the tabs out of a makefile.
+       (not (memq indent-line-function
+                  '(indent-relative indent-relative-maybe indent-relative-first-indent-point
+                                    indent-to-left-margin insert-tab)))))
+
 (defun neomacs-mcp-tools-refactor--format (start end report)
   "Format from START to END, or if nil the buffer.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p
@@ -277,11 +176,9 @@ neomacs_command."))
          (neomacs-mcp-lsp-call
           (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
           (lambda (edits)
-            (funcall report (neomacs-mcp-tools-refactor--apply
+            (funcall report (neomacs-mcp-server-edits-apply
                              (list (cons (current-buffer) edits)))))))
-        ;; Where indentation has meaning, redoing it could change the program.
-        ((or electric-indent-inhibit (not (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode))
-             (and (eq indent-line-function #'indent-relative) (not indent-region-function)))
+        ((not (neomacs-mcp-tools-refactor--indentable-p))
          (neomacs-mcp-fail "No language server formats this buffer, and %s cannot \
 indent it safely.  Start one with M-x eglot." major-mode))
         (t (neomacs-mcp-check-writable)
@@ -348,8 +245,8 @@ Start one with M-x eglot."))
           (if (stringp outcome)
               outcome
             (funcall report
-                     (neomacs-mcp-tools-refactor--apply
-                      (mapcan #'neomacs-mcp-tools-refactor--by-file (cdr outcome)))
+                     (neomacs-mcp-server-edits-apply
+                      (mapcan #'neomacs-mcp-server-edits-by-file (cdr outcome)))
                      (car outcome)))))))))
 
 ;;;; Comments

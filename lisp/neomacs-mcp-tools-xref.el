@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-unsaved)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -138,8 +139,8 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
                    (xref-backend-references backend identifier)))))
     (if (not (and (eq what 'references) (eq backend 'eglot)))
         (cons nil places)
-      (setq places (neomacs-mcp-places-with-unsaved places))
-      (cons (when-let* ((doubt (neomacs-mcp-places-doubt (delete-dups (mapcar #'car places)))))
+      (setq places (neomacs-mcp-unsaved-references places))
+      (cons (when-let* ((doubt (neomacs-mcp-unsaved-doubt (delete-dups (mapcar #'car places)))))
               (format "[Incomplete: %s]" doubt))
             places))))
 

@@ -107,11 +107,12 @@
     (neomacs-mcp-test-code-in
      "a.el" '(let ((overlay (make-overlay 23 27)))
                (overlay-put overlay 'face 'bold)
+               (overlay-put overlay 'keymap (make-keymap))
                (overlay-put overlay 'help-echo "password=hunter22")))
     (let ((text (neomacs-mcp-test-code-call 'inspect "a.el" :line 2 :column 10)))
       (neomacs-mcp-test-expect text "a.el:2:10 in emacs-lisp-mode" "definition: pet 1:1-"
                                "string from 2:9 < ( 2:3-2:35" "font-lock-string-face, bold"
-                               "overlay 2:9-2:13: " "[redacted]")
+                               "overlay 2:9-2:13: " "[redacted]" "keymap=#<keymap>")
       (should-not (string-search "hunter22" text)))
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "a.el" :line 2 :column 23)
                              "nth: (N LIST)" "fill-column: Column beyond")))
