@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'cl-lib)
@@ -64,10 +65,8 @@
            (neomacs-mcp-fail "Nothing was run: the selector names no test, and is not an \
 Emacs regexp."))
          text)
-        (t (pcase (let ((read-circle nil)) (ignore-errors (read-from-string text)))
-             (`(,(and (pred neomacs-mcp-tools-ert--data-p) selector)
-                . ,(pred (eql (length (string-trim-right text)))))
-              selector)
+        (t (pcase (let ((read-circle nil)) (ignore-errors (neomacs-mcp-read-forms text)))
+             (`(,(and (pred neomacs-mcp-tools-ert--data-p) selector)) selector)
              (_ (neomacs-mcp-fail "Nothing was run: the selector is malformed or names \
 no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...), \
 (or ...) and (not ...)."))))))

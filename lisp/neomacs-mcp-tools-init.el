@@ -11,7 +11,7 @@
 
 (require 'neomacs-mcp-config)
 (require 'neomacs-mcp-job)
-(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-registry)
 (require 'seq)
 
@@ -29,14 +29,6 @@ FUNCTION does the work, in probes that have SECONDS each, by default 20."
                                      (seq-filter #'stringp config))))
     (neomacs-mcp-trial-begin job config (or seconds 20) function)
     (neomacs-mcp-job-await job (or wait 45))))
-
-(defun neomacs-mcp-tools-init--read (predicate)
-  "Return the forms in the text PREDICATE as one, or fail the call."
-  (let ((text (format "(progn %s\n)" predicate)))
-    (pcase (ignore-errors (read-from-string text))
-      (`(,form . ,(pred (eql (length text)))) form)
-      (_ (neomacs-mcp-fail "The predicate %s cannot be read.  Check its \
-parentheses and quotes." (neomacs-mcp-print predicate 200))))))
 
 (neomacs-mcp-define-tool "neomacs_init_lint" (additive open-world)
   "Byte-compiler findings for an init file (default: the user's), from a \
@@ -62,7 +54,7 @@ hangs or makes predicate hold, in separate Emacs probes. A job."
    (probe-timeout number "Seconds until a hang; default 20" :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
    (wait number :minimum 0 :maximum 50))
-  (let ((form (and predicate (neomacs-mcp-tools-init--read predicate))))
+  (let ((form (and predicate (macroexp-progn (neomacs-mcp-read-forms predicate)))))
     (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
                                  (lambda () (neomacs-mcp-init-bisect form max-probes)))))
 
