@@ -112,6 +112,16 @@ editor has to pass the probe first, if there is another way."
       (neomacs-mcp-uninterrupted (apply function arguments))
     (apply function arguments)))
 
+(defun neomacs-mcp-guard--warn (display type text &rest arguments)
+  "Call DISPLAY, which is `display-warning', with TYPE, TEXT and ARGUMENTS.
+The warning of a call opens no window, and is among its messages."
+  (if (not (and neomacs-mcp-deadline debug-on-event (not noninteractive)))
+      (apply display type text arguments)
+    (message "Warning (%s): %s" (car (ensure-list type)) text)
+    (require 'warnings)
+    (dlet ((warning-suppress-types (list (ensure-list type))))
+      (apply display type text arguments))))
+
 (defsubst neomacs-mcp-guard--activities ()
   "Return a new list of all timers and processes."
   (append timer-list timer-idle-list (process-list)))
@@ -148,6 +158,7 @@ fires again."
    '((:around neomacs-mcp-guard--finish-first
               write-region copy-file basic-save-buffer-1 append-to-file)
      (:around neomacs-mcp-guard--run-timer timer-event-handler)
+     (:around neomacs-mcp-guard--warn display-warning)
      (:before neomacs-mcp-guard--leave-debugger debugger-setup-buffer)))
   (add-function :around
                 (default-value 'revert-buffer-insert-file-contents-function)

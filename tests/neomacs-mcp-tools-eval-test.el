@@ -27,6 +27,16 @@
     (should (equal (neomacs-mcp-test-person '(default-toplevel-value 'gc-cons-threshold))
                    900000))))
 
+(ert-deftest neomacs-mcp-eval-returns-warnings-and-opens-no-window ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call
+      'eval :code "(lwarn '(mine sub) :emergency \"100%%\") (byte-compile '(lambda () unbound))")
+     "Warning (mine): 100%" "free variable")
+    (should (neomacs-mcp-test-person '(one-window-p)))
+    (neomacs-mcp-test-person '(display-warning 'mine "The person's") nil)
+    (neomacs-mcp-test-await-screen "The person's")))
+
 (ert-deftest neomacs-mcp-eval-runs-nothing-of-malformed-code ()
   (neomacs-mcp-test-with-editor ()
     (dolist (code '("(setq ran t) (list" "(setq ran t))" "(setq ran t) \"open" "(setq ran t) '"))
