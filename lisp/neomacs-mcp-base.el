@@ -86,6 +86,15 @@ the user's hooks."
   `(let ((debug-on-event nil) (inhibit-quit t))
      ,@body))
 
+(defun neomacs-mcp-current-message ()
+  "Return the text in the echo area, or nil.
+Use this for `current-message'.  Neomacs frees the text properties of that
+string, and crashes if a collection meets it.  So there they are dropped
+before even a variable holds it.  No test for that fault would be safe."
+  (if (fboundp 'neomacs-core-backend)
+      (when (current-message) (substring-no-properties (current-message)))
+    (current-message)))
+
 (defun neomacs-mcp-poll (seconds)
   "Read what processes have sent, waiting for at most SECONDS, which is above 0.
 Given a process or no time, `accept-process-output' goes on for as long

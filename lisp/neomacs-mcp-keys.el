@@ -78,7 +78,7 @@
   "Call FUNCTION, which runs keys, and let the person's input go on as it was.
 The person's buffer must be current."
   (let ((keys (this-command-keys-vector))
-        (echo (current-message))
+        (echo (neomacs-mcp-current-message))
         (map (current-global-map))
         (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
     (when overriding-terminal-local-map

@@ -250,7 +250,7 @@ A secret may start above the window or end past its edge."
   "Return about HEIGHT rows for the inside of WINDOW, whose buffer may be PRIVATE."
   (let* ((echo (and (window-minibuffer-p window)
                     (eq (window-frame window) (window-frame (minibuffer-window)))
-                    (current-message)))
+                    (neomacs-mcp-current-message)))
          (text (cond (private
                       (push (concat "the private buffer " (string-trim (buffer-name)))
                             neomacs-mcp-screen--withheld)
@@ -279,7 +279,7 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
 Searches, completions and hints quote the person's buffer in the minibuffer."
   (or (neomacs-mcp-private-buffer-p (window-buffer window))
       (and (window-minibuffer-p window)
-           (or (current-message) (active-minibuffer-window))
+           (or (neomacs-mcp-current-message) (active-minibuffer-window))
            (neomacs-mcp-private-buffer-p (neomacs-mcp-current-buffer)))))
 
 (defun neomacs-mcp-screen--window (window)
