@@ -28,10 +28,12 @@
   (neomacs-mcp-test-editor-instance neomacs-mcp-test-editor))
 
 (defun neomacs-mcp-stand-in-test--kill (editor)
-  "Kill EDITOR, and wait for that."
+  "Kill EDITOR, and wait until the stand-in has noticed."
   (let ((process (neomacs-mcp-test-editor-process editor)))
     (signal-process process 'KILL)
-    (neomacs-mcp-test-wait (not (process-live-p process)))))
+    (neomacs-mcp-test-wait (not (process-live-p process)))
+    ;; Until it has read the end of its link, it sends requests there.
+    (neomacs-mcp-test-wait (plist-member (neomacs-mcp-test-request "prompts/list") :result))))
 
 (ert-deftest neomacs-mcp-stand-in-lists-but-runs-nothing ()
   (neomacs-mcp-stand-in-test--with-relay
