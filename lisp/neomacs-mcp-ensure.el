@@ -6,9 +6,13 @@
 
 ;; `eglot-ensure' puts off the start of a server until the next command in its
 ;; buffer.  In a file that an agent has opened, none may ever come.
+;;
+;; Eglot reads a project's directory variables whenever it configures a server.
+;; For one that an agent has started, it ignores the unsafe ones and does not ask.
 
 ;;; Code:
 
+(require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-code)
@@ -16,6 +20,7 @@
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-request)
 (require 'seq)
+(eval-when-compile (require 'subr-x))
 
 (defvar-local neomacs-mcp-ensure--starters nil
   "What `eglot-ensure' has added to `post-command-hook' here.")
@@ -38,14 +43,32 @@
 
 (add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-ensure--watch)
 
+(defun neomacs-mcp-ensure--without-question (function server &rest arguments)
+  "Apply FUNCTION to SERVER and ARGUMENTS.  For an agent's, use safe locals."
+  (let* ((process (neomacs-mcp-backlog-process server))
+         (enable-local-variables (if (and process (process-get process 'neomacs-mcp-ensured))
+                                     (and enable-local-variables :safe)
+                                   enable-local-variables)))
+    (apply function server arguments)))
+
+(defun neomacs-mcp-ensure--start ()
+  "Start the server that a mode hook has asked for in this buffer, if any."
+  (when-let* ((starters (seq-intersection neomacs-mcp-ensure--starters
+                                          (neomacs-mcp-ensure--pending) #'eq)))
+    (neomacs-mcp-advise-while-serving
+     '((:around neomacs-mcp-ensure--without-question
+                eglot-signal-didChangeConfiguration eglot-handle-request)))
+    (dlet ((eglot-sync-connect nil) (enable-local-variables (and enable-local-variables :safe)))
+      (mapc #'funcall starters))
+    (when-let* ((process (neomacs-mcp-lsp-starting-process)))
+      (process-put process 'neomacs-mcp-ensured t))))
+
 (defun neomacs-mcp-ensure-server (then)
   "Go on with the call by running THEN at point, once this buffer's server is up.
 Run it also if none is on its way, or if the call's time is over."
   (neomacs-mcp-lsp-watch)
   (unless (neomacs-mcp-lsp-starting-process)
-    (dlet ((eglot-sync-connect nil))
-      (mapc #'funcall (seq-intersection neomacs-mcp-ensure--starters
-                                        (neomacs-mcp-ensure--pending) #'eq))))
+    (neomacs-mcp-ensure--start))
   (let ((process (neomacs-mcp-lsp-starting-process)))
     (if (not process)
         (funcall then)

@@ -147,6 +147,9 @@ text, in comments, strings and other scopes too.  Check the diff.]"))))))))
 (defun neomacs-mcp-tools-refactor--rename (name symbol report)
   "Give NAME to SYMBOL, or else to that at point.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p :renameProvider)
+         ;; Some servers take anything.  Which signs a name may have is left to them.
+         (when (and (derived-mode-p 'prog-mode) (string-match-p "\\`[[:alnum:]_]*[ \t\n]" name))
+           (neomacs-mcp-code-check-symbol name))
          (if symbol
              (neomacs-mcp-places-go-to-symbol
               symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil report)))
@@ -176,11 +179,14 @@ neomacs_command."))
          (neomacs-mcp-lsp-call
           (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
           (lambda (edits)
-            (funcall report (neomacs-mcp-server-edits-apply
-                             (list (cons (current-buffer) edits)))))))
+            (funcall report (neomacs-mcp-server-edits-apply (list (cons (current-buffer) edits)))
+                     (and (seq-empty-p edits)
+                          '("[The server has no edits: all is formatted, or it has no formatter.]"))))))
         ((not (neomacs-mcp-tools-refactor--indentable-p))
-         (neomacs-mcp-fail "No language server formats this buffer, and %s cannot \
-indent it safely.  Start one with M-x eglot." major-mode))
+         (neomacs-mcp-fail "No language server formats this, and %s cannot indent it safely.  %s"
+                           major-mode (if (neomacs-mcp-lsp-server)
+                                          "Save, and run a formatter with neomacs_run."
+                                        "Start one with M-x eglot.")))
         (t (neomacs-mcp-check-writable)
            (funcall report
                     (neomacs-mcp-with-change (current-buffer)

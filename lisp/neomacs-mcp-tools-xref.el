@@ -60,9 +60,24 @@ neomacs_buffer_manage.]")
 
 ;;;; Symbols
 
+(defun neomacs-mcp-tools-xref--kind (name)
+  "Return the kind that a language server has given to NAME, or nil."
+  (and name (get-text-property 0 'breadcrumb-kind name)))
+
+(defun neomacs-mcp-tools-xref--without-locals (outline)
+  "Return OUTLINE without the variables of functions, which some servers list."
+  (let ((functions (make-hash-table :test #'equal)))
+    (pcase-dolist (`(,_ ,name) outline)
+      (when (member (neomacs-mcp-tools-xref--kind name) '("Function" "Method"))
+        (puthash name t functions)))
+    (seq-remove (pcase-lambda (`(,_ ,name ,parent))
+                  (and (equal (neomacs-mcp-tools-xref--kind name) "Variable")
+                       (gethash parent functions)))
+                outline)))
+
 (defun neomacs-mcp-tools-xref--outline-row (names line column)
   "Return the row for the imenu entry with NAMES, at LINE and COLUMN."
-  (let ((kind (and names (get-text-property 0 'breadcrumb-kind (car names))))
+  (let ((kind (neomacs-mcp-tools-xref--kind (car names)))
         (path (reverse names)))
     ;; Eglot groups the flat list of some servers by kind.
     (when (and (cdr path) (equal (car path) kind))
@@ -75,6 +90,7 @@ neomacs_buffer_manage.]")
   (when (eq outline 'unavailable)
     (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
 server.  Start one with M-x eglot, or use neomacs_search." major-mode))
+  (setq outline (neomacs-mcp-tools-xref--without-locals outline))
   (mapconcat #'identity
              (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
                    (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row

@@ -59,7 +59,10 @@ The editor knows only its shell, so it cannot tell that from a slow one."
 
 (ert-deftest neomacs-mcp-lsp-starts-the-server-that-a-mode-hook-asks-for ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-code-project neomacs-mcp-test-code-c)
+    (neomacs-mcp-test-code-project
+     `(,@neomacs-mcp-test-code-c ".dir-locals.el" "((nil . ((eval . (car nil)))))"))
+    (neomacs-mcp-test-person '(advice-add 'hack-local-variables-confirm :override
+                                          (lambda (&rest _) (setq asked t) nil)))
     (neomacs-mcp-test-code-load-eglot)
     (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure)
                              '(add-hook 'prog-mode-hook #'eglot-ensure))
@@ -70,6 +73,7 @@ The editor knows only its shell, so it cannot tell that from a slow one."
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
                              "main.c: clean, checked by eglot" "unsaved changes in: lib.h")
     (should-not (string-search "unsaved" (neomacs-mcp-test-code-call 'diagnostics "lib.h")))
+    (should-not (neomacs-mcp-test-person '(boundp 'asked)))
     (should (= 1 (neomacs-mcp-test-person
                   '(seq-count (lambda (process) (process-get process 'jsonrpc-connection))
                               (process-list)))))))

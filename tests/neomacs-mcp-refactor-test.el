@@ -170,6 +170,7 @@
                                       :timeout neomacs-mcp-test-patience)
     (should-not (neomacs-mcp-test-person '(setq neomacs-mcp-private-files nil)
                                          '(get-buffer "lib.py")))
+    (neomacs-mcp-refactor-test--fails "not a symbol" "rename" "main.py" :line 3 :value "2 big")
     ;; This server would answer with whole files, made from the disk.
     (neomacs-mcp-test-code-in "main.py" '(forward-line 1) '(insert "typed = 1"))
     (neomacs-mcp-test-code-append "main.py" "greet(2)\n")

@@ -177,6 +177,11 @@
                              "Say hello.")
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-code-call 'symbols (neomacs-mcp-test-code-file "lib.py")) "Box > size")
+    (neomacs-mcp-test-code-append "main.py" "def f():\n    local = 1\nouter = 2\n")
+    (let ((outline (neomacs-mcp-test-code-call 'symbols "main.py")))
+      (neomacs-mcp-test-expect outline "outer")
+      (should (eq (not (string-search "local" outline))
+                  (neomacs-mcp-test-person '(fboundp 'eglot-execute)))))
     ;; This server has no search for symbols.
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "main.py" :query "size")
                              "lib.py:2:" "imenu")
