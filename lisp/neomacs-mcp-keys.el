@@ -28,8 +28,13 @@
          evil-last-repeat evil-last-find evil-last-insertion evil-last-paste
          evil-last-small-deletion evil-search-forward-history evil-search-backward-history
          evil-ex-history evil-ex-search-history evil-ex-search-direction
-         evil-ex-search-offset evil-ex-search-pattern evil-ex-substitute-pattern)))
-  "The variables by which commands yank and repeat, with the agents' values.")
+         evil-ex-search-offset evil-ex-search-pattern evil-ex-substitute-pattern
+         evil-ex-current-buffer evil-called-from-ex-p evil-ex-expression evil-ex-tree
+         evil-ex-range evil-ex-command evil-ex-bang evil-ex-argument evil-ex-point
+         evil-ex-argument-handler evil-operator-range-motion evil-operator-range-type
+         evil-inhibit-operator)))
+  "The variables by which commands yank, repeat and find their range.
+Each comes with the agents' value.")
 
 (defun neomacs-mcp-keys--call-with-own-memory (function)
   "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
@@ -48,7 +53,8 @@
         (neomacs-mcp-uninterrupted (mapc #'swap theirs))))))
 
 (defun neomacs-mcp-keys--call-without-hooks (function)
-  "Call FUNCTION without the hooks by which any command ends a search or map."
+  "Call FUNCTION without the hooks by which any command ends a search or map.
+Evil's command line is ended in that way too."
   (let ((held (mapcar (lambda (hook) (cons hook (default-value hook)))
                       '(pre-command-hook post-command-hook kbd-macro-termination-hook
                                          mouse-leave-buffer-hook))))
@@ -81,7 +87,7 @@ The person's buffer must be current."
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
         (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
-    (when overriding-terminal-local-map
+    (when (or overriding-terminal-local-map (bound-and-true-p evil-ex-current-buffer))
       (setq wrapped (apply-partially #'neomacs-mcp-keys--call-without-hooks wrapped)))
     (when isearch-mode
       (setq wrapped (apply-partially #'neomacs-mcp-keys--call-beside-isearch wrapped)))
