@@ -231,7 +231,7 @@ ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
           (neomacs-mcp-buffers--call-with-copy
            (list (file-name-nondirectory file) file
                  (neomacs-mcp-buffers--file-tick file))
-           (lambda () (insert-file-contents file)) function))))))
+           (lambda () (neomacs-mcp-without-windows (insert-file-contents file))) function))))))
 
 (defmacro neomacs-mcp-with-text (name &rest body)
   "Run BODY, which only reads, in a widened buffer with the text of NAME.
@@ -245,13 +245,13 @@ describe the original.  Point and narrowing are restored."
 ;;;; Visiting
 
 (defmacro neomacs-mcp-buffers--unrecorded (&rest body)
-  "Run BODY, which opens or kills a buffer, outside the person's histories."
+  "Run BODY, which opens or kills a buffer, outside histories and windows."
   (declare (indent 0) (debug t))
   `(dlet ((recentf-list (copy-sequence (bound-and-true-p recentf-list)))
           (save-place-alist (copy-sequence (bound-and-true-p save-place-alist)))
           (save-place-loaded (bound-and-true-p save-place-loaded))
           (file-name-history file-name-history))
-     ,@body))
+     (neomacs-mcp-without-windows ,@body)))
 
 (defun neomacs-mcp-buffers--spare-auto-save ()
   "Auto-save the new, current buffer apart from work that awaits recovery.

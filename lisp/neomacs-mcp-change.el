@@ -8,7 +8,7 @@
 ;;
 ;;   (neomacs-mcp-change-report
 ;;    (neomacs-mcp-with-change (list buffer)
-;;      (with-current-buffer buffer (neomacs-mcp-replace-text 1 4 "new"))))
+;;      (with-current-buffer buffer (insert "new"))))
 ;;
 ;; What the body did is read back from the undo lists, and is remembered as
 ;; plain text.  So an old change leaves no marker or hook to slow typing down.

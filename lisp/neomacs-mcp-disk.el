@@ -21,6 +21,13 @@
 (defconst neomacs-mcp-disk--max-compared (* 1024 1024)
   "The largest text of which a revert changes only the lines that differ.")
 
+(defmacro neomacs-mcp-without-windows (&rest body)
+  "Run BODY, which reads or writes a file, and let it display no buffer.
+A failed decompression or a hook may try to."
+  (declare (indent 0) (debug t))
+  `(let ((display-buffer-overriding-action '(display-buffer-no-window (allow-no-window . t))))
+     ,@body))
+
 ;;;; Sizes
 
 (defun neomacs-mcp-disk--unpacked-size (file limit)
@@ -65,7 +72,9 @@ Return nil if they are too large to compare."
              (not (neomacs-mcp-file-larger-p file neomacs-mcp-disk--max-compared)))
     (neomacs-mcp-differences
      1 (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max)))
-     (with-temp-buffer (insert-file-contents file) (buffer-string)))))
+     (with-temp-buffer
+       (neomacs-mcp-without-windows (insert-file-contents file))
+       (buffer-string)))))
 
 (defun neomacs-mcp-disk--reread (reread file &rest arguments)
   "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
@@ -96,7 +105,7 @@ lose point, marks and folds between them."
           (let ((revert-buffer-insert-file-contents-function
                  (apply-partially #'neomacs-mcp-disk--reread
                                   revert-buffer-insert-file-contents-function)))
-            (revert-buffer t t t)))))))
+            (neomacs-mcp-without-windows (revert-buffer t t t))))))))
 
 (defun neomacs-mcp-refresh ()
   "Bring the current buffer up to date with its file, if it is unmodified.

@@ -211,14 +211,6 @@ Make one edit at a time." (buffer-name)))
           (neomacs-mcp-hunks--apply-together hunks)
         (neomacs-mcp-hunks--apply-each hunks)))))
 
-(defun neomacs-mcp-replace-text (beginning end text)
-  "Replace what is from BEGINNING to END with TEXT, changing only what differs.
-So markers, overlays, properties and point in the rest stay in place."
-  (neomacs-mcp-apply-hunks
-   (neomacs-mcp-differences
-    (+ beginning 0)                     ; It may be a marker.
-    (neomacs-mcp-widened (buffer-substring-no-properties beginning end)) text)))
-
 ;;;; Reading the undo list
 
 (defmacro neomacs-mcp-keeping-undo (&rest body)

@@ -10,6 +10,7 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -35,6 +36,28 @@ Replace that, or ask the user to change the encoding."
                                     (char-after at) (neomacs-mcp-line-at at))
                finally return (> from 1)))))
 
+(defun neomacs-mcp-save--blanks ()
+  "Return a cons of the character before the white space before point, and that.
+Return nil unless point ends a line.  Empty lines count at the end."
+  (when (eolp)
+    (save-excursion
+      (let ((end (point)))
+        (skip-chars-backward (if (eobp) " \t\n" " \t"))
+        (cons (char-before) (buffer-substring-no-properties (point) end))))))
+
+(defun neomacs-mcp-save--keeping-blanks ()
+  "Save the current buffer, and give back the space that the person just typed.
+A hook may take it for trailing white space.  The file stays without it."
+  (let ((before (and (eq (current-buffer) (neomacs-mcp-current-buffer))
+                     (neomacs-mcp-save--blanks))))
+    (save-excursion (neomacs-mcp-without-windows (save-buffer)))
+    (when-let* ((after (and before (not (buffer-modified-p)) (neomacs-mcp-save--blanks)))
+                ((eq (car before) (car after)))
+                ((length< (cdr after) (length (cdr before)))))
+      (delete-char (- (length (cdr after))))
+      (insert (cdr before))
+      (set-buffer-modified-p nil))))
+
 (defun neomacs-mcp-save--write ()
   "Save the current buffer in the form that it has, without a question."
   (let ((require-final-newline nil)
@@ -46,7 +69,7 @@ Replace that, or ask the user to change the encoding."
     (unless (file-writable-p buffer-file-name)
       (neomacs-mcp-fail "%s is write-protected, and was not saved.  Ask the user."
                         buffer-file-name))
-    (save-excursion (save-buffer))))
+    (neomacs-mcp-save--keeping-blanks)))
 
 (defun neomacs-mcp-save--buffer (buffer)
   "Save BUFFER.  Return a cons of the line that says so, and its hooks' change."

@@ -49,7 +49,8 @@
     (with-temp-buffer
       (let ((new (neomacs-mcp-hunks-test--text 30)))
         (insert "<" (neomacs-mcp-hunks-test--text 30) ">")
-        (neomacs-mcp-replace-text 2 (1- (point-max)) new)
+        (neomacs-mcp-apply-hunks
+         (neomacs-mcp-differences 2 (buffer-substring 2 (1- (point-max))) new))
         (should (equal (buffer-string) (concat "<" new ">")))))))
 
 (ert-deftest neomacs-mcp-hunks-touch-only-what-differs ()
