@@ -58,9 +58,9 @@ They also match the names of private variables and buffers."
   "Variables that hold secrets although their names do not say so.")
 
 (defconst neomacs-mcp-privacy--typing-regexp
-  (rx bos (or "last-kbd-macro" "kmacro-ring" "register-alist" "evil-last-insertion"
-              "evil-last-small-deletion" "evil-last-repeat" "evil-last-paste"
-              "evil-insert-repeat-info" "evil-replace-alist"
+  (rx bos (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
+              "evil-undo-list-pointer" "evil-insert-repeat-info" "evil-replace-alist"
+              (seq "evil-last-" (or "insertion" "small-deletion" "repeat" "paste"))
               (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
       eos)
   "Regexp for the variables that record what was typed or cut in any buffer.

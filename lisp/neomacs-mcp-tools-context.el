@@ -24,20 +24,10 @@
 (defvar bookmark-alist)
 (defvar bookmark-default-file)
 
-(defvar neomacs-mcp-tools-context--redactor nil
-  "The `neomacs-mcp-redactor' of the running call, once it has needed one.")
-
-(defun neomacs-mcp-tools-context--redact (text)
-  "Return TEXT without secrets."
-  (funcall (or neomacs-mcp-tools-context--redactor
-               (setq neomacs-mcp-tools-context--redactor (neomacs-mcp-redactor)))
-           text))
-
 (defun neomacs-mcp-tools-context--quote (text)
   "Return the start of TEXT in quotes, on one line and without secrets."
   (neomacs-mcp-one-line
-   (neomacs-mcp-print (neomacs-mcp-tools-context--redact (neomacs-mcp-shorten text 4000))
-                      500)))
+   (neomacs-mcp-print (neomacs-mcp-redact (neomacs-mcp-shorten text 4000)) 500)))
 
 ;;;; The selection
 
@@ -65,7 +55,7 @@
                   (let* ((lines (and log (buffer-substring-no-properties
                                           (neomacs-mcp-line-start start)
                                           (neomacs-mcp-line-end end))))
-                         (redacted (and log (neomacs-mcp-tools-context--redact lines))))
+                         (redacted (and log (neomacs-mcp-redact lines))))
                     (if (equal lines redacted)
                         (buffer-substring-no-properties start end)
                       redacted)))
@@ -207,7 +197,6 @@ PRIVATE says whether it is."
 (defun neomacs-mcp-tools-context--describe (&optional sections)
   "Return what the person sees in the current buffer, with SECTIONS."
   (let ((window (neomacs-mcp-current-window))
-        (neomacs-mcp-tools-context--redactor nil)
         (private (neomacs-mcp-private-buffer-p (current-buffer))))
     (save-excursion
       (goto-char (window-point window))
