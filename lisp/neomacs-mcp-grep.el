@@ -129,9 +129,11 @@ KIND is `atom', `open', `close', `or', `repeat' or `optional'."
            ((eq program 'ripgrep) (concat options " --no-ignore --max-depth 0"))
            ;; The others cannot look into UTF-16, so its BOM counts.
            (t (concat options " -D skip -e \"$(printf '^\\377\\376|^\\376\\377')\""))))
-   (or (alist-get program xref-search-program-alist)
-       (neomacs-mcp-fail "The user's xref-search-program, %s, is not in \
-xref-search-program-alist." program))
+   ;; Most lists beside ripgrep's own walk are empty.  macOS skips those anyway.
+   (string-replace "xargs -0 " (if (eq system-type 'darwin) "xargs -0 " "xargs -0 -r ")
+                   (or (alist-get program xref-search-program-alist)
+                       (neomacs-mcp-fail "The user's xref-search-program, %s, is not in \
+xref-search-program-alist." program)))
    t t))
 
 (defun neomacs-mcp-grep--command (project sieve ignore-case)
