@@ -33,6 +33,8 @@ def reading(editor: Editor, client: Client) -> None:
         file = visit(editor, f"read{size}", source(size))
         work = repeated(client, "buffer_read", buffer=file, max_bytes=2 * MB)
         compare(f"`buffer_read`, {label}", work, {}, runs)
+        editor.person(f'(with-current-buffer "read{size}" (ruby-mode) (font-lock-ensure) nil)')
+        compare(f"`buffer_read`, {label} with faces", work, {}, runs)
 
 
 def edit_and_undo(client: Client, file: str, text: str, number: int, by_line: bool) -> None:

@@ -27,6 +27,9 @@ def in_one_buffer(editor: Editor, client: Client, size: str, text: str) -> None:
             client.call, "search", pattern=r"\bne+dle$", regexp=True, buffer=file
         ),
         "command that inserts": partial(client.call, "command", keys="x", buffer=file),
+        "command at the last line": partial(
+            client.call, "command", name="forward-char", line=line, buffer=file
+        ),
         "show the last line": partial(client.call, "show", line=line, buffer=file, focus=True),
         "layout, set a mark": partial(client.call, "layout", action="set_mark", line=line),
     }
