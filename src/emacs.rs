@@ -68,7 +68,7 @@ impl Emacs {
         fs::write(&file, input).context("cannot pass the input to Emacs")?;
         let command =
             self.subcommand(&lisp.directory, subcommand, &[socket.into(), file.into()])?;
-        Tethered::spawn(&command, Some(scratch), io::stderr().into())?.wait();
+        Tethered::spawn(&command, scratch, io::stderr().into())?.wait();
         Ok(())
     }
 
@@ -78,7 +78,7 @@ impl Emacs {
         let scratch = Scratch::new()?;
         let socket = scratch.0.join("editor.sock");
         let command = self.subcommand(&lisp.directory, role, &[socket.clone().into()])?;
-        let mut server = Tethered::spawn(&command, Some(scratch), io::stderr().into())?;
+        let mut server = Tethered::spawn(&command, scratch, io::stderr().into())?;
         let compiler = self.compile_in_background(&lisp);
         let launched = Instant::now();
         while !server.has_ended() && launched.elapsed() < LAUNCH_TIMEOUT {
@@ -97,9 +97,15 @@ impl Emacs {
     /// Speeds up later launches. If it fails or is cut short, the next launch goes on with it.
     fn compile_in_background(&self, lisp: &CachedLisp) -> Option<(Tethered, File)> {
         let (sources, claim) = lisp.claim_uncompiled()?;
+        let scratch = Scratch::new().ok()?;
         let mut command = self.batch(&lisp.directory);
         command.args(["-f", "batch-byte-compile"]).args(sources);
-        Some((Tethered::spawn(&command, None, Stdio::null()).ok()?, claim))
+        // Loading Org makes a temporary directory, which a compiler that is cut short leaves.
+        command.env("TMPDIR", &scratch.0);
+        Some((
+            Tethered::spawn(&command, scratch, Stdio::null()).ok()?,
+            claim,
+        ))
     }
 
     fn batch(&self, lisp: &Path) -> Command {
@@ -152,7 +158,7 @@ pub struct PrivateEditor {
 /// A process that ends with the relay, however the relay ends.
 struct Tethered {
     shell: Child,
-    _scratch: Option<Scratch>,
+    _scratch: Scratch,
 }
 
 impl Tethered {
@@ -166,17 +172,22 @@ impl Tethered {
         exec >/dev/null 2>&1
         { read -r _ <&3; kill "$child"; command -p sleep 2; kill -s KILL "$child"; } &
         wait "$child"
-        [ -z "$scratch" ] || command -p rm -rf -- "$scratch"
+        command -p rm -rf -- "$scratch"
         kill -s KILL -- "-$$"
     "#;
 
     /// Starts `command` with all its output going to `log`. `scratch` is removed after it.
-    fn spawn(command: &Command, scratch: Option<Scratch>, log: Stdio) -> Result<Self> {
+    fn spawn(command: &Command, scratch: Scratch, log: Stdio) -> Result<Self> {
         let shell = Command::new("/bin/sh")
             .args(["-c", Self::SUPERVISOR, "neomacs-mcp"])
-            .arg(scratch.as_ref().map_or(Path::new(""), |scratch| &scratch.0))
+            .arg(&scratch.0)
             .arg(command.get_program())
             .args(command.get_args())
+            .envs(
+                command
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
             // The shell must outlive a signal to the relay's group, and kills its own.
             .process_group(0)
             .stdin(Stdio::piped())

@@ -23,8 +23,7 @@ fn copies(home: &Home) -> Vec<PathBuf> {
 
 /// An Emacs that notes each request to compile, and then stalls instead.
 fn emacs_that_never_compiles(home: &Home, name: &str) -> PathBuf {
-    let stall =
-        r#"case $* in *batch-byte-compile*) echo $$ >>compilers; exec /bin/sleep 600; esac"#;
+    let stall = r#"case $* in *batch-byte-compile*) : >"$TMPDIR/litter"; echo $$ >>compilers; exec /bin/sleep 600; esac"#;
     home.script(name, &format!("{stall}\nexec {:?} \"$@\"", emacs()))
 }
 
