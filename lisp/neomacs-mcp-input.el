@@ -452,7 +452,7 @@ a call that takes answers."
 
 (defun neomacs-mcp-restore-echo-area (text)
   "Put TEXT, from `current-message', back after a command loop cleared it."
-  (unless (equal text (current-message))
+  (unless (equal text (neomacs-mcp-current-message))
     (let ((executing-kbd-macro nil) (message-log-max nil))
       (message (and text "%s") text))))
 
@@ -464,7 +464,7 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
     (set-marker neomacs-mcp-input--messages-start most-positive-fixnum
                 (messages-buffer)))
   (let* ((value nil)
-         (echo (current-message))
+         (echo (neomacs-mcp-current-message))
          (question
           (catch 'neomacs-mcp-input--question
             (let ((neomacs-mcp-input--barred t)

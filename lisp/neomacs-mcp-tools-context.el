@@ -98,8 +98,8 @@ If their buffer is PRIVATE, what they type may be taken from it."
         (private nil)
         (isearch-mode
          (concat "prompt: isearch for " (neomacs-mcp-tools-context--quote isearch-string)))
-        ((current-message)
-         (concat "echo area: " (neomacs-mcp-tools-context--quote (current-message))))))
+        ((neomacs-mcp-current-message)
+         (concat "echo area: " (neomacs-mcp-tools-context--quote (neomacs-mcp-current-message))))))
 
 (defun neomacs-mcp-tools-context--recursion ()
   "Return the line for a recursive edit that the person is in, or nil."

@@ -72,6 +72,12 @@
                                           "[(#' ]\\([a-z]+\\(?:-[a-z]+\\)*\\)--[a-z]" text)))
                    (list feature)))))
 
+(ert-deftest neomacs-mcp-structure-reads-the-echo-area-in-one-place ()
+  (should (equal (mapcar #'car (seq-filter (lambda (file)
+                                             (string-search "(current-message)" (cdr file)))
+                                           (neomacs-mcp-structure-test--files)))
+                 '("neomacs-mcp-base"))))
+
 (ert-deftest neomacs-mcp-structure-has-one-version ()
   (let ((version (car (neomacs-mcp-structure-test--matches
                        "^version = \"\\(.*\\)\""
