@@ -33,7 +33,8 @@
   "Return non-nil if the server of the current buffer has CAPABILITY."
   (if (fboundp 'eglot-server-capable)
       (eglot-server-capable capability)
-    (let ((entry (plist-member (slot-value (eglot-current-server) 'capabilities) capability)))
+    (let* ((slot (intern "capabilities")) ; The compiler does not know the class.
+           (entry (plist-member (slot-value (eglot-current-server) slot) capability)))
       (and entry (not (eq (cadr entry) :json-false))
            (not (memq capability eglot-ignored-server-capabilities))))))
 

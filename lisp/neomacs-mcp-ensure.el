@@ -57,7 +57,7 @@
                                           (neomacs-mcp-ensure--pending) #'eq)))
     (neomacs-mcp-advise-while-serving
      '((:around neomacs-mcp-ensure--without-question
-                eglot-signal-didChangeConfiguration eglot-handle-request)))
+                jsonrpc-connection-receive eglot-signal-didChangeConfiguration)))
     (dlet ((eglot-sync-connect nil) (enable-local-variables (and enable-local-variables :safe)))
       (mapc #'funcall starters))
     (when-let* ((process (neomacs-mcp-lsp-starting-process)))
