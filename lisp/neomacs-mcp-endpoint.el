@@ -13,8 +13,8 @@
 (require 'neomacs-mcp-session)
 
 (require 'neomacs-mcp-methods-complete)
-(require 'neomacs-mcp-methods-debug-init)
 (require 'neomacs-mcp-methods-editor)
+(require 'neomacs-mcp-methods-prompts)
 (require 'neomacs-mcp-methods-stand-in)
 (require 'neomacs-mcp-methods-subscribe)
 (require 'neomacs-mcp-tools-command)
