@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
+(require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
@@ -119,10 +120,15 @@ If NAME is nil, return the person's buffer.  Privacy is not checked."
   (string-replace "\n" "\\n" name))
 
 (defun neomacs-mcp-check-writable ()
-  "Fail the call if the current buffer is read-only."
+  "Fail the call if the current buffer is read-only, or its file is locked."
   (when buffer-read-only
     (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
-it writable." (neomacs-mcp-buffer-label))))
+it writable." (neomacs-mcp-buffer-label)))
+  (when (and buffer-file-truename create-lockfiles (not (buffer-modified-p))
+             (not (file-remote-p buffer-file-truename))
+             (stringp (ignore-error file-error (file-locked-p buffer-file-truename))))
+    (neomacs-mcp-fail "Nothing was changed: another Emacs has unsaved changes to %s.  \
+Ask the user to save or discard them there." buffer-file-name)))
 
 (defun neomacs-mcp-check-buffer (buffer)
   "Fail the call if BUFFER is private."
@@ -262,10 +268,20 @@ The person has not seen the warning that Emacs gives about it."
     (setq buffer-auto-save-file-name
           (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
 
+(defun neomacs-mcp-buffers--drop-unchecked-locals ()
+  "Keep unsafe local variables out of those that are about to be set.
+Before Emacs 30, a hook that asks for the project has it trust them all."
+  (when (eq enable-local-variables :all)
+    (setq file-local-variables-alist
+          (seq-filter (lambda (local) (safe-local-variable-p (car local) (cdr local)))
+                      file-local-variables-alist))))
+
 (defun neomacs-mcp-open-file (file)
   "Return a buffer that visits FILE, opened without a question.
 Its unsafe local variables are ignored.  The caller checks FILE."
   (let ((enable-local-variables (and enable-local-variables :safe))
+        (before-hack-local-variables-hook
+         (cons #'neomacs-mcp-buffers--drop-unchecked-locals before-hack-local-variables-hook))
         (large-file-warning-threshold nil)
         (open (neomacs-mcp-file-buffer file))
         (buffer nil))

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -41,6 +42,7 @@
   (id nil :documentation "A string.")
   (diff nil :documentation "A unified diff, without secrets.")
   (undone-by nil :documentation "The id of the change that took it back.")
+  (by-person (not neomacs-mcp-current-request) :documentation "Whether no call made it.")
   parts bytes)
 
 (cl-defstruct (neomacs-mcp-change--part (:constructor neomacs-mcp-change--make-part)
@@ -166,6 +168,13 @@ The lines NOTES come before the diff, which a page may cut."
   "Return the change with ID, or nil if it is not remembered."
   (seq-find (lambda (change) (equal (neomacs-mcp-change-id change) id))
             neomacs-mcp-change--all))
+
+(defun neomacs-mcp-rejected-changes ()
+  "Return the ids of the changes that the person has taken back, newest first."
+  (cl-loop for change in neomacs-mcp-change--all
+           for undoing = (neomacs-mcp-change-undone-by change)
+           when (and undoing (neomacs-mcp-change-by-person (neomacs-mcp-find-change undoing)))
+           collect (neomacs-mcp-change-id change)))
 
 (defun neomacs-mcp-change--open-buffer (part)
   "Return the live buffer that has the text of PART, or nil."

@@ -75,12 +75,13 @@ A hook may take it for trailing white space.  The file stays without it."
   "Save BUFFER.  Return a cons of the line that says so, and its hooks' change."
   (with-current-buffer (or (buffer-base-buffer buffer) buffer)
     (neomacs-mcp-check-file-buffer)
-    (let ((change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
-      (cons (format "Saved %s%s." buffer-file-name
-                    (if change
-                        (concat ", after its save hooks made change "
-                                (neomacs-mcp-change-id change))
-                      ""))
+    (let ((gone (eq (neomacs-mcp-disk-state) 'gone))
+          (change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
+      (cons (concat "Saved " buffer-file-name
+                    (and gone ", which had been deleted or moved")
+                    (and change (concat ", after its save hooks made change "
+                                        (neomacs-mcp-change-id change)))
+                    ".")
             change))))
 
 (defun neomacs-mcp-save ()

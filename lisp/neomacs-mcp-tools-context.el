@@ -10,6 +10,7 @@
 
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-change)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
@@ -204,6 +205,8 @@ PRIVATE says whether it is."
        (delq nil `(,(concat "instance: " neomacs-mcp-instance)
                    ,(unless (default-value 'neomacs-mcp-full-access)
                       "access: read-only tools only")
+                   ,(when-let* ((ids (seq-take (neomacs-mcp-rejected-changes) 5)))
+                      (concat "taken back by the user: " (string-join ids ", ")))
                    ,@(neomacs-mcp-tools-context--buffer-lines window private)
                    ,(neomacs-mcp-tools-context--recursion)
                    ,(neomacs-mcp-tools-context--prompt private)

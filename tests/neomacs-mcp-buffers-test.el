@@ -142,6 +142,17 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
       (neomacs-mcp-test-edit-error "~/p/cut.gz" '(:new "x"))
       (should (equal (neomacs-mcp-test-person state) before)))))
 
+(ert-deftest neomacs-mcp-buffers-open-without-unsafe-locals-whatever-hooks-do ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "p/.git/HEAD" "ref: refs/heads/main\n")
+    (neomacs-mcp-test-write-file
+     "p/.dir-locals.el" "((nil (eval . (setq unsafe t)) (eval . (setq approved t))))")
+    (neomacs-mcp-test-person '(require 'project) '(push '(setq approved t) safe-local-eval-forms)
+                             '(add-hook 'text-mode-hook #'project-current))
+    (neomacs-mcp-test-call 'buffer_manage :action "open"
+                           :buffer (neomacs-mcp-test-write-file "p/f.txt" ""))
+    (should (equal (neomacs-mcp-test-person '(mapcar #'boundp '(unsafe approved))) '(nil t)))))
+
 (ert-deftest neomacs-mcp-buffers-open-no-remote-connection ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-buffers-test--unread "/mock:localhost:/f" "")

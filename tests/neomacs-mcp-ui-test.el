@@ -123,6 +123,7 @@
     (neomacs-mcp-test-wait (neomacs-mcp-test-person '(looking-at "t?hree")))
     (neomacs-mcp-test-type "M-x neomacs-mcp-log RET u")
     (neomacs-mcp-test-await-screen "(undone)")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) "taken back by the user: c1\n")
     (should (equal (neomacs-mcp-ui-test--text "a.txt") "zero\none\ntwo\n"))
     (neomacs-mcp-test-call-error 'buffer_read :buffer "missing")
     (neomacs-mcp-test-await-screen "buffer_read")
