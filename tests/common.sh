@@ -3,6 +3,10 @@
 
 say() { printf '\n== %s\n' "$*"; }
 
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 # Installs those of the Debian packages that are missing.
 install_debian() {
     missing=
@@ -16,10 +20,9 @@ install_debian() {
         exit 1
     fi
     say "Installing with apt-get:$missing"
-    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-    $sudo apt-get update -qq
+    as_root apt-get update -qq
     # shellcheck disable=SC2086 # One word for each package.
-    $sudo env DEBIAN_FRONTEND=noninteractive \
+    as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends $missing >/dev/null
 }
 

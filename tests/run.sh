@@ -18,6 +18,8 @@ fi
 install_debian emacs-nox emacs-el elpa-package-lint elpa-flycheck elpa-evil clangd git gcc perl \
     python3-venv ripgrep shellcheck procps xvfb xauth fonts-dejavu-core
 say "Installing under $tools"
+# An image may have all of those, and no lists for `apt-get download`.
+apt-cache show elpa-eglot >/dev/null 2>&1 || as_root apt-get update -qq
 mkdir -p "$tools"
 for script in tests/install/*.sh; do sh "$script"; done
 build_relay
