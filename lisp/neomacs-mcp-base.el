@@ -41,6 +41,9 @@ When nil, only read-only tools are listed or callable."
   "The most seconds that a call may ask for.
 Clients commonly give up after 60.")
 
+(defconst neomacs-mcp-in-neomacs (fboundp 'neomacs-core-backend)
+  "Non-nil in Neomacs.  This is for faults that no safe test would show.")
+
 (defvar neomacs-mcp-instance
   (concat "e" (substring (md5 (format "%s %s" (emacs-pid) (current-time))) 0 5))
   "The short id of this editor process.
@@ -90,8 +93,8 @@ the user's hooks."
   "Return the text in the echo area, or nil.
 Use this for `current-message'.  Neomacs frees the text properties of that
 string, and crashes if a collection meets it.  So there they are dropped
-before even a variable holds it.  No test for that fault would be safe."
-  (if (fboundp 'neomacs-core-backend)
+before even a variable holds it."
+  (if neomacs-mcp-in-neomacs
       (when (current-message) (substring-no-properties (current-message)))
     (current-message)))
 

@@ -24,6 +24,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-print)
+(require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
@@ -68,20 +69,26 @@ Any read of it, from C too, calls the function and then reads again.")
                                                      (point-max))
                      "\n" "\n")))))
 
-(defun neomacs-mcp-input--key-prompts (&optional leading)
-  "Return the prompts of the interactive codes in `this-command' that read keys.
-If LEADING, return only those before any code that uses the minibuffer."
-  (let ((codes (and (commandp this-command t) (cadr (interactive-form this-command)))))
-    (cl-loop for code in (and (stringp codes)
-                              (save-match-data (split-string (string-trim-left codes "[*@^]+")
-                                                             "\n" t)))
-             while (or (not leading) (string-search (substring code 0 1) "cdeikKmpPrU"))
-             when (memq (aref code 0) '(?c ?k ?K)) collect (substring code 1))))
+(defun neomacs-mcp-input--codes (command)
+  "Return the interactive codes of COMMAND with their prompts, if it has codes.
+Flags, such as \"*\", come first as a string of their own."
+  (let ((spec (and (commandp command t) (cadr (interactive-form command)))))
+    (when (stringp spec)
+      (save-match-data
+        (string-match "[*@^]*" spec)
+        (delete "" (cons (match-string 0 spec)
+                         (split-string (substring spec (match-end 0)) "\n")))))))
+
+(defun neomacs-mcp-input--key-code-p (code)
+  "Return non-nil if the interactive CODE reads keys."
+  (memq (aref code 0) '(?c ?k ?K)))
 
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
   (cond ((stringp prompt) (substring-no-properties prompt))
-        ((car (neomacs-mcp-input--key-prompts)))
+        ((when-let* ((code (seq-find #'neomacs-mcp-input--key-code-p
+                                     (neomacs-mcp-input--codes this-command))))
+           (substring code 1)))
         ;; Some readers of keys ask with `message'.
         ((neomacs-mcp-call-messages)
          (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
@@ -227,17 +234,27 @@ If CONTEXT says that it is from a filter or a sentinel, only log it."
 
 ;;;; Keys, dialogs and waits
 
-(defun neomacs-mcp-input--supply-keys (prompts)
-  "Make the answers to PROMPTS the next keys to be read, or abandon one."
-  (setq unread-command-events
-        (mapcan (apply-partially #'neomacs-mcp-input--answer #'neomacs-mcp-input--keys)
-                prompts)
-        neomacs-mcp-input--last-key (last unread-command-events)))
-
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (neomacs-mcp-input--supply-keys (list prompt))))
+    (setq unread-command-events (neomacs-mcp-input--answer #'neomacs-mcp-input--keys prompt)
+          neomacs-mcp-input--last-key (last unread-command-events))))
+
+(defun neomacs-mcp-input--read-code (code)
+  "Return the list of arguments that the interactive CODE reads."
+  (pcase (aref code 0)
+    (?c (list (read-char (substring code 1))))
+    (?k (list (read-key-sequence (substring code 1))))
+    (?K (list (read-key-sequence-vector (substring code 1) nil t)))
+    (_ (advice-eval-interactive-spec code))))
+
+(defun neomacs-mcp-input--call-interactively (call command &rest arguments)
+  "Apply CALL to COMMAND and ARGUMENTS, but read an agent's keys from Lisp.
+Neomacs would pass every trap there, and take the person's."
+  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-input--codes command))))
+    (if (seq-some #'neomacs-mcp-input--key-code-p codes)
+        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-input--read-code codes))
+      (apply call command arguments))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
   "Answer or abandon `read-multiple-choice' with PROMPT and CHOICES.
@@ -252,6 +269,12 @@ Return nil if input is left for it."
                       (format "%s: %s" (single-key-description (car choice))
                               (cadr choice)))
                     choices))))
+
+(defun neomacs-mcp-input--map-by-keys (map &rest arguments)
+  "Apply MAP, `map-y-or-n-p', to ARGUMENTS, and have it read an agent's keys.
+From Emacs 31 on it would open a minibuffer that takes no text."
+  (let ((y-or-n-p-use-read-key (or neomacs-mcp-input--barred y-or-n-p-use-read-key)))
+    (apply map arguments)))
 
 (defun neomacs-mcp-input--pop-up (position menu &rest _)
   "Abandon the dialog or MENU that would be shown at POSITION."
@@ -292,8 +315,11 @@ on to the person's loop."
          'unread-command-events (append (default-toplevel-value 'unread-command-events)
                                         unread-command-events))))))
 
-(defun neomacs-mcp-input--bell-allowed-p (&rest _)
-  "Return nil if `ding' would take an agent's code for a keyboard macro."
+(defun neomacs-mcp-input--bell-allowed-p (&optional go-on)
+  "Return nil if `ding' would take an agent's code for a keyboard macro.
+End an agent's real macro unless GO-ON, which Neomacs would not do."
+  (when (and neomacs-mcp-input--barred (arrayp executing-kbd-macro) (not go-on))
+    (user-error "Keyboard macro terminated by a command ringing the bell"))
   (not (eq executing-kbd-macro 'neomacs-mcp-input--no-keys)))
 
 (defun neomacs-mcp-input-notice-signal (data)
@@ -346,10 +372,6 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
     (throw 'neomacs-mcp-input--question
            (format "%s is undefined here.  Look keys up with neomacs_key_lookup."
                    (key-description (this-single-command-keys)))))
-  ;; Neomacs does not see the extension, and would wait for the person here.
-  (when-let* (((neomacs-mcp-input--starved-p))
-              (prompts (neomacs-mcp-input--key-prompts 'leading)))
-    (neomacs-mcp-input--supply-keys prompts))
   (neomacs-mcp-input--extend-macro))
 
 (defun neomacs-mcp-input--finish-macro ()
@@ -407,6 +429,7 @@ The prompts that it leaves open take the answers of SCRIPT in order."
              read-event read-char read-char-exclusive read-key
              read-key-sequence read-key-sequence-vector x-file-dialog)
     (:before-until neomacs-mcp-input--read-choice read-multiple-choice)
+    (:around neomacs-mcp-input--map-by-keys map-y-or-n-p)
     (:before neomacs-mcp-input--pop-up x-popup-dialog x-popup-menu)
     (:before neomacs-mcp-input--recursive-edit recursive-edit)
     (:around neomacs-mcp-input--sit-for sit-for)
@@ -421,6 +444,9 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 (defun neomacs-mcp-input--install ()
   "Set the traps until the endpoint stops.  They ignore the person's reads."
   (neomacs-mcp-advise-while-serving neomacs-mcp-input--advice)
+  (when neomacs-mcp-in-neomacs
+    (neomacs-mcp-advise-while-serving
+     '((:around neomacs-mcp-input--call-interactively call-interactively))))
   ;; Late, since `completing-read' sets its table from this hook too.
   (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95))
 

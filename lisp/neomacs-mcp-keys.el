@@ -80,10 +80,21 @@ Evil's command line is ended in that way too."
     (dotimes (_ (length keys))
       (read-event))))
 
+(defun neomacs-mcp-keys--resume-prefix (keys)
+  "Make Neomacs go on with KEYS, if the person has typed them as a prefix.
+All its reads share one key sequence, which a read that is left keeps."
+  (when (and neomacs-mcp-in-neomacs (> (length keys) 0) (keymapp (key-binding keys)))
+    (let ((unread-command-events (listify-key-sequence keys))
+          (input-method-function nil)
+          (key-translation-map (make-sparse-keymap)))
+      (define-key key-translation-map keys (lambda (_) (throw 'neomacs-mcp-keys--read nil)))
+      (catch 'neomacs-mcp-keys--read (read-key-sequence nil)))))
+
 (defun neomacs-mcp-keys--call-beside-input (function)
   "Call FUNCTION, which runs keys, and let the person's input go on as it was.
 The person's buffer must be current."
   (let ((keys (this-command-keys-vector))
+        (prefix (this-single-command-keys))
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
         (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
@@ -100,6 +111,7 @@ The person's buffer must be current."
                  (funcall wrapped))
         (use-global-map map)
         (neomacs-mcp-keys--retype keys)
+        (neomacs-mcp-keys--resume-prefix prefix)
         (neomacs-mcp-restore-echo-area echo)))))
 
 (defun neomacs-mcp-keys--call-in-window (buffer function)
