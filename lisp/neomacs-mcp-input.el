@@ -24,14 +24,12 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-question)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
 (define-error 'neomacs-mcp-prompt "Emacs asked for input" 'neomacs-mcp-error)
-
-(defconst neomacs-mcp-input--max-choices 40
-  "The most choices that are reported with a prompt.")
 
 (defvar neomacs-mcp-input--barred nil
   "Non-nil while the person must not be asked.")
@@ -69,25 +67,11 @@ Any read of it, from C too, calls the function and then reads again.")
                                                      (point-max))
                      "\n" "\n")))))
 
-(defun neomacs-mcp-input--codes (command)
-  "Return the interactive codes of COMMAND with their prompts, if it has codes.
-Flags, such as \"*\", come first as a string of their own."
-  (let ((spec (and (commandp command t) (cadr (interactive-form command)))))
-    (when (stringp spec)
-      (save-match-data
-        (string-match "[*@^]*" spec)
-        (delete "" (cons (match-string 0 spec)
-                         (split-string (substring spec (match-end 0)) "\n")))))))
-
-(defun neomacs-mcp-input--key-code-p (code)
-  "Return non-nil if the interactive CODE reads keys."
-  (memq (aref code 0) '(?c ?k ?K)))
-
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
   (cond ((stringp prompt) (substring-no-properties prompt))
-        ((when-let* ((code (seq-find #'neomacs-mcp-input--key-code-p
-                                     (neomacs-mcp-input--codes this-command))))
+        ((when-let* ((code (seq-find #'neomacs-mcp-key-code-p
+                                     (neomacs-mcp-interactive-codes this-command))))
            (substring code 1)))
         ;; Some readers of keys ask with `message'.
         ((neomacs-mcp-call-messages)
@@ -131,58 +115,19 @@ CHOICES may be a function that returns them."
                  (not (eq (aref executing-kbd-macro executing-kbd-macro-index)
                           neomacs-mcp-input--macro-end))))))
 
-(defun neomacs-mcp-input--yes-or-no (answer yes no)
-  "Return YES or NO, whichever the string ANSWER means, or nil."
-  (pcase (downcase answer)
-    ((or "y" "yes") yes)
-    ((or "n" "no") no)))
-
-(defun neomacs-mcp-input--keys (answer)
-  "Return the events of ANSWER as a list, if it is a key or one key sequence."
-  (let ((keys (if (= (length answer) 1)
-                  answer
-                (or (neomacs-mcp-input--yes-or-no answer "y" "n")
-                    (ignore-errors (kbd answer))))))
-    (when (or (= (length keys) 1)
-              (and (> (length keys) 1) (keymapp (key-binding (substring keys 0 -1)))))
-      (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys)))))
-
 ;;;; The minibuffer
-
-(defun neomacs-mcp-input--minibuffer-choices ()
-  "Return the choices of the current minibuffer."
-  (when (and minibuffer-completion-table (not minibuffer-completing-file-name))
-    (ignore-errors (all-completions "" minibuffer-completion-table
-                                    minibuffer-completion-predicate))))
 
 (defun neomacs-mcp-input--abandon-minibuffer ()
   "Leave the current minibuffer, and report what it asks."
-  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-input--minibuffer-choices)
+  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-minibuffer-choices)
                               minibuffer-default))
-
-(defun neomacs-mcp-input--minibuffer-text (answer)
-  "Return the contents that give ANSWER in the current minibuffer, or nil."
-  (pcase (command-remapping #'self-insert-command)
-    ;; `y-or-n-p' would take any other text for a no.
-    ('y-or-n-p-insert-other (neomacs-mcp-input--yes-or-no answer "y" "n"))
-    ((or 'read-char-from-minibuffer-insert-char
-         'read-char-from-minibuffer-insert-other)
-     (let ((keys (neomacs-mcp-input--keys answer)))
-       (and (characterp (car keys)) (not (cdr keys))
-            (not (eq (key-binding (vconcat keys))
-                     'read-char-from-minibuffer-insert-other))
-            (concat keys))))
-    ((guard (string-suffix-p (or (bound-and-true-p yes-or-no-prompt) "(yes or no) ")
-                             (minibuffer-prompt)))
-     (neomacs-mcp-input--yes-or-no answer "yes" "no"))
-    (_ answer)))
 
 (defun neomacs-mcp-input--check-minibuffer ()
   "Answer or abandon the minibuffer if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
     (let ((text (neomacs-mcp-input--answer
-                 #'neomacs-mcp-input--minibuffer-text (minibuffer-prompt)
-                 #'neomacs-mcp-input--minibuffer-choices minibuffer-default)))
+                 #'neomacs-mcp-answer-text (minibuffer-prompt)
+                 #'neomacs-mcp-minibuffer-choices minibuffer-default)))
       (remove-hook 'minibuffer-exit-hook #'neomacs-mcp-input--check-exit t)
       (delete-minibuffer-contents)
       (insert text)
@@ -237,23 +182,15 @@ If CONTEXT says that it is from a filter or a sentinel, only log it."
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (setq unread-command-events (neomacs-mcp-input--answer #'neomacs-mcp-input--keys prompt)
+    (setq unread-command-events (neomacs-mcp-input--answer #'neomacs-mcp-answer-keys prompt)
           neomacs-mcp-input--last-key (last unread-command-events))))
-
-(defun neomacs-mcp-input--read-code (code)
-  "Return the list of arguments that the interactive CODE reads."
-  (pcase (aref code 0)
-    (?c (list (read-char (substring code 1))))
-    (?k (list (read-key-sequence (substring code 1))))
-    (?K (list (read-key-sequence-vector (substring code 1) nil t)))
-    (_ (advice-eval-interactive-spec code))))
 
 (defun neomacs-mcp-input--call-interactively (call command &rest arguments)
   "Apply CALL to COMMAND and ARGUMENTS, but read an agent's keys from Lisp.
 Neomacs would pass every trap there, and take the person's."
-  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-input--codes command))))
-    (if (seq-some #'neomacs-mcp-input--key-code-p codes)
-        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-input--read-code codes))
+  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-interactive-codes command))))
+    (if (seq-some #'neomacs-mcp-key-code-p codes)
+        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-read-code codes))
       (apply call command arguments))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
@@ -264,7 +201,7 @@ Return nil if input is left for it."
      (lambda (answer)
        (or (cdr (assoc answer (mapcar (lambda (choice) (cons (cadr choice) choice))
                                       choices)))
-           (assq (car (neomacs-mcp-input--keys answer)) choices)))
+           (assq (car (neomacs-mcp-answer-keys answer)) choices)))
      prompt (mapcar (lambda (choice)
                       (format "%s: %s" (single-key-description (car choice))
                               (cadr choice)))
@@ -287,6 +224,13 @@ From Emacs 31 on it would open a minibuffer that takes no text."
   "Abandon a recursive edit, which would run the person's keys for the agent."
   (when (neomacs-mcp-input--starved-p)
     (neomacs-mcp-input--abandon "[a recursive edit]")))
+
+(defun neomacs-mcp-input--confirm-kill ()
+  "Ask before an agent kills a file's unsaved text.  In a macro, Emacs does not."
+  (or (not (and neomacs-mcp-input--barred buffer-file-name (buffer-modified-p)))
+      noninteractive
+      (string-prefix-p " " (buffer-name)) ; A working copy.
+      (yes-or-no-p (format "Buffer %s modified; kill anyway? " (buffer-name)))))
 
 (defun neomacs-mcp-input--sit-for (sit-for seconds &rest arguments)
   "Wait for SECONDS or for input, as SIT-FOR does with ARGUMENTS.
@@ -438,7 +382,8 @@ The prompts that it leaves open take the answers of SCRIPT in order."
   "Rows for `neomacs-mcp-advise-while-serving'.")
 
 (defun neomacs-mcp-input--uninstall ()
-  "Remove the hook."
+  "Remove the hooks."
+  (remove-hook 'kill-buffer-query-functions #'neomacs-mcp-input--confirm-kill)
   (remove-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer))
 
 (defun neomacs-mcp-input--install ()
@@ -447,34 +392,12 @@ The prompts that it leaves open take the answers of SCRIPT in order."
   (when neomacs-mcp-in-neomacs
     (neomacs-mcp-advise-while-serving
      '((:around neomacs-mcp-input--call-interactively call-interactively))))
+  (add-hook 'kill-buffer-query-functions #'neomacs-mcp-input--confirm-kill 100)
   ;; Late, since `completing-read' sets its table from this hook too.
   (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95))
 
 (add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-input--install)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall)
-
-(defun neomacs-mcp-input--question-text (prompt choices default misfit script)
-  "Return the report of PROMPT, with its CHOICES and DEFAULT.
-MISFIT is the answer that it could not take, if any, and SCRIPT that of
-a call that takes answers."
-  (setq default (car (ensure-list default)))
-  (let ((excess (- (length choices) neomacs-mcp-input--max-choices)))
-    (concat
-     (if misfit
-         (format "Stopped at a prompt that cannot take the answer %s: "
-                 (neomacs-mcp-print misfit 200))
-       "Stopped at a prompt, which was not shown or answered: ")
-     (if (equal prompt "") "[a key]" (neomacs-mcp-print prompt 2000))
-     (when choices
-       (concat "\nChoices: "
-               (mapconcat (lambda (choice) (neomacs-mcp-shorten choice 200))
-                          (butlast choices excess) ", ")
-               (when (> excess 0) (format ", and %d more" excess))))
-     (when (stringp default)
-       (concat "\nDefault: " (neomacs-mcp-shorten default 200)))
-     (if script
-         "\nCall again with answers: one for each prompt, in order."
-       "\nPass the value as an argument, or use neomacs_command with answers."))))
 
 (defun neomacs-mcp-restore-echo-area (text)
   "Put TEXT, from `current-message', back after a command loop cleared it."
@@ -508,7 +431,7 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
     (cond ((null question) value)
           ((stringp question) (neomacs-mcp-fail "%s" question))
           (t (signal 'neomacs-mcp-prompt
-                     (list (apply #'neomacs-mcp-input--question-text
+                     (list (apply #'neomacs-mcp-question-text
                                   question)))))))
 
 (provide 'neomacs-mcp-input)

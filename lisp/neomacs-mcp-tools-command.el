@@ -64,18 +64,10 @@ SCRIPT has the answers."
              (not (string-prefix-p " " (buffer-name)))) ; A working copy.
     (neomacs-mcp-change-include (current-buffer))))
 
-(defun neomacs-mcp-tools-command--confirm-kill ()
-  "Ask before the unsaved text of a file is killed.  In a macro, Emacs does not."
-  (or (not (and buffer-file-name (buffer-modified-p)))
-      (string-prefix-p " " (buffer-name))
-      (yes-or-no-p (format "Buffer %s modified; kill anyway? " (buffer-name)))))
-
 (defun neomacs-mcp-tools-command--change (buffer function)
   "Return the change that FUNCTION makes to BUFFER and to any file's buffer."
   (add-hook 'before-change-functions #'neomacs-mcp-tools-command--include -100)
-  (add-hook 'kill-buffer-query-functions #'neomacs-mcp-tools-command--confirm-kill 100)
   (unwind-protect (neomacs-mcp-with-change (list buffer) (funcall function))
-    (remove-hook 'kill-buffer-query-functions #'neomacs-mcp-tools-command--confirm-kill)
     (remove-hook 'before-change-functions #'neomacs-mcp-tools-command--include)))
 
 ;;;; At a place of the agent's own

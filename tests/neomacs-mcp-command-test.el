@@ -265,6 +265,8 @@
     (neomacs-mcp-test-visit "work" "")
     (neomacs-mcp-test-person '(insert "mine"))
     (neomacs-mcp-test-expect (neomacs-mcp-command-test--fails :keys "C-x k RET") "kill anyway?")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(kill-buffer)")
+                             "kill anyway?")
     (neomacs-mcp-command-test--run :name "kill-current-buffer" :answers ["no"])
     (should (equal (neomacs-mcp-command-test--text) "mine"))
     (neomacs-mcp-test-expect

@@ -13,7 +13,7 @@
 
 (defconst neomacs-mcp-structure-test--layers
   '("base\\|print\\|reader"
-    "socket\\|wire\\|scheduler\\|watchdog\\|input\\|guard\\|request\\|message\\|session\
+    "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|request\\|message\\|session\
 \\|schema\\|registry\\|result"
     services
     "\\(tools\\|methods\\|ui\\)-.*"
