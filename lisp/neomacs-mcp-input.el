@@ -400,10 +400,17 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall)
 
 (defun neomacs-mcp-restore-echo-area (text)
-  "Put TEXT, from `current-message', back after a command loop cleared it."
+  "Put TEXT, from `current-message', back in the echo area."
   (unless (equal text (neomacs-mcp-current-message))
     (let ((executing-kbd-macro nil) (message-log-max nil))
       (message (and text "%s") text))))
+
+(defun neomacs-mcp-input--call-under-echo (text function)
+  "Call FUNCTION, and show TEXT in the echo area again if that has been cleared.
+Any `message' clears it, even one that is not shown."
+  (unwind-protect (funcall function)
+    (unless (neomacs-mcp-current-message)
+      (neomacs-mcp-restore-echo-area text))))
 
 (defun neomacs-mcp-call-without-input (function)
   "Return the value of FUNCTION, which must not ask the person anything.
@@ -421,10 +428,11 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
                   (unread-command-events nil)
                   (command-error-function #'neomacs-mcp-input--command-error)
                   (last-nonmenu-event t)) ; After a click, Emacs uses dialogs.
-              (setq value (if (zerop (minibuffer-depth))
-                              (funcall function)
-                            (let ((enable-recursive-minibuffers t))
-                              (funcall function))))
+              (setq value (cond ((> (minibuffer-depth) 0)
+                                 (let ((enable-recursive-minibuffers t))
+                                   (funcall function)))
+                                (echo (neomacs-mcp-input--call-under-echo echo function))
+                                (t (funcall function))))
               nil))))
     (when question
       (neomacs-mcp-restore-echo-area echo))

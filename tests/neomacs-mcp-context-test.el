@@ -93,6 +93,13 @@ selection: none")
      "p: ~/p/a.txt:2:2" "t: \"a\\nb\"" "n: 4" "w: window configuration"
      "spot: ~/p/a.txt, character 8" "jumps:\n  ~/p/a.txt:2:2")))
 
+(ert-deftest neomacs-mcp-context-has-the-echo-area-after-an-agents-message ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-person '(message "Mine"))
+    (neomacs-mcp-test-call 'eval :code "(message \"Theirs\")")
+    (neomacs-mcp-test-call-error 'eval :code "(message \"Theirs\") (car 1)")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) "echo area: \"Mine\"")))
+
 (ert-deftest neomacs-mcp-context-tells-of-a-stop-in-edebug ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (should-not (string-search "recursive" (neomacs-mcp-test-call 'context)))
