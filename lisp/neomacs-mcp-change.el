@@ -290,15 +290,16 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
 (defun neomacs-mcp-apply-plans (plans &optional then)
   "Return the change that PLANS make.  Each is a cons of a buffer and hunks.
 The function THEN is called in each buffer when it has its new text."
-  (neomacs-mcp-with-change (mapcar #'car plans)
-    (pcase-dolist (`(,buffer . ,hunks) plans)
-      (with-current-buffer buffer
-        (condition-case nil
-            (neomacs-mcp-apply-hunks hunks)
-          (text-read-only
-           (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
+  (neomacs-mcp-with-many-hunks
+    (neomacs-mcp-with-change (mapcar #'car plans)
+      (pcase-dolist (`(,buffer . ,hunks) plans)
+        (with-current-buffer buffer
+          (condition-case nil
+              (neomacs-mcp-apply-hunks hunks)
+            (text-read-only
+             (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
 Leave it out." (neomacs-mcp-buffer-label))))
-        (when then (funcall then))))))
+          (when then (funcall then)))))))
 
 (provide 'neomacs-mcp-change)
 ;;; neomacs-mcp-change.el ends here

@@ -37,6 +37,13 @@
                 (cl-incf shift (neomacs-mcp-hunks--growth hunk))))
             hunks)))
 
+(defmacro neomacs-mcp-with-many-hunks (&rest body)
+  "Run BODY, and collect garbage only when the heap has doubled.
+At fixed steps, the collections for very many hunks take quadratic time."
+  (declare (indent 0) (debug t))
+  `(let ((gc-cons-percentage 1.0))
+     ,@body))
+
 ;;;; Comparing strings
 
 ;; `replace-buffer-contents' takes quadratic time, and matches stray letters.

@@ -32,7 +32,7 @@
 (defconst neomacs-mcp-plan--max-new-chars (* 128 1024 1024)
   "The most characters that all replacements of one edit may have.")
 
-(defconst neomacs-mcp-plan--max-matches 1000000
+(defconst neomacs-mcp-plan--max-matches 500000
   "The most matches that one edit may replace.")
 
 (defconst neomacs-mcp-plan--max-by-text 10000
@@ -154,7 +154,7 @@ One pass finds them all.  The line after the last starts at the end."
                       (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, \
 and new may use \\1, \\& and \\\\." (error-message-string err))))))
       (when (and all (nthcdr most matches))
-        (neomacs-mcp-plan--fail edit "it is past the limit of a million matches, or of \
+        (neomacs-mcp-plan--fail edit "it is past the limit of 500,000 matches, or of \
 128 MiB of new text.  Match less."))
       matches)))
 
@@ -197,9 +197,10 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
 
 (defun neomacs-mcp-plan--hunks (replacements)
   "Return the hunks for REPLACEMENTS, which are in order."
-  (mapcan (pcase-lambda (`(,start ,end ,text))
-            (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
-          replacements))
+  (neomacs-mcp-with-many-hunks
+    (mapcan (pcase-lambda (`(,start ,end ,text))
+              (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
+            replacements)))
 
 (defun neomacs-mcp-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."

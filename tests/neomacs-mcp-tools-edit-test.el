@@ -80,6 +80,9 @@
      "128 MiB")
     (neomacs-mcp-test-expect
      (apply #'neomacs-mcp-test-edit-error "b" (make-list 10001 '(:new "x"))) "limit of 10,000")
+    (neomacs-mcp-test-person '(with-current-buffer "b" (insert-char ?a 490000)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "b" '(:old "a" :new "b" :all t))
+                             "500,000 matches")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'edit :edits [(:new "x")])
                              "needs a buffer")))
 
