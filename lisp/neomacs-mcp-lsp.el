@@ -62,13 +62,18 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
   (when-let* ((process (neomacs-mcp-backlog-process server)))
     (eq (process-status process) 'stop)))
 
+(defun neomacs-mcp-lsp--for-mode-p (process)
+  "Return non-nil if PROCESS is Eglot's, and for the mode of the current buffer."
+  (let ((name (process-name process)))
+    (and (string-match "\\`EGLOT .*/(\\([^)]*\\))" name)
+         (seq-some #'derived-mode-p (mapcar #'intern (split-string (match-string 1 name)))))))
+
 (defun neomacs-mcp-lsp-starting-process ()
   "Return the process of a server for this buffer that does not manage it yet."
   (and buffer-file-name (not (neomacs-mcp-eglot-server))
        (seq-find (lambda (process)
                    (and (process-get process 'jsonrpc-connection)
-                        (string-match-p (format "\\`EGLOT .*[( ]%s[ )]" major-mode)
-                                        (process-name process))
+                        (neomacs-mcp-lsp--for-mode-p process)
                         (equal (expand-file-name (buffer-local-value 'default-directory
                                                                      (process-buffer process)))
                                (or (neomacs-mcp-project-root default-directory)

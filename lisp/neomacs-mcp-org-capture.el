@@ -145,16 +145,25 @@ Return nil if that is private."
      :annotation (replace-regexp-in-string "\\(%\\)[?^\\]" neomacs-mcp-org-capture--percent
                                            (or link "") t t 1))))
 
+(defun neomacs-mcp-org-capture--replace (escape new form)
+  "Return the template FORM with NEW for each match of the regexp ESCAPE.
+Org sees no escape after a backslash, or in the format of a time."
+  (let ((case-fold-search nil))
+    (replace-regexp-in-string (concat "\\(\\\\.\\|%<[^>\n]+>\\)\\|" escape)
+                              (lambda (match) (if (match-beginning 1) match new))
+                              form t t)))
+
 (defun neomacs-mcp-org-capture--form (form origin)
   "Return the text FORM of a template, with the slot in its best place.
 Without an ORIGIN, take out what would name its file."
-  (let* ((case-fold-search nil)
-         (place (seq-find (lambda (escape) (string-match-p escape form))
-                          '("%\\?" "%i" "%[cx]"))))
+  (let ((place (seq-find (lambda (escape)
+                           (not (equal form (neomacs-mcp-org-capture--replace escape "" form))))
+                         '("%\\?" "%i" "%[cx]"))))
     (when (and place (not (equal place "%i"))) ; Org fills that one itself.
-      (setq form (replace-regexp-in-string place neomacs-mcp-org-capture--slot form t t)))
+      (setq form (neomacs-mcp-org-capture--replace place neomacs-mcp-org-capture--slot form)))
     ;; %A would ask for the link's description.
-    (string-replace "%A" "%a" (if origin form (replace-regexp-in-string "%[fF]" "" form)))))
+    (neomacs-mcp-org-capture--replace
+     "%A" "%a" (if origin form (neomacs-mcp-org-capture--replace "%[fF]" "" form)))))
 
 (defun neomacs-mcp-org-capture--run (template target text origin)
   "Capture TEXT through TEMPLATE at TARGET, and return its marker.

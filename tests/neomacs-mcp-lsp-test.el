@@ -48,14 +48,15 @@ The editor knows only its shell, so it cannot tell that from a slow one."
           (signal-process pid 'CONT))))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-still-starting ()
-  (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c")
-    (neomacs-mcp-test-code-load-eglot)
-    (neomacs-mcp-test-code-in
-     "main.c"
-     '(setq eglot-sync-connect nil eglot-server-programs '((c-mode "sh" "-c" "cat >/dev/null")))
-     '(ignore (call-interactively #'eglot)))
-    (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 1) "slow to start")))
+  (dolist (mode '(c++-mode prog-mode))
+    (neomacs-mcp-test-with-editor ()
+      (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c")
+      (neomacs-mcp-test-code-load-eglot)
+      (neomacs-mcp-test-code-in
+       "main.c" '(c++-mode)
+       `(setq eglot-sync-connect nil eglot-server-programs '((,mode "sh" "-c" "cat >/dev/null")))
+       '(ignore (call-interactively #'eglot)))
+      (neomacs-mcp-lsp-test--expect-errors (neomacs-mcp-lsp-test--begin 1) "slow to start"))))
 
 (ert-deftest neomacs-mcp-lsp-starts-the-server-that-a-mode-hook-asks-for ()
   (neomacs-mcp-test-with-editor ()

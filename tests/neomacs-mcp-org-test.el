@@ -361,6 +361,15 @@ Return the reply."
                            "Idea" arguments))))
         (should (string-suffix-p (concat "\n" entry) reply))))))
 
+(ert-deftest neomacs-mcp-org-templates-keep-their-formats-of-time ()
+  (neomacs-mcp-org-test--with "* Inbox\n"
+    (neomacs-mcp-test-person '(setq system-time-locale "C") '(ignore (find-file "~/.env")))
+    (should (string-match-p
+             "\n\\* [A-Z][a-z]+day [-0-9]\\{10\\} [0-9/]\\{8\\} %A\nIdea\\'"
+             (neomacs-mcp-test-text
+              (neomacs-mcp-org-test--capture '(entry (file "tasks.org") "* %<%A %F %x> \\%A")
+                                             "Idea"))))))
+
 (ert-deftest neomacs-mcp-org-captures-into-new-files-and-by-function ()
   (neomacs-mcp-org-test--with "* Inbox\n"
     (neomacs-mcp-test-expect
