@@ -53,28 +53,25 @@ For a read-only tool, Org then writes no file and opens no connection."
                          (buffer-name)))
      (neomacs-mcp-widened ,@body)))
 
-(defun neomacs-mcp-code-marker ()
-  "Return a marker at point, which lasts as long as the current call."
-  (let ((marker (point-marker)))
+(defun neomacs-mcp-code-marker (&optional position)
+  "Return a marker at POSITION or point, which lasts as long as the current call."
+  (let ((marker (copy-marker (or position (point)))))
     (neomacs-mcp-at-end (lambda (_outcome) (set-marker marker nil)))
     marker))
 
-(defmacro neomacs-mcp-code-at (marker &rest body)
-  "Run BODY at MARKER, in its widened buffer."
-  (declare (indent 1) (debug t))
-  (let ((place (make-symbol "place")))
-    `(let ((,place ,marker))
-       (with-current-buffer
-           (or (marker-buffer ,place)
-               (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
-         (neomacs-mcp-widened (goto-char ,place) ,@body)))))
+(defun neomacs-mcp-code-here (function)
+  "Return FUNCTION, made to come back to point in this buffer, widened."
+  (let ((marker (neomacs-mcp-code-marker)))
+    (lambda (&rest arguments)
+      (with-current-buffer
+          (or (marker-buffer marker)
+              (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
+        (neomacs-mcp-widened (goto-char marker) (apply function arguments))))))
 
-(defun neomacs-mcp-code-in-turns (function items then &optional seconds)
+(defun neomacs-mcp-code-in-turns (function items seconds then)
   "Call FUNCTION on each of ITEMS, and let the person type in between.
-Go on with the call by running THEN at point.  It gets the items that were
-left after SECONDS, by default the call's patience."
-  (let ((marker (neomacs-mcp-code-marker))
-        (give-up (+ (float-time) (or seconds (neomacs-mcp-code-patience)))))
+Go on with the call by giving THEN the items that were left after SECONDS."
+  (let ((give-up (+ (float-time) seconds)))
     (named-let turn ()
       (let ((pause (+ (float-time) neomacs-mcp-code--turn)))
         (while (and items (progn (funcall function (pop items))
@@ -82,16 +79,16 @@ left after SECONDS, by default the call's patience."
       (if (and items (< (float-time) give-up))
           (progn (setq neomacs-mcp-pipelining t) ; So that it rests while the person types.
                  (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (turn))))
-        (neomacs-mcp-code-at marker (funcall then items))))))
+        (funcall then items)))))
 
 (defun neomacs-mcp-code-each-file (function files then)
   "Call FUNCTION on each of FILES in turns, and then THEN.  Fail if time is up."
   (neomacs-mcp-code-in-turns
-   function files
+   function files (neomacs-mcp-code-patience)
    (lambda (left)
      (when left
-       (neomacs-mcp-fail "Nothing was done: after %s s there were %d files to go.  Pass a \
-longer timeout." (neomacs-mcp-code-patience) (length left)))
+       (neomacs-mcp-fail "Nothing was done: after %s s there were %d files to go.  Ask for \
+less, or pass a longer timeout if the tool has one." (neomacs-mcp-code-patience) (length left)))
      (funcall then))))
 
 (defun neomacs-mcp-code-symbol-regexp (symbol)

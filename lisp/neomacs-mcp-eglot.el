@@ -81,23 +81,20 @@ A URI of another scheme stays as it is, for `file-name-handler-alist'."
                            (when (neomacs-mcp-eglot-function-p function) (funcall function))
                            nil)))
 
-(defun neomacs-mcp-eglot--request-of (sender function)
-  "Return the server, method and params that FUNCTION would give to SENDER."
+(defun neomacs-mcp-eglot-request-of (function &optional sender)
+  "Return the server, method and params that FUNCTION would give to SENDER.
+That is `jsonrpc-request' by default."
   (catch 'neomacs-mcp-eglot--request
-    (cl-letf (((symbol-function sender)
+    (cl-letf (((symbol-function (or sender 'jsonrpc-request))
                (lambda (server method params &rest _)
                  (throw 'neomacs-mcp-eglot--request (list server method params)))))
       (funcall function)
       nil)))
 
-(defun neomacs-mcp-eglot-request-of (function)
-  "Return the arguments with which FUNCTION would call `jsonrpc-request'."
-  (neomacs-mcp-eglot--request-of 'jsonrpc-request function))
-
 (defun neomacs-mcp-eglot-hover-request ()
   "Return the request for the hover text at point, or nil if there is none."
-  (neomacs-mcp-eglot--request-of 'jsonrpc-async-request
-                                 (lambda () (eglot-hover-eldoc-function #'ignore))))
+  (neomacs-mcp-eglot-request-of (lambda () (eglot-hover-eldoc-function #'ignore))
+                                'jsonrpc-async-request))
 
 (defun neomacs-mcp-eglot-forget-error (server err)
   "Keep ERR, with which SERVER has answered an agent, out of the mode line."

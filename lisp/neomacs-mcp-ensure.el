@@ -14,7 +14,6 @@
 
 (require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-call)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-lsp)
@@ -69,16 +68,14 @@ Run it also if none is on its way, or if the call's time is over."
   (neomacs-mcp-lsp-watch)
   (unless (neomacs-mcp-lsp-starting-process)
     (neomacs-mcp-ensure--start))
-  (let ((process (neomacs-mcp-lsp-starting-process)))
-    (if (not process)
-        (funcall then)
-      (let* ((marker (neomacs-mcp-code-marker))
-             (go-on (lambda () (neomacs-mcp-code-at marker (funcall then)))))
-        (neomacs-mcp-defer-until
-         (lambda ()
-           (or (not (process-live-p process)) (not (marker-buffer marker))
-               (with-current-buffer (marker-buffer marker) (neomacs-mcp-eglot-server))))
-         go-on (neomacs-mcp-code-patience) go-on)))))
+  (let ((process (neomacs-mcp-lsp-starting-process))
+        (buffer (current-buffer))
+        (then (neomacs-mcp-code-here then)))
+    (neomacs-mcp-defer-until
+     (lambda ()
+       (or (not (process-live-p process)) (not (buffer-live-p buffer))
+           (with-current-buffer buffer (neomacs-mcp-eglot-server))))
+     then (neomacs-mcp-code-patience) then)))
 
 (defmacro neomacs-mcp-with-server (name &rest body)
   "Run BODY as `neomacs-mcp-code-in' does for NAME, once its server is up."

@@ -14,8 +14,8 @@
 (require 'cl-lib)
 (require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-position)
@@ -133,7 +133,7 @@ For the person, wait for it with FUNCTION and OPTIONS as usual."
 (defun neomacs-mcp-lsp--try (function answers)
   "Return a vector of the value of FUNCTION, or the requests missing in ANSWERS."
   (let ((neomacs-mcp-lsp--answers answers))
-    (catch 'neomacs-mcp-lsp--missing (vector (funcall function)))))
+    (catch 'neomacs-mcp-lsp--missing (vector (save-excursion (funcall function))))))
 
 (defvar-local neomacs-mcp-lsp--sent-tick nil
   "The tick of the text that this buffer had when its server was last given it.")
@@ -166,13 +166,6 @@ This is for use inside `neomacs-mcp-lsp-call'."
              positions))))
 
 ;;;; Calling
-
-(cl-defstruct (neomacs-mcp-lsp--job (:constructor neomacs-mcp-lsp--make-job)
-                                    (:copier nil))
-  "One use of `neomacs-mcp-lsp-call'."
-  marker function then deadline
-  (texts nil :documentation "What `neomacs-mcp-lsp-sync' last returned.")
-  (answers nil :documentation "The server's answers about those texts."))
 
 (defvar neomacs-mcp-lsp--commands nil
   "The commands that servers run for agents, each as (SERVER WAIT EDIT...).")
@@ -211,44 +204,26 @@ with M-x eglot-reconnect."
        ;; This outlasts the call, so that a late edit is turned down.
        :timeout (* 2 neomacs-mcp-max-timeout) :timeout-fn #'end))))
 
-(defun neomacs-mcp-lsp--await (job requests)
-  "Send REQUESTS, and go on with JOB once all are answered."
+(defun neomacs-mcp-lsp--await (requests deadline then)
+  "Send REQUESTS, and go on with the call by giving THEN an alist of their answers.
+Fail if some are missing at DEADLINE."
   (pcase-let* ((`(,server ,method ,_) (car requests))
                (owed (length requests))
-               (wait (neomacs-mcp-defer
-                      (max 0 (- (neomacs-mcp-lsp--job-deadline job) (float-time)))
-                      (lambda () (neomacs-mcp-lsp--fail-slow server method)))))
+               (answers nil)
+               (wait (neomacs-mcp-defer (max 0 (- deadline (float-time)))
+                                        (lambda () (neomacs-mcp-lsp--fail-slow server method)))))
     (dolist (request requests)
-      (neomacs-mcp-lsp--send
-       request wait
-       (lambda (answer)
-         (push (cons request answer) (neomacs-mcp-lsp--job-answers job))
-         (when (zerop (cl-decf owed))
-           (neomacs-mcp-resume
-            wait (lambda () (neomacs-mcp-lsp--run job (eq method :workspace/executeCommand))))))))))
+      (neomacs-mcp-lsp--send request wait
+                             (lambda (answer)
+                               (push (cons request answer) answers)
+                               (when (zerop (cl-decf owed))
+                                 (neomacs-mcp-resume wait (apply-partially then answers))))))))
 
-(defun neomacs-mcp-lsp--drop-old-answers (job commanded)
-  "Forget the answers of JOB if they are about text that has changed since.
-If the server was COMMANDED, which must not happen twice, fail instead."
-  (let* ((server (neomacs-mcp-lsp-server))
-         (texts (and server (neomacs-mcp-lsp-sync server))))
-    (unless (equal texts (neomacs-mcp-lsp--job-texts job))
-      (when commanded
-        (neomacs-mcp-fail "The text changed while the server worked, so its \
-edits were not applied.  Try again."))
-      (setf (neomacs-mcp-lsp--job-texts job) texts
-            (neomacs-mcp-lsp--job-answers job) nil))))
-
-(defun neomacs-mcp-lsp--run (job &optional commanded)
-  "Run the function of JOB, and then finish it or wait for an answer.
-COMMANDED is non-nil if the server has just run a command."
-  (neomacs-mcp-code-at (neomacs-mcp-lsp--job-marker job)
-    (neomacs-mcp-lsp--drop-old-answers job commanded)
-    (pcase (save-excursion
-             (neomacs-mcp-lsp--try (neomacs-mcp-lsp--job-function job)
-                                   (neomacs-mcp-lsp--job-answers job)))
-      (`[,value] (funcall (neomacs-mcp-lsp--job-then job) value))
-      (requests (neomacs-mcp-lsp--await job requests)))))
+(defun neomacs-mcp-lsp--check-repeatable (answers)
+  "Fail the call if one of ANSWERS is to a command, which must not run twice."
+  (when (assoc :workspace/executeCommand (mapcar #'cdar answers))
+    (neomacs-mcp-fail "The text changed while the server worked, so its \
+edits were not applied.  Try again.")))
 
 (defun neomacs-mcp-lsp-call (function then)
   "Go on with the call by giving THEN the value of FUNCTION.
@@ -256,10 +231,20 @@ Both run at point in the widened current buffer.  FUNCTION may run several
 times, so it must change nothing.  Its uses of `jsonrpc-request' block
 nobody, and their answers are about the text as it is when THEN runs.  The
 answer to a command is the list of the workspace edits that it asked for."
-  (neomacs-mcp-lsp--run
-   (neomacs-mcp-lsp--make-job
-    :marker (neomacs-mcp-code-marker) :function function :then then
-    :deadline (+ (float-time) (neomacs-mcp-code-patience)))))
+  (letrec ((deadline (+ (float-time) (neomacs-mcp-code-patience)))
+           (run (neomacs-mcp-code-here
+                 (lambda (earlier-texts answers)
+                   (let ((texts (when-let* ((server (neomacs-mcp-lsp-server)))
+                                  (neomacs-mcp-lsp-sync server))))
+                     (unless (equal texts earlier-texts)
+                       (neomacs-mcp-lsp--check-repeatable answers)
+                       (setq answers nil))
+                     (pcase (neomacs-mcp-lsp--try function answers)
+                       (`[,value] (funcall then value))
+                       (requests (neomacs-mcp-lsp--await
+                                  requests deadline
+                                  (lambda (more) (funcall run texts (append more answers)))))))))))
+    (funcall run nil nil)))
 
 ;;;; Watching
 

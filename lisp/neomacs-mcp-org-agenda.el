@@ -83,8 +83,8 @@ That is an alist of day and sorted items.  TRUSTED is as for
                     agenda)
               (setq items nil))))))
      (cl-loop repeat count append pieces collect nil) ; Which ends a day.
-     (lambda (_left) (funcall then (nreverse agenda)))
-     neomacs-mcp-org-agenda--seconds)))
+     neomacs-mcp-org-agenda--seconds
+     (lambda (_left) (funcall then (nreverse agenda))))))
 
 ;;;; Reporting
 
@@ -97,15 +97,14 @@ With MATCH, it has only those at the headings which that finds."
                                  (mapcar #'neomacs-mcp-org-agenda--marker items)))
       (neomacs-mcp-org-in buffer
         (let ((label (neomacs-mcp-org-label))
-              (numbering (neomacs-mcp-org-numbering))
               (found (make-hash-table)))
           (dolist (start (and match (neomacs-mcp-org-matches match)))
             (puthash start t found))
-          (dolist (marker (sort markers #'<))
-            (goto-char marker)
-            (forward-line 0)
-            (when (or (not match) (gethash (point) found))
-              (puthash marker (format "%s:%d: " label (funcall numbering)) places))))))
+          (neomacs-mcp-code-map-positions
+           (lambda (marker line _column)
+             (when (or (not match) (gethash (point) found))
+               (puthash marker (format "%s:%d: " label line) places)))
+           (cl-pairlis markers markers)))))
     places))
 
 (defun neomacs-mcp-org-agenda--lines (agenda match)
@@ -130,13 +129,17 @@ With MATCH, it has only those at the headings which that finds."
                               (length agenda)))))
    "\n"))
 
-(defun neomacs-mcp-org-agenda--report (buffers days match trusted notes)
-  "Reply with NOTES and the agenda of BUFFERS for DAYS, as filtered by MATCH.
+(defun neomacs-mcp-org-agenda--report (files days match trusted notes)
+  "Reply with NOTES and the agenda of FILES for DAYS, as filtered by MATCH.
 TRUSTED is as for `neomacs-mcp-org-agenda--items'."
-  (let ((pieces nil))
+  (let ((buffers nil) (pieces nil))
     (neomacs-mcp-code-each-file
-     (lambda (buffer) (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))
-     buffers
+     (lambda (file)
+       (let ((buffer (neomacs-mcp-org-buffer file)))
+         (unless (memq buffer buffers)  ; A file may be listed twice.
+           (push buffer buffers)
+           (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))))
+     files
      (lambda ()
        (neomacs-mcp-org-agenda--collect
         pieces days trusted
@@ -154,9 +157,7 @@ It covers BUFFER, or else the agenda files."
                (neomacs-mcp-fail "Org makes an agenda only of files.  Save %s first." buffer))
              (neomacs-mcp-org-agenda--report
               (list own) days match (seq-contains-p files file #'file-equal-p) nil)))
-          ((or files notes)
-           (neomacs-mcp-org-open
-            files (lambda (buffers) (neomacs-mcp-org-agenda--report buffers days match t notes))))
+          ((or files notes) (neomacs-mcp-org-agenda--report files days match t notes))
           (t (neomacs-mcp-fail "The user has no org-agenda-files.  Pass buffer to get \
 the agenda of one file.")))))
 

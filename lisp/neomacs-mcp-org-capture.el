@@ -129,9 +129,7 @@ Use another, or capture under a heading.")))))
   "Return a marker at LINE of BUFFER, or else at the person's point.
 Return nil if that is private."
   (if line
-      (neomacs-mcp-code-in buffer
-        (goto-char (neomacs-mcp-position line))
-        (neomacs-mcp-code-marker))
+      (neomacs-mcp-code-in buffer (neomacs-mcp-code-marker (neomacs-mcp-position line)))
     (unless (neomacs-mcp-private-buffer-p (current-buffer))
       (neomacs-mcp-code-marker))))
 

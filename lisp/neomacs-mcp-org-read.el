@@ -15,7 +15,7 @@
 
 ;;;; Headings and tables
 
-(defun neomacs-mcp-org-read--heading-row (line)
+(defun neomacs-mcp-org-read--heading-row (_datum line _column)
   "Return the row for the heading at point, which is on LINE, with its dates."
   (let* ((start (point))
          (heading (buffer-substring-no-properties
@@ -32,18 +32,16 @@
 
 (defun neomacs-mcp-org-read--headings (match)
   "Return a row for each accessible heading, or for those that MATCH finds."
-  (let* ((numbering (neomacs-mcp-org-numbering))
-         (row (lambda () (neomacs-mcp-org-read--heading-row (funcall numbering))))
-         (case-fold-search nil))
-    (if match
-        (mapcar (lambda (start) (goto-char start) (funcall row))
-                (neomacs-mcp-org-matches match))
-      (goto-char (point-min))
-      (cl-loop while (re-search-forward org-outline-regexp-bol nil t)
-               do (forward-line 0)
-               collect (funcall row)))))
+  (goto-char (point-min))
+  (let ((case-fold-search nil))
+    (neomacs-mcp-code-map-positions
+     #'neomacs-mcp-org-read--heading-row
+     (if match
+         (mapcar #'list (neomacs-mcp-org-matches match))
+       (cl-loop while (re-search-forward org-outline-regexp-bol nil t)
+                collect (list (match-beginning 0)))))))
 
-(defun neomacs-mcp-org-read--table (table line)
+(defun neomacs-mcp-org-read--table (table line _column)
   "Return the rows of the element TABLE, at point on LINE, below a title."
   (let ((name (org-element-property :name table)))
     (cons (format "%d: table%s" line (if name (concat " " name) ""))
@@ -54,12 +52,13 @@
 (defun neomacs-mcp-org-read--tables ()
   "Return the rows of each accessible table."
   (goto-char (point-min))
-  (cl-loop with numbering = (neomacs-mcp-org-numbering)
-           while (re-search-forward org-table-line-regexp nil t)
+  (cl-loop while (re-search-forward org-table-line-regexp nil t)
            for table = (progn (forward-line 0)
                               (org-element-lineage (org-element-at-point) '(table) t))
-           when table nconc (neomacs-mcp-org-read--table table (funcall numbering))
-           do (goto-char (org-table-end))))
+           when table collect (cons (point) table) into tables
+           do (goto-char (org-table-end))
+           finally return (apply #'nconc (neomacs-mcp-code-map-positions
+                                          #'neomacs-mcp-org-read--table tables))))
 
 ;;;; The configuration
 

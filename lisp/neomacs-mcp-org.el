@@ -56,13 +56,6 @@
                           (neomacs-mcp-buffer-label) major-mode))
       (current-buffer))))
 
-(defun neomacs-mcp-org-open (names then)
-  "Open NAMES in turns, and go on with the call by giving THEN their Org buffers."
-  (let ((buffers nil))
-    (neomacs-mcp-code-each-file
-     (lambda (name) (cl-pushnew (neomacs-mcp-org-buffer name) buffers))
-     names (lambda () (funcall then (nreverse buffers))))))
-
 (defun neomacs-mcp-org-live (buffer)
   "Return BUFFER, or fail the call if it has been killed between its turns."
   (if (buffer-live-p buffer) buffer
@@ -80,16 +73,6 @@
   (concat (neomacs-mcp-buffer-label)
           (and (eq (neomacs-mcp-disk-state) 'newer)
                " (CONFLICT: the file changed on disk too)")))
-
-(defun neomacs-mcp-org-numbering ()
-  "Return a function that gives the line of point, a line start.
-Between its calls, point may only move forward."
-  (let ((position (point-min))
-        (line (neomacs-mcp-line-at (point-min))))
-    (lambda ()
-      (setq line (+ line (count-lines position (point)))
-            position (point))
-      line)))
 
 ;;;; Headings
 
@@ -113,11 +96,6 @@ text; a slash in front then stands for the top of the file."
                   (org-up-heading-safe))
         (setq path (concat (neomacs-mcp-org--title) "/" path)))
       (if (< (length path) (or length 0)) (concat "/" path) path))))
-
-(defun neomacs-mcp-org-place ()
-  "Return the file, line and outline path of the heading at point."
-  (format "%s:%d: %s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
-          (neomacs-mcp-org--path)))
 
 (defun neomacs-mcp-org--headings-with (words predicate)
   "Return where the headings start that have WORDS and satisfy PREDICATE."
@@ -200,7 +178,8 @@ If there are several, LINE picks one."
 
 (defun neomacs-mcp-org-entry (end)
   "Return the place of the heading at point, and its text up to END."
-  (concat (neomacs-mcp-org-place) "\n" (buffer-substring-no-properties (point) end)))
+  (format "%s:%d: %s\n%s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
+          (neomacs-mcp-org--path) (buffer-substring-no-properties (point) end)))
 
 ;;;; Matches
 

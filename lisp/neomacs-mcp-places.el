@@ -9,7 +9,7 @@
 ;;
 ;; Where no back end knows better, xref finds references with a search for the
 ;; symbol in the project's files of the same language.  Its own search blocks,
-;; and reads only the disk.  `neomacs-mcp-places-scan' does the same search
+;; and reads only the disk.  `neomacs-mcp-places--scan' does the same search
 ;; while the person types, and sees unsaved text.
 
 ;;; Code:
@@ -23,7 +23,6 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
-(require 'neomacs-mcp-request)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -188,14 +187,13 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
          (home (if (file-remote-p default-directory)
                    default-directory
                  (file-truename (or root default-directory))))
-         (marker (neomacs-mcp-code-marker))
-         (go-on (lambda (files errors)
-                  (dolist (line (split-string errors "\n" t))
-                    (unless (string-match-p neomacs-mcp-places--no-file-regexp line)
-                      (neomacs-mcp-fail "The project's files could not be searched: %s"
-                                        (neomacs-mcp-shorten line 500))))
-                  (neomacs-mcp-code-at marker
-                    (funcall then (neomacs-mcp-places--sources home root files))))))
+         (go-on (neomacs-mcp-code-here
+                 (lambda (files errors)
+                   (dolist (line (split-string errors "\n" t))
+                     (unless (string-match-p neomacs-mcp-places--no-file-regexp line)
+                       (neomacs-mcp-fail "The project's files could not be searched: %s"
+                                         (neomacs-mcp-shorten line 500))))
+                   (funcall then (neomacs-mcp-places--sources home root files))))))
     (if (not root)
         (funcall go-on nil "")
       (require 'neomacs-mcp-grep)
@@ -220,28 +218,24 @@ Return nil if it is gone or satisfies PRIVATE-P."
       (insert-file-contents source)
       source)))
 
-(defun neomacs-mcp-places--scan-sources (text function then sources)
-  "Do as `neomacs-mcp-places-scan' with TEXT, FUNCTION and THEN, over SOURCES."
-  (let ((private-p (neomacs-mcp-private-file-predicate))
-        (syntax (syntax-table))
-        (found nil))
-    (neomacs-mcp-code-each-file
-     (lambda (source)
-       (with-temp-buffer
-         (when-let* ((label (neomacs-mcp-places--insert source private-p)))
-           (set-syntax-table syntax)
-           (goto-char (point-min))
-           (when (let ((case-fold-search t)) (save-excursion (search-forward text nil t)))
-             (push (funcall function label) found)))))
-     sources
-     (lambda () (funcall then (apply #'nconc (nreverse found)))))))
-
-(defun neomacs-mcp-places-scan (text function then)
+(defun neomacs-mcp-places--scan (text function then)
   "Call FUNCTION for each file of this project and language that has TEXT.
 It runs in a copy of the file, with this buffer's syntax, gets its label
 and returns a list.  Go on with the call by giving THEN all their members."
-  (neomacs-mcp-places--find-sources
-   text (apply-partially #'neomacs-mcp-places--scan-sources text function then)))
+  (let* ((private-p (neomacs-mcp-private-file-predicate))
+         (syntax (syntax-table))
+         (found nil)
+         (scan (lambda (source)
+                 (with-temp-buffer
+                   (when-let* ((label (neomacs-mcp-places--insert source private-p)))
+                     (set-syntax-table syntax)
+                     (goto-char (point-min))
+                     (when (let ((case-fold-search t)) (save-excursion (search-forward text nil t)))
+                       (push (funcall function label) found))))))
+         (finish (neomacs-mcp-code-here
+                  (lambda () (funcall then (apply #'nconc (nreverse found)))))))
+    (neomacs-mcp-places--find-sources
+     text (lambda (sources) (neomacs-mcp-code-each-file scan sources finish)))))
 
 (defun neomacs-mcp-places-occurrences (symbol)
   "Return where the string SYMBOL starts as a whole symbol in the current buffer."
@@ -256,7 +250,7 @@ and returns a list.  Go on with the call by giving THEN all their members."
 
 (defun neomacs-mcp-places-references (symbol then)
   "Go on with the call by giving THEN the places of SYMBOL in the project's text."
-  (neomacs-mcp-places-scan
+  (neomacs-mcp-places--scan
    symbol
    (lambda (label) (neomacs-mcp-places-at label (neomacs-mcp-places-occurrences symbol)))
    then))
@@ -265,7 +259,7 @@ and returns a list.  Go on with the call by giving THEN all their members."
   "Go on with the call by giving THEN the places of the project's definitions.
 They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
   (let ((mode major-mode))
-    (neomacs-mcp-places-scan
+    (neomacs-mcp-places--scan
      text
      (lambda (label)
        (delay-mode-hooks (funcall mode))
@@ -281,7 +275,7 @@ They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
   (goto-char (point-min))
   (if (neomacs-mcp-code-find-symbol symbol)
       (funcall then)
-    (neomacs-mcp-places-scan
+    (neomacs-mcp-places--scan
      symbol
      (lambda (label) (and (neomacs-mcp-code-find-symbol symbol) (list label)))
      (lambda (labels)

@@ -114,17 +114,16 @@ It gets non-nil if the server has counted in other text than they have now:
 in text that has changed meanwhile, or in bytes such as a BOM."
   (let* ((server (neomacs-mcp-lsp-server))
          (texts (neomacs-mcp-lsp-sync server))
-         (opened nil))
+         (codings nil))
     (neomacs-mcp-code-each-file
-     (lambda (file) (push (neomacs-mcp-visit file) opened))
+     (lambda (file)
+       (push (buffer-local-value 'buffer-file-coding-system (neomacs-mcp-visit file)) codings))
      (seq-remove #'neomacs-mcp-file-buffer (mapcar #'car parts))
-     (lambda ()
-       (funcall then
-                (or (seq-difference texts (neomacs-mcp-lsp-sync server))
-                    (seq-some (lambda (buffer)
-                                (not (memq (buffer-local-value 'buffer-file-coding-system buffer)
-                                           '(utf-8-unix undecided-unix prefer-utf-8-unix))))
-                              opened)))))))
+     (neomacs-mcp-code-here
+      (lambda ()
+        (funcall then (or (seq-difference texts (neomacs-mcp-lsp-sync server))
+                          (seq-difference codings
+                                          '(utf-8-unix undecided-unix prefer-utf-8-unix)))))))))
 
 (provide 'neomacs-mcp-server-edits)
 ;;; neomacs-mcp-server-edits.el ends here

@@ -89,19 +89,17 @@
 (defun neomacs-mcp-tools-diagnostics--unsaved (checks)
   "Return a list of a line on unsaved text that the servers of CHECKS may miss.
 Most servers read a file from the disk when another file includes it."
-  (let* ((server-of (lambda (buffer)
-                      (and (buffer-live-p buffer)
-                           (with-current-buffer buffer (neomacs-mcp-eglot-server)))))
-         (checked (mapcar #'neomacs-mcp-checkup-buffer checks))
-         (servers (delq nil (mapcar server-of checked))))
-    (when-let* ((unsaved
-                 (seq-filter (lambda (buffer)
-                               (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
-                                    (memq (funcall server-of buffer) servers)
-                                    (not (neomacs-mcp-private-buffer-p buffer))))
-                             (and servers (buffer-list)))))
-      (list (concat "In checking other files, the server may not see the unsaved changes in: "
-                    (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))))
+  (when-let* ((checked (seq-filter #'buffer-live-p (mapcar #'neomacs-mcp-checkup-buffer checks)))
+              (servers (mapcar (lambda (buffer)
+                                 (with-current-buffer buffer (neomacs-mcp-eglot-server)))
+                               checked))
+              (unsaved (seq-filter
+                        (lambda (buffer)
+                          (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
+                               (not (neomacs-mcp-private-buffer-p buffer))))
+                        (mapcan #'neomacs-mcp-lsp-buffers (delq nil (delete-dups servers))))))
+    (list (concat "In checking other files, the server may not see the unsaved changes in: "
+                  (mapconcat #'neomacs-mcp-buffer-label unsaved ", ")))))
 
 ;;;; Scopes
 

@@ -116,14 +116,13 @@ line and column of a symbol."))
                 (change (neomacs-mcp-server-edits-apply parts plans)))
             (funcall report change (neomacs-mcp-tools-refactor--leftovers symbol change)))))))))
 
-(defun neomacs-mcp-tools-refactor--plan-by-text (symbol name label)
-  "Return the plan that gives each SYMBOL in the text with LABEL the NAME."
-  (let ((syntax (syntax-table)))
-    (with-current-buffer (neomacs-mcp-visit label)
-      (neomacs-mcp-check-writable)
-      (cons (current-buffer)
-            (mapcar (lambda (start) (list start symbol name))
-                    (with-syntax-table syntax (neomacs-mcp-places-occurrences symbol)))))))
+(defun neomacs-mcp-tools-refactor--plan-by-text (symbol syntax name label)
+  "Return the plan that gives each SYMBOL of SYNTAX the NAME, in the text LABEL."
+  (with-current-buffer (neomacs-mcp-visit label)
+    (neomacs-mcp-check-writable)
+    (cons (current-buffer)
+          (mapcar (lambda (start) (list start symbol name))
+                  (with-syntax-table syntax (neomacs-mcp-places-occurrences symbol))))))
 
 (defun neomacs-mcp-tools-refactor--rename-by-text (symbol name report)
   "Give each reference to SYMBOL the NAME, and reply with the function REPORT."
@@ -133,14 +132,14 @@ line and column of a symbol."))
    (lambda (places)
      (unless places
        (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling." symbol))
-     (let ((labels (delete-consecutive-dups (mapcar #'car places))))
+     (let ((labels (delete-consecutive-dups (mapcar #'car places)))
+           (plan (apply-partially #'neomacs-mcp-tools-refactor--plan-by-text
+                                  symbol (syntax-table) name)))
        (neomacs-mcp-code-each-file
         #'neomacs-mcp-visit labels
         (lambda ()
           (funcall report
-                   (neomacs-mcp-apply-plans
-                    (mapcar (apply-partially #'neomacs-mcp-tools-refactor--plan-by-text symbol name)
-                            labels))
+                   (neomacs-mcp-apply-plans (mapcar plan labels))
                    '("[No language server: renamed the references that neomacs_xref finds by \
 text, in comments, strings and other scopes too.  Check the diff.]"))))))))
 
@@ -238,22 +237,19 @@ Then reply with the function REPORT."
 Start one with M-x eglot."))
   (neomacs-mcp-checkup-buffers            ; Fixes come from fresh diagnostics.
    (list (current-buffer))
-   (lambda (_checks)
-     (neomacs-mcp-code-at start
-       (neomacs-mcp-lsp-call
-        (lambda ()
-          (let ((actions (eglot-code-actions start end)))
-            (if title
-                (neomacs-mcp-tools-refactor--outcome
-                 (neomacs-mcp-tools-refactor--choose actions title))
-              (neomacs-mcp-tools-refactor--titles actions))))
-        (lambda (outcome)
-          (if (stringp outcome)
-              outcome
-            (funcall report
-                     (neomacs-mcp-server-edits-apply
-                      (mapcan #'neomacs-mcp-server-edits-by-file (cdr outcome)))
-                     (car outcome)))))))))
+   (neomacs-mcp-code-here
+    (lambda (_checks)
+      (if (not title)
+          (neomacs-mcp-lsp-call (lambda () (eglot-code-actions start end))
+                                #'neomacs-mcp-tools-refactor--titles)
+        (neomacs-mcp-lsp-call
+         (lambda ()
+           (neomacs-mcp-tools-refactor--outcome
+            (neomacs-mcp-tools-refactor--choose (eglot-code-actions start end) title)))
+         (pcase-lambda (`(,notes . ,edits))
+           (funcall report
+                    (neomacs-mcp-server-edits-apply (mapcan #'neomacs-mcp-server-edits-by-file edits))
+                    notes))))))))
 
 ;;;; Comments
 
@@ -278,16 +274,6 @@ line.  Choose another."))
 
 ;;;; The tool
 
-(defun neomacs-mcp-tools-refactor--end (line column end-line)
-  "Return a marker at the end of the range from point to END-LINE.
-Without that, the range ends with LINE, unless COLUMN names a place in it."
-  (when (and end-line (< end-line line))
-    (neomacs-mcp-fail "Argument end_line must not be less than line."))
-  (save-excursion
-    (when (or end-line (not column))
-      (goto-char (neomacs-mcp-line-end (neomacs-mcp-position (or end-line line)))))
-    (neomacs-mcp-code-marker)))
-
 (neomacs-mcp-define-tool "neomacs_refactor" (destructive)
   "Through the language server if there is one; whole or not at all. \
 rename: symbol, or that at line/column, to value, across files. format: the \
@@ -310,9 +296,10 @@ one titled value. todo: comment value above line."
   (neomacs-mcp-code-in buffer
     (neomacs-mcp-code-go line column symbol)
     (when (eq action 'format) (forward-line 0))
-    (let ((start (and line (neomacs-mcp-code-marker)))
-          (end (and line (neomacs-mcp-tools-refactor--end line column end-line)))
-          (report (apply-partially #'neomacs-mcp-tools-refactor--report save)))
+    (let* ((last (or end-line (and (not column) line))) ; A column names one place.
+           (start (and line (neomacs-mcp-code-marker)))
+           (end (and line (neomacs-mcp-code-marker (cadr (neomacs-mcp-range line nil last)))))
+           (report (apply-partially #'neomacs-mcp-tools-refactor--report save)))
       (if (eq action 'todo)
           (funcall report (neomacs-mcp-tools-refactor--todo value))
         (neomacs-mcp-ensure-server

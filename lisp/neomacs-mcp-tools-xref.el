@@ -24,10 +24,6 @@
 (declare-function xref-backend-references "xref")
 (declare-function xref-find-backend "xref")
 
-(defconst neomacs-mcp-tools-xref--by-text
-  "[No language server (M-x eglot starts one): a search of the project's text.]"
-  "The note on references that no back end has understood.")
-
 (defun neomacs-mcp-tools-xref--by-imenu ()
   "Return the note on definitions that no back end has found."
   (if (neomacs-mcp-eglot-server)
@@ -91,11 +87,9 @@ neomacs_buffer_manage.]")
     (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
 server.  Start one with M-x eglot, or use neomacs_search." major-mode))
   (setq outline (neomacs-mcp-tools-xref--without-locals outline))
-  (mapconcat #'identity
-             (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
-                   (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row
-                                                   outline))
-             "\n"))
+  (string-join (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
+                     (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row outline))
+               "\n"))
 
 (defun neomacs-mcp-tools-xref--project-symbols (query)
   "Reply with the symbols of the project that match QUERY."
@@ -169,7 +163,8 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
       (neomacs-mcp-places-references
        (funcall name)
        (lambda (places)
-         (neomacs-mcp-tools-xref--list places what neomacs-mcp-tools-xref--by-text))))
+         (neomacs-mcp-tools-xref--list places what "[No language server (M-x eglot starts one): \
+a search of the project's text.]"))))
      ((not backend) (neomacs-mcp-tools-xref--imenu-definitions (funcall name) nil))
      ((and symbol (not (memq backend '(elisp etags)))) ; Servers go by position.
       (neomacs-mcp-places-go-to-symbol symbol (lambda () (neomacs-mcp-tools-xref--find what))))

@@ -144,6 +144,13 @@ Some text.
                            (cdr (split-string (car agendas) "\n")))
                    '("TODO [#A] G" "A :work:" "H" "TODO [#C] B :work::")))))
 
+(ert-deftest neomacs-mcp-org-reads-on-when-the-person-kills-another-buffer ()
+  (neomacs-mcp-org-test--with (format "* Pay\n<%s>\n" (neomacs-mcp-org-test--day 0))
+    (neomacs-mcp-test-person '(add-hook 'org-mode-hook (lambda () (kill-buffer "brief"))))
+    (dolist (what '("agenda" "headings"))
+      (neomacs-mcp-test-person '(ignore (switch-to-buffer "brief")))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_read :what what) "Pay"))))
+
 (ert-deftest neomacs-mcp-org-finds-a-heading-by-title-path-or-id ()
   (neomacs-mcp-org-test--with neomacs-mcp-org-test--tasks
     (pcase-dolist (`(,heading ,line) '(("Work" 2) ("Work [1/2]" 2) ("/Work" 2) ("abc-1" 3)
