@@ -21,7 +21,6 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
-(require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
@@ -268,20 +267,10 @@ The person has not seen the warning that Emacs gives about it."
     (setq buffer-auto-save-file-name
           (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
 
-(defun neomacs-mcp-buffers--drop-unchecked-locals ()
-  "Keep unsafe local variables out of those that are about to be set.
-Before Emacs 30, a hook that asks for the project has it trust them all."
-  (when (eq enable-local-variables :all)
-    (setq file-local-variables-alist
-          (seq-filter (lambda (local) (safe-local-variable-p (car local) (cdr local)))
-                      file-local-variables-alist))))
-
 (defun neomacs-mcp-open-file (file)
   "Return a buffer that visits FILE, opened without a question.
 Its unsafe local variables are ignored.  The caller checks FILE."
   (let ((enable-local-variables (and enable-local-variables :safe))
-        (before-hack-local-variables-hook
-         (cons #'neomacs-mcp-buffers--drop-unchecked-locals before-hack-local-variables-hook))
         (large-file-warning-threshold nil)
         (open (neomacs-mcp-file-buffer file))
         (buffer nil))

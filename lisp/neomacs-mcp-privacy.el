@@ -213,17 +213,18 @@ Ask the user for what you need from it." name))
 (defconst neomacs-mcp-privacy--shortest 6
   "The length below which a known secret is too like other text to look for.")
 
-(defvar neomacs-mcp-privacy--judged (make-hash-table :test #'eq :weakness 'key)
-  "For each variable that was looked at, whether it may hold a secret.")
+(defvar neomacs-mcp-privacy--judged (make-hash-table :test #'eq)
+  "For each symbol that was looked at, whether its variable may hold a secret.")
 
 (defvar neomacs-mcp-privacy--last-search nil
-  "The regexps and the moment of the last search for suspects, and those found.")
+  "The regexps and `symbols-consed' at the last search, and the suspects found.")
 
-(defun neomacs-mcp-privacy--find-suspects ()
-  "Return the variables that are private if they hold a long string."
+(defun neomacs-mcp-privacy--find-suspects (unbound)
+  "Return the variables that are private if they hold a long string.
+With UNBOUND, also return the symbols that would be, if they were set."
   (let ((judged neomacs-mcp-privacy--judged) (suspects nil))
     (mapatoms (lambda (symbol)
-                (when (and (boundp symbol)
+                (when (and (or unbound (boundp symbol))
                            (pcase (gethash symbol judged 'new)
                              ('new (puthash symbol (neomacs-mcp-privacy--secret-variable-p
                                                     symbol "0123456789abcdef")
@@ -233,17 +234,17 @@ Ask the user for what you need from it." name))
     suspects))
 
 (defun neomacs-mcp-privacy--suspects ()
-  "Do as `neomacs-mcp-privacy--find-suspects', but once in a second.
-A new symbol or regexp brings a new search at once."
+  "Return the symbols that may hold secrets.
+They are searched for again only if there is a new symbol or regexp."
   (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
-              (now (cons (time-convert nil 'integer) symbols-consed))
-              (`(,last-regexps ,then ,suspects) neomacs-mcp-privacy--last-search))
+              (counted (> symbols-consed 0)) ; Neomacs does not count them.
+              (`(,last-regexps ,last-count ,suspects) neomacs-mcp-privacy--last-search))
     (unless (equal regexps last-regexps)
       (clrhash neomacs-mcp-privacy--judged))
-    (unless (and (equal regexps last-regexps) (equal now then)
-                 (> symbols-consed 0))  ; Neomacs does not count them.
-      (setq suspects (neomacs-mcp-privacy--find-suspects)
-            neomacs-mcp-privacy--last-search (list (copy-sequence regexps) now suspects)))
+    (unless (and counted (equal regexps last-regexps) (eql symbols-consed last-count))
+      (setq suspects (neomacs-mcp-privacy--find-suspects counted)
+            neomacs-mcp-privacy--last-search
+            (list (copy-sequence regexps) symbols-consed suspects)))
     suspects))
 
 (defun neomacs-mcp-privacy--held-secrets ()

@@ -19,13 +19,31 @@
 (declare-function org-agenda-files "org")
 (declare-function project-root "project")
 
+(defun neomacs-mcp-reach--with-safe-locals (function)
+  "Call FUNCTION, which applies directory variables, without the unsafe ones.
+Before Emacs 30, project.el trusts them all, whoever asks for a project.
+Eglot also does that from timers, for a file that an agent has opened."
+  (let ((enable-local-variables
+         (if (and (eq enable-local-variables :all)
+                  (or neomacs-mcp-current-request
+                      (not (eq (default-toplevel-value 'enable-local-variables) :all))))
+             :safe
+           enable-local-variables)))
+    (funcall function)))
+
+(defun neomacs-mcp-reach--distrust-projects ()
+  "Keep the code in a project's directory variables from running unasked."
+  (neomacs-mcp-advise-while-serving
+   '((:around neomacs-mcp-reach--with-safe-locals hack-dir-local-variables-non-file-buffer))))
+
+(when (< emacs-major-version 30)
+  (add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-reach--distrust-projects))
+
 (defun neomacs-mcp-project-root (directory)
   "Return the root of the project that has DIRECTORY, or nil.
 A remote directory has none, since looking could open a connection."
   (unless (file-remote-p directory)
-    (when-let* ((project (let ((default-directory directory)
-                               ;; Some versions apply unsafe directory locals.
-                               (enable-local-eval nil))
+    (when-let* ((project (let ((default-directory directory))
                            (project-current nil directory))))
       (file-name-as-directory (expand-file-name (project-root project))))))
 

@@ -146,6 +146,14 @@
                    '("first-one second-one third-one" "[redacted] second-one third-one"
                      "[redacted] [redacted] third-one" "[redacted] [redacted] [redacted]")))))
 
+(ert-deftest neomacs-mcp-privacy-knows-a-secret-whose-name-had-no-value ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(require 'neomacs-mcp-privacy))
+    (should (equal (neomacs-mcp-test-person
+                    '(list (neomacs-mcp-redact "late-one")
+                           (neomacs-mcp-redact (setq late-token "late-one"))))
+                   '("late-one" "[redacted]")))))
+
 (ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
   (let ((neomacs-mcp-private-regexps '("q*")))
     (should (equal (neomacs-mcp-redact "aqb") "a[redacted]b"))))

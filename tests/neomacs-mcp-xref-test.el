@@ -85,6 +85,18 @@
        "3:1: " "Pets"))
     (should-not (neomacs-mcp-test-person '(or (get 'url 'asked) (get-buffer "a.org"))))))
 
+(ert-deftest neomacs-mcp-xref-runs-no-code-of-directory-variables ()
+  (dolist (call '((search :pattern "add" :scope "project") (symbols :query "add")
+                  (xref :what "references" :symbol "add")))
+    (neomacs-mcp-test-with-editor ()
+      (neomacs-mcp-test-code-project
+       '("sub/a.el" "(defun add ())" ".dir-locals.el" "((nil (eval . (setq unsafe t))))"))
+      (neomacs-mcp-test-code-load-eglot)
+      (neomacs-mcp-test-call 'buffer_manage :action "open"
+                             :buffer (neomacs-mcp-test-code-file "sub/a.el"))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call `(,@call :buffer "a.el")) "a.el:1:")
+      (should-not (neomacs-mcp-test-person '(boundp 'unsafe))))))
+
 (ert-deftest neomacs-mcp-xref-numbers-any-positions-as-one-by-one ()
   (require 'neomacs-mcp-code)
   (random "positions")
