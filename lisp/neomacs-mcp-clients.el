@@ -114,11 +114,12 @@ The level is `all', `read-only', or nil to take everything back."))
           :custom (length> (neomacs-mcp-cli-get entry "args") 0)
           :env (map-pairs (neomacs-mcp-cli-get entry "env")))))
 
-(defun neomacs-mcp-clients--wrapper-p (command)
-  "Return non-nil if COMMAND is there and is not a version of this program."
-  (and (not (equal command neomacs-mcp-cli-program))
-       (not (string-prefix-p "neomacs-mcp" (file-name-nondirectory command)))
-       (executable-find command)))
+(defun neomacs-mcp-clients--runs-us-p (command rest)
+  "Return non-nil if COMMAND ends in a version of this program and the regexp REST."
+  (string-match-p (concat "\\(?:\\`\\|[/ ']\\)\\(?:neomacs-mcp\\(?:-v?[0-9][^/ ]*\\)?\\|"
+                          (regexp-quote (file-name-nondirectory neomacs-mcp-cli-program))
+                          "\\)" rest "\\'")
+                  command))
 
 (defun neomacs-mcp-clients-entry (client)
   "Return how CLIENT launches the server `neomacs', or nil if it does not.
@@ -129,7 +130,9 @@ non-nil if it has arguments, a program or a form of the user's choosing."
                     (neomacs-mcp-clients--toml-entry file)
                   (neomacs-mcp-clients--json-entry file)))
          (command (plist-get entry :command)))
-    (if (and entry (or (not (stringp command)) (neomacs-mcp-clients--wrapper-p command)))
+    (if (and entry (or (not (stringp command))
+                       (and (not (neomacs-mcp-clients--runs-us-p command ""))
+                            (executable-find command))))
         (plist-put entry :custom t)
       entry)))
 
@@ -213,7 +216,7 @@ To have the client add it anew would lose the user's other settings in it."
   (pcase (neomacs-mcp-cli-get group "hooks")
     (`[,hook] (let ((command (neomacs-mcp-cli-get hook "command")))
                 (and (stringp command)
-                     (string-match-p "neomacs-mcp[^/ ]* hook\\'" command)
+                     (neomacs-mcp-clients--runs-us-p command "'? hook")
                      command)))))
 
 (defun neomacs-mcp-clients--claude-hook (command)

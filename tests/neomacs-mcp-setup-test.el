@@ -188,6 +188,24 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
       (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml") text))
       (should-not (file-exists-p "log")))))
 
+(ert-deftest neomacs-mcp-setup-test-leaves-a-wrapper-that-is-named-after-the-program ()
+  (neomacs-mcp-setup-test--at-home
+    (pcase-dolist (`(,name ,kept) '(("neomacs-mcp-logged" t) ("neomacs-mcp.sh" t)
+                                    ("neomacs-mcp" nil) ("neomacs-mcp-0.1.0" nil)))
+      (neomacs-mcp-setup-test--client name)
+      (let ((entry (neomacs-mcp-setup-test--entry :command (expand-file-name name "bin"))))
+        (neomacs-mcp-setup-test--write ".pi/agent/mcp.json" entry)
+        (neomacs-mcp-setup-test--run 0 "--client" "pi")
+        (should (eq (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json") entry) kept))))))
+
+(ert-deftest neomacs-mcp-setup-test-knows-its-hook-under-the-name-of-a-link ()
+  (neomacs-mcp-setup-test--at-home
+    (setq neomacs-mcp-cli-program "/opt/my bin/emcp")
+    (dotimes (_ 2) (neomacs-mcp-setup-test--run 0 "--client" "claude"))
+    (should (length= (neomacs-mcp-setup-test--settings "hooks" "PostToolUse") 1))
+    (neomacs-mcp-setup-test--run 0 "--client" "claude" "--remove")
+    (should-not (neomacs-mcp-setup-test--settings "hooks"))))
+
 (ert-deftest neomacs-mcp-setup-test-gives-a-file-back-the-form-that-a-client-took ()
   (neomacs-mcp-setup-test--at-home
     (neomacs-mcp-setup-test--client "pi" "printf '{\\n}\\n' >.pi/agent/mcp.json")
