@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-reach)
 (require 'seq)
 (require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (defvar neomacs-mcp-reload--loaded (make-hash-table :test #'equal)
   "For each file, the `neomacs-mcp-reload--version' that was loaded, if known.")
@@ -38,18 +39,29 @@
         (not (equal version loaded))
       (or (stringp version) (> version (float-time before-init-time))))))
 
-(defun neomacs-mcp-reload--libraries (file root)
-  "Return the sources below ROOT that FILE has required, each after its own."
+(defun neomacs-mcp-reload--required (name)
+  "Return the features that the text of the buffer or file NAME requires.
+`load-history' would lack them after a load that has failed."
+  (ignore-error neomacs-mcp-error       ; Loading it says why, if it comes to that.
+    (neomacs-mcp-with-text name
+      (goto-char (point-min))
+      (cl-loop while (re-search-forward "(require[ \t\n]+'\\([^ \t\n()]+\\)" nil t)
+               collect (intern (match-string-no-properties 1))))))
+
+(defun neomacs-mcp-reload--libraries (name root)
+  "Return the loaded sources below ROOT that NAME requires, each after its own."
   (let ((seen nil) (sources nil))
-    (named-let visit ((loaded file))
-      (dolist (entry (cdr (assoc loaded load-history)))
-        (when-let* (((eq (car-safe entry) 'require))
-                    ((not (member entry seen)))
-                    (source (neomacs-mcp-source-file (cdar (push entry seen)) 'provide))
+    (named-let visit ((name name))
+      (dolist (feature (neomacs-mcp-reload--required name))
+        (when-let* (((not (memq feature seen)))
+                    ((push feature seen))
+                    (source (if (featurep feature)
+                                (neomacs-mcp-source-file feature 'provide)
+                              (locate-file (symbol-name feature) load-path '(".el"))))
                     ((and (not (file-remote-p source)) (file-regular-p source)
                           (file-in-directory-p source root))))
-          (visit (symbol-file (cdr entry) 'provide))
-          (push source sources))))
+          (visit source)
+          (when (featurep feature) (push source sources)))))
     (nreverse sources)))
 
 (defun neomacs-mcp-reload--load (name)
@@ -62,12 +74,12 @@
       (neomacs-mcp-check-file file)
       (load file nil t t))))
 
-(defun neomacs-mcp-reload--refresh (file root)
-  "Load the changed libraries below ROOT that FILE has required, and return them."
+(defun neomacs-mcp-reload--refresh (name root)
+  "Load the changed libraries below ROOT that NAME requires, and return them."
   (mapc (lambda (source)
           (neomacs-mcp-reload--load source)
           (puthash source (neomacs-mcp-reload--version source) neomacs-mcp-reload--loaded))
-        (seq-filter #'neomacs-mcp-reload--changed-p (neomacs-mcp-reload--libraries file root))))
+        (seq-filter #'neomacs-mcp-reload--changed-p (neomacs-mcp-reload--libraries name root))))
 
 (defun neomacs-mcp-reload--note (file)
   "Remember that FILE has just been loaded from disk."
@@ -85,12 +97,12 @@ root of its project and in lisp/ there."
          (root (or (neomacs-mcp-project-root directory) (expand-file-name ".." directory)))
          (load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
          (load-prefer-newer t)
-         (before (neomacs-mcp-reload--refresh file root)))
+         (before (neomacs-mcp-reload--refresh name root)))
     (add-hook 'after-load-functions #'neomacs-mcp-reload--note)
     (unwind-protect (neomacs-mcp-reload--load name)
       (remove-hook 'after-load-functions #'neomacs-mcp-reload--note))
-    ;; Only now is it known what else it requires.  Their macros may have changed.
-    (let ((after (neomacs-mcp-reload--refresh file root)))
+    ;; `require' has read the others from disk.  Unsaved text may change their macros.
+    (let ((after (neomacs-mcp-reload--refresh name root)))
       (when after (neomacs-mcp-reload--load name))
       (append before after))))
 

@@ -61,6 +61,16 @@
         (should-not (string-search "again" (run)))
         (should (equal (neomacs-mcp-test-person 'loads) '(t)))))))
 
+(ert-deftest neomacs-mcp-ert-takes-the-mended-library-after-a-load-has-failed ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "pie/crust.el" "(provide 'crust)")
+    (neomacs-mcp-test-write-file "pie/pie.el" "(require 'crust) (setq pie (crust)) (provide 'pie)")
+    (let ((file (neomacs-mcp-test-write-file "pie/test/pie-test.el"
+                                             "(require 'pie) (ert-deftest pie () (should pie))")))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :load file) "void: crust")
+      (neomacs-mcp-test-write-file "pie/crust.el" "(defun crust () t) (provide 'crust)")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :load file) "1 passed"))))
+
 (ert-deftest neomacs-mcp-ert-selector-is-data ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'ert :load (neomacs-mcp-tools-ert-test--package))
