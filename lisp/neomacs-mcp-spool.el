@@ -33,6 +33,7 @@ PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
 trap : TERM
 {
   trap '' TERM
+  exec <\"$spool/pipe\"
   PATH=$PATH:/usr/bin:/bin
   ulimit -c 0; ulimit -f \"$blocks\"
   tee \"$spool/output\" | {
@@ -41,7 +42,7 @@ trap : TERM
       '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
     cat >/dev/null
   }
-} <\"$spool/pipe\" >/dev/null 2>&1 &
+} >/dev/null 2>&1 &
 drain=$!
 \"$@\" >\"$spool/pipe\" 2>&1
 status=$?
@@ -50,7 +51,8 @@ wait $drain 2>/dev/null
 exit $status"
   "The script that runs a command into a spool, and exits as it does.
 A child that it leaves behind can hold the pipe open, so that wait is short.
-A script that signals its own group must not lose its output.
+A script that signals its own group must not lose its output, so the pipe
+opens only once its reader ignores that signal.
 The limit on memory ends `grep' at a line that has no end.
 Make's changes of directory count as errors, since file names rest on them.")
 
