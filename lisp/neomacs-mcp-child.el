@@ -102,7 +102,8 @@ LOAD loads a file.  STAGE is called with the name of any other step."
      (let ((print-length 20) (print-level 5))
        (if (equal err '(end-of-file "Error reading from stdin"))
            "It asks a question"
-         (let ((text (error-message-string err)))
+         ;; A property that holds a buffer or marker could not be read back.
+         (let ((text (substring-no-properties (error-message-string err))))
            (if (> (length text) 2000) (concat (substring text 0 2000) "…") text)))))))
 
 ;;;; Serving

@@ -185,7 +185,7 @@ Return nil for a sample of the probe's own work."
      'line (format "%s:%d:%d: %s: %s" file (line-number-at-pos)
                    (1+ (- (point) (line-beginning-position)))
                    (if (eq level :error) "error" "warning")
-                   (mapconcat #'identity (split-string text) " ")))))
+                   (mapconcat #'identity (split-string (substring-no-properties text)) " ")))))
 
 (defun neomacs-mcp-probe-lint (config directories)
   "Compile the init file of CONFIG, with DIRECTORIES at the end of `load-path'."
@@ -194,6 +194,10 @@ Return nil for a sample of the probe's own work."
    (lambda ()
      (neomacs-mcp-child-prepare config #'neomacs-mcp-probe--load #'neomacs-mcp-probe--step)))
   (neomacs-mcp-probe--step "the compiler")
+  ;; A library finds those beside it.  An init file does not.
+  (unless (string-match-p "/\\(?:early-\\)?init\\.el\\'\\|/\\.emacs\\(?:\\.el\\)?\\'"
+                          user-init-file)
+    (push (file-name-directory user-init-file) directories))
   (setq load-path (delete-dups (append load-path directories)))
   (with-temp-buffer
     (let* ((file (plist-get config :file))

@@ -55,6 +55,7 @@
          '(("(setq a 1)\n(error \"Bad %s\" \"é\")\n(car 1)" nil "init.el:2-2" "It fails: Bad é")
            ("(setq a 1)\n(setq b\n 2\n" nil "number 2," "init.el:2-3" "End of file")
            ("(setq a 1)\n(kill-emacs)" nil "number 2," "It ends Emacs")
+           ("(error (propertize \"Odd\" 'in (current-buffer)))" nil "It fails: Odd")
            ("(y-or-n-p \"Go?\")" nil "number 1," "asks a question")
            ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (error \"Late\")) 5" nil
             "number 4," "after-init-hook fails: Late")
@@ -123,6 +124,16 @@
     (neomacs-mcp-tools-init-test--write "(setq a\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint) "error: End of file")
     (should (equal (directory-files user-emacs-directory nil "\\`[^.]") '("init.el")))))
+
+(ert-deftest neomacs-mcp-init-lint-finds-what-is-beside-a-library-but-not-an-init-file ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-config "pie/crust.el" "(provide 'crust)")
+    (pcase-dolist (`(,name ,verdict) '(("pie/pie.el" "Findings: 0") ("pie/init.el" "Cannot open")))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call
+        'init_lint :file (neomacs-mcp-test-write-config
+                          name ";; -*- lexical-binding: t -*-\n(require 'crust)"))
+       verdict))))
 
 (ert-deftest neomacs-mcp-init-accepts-only-the-users-places ()
   (neomacs-mcp-test-with-editor ()
