@@ -158,18 +158,15 @@ To have the client add it anew would lose the user's other settings in it."
        (pcase-dolist (`(,name . ,value) (neomacs-mcp-clients-environment))
          (put-in '("env") name value))))))
 
-(defun neomacs-mcp-clients-add-arguments (client)
-  "Return the arguments that register us with CLIENT."
+(defun neomacs-mcp-clients-arguments (client wanted)
+  "Return the arguments that register us with CLIENT if WANTED, or else forget us."
   (let ((options (cl-loop for (name . value) in (neomacs-mcp-clients-environment)
                           append (list "--env" (format "%s=%s" name value)))))
-    `("mcp" "add" ,@(neomacs-mcp-clients-scope client) "neomacs"
-      ,@(if (equal (neomacs-mcp-clients-name client) "gemini")
-            (cons neomacs-mcp-cli-program options)
-          `(,@options "--" ,neomacs-mcp-cli-program)))))
-
-(defun neomacs-mcp-clients-remove-arguments (client)
-  "Return the arguments with which CLIENT forgets us."
-  `("mcp" "remove" ,@(neomacs-mcp-clients-scope client) "neomacs"))
+    `("mcp" ,(if wanted "add" "remove") ,@(neomacs-mcp-clients-scope client) "neomacs"
+      ,@(cond ((not wanted) nil)
+              ((equal (neomacs-mcp-clients-name client) "gemini")
+               (cons neomacs-mcp-cli-program options))
+              (t `(,@options "--" ,neomacs-mcp-cli-program))))))
 
 ;;;; Permissions and the follow hook
 

@@ -61,34 +61,28 @@ It is stale if it differs from the program's, or another Emacs compiled it."
   (write-region emacs-version nil (expand-file-name "compiled-by" directory)
                 nil 'silent))
 
-(defun neomacs-mcp-install--replace (build)
-  "Replace the installed Lisp with the directory that BUILD is told to make.
-With a nil BUILD, leave none.  If BUILD fails, the old Lisp stays."
-  (let* ((target (expand-file-name neomacs-mcp-install-directory))
-         (staging (progn (make-directory (file-name-directory target) t)
-                         (make-temp-file (concat target ".") t)))
-         (new (expand-file-name "new" staging)))
-    (unwind-protect
-        (progn
-          (when build (funcall build new))
-          (when (file-exists-p target)
-            (rename-file target (expand-file-name "old" staging)))
-          (when build (rename-file new target)))
-      (delete-directory staging t))))
-
 (defun neomacs-mcp-install-lisp ()
-  "Install the bundled Lisp, unless it is there already."
+  "Install the bundled Lisp, unless it is there already.
+If it does not compile, the old Lisp stays."
   (unless (eq (neomacs-mcp-install-state) 'current)
-    (neomacs-mcp-dotfile-change
-        (format "install the Lisp in %s" neomacs-mcp-install-directory)
-      (neomacs-mcp-install--replace #'neomacs-mcp-install--build))))
+    (neomacs-mcp-dotfile-change (format "install the Lisp in %s" neomacs-mcp-install-directory)
+      (let* ((target (expand-file-name neomacs-mcp-install-directory))
+             (staging (progn (make-directory (file-name-directory target) t)
+                             (make-temp-file (concat target ".") t)))
+             (new (expand-file-name "new" staging)))
+        (unwind-protect
+            (progn (neomacs-mcp-install--build new)
+                   (when (file-exists-p target)
+                     (rename-file target (expand-file-name "old" staging)))
+                   (rename-file new target))
+          (delete-directory staging t))))))
 
 (defun neomacs-mcp-install-remove-lisp ()
-  "Delete the Lisp that setup installed."
-  (when (neomacs-mcp-install-state)
-    (neomacs-mcp-dotfile-change
-        (format "delete %s" neomacs-mcp-install-directory)
-      (neomacs-mcp-install--replace nil))))
+  "Delete the Lisp that setup installed, or the link that is in its place."
+  (let ((directory neomacs-mcp-install-directory))
+    (when (file-directory-p directory)
+      (neomacs-mcp-dotfile-change (format "delete %s" directory)
+        (if (file-symlink-p directory) (delete-file directory) (delete-directory directory t))))))
 
 ;;;; The init file
 
@@ -114,7 +108,7 @@ With a nil BUILD, leave none.  If BUILD fails, the old Lisp stays."
         (setq found (not (nth 8 (parse-partial-sexp (point-min) (point))))))
       found)))
 
-(defun neomacs-mcp-install--append-lines ()
+(defun neomacs-mcp-install-append-lines ()
   "Add the lines to the init file in this buffer, if it can take them.
 They go last, so that no agent is served before access and privacy are set."
   (set-syntax-table emacs-lisp-mode-syntax-table)
@@ -127,11 +121,6 @@ They go last, so that no agent is served before access and privacy are set."
                         neomacs-mcp-install-lines "\n"))
         ((bolp) (insert neomacs-mcp-install-lines "\n"))
         (t (insert "\n" neomacs-mcp-install-lines))))
-
-(defun neomacs-mcp-install-add-lines (file)
-  "Add the lines that start the endpoint to FILE."
-  (neomacs-mcp-dotfile-edit file "start the endpoint"
-                            #'neomacs-mcp-install--append-lines))
 
 (defun neomacs-mcp-install-remove-lines (file)
   "Take the lines that start the endpoint out of FILE."

@@ -99,20 +99,16 @@ OPEN is where the value itself begins."
   "Return non-nil if there is only white space in this buffer."
   (string-blank-p (buffer-string)))
 
-(defun neomacs-mcp-jsonc--read-natively ()
-  "Return the object in this buffer if the native parser takes it, or else nil."
-  (let ((value (ignore-errors (json-parse-string (buffer-string)))))
-    (and (hash-table-p value) value)))
-
 (defun neomacs-mcp-jsonc-read-file (file)
   "Return the object in FILE as a hash table; nil if FILE is missing or blank."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (unless (neomacs-mcp-jsonc--blank-p)
       ;; The state of Claude Code, and an event of its hook, can be megabytes.
-      (or (neomacs-mcp-jsonc--read-natively)
-          (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
-            (error (error "Cannot read %s: %s" file (error-message-string error))))))))
+      (pcase (ignore-errors (json-parse-string (buffer-string)))
+        ((and (pred hash-table-p) object) object)
+        (_ (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
+             (error (error "Cannot read %s: %s" file (error-message-string error)))))))))
 
 (defun neomacs-mcp-jsonc--trail (keys &optional opener)
   "Return the nodes on the way to the value at KEYS, innermost first.

@@ -55,7 +55,7 @@
        "\nThese lines in %s start the endpoint:\n\n%s\n"
        (abbreviate-file-name file) neomacs-mcp-install-lines)
       (if (or agreed (neomacs-mcp-setup--ask "Add them?" nil))
-          (neomacs-mcp-install-add-lines file)
+          (neomacs-mcp-dotfile-edit file "start the endpoint" #'neomacs-mcp-install-append-lines)
         (neomacs-mcp-cli-say
          "Add them yourself, or run setup again with --init.")))))
 
@@ -83,12 +83,9 @@
            (neomacs-mcp-cli-say
             "Your own entry for neomacs in %s was left alone."
             (abbreviate-file-name (neomacs-mcp-clients-file client))))
-          ((not wanted)
-           (when entry
-             (neomacs-mcp-setup--tell client (neomacs-mcp-clients-remove-arguments client))))
-          ((not entry)
-           (neomacs-mcp-setup--tell client (neomacs-mcp-clients-add-arguments client)))
-          ((not (neomacs-mcp-clients-current-p entry))
+          ((xor wanted entry)
+           (neomacs-mcp-setup--tell client (neomacs-mcp-clients-arguments client wanted)))
+          ((and entry (not (neomacs-mcp-clients-current-p entry)))
            (neomacs-mcp-clients-renew client)))))
 
 (defun neomacs-mcp-setup--configure (client level)

@@ -10,31 +10,14 @@
 
 ;;; Code:
 
-(require 'ert)
 (require 'neomacs-mcp-cli-follow)
 (require 'neomacs-mcp-doctor)
 (require 'neomacs-mcp-setup)
-
-(defconst neomacs-mcp-setup-test--root
-  (expand-file-name ".." (file-name-directory (macroexp-file-name)))
-  "The checkout.")
-
-(defun neomacs-mcp-setup-test--write (file bytes)
-  "Make BYTES the content of FILE."
-  (make-directory (file-name-directory (expand-file-name file)) t)
-  (let ((coding-system-for-write 'utf-8-unix))
-    (write-region bytes nil file nil 'silent)))
-
-(defun neomacs-mcp-setup-test--read (file)
-  "Return the content of FILE, with line ends and stray bytes as they are."
-  (with-temp-buffer
-    (let ((coding-system-for-read 'utf-8-unix))
-      (insert-file-contents file))
-    (buffer-string)))
+(require 'neomacs-mcp-test-helper)
 
 (defun neomacs-mcp-setup-test--client (name &optional body)
   "Put a client NAME on PATH: a script to log its arguments, then run BODY."
-  (neomacs-mcp-setup-test--write
+  (neomacs-mcp-test-write-file
    (concat "bin/" name)
    (format "#!/bin/sh\n{ printf '%%s|' %s \"$@\"; echo; } >>log\n%s\n"
            name (or body "")))
@@ -43,6 +26,7 @@
 (defun neomacs-mcp-setup-test--call-at-home (function)
   "Call FUNCTION in an empty home directory."
   (let* ((home (file-name-as-directory (make-temp-file "neomacs-mcp home" t)))
+         (neomacs-mcp-test-home home)
          (default-directory home)
          (process-environment (list (concat "HOME=" home)
                                     (concat "PATH=" home "bin")))
@@ -54,10 +38,10 @@
           (expand-file-name invocation-name invocation-directory)))
     (unwind-protect
         (progn
-          (neomacs-mcp-setup-test--write
+          (neomacs-mcp-test-write-file
            "bundle/neomacs-mcp.el" ";;; -*- lexical-binding: t -*-\n")
           (copy-file (expand-file-name "src/pi-extension.ts"
-                                       neomacs-mcp-setup-test--root)
+                                       neomacs-mcp-test-root)
                      "bundle/")
           (funcall function))
       (delete-directory home t))))
@@ -98,7 +82,7 @@
   (neomacs-mcp-setup-test--at-home
     (mapc #'neomacs-mcp-setup-test--client '("claude" "codex" "pi" "gemini"))
     (neomacs-mcp-setup-test--run 0)
-    (should (equal (neomacs-mcp-setup-test--read "log")
+    (should (equal (neomacs-mcp-test-read-file "log")
                    (format "\
 claude|mcp|add|-s|user|neomacs|--env|EMACS=%1$s|--|%2$s|
 codex|mcp|add|neomacs|--env|EMACS=%1$s|--|%2$s|
@@ -106,10 +90,10 @@ pi|mcp|add|neomacs|--env|EMACS=%1$s|--|%2$s|
 gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
                            neomacs-mcp-cli-emacs neomacs-mcp-cli-program)))
     (should (string-search "readOnlyHint = true"
-                           (neomacs-mcp-setup-test--read
+                           (neomacs-mcp-test-read-file
                             ".gemini/policies/neomacs-read-only.toml")))
     (should (string-search "'/opt/zoë'\\\\''s $bin/neomacs-mcp'\";"
-                           (neomacs-mcp-setup-test--read
+                           (neomacs-mcp-test-read-file
                             ".pi/agent/extensions/neomacs-mcp.ts")))
     (neomacs-mcp-setup-test--run 0 "--remove")
     (should-not (directory-files-recursively "." "neo.*\\.\\(toml\\|ts\\)"))))
@@ -125,16 +109,16 @@ gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
     (mapc #'neomacs-mcp-setup-test--client '("claude" "codex" "pi"))
     (dolist (variable '("CLAUDE_CONFIG_DIR" "CODEX_HOME" "PI_CODING_AGENT_DIR"))
       (setenv variable (expand-file-name "moved")))
-    (neomacs-mcp-setup-test--write
+    (neomacs-mcp-test-write-file
      "moved/.claude.json"
      (neomacs-mcp-setup-test--entry :command neomacs-mcp-cli-program :args []
                                     :env `(:EMACS ,neomacs-mcp-cli-emacs)))
-    (neomacs-mcp-setup-test--write
+    (neomacs-mcp-test-write-file
      "moved/config.toml"
      (format "[mcp_servers.neomacs]\r\ncommand = %S\r\nargs = []\r
 [mcp_servers.neomacs.env]\r\nEMACS = '%s'\r\n"
              neomacs-mcp-cli-program neomacs-mcp-cli-emacs))
-    (neomacs-mcp-setup-test--write
+    (neomacs-mcp-test-write-file
      "moved/mcp.json"
      (neomacs-mcp-setup-test--entry :command "ssh" :args ["desk"]))
     (should (string-search "Your own entry for neomacs in ~/moved/mcp.json"
@@ -143,7 +127,7 @@ gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
     (should (file-exists-p "moved/settings.json"))
     (should-not (file-exists-p "log"))
     (neomacs-mcp-setup-test--run 0 "--remove")
-    (should (equal (neomacs-mcp-setup-test--read "log")
+    (should (equal (neomacs-mcp-test-read-file "log")
                    "claude|mcp|remove|-s|user|neomacs|
 codex|mcp|remove|neomacs|\n"))))
 
@@ -162,7 +146,7 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                      ("codex" ".codex/config.toml" "[mcp_servers.neomacs]\ncommand='%s'\n"
                       "[mcp_servers.neomacs]\ncommand=%S\n
 [mcp_servers.neomacs.env]\nEMACS = %S\n")))
-      (neomacs-mcp-setup-test--write file (format before "/gone" "/old"))
+      (neomacs-mcp-test-write-file file (format before "/gone" "/old"))
       (should (string-search
                (format "needs /gone, which is gone; run `neomacs-mcp setup --client %s'" client)
                (let ((text-quoting-style 'grave))
@@ -170,7 +154,7 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                                                  #'neomacs-mcp-doctor--client
                                                  (neomacs-mcp-setup--client client)))))
       (neomacs-mcp-setup-test--run 0 "--client" client)
-      (should (equal (neomacs-mcp-setup-test--read file)
+      (should (equal (neomacs-mcp-test-read-file file)
                      (format (or after before)
                              neomacs-mcp-cli-program neomacs-mcp-cli-emacs))))))
 
@@ -183,9 +167,9 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv = { MINE = \"1\" }\n"
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv.MINE = \"1\"\n"
                     "[ mcp_servers . 'neomacs' ]\ncommand = \"ssh\"\nargs = [\n  \"desk\",\n]\n"))
-      (neomacs-mcp-setup-test--write ".codex/config.toml" text)
+      (neomacs-mcp-test-write-file ".codex/config.toml" text)
       (should (string-search "Your own entry" (neomacs-mcp-setup-test--run 0)))
-      (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml") text))
+      (should (equal (neomacs-mcp-test-read-file ".codex/config.toml") text))
       (should-not (file-exists-p "log")))))
 
 (ert-deftest neomacs-mcp-setup-test-leaves-a-wrapper-that-is-named-after-the-program ()
@@ -194,9 +178,9 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                                     ("neomacs-mcp" nil) ("neomacs-mcp-0.1.0" nil)))
       (neomacs-mcp-setup-test--client name)
       (let ((entry (neomacs-mcp-setup-test--entry :command (expand-file-name name "bin"))))
-        (neomacs-mcp-setup-test--write ".pi/agent/mcp.json" entry)
+        (neomacs-mcp-test-write-file ".pi/agent/mcp.json" entry)
         (neomacs-mcp-setup-test--run 0 "--client" "pi")
-        (should (eq (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json") entry) kept))))))
+        (should (eq (equal (neomacs-mcp-test-read-file ".pi/agent/mcp.json") entry) kept))))))
 
 (ert-deftest neomacs-mcp-setup-test-knows-its-hook-under-the-name-of-a-link ()
   (neomacs-mcp-setup-test--at-home
@@ -209,9 +193,9 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
 (ert-deftest neomacs-mcp-setup-test-gives-a-file-back-the-form-that-a-client-took ()
   (neomacs-mcp-setup-test--at-home
     (neomacs-mcp-setup-test--client "pi" "printf '{\\n}\\n' >.pi/agent/mcp.json")
-    (neomacs-mcp-setup-test--write ".pi/agent/mcp.json" "\ufeff{}\r\n")
+    (neomacs-mcp-test-write-file ".pi/agent/mcp.json" "\ufeff{}\r\n")
     (neomacs-mcp-setup-test--run 0)
-    (should (equal (neomacs-mcp-setup-test--read ".pi/agent/mcp.json") "\ufeff{\r\n}\r\n"))))
+    (should (equal (neomacs-mcp-test-read-file ".pi/agent/mcp.json") "\ufeff{\r\n}\r\n"))))
 
 (ert-deftest neomacs-mcp-setup-test-allows-the-rest-only-on-request ()
   (neomacs-mcp-setup-test--at-home
@@ -220,13 +204,13 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
       (should (seq-contains-p rules "mcp__neomacs__neomacs_buffer_read"))
       (should-not (seq-intersection
                    rules '("mcp__neomacs" "mcp__neomacs__neomacs_eval"))))
-    (neomacs-mcp-setup-test--write
+    (neomacs-mcp-test-write-file
      ".codex/config.toml" "[mcp_servers.neomacs]\nurl = \"x\"\n[other]\n")
     (dotimes (_ 2)
       (neomacs-mcp-setup-test--run 0 "--client" "claude,codex" "--allow-all"))
     (let ((rules (neomacs-mcp-setup-test--settings "permissions" "allow")))
       (should (= (cl-count "mcp__neomacs" rules :test #'equal) 1)))
-    (should (equal (neomacs-mcp-setup-test--read ".codex/config.toml")
+    (should (equal (neomacs-mcp-test-read-file ".codex/config.toml")
                    "[mcp_servers.neomacs]
 default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
 
@@ -242,7 +226,7 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
       (`[,group]
        (call-process "/bin/sh" nil nil nil "-c"
                      (gethash "command" (aref (gethash "hooks" group) 0)))))
-    (should (equal (neomacs-mcp-setup-test--read "log")
+    (should (equal (neomacs-mcp-test-read-file "log")
                    (format "x|hook|\n%s\n" neomacs-mcp-cli-emacs)))))
 
 (ert-deftest neomacs-mcp-setup-test-a-failure-is-named-and-the-rest-goes-on ()
@@ -250,18 +234,18 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
     (neomacs-mcp-setup-test--client "claude")
     (neomacs-mcp-setup-test--client "codex" "echo '100% wrong' >&2; exit 1")
     (neomacs-mcp-setup-test--client "pi")
-    (neomacs-mcp-setup-test--write ".claude.json" "{\n\"cut\": ")
+    (neomacs-mcp-test-write-file ".claude.json" "{\n\"cut\": ")
     (let ((output (neomacs-mcp-setup-test--run 1)))
       (should (string-search ".claude.json: Not a JSON object: see line 2"
                              output))
       (should (string-search "100% wrong" output)))
     (should (string-match-p "\\`codex.*\npi.*\n\\'"
-                            (neomacs-mcp-setup-test--read "log")))
+                            (neomacs-mcp-test-read-file "log")))
     (delete-file ".claude.json")
-    (neomacs-mcp-setup-test--write ".claude/settings.json" "{\"hooks\": 1}")
+    (neomacs-mcp-test-write-file ".claude/settings.json" "{\"hooks\": 1}")
     (should (string-search "settings.json was left alone"
                            (neomacs-mcp-setup-test--run 1 "--client" "claude")))
-    (should (equal (neomacs-mcp-setup-test--read ".claude/settings.json")
+    (should (equal (neomacs-mcp-test-read-file ".claude/settings.json")
                    "{\"hooks\": 1}"))))
 
 (ert-deftest neomacs-mcp-setup-test-a-dry-run-or-bad-option-changes-nothing ()
@@ -291,17 +275,17 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
                      ("dots/settings" . ,(concat start "{" newline "\t\"" word
                                                  "\": 1" newline "}" end)))))
         (pcase-dolist (`(,file . ,text) files)
-          (neomacs-mcp-setup-test--write file text)
+          (neomacs-mcp-test-write-file file text)
           (set-file-modes file #o640))
         (neomacs-mcp-setup-test--run 0 "--init" "--client" "claude")
         (dolist (file (mapcar #'car files))
-          (let ((text (neomacs-mcp-setup-test--read file)))
+          (let ((text (neomacs-mcp-test-read-file file)))
             (should (string-prefix-p start text))
             (should (string-search "neomacs-mcp" text))
             (should-not (string-search "\n" (string-replace newline "" text)))))
         (neomacs-mcp-setup-test--run 0 "--remove")
         (pcase-dolist (`(,file . ,text) files)
-          (should (equal (neomacs-mcp-setup-test--read file) text))
+          (should (equal (neomacs-mcp-test-read-file file) text))
           (should (= (file-modes file) #o640)))))
     (should (equal (directory-files "dots" nil "\\w") '("init" "settings")))))
 
@@ -314,28 +298,28 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
                    '(("(use-package x :config (neomacs-mcp-mode))" 0 nil)
                      (";; (neomacs-mcp-mode 1)\n(list ?\\( ?\\\")" 0 t)
                      ("(progn\n" 1 nil) ("(ignore \"" 1 nil) ("(\0)\0" 1 nil)))
-      (neomacs-mcp-setup-test--write "config/init.el" text)
+      (neomacs-mcp-test-write-file "config/init.el" text)
       (neomacs-mcp-setup-test--run status "--init")
-      (should (equal (neomacs-mcp-setup-test--read "config/init.el")
+      (should (equal (neomacs-mcp-test-read-file "config/init.el")
                      (if changed
                          (concat text "\n" neomacs-mcp-install-lines)
                        text))))))
 
 (ert-deftest neomacs-mcp-setup-test-the-lisp-is-replaced-whole-or-not-at-all ()
   (neomacs-mcp-setup-test--at-home
-    (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-old.el" "")
+    (neomacs-mcp-test-write-file "bundle/neomacs-mcp-old.el" "")
     (neomacs-mcp-setup-test--run 0)
     (let ((installed
            (lambda ()
              (mapcar #'file-name-nondirectory
                      (directory-files-recursively ".local" "elc\\'")))))
       (delete-file "bundle/neomacs-mcp-old.el")
-      (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-new.el" "(")
+      (neomacs-mcp-test-write-file "bundle/neomacs-mcp-new.el" "(")
       (neomacs-mcp-setup-test--run 1)
       (should (equal (funcall installed)
                      '("neomacs-mcp-old.elc" "neomacs-mcp.elc")))
       (should (eq (neomacs-mcp-install-state) 'stale))
-      (neomacs-mcp-setup-test--write "bundle/neomacs-mcp-new.el" "")
+      (neomacs-mcp-test-write-file "bundle/neomacs-mcp-new.el" "")
       (neomacs-mcp-setup-test--run 0)
       (should (equal (funcall installed)
                      '("neomacs-mcp-new.elc" "neomacs-mcp.elc")))
@@ -351,7 +335,7 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
                      "project/.git/COMMIT_EDITMSG" "tmp/a.c"
                      "a.c~" "#a.c#" "a.tmp")))
       (dolist (file (append wanted skipped))
-        (neomacs-mcp-setup-test--write file ""))
+        (neomacs-mcp-test-write-file file ""))
       (should (equal (seq-filter
                       (lambda (name)
                         (let ((file (expand-file-name name))
