@@ -45,7 +45,9 @@
   "Follow the newest live editor, and return its instance id or nil."
   (let ((link (when-let* ((client (car neomacs-mcp-clients)))
                 (seq-some (lambda (socket)
-                            (neomacs-mcp-peer-link client (file-name-base socket) socket))
+                            (let ((id (file-name-base socket)))
+                              (or (neomacs-mcp-peer-find-link client id)
+                                  (neomacs-mcp-peer-open client id socket))))
                           (neomacs-mcp-user-sockets)))))
     (unless (eq link neomacs-mcp-methods-stand-in--link)
       (setq neomacs-mcp-methods-stand-in--link link

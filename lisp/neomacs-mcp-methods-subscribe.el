@@ -58,12 +58,12 @@ resourceSubscriptions an array"))
 
 (defun neomacs-mcp-methods-subscribe--end (listener)
   "Tell LISTENER that the server ends its subscription."
-  (let ((request (neomacs-mcp-listener-request listener)))
+  (let* ((request (neomacs-mcp-listener-request listener))
+         (extra (copy-sequence (neomacs-mcp-request-extra request))))
     ;; The tag joins the usual `_meta'.
-    (let ((extra (copy-sequence (neomacs-mcp-request-extra request))))
-      (setf (neomacs-mcp-request-extra request)
-            (plist-put extra :_meta (append (plist-get (neomacs-mcp-listener-tag listener) :_meta)
-                                            (plist-get extra :_meta)))))
+    (setf (neomacs-mcp-request-extra request)
+          (plist-put extra :_meta (append (plist-get (neomacs-mcp-listener-tag listener) :_meta)
+                                          (plist-get extra :_meta))))
     (neomacs-mcp-request-answer request nil)
     (neomacs-mcp-listener-notify listener "notifications/cancelled"
                                  (list :requestId (neomacs-mcp-request-id request)

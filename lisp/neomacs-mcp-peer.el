@@ -110,11 +110,12 @@
                                                           "neomacs-mcp")
                                                 :version neomacs-mcp-version))))))
 
-(defun neomacs-mcp-peer--open (client instance socket)
+(defun neomacs-mcp-peer-open (client instance socket)
   "Return a new link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
-  (when-let* ((process (neomacs-mcp-peer--connect socket)))
-    (let ((link (neomacs-mcp-peer--make-link :client client :instance instance
-                                             :socket socket :process process)))
+  (neomacs-mcp-uninterrupted
+    (when-let* ((process (neomacs-mcp-peer--connect socket))
+                (link (neomacs-mcp-peer--make-link :client client :instance instance
+                                                   :socket socket :process process)))
       (push link neomacs-mcp-peer--links)
       (if (eq (process-status process) 'open)
           (neomacs-mcp-peer--greet link)
@@ -123,11 +124,6 @@
                                             (neomacs-mcp-peer--greet link)
                                           (neomacs-mcp-peer--close link)))))
       link)))
-
-(defun neomacs-mcp-peer-link (client instance socket)
-  "Return the link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
-  (or (neomacs-mcp-peer-find-link client instance)
-      (neomacs-mcp-uninterrupted (neomacs-mcp-peer--open client instance socket))))
 
 (defun neomacs-mcp-peer--close (link)
   "Close LINK, and tell the requests that still wait for it."
@@ -241,13 +237,13 @@ That JSON is passed on unparsed, which saves most of the work of routing."
           (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
                                                  :params (list :requestId id)))))))
 
-(defun neomacs-mcp-peer-ask (link method params then &optional seconds)
-  "Defer the current request, and send METHOD with the parsed PARAMS over LINK.
+(defun neomacs-mcp-peer-ask (link method params then seconds)
+  "Defer the current request, and send METHOD with PARAMS over LINK.
 Progress and cancellation are passed on.  The request resumes with THEN,
 which gets the JSON of a plain success, or else the parsed reply; or
 `gone' if the editor ends first; or `silent' if it takes longer than
-`neomacs-mcp-peer-patience', or than SECONDS when no other request is
-ahead on LINK."
+`neomacs-mcp-peer-patience', or than SECONDS, if non-nil, when no other
+request is ahead on LINK."
   (let* ((id (cl-incf neomacs-mcp-peer--last-id))
          (wait (neomacs-mcp-defer
                 (or (and (not (neomacs-mcp-link-calls link)) seconds)
@@ -257,8 +253,7 @@ ahead on LINK."
     (push (list id wait then
                 (neomacs-mcp-json-get (neomacs-mcp-json-get params "_meta") "progressToken"))
           (neomacs-mcp-link-calls link))
-    (neomacs-mcp-peer--send link (list :id id :method method :params params))
-    wait))
+    (neomacs-mcp-peer--send link (list :id id :method method :params params))))
 
 (provide 'neomacs-mcp-peer)
 ;;; neomacs-mcp-peer.el ends here

@@ -55,11 +55,9 @@ which the caller will end the editor; here it is only reported."
 (defun neomacs-mcp-route--editors ()
   "Return the other editors, live or dead, as in `neomacs-mcp-route--added'."
   (append neomacs-mcp-route--added
-          (mapcan (lambda (socket)
-                    (let ((id (file-name-base socket)))
-                      (unless (assoc id neomacs-mcp-route--added)
-                        (list (list id socket 'live nil)))))
-                  (neomacs-mcp-user-sockets))))
+          (cl-loop for socket in (neomacs-mcp-user-sockets)
+                   for id = (file-name-base socket)
+                   unless (assoc id neomacs-mcp-route--added) collect (list id socket 'live nil))))
 
 (defun neomacs-mcp-route--live-editors ()
   "Return the live ones of `neomacs-mcp-route--editors'."
@@ -106,7 +104,7 @@ busy, suspended or hung.  The call is cancelled, but may have had its effect." i
        (neomacs-mcp-json-serialize result)))))
 
 (defun neomacs-mcp-route--ask (id method params then)
-  "Send METHOD with the parsed PARAMS to the other editor ID.
+  "Send METHOD with PARAMS to the other editor ID.
 The current request resumes with THEN, which gets the value of
 `neomacs-mcp-route--result'."
   (let ((link (or (neomacs-mcp-instance-link id) (neomacs-mcp-route--fail-unknown id)))
@@ -123,25 +121,23 @@ The current request resumes with THEN, which gets the value of
     ;; Listing the directory costs more than a whole call.
     (or (neomacs-mcp-peer-find-link client id)
         (when-let* ((editor (and id (assoc id (neomacs-mcp-route--editors)))))
-          (neomacs-mcp-peer-link client id (cadr editor))))))
+          (neomacs-mcp-peer-open client id (cadr editor))))))
 
 (defun neomacs-mcp-route--fail-unknown (id)
   "Fail the call, because no editor has the instance ID."
   (neomacs-mcp-route--fail "No live editor has the instance %s; it may have been \
 restarted, so look at its state again." (neomacs-mcp-print id 80)))
 
-(defun neomacs-mcp-call-instance (id tool arguments then)
-  "Defer the current request, and call TOOL in the other editor ID.
-ARGUMENTS is a plist.  The request resumes with THEN, which gets the text
-of the result.  If the call fails, so does the request."
+(defun neomacs-mcp-ask-identity (id then)
+  "Defer the current request, and resume it by giving THEN the identity of ID.
+That is parsed JSON.  If the other editor ID fails, so does the request."
   (neomacs-mcp-route--ask
-   id "tools/call"
-   (neomacs-mcp-json-parse (neomacs-mcp-json-serialize
-                            (list :name tool :arguments `(:instance ,id ,@arguments))))
+   id "tools/call" `(:name "neomacs_identity" :arguments (:instance ,id))
    (lambda (result)
      (cl-flet ((text (content) (gethash "text" (aref content 0))))
        (if (stringp result)
-           (funcall then (text (gethash "content" (neomacs-mcp-json-parse result))))
+           (funcall then (neomacs-mcp-json-parse
+                          (text (gethash "content" (neomacs-mcp-json-parse result)))))
          (neomacs-mcp-fail "%s" (text (plist-get result :content))))))))
 
 (defun neomacs-mcp-forward (request id)

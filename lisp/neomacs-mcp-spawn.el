@@ -141,14 +141,13 @@ It also gets this editor's privacy options, and ARGUMENTS."
   "Fail the call with CAUSE, and what EDITOR has printed."
   (neomacs-mcp-fail "%s\n%s" cause (neomacs-mcp-redact (neomacs-mcp-spawn-output editor))))
 
-(defun neomacs-mcp-spawn--identity (editor text)
-  "Return TEXT, the identity of EDITOR, with what only its host knows."
-  (let ((identity (neomacs-mcp-json-parse text)))
-    (puthash "kind" (if (neomacs-mcp-spawn-server editor) "attached" "spawned") identity)
-    (puthash "expires_in_seconds" neomacs-mcp-spawn-idle-seconds identity)
-    (when-let* ((failure (neomacs-mcp-spawn-failure editor)))
-      (puthash "init_error" (neomacs-mcp-redact failure) identity))
-    identity))
+(defun neomacs-mcp-spawn--identity (editor identity)
+  "Return the parsed IDENTITY of EDITOR, with what only its host knows."
+  (puthash "kind" (if (neomacs-mcp-spawn-server editor) "attached" "spawned") identity)
+  (puthash "expires_in_seconds" neomacs-mcp-spawn-idle-seconds identity)
+  (when-let* ((failure (neomacs-mcp-spawn-failure editor)))
+    (puthash "init_error" (neomacs-mcp-redact failure) identity))
+  identity)
 
 (defun neomacs-mcp-spawn--admit (editor)
   "Make EDITOR an instance, and reply with its identity.  Fail unless it is ready."
@@ -167,8 +166,7 @@ the cause, neomacs_init_bisect finds the form."
     (neomacs-mcp-add-instance id (neomacs-mcp-spawn-socket editor)
                               (if server 'attached 'spawned) neomacs-mcp-spawn-idle-seconds)
     (neomacs-mcp-spawn--expire editor)
-    (neomacs-mcp-call-instance id "neomacs_identity" nil
-                               (apply-partially #'neomacs-mcp-spawn--identity editor))))
+    (neomacs-mcp-ask-identity id (apply-partially #'neomacs-mcp-spawn--identity editor))))
 
 (defun neomacs-mcp-spawn--run (editor command)
   "Start the process of EDITOR.  COMMAND is as for `neomacs-mcp-spawn--launch'."

@@ -85,16 +85,15 @@ The form is a list of the stamp function and its arguments.")
 
 (defun neomacs-mcp-subscriptions--stamp (form)
   "Return the value of FORM, a list of a stamp function and its arguments."
-  (ignore-errors (save-current-buffer (apply form))))
+  (ignore-errors (save-match-data (save-current-buffer (apply form)))))
 
 (defun neomacs-mcp-subscriptions--tick ()
   "Poll the stamps, and send what has changed."
-  (save-match-data
-    (maphash (lambda (uri stamp)
-               (let ((value (neomacs-mcp-subscriptions--stamp (car stamp))))
-                 (unless (equal value (cl-shiftf (cdr stamp) value))
-                   (neomacs-mcp-announce uri))))
-             neomacs-mcp-subscriptions--stamps))
+  (maphash (lambda (uri stamp)
+             (let ((value (neomacs-mcp-subscriptions--stamp (car stamp))))
+               (unless (equal value (cl-shiftf (cdr stamp) value))
+                 (neomacs-mcp-announce uri))))
+           neomacs-mcp-subscriptions--stamps)
   (mapc #'neomacs-mcp-subscriptions--send neomacs-mcp-subscriptions--listeners)
   (neomacs-mcp-subscriptions--keep-time))
 
@@ -149,7 +148,7 @@ Turn it on for the first, and off after the last."
          (form (cons stamp (cdr found))))
     (cond ((not stamp) (remhash uri neomacs-mcp-subscriptions--stamps))
           ((not (equal form (car (gethash uri neomacs-mcp-subscriptions--stamps))))
-           (puthash uri (cons form (save-match-data (neomacs-mcp-subscriptions--stamp form)))
+           (puthash uri (cons form (neomacs-mcp-subscriptions--stamp form))
                     neomacs-mcp-subscriptions--stamps)))
     (unless (eq watch (cdr entry))
       (neomacs-mcp-subscriptions--count-watch (cl-shiftf (cdr entry) watch) -1)
