@@ -52,17 +52,12 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
 ;; and column of each message with faces.
 
 (defun neomacs-mcp-build--part (start end face)
-  "Return where the first text in FACE from START to END begins, or nil."
-  (while (and (< start end)
-              (not (memq face (ensure-list (get-text-property start 'font-lock-face)))))
-    (setq start (next-single-property-change start 'font-lock-face nil end)))
-  (and (< start end) start))
-
-(defun neomacs-mcp-build--part-text (start end face)
   "Return the first text in FACE from START to END, or nil."
-  (when-let* ((from (neomacs-mcp-build--part start end face)))
-    (buffer-substring-no-properties
-     from (next-single-property-change from 'font-lock-face nil end))))
+  (when (< start end)
+    (let ((next (next-single-property-change start 'font-lock-face nil end)))
+      (if (memq face (ensure-list (get-text-property start 'font-lock-face)))
+          (buffer-substring-no-properties start next)
+        (neomacs-mcp-build--part next end face)))))
 
 (defun neomacs-mcp-build--advance (build position)
   "Mark BUILD as scanned up to POSITION, and note the command's directory there."
@@ -76,7 +71,7 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
 (defun neomacs-mcp-build--finding (start end face directory)
   "Return the message on the lines from START to END, whose file is in FACE.
 That name starts at DIRECTORY, unless that is nil."
-  (let* ((parts (delq nil (mapcar (apply-partially #'neomacs-mcp-build--part-text start end)
+  (let* ((parts (delq nil (mapcar (apply-partially #'neomacs-mcp-build--part start end)
                                   (list face compilation-line-face compilation-column-face))))
          (place (concat (string-join parts ":") ":"))
          (message (string-join (split-string (buffer-substring-no-properties start end)) " ")))
@@ -85,10 +80,8 @@ That name starts at DIRECTORY, unless that is nil."
 
 (defun neomacs-mcp-build--count (build start end)
   "Add the message from START to END to the errors or warnings of BUILD, if any."
-  (when-let* ((face (cond ((neomacs-mcp-build--part start end compilation-error-face)
-                           compilation-error-face)
-                          ((neomacs-mcp-build--part start end compilation-warning-face)
-                           compilation-warning-face)))
+  (when-let* ((face (seq-find (apply-partially #'neomacs-mcp-build--part start end)
+                              (list compilation-error-face compilation-warning-face)))
               (tally (if (eq face compilation-error-face)
                          (neomacs-mcp-build-errors build)
                        (neomacs-mcp-build-warnings build))))
@@ -197,9 +190,9 @@ That name starts at DIRECTORY, unless that is nil."
       (when (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-build--found-p build)))
         (neomacs-mcp-build--close build)))))
 
-(defun neomacs-mcp-build--split (bytes start)
-  "Return BYTES from START on as a list of pieces, each the lines for one step."
-  (let ((pieces nil))
+(defun neomacs-mcp-build--split (bytes)
+  "Return BYTES as a list of pieces, each the lines for one step."
+  (let ((pieces nil) (start 0))
     (while (< start (length bytes))
       (let ((enough (min (length bytes) (+ start neomacs-mcp-build--step-bytes)))
             (room neomacs-mcp-build--step-lines)
@@ -214,13 +207,12 @@ That name starts at DIRECTORY, unless that is nil."
   "Queue the new lines of JOB for BUILD."
   (let* ((taken (neomacs-mcp-build-taken build))
          (digest (neomacs-mcp-job-digest job))
-         (steps (if digest
-                    (neomacs-mcp-build--split digest taken)
-                  (neomacs-mcp-build--split
-                   (neomacs-mcp-spool-head (neomacs-mcp-job-spool job) taken) 0))))
-    (cl-incf (neomacs-mcp-build-taken build) (apply #'+ (mapcar #'length steps)))
-    (cl-callf nconc (neomacs-mcp-build-steps build) steps)
-    (when (or digest steps)
+         (bytes (if digest
+                    (substring digest (min taken (length digest)))
+                  (neomacs-mcp-spool-head (neomacs-mcp-job-spool job) taken))))
+    (cl-incf (neomacs-mcp-build-taken build) (length bytes))
+    (cl-callf nconc (neomacs-mcp-build-steps build) (neomacs-mcp-build--split bytes))
+    (when (or digest (neomacs-mcp-build-steps build))
       (setf (neomacs-mcp-job-busy job) t)
       (neomacs-mcp-schedule (neomacs-mcp-build-worker build)))))
 
@@ -244,14 +236,6 @@ Its errors are stale, and thousands of them slow each garbage collection."
       (neomacs-mcp-build--close last))
     (setf (alist-get key neomacs-mcp-build--latest nil nil #'equal) build)))
 
-(defun neomacs-mcp-build--set-up-buffer (command)
-  "Prepare the current buffer for the output of COMMAND."
-  (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
-    (compilation-mode))
-  ;; With these, `recompile' runs the command again.
-  (setq-local compile-command command compilation-directory default-directory)
-  (save-excursion (neomacs-mcp-build--insert "Output of an agent's command\n\n")))
-
 (defun neomacs-mcp-build-watch (job command)
   "Have the output of JOB parsed, which runs COMMAND in `default-directory'."
   (let* ((buffer (generate-new-buffer (format "*job %s*" (neomacs-mcp-job-id job))))
@@ -261,7 +245,11 @@ Its errors are stale, and thousands of them slow each garbage collection."
     (neomacs-mcp-build--supersede build command)
     (with-current-buffer buffer
       (setq default-directory directory)
-      (neomacs-mcp-build--set-up-buffer command)
+      (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
+        (compilation-mode))
+      ;; With these, `recompile' runs the command again.
+      (setq-local compile-command command compilation-directory directory)
+      (save-excursion (neomacs-mcp-build--insert "Output of an agent's command\n\n"))
       (setf (neomacs-mcp-build-scanned build) (point-max)))
     (setf (neomacs-mcp-build-worker build) (lambda () (neomacs-mcp-build--work build))
           (neomacs-mcp-job-watch job) (apply-partially #'neomacs-mcp-build--take build)

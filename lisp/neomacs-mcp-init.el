@@ -53,14 +53,11 @@ The compiler has not loaded its library, but this editor has."
           (when-let* ((file (neomacs-mcp-step-loads step)))
             (concat " loads " file))))
 
-(defun neomacs-mcp-init--slower-p (step other)
-  "Return non-nil if STEP took longer than OTHER."
-  (> (neomacs-mcp-step-seconds step) (neomacs-mcp-step-seconds other)))
-
 (defun neomacs-mcp-init--report-profile (trial)
   "End with where the time of TRIAL went."
-  (pcase-let ((timed (sort (seq-filter #'neomacs-mcp-step-seconds (neomacs-mcp-trial-steps trial))
-                           #'neomacs-mcp-init--slower-p))
+  (pcase-let ((timed (seq-sort-by #'neomacs-mcp-step-seconds #'>
+                                  (seq-filter #'neomacs-mcp-step-seconds
+                                              (neomacs-mcp-trial-steps trial))))
               (`(,collections ,collecting) (neomacs-mcp-trial-collected trial)))
     (neomacs-mcp-trial-conclude
      (when-let* ((failure (neomacs-mcp-trial-failure trial)))
@@ -144,17 +141,15 @@ Half an init file may well fail in other ways."
 (defun neomacs-mcp-init--blame-last (forms predicate max-probes)
   "Blame the last of FORMS, which has failed, unless PREDICATE holds before it.
 Use at most MAX-PROBES in all."
-  (let* ((count (length forms))
-         (blame (lambda ()
-                  (neomacs-mcp-init--blame
-                   forms count (concat "It " (neomacs-mcp-step-failure (car (last forms))))))))
+  (let ((count (length forms))
+        (symptom (concat "It " (neomacs-mcp-step-failure (car (last forms))))))
     (if (not predicate)
-        (funcall blame)
+        (neomacs-mcp-init--blame forms count symptom)
       (neomacs-mcp-init--test (1- count) predicate
                               (lambda (before)
                                 (if (neomacs-mcp-trial-holds before)
                                     (neomacs-mcp-init--search before predicate max-probes)
-                                  (funcall blame)))))))
+                                  (neomacs-mcp-init--blame forms count symptom)))))))
 
 (defun neomacs-mcp-init-bisect (predicate max-probes)
   "Find the first form that fails, hangs or makes PREDICATE hold.

@@ -85,11 +85,9 @@ Once JOB has ended, this stays the same."
                       skipped))
             (neomacs-mcp-spool-text bytes))))
 
-(defun neomacs-mcp-job--all-output (job)
-  "Return all that is kept of the output of JOB."
-  (neomacs-mcp-spool-text
-   (or (neomacs-mcp-job-digest job)
-       (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) (neomacs-mcp-job--written job)))))
+(defun neomacs-mcp-job--kept (job size)
+  "Return the bytes that are kept of the output of JOB, which has written SIZE."
+  (or (neomacs-mcp-job-digest job) (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)))
 
 ;;;; Reports
 
@@ -126,7 +124,9 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job--report (job all)
   "Return the report of JOB, with its new output or with ALL of it."
-  (let ((output (if all (neomacs-mcp-job--all-output job)
+  (let ((output (if all
+                    (neomacs-mcp-spool-text
+                     (neomacs-mcp-job--kept job (neomacs-mcp-job--written job)))
                   (neomacs-mcp-job--new-output job))))
     (string-join
      (flatten-tree (list (neomacs-mcp-job--heading job)
@@ -188,10 +188,8 @@ With ALL, the report has the output that earlier ones had, too."
     (neomacs-mcp-uninterrupted
       (cancel-timer (neomacs-mcp-job-timer job))
       (let ((size (neomacs-mcp-job--written job)))
-        (unless (neomacs-mcp-job-digest job)
-          (setf (neomacs-mcp-job-digest job)
-                (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)))
-        (setf (neomacs-mcp-job-size job) size
+        (setf (neomacs-mcp-job-digest job) (neomacs-mcp-job--kept job size)
+              (neomacs-mcp-job-size job) size
               (neomacs-mcp-job-ended job) (float-time)
               (neomacs-mcp-job-status job)
               (if (< size neomacs-mcp-spool-max-bytes)

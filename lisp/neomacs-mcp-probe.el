@@ -148,8 +148,7 @@ Return nil for a sample of the probe's own work."
                    (setf (alist-get name counts) (+ count (alist-get name counts 0))))))
              log)
     (pcase-dolist (`(,name . ,count)
-                   (butlast (sort (copy-sequence counts) (lambda (a b) (> (cdr a) (cdr b))))
-                            (- (length counts) 10)))
+                   (seq-take (sort counts (lambda (a b) (> (cdr a) (cdr b)))) 10))
       (neomacs-mcp-probe--note 'line (format "%3d%% %s" (/ (* 100 count) (max 1 total))
                                              name)))))
 
@@ -170,12 +169,11 @@ Return nil for a sample of the probe's own work."
 
 (defun neomacs-mcp-probe--extend-load-path ()
   "Evaluate those forms in the current buffer that only add to `load-path'."
-  (while (pcase (condition-case nil (read (current-buffer)) (error :end))
-           (:end nil)
-           ((and form (or `(add-to-list 'load-path . ,_) `(push ,_ load-path)))
-            (ignore-errors (eval form t))
-            t)
-           (_ t))))
+  (ignore-errors                        ; Reading ends in one.
+    (while t
+      (pcase (read (current-buffer))
+        ((and form (or `(add-to-list 'load-path . ,_) `(push ,_ load-path)))
+         (ignore-errors (eval form t)))))))
 
 (defun neomacs-mcp-probe--note-warning (file source text position level)
   "Record the compiler's TEXT of LEVEL, at POSITION of FILE in the buffer SOURCE."

@@ -91,17 +91,6 @@ Its age counts too, since a container has process ids of its own."
   (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
   (neomacs-mcp-tether--remove (process-get process 'directory)))
 
-(defun neomacs-mcp-tether--start (command directory on-exit)
-  "Start COMMAND, which has DIRECTORY.  ON-EXIT is as for `neomacs-mcp-tether'."
-  (make-process
-   :name "neomacs-mcp-child" :noquery t :connection-type 'pipe :coding 'utf-8-unix
-   :command `("/bin/sh" "-c" ,neomacs-mcp-tether--script "neomacs-mcp" ,directory ,@command)
-   :filter #'ignore
-   :sentinel (lambda (process _event)
-               (unless (process-live-p process)
-                 (run-at-time 2 nil #'neomacs-mcp-tether--forget process)
-                 (funcall on-exit process)))))
-
 (defun neomacs-mcp-tether (command on-exit)
   "Start a process without input, and return it.
 COMMAND is called with a private directory, and returns a list of strings.
@@ -111,7 +100,16 @@ is then ended too, and the directory is removed a second later."
     (let ((directory (neomacs-mcp-tether--make-directory))
           (process nil))
       (unwind-protect
-          (setq process (neomacs-mcp-tether--start (funcall command directory) directory on-exit))
+          (setq process
+                (make-process
+                 :name "neomacs-mcp-child" :noquery t :connection-type 'pipe :coding 'utf-8-unix
+                 :command `("/bin/sh" "-c" ,neomacs-mcp-tether--script "neomacs-mcp" ,directory
+                            ,@(funcall command directory))
+                 :filter #'ignore
+                 :sentinel (lambda (process _event)
+                             (unless (process-live-p process)
+                               (run-at-time 2 nil #'neomacs-mcp-tether--forget process)
+                               (funcall on-exit process)))))
         (unless process (neomacs-mcp-tether--remove directory)))
       (process-put process 'directory directory)
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)

@@ -22,28 +22,28 @@
 
 (defun neomacs-mcp-tools-init--run (action file seconds wait function)
   "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
-FUNCTION does the work, in probes that have SECONDS each, by default 20."
+FUNCTION does the work, in probes that have SECONDS each."
   (require 'neomacs-mcp-init)
   (let* ((config (neomacs-mcp-config file))
          (job (neomacs-mcp-job-start (format "%s %s" action (plist-get config :file))
                                      (seq-filter #'stringp config))))
-    (neomacs-mcp-trial-begin job config (or seconds 20) function)
-    (neomacs-mcp-job-await job (or wait 45))))
+    (neomacs-mcp-trial-begin job config seconds function)
+    (neomacs-mcp-job-await job wait)))
 
 (neomacs-mcp-define-tool "neomacs_init_lint" (additive open-world)
   "Byte-compiler findings for an init file (default: the user's), from a \
 separate Emacs. A job, like neomacs_run."
   ((file string)
-   (probe-timeout number :minimum 1)
-   (wait number :minimum 0 :maximum 50))
+   (probe-timeout number :absent 20 :minimum 1)
+   (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-tools-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-lint))
 
 (neomacs-mcp-define-tool "neomacs_init_profile" (additive open-world)
   "Load an init file (default: the user's) in a separate Emacs: total time, \
 slowest forms with lines, CPU hot spots. A job."
   ((file string)
-   (probe-timeout number :minimum 1)
-   (wait number :minimum 0 :maximum 50))
+   (probe-timeout number :absent 20 :minimum 1)
+   (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-tools-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-profile))
 
 (neomacs-mcp-define-tool "neomacs_init_bisect" (destructive open-world)
@@ -51,9 +51,9 @@ slowest forms with lines, CPU hot spots. A job."
 hangs or makes predicate hold, in separate Emacs probes. A job."
   ((file string)
    (predicate string "Lisp, non-nil when bad")
-   (probe-timeout number "Seconds until a hang; default 20" :minimum 1)
+   (probe-timeout number "Seconds until a hang; default 20" :absent 20 :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
-   (wait number :minimum 0 :maximum 50))
+   (wait number :absent 45 :minimum 0 :maximum 50))
   (let ((form (and predicate (macroexp-progn (neomacs-mcp-read-forms predicate)))))
     (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
                                  (lambda () (neomacs-mcp-init-bisect form max-probes)))))

@@ -115,10 +115,12 @@
   (cl-callf nreverse (neomacs-mcp-trial-lines trial))
   trial)
 
-(defun neomacs-mcp-trial--read (series record ending then)
-  "Go on with SERIES by calling THEN with the trial in the text RECORD.
+(defun neomacs-mcp-trial--read (series process ending then)
+  "Go on with SERIES by calling THEN with the trial in the record of PROCESS.
 If that breaks off, ENDING says why."
-  (let ((trial (neomacs-mcp-trial--make)) (start 0))
+  (let ((record (neomacs-mcp-scratch-read (neomacs-mcp-tether-file process "record")))
+        (trial (neomacs-mcp-trial--make))
+        (start 0))
     (cl-labels ((read-entry ()
                   (when-let* ((end (string-search "\n" record start)))
                     (neomacs-mcp-trial--add trial (car (read-from-string record start end)))
@@ -141,19 +143,21 @@ If that breaks off, ENDING says why."
        (apply #'neomacs-mcp-scratch-task (concat directory "task")
               'neomacs-mcp-probe 'neomacs-mcp-probe-main (concat directory "record") call))))
 
-(defun neomacs-mcp-trial--start (series call on-end)
-  "Start a probe of SERIES that makes CALL.
-ON-END is called once, with its process and why its record may break off."
-  (let* ((default-directory (expand-file-name "~/"))
-         (process-environment (neomacs-mcp-series-environment series))
+(defun neomacs-mcp-trial-run (function arguments then)
+  "Start a probe in which FUNCTION gets the configuration and ARGUMENTS.
+The series goes on with THEN, which gets the trial."
+  (let* ((series neomacs-mcp-trial--series)
          (seconds (neomacs-mcp-series-seconds series))
+         (call `(,function ,(neomacs-mcp-series-config series) ,@arguments))
+         (default-directory (expand-file-name "~/"))
+         (process-environment (neomacs-mcp-series-environment series))
          (timer nil)
          (end (lambda (ending process)
                 (when timer
-                  (cancel-timer timer)
-                  (setq timer nil)
-                  (funcall on-end process ending)
+                  (cancel-timer (cl-shiftf timer nil))
+                  (neomacs-mcp-trial--read series process ending then)
                   (neomacs-mcp-tether-cut process)))))
+    (cl-incf (neomacs-mcp-series-probes series))
     (neomacs-mcp-uninterrupted
       (let ((process (neomacs-mcp-tether (apply-partially #'neomacs-mcp-trial--command call)
                                          (apply-partially end "ends Emacs: it exits or crashes"))))
@@ -162,19 +166,6 @@ ON-END is called once, with its process and why its record may break off."
                                  (format "hangs: it was still running at the probe_timeout \
 of %s s" seconds)
                                  process))))))
-
-(defun neomacs-mcp-trial-run (function arguments then)
-  "Start a probe in which FUNCTION gets the configuration and ARGUMENTS.
-The series goes on with THEN, which gets the trial."
-  (let ((series neomacs-mcp-trial--series))
-    (cl-incf (neomacs-mcp-series-probes series))
-    (neomacs-mcp-trial--start
-     series `(,function ,(neomacs-mcp-series-config series) ,@arguments)
-     (lambda (process ending)
-       (unless (neomacs-mcp-job-ended (neomacs-mcp-series-job series))
-         (neomacs-mcp-trial--read
-          series (neomacs-mcp-scratch-read (neomacs-mcp-tether-file process "record"))
-          ending then))))))
 
 ;;;; What a trial shows
 
