@@ -9,7 +9,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-base)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))

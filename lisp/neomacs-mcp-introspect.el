@@ -48,24 +48,22 @@ or see neomacs_buffer_list." (neomacs-mcp-shorten name 200))))
   (and (not (keywordp symbol))
        (or (boundp symbol) (default-boundp symbol) (get symbol 'variable-documentation))))
 
+(defun neomacs-mcp-bound-value (symbol)
+  "Return the value of SYMBOL, or nil if it has none."
+  (and (boundp symbol) (symbol-value symbol)))
+
 (defun neomacs-mcp-global-value (variable)
   "Return a list of the person's global value of VARIABLE, or nil if it has none.
 What the guard and the timer around it have bound does not count."
   (ignore-error void-variable
     (list (default-toplevel-value (indirect-variable variable)))))
 
-(defun neomacs-mcp-local-value (variable)
-  "Return a list of the value that is local to the current buffer of VARIABLE."
-  (and (local-variable-p variable) (boundp variable) (list (symbol-value variable))))
-
 ;;;; Functions
 
 (defun neomacs-mcp-advice (function)
-  "Return the advice on the symbol FUNCTION, outermost first.
-Each element is a cons of the advising function and its properties."
+  "Return the functions that advise the symbol FUNCTION, outermost first."
   (let ((advice nil))
-    (advice-mapc (lambda (piece properties) (push (cons piece properties) advice))
-                 function)
+    (advice-mapc (lambda (piece _properties) (push piece advice)) function)
     (nreverse advice)))
 
 (defun neomacs-mcp-unadvised (function)
@@ -74,7 +72,7 @@ Each element is a cons of the advising function and its properties."
     (when (eq (car-safe definition) 'macro)
       (pop definition))
     (dolist (advice (neomacs-mcp-advice function) definition)
-      (remove-function (var definition) (car advice)))))
+      (remove-function (var definition) advice))))
 
 (defun neomacs-mcp-raw-documentation (function)
   "Return the documentation of FUNCTION as it was written, or nil."
@@ -121,12 +119,6 @@ TYPE is as for `symbol-file'."
         ((neomacs-mcp-source-file function 'defun))
         ((subrp (neomacs-mcp-unadvised function)) "built in")
         (t "no file")))
-
-(defun neomacs-mcp-function-line (function)
-  "Return the name and place of FUNCTION, or else its code.  It is not redacted."
-  (if (symbolp function)
-      (format "%s (%s)" function (neomacs-mcp-function-place function))
-    (neomacs-mcp-brief function)))
 
 (provide 'neomacs-mcp-introspect)
 ;;; neomacs-mcp-introspect.el ends here

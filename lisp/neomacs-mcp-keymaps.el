@@ -40,7 +40,7 @@ or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
 (defun neomacs-mcp-keymaps--mode-roles (alist role)
   "Return the maps of the modes in ALIST that are on, each with its ROLE."
   (mapcan (pcase-lambda (`(,mode . ,map))
-            (when (and (symbolp mode) (boundp mode) (symbol-value mode))
+            (when (and (symbolp mode) (neomacs-mcp-bound-value mode))
               (list (cons (indirect-function map) (format "%s %s" role mode)))))
           (seq-filter #'consp alist)))
 

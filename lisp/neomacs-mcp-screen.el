@@ -239,7 +239,7 @@ A secret may start above the window or end past its edge."
                  (goto-char start)
                  (forward-line count)
                  (buffer-substring-no-properties from (point))))
-         (above (seq-count (lambda (char) (eq char ?\n)) (buffer-substring from start)))
+         (above (neomacs-mcp-count-newlines from start))
          (shown (lambda (text) (seq-take (nthcdr above (split-string text "\n")) count)))
          (safe (funcall shown (funcall neomacs-mcp-screen--redactor text))))
     (unless (equal safe (funcall shown text))

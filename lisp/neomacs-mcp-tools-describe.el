@@ -24,9 +24,9 @@
   "Return a line of LABEL and VALUE, or nil if VALUE is."
   (and value (format "%s: %s" label value)))
 
-(defun neomacs-mcp-tools-describe--names (symbols)
-  "Return the names of SYMBOLS on one line, or nil if there are none."
-  (and symbols (mapconcat #'neomacs-mcp-brief symbols ", ")))
+(defun neomacs-mcp-tools-describe--names (label symbols)
+  "Return a line of LABEL and the names of SYMBOLS, or nil if there are none."
+  (and symbols (concat label ": " (mapconcat #'neomacs-mcp-brief symbols ", "))))
 
 (defun neomacs-mcp-tools-describe--doc (raw)
   "Return the lines for the documentation RAW, with the keys of this buffer."
@@ -43,11 +43,13 @@
   "Return LABEL and a line for each of FUNCTIONS, or nil if there are none."
   (when functions
     (neomacs-mcp-redact
-     (neomacs-mcp-lines label (mapcar (lambda (function)
-                                        (concat "  " (if (eq function t)
-                                                         "t (the global functions run here)"
-                                                       (neomacs-mcp-function-line function))))
-                                      functions)))))
+     (neomacs-mcp-lines
+      label (mapcar (lambda (function)
+                      (cond ((eq function t) "  t (the global functions run here)")
+                            ((symbolp function)
+                             (format "  %s (%s)" function (neomacs-mcp-function-place function)))
+                            (t (concat "  " (neomacs-mcp-brief function)))))
+                    functions)))))
 
 ;;;; Functions, variables and hooks
 
@@ -70,19 +72,19 @@
                       (keys (where-is-internal function nil t)))
             (unless (seq-some #'stringp keys) (concat "Key: " (key-description keys))))
           (neomacs-mcp-tools-describe--functions
-           "Advice, outermost first:" (mapcar #'car (neomacs-mcp-advice function)))
+           "Advice, outermost first:" (neomacs-mcp-advice function))
           (neomacs-mcp-tools-describe--doc (neomacs-mcp-raw-documentation function)))))
 
 (defun neomacs-mcp-tools-describe--values (variable describe)
   "Return the lines for the local and the global value of VARIABLE.
 DESCRIBE makes them of a label and a value."
-  (let ((local (neomacs-mcp-local-value variable))
+  (let ((local (and (local-variable-p variable) (boundp variable)))
         (global (neomacs-mcp-global-value variable))
         (label (format "Local value in %s:" (buffer-name))))
     (list (cond ((not local) nil)
                 ((neomacs-mcp-private-buffer-p (current-buffer))
                  (concat label " " neomacs-mcp-redacted))
-                (t (funcall describe label (car local))))
+                (t (funcall describe label (symbol-value variable))))
           (if global
               (funcall describe (if local "Global value:" "Value:") (car global))
             "It has no global value."))))
@@ -109,9 +111,8 @@ DESCRIBE makes those for a value, of a label and the value."
         (neomacs-mcp-tools-describe--field
          "Standard value" (neomacs-mcp-tools-describe--standard-value variable))
         (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file variable 'defvar))
-        (neomacs-mcp-tools-describe--field
-         "Set by themes" (neomacs-mcp-tools-describe--names
-                          (remq 'changed (mapcar #'car (get variable 'theme-value)))))
+        (neomacs-mcp-tools-describe--names
+         "Set by themes" (remq 'changed (mapcar #'car (get variable 'theme-value))))
         (and (assq variable file-local-variables-alist)
              "Set by the file's or directory's local variables.")
         (neomacs-mcp-tools-describe--functions "Watchers:" (get-variable-watchers variable))
@@ -144,18 +145,15 @@ DESCRIBE makes those for a value, of a label and the value."
             (unless (memq parents '(nil unspecified)) (format "Inherits: %S" parents)))
           (when-let* ((remapping (assq face face-remapping-alist)))
             (concat "Remapped here to: " (neomacs-mcp-brief (cdr remapping))))
-          (neomacs-mcp-tools-describe--field
-           "Set by themes" (neomacs-mcp-tools-describe--names
-                            (mapcar #'car (get face 'theme-face))))
+          (neomacs-mcp-tools-describe--names "Set by themes" (mapcar #'car (get face 'theme-face)))
           (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file face 'defface))
           (neomacs-mcp-tools-describe--doc (face-documentation face)))))
 
 (defun neomacs-mcp-tools-describe--keymap-of (symbol)
   "Return the keymap that SYMBOL, a variable, prefix command or mode, stands for."
   (seq-find #'keymapp
-            (list (and (boundp symbol) (symbol-value symbol)) symbol
-                  (let ((variable (intern-soft (format "%s-map" symbol))))
-                    (and (boundp variable) (symbol-value variable))))))
+            (list (neomacs-mcp-bound-value symbol) symbol
+                  (neomacs-mcp-bound-value (intern-soft (format "%s-map" symbol))))))
 
 (defun neomacs-mcp-tools-describe--keymap (name prefix)
   "Return the bindings under PREFIX in the keymap NAME, or the active ones."
@@ -172,29 +170,22 @@ DESCRIBE makes those for a value, of a label and the value."
      (neomacs-mcp-lines (or (sort (neomacs-mcp-flatten-keymap map keys) #'string<)
                             "It binds no keys.")))))
 
-(defun neomacs-mcp-tools-describe--minor-modes ()
-  "Return the minor modes that are on in the current buffer, sorted."
-  (sort (seq-filter (lambda (mode) (and (boundp mode) (symbol-value mode))) minor-mode-list)
-        #'string<))
-
 (defun neomacs-mcp-tools-describe--mode (mode)
   "Return the lines that describe MODE, and its state in the current buffer."
   (list (format "%s is %s in %s" mode
                 (cond ((eq mode major-mode) "the major mode")
-                      ((and (boundp mode) (symbol-value mode)) "on")
+                      ((neomacs-mcp-bound-value mode) "on")
                       (t "off"))
                 (buffer-name))
-        (neomacs-mcp-tools-describe--field
-         "Derived from" (neomacs-mcp-tools-describe--names
-                         (let ((parents nil) (parent mode))
-                           (while (and (setq parent (get parent 'derived-mode-parent))
-                                       (not (memq parent parents)))
-                             (push parent parents))
-                           (nreverse parents))))
+        (neomacs-mcp-tools-describe--names
+         "Derived from" (let ((parents nil) (parent mode))
+                          (while (and (setq parent (get parent 'derived-mode-parent))
+                                      (not (memq parent parents)))
+                            (push parent parents))
+                          (nreverse parents)))
         (when (eq mode major-mode)
-          (neomacs-mcp-tools-describe--field
-           "Minor modes" (neomacs-mcp-tools-describe--names
-                          (neomacs-mcp-tools-describe--minor-modes))))
+          (neomacs-mcp-tools-describe--names
+           "Minor modes" (sort (seq-filter #'neomacs-mcp-bound-value minor-mode-list) #'string<)))
         (when-let* ((hook (intern-soft (format "%s-hook" mode)))
                     (functions (car (neomacs-mcp-global-value hook))))
           (neomacs-mcp-tools-describe--functions

@@ -14,7 +14,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-call)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-manuals)
 (require 'neomacs-mcp-privacy)

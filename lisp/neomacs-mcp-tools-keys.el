@@ -21,16 +21,14 @@
 (defun neomacs-mcp-tools-keys--translate (map keys)
   "Return KEYS as the translation MAP rewrites them.
 If a function would decide that, return the function instead."
-  (cl-loop for end from 1 to (length keys)
-           for translation = (neomacs-mcp-key-binding map (substring keys 0 end))
-           when (functionp translation) return translation
-           when (arrayp translation)
-           return (let ((rest (neomacs-mcp-tools-keys--translate map (substring keys end))))
-                    (if (functionp rest) rest (vconcat (listify-key-sequence translation) rest)))
-           finally return
-           (let ((rest (and (> (length keys) 0)
-                            (neomacs-mcp-tools-keys--translate map (substring keys 1)))))
-             (if (functionp rest) rest (vconcat (seq-take keys 1) rest)))))
+  (cl-flet ((then (done end)
+              (let ((rest (neomacs-mcp-tools-keys--translate map (substring keys end))))
+                (if (functionp rest) rest (vconcat done rest)))))
+    (cl-loop for end from 1 to (length keys)
+             for translation = (neomacs-mcp-key-binding map (substring keys 0 end))
+             when (functionp translation) return translation
+             when (arrayp translation) return (then (listify-key-sequence translation) end)
+             finally return (if (equal keys []) keys (then (substring keys 0 1) 1)))))
 
 (defun neomacs-mcp-tools-keys--translations (keys)
   "Return a cons of what KEYS become on their way in, and a line for each step."
