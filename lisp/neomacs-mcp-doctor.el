@@ -73,6 +73,11 @@ run `neomacs-mcp setup'"
          (name (format "Editor %s (pid %s)"
                        (gethash "instance" identity) (gethash "pid" identity))))
     (neomacs-mcp-doctor--report 'ok "%s answers at %s" name socket)
+    ;; Builds from Git differ within one version.
+    (when (and (equal version neomacs-mcp-version)
+               (file-newer-than-file-p neomacs-mcp-install-stamp socket))
+      (neomacs-mcp-doctor--report
+       'note "%s started before setup last installed the Lisp; restart it to use that" name))
     (unless (equal version neomacs-mcp-version)
       (neomacs-mcp-doctor--report
        'note "%s runs the %s Lisp %s, which keeps working; %s" name

@@ -15,6 +15,9 @@
 (defconst neomacs-mcp-install-directory "~/.local/share/neomacs-mcp/lisp"
   "Where setup puts the Lisp.")
 
+(defconst neomacs-mcp-install-stamp (concat neomacs-mcp-install-directory "/compiled-by")
+  "The file that dates the installed Lisp, and names the Emacs that compiled it.")
+
 (defconst neomacs-mcp-install-lines
   (format "(add-to-list 'load-path %S)
 (require 'neomacs-mcp nil t)
@@ -41,9 +44,7 @@ They do no harm once the Lisp is gone, and draw no compiler warning.")
 It is stale if it differs from the program's, or another Emacs compiled it."
   (let ((directory neomacs-mcp-install-directory))
     (cond ((not (file-directory-p directory)) nil)
-          ((and (equal (neomacs-mcp-dotfile-text
-                        (expand-file-name "compiled-by" directory))
-                       emacs-version)
+          ((and (equal (neomacs-mcp-dotfile-text neomacs-mcp-install-stamp) emacs-version)
                 (equal (neomacs-mcp-install--texts directory)
                        (neomacs-mcp-install--texts neomacs-mcp-cli-bundle)))
            'current)
@@ -58,7 +59,8 @@ It is stale if it differs from the program's, or another Emacs compiled it."
    (append (list neomacs-mcp-cli-emacs "-Q" "--batch" "-L" directory
                  "-f" "batch-byte-compile")
            (neomacs-mcp-install--sources directory)))
-  (write-region emacs-version nil (expand-file-name "compiled-by" directory)
+  (write-region emacs-version nil
+                (expand-file-name (file-name-nondirectory neomacs-mcp-install-stamp) directory)
                 nil 'silent))
 
 (defun neomacs-mcp-install-lisp ()

@@ -143,6 +143,12 @@ fn setup_in_an_empty_home_gives_an_editor_with_every_documented_tool() {
         assert_has(&tools, &format!(r#""name":"{name}""#));
     }
 
+    let doctor = || run(&mut home.relay_with_emacs(&["doctor"])).stdout;
+    assert!(!doctor().contains("restart it"));
+    let stamp = home.join(".local/share/neomacs-mcp/lisp/compiled-by");
+    fs::write(&stamp, fs::read(&stamp).unwrap()).unwrap();
+    assert_has(&doctor(), "started before setup last installed the Lisp");
+
     assert_eq!(setup(&["--remove"]).status, Some(0));
     assert_eq!(names_in(&home.join(".local/share/neomacs-mcp")), [""; 0]);
     assert_eq!(names_in(&home.join("tmp")), [""; 0]);
