@@ -91,7 +91,9 @@ again if work is left."
 (defun neomacs-mcp-scheduler--held-p ()
   "Return non-nil while the person's code waits for something other than a key.
 It may hold positions in a buffer, as a formatter does that asks a server."
-  (if (or noninteractive (waiting-for-user-input-p))
+  (if (or noninteractive (waiting-for-user-input-p)
+          ;; In Neomacs that is nil whenever Lisp runs.
+          (and neomacs-mcp-in-neomacs (current-idle-time)))
       (setq neomacs-mcp-scheduler--held-since nil)
     (unless neomacs-mcp-scheduler--held-since
       (setq neomacs-mcp-scheduler--held-since (float-time)))
