@@ -12,7 +12,7 @@
 (require 'neomacs-mcp-test-helper)
 
 (defconst neomacs-mcp-structure-test--layers
-  '("base\\|print\\|reader"
+  '("base\\|json\\|print\\|reader"
     "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|request\\|message\\|session\
 \\|schema\\|registry\\|result"
     services
