@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
@@ -130,14 +131,10 @@
                                 collect old)))
     change))
 
-(defun neomacs-mcp-change-include (buffer)
-  "Make BUFFER part of the change under way.  Do so before modifying it."
-  (neomacs-mcp-transaction-include buffer))
-
 (defun neomacs-mcp-call-with-change (buffers function)
   "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS."
-  (when-let* ((change (neomacs-mcp-transact (if (listp buffers) buffers (list buffers))
-                                            function #'neomacs-mcp-change--remember)))
+  (when-let* ((change (neomacs-mcp-transact (ensure-list buffers) function
+                                            #'neomacs-mcp-change--remember)))
     (run-hook-wrapped 'neomacs-mcp-change-functions
                       (lambda (observer)
                         (with-demoted-errors "neomacs-mcp: %S"

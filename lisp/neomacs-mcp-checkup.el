@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
+(require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
@@ -27,38 +28,18 @@
 
 (declare-function flycheck-buffer "ext:flycheck")
 (declare-function flycheck-disabled-checker-p "ext:flycheck")
-(declare-function flycheck-error-column "ext:flycheck")
-(declare-function flycheck-error-filename "ext:flycheck")
-(declare-function flycheck-error-format-message-and-id "ext:flycheck")
-(declare-function flycheck-error-level "ext:flycheck")
-(declare-function flycheck-error-level-severity "ext:flycheck")
-(declare-function flycheck-error-line "ext:flycheck")
 (declare-function flycheck-get-checker-for-buffer "ext:flycheck")
 (declare-function flycheck-running-p "ext:flycheck")
 (declare-function flycheck-stop "ext:flycheck")
-(declare-function flymake-diagnostic-beg "flymake")
-(declare-function flymake-diagnostic-text "flymake")
-(declare-function flymake-diagnostic-type "flymake")
-(declare-function flymake-diagnostics "flymake")
 (declare-function flymake-disabled-backends "flymake")
 (declare-function flymake-reporting-backends "flymake")
 (declare-function flymake-start "flymake")
-(declare-function warning-numeric-level "warnings")
 (defvar flycheck-checkers)
-(defvar flycheck-current-errors)
 (defvar flycheck-last-status-change)
 (defvar flymake-no-changes-timeout)
 
 (defconst neomacs-mcp-checkup--at-once 4
   "How many buffers one call checks at the same time.")
-
-(cl-defstruct (neomacs-mcp-finding
-               (:constructor neomacs-mcp-checkup--finding (label line column severity text))
-               (:copier nil))
-  "What a checker says about one place."
-  label line column
-  (severity nil :documentation "One of `error', `warning' and `note'.")
-  text)
 
 (cl-defstruct (neomacs-mcp-checkup
                (:constructor neomacs-mcp-checkup--make
@@ -82,70 +63,6 @@
 (defun neomacs-mcp-checkup--gap (check template &rest objects)
   "Record in CHECK what is unchecked, as TEMPLATE says with OBJECTS."
   (push (apply #'format template objects) (neomacs-mcp-checkup-gaps check)))
-
-;;;; Findings
-
-(defun neomacs-mcp-checkup-flymake-finding (diagnostic label line column)
-  "Return the finding for the Flymake DIAGNOSTIC, at LABEL, LINE and COLUMN."
-  (let* ((type (flymake-diagnostic-type diagnostic))
-         (level (or (get type 'severity) (get (get type 'flymake-category) 'severity))))
-    (neomacs-mcp-checkup--finding
-     label line column
-     (cond ((or (not level) (>= level (warning-numeric-level :error))) 'error)
-           ((>= level (warning-numeric-level :warning)) 'warning)
-           (t 'note))
-     (flymake-diagnostic-text diagnostic))))
-
-(defun neomacs-mcp-checkup--flymake-findings ()
-  "Return what Flymake has for the current buffer."
-  (when (bound-and-true-p flymake-mode)
-    (let ((label (neomacs-mcp-buffer-label)))
-      (neomacs-mcp-code-map-positions
-       (lambda (diagnostic line column)
-         (neomacs-mcp-checkup-flymake-finding diagnostic label line column))
-       (mapcar (lambda (diagnostic) (cons (flymake-diagnostic-beg diagnostic) diagnostic))
-               (neomacs-mcp-widened (flymake-diagnostics)))))))
-
-(defun neomacs-mcp-checkup--flycheck-findings ()
-  "Return what Flycheck has for the current buffer."
-  (when (bound-and-true-p flycheck-mode)
-    (mapcar (lambda (found)
-              (let ((level (flycheck-error-level-severity (flycheck-error-level found))))
-                (neomacs-mcp-checkup--finding
-                 (or (flycheck-error-filename found) (neomacs-mcp-buffer-label))
-                 (or (flycheck-error-line found) 1) (or (flycheck-error-column found) 1)
-                 (cond ((>= level (flycheck-error-level-severity 'error)) 'error)
-                       ((>= level (flycheck-error-level-severity 'warning)) 'warning)
-                       (t 'note))
-                 (flycheck-error-format-message-and-id found))))
-            flycheck-current-errors)))
-
-(defun neomacs-mcp-checkup--gist (finding)
-  "Return the text of FINDING without what depends on who quotes it."
-  (downcase (replace-regexp-in-string
-             "\\[[^]]*\\]\\'\\|[^[:alnum:]]+" "" (neomacs-mcp-finding-text finding))))
-
-(defun neomacs-mcp-checkup--merge (findings more)
-  "Return FINDINGS and those of MORE that say something else about their line."
-  (let ((gists (make-hash-table :test #'equal)))
-    (cl-flet ((place (finding)
-                     (cons (neomacs-mcp-finding-label finding)
-                           (neomacs-mcp-finding-line finding))))
-      (dolist (finding (and more findings))
-        (push (neomacs-mcp-checkup--gist finding) (gethash (place finding) gists)))
-      (append findings
-              (seq-remove
-               (lambda (finding)
-                 (seq-some (lambda (known)
-                             (let ((gist (neomacs-mcp-checkup--gist finding)))
-                               (or (string-search gist known) (string-search known gist))))
-                           (gethash (place finding) gists)))
-               more)))))
-
-(defun neomacs-mcp-checkup-last-findings ()
-  "Return what the checkers last said about the current buffer, each thing once."
-  (neomacs-mcp-checkup--merge (neomacs-mcp-checkup--flymake-findings)
-                              (neomacs-mcp-checkup--flycheck-findings)))
 
 ;;;; Stages
 
@@ -198,7 +115,7 @@ are for."))
             ((not (eq backend 'flymake-proc-legacy-flymake))
              (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the buffer \
 *Flymake log* says why." name)))))
-  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-checkup--flymake-findings)))
+  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-flymake-findings)))
 
 (defun neomacs-mcp-checkup--flymake (check)
   "Start the Flymake stage of CHECK."
@@ -245,8 +162,8 @@ Flycheck calls a check finished although its checker failed or said too much."
                   (neomacs-mcp-checkup--gap check "%s %s; see M-x flycheck-verify-setup."
                                             name doubt)
                 (push name (neomacs-mcp-checkup-checkers check)))
-              (cl-callf neomacs-mcp-checkup--merge (neomacs-mcp-checkup-findings check)
-                (neomacs-mcp-checkup--flycheck-findings)))))))
+              (cl-callf neomacs-mcp-findings-merge (neomacs-mcp-checkup-findings check)
+                (neomacs-mcp-flycheck-findings)))))))
 
 ;;;; Running
 
@@ -305,7 +222,7 @@ stuck; try again with a longer timeout."
      (or (car (neomacs-mcp-checkup-step check)) "the checker") (neomacs-mcp-code-patience)))
   (when (buffer-live-p (neomacs-mcp-checkup-buffer check))
     (with-current-buffer (neomacs-mcp-checkup-buffer check)
-      (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-checkup-last-findings)))))
+      (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-findings-last)))))
 
 (defun neomacs-mcp-checkup--run (open deadline then)
   "Go on with the checks OPEN until DEADLINE, and then call THEN."

@@ -143,12 +143,12 @@ It gets the datum, its line and its column, with point at the start of that
 line.  The text is gone through once."
   (neomacs-mcp-widened
     (goto-char (point-min))
-    (let ((line 1) (start (point)) (previous (point)) (selective-display nil))
+    (let ((line 1) (start (point)) (previous (point)))
       (mapcar (lambda (item)
                 (let ((position (min (car item) (point-max))))
                   (goto-char position)
                   (when (search-backward "\n" previous t)
-                    (setq line (+ line (count-lines start (1+ (point))))
+                    (setq line (+ line (neomacs-mcp-count-newlines start position))
                           start (1+ (point))))
                   (setq previous position)
                   (goto-char start)

@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 
@@ -70,11 +71,10 @@ Return nil if they are too large to compare."
   (when (and enable-multibyte-characters
              (<= (buffer-size) neomacs-mcp-disk--max-compared)
              (not (neomacs-mcp-file-larger-p file neomacs-mcp-disk--max-compared)))
-    (neomacs-mcp-differences
-     1 (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max)))
-     (with-temp-buffer
-       (neomacs-mcp-without-windows (insert-file-contents file))
-       (buffer-string)))))
+    (neomacs-mcp-differences 1 (neomacs-mcp-whole-text)
+                             (with-temp-buffer
+                               (neomacs-mcp-without-windows (insert-file-contents file))
+                               (buffer-string)))))
 
 (defun neomacs-mcp-disk--reread (reread file &rest arguments)
   "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.

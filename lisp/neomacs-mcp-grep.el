@@ -52,7 +52,7 @@ KIND is `atom', `open', `close', `or', `repeat' or `optional'."
     ((rx (any "\\.*+?()[]{}|^$") eos) (cons 'atom (concat "\\" (substring token -1))))
     (_ (cons 'atom (substring token -1)))))
 
-(defun neomacs-mcp-grep-sieve (regexp)
+(defun neomacs-mcp-grep--sieve (regexp)
   "Return an extended regexp for the bytes of at least the lines REGEXP matches."
   (let ((case-fold-search nil) (start 0) (previous 'open) (parts nil))
     (catch 'anything
@@ -184,7 +184,7 @@ from ROOT, and the text of the errors that came up."
                           (format "exec 3>&1; printf %%s \"$( (%s) 2>&1 >&3)\""
                                   (neomacs-mcp-grep--command
                                    (or (project-current nil root) (cons 'transient root))
-                                   (neomacs-mcp-grep-sieve regexp) ignore-case)))
+                                   (neomacs-mcp-grep--sieve regexp) ignore-case)))
            :filter (lambda (_process chunk) (push chunk chunks))
            :sentinel (lambda (process _event)
                        (unless (process-live-p process)

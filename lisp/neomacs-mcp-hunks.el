@@ -7,19 +7,12 @@
 ;; A hunk is a list (POSITION FROM TO): the string FROM, which is at POSITION,
 ;; becomes the string TO.  A list of hunks is in ascending order, and all its
 ;; positions are those before any of them is applied.
-;;
-;; Hunks come from comparing two strings, or from a buffer's undo list, which
-;; Emacs keeps anyway: following a buffer needs no hook, marker or copy.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-position)
 (eval-when-compile (require 'cl-lib))
-
-(declare-function evil-refresh-undo-step "ext:evil-common")
-
-(defvar evil-undo-list-pointer)
 
 (defun neomacs-mcp-hunk-end (hunk)
   "Return where the text that HUNK replaces ends."
@@ -36,6 +29,27 @@
               (prog1 (list (+ (car hunk) shift) (nth 2 hunk) (nth 1 hunk))
                 (cl-incf shift (neomacs-mcp-hunks--growth hunk))))
             hunks)))
+
+(defun neomacs-mcp-rebase-hunks (hunks others)
+  "Return HUNKS as they apply after OTHERS, which are for the same text.
+A hunk that both have is left out.  If two others overlap, return instead
+the position of that after OTHERS."
+  (let ((shift 0))
+    (catch 'overlap
+      (mapcan
+       (lambda (hunk)
+         (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk)))
+           ;; Two insertions in one place have no right order.
+           (while (and others (<= (neomacs-mcp-hunk-end (car others)) start)
+                       (< (caar others) end))
+             (cl-incf shift (neomacs-mcp-hunks--growth (pop others))))
+           (cond ((equal hunk (car others))
+                  (ignore (cl-incf shift (neomacs-mcp-hunks--growth (pop others)))))
+                 ((and others (or (< (caar others) end)
+                                  (= (neomacs-mcp-hunk-end (car others)) start)))
+                  (throw 'overlap (+ (caar others) shift)))
+                 (t (list (cons (+ start shift) (cdr hunk)))))))
+       hunks))))
 
 (defmacro neomacs-mcp-with-many-hunks (&rest body)
   "Run BODY, and collect garbage only when the heap has doubled.
@@ -175,6 +189,13 @@ UNIT is `line', `word' or nil: the largest pieces to match."
            ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
             'word)))))
 
+(defun neomacs-mcp-replacement-hunks (replacements)
+  "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order."
+  (neomacs-mcp-with-many-hunks
+    (mapcan (pcase-lambda (`(,start ,end ,text))
+              (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
+            replacements)))
+
 ;;;; Applying
 
 (defun neomacs-mcp-text-at-p (position text)
@@ -217,163 +238,6 @@ Make one edit at a time." (buffer-name)))
       (if (and (nthcdr neomacs-mcp-hunks--max-announced hunks) (derived-mode-p 'prog-mode))
           (neomacs-mcp-hunks--apply-together hunks)
         (neomacs-mcp-hunks--apply-each hunks)))))
-
-;;;; Reading the undo list
-
-(defmacro neomacs-mcp-keeping-undo (&rest body)
-  "Run BODY, during which garbage collection does not shorten undo lists."
-  (declare (indent 0) (debug t))
-  `(let ((undo-limit most-positive-fixnum)
-         (undo-strong-limit most-positive-fixnum)
-         (undo-outer-limit nil))
-     ,@body))
-
-(defun neomacs-mcp-undo-boundary ()
-  "End the undo step, also within an insertion of Evil, which would join them."
-  (undo-boundary)
-  (when (and (bound-and-true-p evil-undo-list-pointer) (consp buffer-undo-list))
-    (evil-refresh-undo-step)
-    (undo-boundary)
-    (setq evil-undo-list-pointer (or buffer-undo-list t))))
-
-(defun neomacs-mcp-newest-undo-entry ()
-  "Return the undo list of the current buffer, from its newest real entry."
-  (let ((tail buffer-undo-list))
-    (while (and (cdr-safe tail) (not (car tail)))
-      (setq tail (cdr tail)))
-    tail))
-
-(defun neomacs-mcp-combined-entries (entry)
-  "Return the undo entries that `combine-change-calls' has wrapped in ENTRY."
-  (pcase entry
-    (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner)) inner)))
-
-;; An earlier text is modelled as a list of pieces: strings, and ranges
-;; (BEGINNING . END) of the present text.  It is held open at one place, since
-;; one change is mostly near the last.
-
-(cl-defstruct (neomacs-mcp-hunks--past (:constructor neomacs-mcp-hunks--past (after))
-                                       (:copier nil))
-  "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
-  before after (at 1))
-
-(defsubst neomacs-mcp-hunks--size (piece)
-  "Return the number of characters in PIECE."
-  (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
-
-(defun neomacs-mcp-hunks--limit-first (pieces limit)
-  "Split the first of PIECES in place, if it has more than LIMIT characters."
-  (let ((piece (or (car pieces) (throw 'neomacs-mcp-hunks--unknown 'unknown))))
-    (cond ((<= (neomacs-mcp-hunks--size piece) limit))
-          ((stringp piece)
-           (push (substring piece limit) (cdr pieces))
-           (setcar pieces (substring piece 0 limit)))
-          (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr pieces))
-             (setcdr piece (+ (car piece) limit))))))
-
-(defun neomacs-mcp-hunks--seek (past position)
-  "Open PAST at POSITION."
-  (let ((at (neomacs-mcp-hunks--past-at past))
-        (before (neomacs-mcp-hunks--past-before past))
-        (after (neomacs-mcp-hunks--past-after past)))
-    ;; Moving the cells themselves makes no garbage.
-    (while (> at position)
-      (cl-rotatef after before (cdr before))
-      (cl-decf at (neomacs-mcp-hunks--size (car after))))
-    (while (< at position)
-      (unless (and after (<= (neomacs-mcp-hunks--size (car after)) (- position at)))
-        (neomacs-mcp-hunks--limit-first after (- position at)))
-      (cl-rotatef before after (cdr after))
-      (cl-incf at (neomacs-mcp-hunks--size (car before))))
-    (setf (neomacs-mcp-hunks--past-at past) at
-          (neomacs-mcp-hunks--past-before past) before
-          (neomacs-mcp-hunks--past-after past) after)))
-
-(defun neomacs-mcp-hunks--rewind (past entries tail)
-  "Take PAST back through the undo ENTRIES, as far as their TAIL."
-  (while (not (eq entries tail))
-    (pcase (if (consp entries)
-               (pop entries)
-             (throw 'neomacs-mcp-hunks--unknown 'unknown))
-      (`(,(and (pred integerp) beginning) . ,end)
-       (neomacs-mcp-hunks--seek past beginning)
-       (while (< beginning end)
-         (neomacs-mcp-hunks--limit-first (neomacs-mcp-hunks--past-after past) (- end beginning))
-         (cl-decf end (neomacs-mcp-hunks--size
-                       (pop (neomacs-mcp-hunks--past-after past))))))
-      (`(,(and (pred stringp) text) . ,position)
-       (neomacs-mcp-hunks--seek past (abs position))
-       (push (substring-no-properties text) (neomacs-mcp-hunks--past-after past)))
-      (entry (neomacs-mcp-hunks--rewind past (neomacs-mcp-combined-entries entry) nil)))))
-
-(defun neomacs-mcp-hunks--of-pieces (pieces)
-  "Return the hunks that turn the current, widened buffer into PIECES."
-  (let ((position 1) (strings nil))
-    (mapcan (lambda (piece)
-              (if (stringp piece)
-                  (ignore (push piece strings))
-                (prog1 (and (or strings (< position (car piece)))
-                            (list (list position
-                                        (buffer-substring-no-properties position (car piece))
-                                        (apply #'concat (nreverse strings)))))
-                  (setq position (cdr piece) strings nil))))
-            (append pieces (list (cons (point-max) (point-max)))))))
-
-(defun neomacs-mcp-hunks--refine (hunks)
-  "Return hunks that do as HUNKS, and touch little else."
-  (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk)) hunks))
-
-(defun neomacs-mcp-hunks-back-to (tail size &optional rough)
-  "Return the hunks that take the current buffer back to an earlier text.
-At that time its undo list was TAIL, and it had SIZE characters.  Return
-`unknown' if the undo list does not tell.  ROUGH hunks cover all that was
-touched, even if it came out the same."
-  (catch 'neomacs-mcp-hunks--unknown
-    (neomacs-mcp-widened
-      (let ((past (neomacs-mcp-hunks--past (list (cons 1 (point-max))))))
-        (neomacs-mcp-hunks--rewind past buffer-undo-list tail)
-        (let ((pieces (nconc (nreverse (neomacs-mcp-hunks--past-before past))
-                             (neomacs-mcp-hunks--past-after past))))
-          (cond ((/= size (apply #'+ (mapcar #'neomacs-mcp-hunks--size pieces))) 'unknown)
-                (rough (neomacs-mcp-hunks--of-pieces pieces))
-                (t (neomacs-mcp-hunks--refine (neomacs-mcp-hunks--of-pieces pieces)))))))))
-
-(defun neomacs-mcp-hunks--rebase (hunks others)
-  "Return HUNKS as they apply after OTHERS, which are for the same text.
-A hunk that both have is left out.  If two others overlap, return instead
-the position of that after OTHERS."
-  (let ((shift 0))
-    (catch 'overlap
-      (mapcan
-       (lambda (hunk)
-         (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk)))
-           ;; Two insertions in one place have no right order.
-           (while (and others (<= (neomacs-mcp-hunk-end (car others)) start)
-                       (< (caar others) end))
-             (cl-incf shift (neomacs-mcp-hunks--growth (pop others))))
-           (cond ((equal hunk (car others))
-                  (ignore (cl-incf shift (neomacs-mcp-hunks--growth (pop others)))))
-                 ((and others (or (< (caar others) end)
-                                  (= (neomacs-mcp-hunk-end (car others)) start)))
-                  (throw 'overlap (+ (caar others) shift)))
-                 (t (list (cons (+ start shift) (cdr hunk)))))))
-       hunks))))
-
-(defun neomacs-mcp-carry-hunks (hunks tail size)
-  "Return HUNKS, which are for an earlier text, as they apply to the present one.
-TAIL and SIZE are as for `neomacs-mcp-hunks-back-to'.  Return instead the
-position of a later change that overlaps, or `unknown'."
-  (let* ((since (if (listp tail) (neomacs-mcp-hunks-back-to tail size 'rough) 'unknown))
-         (carried (if (listp since)
-                      (neomacs-mcp-hunks--rebase
-                       hunks (neomacs-mcp-hunks--refine (neomacs-mcp-invert-hunks since)))
-                    since)))
-    (if (and (consp carried)
-             (neomacs-mcp-widened
-               (cl-loop for (position text) in carried
-                        thereis (not (neomacs-mcp-text-at-p position text)))))
-        'unknown
-      carried)))
 
 (provide 'neomacs-mcp-hunks)
 ;;; neomacs-mcp-hunks.el ends here

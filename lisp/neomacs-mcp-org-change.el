@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-save)
+(require 'neomacs-mcp-transaction)
 
 (defun neomacs-mcp-org-change--store-note (text)
   "Store the note that Org has set up, with TEXT, and without a window."
@@ -98,7 +99,7 @@ The user's hooks and capture targets may reach any Org file, open or not."
     (neomacs-mcp-with-change buffers
       (let ((find-file-hook
              (append find-file-hook
-                     (list (lambda () (neomacs-mcp-change-include (current-buffer)))))))
+                     (list (lambda () (neomacs-mcp-transaction-include (current-buffer)))))))
         (neomacs-mcp-org-change--call-widened
          buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))))))
 

@@ -206,8 +206,7 @@ Return nil if it is gone or satisfies PRIVATE-P."
       (when (and (buffer-live-p source) (not (neomacs-mcp-private-buffer-p source private-p)))
         (insert (with-current-buffer source
                   (neomacs-mcp-refresh)
-                  (neomacs-mcp-widened
-                    (buffer-substring-no-properties (point-min) (point-max)))))
+                  (neomacs-mcp-whole-text)))
         (neomacs-mcp-buffer-label source))
     ;; A link is a lock, leads out of the project, or repeats one of its files.
     (when-let* ((attributes (file-attributes source))

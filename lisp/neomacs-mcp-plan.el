@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-match)
+(require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
@@ -195,13 +196,6 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
           ((plist-get edit :line) `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
           (t `((,end ,end ,new))))))
 
-(defun neomacs-mcp-plan--hunks (replacements)
-  "Return the hunks for REPLACEMENTS, which are in order."
-  (neomacs-mcp-with-many-hunks
-    (mapcan (pcase-lambda (`(,start ,end ,text))
-              (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
-            replacements)))
-
 (defun neomacs-mcp-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."
   (let* ((starts (neomacs-mcp-plan--find-lines edits))
@@ -216,11 +210,11 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
              when (and later (< start end))
              do (neomacs-mcp-plan--fail later "it overlaps edit %d.  Make the two one."
                                         (plist-get earlier :number)))
-    (neomacs-mcp-plan--hunks (mapcar #'cdr sorted))))
+    (neomacs-mcp-replacement-hunks (mapcar #'cdr sorted))))
 
 (defun neomacs-mcp-plan--by-text (edit)
   "Return the hunks for EDIT, which names no line."
-  (neomacs-mcp-plan--hunks (neomacs-mcp-plan--replacements edit (point-min) (point-max))))
+  (neomacs-mcp-replacement-hunks (neomacs-mcp-plan--replacements edit (point-min) (point-max))))
 
 ;;;; Taking turns
 
@@ -235,7 +229,7 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
 
 (defun neomacs-mcp-plan--copy (hunks)
   "Return a copy of the current buffer, for this call, with HUNKS applied."
-  (let ((text (buffer-substring-no-properties (point-min) (point-max)))
+  (let ((text (neomacs-mcp-whole-text))
         (syntax (syntax-table))
         (draft (generate-new-buffer " *neomacs-mcp-draft*" t)))
     (neomacs-mcp-at-end (lambda (_outcome) (kill-buffer draft)))

@@ -16,6 +16,10 @@
   (declare (indent 0) (debug t))
   `(save-excursion (save-restriction (widen) ,@body)))
 
+(defun neomacs-mcp-whole-text ()
+  "Return the text of the widened current buffer, without properties."
+  (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max))))
+
 (defun neomacs-mcp-count-newlines (beginning end)
   "Return the number of newlines from BEGINNING to END."
   (let ((selective-display nil))        ; Or a carriage return ends a line.

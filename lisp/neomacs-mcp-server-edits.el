@@ -43,17 +43,15 @@ Eglot's, it counts lines from the position before, not from the top."
 MOVE is as for `neomacs-mcp-server-edits--locator'."
   (neomacs-mcp-widened
     (let ((locate (neomacs-mcp-server-edits--locator move)))
-      (mapcan (pcase-lambda (`(,start ,end ,text))
-                (neomacs-mcp-differences start (buffer-substring-no-properties start end)
-                                         (neomacs-mcp-server-edits--decode text)))
-              ;; The sort is stable, as insertions at one place need.
-              (sort (mapcar (lambda (edit)
-                              (let ((range (plist-get edit :range)))
-                                (list (funcall locate (plist-get range :start))
-                                      (funcall locate (plist-get range :end))
-                                      (plist-get edit :newText))))
-                            edits)
-                    #'car-less-than-car)))))
+      (neomacs-mcp-replacement-hunks
+       ;; The sort is stable, as insertions at one place need.
+       (sort (mapcar (lambda (edit)
+                       (let ((range (plist-get edit :range)))
+                         (list (funcall locate (plist-get range :start))
+                               (funcall locate (plist-get range :end))
+                               (neomacs-mcp-server-edits--decode (plist-get edit :newText)))))
+                     edits)
+             #'car-less-than-car)))))
 
 (defun neomacs-mcp-server-edits-by-file (edit)
   "Return (FILE . TEXT-EDITS) for each file of the LSP workspace EDIT."

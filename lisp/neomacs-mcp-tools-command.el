@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-windows)
 (eval-when-compile (require 'subr-x))
 
@@ -62,7 +63,7 @@ SCRIPT has the answers."
   "Make the current buffer, which is about to change, part of the change."
   (when (and (buffer-file-name (buffer-base-buffer))
              (not (string-prefix-p " " (buffer-name)))) ; A working copy.
-    (neomacs-mcp-change-include (current-buffer))))
+    (neomacs-mcp-transaction-include (current-buffer))))
 
 (defun neomacs-mcp-tools-command--change (buffer function)
   "Return the change that FUNCTION makes to BUFFER and to any file's buffer."

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
+(require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
@@ -34,35 +35,6 @@
 
 ;;;; Text
 
-(defun neomacs-mcp-tools-diagnostics--before-p (a b)
-  "Return non-nil if the finding A comes before B."
-  (cond ((not (equal (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
-         (string< (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
-        ((/= (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b))
-         (< (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b)))
-        (t (< (neomacs-mcp-finding-column a) (neomacs-mcp-finding-column b)))))
-
-(defun neomacs-mcp-tools-diagnostics--row (finding)
-  "Return the line for FINDING."
-  (format "%s:%d:%d: %s: %s" (neomacs-mcp-finding-label finding)
-          (neomacs-mcp-finding-line finding) (neomacs-mcp-finding-column finding)
-          (neomacs-mcp-finding-severity finding)
-          (string-replace "\n" " " (neomacs-mcp-finding-text finding))))
-
-(defun neomacs-mcp-tools-diagnostics--rows (findings severity)
-  "Return the lines for those FINDINGS that are not private, down to SEVERITY."
-  (let ((wanted (memq (or severity 'note) '(note warning error)))
-        (private-p (neomacs-mcp-private-file-predicate))
-        (label nil) (private nil))
-    (delete-consecutive-dups
-     (mapcan (lambda (finding)
-               (unless (equal label (neomacs-mcp-finding-label finding))
-                 (setq label (neomacs-mcp-finding-label finding)
-                       private (and (file-name-absolute-p label) (funcall private-p label))))
-               (and (not private) (memq (neomacs-mcp-finding-severity finding) wanted)
-                    (list (neomacs-mcp-tools-diagnostics--row finding))))
-             (sort (copy-sequence findings) #'neomacs-mcp-tools-diagnostics--before-p)))))
-
 (defun neomacs-mcp-tools-diagnostics--verdict (check shown)
   "Return how CHECK came out, of whose findings SHOWN are listed."
   (let* ((checkers (string-join (reverse (neomacs-mcp-checkup-checkers check)) ", "))
@@ -79,8 +51,7 @@
 
 (defun neomacs-mcp-tools-diagnostics--report (check severity)
   "Return the verdict of CHECK, and its findings down to SEVERITY."
-  (let ((rows (neomacs-mcp-tools-diagnostics--rows (neomacs-mcp-checkup-findings check)
-                                                   severity)))
+  (let ((rows (neomacs-mcp-findings-rows (neomacs-mcp-checkup-findings check) severity)))
     (string-join (cons (format "%s: %s" (neomacs-mcp-checkup-label check)
                                (neomacs-mcp-tools-diagnostics--verdict check (length rows)))
                        rows)
@@ -127,14 +98,14 @@ ENTRY is an element of `flymake-list-only-diagnostics'."
                (neomacs-mcp-reachable-p file))
       (mapcar (lambda (diagnostic)
                 (let ((place (flymake-diagnostic-beg diagnostic)))
-                  (neomacs-mcp-checkup-flymake-finding
+                  (neomacs-mcp-flymake-finding
                    diagnostic file (or (car-safe place) 1) (or (cdr-safe place) 1))))
               (cdr entry)))))
 
 (defun neomacs-mcp-tools-diagnostics--unopened (root severity)
   "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
 Language servers volunteer those."
-  (when-let* ((rows (neomacs-mcp-tools-diagnostics--rows
+  (when-let* ((rows (neomacs-mcp-findings-rows
                      (mapcan (apply-partially #'neomacs-mcp-tools-diagnostics--volunteered root)
                              (bound-and-true-p flymake-list-only-diagnostics))
                      severity)))
@@ -199,9 +170,9 @@ until the present text, saved or not, is checked; says so if it is not."
   (string-join
    `("As last reported: a file that is not listed may be unchecked.  \
 neomacs_diagnostics checks the present text."
-     ,@(neomacs-mcp-tools-diagnostics--rows
+     ,@(neomacs-mcp-findings-rows
         (mapcan (lambda (buffer)
-                  (with-current-buffer buffer (neomacs-mcp-checkup-last-findings)))
+                  (with-current-buffer buffer (neomacs-mcp-findings-last)))
                 (neomacs-mcp-tools-diagnostics--buffers nil))
         nil)
      ,@(neomacs-mcp-tools-diagnostics--unopened nil nil))

@@ -12,6 +12,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
 (eval-when-compile (require 'cl-lib))
@@ -35,7 +36,7 @@
   (push (current-buffer) neomacs-mcp-transaction--reverted))
 
 (defun neomacs-mcp-transaction-include (buffer)
-  "Add BUFFER to the running transaction, unless it is in it."
+  "Add BUFFER, before it is modified, to the running transaction, if need be."
   (with-current-buffer (or (buffer-base-buffer (get-buffer buffer)) buffer)
     (unless (assq (current-buffer) neomacs-mcp-transaction--starts)
       (neomacs-mcp-uninterrupted
@@ -179,22 +180,25 @@ are `unknown' if FUNCTION kept its work out of the undo list."
          (interruptibly (lambda (&rest call)
                           (let ((inhibit-quit quit) (debug-on-event event))
                             (apply #'funcall call))))
+         ;; Garbage collection must not shorten the undo lists.
+         (undo-limit most-positive-fixnum)
+         (undo-strong-limit most-positive-fixnum)
+         (undo-outer-limit nil)
          (done nil))
-    (neomacs-mcp-keeping-undo
-      (neomacs-mcp-uninterrupted
+    (neomacs-mcp-uninterrupted
+      (unwind-protect
+          (progn
+            (mapc #'neomacs-mcp-transaction-include buffers)
+            (add-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
+            (funcall interruptibly function)
+            (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
+                                    #'neomacs-mcp-transaction--outcome)))
+              (prog1 (and outcome (funcall commit outcome))
+                (setq done t))))
+        (remove-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
         (unwind-protect
-            (progn
-              (mapc #'neomacs-mcp-transaction-include buffers)
-              (add-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
-              (funcall interruptibly function)
-              (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
-                                      #'neomacs-mcp-transaction--outcome)))
-                (prog1 (and outcome (funcall commit outcome))
-                  (setq done t))))
-          (remove-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
-          (unwind-protect
-              (unless done (neomacs-mcp-transaction--roll-back interruptibly))
-            (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close)))))))
+            (unless done (neomacs-mcp-transaction--roll-back interruptibly))
+          (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close))))))
 
 (provide 'neomacs-mcp-transaction)
 ;;; neomacs-mcp-transaction.el ends here

@@ -73,16 +73,11 @@ Any other window may be the terminal of the agent itself."
 (defun neomacs-mcp-ui-follow--refresh (buffer)
   "Bring BUFFER up to date with its file, and show the first difference."
   (with-current-buffer buffer
-    (let ((before (neomacs-mcp-widened
-                    (buffer-substring-no-properties (point-min) (point-max)))))
+    (let ((before (neomacs-mcp-whole-text)))
       (if (neomacs-mcp-refresh)
           (message "neomacs-mcp: %s changed on disk; its buffer was left alone"
                    buffer-file-name)
-        (let ((same (compare-strings before nil nil
-                                     (neomacs-mcp-widened
-                                       (buffer-substring-no-properties (point-min)
-                                                                       (point-max)))
-                                     nil nil)))
+        (let ((same (compare-strings before nil nil (neomacs-mcp-whole-text) nil nil)))
           (neomacs-mcp-ui-follow--show buffer (and (integerp same) (abs same))))))))
 
 (defun neomacs-mcp-ui-follow--may-open-p (file)

@@ -54,8 +54,7 @@
 
 (defun neomacs-mcp-ui-log--open-entry (request tool)
   "Add an entry for REQUEST, which calls TOOL, and return it."
-  (let* ((arguments (gethash "arguments" (neomacs-mcp-request-params request)))
-         (buffer (and (hash-table-p arguments) (gethash "buffer" arguments)))
+  (let* ((buffer (neomacs-mcp-json-get (neomacs-mcp-param request "arguments") "buffer"))
          (entry (neomacs-mcp-ui-log--make-entry
                  (neomacs-mcp-client-name (neomacs-mcp-request-client request))
                  (neomacs-mcp-tool-name tool) (float-time)

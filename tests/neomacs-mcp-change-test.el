@@ -165,7 +165,7 @@
         '(neomacs-mcp-change-report
           (neomacs-mcp-with-change nil
             (let ((buffer-undo-list t))
-              (neomacs-mcp-change-include (current-buffer))
+              (neomacs-mcp-transaction-include (current-buffer))
               (insert "c")))))
        "without undo records")
       (should (equal (neomacs-mcp-test-person state) before))

@@ -6,6 +6,7 @@
 
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-past)
 (require 'neomacs-mcp-test-helper)
 
 (defun neomacs-mcp-hunks-test--text (pieces)

@@ -1,0 +1,147 @@
+;;; neomacs-mcp-past.el --- Read earlier text from the undo list  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Finds the hunks that lead back to an earlier text of a buffer.  They come from
+;; its undo list, which Emacs keeps anyway: following a buffer needs no hook,
+;; marker or copy.
+
+;;; Code:
+
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(eval-when-compile (require 'cl-lib))
+
+(declare-function evil-refresh-undo-step "ext:evil-common")
+(defvar evil-undo-list-pointer)
+
+(defun neomacs-mcp-undo-boundary ()
+  "End the undo step, also within an insertion of Evil, which would join them."
+  (undo-boundary)
+  (when (and (bound-and-true-p evil-undo-list-pointer) (consp buffer-undo-list))
+    (evil-refresh-undo-step)
+    (undo-boundary)
+    (setq evil-undo-list-pointer (or buffer-undo-list t))))
+
+(defun neomacs-mcp-newest-undo-entry ()
+  "Return the undo list of the current buffer, from its newest real entry."
+  (let ((tail buffer-undo-list))
+    (while (and (cdr-safe tail) (not (car tail)))
+      (setq tail (cdr tail)))
+    tail))
+
+(defun neomacs-mcp-combined-entries (entry)
+  "Return the undo entries that `combine-change-calls' has wrapped in ENTRY."
+  (pcase entry
+    (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner)) inner)))
+
+;; An earlier text is modelled as a list of pieces: strings, and ranges
+;; (BEGINNING . END) of the present text.  It is held open at one place, since
+;; one change is mostly near the last.
+
+(cl-defstruct (neomacs-mcp-past--text (:constructor neomacs-mcp-past--text (after))
+                                      (:copier nil))
+  "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
+  before after (at 1))
+
+(defsubst neomacs-mcp-past--size (piece)
+  "Return the number of characters in PIECE."
+  (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
+
+(defun neomacs-mcp-past--limit-first (pieces limit)
+  "Split the first of PIECES in place, if it has more than LIMIT characters."
+  (let ((piece (or (car pieces) (throw 'neomacs-mcp-past--unknown 'unknown))))
+    (cond ((<= (neomacs-mcp-past--size piece) limit))
+          ((stringp piece)
+           (push (substring piece limit) (cdr pieces))
+           (setcar pieces (substring piece 0 limit)))
+          (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr pieces))
+             (setcdr piece (+ (car piece) limit))))))
+
+(defun neomacs-mcp-past--seek (past position)
+  "Open PAST at POSITION."
+  (let ((at (neomacs-mcp-past--text-at past))
+        (before (neomacs-mcp-past--text-before past))
+        (after (neomacs-mcp-past--text-after past)))
+    ;; Moving the cells themselves makes no garbage.
+    (while (> at position)
+      (cl-rotatef after before (cdr before))
+      (cl-decf at (neomacs-mcp-past--size (car after))))
+    (while (< at position)
+      (unless (and after (<= (neomacs-mcp-past--size (car after)) (- position at)))
+        (neomacs-mcp-past--limit-first after (- position at)))
+      (cl-rotatef before after (cdr after))
+      (cl-incf at (neomacs-mcp-past--size (car before))))
+    (setf (neomacs-mcp-past--text-at past) at
+          (neomacs-mcp-past--text-before past) before
+          (neomacs-mcp-past--text-after past) after)))
+
+(defun neomacs-mcp-past--rewind (past entries tail)
+  "Take PAST back through the undo ENTRIES, as far as their TAIL."
+  (while (not (eq entries tail))
+    (pcase (if (consp entries)
+               (pop entries)
+             (throw 'neomacs-mcp-past--unknown 'unknown))
+      (`(,(and (pred integerp) beginning) . ,end)
+       (neomacs-mcp-past--seek past beginning)
+       (while (< beginning end)
+         (neomacs-mcp-past--limit-first (neomacs-mcp-past--text-after past) (- end beginning))
+         (cl-decf end (neomacs-mcp-past--size
+                       (pop (neomacs-mcp-past--text-after past))))))
+      (`(,(and (pred stringp) text) . ,position)
+       (neomacs-mcp-past--seek past (abs position))
+       (push (substring-no-properties text) (neomacs-mcp-past--text-after past)))
+      (entry (neomacs-mcp-past--rewind past (neomacs-mcp-combined-entries entry) nil)))))
+
+(defun neomacs-mcp-past--hunks (pieces)
+  "Return the hunks that turn the current, widened buffer into PIECES."
+  (let ((position 1) (strings nil))
+    (mapcan (lambda (piece)
+              (if (stringp piece)
+                  (ignore (push piece strings))
+                (prog1 (and (or strings (< position (car piece)))
+                            (list (list position
+                                        (buffer-substring-no-properties position (car piece))
+                                        (apply #'concat (nreverse strings)))))
+                  (setq position (cdr piece) strings nil))))
+            (append pieces (list (cons (point-max) (point-max)))))))
+
+(defun neomacs-mcp-past--refine (hunks)
+  "Return hunks that do as HUNKS, and touch little else."
+  (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk)) hunks))
+
+(defun neomacs-mcp-hunks-back-to (tail size &optional rough)
+  "Return the hunks that take the current buffer back to an earlier text.
+At that time its undo list was TAIL, and it had SIZE characters.  Return
+`unknown' if the undo list does not tell.  ROUGH hunks cover all that was
+touched, even if it came out the same."
+  (catch 'neomacs-mcp-past--unknown
+    (neomacs-mcp-widened
+      (let ((past (neomacs-mcp-past--text (list (cons 1 (point-max))))))
+        (neomacs-mcp-past--rewind past buffer-undo-list tail)
+        (let ((pieces (nconc (nreverse (neomacs-mcp-past--text-before past))
+                             (neomacs-mcp-past--text-after past))))
+          (cond ((/= size (apply #'+ (mapcar #'neomacs-mcp-past--size pieces))) 'unknown)
+                (rough (neomacs-mcp-past--hunks pieces))
+                (t (neomacs-mcp-past--refine (neomacs-mcp-past--hunks pieces)))))))))
+
+(defun neomacs-mcp-carry-hunks (hunks tail size)
+  "Return HUNKS, which are for an earlier text, as they apply to the present one.
+TAIL and SIZE are as for `neomacs-mcp-hunks-back-to'.  Return instead the
+position of a later change that overlaps, or `unknown'."
+  (let* ((since (if (listp tail) (neomacs-mcp-hunks-back-to tail size 'rough) 'unknown))
+         (carried (if (listp since)
+                      (neomacs-mcp-rebase-hunks
+                       hunks (neomacs-mcp-past--refine (neomacs-mcp-invert-hunks since)))
+                    since)))
+    (if (and (consp carried)
+             (neomacs-mcp-widened
+               (cl-loop for (position text) in carried
+                        thereis (not (neomacs-mcp-text-at-p position text)))))
+        'unknown
+      carried)))
+
+(provide 'neomacs-mcp-past)
+;;; neomacs-mcp-past.el ends here
