@@ -98,12 +98,11 @@ If NAME is nil, return the person's buffer.  Privacy is not checked."
         ((get-buffer name))
         (t (neomacs-mcp-file-buffer (neomacs-mcp-file-name name)))))
 
-(defun neomacs-mcp-buffer-file (&optional buffer)
-  "Return the file whose text BUFFER, by default the current one, holds."
-  (with-current-buffer (or buffer (current-buffer))
-    (if neomacs-mcp-buffers--copy-of
-        (nth 1 neomacs-mcp-buffers--copy-of)
-      (buffer-file-name (buffer-base-buffer)))))
+(defun neomacs-mcp-buffer-file ()
+  "Return the file whose text the current buffer holds."
+  (if neomacs-mcp-buffers--copy-of
+      (nth 1 neomacs-mcp-buffers--copy-of)
+    (buffer-file-name (buffer-base-buffer))))
 
 (defun neomacs-mcp-buffer-name ()
   "Return the name for the text in the current buffer, also in a copy."

@@ -10,7 +10,6 @@
 ;;; Code:
 
 (require 'neomacs-mcp-print)
-(require 'subr-x)
 
 (defconst neomacs-mcp-question--max-choices 40
   "The most choices that are reported with a prompt.")
