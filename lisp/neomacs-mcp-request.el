@@ -84,15 +84,17 @@ first.  This is the place to end a process or remove a hook."
     (mapc #'cancel-timer (neomacs-mcp-wait-timers (neomacs-mcp-request-wait request))))
   (setf (neomacs-mcp-request-wait request) wait))
 
-(defun neomacs-mcp-request--id-member (request)
-  "Return the JSON of the id in a reply to REQUEST, with its key and a comma."
+(defun neomacs-mcp-request--opening (request key)
+  "Return the text of a reply to REQUEST, up to the value of its member KEY."
   (let ((id (neomacs-mcp-request-id request)))
     (if id
-        (concat "\"id\":"
+        (concat "{\"jsonrpc\":\"2.0\",\"id\":"
                 (if (integerp id) (number-to-string id) (neomacs-mcp-json-serialize id))
-                ",")
+                "," key)
       (let ((version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
-        (if (and version (string< version "2025-11-25")) "\"id\":null," "")))))
+        (concat "{\"jsonrpc\":\"2.0\","
+                (and version (string< version "2025-11-25") "\"id\":null,")
+                key)))))
 
 (defun neomacs-mcp-request--join-batch (batch reply)
   "Add REPLY, a list of strings or nil, to BATCH.  Return all, if that is the last."
@@ -104,8 +106,8 @@ first.  This is the place to end a process or remove a hook."
 (defun neomacs-mcp-request--write (client request key json)
   "Send CLIENT the reply to REQUEST: JSON, if any, under KEY."
   (let* ((batch (neomacs-mcp-request-batch request))
-         (reply (and json (list "{\"jsonrpc\":\"2.0\"," (neomacs-mcp-request--id-member request)
-                                key json (if batch "}" "}\n")))))
+         (reply (and json (list (neomacs-mcp-request--opening request key) json
+                                (if batch "}" "}\n")))))
     (when batch
       (setq reply (neomacs-mcp-request--join-batch batch reply)))
     (when reply
