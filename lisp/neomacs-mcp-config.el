@@ -75,8 +75,10 @@ That is a plist of `:file', `:early', which may be nil, and `:directory'."
          (own (neomacs-mcp-config--start-directory))
          (beside (if (member name '(".emacs" ".emacs.el")) own (file-name-directory file)))
          (early (expand-file-name "early-init.el" beside)))
-    (list :file file
-          :early (and (file-regular-p early) (not (equal early file)) early)
+    (if (and (file-regular-p early) (not (equal early file)))
+        (neomacs-mcp-check-file early)
+      (setq early nil))
+    (list :file file :early early
           :directory (if (member name '("init.el" "early-init.el")) beside own))))
 
 (provide 'neomacs-mcp-config)

@@ -74,6 +74,13 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_bisect :predicate predicate)
                                "cannot be read"))))
 
+(ert-deftest neomacs-mcp-init-keeps-out-of-a-private-early-init-file ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-config "early-init.el" "(error \"hunter2\")")
+    (neomacs-mcp-tools-init-test--write "1")
+    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("early-init.el")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_bisect) "private")))
+
 (ert-deftest neomacs-mcp-init-loads-as-a-real-start-does ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-config "early-init.el" "(setq early t)\n(setq broken t)")
