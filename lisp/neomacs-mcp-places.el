@@ -217,20 +217,23 @@ Return nil if it is gone or satisfies PRIVATE-P."
       (insert-file-contents source)
       source)))
 
-(defun neomacs-mcp-places--scan (text function then)
+(defun neomacs-mcp-places--scan (text function then &optional limit)
   "Call FUNCTION for each file of this project and language that has TEXT.
 It runs in a copy of the file, with this buffer's syntax, gets its label
-and returns a list.  Go on with the call by giving THEN all their members."
+and returns a list.  Go on with the call by giving THEN all their members.
+With LIMIT, stop when that many lists have had one."
   (let* ((private-p (neomacs-mcp-private-file-predicate))
          (syntax (syntax-table))
          (found nil)
          (scan (lambda (source)
                  (with-temp-buffer
-                   (when-let* ((label (neomacs-mcp-places--insert source private-p)))
+                   (when-let* (((not (and limit (length= found limit))))
+                               (label (neomacs-mcp-places--insert source private-p)))
                      (set-syntax-table syntax)
                      (goto-char (point-min))
                      (when (let ((case-fold-search t)) (save-excursion (search-forward text nil t)))
-                       (push (funcall function label) found))))))
+                       (when-let* ((members (funcall function label)))
+                         (push members found)))))))
          (finish (neomacs-mcp-code-here
                   (lambda () (funcall then (apply #'nconc (nreverse found)))))))
     (neomacs-mcp-places--find-sources
@@ -269,19 +272,27 @@ They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
                                (and (listp outline) outline))))))
      then)))
 
+(defun neomacs-mcp-places-first-uses (symbol limit then)
+  "Go on with the call by giving THEN a place of SYMBOL in up to LIMIT files.
+It is the first in the file that is in no string or comment."
+  (neomacs-mcp-places--scan
+   symbol
+   (lambda (label)
+     (and (neomacs-mcp-code-find-symbol symbol) (neomacs-mcp-places-at label (list (point)))))
+   then limit))
+
 (defun neomacs-mcp-places-go-to-symbol (symbol then)
   "Go on with the call by running THEN at SYMBOL, in this buffer or its project."
   (goto-char (point-min))
   (if (neomacs-mcp-code-find-symbol symbol)
       (funcall then)
-    (neomacs-mcp-places--scan
-     symbol
-     (lambda (label) (and (neomacs-mcp-code-find-symbol symbol) (list label)))
-     (lambda (labels)
-       (unless labels
+    (neomacs-mcp-places-first-uses
+     symbol 1
+     (lambda (places)
+       (unless places
          (neomacs-mcp-fail "The project's code has no symbol %s.  neomacs_symbols \
 finds similar ones." (neomacs-mcp-shorten symbol 200)))
-       (neomacs-mcp-code-in (car labels)
+       (neomacs-mcp-code-in (caar places)
          (goto-char (point-min))
          (neomacs-mcp-code-find-symbol symbol)
          (funcall then))))))

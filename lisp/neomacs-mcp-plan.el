@@ -66,7 +66,8 @@
       (neomacs-mcp-plan--fail edit "%s" fault))
     (when (and expected-tick (not (neomacs-mcp-tick-current-p expected-tick)))
       (neomacs-mcp-plan--fail edit "it is stale: the text has changed since tick %d, \
-and is at tick %d.  Read it again." expected-tick (neomacs-mcp-tick)))))
+and is at tick %d.  Read it again, or pass old, which needs no tick."
+                              expected-tick (neomacs-mcp-tick)))))
 
 (defun neomacs-mcp-plan--check-encoding (edit)
   "Fail the call unless the current buffer and its file can hold the text of EDIT."

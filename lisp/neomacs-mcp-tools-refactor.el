@@ -79,20 +79,64 @@ Fail if that cannot be told, since the server may have read a stale file."
                                       (neomacs-mcp-tools-refactor--plan-unsaved buffer name))
                                     unsaved)))))
 
-(defun neomacs-mcp-tools-refactor--leftovers (symbol change)
-  "Return a list of the note on where SYMBOL still is in the buffers of CHANGE."
+(defun neomacs-mcp-tools-refactor--places (places)
+  "Return the first few PLACES as text."
+  (concat (mapconcat (pcase-lambda (`(,label ,line ,column))
+                       (format "%s:%d:%d" (file-name-nondirectory label) line column))
+                     (seq-take places 10) ", ")
+          (and (nthcdr 10 places) ", …")))
+
+(defun neomacs-mcp-tools-refactor--leftovers (symbol buffers)
+  "Return a list of the note on where SYMBOL still is in the changed BUFFERS."
   (when-let* ((places (mapcan (lambda (buffer)
                                 (with-current-buffer buffer
                                   (neomacs-mcp-places-at (neomacs-mcp-buffer-label)
                                                          (neomacs-mcp-places-occurrences symbol))))
-                              (and symbol change (neomacs-mcp-change-buffers change)))))
+                              buffers)))
     (list (format "[%s is left in %d place(s) of these files, as another symbol or in a \
-string or comment: %s%s.  To rename one, pass its line and column.]"
-                  symbol (length places)
-                  (mapconcat (pcase-lambda (`(,label ,line ,column))
-                               (format "%s:%d:%d" (file-name-nondirectory label) line column))
-                             (seq-take places 10) ", ")
-                  (if (nthcdr 10 places) ", …" "")))))
+string or comment: %s.  To rename one, pass its line and column.]"
+                  symbol (length places) (neomacs-mcp-tools-refactor--places places)))))
+
+(defun neomacs-mcp-tools-refactor--report-rename (symbol change report)
+  "Reply through REPORT with CHANGE, which has renamed SYMBOL, and what it left.
+A name that has changed in one file only is taken for a local one."
+  (let* ((buffers (and symbol change (neomacs-mcp-change-buffers change)))
+         (changed (mapcar #'neomacs-mcp-buffer-label buffers))
+         (notes (neomacs-mcp-tools-refactor--leftovers symbol buffers)))
+    (if (not (cdr buffers))
+        (funcall report change notes)
+      (neomacs-mcp-places-first-uses
+       symbol (+ (length buffers) 11)
+       (lambda (places)
+         (when-let* ((others (seq-remove (lambda (place) (member (car place) changed)) places)))
+           (push (format "[%s is also in files that the server left alone: %s.  If that is the \
+same symbol, they are not indexed: undo, open them and rename again.]"
+                         symbol (neomacs-mcp-tools-refactor--places others))
+                 notes))
+         (funcall report change notes))))))
+
+(defun neomacs-mcp-tools-refactor--declaring-file ()
+  "Return the file that declares the symbol at point, if it is not open."
+  (when (neomacs-mcp-eglot-capable-p :declarationProvider)
+    (pcase-let ((`(,server ,_ ,params) (neomacs-mcp-lsp-definition-request)))
+      (seq-find (lambda (file) (and (file-exists-p file) (not (neomacs-mcp-file-buffer file))))
+                (neomacs-mcp-lsp-files
+                 (jsonrpc-request server :textDocument/declaration params))))))
+
+(defun neomacs-mcp-tools-refactor--open-declaration (then)
+  "Go on with the call by running THEN, once the declaration of point is open.
+Without an index, clangd would leave a header that is not open as it is."
+  (let ((then (neomacs-mcp-code-here then)))
+    (neomacs-mcp-lsp-call
+     #'neomacs-mcp-tools-refactor--declaring-file
+     (lambda (file)
+       (if (not file)
+           (funcall then)
+         (neomacs-mcp-code-in file
+           ;; Any answer about it shows that the server has read it.
+           (neomacs-mcp-lsp-call
+            (lambda () (and (neomacs-mcp-lsp-server) (neomacs-mcp-lsp-definitions '(1))))
+            (lambda (_) (funcall then)))))))))
 
 (defun neomacs-mcp-tools-refactor--rename-by-server (name report)
   "Give the symbol at point NAME, and reply with the function REPORT."
@@ -112,9 +156,8 @@ line and column of a symbol."))
       (lambda (stale)
         (if stale
             (neomacs-mcp-tools-refactor--rename-by-server name report)
-          (let ((symbol (thing-at-point 'symbol t))
-                (change (neomacs-mcp-server-edits-apply parts plans)))
-            (funcall report change (neomacs-mcp-tools-refactor--leftovers symbol change)))))))))
+          (neomacs-mcp-tools-refactor--report-rename
+           (thing-at-point 'symbol t) (neomacs-mcp-server-edits-apply parts plans) report)))))))
 
 (defun neomacs-mcp-tools-refactor--plan-by-text (symbol syntax name label)
   "Return the plan that gives each SYMBOL of SYNTAX the NAME, in the text LABEL."
@@ -152,7 +195,8 @@ text, in comments, strings and other scopes too.  Check the diff.]"))))))))
          (if symbol
              (neomacs-mcp-places-go-to-symbol
               symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil report)))
-           (neomacs-mcp-tools-refactor--rename-by-server name report)))
+           (neomacs-mcp-tools-refactor--open-declaration
+            (lambda () (neomacs-mcp-tools-refactor--rename-by-server name report)))))
         ((bound-and-true-p lsp-managed-mode)
          (neomacs-mcp-fail "lsp-mode manages this buffer.  Run lsp-rename with \
 neomacs_command."))

@@ -130,6 +130,21 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file "lib.h"))
                              "int dup(int fresh)")))
 
+(ert-deftest neomacs-mcp-refactor-renames-in-a-closed-header-and-names-what-it-left ()
+  (dolist (buffer '("main.c" "lib.c"))
+    (neomacs-mcp-test-with-editor ()
+      (neomacs-mcp-test-code-project
+       `(,@neomacs-mcp-test-code-c "closed.c" "#include \"lib.h\"\nvoid *f = add;\n"
+                                   "prose.c" "/* add */\n")
+       "main.c" "lib.c")
+      (neomacs-mcp-test-code-serve "main.c")
+      (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-refactor-test--do "rename" buffer :symbol "add" :value "sum")
+       "left alone: closed.c:2:11.")
+      (dolist (name '("lib.h" "lib.c" "main.c"))
+        (neomacs-mcp-refactor-test--has name " sum(")))))
+
 (ert-deftest neomacs-mcp-refactor-goes-through-clangd ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c" "lib.c" "lib.h")

@@ -97,7 +97,7 @@
       ;; The same name, opened in the same way, with other text.
       (neomacs-mcp-test-person '(set-buffer-modified-p nil) '(kill-buffer))
       (neomacs-mcp-test-visit "f.txt" "c\nd\n")
-      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file edit) "stale"))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file edit) "stale" "pass old"))))
 
 (ert-deftest neomacs-mcp-edit-lets-the-person-go-on-during-long-matching ()
   (neomacs-mcp-test-with-editor ()
