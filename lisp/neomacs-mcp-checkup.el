@@ -195,17 +195,13 @@ Flycheck calls a check finished although its checker failed or said too much."
 
 (defun neomacs-mcp-checkup--advance (check)
   "Take CHECK as far as it goes without waiting.  Return non-nil if it is over."
-  (let ((over nil))
-    (condition-case err
-        (while (and (not over) (neomacs-mcp-checkup--ready-p check))
-          (unless (buffer-live-p (neomacs-mcp-checkup-buffer check))
-            (neomacs-mcp-fail "The buffer was killed."))
-          (with-current-buffer (neomacs-mcp-checkup-buffer check)
-            (neomacs-mcp-checkup--take-step check))
-          (setq over (not (neomacs-mcp-checkup-step check))))
-      (neomacs-mcp-error (neomacs-mcp-checkup--gap check "%s" (cadr err))
-                         (setq over t)))
-    over))
+  (condition-case err
+      (cl-loop with buffer = (neomacs-mcp-checkup-buffer check)
+               while (neomacs-mcp-checkup--ready-p check)
+               unless (buffer-live-p buffer) do (neomacs-mcp-fail "The buffer was killed.")
+               do (with-current-buffer buffer (neomacs-mcp-checkup--take-step check))
+               thereis (not (neomacs-mcp-checkup-step check)))
+    (neomacs-mcp-error (neomacs-mcp-checkup--gap check "%s" (cadr err)) t)))
 
 (defun neomacs-mcp-checkup-restless-p (check)
   "Return non-nil if the text of CHECK has changed within the last two seconds."

@@ -14,7 +14,6 @@
 (declare-function eglot-clear-status "ext:eglot")
 (declare-function eglot-client-capabilities "ext:eglot")
 (declare-function eglot-current-server "ext:eglot")
-(declare-function eglot-hover-eldoc-function "ext:eglot")
 (declare-function eglot-managed-p "ext:eglot")
 (declare-function jsonrpc-last-error "jsonrpc")
 (declare-function slot-value "eieio")
@@ -90,11 +89,6 @@ That is `jsonrpc-request' by default."
                  (throw 'neomacs-mcp-eglot--request (list server method params)))))
       (funcall function)
       nil)))
-
-(defun neomacs-mcp-eglot-hover-request ()
-  "Return the request for the hover text at point, or nil if there is none."
-  (neomacs-mcp-eglot-request-of (lambda () (eglot-hover-eldoc-function #'ignore))
-                                'jsonrpc-async-request))
 
 (defun neomacs-mcp-eglot-forget-error (server err)
   "Keep ERR, with which SERVER has answered an agent, out of the mode line."

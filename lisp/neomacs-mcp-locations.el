@@ -9,8 +9,6 @@
 
 ;;; Code:
 
-(require 'button)
-
 (defvar-local neomacs-mcp-locations--started nil
   "Whether a place of the list has been visited.")
 

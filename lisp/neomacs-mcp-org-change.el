@@ -73,7 +73,7 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
         (neomacs-mcp-org-change--call-widened (cdr narrowed) function)))))
 
 (defun neomacs-mcp-org-change--open-captures ()
-  "Return the text of each capture that the person is writing."
+  "Return the text of each capture that the person is writing, and may abort."
   (mapcan (lambda (buffer)
             (with-current-buffer buffer
               (when-let* ((capture (bound-and-true-p org-capture-current-plist))
@@ -83,14 +83,6 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
                         (buffer-substring-no-properties
                          beginning (plist-get capture :end-marker)))))))
           (buffer-list)))
-
-(defun neomacs-mcp-org-change--call-beside-captures (function)
-  "Call FUNCTION, and fail if it changes a capture, which the person may abort."
-  (let ((captures (sort (neomacs-mcp-org-change--open-captures) #'string<)))
-    (funcall function)
-    (unless (equal captures (sort (neomacs-mcp-org-change--open-captures) #'string<))
-      (neomacs-mcp-fail "The user is writing a capture at that place.  Try again later, \
-or use another heading."))))
 
 (defun neomacs-mcp-org-change--make (function)
   "Return the change that FUNCTION makes.
@@ -116,11 +108,14 @@ The user's hooks and capture targets may reach any Org file, open or not."
   "Call FUNCTION, which changes an entry and returns its marker.  Return the reply.
 NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
   (let* ((entry nil)
+         (captures (neomacs-mcp-org-change--open-captures))
          (change (neomacs-mcp-org-change--make
                   (lambda ()
-                    (neomacs-mcp-org-change--call-beside-captures
-                     (lambda ()
-                       (setq entry (neomacs-mcp-org-change--call-logging function note))))))))
+                    (setq entry (neomacs-mcp-org-change--call-logging function note))
+                    (when (cl-set-exclusive-or captures (neomacs-mcp-org-change--open-captures)
+                                               :test #'equal)
+                      (neomacs-mcp-fail "The user is writing a capture at that place.  Try \
+again later, or use another heading."))))))
     (concat (neomacs-mcp-save-and-report
              ;; Its home goes first, so that an entry that has moved is always in a file.
              (and save (delete-dups (cons (marker-buffer entry)

@@ -115,17 +115,6 @@ If PARENT is empty, it goes to the top level."
         (org-refile nil nil location)))
     moved))
 
-(defun neomacs-mcp-org-edit--act (action value target)
-  "Do ACTION with VALUE and TARGET to the entry at point, and return its marker."
-  (let ((entry (point-marker)))
-    (pcase action
-      ('todo (neomacs-mcp-org-edit--todo value))
-      ('schedule (neomacs-mcp-org-edit--plan #'org-schedule value))
-      ('deadline (neomacs-mcp-org-edit--plan #'org-deadline value))
-      ('tags (neomacs-mcp-org-edit--tags value))
-      ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
-    entry))
-
 (cl-defun neomacs-mcp-org-edit (action value &key buffer heading line target note save)
   "Do ACTION with VALUE to HEADING, on LINE of BUFFER, and return the reply.
 TARGET is the buffer to refile to.  NOTE and SAVE are as for
@@ -137,9 +126,18 @@ TARGET is the buffer to refile to.  NOTE and SAVE are as for
   (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
     (neomacs-mcp-check-writable)
     (neomacs-mcp-org-goto heading line)
-    (let ((target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
-      (neomacs-mcp-org-change (lambda () (neomacs-mcp-org-edit--act action value target))
-                              note save))))
+    (let ((entry (point-marker))
+          (target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
+      (neomacs-mcp-org-change
+       (lambda ()
+         (pcase action
+           ('todo (neomacs-mcp-org-edit--todo value))
+           ('schedule (neomacs-mcp-org-edit--plan #'org-schedule value))
+           ('deadline (neomacs-mcp-org-edit--plan #'org-deadline value))
+           ('tags (neomacs-mcp-org-edit--tags value))
+           ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
+         entry)
+       note save))))
 
 (provide 'neomacs-mcp-org-edit)
 ;;; neomacs-mcp-org-edit.el ends here

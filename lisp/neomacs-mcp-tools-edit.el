@@ -108,18 +108,11 @@ Use the id after \"change\" in a reply, or edit the text."
 
 ;;;; Managing
 
-(defun neomacs-mcp-tools-edit--summary (verb buffer)
-  "Return the line that says that VERB was done to BUFFER."
-  (with-current-buffer buffer
-    (format "%s %s (%s), %s, %d lines, tick %d" verb (buffer-name)
-            (or (neomacs-mcp-buffer-file) "no file") major-mode
-            (neomacs-mcp-line-count) (neomacs-mcp-tick))))
-
-(defun neomacs-mcp-tools-edit--open (name)
-  "Open the file NAME for good, and return the report."
-  (let ((buffer (neomacs-mcp-visit name)))
-    (neomacs-mcp-keep-open buffer)
-    (neomacs-mcp-tools-edit--summary "Opened" buffer)))
+(defun neomacs-mcp-tools-edit--summary (verb)
+  "Return the line that says that VERB was done to the current buffer."
+  (format "%s %s (%s), %s, %d lines, tick %d" verb (buffer-name)
+          (or (neomacs-mcp-buffer-file) "no file") major-mode
+          (neomacs-mcp-line-count) (neomacs-mcp-tick)))
 
 (defun neomacs-mcp-tools-edit--create (name)
   "Make an empty buffer for NAME, and return the report.
@@ -133,7 +126,7 @@ It is for a file if NAME has a directory or an extension."
            (neomacs-mcp-fail "%s names a directory.  Name a file." name)))
     (with-current-buffer (if file (neomacs-mcp-open-file file) (get-buffer-create name))
       (setq buffer-read-only nil)       ; It is, while its directory is missing.
-      (neomacs-mcp-tools-edit--summary "Created" (current-buffer)))))
+      (neomacs-mcp-tools-edit--summary "Created"))))
 
 (defun neomacs-mcp-tools-edit--save-checked (force)
   "Save the current buffer, over a newer file only if FORCE.  Return the report."
@@ -217,7 +210,10 @@ path); save, revert or kill one."
    (buffer string "Name or path; to save, also a change id" :required t)
    (force boolean "Discard unsaved text, or overwrite a newer file"))
   (let ((change (and (eq action 'save) (neomacs-mcp-find-change buffer))))
-    (cond ((eq action 'open) (neomacs-mcp-tools-edit--open buffer))
+    (cond ((eq action 'open)
+           (set-buffer (neomacs-mcp-visit buffer))
+           (neomacs-mcp-keep-open (current-buffer))
+           (neomacs-mcp-tools-edit--summary "Opened"))
           ((eq action 'create) (neomacs-mcp-tools-edit--create buffer))
           ((and change (not (neomacs-mcp-find-buffer buffer)))
            (neomacs-mcp-tools-edit--save-change change force))

@@ -21,6 +21,7 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
+(declare-function eglot-hover-eldoc-function "ext:eglot")
 (declare-function flymake-diagnostic-text "flymake")
 (declare-function treesit-node-at "ext:treesit")
 (declare-function treesit-node-end "ext:treesit")
@@ -45,7 +46,8 @@ Return none if that would quote a private file, which has the definition."
   (when (neomacs-mcp-lsp-capable-p :hoverProvider)
     (pcase-let* ((`(,hover ,definitions)
                   (neomacs-mcp-lsp-answers
-                   (cons (neomacs-mcp-eglot-hover-request)
+                   (cons (neomacs-mcp-eglot-request-of
+                          (lambda () (eglot-hover-eldoc-function #'ignore)) 'jsonrpc-async-request)
                          (and (neomacs-mcp-eglot-capable-p :definitionProvider)
                               (list (neomacs-mcp-lsp-definition-request))))))
                  (contents (plist-get hover :contents)))

@@ -30,12 +30,6 @@
 (declare-function eglot-rename "ext:eglot")
 (declare-function jsonrpc-request "jsonrpc")
 
-(defun neomacs-mcp-tools-refactor--report (save change &optional notes)
-  "Return the reply that tells of CHANGE, with the lines NOTES.
-With SAVE, save its buffers first."
-  (neomacs-mcp-save-and-report (and save change (neomacs-mcp-change-buffers change))
-                               change notes))
-
 (defun neomacs-mcp-tools-refactor--answer (function)
   "Return the server's answer to the request that Eglot's FUNCTION would make."
   (apply #'jsonrpc-request (neomacs-mcp-eglot-request-of function)))
@@ -343,7 +337,9 @@ one titled value. todo: comment value above line."
     (let* ((last (or end-line (and (not column) line))) ; A column names one place.
            (start (and line (neomacs-mcp-code-marker)))
            (end (and line (neomacs-mcp-code-marker (cadr (neomacs-mcp-range line nil last)))))
-           (report (apply-partially #'neomacs-mcp-tools-refactor--report save)))
+           (report (lambda (change &optional notes)
+                     (neomacs-mcp-save-and-report
+                      (and save change (neomacs-mcp-change-buffers change)) change notes))))
       (if (eq action 'todo)
           (funcall report (neomacs-mcp-tools-refactor--todo value))
         (neomacs-mcp-ensure-server

@@ -26,8 +26,7 @@
 
 (defun neomacs-mcp-ui-follow--take-window (window buffer alist)
   "Show BUFFER in WINDOW, with the action ALIST, if it is a spare one."
-  (when (and (window-live-p window)
-             (eq (window-frame window) (selected-frame))
+  (when (and (eq (window-frame window) (selected-frame))
              (not (eq window (selected-window)))
              (not (window-dedicated-p window)))
     (display-buffer-in-previous-window buffer `((previous-window . ,window) ,@alist))))

@@ -21,9 +21,6 @@
 (defconst neomacs-mcp-ui-log--size 1000
   "How many calls are kept.")
 
-(defconst neomacs-mcp-ui-log--buffer-name "*MCP log*"
-  "The name of the buffer of the log.")
-
 (cl-defstruct (neomacs-mcp-ui-log--entry
                (:constructor neomacs-mcp-ui-log--make-entry (client tool start places))
                (:copier nil))
@@ -252,7 +249,7 @@ On a change, \\[neomacs-mcp-log-diff] shows the diff, \\[neomacs-mcp-log-visit] 
 visits it and \\[neomacs-mcp-log-undo] undoes it."
   (interactive)
   (unless (buffer-live-p neomacs-mcp-ui-log--buffer)
-    (with-current-buffer (generate-new-buffer neomacs-mcp-ui-log--buffer-name)
+    (with-current-buffer (generate-new-buffer "*MCP log*")
       (neomacs-mcp-log-mode)
       (setq neomacs-mcp-ui-log--buffer (current-buffer))))
   (neomacs-mcp-ui-log--redraw)
