@@ -93,7 +93,7 @@
     (neomacs-mcp-test-project "p")
     (should (equal (neomacs-mcp-test-read ".") ".git/\n.ssh/\nREADME\nsrc/"))
     (should (equal (neomacs-mcp-test-read "~/p/src/") "a b.c"))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "src" '(:new "")) "is a directory")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "./src" '(:new "")) "is a directory")
     (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) "access: read-only")
     (pcase-dolist (`(,name ,expected) '((".ssh" "is private") ("~/q" "ask the user to open")))
