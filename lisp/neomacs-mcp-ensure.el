@@ -12,7 +12,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
@@ -23,6 +22,9 @@
 
 (defvar-local neomacs-mcp-ensure--starters nil
   "What `eglot-ensure' has added to `post-command-hook' here.")
+
+(defvar neomacs-mcp-ensure--servers (make-hash-table :test #'eq :weakness 'key)
+  "The servers that agents have started, and those that replaced them.")
 
 (defun neomacs-mcp-ensure--pending ()
   "Return the functions that run after the next command in this buffer."
@@ -42,13 +44,27 @@
 
 (add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-ensure--watch)
 
+(defun neomacs-mcp-ensure--adopt (function)
+  "Call FUNCTION with safe locals only.  A server that it starts is an agent's."
+  (let ((before (process-list))
+        (enable-local-variables (and enable-local-variables :safe)))
+    (unwind-protect (funcall function)
+      (dolist (process (seq-difference (process-list) before #'eq))
+        (when-let* ((server (process-get process 'jsonrpc-connection)))
+          (puthash server t neomacs-mcp-ensure--servers))))))
+
 (defun neomacs-mcp-ensure--without-question (function server &rest arguments)
   "Apply FUNCTION to SERVER and ARGUMENTS.  For an agent's, use safe locals."
-  (let* ((process (neomacs-mcp-backlog-process server))
-         (enable-local-variables (if (and process (process-get process 'neomacs-mcp-ensured))
-                                     (and enable-local-variables :safe)
-                                   enable-local-variables)))
+  (let ((enable-local-variables (if (gethash server neomacs-mcp-ensure--servers)
+                                    (and enable-local-variables :safe)
+                                  enable-local-variables)))
     (apply function server arguments)))
+
+(defun neomacs-mcp-ensure--reconnect (reconnect server &optional interactive)
+  "Have RECONNECT replace SERVER.  Unless INTERACTIVE, an agent's stays so."
+  (if (and (not interactive) (gethash server neomacs-mcp-ensure--servers))
+      (neomacs-mcp-ensure--adopt (lambda () (funcall reconnect server)))
+    (funcall reconnect server interactive)))
 
 (defun neomacs-mcp-ensure--start ()
   "Start the server that a mode hook has asked for in this buffer, if any."
@@ -56,11 +72,10 @@
                                           (neomacs-mcp-ensure--pending) #'eq)))
     (neomacs-mcp-advise-while-serving
      '((:around neomacs-mcp-ensure--without-question
-                jsonrpc-connection-receive eglot-signal-didChangeConfiguration)))
-    (dlet ((eglot-sync-connect nil) (enable-local-variables (and enable-local-variables :safe)))
-      (mapc #'funcall starters))
-    (when-let* ((process (neomacs-mcp-lsp-starting-process)))
-      (process-put process 'neomacs-mcp-ensured t))))
+                jsonrpc-connection-receive eglot-signal-didChangeConfiguration)
+       (:around neomacs-mcp-ensure--reconnect eglot-reconnect)))
+    (dlet ((eglot-sync-connect nil))
+      (neomacs-mcp-ensure--adopt (lambda () (mapc #'funcall starters))))))
 
 (defun neomacs-mcp-ensure-server (then)
   "Go on with the call by running THEN at point, once this buffer's server is up.

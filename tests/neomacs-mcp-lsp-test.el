@@ -66,7 +66,8 @@ The editor knows only its shell, so it cannot tell that from a slow one."
                                           (lambda (&rest _) (setq asked t) nil)))
     (neomacs-mcp-test-code-load-eglot)
     (neomacs-mcp-test-person '(add-hook 'c-mode-hook #'eglot-ensure)
-                             '(add-hook 'prog-mode-hook #'eglot-ensure))
+                             '(add-hook 'prog-mode-hook #'eglot-ensure)
+                             '(setq eglot-autoreconnect t))
     (dolist (name '("main.c" "lib.h"))
       (neomacs-mcp-test-call 'buffer_manage :action "open"
                              :buffer (neomacs-mcp-test-code-file name)))
@@ -74,10 +75,17 @@ The editor knows only its shell, so it cannot tell that from a slow one."
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
                              "main.c: clean, checked by eglot" "unsaved changes in: lib.h")
     (should-not (string-search "unsaved" (neomacs-mcp-test-code-call 'diagnostics "lib.h")))
-    (should-not (neomacs-mcp-test-person '(boundp 'asked)))
-    (should (= 1 (neomacs-mcp-test-person
-                  '(seq-count (lambda (process) (process-get process 'jsonrpc-connection))
-                              (process-list)))))))
+    (let* ((servers '(mapcan (lambda (process)
+                               (and (process-get process 'jsonrpc-connection)
+                                    (list (process-id process))))
+                             (process-list)))
+           (first (neomacs-mcp-test-person servers)))
+      (should (= 1 (length first)))
+      ;; Eglot replaces a server that crashes.
+      (signal-process (car first) 'KILL)
+      (neomacs-mcp-test-wait (remove (car first) (neomacs-mcp-test-person servers))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c") "checked by eglot")
+    (should-not (neomacs-mcp-test-person '(boundp 'asked)))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-known-to-be-stopped ()
   (neomacs-mcp-test-with-editor ()
