@@ -4,19 +4,26 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{env, fs, io};
 
-const PI_EXTENSION: &str = "src/pi-extension.ts";
-
-fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=lisp");
-    println!("cargo::rerun-if-changed={PI_EXTENSION}");
-    let mut files = vec![("pi-extension.ts".into(), fs::read_to_string(PI_EXTENSION)?)];
-    for entry in fs::read_dir("lisp")? {
+/// Adds the name and text of the files below `directory`. The bundle is flat.
+fn collect(directory: &Path, files: &mut Vec<(String, String)>) -> io::Result<()> {
+    for entry in fs::read_dir(directory)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        // Emacs's lock files are named `.#FILE.el`.
-        if name.ends_with(".el") && !name.starts_with('.') {
+        // Emacs's lock files, which are named `.#FILE.el`, are left out.
+        if entry.file_type()?.is_dir() {
+            collect(&entry.path(), files)?;
+        } else if (name.ends_with(".el") || name.ends_with(".ts")) && !name.starts_with('.') {
             files.push((name, fs::read_to_string(entry.path())?));
         }
+    }
+    Ok(())
+}
+
+fn main() -> io::Result<()> {
+    let mut files = Vec::new();
+    for directory in ["lisp", "src"] {
+        println!("cargo::rerun-if-changed={directory}");
+        collect(Path::new(directory), &mut files)?;
     }
     files.sort();
 

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Byte-compiles lisp/ with $EMACS, warnings as errors, into a directory under
-# target/, and prints that directory. Only what has changed is compiled again.
+# Byte-compiles lisp/ with $EMACS, warnings as errors, into one flat directory
+# under target/, and prints that. Only what has changed is compiled again.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -8,10 +8,11 @@ emacs=$(command -v "${EMACS:-emacs}")
 out=$PWD/target/lisp-$(printf %s "$emacs" | cksum | cut -d ' ' -f 1)
 mkdir -p "$out"
 
+sources=$(find lisp -name 'neomacs-mcp*.el')
 for copy in "$out"/*.el; do
-    [ -e "lisp/${copy##*/}" ] || rm -f "$copy" "${copy}c"
+    case $sources in *"/${copy##*/}"*) ;; *) rm -f "$copy" "${copy}c" ;; esac
 done
-for source in lisp/*.el; do
+for source in $sources; do
     copy=$out/${source##*/}
     cmp -s "$source" "$copy" && continue
     cp "$source" "$copy"
