@@ -27,10 +27,6 @@
 (defvar-local neomacs-mcp-buffers--copy-of nil
   "In a temporary copy of some text, a list of its name, file and tick.")
 
-(defvar-local neomacs-mcp-buffers--borrowers 0
-  "In a buffer that was opened for calls, how many of them still use it.")
-(put 'neomacs-mcp-buffers--borrowers 'permanent-local t)
-
 ;;;; Where the person is
 
 (defun neomacs-mcp-own-frame-p (frame)
@@ -248,87 +244,10 @@ describe the original.  Point and narrowing are restored."
 
 ;;;; Visiting
 
-(defmacro neomacs-mcp-buffers--unrecorded (&rest body)
-  "Run BODY, which opens or kills a buffer, outside histories and windows."
-  (declare (indent 0) (debug t))
-  `(dlet ((recentf-list (copy-sequence (bound-and-true-p recentf-list)))
-          (save-place-alist (copy-sequence (bound-and-true-p save-place-alist)))
-          (save-place-loaded (bound-and-true-p save-place-loaded))
-          (file-name-history file-name-history))
-     (neomacs-mcp-without-windows ,@body)))
-
-(defun neomacs-mcp-buffers--spare-auto-save ()
-  "Auto-save the new, current buffer apart from work that awaits recovery.
-The person has not seen the warning that Emacs gives about it."
-  (when (and buffer-auto-save-file-name
-             (file-newer-than-file-p buffer-auto-save-file-name buffer-file-name))
-    (message "%s has auto-save data; consider M-x recover-file" buffer-file-name)
-    (setq buffer-auto-save-file-name
-          (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
-
-(defun neomacs-mcp-open-file (file)
-  "Return a buffer that visits FILE, opened without a question.
-Its unsafe local variables are ignored.  The caller checks FILE."
-  (let ((enable-local-variables (and enable-local-variables :safe))
-        (large-file-warning-threshold nil)
-        (open (neomacs-mcp-file-buffer file))
-        (buffer nil))
-    (dlet ((vc-follow-symlinks t))
-      (neomacs-mcp-buffers--unrecorded
-        (unwind-protect (setq buffer (or open (find-file-noselect file t)))
-          ;; A mode hook that failed or prompted has left it half set up.
-          (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
-            (with-current-buffer remnant
-              (set-buffer-modified-p nil)
-              (kill-buffer))))))
-    (unless open
-      (with-current-buffer buffer (neomacs-mcp-buffers--spare-auto-save)))
-    buffer))
-
-(defun neomacs-mcp-keep-open (buffer)
-  "Leave BUFFER open after the calls that it was opened for."
-  (with-current-buffer buffer
-    (kill-local-variable 'neomacs-mcp-buffers--borrowers)))
-
-(defun neomacs-mcp-buffers--borrow (buffer)
-  "Close BUFFER after the current call, unless it is changed, shown or in use."
-  (with-current-buffer buffer
-    (setq neomacs-mcp-buffers--borrowers (1+ neomacs-mcp-buffers--borrowers))
-    (let ((tick (buffer-chars-modified-tick)))
-      (neomacs-mcp-at-end
-       (lambda (_outcome)
-         (when (buffer-live-p buffer)
-           (with-current-buffer buffer
-             (cond ((or (buffer-modified-p) (get-buffer-window buffer t)
-                        (and (/= tick (buffer-chars-modified-tick))
-                             (consp buffer-undo-list)))
-                    (neomacs-mcp-keep-open buffer))
-                   ((= neomacs-mcp-buffers--borrowers 1)
-                    (neomacs-mcp-buffers--unrecorded (kill-buffer)))
-                   ((> neomacs-mcp-buffers--borrowers 1)
-                    (setq neomacs-mcp-buffers--borrowers
-                          (1- neomacs-mcp-buffers--borrowers)))))))))))
-
-(defun neomacs-mcp-visit (name &optional tolerate-conflict)
-  "Return the buffer for NAME, in its mode and up to date with its file.
-NAME is a buffer, its name, a path, or nil for the person's buffer.  A
-file that is not open is opened, and closed again when the call ends
-unless it was changed or is shown.  Fail if it is private or out of
-reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
-  (let* ((open (if (bufferp name) name (neomacs-mcp-find-buffer name)))
-         (buffer (or open
-                     (let ((file (neomacs-mcp-file-name name)))
-                       (neomacs-mcp-check-file file)
-                       (neomacs-mcp-open-file file)))))
-    (when (and neomacs-mcp-current-request
-               (or (not open)
-                   (> (buffer-local-value 'neomacs-mcp-buffers--borrowers buffer) 0)))
-      (neomacs-mcp-buffers--borrow buffer))
-    (neomacs-mcp-check-buffer buffer)
-    (with-current-buffer buffer
-      (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
-        (neomacs-mcp-refuse-conflict)))
-    buffer))
+;; Packages that define tools get these by requiring this file.
+(autoload 'neomacs-mcp-keep-open "neomacs-mcp-visit")
+(autoload 'neomacs-mcp-open-file "neomacs-mcp-visit")
+(autoload 'neomacs-mcp-visit "neomacs-mcp-visit")
 
 (provide 'neomacs-mcp-buffers)
 ;;; neomacs-mcp-buffers.el ends here

@@ -1,0 +1,106 @@
+;;; neomacs-mcp-visit.el --- Open files for a call  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; `neomacs-mcp-visit' is for work that needs a file's mode, or changes the
+;; file.  It opens the file without a question or a trace in any history, and
+;; closes it again when the call ends.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-request)
+(require 'subr-x)
+
+(defvar-local neomacs-mcp-visit--borrowers 0
+  "In a buffer that was opened for calls, how many of them still use it.")
+(put 'neomacs-mcp-visit--borrowers 'permanent-local t)
+
+(defmacro neomacs-mcp-visit--unrecorded (&rest body)
+  "Run BODY, which opens or kills a buffer, outside histories and windows."
+  (declare (indent 0) (debug t))
+  `(dlet ((recentf-list (copy-sequence (bound-and-true-p recentf-list)))
+          (save-place-alist (copy-sequence (bound-and-true-p save-place-alist)))
+          (save-place-loaded (bound-and-true-p save-place-loaded))
+          (file-name-history file-name-history))
+     (neomacs-mcp-without-windows ,@body)))
+
+(defun neomacs-mcp-visit--spare-auto-save ()
+  "Auto-save the new, current buffer apart from work that awaits recovery.
+The person has not seen the warning that Emacs gives about it."
+  (when (and buffer-auto-save-file-name
+             (file-newer-than-file-p buffer-auto-save-file-name buffer-file-name))
+    (message "%s has auto-save data; consider M-x recover-file" buffer-file-name)
+    (setq buffer-auto-save-file-name
+          (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
+
+(defun neomacs-mcp-open-file (file)
+  "Return a buffer that visits FILE, opened without a question.
+Its unsafe local variables are ignored.  The caller checks FILE."
+  (let ((enable-local-variables (and enable-local-variables :safe))
+        (large-file-warning-threshold nil)
+        (open (neomacs-mcp-file-buffer file))
+        (buffer nil))
+    (dlet ((vc-follow-symlinks t))
+      (neomacs-mcp-visit--unrecorded
+        (unwind-protect (setq buffer (or open (find-file-noselect file t)))
+          ;; A mode hook that failed or prompted has left it half set up.
+          (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
+            (with-current-buffer remnant
+              (set-buffer-modified-p nil)
+              (kill-buffer))))))
+    (unless open
+      (with-current-buffer buffer (neomacs-mcp-visit--spare-auto-save)))
+    buffer))
+
+(defun neomacs-mcp-keep-open (buffer)
+  "Leave BUFFER open after the calls that it was opened for."
+  (with-current-buffer buffer
+    (kill-local-variable 'neomacs-mcp-visit--borrowers)))
+
+(defun neomacs-mcp-visit--borrow (buffer)
+  "Close BUFFER after the current call, unless it is changed, shown or in use."
+  (with-current-buffer buffer
+    (setq neomacs-mcp-visit--borrowers (1+ neomacs-mcp-visit--borrowers))
+    (let ((tick (buffer-chars-modified-tick)))
+      (neomacs-mcp-at-end
+       (lambda (_outcome)
+         (when (buffer-live-p buffer)
+           (with-current-buffer buffer
+             (cond ((or (buffer-modified-p) (get-buffer-window buffer t)
+                        (and (/= tick (buffer-chars-modified-tick))
+                             (consp buffer-undo-list)))
+                    (neomacs-mcp-keep-open buffer))
+                   ((= neomacs-mcp-visit--borrowers 1)
+                    (neomacs-mcp-visit--unrecorded (kill-buffer)))
+                   ((> neomacs-mcp-visit--borrowers 1)
+                    (setq neomacs-mcp-visit--borrowers
+                          (1- neomacs-mcp-visit--borrowers)))))))))))
+
+(defun neomacs-mcp-visit (name &optional tolerate-conflict)
+  "Return the buffer for NAME, in its mode and up to date with its file.
+NAME is a buffer, its name, a path, or nil for the person's buffer.  A
+file that is not open is opened, and closed again when the call ends
+unless it was changed or is shown.  Fail if it is private or out of
+reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
+  (let* ((open (if (bufferp name) name (neomacs-mcp-find-buffer name)))
+         (buffer (or open
+                     (let ((file (neomacs-mcp-file-name name)))
+                       (neomacs-mcp-check-file file)
+                       (neomacs-mcp-open-file file)))))
+    (when (and neomacs-mcp-current-request
+               (or (not open)
+                   (> (buffer-local-value 'neomacs-mcp-visit--borrowers buffer) 0)))
+      (neomacs-mcp-visit--borrow buffer))
+    (neomacs-mcp-check-buffer buffer)
+    (with-current-buffer buffer
+      (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
+        (neomacs-mcp-refuse-conflict)))
+    buffer))
+
+(provide 'neomacs-mcp-visit)
+;;; neomacs-mcp-visit.el ends here
