@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-watchdog)
@@ -141,30 +142,20 @@ fires again."
           (unless (memq activity before)
             (push activity neomacs-mcp-guard--spared)))))))
 
-(defvar neomacs-mcp-guard--installed nil
-  "Whether the advice is in place.")
-
-(defun neomacs-mcp-guard--uninstall ()
-  "Remove the shield from reverting."
-  (setq neomacs-mcp-guard--installed nil)
-  (remove-function (default-value 'revert-buffer-insert-file-contents-function)
-                   #'neomacs-mcp-guard--finish-first))
-
-(defun neomacs-mcp-guard--install ()
-  "Shield the person's timers, and writing and reverting files without the hooks."
-  (setq neomacs-mcp-guard--installed t)
-  ;; The two Lisp functions call `write-region' natively, past its advice.
-  (neomacs-mcp-advise-while-serving
-   '((:around neomacs-mcp-guard--finish-first
-              write-region copy-file basic-save-buffer-1 append-to-file)
-     (:around neomacs-mcp-guard--run-timer timer-event-handler)
-     (:around neomacs-mcp-guard--warn display-warning)
-     (:before neomacs-mcp-guard--leave-debugger debugger-setup-buffer)))
-  (add-function :around
-                (default-value 'revert-buffer-insert-file-contents-function)
-                #'neomacs-mcp-guard--finish-first)
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-guard--uninstall)
-  (run-hooks 'neomacs-mcp-serve-hook))
+;; The two Lisp functions call `write-region' natively, past its advice.
+(neomacs-mcp-footprint "A deadline does not cut a file short."
+  :around #'neomacs-mcp-guard--finish-first
+  '(write-region copy-file basic-save-buffer-1 append-to-file))
+(neomacs-mcp-footprint "A deadline does not cut a revert short."
+  :variable #'neomacs-mcp-guard--finish-first
+  '(revert-buffer-insert-file-contents-function))
+(neomacs-mcp-footprint "Your timers run outside a call's deadline."
+  :around #'neomacs-mcp-guard--run-timer '(timer-event-handler))
+(neomacs-mcp-footprint "A call's warning opens no window."
+  :around #'neomacs-mcp-guard--warn '(display-warning))
+(neomacs-mcp-footprint "A call never opens the debugger."
+  :before #'neomacs-mcp-guard--leave-debugger '(debugger-setup-buffer)
+  :package 'debug)
 
 (defun neomacs-mcp-guard--end-children ()
   "End the child processes that the running call has started."
@@ -279,8 +270,9 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
 It has TIMEOUT seconds, by default `neomacs-mcp-timeout'; inside another
 guard, that one's deadline holds.  If it does not return, signal a
 `neomacs-mcp-error' that says why, or let a `neomacs-mcp-rpc-error' pass."
-  (unless neomacs-mcp-guard--installed
-    (neomacs-mcp-guard--install))
+  (unless neomacs-mcp-footprint-installed
+    (neomacs-mcp-footprint-install)
+    (run-hooks 'neomacs-mcp-serve-hook))
   (let* ((timeout (or timeout (default-value 'neomacs-mcp-timeout)))
          (neomacs-mcp-last-signal nil)
          (matches (match-data t))       ; `save-match-data' would make markers.

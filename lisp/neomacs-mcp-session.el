@@ -15,6 +15,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-message)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
@@ -152,6 +153,7 @@
   (neomacs-mcp-unschedule (neomacs-mcp-client-worker client))
   (when (memq client neomacs-mcp-clients)
     (setq neomacs-mcp-clients (delq client neomacs-mcp-clients))
+    (neomacs-mcp-footprint-release client)
     (run-hooks 'neomacs-mcp-clients-hook)))
 
 (defun neomacs-mcp-session--rest (client wire)
@@ -208,6 +210,7 @@ DISPATCH is called with each request, and returns its result."
         (progn (setq dispatch #'neomacs-mcp-session--turn-away)
                (run-at-time 1 nil #'neomacs-mcp-wire-close wire))
       (push client neomacs-mcp-clients)
+      (neomacs-mcp-footprint-hold client)
       (run-hooks 'neomacs-mcp-clients-hook))))
 
 (defun neomacs-mcp-session--answer-all (client)
