@@ -1,0 +1,79 @@
+;;; neomacs-mcp-trust.el --- Where checkers and servers may be woken  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Checkers and language servers run a project's code: its Makefile, its build
+;; scripts, its macros.  Clients run read-only tools without asking, so these
+;; wake one only where the user already has it running, or where
+;; `neomacs_buffer_manage', which clients do ask about, has opened a file.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-reach)
+(require 'seq)
+
+(defconst neomacs-mcp-trust--modes
+  '((eglot . eglot--managed-mode) (lsp . lsp-managed-mode)
+    (flymake . flymake-mode) (flycheck . flycheck-mode))
+  "For each kind of checker or server, the minor mode that shows it running.")
+
+(defvar neomacs-mcp-trust--granted nil
+  "The projects in which `neomacs_buffer_manage' has opened a file.")
+
+(defvar-local neomacs-mcp-trust--withheld nil
+  "Non-nil if a checker or server was not allowed in this buffer.")
+
+(defun neomacs-mcp-trust--project ()
+  "Return the true name of this buffer's project, or else of its directory."
+  (if (file-remote-p default-directory)
+      default-directory
+    (let ((directory (file-truename default-directory)))
+      (or (neomacs-mcp-project-root directory) directory))))
+
+(defun neomacs-mcp-trust-grant ()
+  "Let read-only tools wake checkers and servers in this buffer's project."
+  (add-to-list 'neomacs-mcp-trust--granted (neomacs-mcp-trust--project)))
+
+(defun neomacs-mcp-trust-granted-p ()
+  "Return non-nil if `neomacs-mcp-trust-grant' was called in this project."
+  (and neomacs-mcp-trust--granted
+       (member (neomacs-mcp-trust--project) neomacs-mcp-trust--granted)))
+
+(defun neomacs-mcp-trust--running-p (kind)
+  "Return non-nil if KIND is on in a file of this project and major mode.
+The major mode decides which programs a checker or server runs."
+  (let ((mode major-mode)
+        (project (neomacs-mcp-trust--project)))
+    (seq-some
+     (lambda (buffer)
+       (with-current-buffer buffer
+         (and buffer-file-name (eq major-mode mode)
+              (seq-some (pcase-lambda (`(,name . ,variable))
+                          (and (memq kind (list nil name))
+                               (boundp variable) (symbol-value variable)))
+                        neomacs-mcp-trust--modes)
+              (equal (neomacs-mcp-trust--project) project))))
+     (remq (current-buffer) (buffer-list)))))
+
+(defun neomacs-mcp-trust-wake-p (&optional kind)
+  "Return non-nil if the current call may turn on KIND in this buffer.
+KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
+  (not (setq neomacs-mcp-trust--withheld
+             (not (or (not (neomacs-mcp-read-only-call-p))
+                      (neomacs-mcp-trust-granted-p)
+                      (neomacs-mcp-trust--running-p kind))))))
+
+(defun neomacs-mcp-trust-note ()
+  "Return a sentence on what was not allowed in this buffer, or nil."
+  (when neomacs-mcp-trust--withheld
+    (concat "No checker or server was started, since it could run the \
+project's code; "
+            (if (default-value 'neomacs-mcp-full-access)
+                "to allow that, open the file with neomacs_buffer_manage."
+              "ask the user to open the file."))))
+
+(provide 'neomacs-mcp-trust)
+;;; neomacs-mcp-trust.el ends here
