@@ -16,11 +16,8 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-slice)
 (eval-when-compile (require 'subr-x))
-
-(defconst neomacs-mcp-code--turn 0.02
-  "Seconds of work after which other calls get a turn.  A key ends it sooner.")
 
 (defun neomacs-mcp-code-patience ()
   "Return the seconds that the current call may wait for a server or checker."
@@ -68,28 +65,16 @@ For a read-only tool, Org then writes no file and opens no connection."
               (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
         (neomacs-mcp-widened (goto-char marker) (apply function arguments))))))
 
-(defun neomacs-mcp-code-in-turns (function items seconds then)
-  "Call FUNCTION on each of ITEMS, and let the person type in between.
-Go on with the call by giving THEN the items that were left after SECONDS."
-  (let ((give-up (+ (float-time) seconds)))
-    (named-let turn ()
-      (let ((pause (+ (float-time) neomacs-mcp-code--turn)))
-        (while (and items (progn (funcall function (pop items))
-                                 (and (< (float-time) pause) (not (neomacs-mcp-typing-p)))))))
-      (if (and items (< (float-time) give-up))
-          (progn (setq neomacs-mcp-pipelining t) ; So that it rests while the person types.
-                 (neomacs-mcp-resume (neomacs-mcp-defer) (lambda () (turn))))
-        (funcall then items)))))
-
 (defun neomacs-mcp-code-each-file (function files then)
   "Call FUNCTION on each of FILES in turns, and then THEN.  Fail if time is up."
-  (neomacs-mcp-code-in-turns
-   function files (neomacs-mcp-code-patience)
+  (neomacs-mcp-slice-each
+   function files
    (lambda (left)
      (when left
        (neomacs-mcp-fail "Nothing was done: after %s s there were %d files to go.  Ask for \
 less, or pass a longer timeout if the tool has one." (neomacs-mcp-code-patience) (length left)))
-     (funcall then))))
+     (funcall then))
+   (neomacs-mcp-code-patience)))
 
 (defun neomacs-mcp-code-symbol-regexp (symbol)
   "Return the regexp for the string SYMBOL as a whole symbol."

@@ -12,6 +12,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-org)
+(require 'neomacs-mcp-slice)
 (require 'org-agenda)
 
 (defconst neomacs-mcp-org-agenda--seconds 40
@@ -72,7 +73,7 @@ Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
 That is an alist of day and sorted items.  TRUSTED is as for
 `neomacs-mcp-org-agenda--items'."
   (let ((today (org-today)) (agenda nil) (items nil))
-    (neomacs-mcp-code-in-turns
+    (neomacs-mcp-slice-each
      (lambda (piece)
        (neomacs-mcp-org-agenda--call-apart
         (lambda ()
@@ -83,8 +84,8 @@ That is an alist of day and sorted items.  TRUSTED is as for
                     agenda)
               (setq items nil))))))
      (cl-loop repeat count append pieces collect nil) ; Which ends a day.
-     neomacs-mcp-org-agenda--seconds
-     (lambda (_left) (funcall then (nreverse agenda))))))
+     (lambda (_left) (funcall then (nreverse agenda)))
+     neomacs-mcp-org-agenda--seconds)))
 
 ;;;; Reporting
 

@@ -22,7 +22,7 @@
 (require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-slice)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -38,9 +38,6 @@
 
 (defconst neomacs-mcp-plan--max-by-text 10000
   "The most edits without a line that one call may make in a buffer.")
-
-(defconst neomacs-mcp-plan--first-turn 0.05
-  "Seconds for which planning goes on before it lets the person type.")
 
 (defun neomacs-mcp-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
@@ -223,7 +220,7 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
                                       (:copier nil) (:conc-name neomacs-mcp-plan--))
   "The planning for BUFFER, which had TICK and SIZE when that began."
   (buffer (current-buffer)) (tick (buffer-chars-modified-tick)) (size (buffer-size))
-  (tail t :documentation "Its undo list at that time, if the person has had a turn.")
+  (tail t :documentation "Its undo list at that time, if the user may type meanwhile.")
   (ready nil :documentation "The hunks, if there is no draft.")
   (draft nil :documentation "The copy of its text in which edits are made.")
   (left nil :documentation "The edits that are still to be made there."))
@@ -258,20 +255,17 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
         (neomacs-mcp-plan--make-work
          :ready (if by-text (neomacs-mcp-plan--by-text (car by-text)) hunks))))))
 
-(defun neomacs-mcp-plan--advance (works least)
-  "Make edits of WORKS for the rest of the turn, or if longer, LEAST seconds.
-Return non-nil if some are left."
-  (let ((end (+ (float-time) least)) (turn t))
-    (dolist (work works)
-      (while (and turn (neomacs-mcp-plan--left work))
-        (with-current-buffer (neomacs-mcp-plan--draft work)
-          (neomacs-mcp-apply-hunks
-           (neomacs-mcp-plan--by-text (pop (neomacs-mcp-plan--left work)))))
-        (setq turn (or (< (float-time) end) (neomacs-mcp-time-left-p)))))
+(defun neomacs-mcp-plan--advance (works)
+  "Make the next edit of WORKS in its draft.  Return non-nil if some are left."
+  (when-let* ((work (seq-find #'neomacs-mcp-plan--left works)))
+    (with-current-buffer (neomacs-mcp-plan--draft work)
+      (neomacs-mcp-apply-hunks
+       (neomacs-mcp-plan--by-text (pop (neomacs-mcp-plan--left work)))))
     (seq-some #'neomacs-mcp-plan--left works)))
 
 (defun neomacs-mcp-plan--finish (work)
-  "Return a cons of the buffer of WORK and its hunks, beside what was typed since."
+  "Return (BUFFER . HUNKS) for WORK.
+The hunks are shifted past any text typed since it was planned."
   (let ((buffer (neomacs-mcp-plan--buffer work))
         (size (neomacs-mcp-plan--size work))
         (hunks (neomacs-mcp-plan--ready work)))
@@ -287,17 +281,6 @@ Return non-nil if some are left."
 matched.  Read it again." (or (buffer-name buffer) "a buffer, now killed,")))
     (cons buffer hunks)))
 
-(defun neomacs-mcp-plan--go-on (works then give-up)
-  "Go on with WORKS in later turns, and then call THEN.  Fail at the time GIVE-UP."
-  (when (> (float-time) give-up)
-    (neomacs-mcp-fail "Nothing was changed: the edits took too long to match.  Pass \
-line with each, or make fewer in one call."))
-  (neomacs-mcp-resume (neomacs-mcp-defer)
-                      (lambda ()
-                        (if (neomacs-mcp-plan--advance works 0)
-                            (neomacs-mcp-plan--go-on works then give-up)
-                          (funcall then (mapcar #'neomacs-mcp-plan--finish works))))))
-
 (defun neomacs-mcp-plan-edits (groups then)
   "Return the value of THEN for the plans of GROUPS, or defer the call to that.
 GROUPS is an alist of buffers and their edits, and the plans are an
@@ -306,13 +289,18 @@ alist of those buffers and hunks."
                          (with-current-buffer buffer
                            (neomacs-mcp-widened (neomacs-mcp-plan--begin edits))))
                        groups)))
-    (if (not (neomacs-mcp-plan--advance works neomacs-mcp-plan--first-turn))
-        (funcall then (mapcar #'neomacs-mcp-plan--finish works))
+    (when (seq-some #'neomacs-mcp-plan--left works)
       (dolist (work works)
         (with-current-buffer (neomacs-mcp-plan--buffer work)
           (neomacs-mcp-undo-boundary)
-          (setf (neomacs-mcp-plan--tail work) (neomacs-mcp-newest-undo-entry))))
-      (neomacs-mcp-plan--go-on works then (+ (float-time) neomacs-mcp-max-timeout -10)))))
+          (setf (neomacs-mcp-plan--tail work) (neomacs-mcp-newest-undo-entry)))))
+    (neomacs-mcp-slice-while
+     (lambda () (neomacs-mcp-plan--advance works))
+     (lambda (unfinished)
+       (when unfinished
+         (neomacs-mcp-fail "Nothing was changed: the edits took too long to match.  \
+Pass line with each, or make fewer in one call."))
+       (funcall then (mapcar #'neomacs-mcp-plan--finish works))))))
 
 (provide 'neomacs-mcp-plan)
 ;;; neomacs-mcp-plan.el ends here

@@ -17,7 +17,7 @@
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-slice)
 (require 'seq)
 (require 'subr-x)
 
@@ -156,15 +156,13 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
   (run-hooks 'neomacs-mcp-tools-changed-hook))
 
 (defun neomacs-mcp-tools-obarray--examine-in-turns (symbols)
-  "Examine SYMBOLS between the person's keys, and then run the request again."
+  "Examine SYMBOLS between the user's keys, and then run the request again."
   (neomacs-mcp-resume
    (neomacs-mcp-defer)
    (lambda ()
-     (while (and symbols (progn (neomacs-mcp-tools-obarray--tool (pop symbols))
-                                (neomacs-mcp-time-left-p))))
-     (if symbols
-         (neomacs-mcp-tools-obarray--examine-in-turns symbols)
-       (neomacs-mcp-dispatch neomacs-mcp-current-request)))))
+     (neomacs-mcp-slice-each
+      #'neomacs-mcp-tools-obarray--tool symbols
+      (lambda (_left) (neomacs-mcp-dispatch neomacs-mcp-current-request))))))
 
 (defun neomacs-mcp-tools-obarray--all (may-defer)
   "Return the tools for all the functions that take text.
