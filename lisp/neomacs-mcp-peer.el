@@ -7,12 +7,13 @@
 ;; Sends requests to another editor's endpoint, and never waits for it.
 ;;
 ;; Each of our clients gets its own link to that editor, which lasts until
-;; either leaves.  The link opens with a handshake in the client's name and
-;; version, and requests wait for its reply: only a client that has written
-;; after a reply has its cancellations read at once.
+;; either leaves.  The link opens with the agent's directory, and a handshake in
+;; the client's name and version.  Requests wait for the reply to that: only a
+;; client that has written after a reply has its cancellations read at once.
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
@@ -27,7 +28,7 @@
 (cl-defstruct (neomacs-mcp-link (:constructor neomacs-mcp-peer--make-link)
                                 (:copier nil))
   "The connection to another editor for one client."
-  client instance socket process wire
+  client directory instance socket process wire
   (lines nil :documentation "Lines that are not parsed yet.")
   (greeted nil :documentation "Whether the handshake has been answered.")
   (unsent nil :documentation "Messages that wait for that, last first.")
@@ -61,9 +62,12 @@
            when (equal (neomacs-mcp-link-instance link) instance) collect link))
 
 (defun neomacs-mcp-peer-find-link (client instance)
-  "Return the open link for CLIENT to the editor INSTANCE, or nil."
+  "Return the open link for CLIENT to the editor INSTANCE, or nil.
+A client that has moved to another directory needs a new link."
   (cl-loop for link in (neomacs-mcp-peer--links-to instance)
            when (and (eq (neomacs-mcp-link-client link) client)
+                     (equal (neomacs-mcp-link-directory link)
+                            (neomacs-mcp-client-directory client))
                      (process-live-p (neomacs-mcp-link-process link)))
            return link))
 
@@ -101,6 +105,10 @@
                                    (cl-callf nconc (neomacs-mcp-link-lines link) lines)
                                    (neomacs-mcp-schedule worker))
                                  (lambda () (neomacs-mcp-schedule worker))))
+    (when-let* ((directory (neomacs-mcp-link-directory link))
+                ((neomacs-mcp-socket-invites-p (neomacs-mcp-link-socket link))))
+      (neomacs-mcp-wire-write (neomacs-mcp-link-wire link)
+                              (list (neomacs-mcp-agent-introduction directory))))
     (neomacs-mcp-peer--write
      link (list :id 0 :method "initialize"
                 :params (list :protocolVersion (or (neomacs-mcp-client-version client)
@@ -114,8 +122,10 @@
   "Return a new link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
   (neomacs-mcp-uninterrupted
     (when-let* ((process (neomacs-mcp-peer--connect socket))
-                (link (neomacs-mcp-peer--make-link :client client :instance instance
-                                                   :socket socket :process process)))
+                (link (neomacs-mcp-peer--make-link
+                       :client client :instance instance :socket socket
+                       :directory (neomacs-mcp-client-directory client)
+                       :process process)))
       (push link neomacs-mcp-peer--links)
       (if (eq (process-status process) 'open)
           (neomacs-mcp-peer--greet link)

@@ -33,6 +33,8 @@
   (resumed nil :documentation "A list of (REQUEST . FUNCTION) to go on with.")
   (version nil :documentation "The protocol version of the handshake, if any.")
   (name nil :documentation "The name that the client last gave itself.")
+  (facts t :documentation "An alist of what its relay said; t before any line.")
+  (directory nil :documentation "The directory that its agent works in, if known.")
   (answered nil :documentation "Whether it has been sent anything.")
   (conversing nil :documentation "Whether it has written after that."))
 

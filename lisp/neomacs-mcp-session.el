@@ -14,6 +14,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-message)
@@ -85,6 +86,9 @@
 
 (defun neomacs-mcp-session--take-lines (client lines)
   "Queue LINES, which CLIENT has sent."
+  (when (eq (neomacs-mcp-client-facts client) t)
+    (when (neomacs-mcp-agent-take-introduction client (car lines))
+      (pop lines)))
   (let ((wire (neomacs-mcp-client-wire client)))
     ;; The rest of a long pipe also arrives after a reply, but was not
     ;; written after it.

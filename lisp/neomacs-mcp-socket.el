@@ -7,6 +7,9 @@
 ;; Makes, finds and removes socket files.  Whoever can connect to one can run
 ;; code, so the directory must be the user's and closed to others.  Only a
 ;; socket that refuses connections, or that this editor made, is ever removed.
+;;
+;; Beside each socket is an empty file, the invitation.  It tells a relay that
+;; the server is ours, and takes the line that neomacs-mcp-agent.el describes.
 
 ;;; Code:
 
@@ -69,12 +72,42 @@ The base name of each is the instance id of an editor, live or dead."
       (sort (directory-files directory t "\\.sock\\'" t)
             #'file-newer-than-file-p))))
 
+(defun neomacs-mcp-socket--invitation (path)
+  "Return the name of the invitation for the socket at PATH."
+  (concat (file-truename path) ".intro"))
+
+(defun neomacs-mcp-socket-invites-p (path)
+  "Return non-nil if the server at PATH takes an introduction.
+An invitation that is older than the socket is left from a crash."
+  (not (file-newer-than-file-p path (neomacs-mcp-socket--invitation path))))
+
+(defun neomacs-mcp-socket--call-inviting (path bind)
+  "Return the value of BIND, which makes a socket at PATH, and invite relays."
+  (let ((invitation (neomacs-mcp-socket--invitation path)))
+    (with-file-modes #o600
+      (let ((create-lockfiles nil))
+        (write-region "" nil invitation t 'silent)))
+    ;; A relay may connect at once, so the invitation is never the older file.
+    (set-file-times invitation (time-add nil 3600))
+    (unwind-protect (funcall bind)
+      (if (file-exists-p path)
+          (set-file-times invitation)
+        (delete-file invitation)))))
+
+(defun neomacs-mcp-socket-delete (path)
+  "Delete the socket at PATH and its invitation."
+  (delete-file (neomacs-mcp-socket--invitation path))
+  (delete-file path))
+
+(defun neomacs-mcp-socket--clear (path)
+  "Delete a dead socket at PATH, and signal an error if anything else is there."
+  (pcase (neomacs-mcp-socket--state path)
+    ('dead (neomacs-mcp-socket-delete path))
+    ('live (user-error "Another program listens on %s; choose another path" path))
+    ('other (user-error "%s exists already; choose another path" path))))
+
 (defun neomacs-mcp-socket--bind (path accept)
   "Listen at PATH, and call ACCEPT with the process of each new client."
-  (pcase (neomacs-mcp-socket--state path)
-    ('dead (delete-file path))
-    ('live (user-error "Another program listens on %s; choose another path" path))
-    ('other (user-error "%s exists already; choose another path" path)))
   (condition-case err
       (with-file-modes #o600
         (make-network-process
@@ -90,10 +123,11 @@ The base name of each is the instance id of an editor, live or dead."
 ACCEPT is called with the process of each new client."
   (dolist (file (neomacs-mcp-socket-files))
     (when (eq (neomacs-mcp-socket--state file) 'dead)
-      (delete-file file)))
+      (neomacs-mcp-socket-delete file)))
   ;; Between binding and listening a socket looks dead, and another editor
   ;; that starts just then would clear it.
   (let ((draft (concat (file-name-sans-extension path) ".init")))
+    (neomacs-mcp-socket--clear draft)
     (prog1 (neomacs-mcp-socket--bind draft accept)
       (rename-file draft path))))
 
@@ -105,10 +139,13 @@ ACCEPT is called with the process of each new client."
     (when (file-remote-p file)
       (user-error "The socket must be a local file, not %s" file))
     (neomacs-mcp-ensure-private-directory (file-name-directory file))
+    (neomacs-mcp-socket--clear file)
     (setq neomacs-mcp-socket--listener
-          (if path
-              (neomacs-mcp-socket--bind file accept)
-            (neomacs-mcp-socket--bind-default file accept))
+          (neomacs-mcp-socket--call-inviting
+           file (lambda ()
+                  (if path
+                      (neomacs-mcp-socket--bind file accept)
+                    (neomacs-mcp-socket--bind-default file accept))))
           neomacs-mcp-socket--inode
           (file-attribute-inode-number (file-attributes file))
           neomacs-mcp-socket file)))
@@ -127,7 +164,7 @@ ACCEPT is called with the process of each new client."
 (defun neomacs-mcp-socket-close ()
   "Remove this editor's socket and stop listening."
   (when (neomacs-mcp-socket--ours-p)
-    (delete-file neomacs-mcp-socket))
+    (neomacs-mcp-socket-delete neomacs-mcp-socket))
   ;; Accept who is already knocking: they would see a reset.
   (neomacs-mcp-poll 0.001)
   (delete-process neomacs-mcp-socket--listener)

@@ -1,23 +1,42 @@
 //! Launches batch Emacs on the bundled Lisp.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
-use std::hash::{BuildHasher, RandomState};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::os::unix::process::CommandExt;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Component, Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use crate::bundle::{self, CachedLisp};
+use crate::child::{Scratch, Tethered};
 use crate::discovery::path_from_env;
 use crate::error::{Context, Result};
 use crate::socket::Connection;
 
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Emacs(PathBuf);
+/// What a private editor is started for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// It runs the tools itself.
+    Headless,
+    /// It answers until one of the user's editors starts, and then forwards to that.
+    StandIn,
+}
+
+impl Role {
+    fn subcommand(self) -> &'static str {
+        match self {
+            Self::Headless => "headless",
+            Self::StandIn => "stand-in",
+        }
+    }
+}
+
+pub struct Emacs {
+    executable: PathBuf,
+}
 
 impl Emacs {
     /// The editor that `EMACS` names, else `emacs`, else `neomacs`.
@@ -32,13 +51,13 @@ impl Emacs {
                 .or_else(|| find_program("neomacs".as_ref()))
                 .ok_or_else(|| "no emacs or neomacs is on PATH; install one, or set EMACS".into()),
         };
-        executable.map(Self)
+        executable.map(|executable| Self { executable })
     }
 
     /// Runs a subcommand that is written in Lisp, on this process's own stdio.
     pub fn run(&self, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
         self.run_from(
-            &CachedLisp::for_emacs(&self.0)?.directory,
+            &CachedLisp::for_emacs(&self.executable)?.directory,
             subcommand,
             arguments,
         )
@@ -47,13 +66,13 @@ impl Emacs {
     /// Like `run`, but keeps out of the cache, so that the home directory stays untouched.
     pub fn run_uncached(&self, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
         let lisp = Scratch::new()?;
-        bundle::unpack(&lisp.0).context("cannot unpack the Lisp")?;
-        self.run_from(&lisp.0, subcommand, arguments)
+        bundle::unpack(&lisp.path).context("cannot unpack the Lisp")?;
+        self.run_from(&lisp.path, subcommand, arguments)
     }
 
     fn run_from(&self, lisp: &Path, subcommand: &str, arguments: &[OsString]) -> Result<ExitCode> {
         let status = self.subcommand(lisp, subcommand, arguments)?.status();
-        let status = status.context(format_args!("cannot run {}", self.0.display()))?;
+        let status = status.context(format_args!("cannot run {}", self.executable.display()))?;
         Ok(status
             .code()
             .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
@@ -61,10 +80,10 @@ impl Emacs {
 
     /// Runs a subcommand that tells the editor at `socket` about the files in `input`.
     pub fn notify(&self, subcommand: &str, socket: &Path, input: &[u8]) -> Result<()> {
-        let lisp = CachedLisp::for_emacs(&self.0)?;
+        let lisp = CachedLisp::for_emacs(&self.executable)?;
         // Batch Emacs cannot read stdin to its end when that is a socket.
         let scratch = Scratch::new()?;
-        let file = scratch.0.join("input");
+        let file = scratch.path.join("input");
         fs::write(&file, input).context("cannot pass the input to Emacs")?;
         let command =
             self.subcommand(&lisp.directory, subcommand, &[socket.into(), file.into()])?;
@@ -72,44 +91,49 @@ impl Emacs {
         Ok(())
     }
 
-    /// Starts a private editor as `role`, which is `headless` or `stand-in`.
-    pub fn serve(&self, role: &str) -> Result<(Connection, PrivateEditor)> {
-        let lisp = CachedLisp::for_emacs(&self.0)?;
+    /// Starts a private editor and connects to it.
+    pub fn serve(&self, role: Role) -> Result<(Connection, PrivateEditor)> {
+        let lisp = CachedLisp::for_emacs(&self.executable)?;
         let scratch = Scratch::new()?;
-        let socket = scratch.0.join("editor.sock");
-        let command = self.subcommand(&lisp.directory, role, &[socket.clone().into()])?;
+        let socket = scratch.path.join("editor.sock");
+        let command =
+            self.subcommand(&lisp.directory, role.subcommand(), &[socket.clone().into()])?;
         let mut server = Tethered::spawn(&command, scratch, io::stderr().into())?;
         let compiler = self.compile_in_background(&lisp);
         let launched = Instant::now();
         while !server.has_ended() && launched.elapsed() < LAUNCH_TIMEOUT {
             if let Ok(connection) = Connection::to(&socket) {
-                let _parts = (server, compiler, lisp);
-                return Ok((connection, PrivateEditor { _parts }));
+                let editor = PrivateEditor {
+                    _server: server,
+                    _compiler: compiler,
+                    _lisp: lisp,
+                };
+                return Ok((connection, editor));
             }
             thread::sleep(Duration::from_millis(1));
         }
-        let name = self.0.display();
+        let name = self.executable.display();
         Err(format!(
             "{name} did not start to serve; check it, or set EMACS to another editor"
         ))
     }
 
     /// Speeds up later launches. If it fails or is cut short, the next launch goes on with it.
-    fn compile_in_background(&self, lisp: &CachedLisp) -> Option<(Tethered, File)> {
+    fn compile_in_background(&self, lisp: &CachedLisp) -> Option<Compiler> {
         let (sources, claim) = lisp.claim_uncompiled()?;
         let scratch = Scratch::new().ok()?;
         let mut command = self.batch(&lisp.directory);
         command.args(["-f", "batch-byte-compile"]).args(sources);
         // Loading Org makes a temporary directory, which a compiler that is cut short leaves.
-        command.env("TMPDIR", &scratch.0);
-        Some((
-            Tethered::spawn(&command, scratch, Stdio::null()).ok()?,
-            claim,
-        ))
+        command.env("TMPDIR", &scratch.path);
+        Some(Compiler {
+            _process: Tethered::spawn(&command, scratch, Stdio::null()).ok()?,
+            _claim: claim,
+        })
     }
 
     fn batch(&self, lisp: &Path) -> Command {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(&self.executable);
         command.args(["-Q", "--batch", "-L"]).arg(lisp);
         command
     }
@@ -119,7 +143,11 @@ impl Emacs {
         let relay = this_program().context("cannot find this program's own path")?;
         let mut command = self.batch(lisp);
         command.args(["-l", "neomacs-mcp-cli", "-f", "neomacs-mcp-cli-main", "--"]);
-        command.arg(relay).arg(&self.0).arg(name).args(arguments);
+        command
+            .arg(relay)
+            .arg(&self.executable)
+            .arg(name)
+            .args(arguments);
         Ok(command)
     }
 }
@@ -152,93 +180,13 @@ fn find_program(name: &Path) -> Option<PathBuf> {
 
 /// A headless or stand-in Emacs with all that it needs. Dropping it ends the editor.
 pub struct PrivateEditor {
-    _parts: (Tethered, Option<(Tethered, File)>, CachedLisp),
+    _server: Tethered,
+    _compiler: Option<Compiler>,
+    _lisp: CachedLisp,
 }
 
-/// A process that ends with the relay, however the relay ends.
-struct Tethered {
-    shell: Child,
-    _scratch: Scratch,
-}
-
-impl Tethered {
-    /// Only the relay holds the other end of this shell's stdin, so `read` returns even
-    /// after SIGKILL. Batch Emacs dies of SIGPIPE unless it inherits it ignored.
-    const SUPERVISOR: &str = r#"
-        scratch=$1; shift
-        trap '' PIPE
-        exec 3<&0 </dev/null >&2
-        "$@" 3<&- & child=$!
-        exec >/dev/null 2>&1
-        { read -r _ <&3; kill "$child"; command -p sleep 2; kill -s KILL "$child"; } &
-        wait "$child"
-        command -p rm -rf -- "$scratch"
-        kill -s KILL -- "-$$"
-    "#;
-
-    /// Starts `command` with all its output going to `log`. `scratch` is removed after it.
-    fn spawn(command: &Command, scratch: Scratch, log: Stdio) -> Result<Self> {
-        let shell = Command::new("/bin/sh")
-            .args(["-c", Self::SUPERVISOR, "neomacs-mcp"])
-            .arg(&scratch.0)
-            .arg(command.get_program())
-            .args(command.get_args())
-            .envs(
-                command
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            )
-            // The shell must outlive a signal to the relay's group, and kills its own.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(log)
-            .spawn()
-            .context("cannot run /bin/sh")?;
-        Ok(Self {
-            shell,
-            _scratch: scratch,
-        })
-    }
-
-    fn wait(mut self) {
-        let _tether = self.shell.stdin.take();
-        let _ = self.shell.wait();
-    }
-
-    fn has_ended(&mut self) -> bool {
-        !matches!(self.shell.try_wait(), Ok(None))
-    }
-}
-
-impl Drop for Tethered {
-    fn drop(&mut self) {
-        // Waiting closes the shell's stdin first.
-        let _ = self.shell.wait();
-    }
-}
-
-/// A private temporary directory.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn new() -> Result<Self> {
-        let parent = path_from_env("TMPDIR").unwrap_or_else(|| "/tmp".into());
-        let path = parent.join(format!(
-            "neomacs-mcp-{:08x}",
-            RandomState::new().hash_one(()) as u32
-        ));
-        let attempt = format_args!("cannot make a directory in {} (TMPDIR)", parent.display());
-        DirBuilder::new()
-            .mode(0o700)
-            .create(&path)
-            .context(attempt)?;
-        Ok(Self(path))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
+/// An Emacs that compiles the cached Lisp, and the lock that keeps others from doing so.
+struct Compiler {
+    _process: Tethered,
+    _claim: File,
 }

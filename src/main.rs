@@ -5,9 +5,11 @@
 
 mod args;
 mod bundle;
+mod child;
 mod discovery;
 mod emacs;
 mod error;
+mod introduction;
 mod relay;
 mod socket;
 
@@ -20,9 +22,9 @@ use std::{env, thread};
 
 use args::{Command, DETAILS, Target, USAGE};
 use discovery::live_editors;
-use emacs::{Emacs, PrivateEditor};
+use emacs::{Emacs, PrivateEditor, Role};
 use error::{Context, Result, warn};
-use relay::{Requests, Timeouts};
+use relay::{Requests, Timeouts, blocking_file};
 use socket::{Connection, HOW_TO_START};
 
 /// How long `open` and `hook` may hold up the agent that runs them.
@@ -62,10 +64,13 @@ fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
-    let mut unsent = Some(Requests::from_stdin()?);
+    let stdin = blocking_file(io::stdin()).context("cannot use stdin")?;
+    let mut unsent = Some(Requests::new(stdin));
     while let Some(requests) = unsent {
         let (editor, _private) = connect(target)?;
-        unsent = relay::run(requests, &editor, timeouts)?;
+        let stdout = blocking_file(io::stdout()).context("cannot use stdout")?;
+        introduction::send(&editor, &[]);
+        unsent = relay::run(requests, stdout, &editor, timeouts)?;
     }
     Ok(())
 }
@@ -73,12 +78,12 @@ fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
 fn connect(target: &Target) -> Result<(Connection, Option<PrivateEditor>)> {
     let (connection, private) = match target {
         Target::Socket(path) => return Ok((Connection::to(path)?, None)),
-        Target::Headless => Emacs::find()?.serve("headless")?,
+        Target::Headless => Emacs::find()?.serve(Role::Headless)?,
         Target::Discover => match live_editors()?.next() {
             Some(connection) => return Ok((connection, None)),
             None => Emacs::find()
                 .map_err(|cause| format!("{}. Nor can one be launched: {cause}", no_editor()))?
-                .serve("stand-in")?,
+                .serve(Role::StandIn)?,
         },
     };
     Ok((connection, Some(private)))

@@ -5,7 +5,7 @@
 //! in transit never wakes it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -30,12 +30,11 @@ pub struct Timeouts {
 }
 
 /// What the client has sent and no editor has been given yet.
-pub struct Requests(BufReader<File>);
+pub struct Requests<R>(BufReader<R>);
 
-impl Requests {
-    pub fn from_stdin() -> Result<Self> {
-        let stdin = blocking_file(io::stdin()).context("cannot use stdin")?;
-        Ok(Self(BufReader::with_capacity(READ_SIZE, stdin)))
+impl<R: Read> Requests<R> {
+    pub fn new(source: R) -> Self {
+        Self(BufReader::with_capacity(READ_SIZE, source))
     }
 }
 
@@ -43,12 +42,12 @@ impl Requests {
 ///
 /// If the editor is replaceable and leaves in good order, this waits for the
 /// client's next request and returns it unsent.
-pub fn run(
-    requests: Requests,
+pub fn run<R: Read + Send + 'static>(
+    requests: Requests<R>,
+    replies: impl Write + Send + 'static,
     editor: &Connection,
     timeouts: Timeouts,
-) -> Result<Option<Requests>> {
-    let stdout = blocking_file(io::stdout()).context("cannot use stdout")?;
+) -> Result<Option<Requests<R>>> {
     let link = Arc::new(Link {
         socket: editor.stream.try_clone().context("cannot use the socket")?,
         sending: Mutex::new(Sending::BetweenLines),
@@ -63,7 +62,7 @@ pub fn run(
         let _ = upstream.socket.shutdown(Shutdown::Write);
     });
     let downstream = link.clone();
-    thread::spawn(move || sender.send(downstream.deliver_replies(stdout)));
+    thread::spawn(move || sender.send(downstream.deliver_replies(replies)));
 
     let mut input_ended = None;
     let mut failure = None;
@@ -85,13 +84,13 @@ pub fn run(
 }
 
 /// How one of the two threads ended.
-enum Event {
+enum Event<R> {
     /// Nothing more will be sent, but replies are still due.
     InputEnded(Result<()>),
     /// All that the editor sent has been delivered.
     EditorClosed { mid_line: bool },
     /// There is nothing left to wait for.
-    Finished(Result<Option<Requests>>),
+    Finished(Result<Option<Requests<R>>>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,7 +110,7 @@ struct Link {
 }
 
 impl Link {
-    fn send_requests(&self, mut requests: Requests) -> Event {
+    fn send_requests<R: Read>(&self, mut requests: Requests<R>) -> Event<R> {
         loop {
             let chunk = match requests.0.fill_buf().context("cannot read stdin") {
                 Ok(chunk) => chunk,
@@ -139,7 +138,7 @@ impl Link {
         }
     }
 
-    fn deliver_replies(&self, stdout: File) -> Event {
+    fn deliver_replies<R>(&self, mut client: impl Write) -> Event<R> {
         let mut replies = BufReader::with_capacity(READ_SIZE, &self.socket);
         let mut mid_line = false;
         loop {
@@ -148,7 +147,7 @@ impl Link {
                 Ok(chunk) => chunk,
                 Err(error) => return Event::Finished(Err(error)),
             };
-            if let Err(error) = self.to_client.write(&stdout, chunk) {
+            if let Err(error) = self.to_client.write(&mut client, chunk) {
                 return Event::Finished(match error.kind() {
                     ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => Ok(None),
                     _ => Err(error).context("cannot write to stdout"),
@@ -161,12 +160,12 @@ impl Link {
     }
 
     /// Waits for a thread to end, or fails when a deadline passes.
-    fn next_event(
+    fn next_event<R>(
         &self,
-        events: &Receiver<Event>,
+        events: &Receiver<Event<R>>,
         input_ended: Option<Instant>,
         Timeouts { drain, write }: Timeouts,
-    ) -> Result<Event> {
+    ) -> Result<Event<R>> {
         loop {
             let left = |limit: Duration, since: Option<Instant>| {
                 limit.saturating_sub(since.map_or(Duration::ZERO, |since| since.elapsed()))
@@ -231,9 +230,89 @@ impl WriteClock {
 }
 
 /// A standard stream without std's buffering, blocking even if the client passed it otherwise.
-fn blocking_file(stream: impl AsFd) -> io::Result<File> {
+pub fn blocking_file(stream: impl AsFd) -> io::Result<File> {
     // std offers this switch only on sockets, but it is the same for any descriptor.
     let stream = UnixStream::from(stream.as_fd().try_clone_to_owned()?);
     let _ = stream.set_nonblocking(false);
     Ok(OwnedFd::from(stream).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread::JoinHandle;
+
+    use super::*;
+
+    const LONG: Duration = Duration::from_secs(60);
+    const SHORT: Duration = Duration::from_millis(20);
+
+    /// A running relay, with the client's and the editor's end of it.
+    struct Rig {
+        client: UnixStream,
+        editor: UnixStream,
+        relay: JoinHandle<Result<Option<Requests<UnixStream>>>>,
+    }
+
+    impl Rig {
+        fn new(drain: Duration, write: Duration) -> Self {
+            let (client, stdio) = UnixStream::pair().unwrap();
+            let (editor, socket) = UnixStream::pair().unwrap();
+            let connection = Connection::over(socket, "pair".as_ref());
+            let requests = Requests::new(stdio.try_clone().unwrap());
+            let timeouts = Timeouts { drain, write };
+            let relay = thread::spawn(move || run(requests, stdio, &connection, timeouts));
+            Self {
+                client,
+                editor,
+                relay,
+            }
+        }
+
+        fn failure(self) -> String {
+            self.relay.join().unwrap().err().unwrap()
+        }
+    }
+
+    #[test]
+    fn bytes_pass_unchanged_and_replies_outlast_the_input() {
+        let Rig {
+            mut client,
+            editor,
+            relay,
+        } = Rig::new(LONG, LONG);
+        let bytes: Vec<u8> = (0..=255).cycle().take(300_000).chain(*b"\n").collect();
+        let echo = thread::spawn(move || {
+            let mut all = Vec::new();
+            (&editor).read_to_end(&mut all).unwrap();
+            (&editor).write_all(&all).unwrap();
+        });
+        client.write_all(&bytes).unwrap();
+        client.shutdown(Shutdown::Write).unwrap();
+        let mut echoed = Vec::new();
+        client.read_to_end(&mut echoed).unwrap();
+        echo.join().unwrap();
+        assert!(echoed == bytes);
+        assert!(relay.join().unwrap().unwrap().is_none());
+    }
+
+    #[test]
+    fn an_editor_that_never_finishes_meets_the_drain_timeout() {
+        let rig = Rig::new(SHORT, LONG);
+        rig.client.shutdown(Shutdown::Write).unwrap();
+        assert!(rig.failure().contains("--drain-timeout"));
+    }
+
+    #[test]
+    fn the_side_that_stops_reading_is_blamed() {
+        let flood = |stream: &UnixStream| {
+            let mut stream = stream.try_clone().unwrap();
+            thread::spawn(move || io::copy(&mut io::repeat(b'x'), &mut stream));
+        };
+        let rig = Rig::new(LONG, SHORT);
+        flood(&rig.client);
+        assert!(rig.failure().starts_with("the editor stalled"));
+        let rig = Rig::new(LONG, SHORT);
+        flood(&rig.editor);
+        assert!(rig.failure().starts_with("the client stalled"));
+    }
 }

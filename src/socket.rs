@@ -21,11 +21,15 @@ impl Connection {
     /// Connects to the one editor that the relay will serve.
     pub fn to(path: &Path) -> Result<Self> {
         let stream = UnixStream::connect(path).map_err(|error| explain(path, &error))?;
-        Ok(Self {
+        Ok(Self::over(stream, path))
+    }
+
+    pub fn over(stream: UnixStream, path: &Path) -> Self {
+        Self {
             stream,
             path: path.into(),
             discovered: None,
-        })
+        }
     }
 
     /// Connects to an editor that another may replace, if it is live.

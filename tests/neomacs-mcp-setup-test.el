@@ -40,7 +40,7 @@
         (progn
           (neomacs-mcp-test-write-file
            "bundle/neomacs-mcp.el" ";;; -*- lexical-binding: t -*-\n")
-          (copy-file (expand-file-name "src/pi-extension.ts"
+          (copy-file (expand-file-name "src/assets/pi-extension.ts"
                                        neomacs-mcp-test-root)
                      "bundle/")
           (funcall function))

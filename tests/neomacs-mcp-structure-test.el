@@ -13,7 +13,7 @@
 
 (defconst neomacs-mcp-structure-test--layers
   '("base\\|json\\|print\\|reader"
-    "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|request\\|message\\|session\
+    "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|footprint\\|slice\\|request\\|agent\\|message\\|session\
 \\|schema\\|registry\\|result"
     services
     "\\(tools\\|methods\\|ui\\)-.*"

@@ -179,7 +179,7 @@
                                 "(setq loaded t)")
        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_profile :file file) "Total: ")
        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint :file file) "Findings: ")))
-    (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock"))))))
+    (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock$"))))))
 
 (ert-deftest neomacs-mcp-init-probe-ends-with-its-job-or-the-editor ()
   (dolist (cancel '(t nil))

@@ -93,7 +93,7 @@
          (should (equal (neomacs-mcp-tools-spawn-test--eval
                          editor "(insert \"x\") (do-auto-save t) (and loaded savehist-mode)")
                         "t"))
-         (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock"))))
+         (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock$"))))
          (neomacs-mcp-tools-spawn-test--kill editor))))))
 
 (ert-deftest neomacs-mcp-spawn-reports-an-init-file-that-goes-wrong ()

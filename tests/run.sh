@@ -33,7 +33,7 @@ shellcheck -x .ci/run docs/*.sh tests/*.sh tests/install/*.sh
 (
     PATH=$tools/sdks/node/bin:$tools/sdks/node_modules/.bin:$PATH
     oxlint --deny-warnings tests/sdk src
-    tsc --strict --noEmit --target es2022 --types '' src/*.ts
+    tsc --strict --noEmit --target es2022 --types '' src/assets/*.ts
 )
 EMACS=$oldest tests/lint.sh
 

@@ -1,0 +1,103 @@
+;;; neomacs-mcp-agent.el --- Where an agent works  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; An agent writes paths relative to the directory that it was started in,
+;; wherever the user is.  Only its relay knows that directory, and says so in
+;; the first line of a connection, its introduction:
+;;
+;;   neomacs-mcp directory=/home/zo%C3%AB/shop KEY=VALUE...
+;;
+;; Values are percent-encoded bytes, and unknown keys are ignored.  Over a
+;; forwarded socket no such line comes, and the directory is unknown.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-request)
+(eval-when-compile (require 'subr-x))
+
+(declare-function project-root "project")
+
+;;;; The introduction
+
+;; Loading url-util for these two would slow the first connection down.
+
+(defun neomacs-mcp-agent--unescape (value)
+  "Return the bytes that the percent-encoded VALUE stands for."
+  (replace-regexp-in-string
+   "%[[:xdigit:]]\\{2\\}"
+   (lambda (code) (unibyte-string (string-to-number (substring code 1) 16)))
+   value t t))
+
+(defun neomacs-mcp-agent--escape (bytes)
+  "Return BYTES, percent-encoded."
+  (mapconcat (lambda (byte) (format "%%%02X" byte)) bytes ""))
+
+(defun neomacs-mcp-agent--coding-system ()
+  "Return the coding system of file names."
+  (or file-name-coding-system default-file-name-coding-system))
+
+(defun neomacs-mcp-agent-introduction (directory)
+  "Return the line that tells another editor of an agent in DIRECTORY."
+  (format "neomacs-mcp directory=%s\n"
+          (neomacs-mcp-agent--escape
+           (encode-coding-string directory (neomacs-mcp-agent--coding-system)))))
+
+(defun neomacs-mcp-agent-take-introduction (client line)
+  "Note what LINE, the first of CLIENT, says.  Return nil if it is only MCP."
+  (setf (neomacs-mcp-client-facts client) nil)
+  (when (and (stringp line) (string-match-p "\\`neomacs-mcp\\(?: \\|\\'\\)" line))
+    (save-match-data
+      (dolist (pair (split-string line " "))
+        (when-let* ((end (string-search "=" pair)))
+          (push (cons (substring pair 0 end)
+                      (neomacs-mcp-agent--unescape (substring pair (1+ end))))
+                (neomacs-mcp-client-facts client)))))
+    (when-let* ((bytes (neomacs-mcp-agent-fact client "directory")))
+      (neomacs-mcp-agent-move
+       client (decode-coding-string bytes (neomacs-mcp-agent--coding-system))))
+    t))
+
+(defun neomacs-mcp-agent-fact (client key)
+  "Return the bytes that the relay of CLIENT gave for the string KEY, or nil."
+  (let ((facts (neomacs-mcp-client-facts client)))
+    (and (listp facts) (cdr (assoc key facts)))))
+
+;;;; The directory
+
+(defun neomacs-mcp-agent-move (client directory)
+  "Note that the agent of CLIENT works in DIRECTORY from now on.
+Unless that is an absolute, local name, its directory becomes unknown."
+  (setf (neomacs-mcp-client-directory client)
+        (and (string-prefix-p "/" directory)
+             (not (string-search "\0" directory))
+             (not (file-remote-p directory))
+             (file-name-as-directory (expand-file-name directory)))))
+
+(defun neomacs-mcp-agent-directory (&optional client)
+  "Return the directory that the agent of CLIENT works in, or nil if unknown.
+CLIENT defaults to that of the current request.  The name is absolute and
+ends in a slash.  The directory may have been deleted."
+  (cond (client (neomacs-mcp-client-directory client))
+        (neomacs-mcp-current-request
+         (neomacs-mcp-client-directory
+          (neomacs-mcp-request-client neomacs-mcp-current-request)))))
+
+(defun neomacs-mcp-agent-root (&optional client)
+  "Return the root of the project that the agent of CLIENT works in.
+Outside a project that is its directory, which may be as wide as \"/\".
+Return nil if the directory is unknown or has been deleted.  CLIENT
+defaults to that of the current request."
+  (when-let* ((directory (neomacs-mcp-agent-directory client))
+              ((file-directory-p directory)))
+    (let* ((default-directory directory)
+           (project (project-current nil directory)))
+      (if project
+          (file-name-as-directory (expand-file-name (project-root project)))
+        directory))))
+
+(provide 'neomacs-mcp-agent)
+;;; neomacs-mcp-agent.el ends here
