@@ -14,7 +14,6 @@
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
 (eval-when-compile (require 'subr-x))
@@ -24,26 +23,10 @@
   (or (neomacs-mcp-request-timeout neomacs-mcp-current-request)
       (default-value 'neomacs-mcp-timeout)))
 
-(defun neomacs-mcp-code--local-contents (contents file &rest arguments)
-  "Apply CONTENTS to the Org setup FILE and ARGUMENTS, if that needs no connection."
-  (unless (and (neomacs-mcp-read-only-call-p)
-               (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file)))
-    (apply contents file arguments)))
-
-(defun neomacs-mcp-code-visit (name &optional tolerate-conflict)
-  "Do as `neomacs-mcp-visit' with NAME and TOLERATE-CONFLICT.
-For a read-only tool, Org then writes no file and opens no connection."
-  (if (not (neomacs-mcp-read-only-call-p))
-      (neomacs-mcp-visit name tolerate-conflict)
-    (neomacs-mcp-advise-while-serving
-     '((:around neomacs-mcp-code--local-contents org-file-contents)))
-    (dlet ((org-inhibit-startup t) (org-element-cache-persistent nil))
-      (neomacs-mcp-visit name tolerate-conflict))))
-
 (defmacro neomacs-mcp-code-in (name &rest body)
   "Run BODY in the widened buffer that `neomacs-mcp-visit' gives for NAME."
   (declare (indent 1) (debug t))
-  `(with-current-buffer (neomacs-mcp-code-visit ,name)
+  `(with-current-buffer (neomacs-mcp-visit ,name)
      ;; Its text may be shown only after redaction.
      (when (neomacs-mcp-log-buffer-p (current-buffer))
        (neomacs-mcp-fail "%s holds no code.  Read it with neomacs_buffer_read."

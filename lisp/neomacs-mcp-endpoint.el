@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-session)
 
 (require 'neomacs-mcp-methods-complete)

@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -69,7 +70,8 @@
 (defun neomacs-mcp-ensure--start ()
   "Start the server that a mode hook has asked for in this buffer, if any."
   (when-let* ((starters (seq-intersection neomacs-mcp-ensure--starters
-                                          (neomacs-mcp-ensure--pending) #'eq)))
+                                          (neomacs-mcp-ensure--pending) #'eq))
+              ((neomacs-mcp-trust-wake-p 'eglot)))
     (neomacs-mcp-advise-while-serving
      '((:around neomacs-mcp-ensure--without-question
                 jsonrpc-connection-receive eglot-signal-didChangeConfiguration)

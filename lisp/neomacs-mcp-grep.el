@@ -13,6 +13,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-git)
 (require 'neomacs-mcp-request)
 (require 'project)
 (require 'xref)
@@ -164,7 +165,8 @@ It runs at the root.  IGNORE-CASE is as it says."
 IGNORE-CASE is as it says.  Resume with THEN, which gets their names
 from ROOT, and the text of the errors that came up."
   (let* ((default-directory root)
-         (process-environment `("LC_ALL=C" "GREP_OPTIONS" ,@process-environment))
+         (process-environment `("LC_ALL=C" "GREP_OPTIONS"
+                                ,@(neomacs-mcp-git-environment)))
          (process-adaptive-read-buffering nil)
          (coding (or file-name-coding-system default-file-name-coding-system 'utf-8))
          (chunks nil)

@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-reach)
 (require 'org)
 (require 'seq)
 (require 'subr-x)
@@ -48,8 +49,8 @@
 
 (defun neomacs-mcp-org-buffer (name)
   "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
-  (let ((buffer (neomacs-mcp-code-visit (or (neomacs-mcp-org--agenda-file name) name)
-                                        (neomacs-mcp-read-only-call-p))))
+  (let ((buffer (neomacs-mcp-visit (or (neomacs-mcp-org--agenda-file name) name)
+                                   (neomacs-mcp-read-only-call-p))))
     (with-current-buffer (or (buffer-base-buffer buffer) buffer)
       (unless (derived-mode-p 'org-mode)
         (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."

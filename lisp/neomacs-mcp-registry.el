@@ -209,12 +209,14 @@ Signal an error if any of this is invalid.  Return the tool."
 
 (defun neomacs-mcp-registry--annotations (effects)
   "Return the annotations, as a plist, for the list EFFECTS."
-  (dolist (effect effects)
+  (dolist (effect (seq-remove #'stringp effects))
     (unless (memq effect '(read-only additive destructive idempotent open-world))
       (error "Unknown effect of a tool: %s" effect)))
   (let ((read-only (memq 'read-only effects)))
     ;; Hints that repeat the protocol's defaults are left out.
     `(:readOnlyHint ,(neomacs-mcp-json-boolean read-only)
+                    ,@(when-let* ((title (seq-find #'stringp effects)))
+                        (list :title title))
                     ,@(and (memq 'additive effects) '(:destructiveHint :false))
                     ,@(and (memq 'idempotent effects) '(:idempotentHint t))
                     ,@(unless (memq 'open-world effects) '(:openWorldHint :false)))))
@@ -223,15 +225,20 @@ Signal an error if any of this is invalid.  Return the tool."
   "Register a tool that takes the common arguments.
 REGISTRATION is as for `neomacs-mcp-register-tool'.  This is the run-time
 part of `neomacs-mcp-define-tool'."
-  (setf (neomacs-mcp-tool-declared (apply #'neomacs-mcp-register-tool registration))
-        t))
+  (let* ((tool (apply #'neomacs-mcp-register-tool registration))
+         (annotations (neomacs-mcp-tool-annotations tool)))
+    (unless (gethash "title" annotations)
+      (puthash "title" (capitalize (string-replace "_" " " (car registration)))
+               annotations))
+    (setf (neomacs-mcp-tool-declared tool) t)))
 
 (defmacro neomacs-mcp-define-tool (name effects description arguments &rest body)
   "Offer agents the tool NAME, a string, which evaluates BODY.
 BODY returns what a handler of `neomacs-mcp-register-tool' does.
 
 EFFECTS is a list of `read-only', `additive' (changes things, but loses
-nothing) or `destructive', and optionally `idempotent' and `open-world'.
+nothing) or `destructive', and optionally `idempotent', `open-world' and
+a string, the title that clients show; by default that is made from NAME.
 DESCRIPTION is a form for the text that tells a model what the tool does.
 
 Each of ARGUMENTS is (VARIABLE TYPE [DOC] [KEY VALUE]...), and binds

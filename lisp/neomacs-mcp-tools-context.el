@@ -228,7 +228,7 @@ PRIVATE says whether it is."
             (and prompt (not (neomacs-mcp-private-buffer-p prompt))
                  (buffer-chars-modified-tick prompt))))))
 
-(neomacs-mcp-define-tool "neomacs_context" (read-only)
+(neomacs-mcp-define-tool "neomacs_context" (read-only "See the editor's state")
   "Start here. The instance id and what the user sees: buffer, file, project, \
 mode, point (line:column), visible lines, open prompt, selection with its text."
   ((include (array (enum windows marks registers bookmarks jumps))))

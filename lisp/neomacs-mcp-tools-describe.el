@@ -196,7 +196,7 @@ DESCRIBE makes those for a value, of a label and the value."
   "Return non-nil if SYMBOL is a function, a variable or a face."
   (or (fboundp symbol) (neomacs-mcp-variable-p symbol) (facep symbol)))
 
-(neomacs-mcp-define-tool "neomacs_describe" (read-only)
+(neomacs-mcp-define-tool "neomacs_describe" (read-only "Describe a symbol")
   "Docs, value, advice and file of a symbol as a buffer sees it. A face comes \
 resolved, a keymap flattened; source gives the definition; info a manual's node \
 or index entry, as in (elisp)Hooks."
@@ -264,7 +264,7 @@ or index entry, as in (elisp)Hooks."
         (when (and (memq kind '(nil face)) (facep symbol))
           (neomacs-mcp-tools-describe--row 'face symbol (face-documentation symbol)))))
 
-(neomacs-mcp-define-tool "neomacs_apropos" (read-only)
+(neomacs-mcp-define-tool "neomacs_apropos" (read-only "Find symbols")
   "Find loaded symbols by name, each with its signature and first line of docs."
   ((pattern string "Emacs regexps, split by spaces; all must match" :required t)
    (kind (enum function command variable hook face))

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -43,7 +44,11 @@
          (found (format "%d finding%s%s" shown (if (= shown 1) "" "s")
                         (if (< shown count) (format " (%d left out)" (- count shown)) ""))))
     (cond ((and (equal checkers "") (equal gaps ""))
-           (concat "not checked: " neomacs-mcp-tools-diagnostics--no-checker))
+           (concat "not checked: "
+                   (or (and (buffer-live-p (neomacs-mcp-checkup-buffer check))
+                            (with-current-buffer (neomacs-mcp-checkup-buffer check)
+                              (neomacs-mcp-trust-note)))
+                       neomacs-mcp-tools-diagnostics--no-checker)))
           ((equal checkers "") (concat "not checked.  " gaps))
           ((not (equal gaps ""))
            (format "%s, but checked only by %s.  %s" found checkers gaps))
@@ -143,7 +148,7 @@ Language servers volunteer those."
          (neomacs-mcp-fail "%s" text))
        (string-join (cons text (neomacs-mcp-tools-diagnostics--unsaved (list check))) "\n")))))
 
-(neomacs-mcp-define-tool "neomacs_diagnostics" (read-only)
+(neomacs-mcp-define-tool "neomacs_diagnostics" (read-only "Check for errors")
   "Errors and warnings from Flymake, Flycheck and the language server. Waits \
 until the present text, saved or not, is checked; says so if it is not."
   ((buffer string "Buffer name or path")
@@ -156,7 +161,7 @@ until the present text, saved or not, is checked; says so if it is not."
                (neomacs-mcp-tools-diagnostics--one (current-buffer) severity)))
     ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
     ('project
-     (with-current-buffer (neomacs-mcp-code-visit buffer t)
+     (with-current-buffer (neomacs-mcp-visit buffer t)
        (let ((root (or (neomacs-mcp-project-root default-directory)
                        (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
                                          (neomacs-mcp-buffer-label)))))

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-save)
+(require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -79,7 +80,7 @@ Otherwise saving it could ask for one."
                           plans)))
     (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change (delq nil warnings))))
 
-(neomacs-mcp-define-tool "neomacs_edit" (destructive)
+(neomacs-mcp-define-tool "neomacs_edit" (destructive "Edit buffers")
   "Edit live buffers or files, all or nothing; returns a change id and a diff. \
 Replaces old, which must match once, with new. Without old: replaces lines \
 line..end_line (end_line=line-1 inserts; needs expected_tick), or appends. \
@@ -96,7 +97,7 @@ Edits with line go first, numbered as read; the others follow in order."
       (with-current-buffer (car group) (neomacs-mcp-check-file-buffer)))
     (neomacs-mcp-plan-edits groups (apply-partially #'neomacs-mcp-tools-edit--apply save))))
 
-(neomacs-mcp-define-tool "neomacs_undo" (destructive)
+(neomacs-mcp-define-tool "neomacs_undo" (destructive "Take back a change")
   "Take a change back in all its buffers, keeping later typing; refuses on overlap."
   ((change string "Its id" :required t))
   (neomacs-mcp-change-report
@@ -203,7 +204,7 @@ It is for a file if NAME has a directory or an extension."
         (neomacs-mcp-tools-edit--save-checked force)
       (neomacs-mcp-tools-edit--revert force))))
 
-(neomacs-mcp-define-tool "neomacs_buffer_manage" (destructive)
+(neomacs-mcp-define-tool "neomacs_buffer_manage" (destructive "Manage a buffer")
   "Open a file without showing it; create an empty buffer (for a file, given a \
 path); save, revert or kill one."
   ((action (enum open create save revert kill) :required t)
@@ -213,6 +214,7 @@ path); save, revert or kill one."
     (cond ((eq action 'open)
            (set-buffer (neomacs-mcp-visit buffer))
            (neomacs-mcp-keep-open (current-buffer))
+           (neomacs-mcp-trust-grant)
            (neomacs-mcp-tools-edit--summary "Opened"))
           ((eq action 'create) (neomacs-mcp-tools-edit--create buffer))
           ((and change (not (neomacs-mcp-find-buffer buffer)))

@@ -189,7 +189,7 @@ The files RELOADED were loaded again for them."
            (pop tests)
            (go-on (1+ count))))))))
 
-(neomacs-mcp-define-tool "neomacs_ert" (destructive open-world)
+(neomacs-mcp-define-tool "neomacs_ert" (destructive open-world "Run ERT tests")
   "Run ERT tests in this editor. Returns a summary, and each failure with its \
 condition and backtrace."
   ((selector string "Name, regexp, :failed, (tag T), (not ...); default: those of load, or all")

@@ -35,7 +35,7 @@
                 (neomacs-mcp-tools-eval--section "Output" (concat (reverse output))
                                                  bytes))))))
 
-(neomacs-mcp-define-tool "neomacs_eval" (destructive open-world)
+(neomacs-mcp-define-tool "neomacs_eval" (destructive open-world "Evaluate Lisp")
   "Run Emacs Lisp forms with lexical binding. Returns the last value, then \
 messages and output, or an error with a backtrace. Holds the editor while it \
 runs; prompts come back as errors."

@@ -42,7 +42,7 @@
         :features (neomacs-mcp-tools-identity--features)
         :editors (neomacs-mcp-describe-instances)))
 
-(neomacs-mcp-define-tool "neomacs_identity" (read-only)
+(neomacs-mcp-define-tool "neomacs_identity" (read-only "Identify the editor")
   "JSON about this editor: its instance id (which tools that change things \
 require), access, settings, what works here, and the other live editors."
   ()

@@ -30,7 +30,8 @@ FUNCTION does the work, in probes that have SECONDS each."
     (neomacs-mcp-trial-begin job config seconds function)
     (neomacs-mcp-job-await job wait)))
 
-(neomacs-mcp-define-tool "neomacs_init_lint" (additive open-world)
+(neomacs-mcp-define-tool "neomacs_init_lint"
+    (destructive open-world "Lint an init file")
   "Byte-compiler findings for an init file (default: the user's), from a \
 separate Emacs. A job, like neomacs_run."
   ((file string)
@@ -38,7 +39,8 @@ separate Emacs. A job, like neomacs_run."
    (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-tools-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-lint))
 
-(neomacs-mcp-define-tool "neomacs_init_profile" (additive open-world)
+(neomacs-mcp-define-tool "neomacs_init_profile"
+    (destructive open-world "Profile an init file")
   "Load an init file (default: the user's) in a separate Emacs: total time, \
 slowest forms with lines, CPU hot spots. A job."
   ((file string)
@@ -46,7 +48,8 @@ slowest forms with lines, CPU hot spots. A job."
    (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-tools-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-profile))
 
-(neomacs-mcp-define-tool "neomacs_init_bisect" (destructive open-world)
+(neomacs-mcp-define-tool "neomacs_init_bisect"
+    (destructive open-world "Bisect an init file")
   "Find the first form of an init file (default: the user's) that fails, \
 hangs or makes predicate hold, in separate Emacs probes. A job."
   ((file string)

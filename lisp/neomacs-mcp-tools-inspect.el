@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -172,7 +173,8 @@ Return none if that would quote a private file, which has the definition."
                       (neomacs-mcp-line-and-column (point)) major-mode))
         (sections (save-excursion (neomacs-mcp-tools-inspect--sections)))
         (none (if (neomacs-mcp-lsp-server) "none"
-                "none from ElDoc, and no language server (M-x eglot starts one)")))
+                "none from ElDoc, and no language server (M-x eglot starts one)"))
+        (note (neomacs-mcp-trust-note)))
     (neomacs-mcp-tools-inspect--eldoc
      (lambda (docs)
        ;; Unlike a server, ElDoc can quote values that are not in the file.
@@ -182,10 +184,11 @@ Return none if that would quote a private file, which has the definition."
                  (mapconcat (pcase-lambda (`(,title . ,body))
                               (unless (member body '(nil ""))
                                 (format "\n%s: %s" title body)))
-                            `(("hover" . ,(if (equal text "") none text)) ,@sections)
+                            `(("hover" . ,(if (equal text "") none text))
+                              ,@sections ("note" . ,note))
                             "")))))))
 
-(neomacs-mcp-define-tool "neomacs_inspect" (read-only)
+(neomacs-mcp-define-tool "neomacs_inspect" (read-only "Inspect a place")
   "What Emacs knows about a place (default: point): hover text, enclosing \
 definition, syntax nodes, faces, overlays and text properties."
   ((buffer string "Buffer name or path")

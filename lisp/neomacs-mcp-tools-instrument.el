@@ -241,7 +241,8 @@ Nothing is defined."
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tools-instrument--remove)
     function))
 
-(neomacs-mcp-define-tool "neomacs_instrument" (additive idempotent)
+(neomacs-mcp-define-tool "neomacs_instrument"
+    (destructive idempotent open-world "Trace a function")
   "Trace a function's calls, also beneath its advice, into the buffer \
 *neomacs-mcp-trace*; or have Edebug stop in it when the user calls it (never for you)."
   ((action (enum trace untrace edebug unedebug) :required t)

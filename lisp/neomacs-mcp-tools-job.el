@@ -46,7 +46,8 @@ a long script in a file."))
     (neomacs-mcp-build-watch job command)
     job))
 
-(neomacs-mcp-define-tool "neomacs_run" (destructive open-world)
+(neomacs-mcp-define-tool "neomacs_run"
+    (destructive open-world "Run a shell command")
   "Run a shell command (build, tests) as a job; saves nothing. Returns status, \
 errors as path:line:col (the user can walk them) and output, or after wait \
 seconds an id for neomacs_job."
@@ -57,7 +58,7 @@ seconds an id for neomacs_job."
    (neomacs-mcp-tools-job--run command (neomacs-mcp-tools-job--directory directory))
    wait))
 
-(neomacs-mcp-define-tool "neomacs_job" (read-only)
+(neomacs-mcp-define-tool "neomacs_job" (read-only "Check on a job")
   "Status, new output and result of a job, waiting up to wait seconds for its \
 end. Without job, lists jobs."
   ((job string)
@@ -67,7 +68,8 @@ end. Without job, lists jobs."
       (neomacs-mcp-job-await (neomacs-mcp-job-find job) wait all)
     (neomacs-mcp-job-list)))
 
-(neomacs-mcp-define-tool "neomacs_job_cancel" (destructive idempotent)
+(neomacs-mcp-define-tool "neomacs_job_cancel"
+    (destructive idempotent "Cancel a job")
   "End a job and its children."
   ((job string :required t))
   (let ((job (neomacs-mcp-job-find job)))

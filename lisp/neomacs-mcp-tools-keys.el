@@ -137,7 +137,7 @@ NAME-OF gives the variable of a map."
         (cons (format "Keys of %s in %s:" command (buffer-name)) lines)
       (format "%s is on no key in %s." command (buffer-name)))))
 
-(neomacs-mcp-define-tool "neomacs_key_lookup" (read-only)
+(neomacs-mcp-define-tool "neomacs_key_lookup" (read-only "Look up keys")
   "What keys run at point in a buffer: the map that wins, bindings it shadows, \
 and translations. Or, given command, all its keys."
   ((keys string "As in C-c C-c")

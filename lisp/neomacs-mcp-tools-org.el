@@ -17,7 +17,7 @@
 (declare-function neomacs-mcp-org-edit "neomacs-mcp-org-edit")
 (declare-function neomacs-mcp-org-read "neomacs-mcp-org-read")
 
-(neomacs-mcp-define-tool "neomacs_org_read" (read-only)
+(neomacs-mcp-define-tool "neomacs_org_read" (read-only "Read Org")
   "Read Org headings, a subtree, tables, the agenda from today, or config \
 (keywords, capture templates)."
   ((what (enum headings entry table agenda config) :default headings)
@@ -32,7 +32,7 @@
     (require 'neomacs-mcp-org-read)
     (neomacs-mcp-org-read what buffer heading line match)))
 
-(neomacs-mcp-define-tool "neomacs_org_edit" (destructive)
+(neomacs-mcp-define-tool "neomacs_org_edit" (destructive "Edit Org")
   "Change an Org entry. value: keyword, date (2030-01-31 9:00 +1w), tags (a b, or \
 +a -b), new parent heading, or text to capture under heading or by template key; \
 \"\" clears."

@@ -51,7 +51,7 @@ PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
                        (buffer-list))))
     (if rows (mapconcat #'identity rows "\n") "No buffer matches.")))
 
-(neomacs-mcp-define-tool "neomacs_buffer_list" (read-only)
+(neomacs-mcp-define-tool "neomacs_buffer_list" (read-only "List buffers")
   "List buffers, last used first: name, file, mode, size, tick, and whether \
 modified, read-only or private."
   ((filter string "Text in the name, file or mode"))
@@ -149,7 +149,7 @@ and has at most COUNT lines."
                            #'string<))
                "\n")))
 
-(neomacs-mcp-define-tool "neomacs_buffer_read" (read-only)
+(neomacs-mcp-define-tool "neomacs_buffer_read" (read-only "Read a buffer")
   "Read a buffer or file, unsaved text included: a header line (name, range, \
 tick), then the text as it is. Also reads *Messages*, terminals, directories and \
 cut results."

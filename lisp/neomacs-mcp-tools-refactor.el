@@ -312,7 +312,7 @@ line.  Choose another."))
 
 ;;;; The tool
 
-(neomacs-mcp-define-tool "neomacs_refactor" (destructive)
+(neomacs-mcp-define-tool "neomacs_refactor" (destructive "Refactor")
   "Through the language server if there is one; whole or not at all. \
 rename: symbol, or that at line/column, to value, across files. format: the \
 buffer, or line to end_line. code_action: lists those at line, or applies the \

@@ -327,7 +327,7 @@ Make the buffer current, since its variables may say what to ignore."
    (if regexp pattern (regexp-quote pattern))
    "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."))
 
-(neomacs-mcp-define-tool "neomacs_search" (read-only)
+(neomacs-mcp-define-tool "neomacs_search" (read-only "Search")
   "Find lines; unsaved text wins over the file. Default scope: the buffer if \
 given, else the project."
   ((pattern string :required t)

@@ -11,7 +11,8 @@
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-settings)
 
-(neomacs-mcp-define-tool "neomacs_settings" (additive idempotent)
+(neomacs-mcp-define-tool "neomacs_settings"
+    (destructive idempotent "Change settings")
   "Set options that are kept across restarts."
   ((highlight boolean "Highlight your changes until saved" :absent keep)
    (follow boolean "Show files that you edit on disk" :absent keep))

@@ -27,7 +27,8 @@
          (neomacs-mcp-fail "This editor has no display to inherit.  Use display xvfb \
 or none."))))
 
-(neomacs-mcp-define-tool "neomacs_spawn" (additive open-world)
+(neomacs-mcp-define-tool "neomacs_spawn"
+    (destructive open-world "Start an editor")
   "Start a scratch Emacs, or attach the user's daemon. Returns its identity; \
 pass that instance to any tool. At most 4; ended after 30 idle minutes."
   ((init string "Init file; default none")
@@ -47,7 +48,7 @@ the instance that neomacs_identity gives without arguments."))
          (neomacs-mcp-fail "%s cannot be the name of a server." (neomacs-mcp-print attach 200)))
         (t (neomacs-mcp-spawn-attach attach timeout))))
 
-(neomacs-mcp-define-tool "neomacs_spawn_kill" (destructive)
+(neomacs-mcp-define-tool "neomacs_spawn_kill" (destructive "End an editor")
   "End a spawned editor, or let go of an attached one. instance is the host's."
   ((target string "Its instance" :required t))
   (let ((editor (neomacs-mcp-spawn-find target)))

@@ -143,7 +143,7 @@ The person's point and mark stay, unless WINDOW is theirs."
                        (plist-get location :column) (plist-get location :text))))
              locations))))
 
-(neomacs-mcp-define-tool "neomacs_show" (additive)
+(neomacs-mcp-define-tool "neomacs_show" (destructive "Show a place")
   "Show the user a place, select through end_line, or list locations for \
 next-error. Uses another window unless focus."
   ((buffer string) (line integer) (column integer) (end-line integer)
@@ -272,7 +272,7 @@ next-error. Uses another window unless focus."
      (neomacs-mcp-tools-view--display (marker-buffer marker) t) marker)
     (format "Now at %s." (neomacs-mcp-place (marker-buffer marker) marker))))
 
-(neomacs-mcp-define-tool "neomacs_layout" (additive)
+(neomacs-mcp-define-tool "neomacs_layout" (destructive "Arrange windows")
   "Arrange windows (by number or buffer) and tabs; fold a line, or else all; \
 set a mark or register; jump."
   ((action (enum split-below split-right close close-others select resize

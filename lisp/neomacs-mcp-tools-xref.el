@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-unsaved)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -38,6 +39,11 @@
     (and (or (not (eq backend 'etags)) tags-file-name tags-table-list)
          backend)))
 
+(defun neomacs-mcp-tools-xref--withheld ()
+  "Return a further line if no server was allowed in this buffer, or nil."
+  (when-let* ((note (neomacs-mcp-trust-note)))
+    (format "\n[%s]" note)))
+
 (defun neomacs-mcp-tools-xref--list (places what &optional note)
   "Return the lines for PLACES, which are WHAT, and then NOTE."
   (concat (if places
@@ -52,7 +58,7 @@
           (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
                "\n[A place without text is outside the open projects.  To read it, open it with \
 neomacs_buffer_manage.]")
-          (and note "\n") note))
+          (and note "\n") note (neomacs-mcp-tools-xref--withheld)))
 
 ;;;; Symbols
 
@@ -85,11 +91,16 @@ neomacs_buffer_manage.]")
   "Return the text for OUTLINE, which is the current buffer's."
   (when (eq outline 'unavailable)
     (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
-server.  Start one with M-x eglot, or use neomacs_search." major-mode))
+server.  Start one with M-x eglot, or use neomacs_search.%s"
+                      major-mode (or (neomacs-mcp-tools-xref--withheld) "")))
   (setq outline (neomacs-mcp-tools-xref--without-locals outline))
-  (string-join (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
-                     (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row outline))
-               "\n"))
+  (concat
+   (string-join
+    (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
+          (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row
+                                          outline))
+    "\n")
+   (neomacs-mcp-tools-xref--withheld)))
 
 (defun neomacs-mcp-tools-xref--project-symbols (query)
   "Reply with the symbols of the project that match QUERY."
@@ -107,7 +118,7 @@ server.  Start one with M-x eglot, or use neomacs_search." major-mode))
        (lambda (places)
          (neomacs-mcp-tools-xref--list places "symbols" (neomacs-mcp-tools-xref--by-imenu)))))))
 
-(neomacs-mcp-define-tool "neomacs_symbols" (read-only)
+(neomacs-mcp-define-tool "neomacs_symbols" (read-only "List symbols")
   "Outline of a buffer or file; with query, matching definitions across its project."
   ((buffer string "Buffer name or path")
    (query string "Part of a name")
@@ -177,7 +188,7 @@ a search of the project's text.]"))))
                (neomacs-mcp-tools-xref--loaded-definitions (funcall name) places)
              (neomacs-mcp-tools-xref--list places what note))))))))
 
-(neomacs-mcp-define-tool "neomacs_xref" (read-only)
+(neomacs-mcp-define-tool "neomacs_xref" (read-only "Find definitions or uses")
   "Definitions or references of a symbol, or of what is at line and column, \
 unsaved text included. Uses the buffer's language server if it has one."
   ((what (enum definitions references) :required t)

@@ -12,13 +12,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-reach)
 (require 'seq)
-
-(defconst neomacs-mcp-trust--modes
-  '((eglot . eglot--managed-mode) (lsp . lsp-managed-mode)
-    (flymake . flymake-mode) (flycheck . flycheck-mode))
-  "For each kind of checker or server, the minor mode that shows it running.")
 
 (defvar neomacs-mcp-trust--granted nil
   "The projects in which `neomacs_buffer_manage' has opened a file.")
@@ -42,6 +38,13 @@
   (and neomacs-mcp-trust--granted
        (member (neomacs-mcp-trust--project) neomacs-mcp-trust--granted)))
 
+(defun neomacs-mcp-trust--kinds ()
+  "Return the kinds of checker and server that are on in the current buffer."
+  (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
+                  (and (bound-and-true-p lsp-managed-mode) 'lsp)
+                  (and (bound-and-true-p flymake-mode) 'flymake)
+                  (and (bound-and-true-p flycheck-mode) 'flycheck))))
+
 (defun neomacs-mcp-trust--running-p (kind)
   "Return non-nil if KIND is on in a file of this project and major mode.
 The major mode decides which programs a checker or server runs."
@@ -51,10 +54,9 @@ The major mode decides which programs a checker or server runs."
      (lambda (buffer)
        (with-current-buffer buffer
          (and buffer-file-name (eq major-mode mode)
-              (seq-some (pcase-lambda (`(,name . ,variable))
-                          (and (memq kind (list nil name))
-                               (boundp variable) (symbol-value variable)))
-                        neomacs-mcp-trust--modes)
+              (if kind
+                  (memq kind (neomacs-mcp-trust--kinds))
+                (neomacs-mcp-trust--kinds))
               (equal (neomacs-mcp-trust--project) project))))
      (remq (current-buffer) (buffer-list)))))
 
@@ -68,7 +70,7 @@ KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
 
 (defun neomacs-mcp-trust-note ()
   "Return a sentence on what was not allowed in this buffer, or nil."
-  (when neomacs-mcp-trust--withheld
+  (when (and neomacs-mcp-trust--withheld (not (neomacs-mcp-eglot-server)))
     (concat "No checker or server was started, since it could run the \
 project's code; "
             (if (default-value 'neomacs-mcp-full-access)

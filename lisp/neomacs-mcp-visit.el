@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-request)
 (require 'subr-x)
 
@@ -66,15 +67,19 @@ Its unsafe local variables are ignored.  The caller checks FILE."
   "Close BUFFER after the current call, unless it is changed, shown or in use."
   (with-current-buffer buffer
     (setq neomacs-mcp-visit--borrowers (1+ neomacs-mcp-visit--borrowers))
-    (let ((tick (buffer-chars-modified-tick)))
+    (let ((tick (buffer-chars-modified-tick))
+          (plain neomacs-mcp-plain-p))
       (neomacs-mcp-at-end
        (lambda (_outcome)
          (when (buffer-live-p buffer)
            (with-current-buffer buffer
              (cond ((or (buffer-modified-p) (get-buffer-window buffer t)
+                        (and plain (not neomacs-mcp-plain-p))
                         (and (/= tick (buffer-chars-modified-tick))
                              (consp buffer-undo-list)))
-                    (neomacs-mcp-keep-open buffer))
+                    (neomacs-mcp-keep-open buffer)
+                    (when plain         ; Outside this read-only call.
+                      (run-at-time 0 nil #'neomacs-mcp-plain-finish buffer)))
                    ((= neomacs-mcp-visit--borrowers 1)
                     (neomacs-mcp-visit--unrecorded (kill-buffer)))
                    ((> neomacs-mcp-visit--borrowers 1)
@@ -98,6 +103,7 @@ reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
       (neomacs-mcp-visit--borrow buffer))
     (neomacs-mcp-check-buffer buffer)
     (with-current-buffer buffer
+      (neomacs-mcp-plain-finish)
       (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
         (neomacs-mcp-refuse-conflict)))
     buffer))
