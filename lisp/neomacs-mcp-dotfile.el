@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-cli-base)
 
 (defvar neomacs-mcp-dotfile-dry-run nil
@@ -55,16 +56,7 @@ Bytes that are not UTF-8, such as Latin-1 text, stay as they are."
   (make-directory (file-name-directory file) t)
   (unless (file-writable-p file)
     (error "%s is read-only, so it was left alone" file))
-  (let ((draft (make-temp-file (concat file ".")))
-        (coding-system-for-write coding)
-        (write-region-inhibit-fsync nil))
-    (unwind-protect
-        (progn
-          (write-region nil nil draft nil 'silent)
-          (set-file-modes draft (or (file-modes file)
-                                    (logand #o666 (default-file-modes))))
-          (rename-file draft file t))
-      (delete-file draft))))
+  (neomacs-mcp-atomic-write file (buffer-string) coding))
 
 (defun neomacs-mcp-dotfile-edit (file purpose edit)
   "Call EDIT in a buffer with the text of FILE, and save any change.

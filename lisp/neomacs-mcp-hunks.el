@@ -69,6 +69,9 @@ At fixed steps, the collections for very many hunks take quadratic time."
 (defconst neomacs-mcp-hunks--max-fine-chars (* 256 1024)
   "The longest text in which any lines are compared word by word.")
 
+(defvar neomacs-mcp-hunks--finest nil
+  "The unit, `line' or `word', that hunks must not divide, or nil.")
+
 (defun neomacs-mcp-hunks--prefix-length (a b)
   "Return how many characters at the start of the strings A and B agree."
   (let ((result (compare-strings a nil nil b nil nil)))
@@ -138,8 +141,10 @@ room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
   (while (and old new (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new)))
   (cl-flet ((finer (from to)
-              (prog1 (neomacs-mcp-hunks--compare position from to
-                                                 (and (eq unit 'line) 'word))
+              (prog1 (if (eq unit neomacs-mcp-hunks--finest)
+                         (unless (equal from to) (list (list position from to)))
+                       (neomacs-mcp-hunks--compare position from to
+                                                   (and (eq unit 'line) 'word)))
                 (cl-incf position (length from)))))
     (if (and (eq unit 'line) (= (length old) (length new)))
         (cl-loop for from in (nreverse old) for to in (nreverse new)
@@ -189,6 +194,21 @@ UNIT is `line', `word' or nil: the largest pieces to match."
            ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
             'word)))))
 
+(defun neomacs-mcp-whole-differences (from to unit)
+  "Return the hunks that turn FROM, at position 1, into TO.
+They consist of whole units.  UNIT is `line' or `word'."
+  ;; Splitting only what lies between the lines that agree at either end
+  ;; makes a small change to a large text cheap.
+  (pcase-let* ((neomacs-mcp-hunks--finest unit)
+               (`(,start ,middle ,_) (neomacs-mcp-hunks--trim 0 from to))
+               (newline (string-search "\n" from (+ start (length middle))))
+               (tail (if newline (- (length from) newline 1) 0)))
+    (while (and (> start 0) (/= (aref from (1- start)) ?\n))
+      (setq start (1- start)))
+    (neomacs-mcp-hunks--compare
+     (1+ start) (substring from start (- (length from) tail))
+     (substring to start (- (length to) tail)) unit)))
+
 (defun neomacs-mcp-replacement-hunks (replacements)
   "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order."
   (neomacs-mcp-with-many-hunks
@@ -197,6 +217,19 @@ UNIT is `line', `word' or nil: the largest pieces to match."
             replacements)))
 
 ;;;; Applying
+
+(defun neomacs-mcp-hunks-patch (text position hunks)
+  "Return TEXT, which starts at POSITION, with HUNKS applied."
+  (let ((index 0))
+    (apply #'concat
+           (nconc (mapcan (lambda (hunk)
+                            (prog1 (list (substring text index
+                                                    (- (car hunk) position))
+                                         (nth 2 hunk))
+                              (setq index (- (neomacs-mcp-hunk-end hunk)
+                                             position))))
+                          hunks)
+                  (list (substring text index))))))
 
 (defun neomacs-mcp-text-at-p (position text)
   "Return non-nil if the current buffer has TEXT at POSITION."

@@ -114,18 +114,30 @@
 
 (defun neomacs-mcp-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
-At that time its undo list was TAIL, and it had SIZE characters.  Return
-`unknown' if the undo list does not tell.  ROUGH hunks cover all that was
-touched, even if it came out the same."
+At that time its undo list was TAIL, and it had SIZE characters, if that
+is not nil.  Return `unknown' if the undo list does not tell.  ROUGH hunks
+cover all that was touched, even if it came out the same."
   (catch 'neomacs-mcp-past--unknown
     (neomacs-mcp-widened
       (let ((past (neomacs-mcp-past--text (list (cons 1 (point-max))))))
         (neomacs-mcp-past--rewind past buffer-undo-list tail)
         (let ((pieces (nconc (nreverse (neomacs-mcp-past--text-before past))
                              (neomacs-mcp-past--text-after past))))
-          (cond ((/= size (apply #'+ (mapcar #'neomacs-mcp-past--size pieces))) 'unknown)
+          (cond ((and size (/= size (apply #'+ (mapcar #'neomacs-mcp-past--size
+                                                       pieces))))
+                 'unknown)
                 (rough (neomacs-mcp-past--hunks pieces))
                 (t (neomacs-mcp-past--refine (neomacs-mcp-past--hunks pieces)))))))))
+
+(defun neomacs-mcp-hunks-back-to-saved ()
+  "Return the hunks that take the current buffer back to its saved text.
+As for `undo', an entry of the undo list tells when it last had that.
+Without one, return `unknown'."
+  (cl-loop with saved = (cons t (visited-file-modtime))
+           for (entry . older) on buffer-undo-list
+           when (member saved (or (neomacs-mcp-combined-entries entry) (list entry)))
+           return (neomacs-mcp-hunks-back-to older nil)
+           finally return 'unknown))
 
 (defun neomacs-mcp-carry-hunks (hunks tail size)
   "Return HUNKS, which are for an earlier text, as they apply to the present one.

@@ -14,6 +14,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-base)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -64,14 +65,9 @@
 (defun neomacs-mcp-settings--write (file stored)
   "Replace FILE with the JSON object STORED, in one step."
   (with-file-modes #o700 (make-directory (file-name-directory file) t))
-  (let ((coding-system-for-write 'utf-8-unix)
-        (write-region-inhibit-fsync nil)
-        (draft (make-temp-file (concat file "."))))
-    (unwind-protect
-        (progn (write-region (concat (neomacs-mcp-json-text stored) "\n")
-                             nil draft nil 'silent)
-               (rename-file draft file t))
-      (delete-file draft))))
+  (with-file-modes #o600
+    (neomacs-mcp-atomic-write file (concat (neomacs-mcp-json-text stored) "\n")
+                              'utf-8-unix)))
 
 (defun neomacs-mcp-settings--remembered (name default)
   "Return the value that the file has for NAME, or else DEFAULT."
