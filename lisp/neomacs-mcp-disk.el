@@ -65,6 +65,18 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
           ((file-regular-p buffer-file-name) 'newer)
           (t 'gone))))
 
+(defun neomacs-mcp-disk-read ()
+  "Return (TEXT . CODING) for the current buffer's file, as a revert reads it."
+  (let ((file buffer-file-name)
+        (coding-system-for-read (car buffer-file-coding-system-explicit))
+        (last-coding-system-used nil)
+        (inhibit-message t)
+        (deactivate-mark nil))
+    (with-temp-buffer
+      (neomacs-mcp-without-windows (insert-file-contents file))
+      (cons (buffer-substring-no-properties (point-min) (point-max))
+            last-coding-system-used))))
+
 (defun neomacs-mcp-disk--differences (file)
   "Return the hunks that give the current buffer the text of FILE.
 Return nil if they are too large to compare."
@@ -72,9 +84,8 @@ Return nil if they are too large to compare."
              (<= (buffer-size) neomacs-mcp-disk--max-compared)
              (not (neomacs-mcp-file-larger-p file neomacs-mcp-disk--max-compared)))
     (neomacs-mcp-differences 1 (neomacs-mcp-whole-text)
-                             (with-temp-buffer
-                               (neomacs-mcp-without-windows (insert-file-contents file))
-                               (buffer-string)))))
+                             (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+                               (car (neomacs-mcp-disk-read))))))
 
 (defun neomacs-mcp-disk--reread (reread file &rest arguments)
   "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
@@ -107,13 +118,21 @@ lose point, marks and folds between them."
                                   revert-buffer-insert-file-contents-function)))
             (neomacs-mcp-without-windows (revert-buffer t t t))))))))
 
+(defvar neomacs-mcp-disk-merge-functions nil
+  "Abnormal hook, run in a modified buffer whose file has changed.
+A function returns non-nil if it has merged the file into the buffer.")
+
 (defun neomacs-mcp-refresh ()
-  "Bring the current buffer up to date with its file, if it is unmodified.
-Return `conflict' if both have changed, `gone' if the file is, or nil."
+  "Bring the current buffer up to date with its file, keeping unsaved text.
+Return `conflict' if both have changed in one place, `gone' if the file
+is, or nil."
   (pcase (neomacs-mcp-disk-state)
     ('gone 'gone)
     ('newer (if (buffer-modified-p)
-                'conflict
+                (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+                  (unless (run-hook-with-args-until-success
+                           'neomacs-mcp-disk-merge-functions)
+                    'conflict))
               (neomacs-mcp-check-file-size (buffer-file-name (buffer-base-buffer)))
               (neomacs-mcp-undo-boundary)
               (neomacs-mcp-revert)
@@ -124,9 +143,9 @@ Return `conflict' if both have changed, `gone' if the file is, or nil."
   "Fail the call, because the current buffer and its file have both changed."
   (let* ((file (buffer-file-name (buffer-base-buffer)))
          (hunks (ignore-error file-error (neomacs-mcp-disk--differences file))))
-    (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved changes.  \
-Both are intact.  Ask the user which to keep; neomacs_buffer_manage can save or revert \
-with force.%s" file (if hunks
+    (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved changes \
+that cannot be merged with that.  Both are intact.  Ask the user which to keep; \
+neomacs_buffer_manage can save or revert with force.%s" file (if hunks
                         (concat "\n--- on disk\n+++ in the buffer\n"
                                 (neomacs-mcp-shorten (neomacs-mcp-diff hunks) 4000))
                       ""))))

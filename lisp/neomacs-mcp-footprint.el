@@ -28,6 +28,10 @@
 (defvar neomacs-mcp-footprint-installed nil
   "Non-nil while the advice and hooks are in place.")
 
+(defvar neomacs-mcp-footprint-installed-hook nil
+  "Hook run when the advice and hooks have been installed.
+Catch up here with what happened without them.")
+
 (defvar neomacs-mcp-footprint-removed-hook nil
   "Hook run when the advice and hooks have been removed.
 Forget here whatever they kept up to date.")
@@ -127,6 +131,7 @@ HOLDER is any object that stands for a client or for work under way."
   "Install the advice and hooks, for as long as something holds them."
   (setq neomacs-mcp-footprint-installed t)
   (neomacs-mcp-footprint--update)
+  (run-hooks 'neomacs-mcp-footprint-installed-hook)
   (neomacs-mcp-footprint-release nil))
 
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-footprint-remove 80)

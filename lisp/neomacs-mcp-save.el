@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-sync)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 

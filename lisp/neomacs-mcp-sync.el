@@ -13,7 +13,6 @@
 ;;; Code:
 
 (require 'neomacs-mcp-change)
-(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-hunks)
@@ -99,28 +98,32 @@ They consist of whole lines; `neomacs-mcp-diff' shows them.  Return
 
 ;;;; Merging
 
-(defun neomacs-mcp-sync--with-returns (text coding)
-  "Return TEXT with the carriage returns that CODING would write."
-  (if (eql (coding-system-eol-type coding) 1)
-      (string-replace "\n" "\r\n" text)
-    text))
+(defun neomacs-mcp-sync--show-returns (read base)
+  "Return READ, from `neomacs-mcp-disk-read', with its CRs if BASE shows them.
+It does if the file had mixed line ends."
+  (if (and base (eql (coding-system-eol-type (cdr read)) 1)
+           (eql (coding-system-eol-type buffer-file-coding-system) 0)
+           (string-search "\r\n" base))
+      (cons (string-replace "\n" "\r\n" (car read))
+            (coding-system-change-eol-conversion (cdr read) 'unix))
+    read))
 
 (defun neomacs-mcp-sync--plan (base theirs coding)
   "Return (HUNKS . OVERLAPS) for merging THEIRS, read in CODING, with BASE."
   (let ((mine (neomacs-mcp-whole-text)))
     (cond
      ((equal mine theirs) nil)
-     ;; A tool has left lines without CR in a CRLF file, so the others show it.
+     ((not base) '(nil . t))
+     ;; Once a CRLF file has a line without CR, Emacs shows those of the others.
      ((and (eql (coding-system-eol-type buffer-file-coding-system) 1)
            (eql (coding-system-eol-type coding) 0)
            (string-search "\r\n" theirs))
-      (if-let* ((merged (neomacs-mcp-merge
-                         (neomacs-mcp-sync--with-returns base 'dos)
-                         (neomacs-mcp-sync--with-returns mine 'dos) theirs)))
+      (if-let* ((merged (neomacs-mcp-merge (string-replace "\n" "\r\n" base)
+                                           (string-replace "\n" "\r\n" mine)
+                                           theirs)))
           (list (neomacs-mcp-differences 1 mine merged))
         '(nil . t)))
-     (base (neomacs-mcp-merge-hunks base mine theirs))
-     (t '(nil . t)))))
+     (t (neomacs-mcp-merge-hunks base mine theirs)))))
 
 (defun neomacs-mcp-sync--stamp ()
   "Return a list of the time and the size of the current buffer's file."
@@ -150,13 +153,13 @@ Return the change, t if the text needs none, or nil if nothing was merged."
                                                neomacs-mcp-sync--max-size)))
               (stamp (neomacs-mcp-sync--stamp))
               (read (ignore-error file-error (neomacs-mcp-disk-read))))
-    (pcase-let* ((`(,theirs . ,coding) read)
-                 (`(,hunks . ,overlaps)
-                  (neomacs-mcp-sync--plan (neomacs-mcp-sync-base) theirs coding)))
+    (pcase-let* ((base (neomacs-mcp-sync-base))
+                 (`(,theirs . ,coding) (neomacs-mcp-sync--show-returns read base))
+                 (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
       (unless overlaps
         (when hunks
           (neomacs-mcp-tell-on-failure
-           (format "%s had changed on disk, which its buffer has to take."
+           (format "%s had changed on disk, and was first merged into its buffer."
                    buffer-file-name)))
         (or (neomacs-mcp-with-change (list (current-buffer))
               (let ((inhibit-read-only t))
