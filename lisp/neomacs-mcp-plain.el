@@ -23,6 +23,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
 (require 'seq)
+(eval-when-compile (require 'cl-lib))
 
 (declare-function flycheck-mode "ext:flycheck")
 
@@ -52,7 +53,8 @@ A file can name any function that ends in \"-mode\"."
                     (string-prefix-p "major mode"
                                      (or (documentation mode t) "") t))
            (autoload-do-load (indirect-function mode)))
-         (provided-mode-derived-p mode 'prog-mode 'text-mode 'conf-mode))))
+         (seq-some (lambda (parent) (provided-mode-derived-p mode parent))
+                   '(prog-mode text-mode conf-mode)))))
 
 (defun neomacs-mcp-plain--may-set-mode-p (mode &rest _)
   "Return non-nil if `set-auto-mode' may call MODE in the current buffer."
@@ -61,7 +63,7 @@ A file can name any function that ends in \"-mode\"."
 (defun neomacs-mcp-plain--set-mode ()
   "Choose the major mode of the current buffer, and delay its hooks."
   ;; Before Emacs 30, this hook has global minor modes catch up later.
-  (let ((change-major-mode-hook nil))
+  (cl-letf (((default-value 'change-major-mode-hook) nil))
     (dlet ((org-inhibit-startup t) (org-element-cache-persistent nil))
       (with-demoted-errors "File mode specification error: %S"
         (delay-mode-hooks
