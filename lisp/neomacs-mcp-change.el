@@ -37,13 +37,19 @@
 (defconst neomacs-mcp-change--context-chars 40
   "How much text on each side of a hunk is kept, to find it again.")
 
+(defvar neomacs-mcp-change-reading nil
+  "Non-nil while a buffer takes in what has changed in its file.")
+
 (cl-defstruct (neomacs-mcp-change (:constructor neomacs-mcp-change--make)
                                   (:copier nil))
   "What one call did to text.  Hold on to its ID, so that it can be forgotten."
   (id nil :documentation "A string.")
   (diff nil :documentation "A unified diff, without secrets.")
   (undone-by nil :documentation "The id of the change that took it back.")
-  (by-person (not neomacs-mcp-current-request) :documentation "Whether no call made it.")
+  (from-disk neomacs-mcp-change-reading
+             :documentation "Whether it only brought a buffer up to date.")
+  (by-person (not (or neomacs-mcp-current-request neomacs-mcp-change-reading))
+             :documentation "Whether a command of the user made it.")
   parts bytes)
 
 (cl-defstruct (neomacs-mcp-change--part (:constructor neomacs-mcp-change--make-part)
@@ -183,6 +189,13 @@ The lines NOTES come before the diff, which a page may cut."
   "Return those buffers of CHANGE that are open."
   (delq nil (mapcar #'neomacs-mcp-change--open-buffer
                     (neomacs-mcp-change-parts change))))
+
+(defun neomacs-mcp-change-hunks (change buffer)
+  "Return the hunks that took CHANGE back in BUFFER when it was made.
+Return `unknown' if it left no undo records."
+  (cl-loop for part in (neomacs-mcp-change-parts change)
+           when (eq (neomacs-mcp-change--part-buffer part) buffer)
+           return (neomacs-mcp-change--part-hunks part)))
 
 (defun neomacs-mcp-change--find-hunk (hunk context in-place)
   "Return HUNK, moved to the one place that has its CONTEXT, or nil.

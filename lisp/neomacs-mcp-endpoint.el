@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-session)
+(require 'neomacs-mcp-watch)
 
 (require 'neomacs-mcp-methods-complete)
 (require 'neomacs-mcp-methods-editor)

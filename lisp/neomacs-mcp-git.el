@@ -14,6 +14,7 @@
 ;;; Code:
 
 (require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-git--settings
   '("core.fsmonitor=" "core.hooksPath=/dev/null" "safe.bareRepository=explicit"
@@ -84,6 +85,36 @@ writes nothing, and runs no program that the repository names."
              (not (member command '("check-ignore" "config" "rev-parse"))))))
       (neomacs-mcp-git--run
        `(,command ,@(neomacs-mcp-git--options command) ,@arguments)))))
+
+(defun neomacs-mcp-git-start (directory buffer then command &rest arguments)
+  "Start Git's COMMAND with ARGUMENTS in DIRECTORY, with its output in BUFFER.
+Call THEN when it has ended.  If it failed, is missing or took more than
+a minute, BUFFER is then empty.  It is as safe as `neomacs-mcp-git-output'."
+  (let* ((default-directory directory)
+         (process-adaptive-read-buffering nil)
+         (errors (make-pipe-process :name "neomacs-mcp-git-errors" :noquery t
+                                    :buffer buffer :filter #'ignore
+                                    :sentinel #'ignore))
+         (timer nil))
+    (cl-flet ((end (succeeded)
+                (delete-process errors)
+                (unless succeeded
+                  (with-current-buffer buffer (erase-buffer)))
+                (funcall then)))
+      (condition-case nil
+          (let* ((process-environment (neomacs-mcp-git-environment t))
+                 (process
+                  (make-process
+                   :name "neomacs-mcp-git" :buffer buffer :stderr errors
+                   :command `("git" ,command
+                              ,@(neomacs-mcp-git--options command) ,@arguments)
+                   :connection-type 'pipe :coding 'utf-8-unix :noquery t
+                   :sentinel (lambda (process _event)
+                               (unless (process-live-p process)
+                                 (cancel-timer timer)
+                                 (end (eql (process-exit-status process) 0)))))))
+            (setq timer (run-at-time 60 nil #'delete-process process)))
+        (file-error (end nil))))))
 
 (provide 'neomacs-mcp-git)
 ;;; neomacs-mcp-git.el ends here

@@ -153,7 +153,8 @@ Return the change, t if the text needs none, or nil if nothing was merged."
                                                neomacs-mcp-sync--max-size)))
               (stamp (neomacs-mcp-sync--stamp))
               (read (ignore-error file-error (neomacs-mcp-disk-read))))
-    (pcase-let* ((base (neomacs-mcp-sync-base))
+    (pcase-let* ((neomacs-mcp-change-reading t)
+                 (base (neomacs-mcp-sync-base))
                  (`(,theirs . ,coding) (neomacs-mcp-sync--show-returns read base))
                  (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
       (unless overlaps
@@ -181,8 +182,9 @@ place, and are left as they are.  This needs no request."
                   (pcase (neomacs-mcp-sync--merge)
                     ('nil 'conflict) ('t nil) (change change))
                 (neomacs-mcp-check-file-size buffer-file-name)
-                (neomacs-mcp-with-change (list (current-buffer))
-                  (neomacs-mcp-revert)))))))
+                (let ((neomacs-mcp-change-reading t))
+                  (neomacs-mcp-with-change (list (current-buffer))
+                    (neomacs-mcp-revert))))))))
 
 (provide 'neomacs-mcp-sync)
 ;;; neomacs-mcp-sync.el ends here

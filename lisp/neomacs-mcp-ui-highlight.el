@@ -76,13 +76,16 @@ An empty region is a deletion, which shows on the character after it."
 
 (defun neomacs-mcp-ui-highlight--note-change (change)
   "Highlight the text of CHANGE, if an agent made it."
-  (when (and (default-value 'neomacs-mcp-highlight) neomacs-mcp-current-request)
+  (when (and (default-value 'neomacs-mcp-highlight)
+             (not (neomacs-mcp-change-by-person change)))
     (dolist (hook neomacs-mcp-ui-highlight--hooks)
       (add-hook hook #'neomacs-mcp-ui-highlight--clear))
     (pcase-dolist (`(,buffer . ,regions)
                    (seq-group-by #'car (neomacs-mcp-change-regions change)))
       (with-current-buffer buffer
-        (cond ((not (buffer-modified-p)) (neomacs-mcp-ui-highlight--clear))
+        (cond ((not (or (buffer-modified-p)
+                        (neomacs-mcp-change-from-disk change)))
+               (neomacs-mcp-ui-highlight--clear))
               ((not buffer-read-only) (neomacs-mcp-ui-highlight--add regions)))))))
 
 (defun neomacs-mcp-ui-highlight--note-setting ()

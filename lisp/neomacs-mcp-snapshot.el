@@ -1,0 +1,200 @@
+;;; neomacs-mcp-snapshot.el --- A file's contents at one moment  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The record of turns consists of snapshots.  One comes from the disk, from a
+;; buffer, or from a Git commit.  The last kind costs nothing until
+;; `neomacs-mcp-snapshot-fetch' asks Git for it.
+
+;;; Code:
+
+(require 'neomacs-mcp-git)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-snapshot-max-bytes (* 4 1024 1024)
+  "The size of the largest file whose contents are kept.")
+
+(defconst neomacs-mcp-snapshot-clock-tick 0.02
+  "Seconds by which the time of a file can lag behind the clock.")
+
+(cl-defstruct (neomacs-mcp-snapshot (:constructor neomacs-mcp-snapshot-make)
+                                    (:copier nil))
+  "The contents of FILE.  With neither BYTES nor TEXT, they are unknown."
+  file
+  (absent nil :documentation "Non-nil if the file did not exist.")
+  (bytes nil :documentation "What was on disk, or the target of a link.")
+  (link nil :documentation "Non-nil for a symbolic link.")
+  (modes nil :documentation "The mode bits, if known.")
+  (length nil :documentation "The size of the contents, if known.")
+  (decoded nil :documentation "See `neomacs-mcp-snapshot-text'.")
+  (stamp nil :documentation "What changes whenever the file is written.")
+  (settled nil :documentation "Non-nil if STAMP was old enough to rely on.")
+  (commit nil :documentation "\
+\(ROOT COMMIT LISTED), until Git has been asked.
+LISTED is non-nil if Git is known not to ignore the file."))
+
+(defun neomacs-mcp-snapshot--stamp (attributes)
+  "Return the stamp of a file that has ATTRIBUTES."
+  (list (file-attribute-status-change-time attributes)
+        (file-attribute-size attributes)
+        (file-attribute-inode-number attributes)))
+
+(defun neomacs-mcp-snapshot-read (file &optional limit)
+  "Return a snapshot of FILE as it is on disk.
+Its contents stay unknown if it cannot be read or has more than LIMIT
+bytes, by default `neomacs-mcp-snapshot-max-bytes'."
+  (let* ((file-name-handler-alist nil)
+         (attributes (ignore-error file-error (file-attributes file)))
+         (link (and (stringp (car attributes)) (car attributes))))
+    (if (or (not attributes) (eq (car attributes) t))
+        (neomacs-mcp-snapshot-make :file file :absent t)
+      (neomacs-mcp-snapshot-make
+       :file file :link (and link t) :modes (file-modes file 'nofollow)
+       :stamp (neomacs-mcp-snapshot--stamp attributes)
+       :length (file-attribute-size attributes)
+       :settled (< (float-time (file-attribute-status-change-time attributes))
+                   (- (float-time) neomacs-mcp-snapshot-clock-tick))
+       :bytes (cond (link (encode-coding-string link 'utf-8-unix))
+                    ((and (<= (file-attribute-size attributes)
+                              (or limit neomacs-mcp-snapshot-max-bytes))
+                          (file-regular-p file))
+                     (with-temp-buffer
+                       (set-buffer-multibyte nil)
+                       (ignore-error file-error
+                         (insert-file-contents-literally file)
+                         (buffer-string)))))))))
+
+(defun neomacs-mcp-snapshot-current-p (snapshot)
+  "Return non-nil if the file of SNAPSHOT has surely not changed since."
+  (and (neomacs-mcp-snapshot-settled snapshot)
+       (equal (neomacs-mcp-snapshot-stamp snapshot)
+              (neomacs-mcp-snapshot--stamp
+               (ignore-error file-error
+                 (file-attributes (neomacs-mcp-snapshot-file snapshot)))))))
+
+(defun neomacs-mcp-snapshot-size (snapshot)
+  "Return about how many bytes of memory SNAPSHOT takes."
+  (+ 200 (length (neomacs-mcp-snapshot-bytes snapshot))
+     (length (neomacs-mcp-snapshot-decoded snapshot))))
+
+(defun neomacs-mcp-snapshot-text (snapshot)
+  "Return the text of SNAPSHOT, decoded as a buffer would have it.
+Return nil if the file was absent or its contents are unknown."
+  (or (neomacs-mcp-snapshot-decoded snapshot)
+      (when-let* ((bytes (neomacs-mcp-snapshot-bytes snapshot)))
+        (with-temp-buffer
+          (insert bytes)
+          (let ((last-coding-system-used nil))
+            (decode-coding-inserted-region
+             (point-min) (point-max) (neomacs-mcp-snapshot-file snapshot)))
+          (setf (neomacs-mcp-snapshot-decoded snapshot)
+                (buffer-substring-no-properties (point-min) (point-max)))))))
+
+(defun neomacs-mcp-snapshot-same-p (a b)
+  "Return non-nil if the snapshots A and B are known to have equal contents."
+  (cond ((eq a b))
+        ((or (neomacs-mcp-snapshot-commit a) (neomacs-mcp-snapshot-commit b))
+         nil)
+        ((or (neomacs-mcp-snapshot-absent a) (neomacs-mcp-snapshot-absent b))
+         (and (neomacs-mcp-snapshot-absent a) (neomacs-mcp-snapshot-absent b)))
+        ((and (neomacs-mcp-snapshot-bytes a) (neomacs-mcp-snapshot-bytes b))
+         (equal (neomacs-mcp-snapshot-bytes a) (neomacs-mcp-snapshot-bytes b)))
+        ((and (neomacs-mcp-snapshot-stamp a) (neomacs-mcp-snapshot-stamp b))
+         (equal (neomacs-mcp-snapshot-stamp a) (neomacs-mcp-snapshot-stamp b)))
+        (t (when-let* ((text (neomacs-mcp-snapshot-text a)))
+             (equal text (neomacs-mcp-snapshot-text b))))))
+
+;;;; From Git
+
+(defun neomacs-mcp-snapshot--fields (root &rest arguments)
+  "Run Git with ARGUMENTS in ROOT.  Return what null bytes separate, or t.
+The value is t if Git fails."
+  (if-let* ((output (apply #'neomacs-mcp-git-output root arguments)))
+      (split-string output "\0" t)
+    t))
+
+(defun neomacs-mcp-snapshot--entries (root commit names)
+  "Return an alist of those NAMES that COMMIT in ROOT has, or t on failure.
+Each has the list (MODES OBJECT SIZE).  The SIZE is nil if a filter, such
+as Git LFS, makes the object differ from the file."
+  (let ((rows (and commit (apply #'neomacs-mcp-snapshot--fields
+                                 root "ls-tree" "-lz" commit "--" names))))
+    (if (atom rows)
+        rows
+      (let ((filtered
+             (cl-loop for (name _ value)
+                      on (apply #'neomacs-mcp-snapshot--fields
+                                root "check-attr" "-z" "filter" "--" names)
+                      by #'cdddr
+                      unless (equal value "unspecified") collect name)))
+        (cl-loop for row in rows
+                 for tab = (string-search "\t" row)
+                 for name = (substring row (1+ tab))
+                 for (modes type object size) = (split-string
+                                                 (substring row 0 tab))
+                 when (equal type "blob")
+                 collect (list name (string-to-number modes 8) object
+                               (and (not (member name filtered))
+                                    (string-to-number size))))))))
+
+(defun neomacs-mcp-snapshot--fill (root wanted)
+  "Give snapshots their bytes from the repository at ROOT.
+WANTED is a list of (SNAPSHOT OBJECT SIZE)."
+  (when-let* ((output (let ((coding-system-for-read 'binary))
+                        (apply #'neomacs-mcp-git-output root "show"
+                               (mapcar #'cadr wanted))))
+              (bytes (string-to-unibyte output))
+              (end 0))
+    (pcase-dolist (`(,snapshot ,_ ,size) wanted)
+      (setf (neomacs-mcp-snapshot-decoded snapshot) nil
+            (neomacs-mcp-snapshot-bytes snapshot)
+            (substring bytes end (cl-incf end size))))))
+
+(defun neomacs-mcp-snapshot--fetch (root commit snapshots room)
+  "Fetch SNAPSHOTS from COMMIT in ROOT.  Return what is left of ROOM bytes."
+  (let* ((names (mapcar (lambda (snapshot)
+                          (substring (neomacs-mcp-snapshot-file snapshot)
+                                     (length root)))
+                        snapshots))
+         (entries (neomacs-mcp-snapshot--entries root commit names))
+         (wanted nil))
+    (dolist (snapshot snapshots)
+      (let ((name (pop names))
+            (listed (nth 2 (neomacs-mcp-snapshot-commit snapshot))))
+        (setf (neomacs-mcp-snapshot-commit snapshot) nil)
+        (pcase (if (listp entries) (assoc name entries) t)
+          (`(,_ ,modes ,object ,size)
+           (setf (neomacs-mcp-snapshot-link snapshot) (= modes #o120000)
+                 (neomacs-mcp-snapshot-length snapshot) size
+                 (neomacs-mcp-snapshot-modes snapshot) (logand modes #o777))
+           (when (and size (<= size (min room neomacs-mcp-snapshot-max-bytes)))
+             (cl-decf room size)
+             (push (list snapshot object size) wanted)))
+          ;; A file that Git ignores may have been there all the same.
+          ('nil (when (or listed (not (neomacs-mcp-git-output
+                                       root "check-ignore" "--" name)))
+                  (setf (neomacs-mcp-snapshot-decoded snapshot) nil
+                        (neomacs-mcp-snapshot-absent snapshot) t))))))
+    (when wanted
+      (neomacs-mcp-snapshot--fill root wanted))
+    room))
+
+(defun neomacs-mcp-snapshot-fetch (snapshots)
+  "Get the contents of those SNAPSHOTS that refer to a commit.
+Past 32 MiB in all, the contents stay unknown."
+  (let ((room (* 32 1024 1024)))
+    (pcase-dolist (`((,root ,commit) . ,group)
+                   (seq-group-by
+                    (lambda (snapshot)
+                      (seq-take (neomacs-mcp-snapshot-commit snapshot) 2))
+                    (seq-filter #'neomacs-mcp-snapshot-commit snapshots)))
+      ;; A command line has a limit.
+      (dolist (some (seq-partition group 400))
+        (setq room (neomacs-mcp-snapshot--fetch root commit some room))))))
+
+(provide 'neomacs-mcp-snapshot)
+;;; neomacs-mcp-snapshot.el ends here

@@ -1,0 +1,189 @@
+;;; neomacs-mcp-turn.el --- What an agent changed in one turn  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A turn lasts from a prompt to the agent's last word.  For each file it has
+;; the steps that the agent made, each a snapshot before and one after.  What
+;; differs between one step and the next is the user's work, and is left out
+;; when the steps are folded into their net effect:
+;;
+;;   (dolist (file (neomacs-mcp-turn-files turn))
+;;     (when (eq (neomacs-mcp-turn-file-kind file) 'text)
+;;       (compare (neomacs-mcp-snapshot-text (neomacs-mcp-turn-file-before file))
+;;                (neomacs-mcp-snapshot-text (neomacs-mcp-turn-file-after file)))))
+;;
+;; To take the work back, merge the way from "after" to "before" into the
+;; present text.
+
+;;; Code:
+
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-merge)
+(require 'neomacs-mcp-private-files)
+(require 'neomacs-mcp-snapshot)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(require 'subr-x)
+
+(defconst neomacs-mcp-turn-max-bytes (* 64 1024 1024)
+  "How much memory a turn may take, and also all earlier turns together.")
+
+(defconst neomacs-mcp-turn--max-text (* 1024 1024)
+  "The size above which a file counts as large, and is not compared.")
+
+(cl-defstruct (neomacs-mcp-turn (:constructor neomacs-mcp-turn-make)
+                                (:copier nil))
+  "One turn of AUTHOR."
+  author
+  (prompt nil :documentation "The start of what the user asked, or nil.")
+  (start (float-time))
+  (end nil :documentation "When it ended, or nil while it runs.")
+  (reviewed nil :documentation "Whether the user has seen all its changes.")
+  (size 0 :documentation "About how many bytes its snapshots take.")
+  (table (make-hash-table :test #'equal) :documentation "Its files by name."))
+
+(cl-defstruct (neomacs-mcp-turn-file (:constructor neomacs-mcp-turn--make-file)
+                                     (:copier nil))
+  "What a turn did to the file NAME, which is a true name."
+  name
+  (before nil :documentation "The snapshot without the agent's work.")
+  (after nil :documentation "The snapshot with it.")
+  (on-disk nil :documentation "Non-nil if some of that work was done on disk.")
+  (changes nil :documentation "The ids of its changes in buffers, last first.")
+  (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
+  (size 0))
+
+;;;; Folding steps
+
+(defun neomacs-mcp-turn--text (snapshot)
+  "Return the text of SNAPSHOT if it can be compared, or else nil."
+  (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
+              ((<= (length (or (neomacs-mcp-snapshot-bytes snapshot)
+                               (neomacs-mcp-snapshot-decoded snapshot)))
+                   neomacs-mcp-turn--max-text))
+              (text (neomacs-mcp-snapshot-text snapshot)))
+    (and (not (string-search "\0" text)) text)))
+
+(defun neomacs-mcp-turn--fold-step (file from to)
+  "Add to the net effect on FILE the step FROM one snapshot TO another."
+  (let ((before (neomacs-mcp-turn-file-before file))
+        (after (neomacs-mcp-turn-file-after file)))
+    (setf (neomacs-mcp-turn-file-before file) (or before from)
+          (neomacs-mcp-turn-file-after file) to)
+    (when-let* (((and before (not (neomacs-mcp-snapshot-same-p after from))))
+                (left (neomacs-mcp-turn--text after))
+                (found (neomacs-mcp-turn--text from)))
+      (cl-flet ((snapshot (text like)
+                  (neomacs-mcp-snapshot-make
+                   :file (neomacs-mcp-turn-file-name file) :decoded text
+                   :modes (neomacs-mcp-snapshot-modes like))))
+        (if-let* ((new (neomacs-mcp-turn--text to))
+                  (merged (neomacs-mcp-merge found new left)))
+            (setf (neomacs-mcp-turn-file-after file) (snapshot merged to))
+          ;; The step builds on the user's work, so both sides get that.
+          (when-let* ((old (neomacs-mcp-turn--text before))
+                      (hunks (car (neomacs-mcp-merge-hunks left old found))))
+            (setf (neomacs-mcp-turn-file-before file)
+                  (snapshot (neomacs-mcp-hunks-patch old 1 hunks) before))))))))
+
+(defun neomacs-mcp-turn--measure (turn file)
+  "Bring the sizes of TURN and its FILE up to date."
+  (let ((size (apply #'+ (mapcar #'neomacs-mcp-snapshot-size
+                                 (flatten-tree
+                                  (list (neomacs-mcp-turn-file-before file)
+                                        (neomacs-mcp-turn-file-after file)
+                                        (neomacs-mcp-turn-file-steps file)))))))
+    (cl-incf (neomacs-mcp-turn-size turn)
+             (- size (neomacs-mcp-turn-file-size file)))
+    (setf (neomacs-mcp-turn-file-size file) size)))
+
+(defun neomacs-mcp-turn--fold (turn files)
+  "Fold the steps of FILES, which belong to TURN."
+  (neomacs-mcp-snapshot-fetch
+   (mapcan (lambda (file) (mapcar #'car (neomacs-mcp-turn-file-steps file)))
+           files))
+  (dolist (file files)
+    (pcase-dolist (`(,from . ,to) (reverse (neomacs-mcp-turn-file-steps file)))
+      (neomacs-mcp-turn--fold-step file from to))
+    (setf (neomacs-mcp-turn-file-steps file) nil)
+    (neomacs-mcp-turn--measure turn file)))
+
+;;;; Recording
+
+(defun neomacs-mcp-turn-record (turn from to &optional change)
+  "Record that the agent of TURN took a file FROM one snapshot TO another.
+It did so on disk, or in a buffer by the change whose id is CHANGE."
+  (let* ((name (neomacs-mcp-snapshot-file to))
+         (table (neomacs-mcp-turn-table turn))
+         (file (or (gethash name table)
+                   (puthash name (neomacs-mcp-turn--make-file :name name)
+                            table)))
+         (last (car (neomacs-mcp-turn-file-steps file))))
+    (when (> (neomacs-mcp-turn-size turn) neomacs-mcp-turn-max-bytes)
+      (cl-flet ((unknown (snapshot)
+                  (neomacs-mcp-snapshot-make
+                   :file name :absent (neomacs-mcp-snapshot-absent snapshot))))
+        (setq from (unknown from) to (unknown to))))
+    (if (and last (neomacs-mcp-snapshot-same-p (cdr last) from))
+        (setcdr last to)
+      (push (cons from to) (neomacs-mcp-turn-file-steps file)))
+    (if change
+        (push change (neomacs-mcp-turn-file-changes file))
+      (setf (neomacs-mcp-turn-file-on-disk file) t))
+    (setf (neomacs-mcp-turn-reviewed turn) nil)
+    (if (nthcdr 4 (neomacs-mcp-turn-file-steps file))
+        (neomacs-mcp-turn--fold turn (list file))
+      (neomacs-mcp-turn--measure turn file))))
+
+;;;; Reading
+
+(defun neomacs-mcp-turn-changed-p (turn)
+  "Return non-nil if TURN has changed a file.  This is quick.
+It does not notice changes that cancel out."
+  (> (hash-table-count (neomacs-mcp-turn-table turn)) 0))
+
+(defun neomacs-mcp-turn-files (turn)
+  "Return the files on which TURN has a net effect, sorted by name.
+While it runs, call `neomacs-mcp-watch-scan' first, to get the closed
+files that shell commands have changed."
+  (let ((files (hash-table-values (neomacs-mcp-turn-table turn))))
+    (neomacs-mcp-turn--fold turn
+                            (seq-filter #'neomacs-mcp-turn-file-steps files))
+    (seq-sort-by #'neomacs-mcp-turn-file-name #'string<
+                 (seq-remove (lambda (file)
+                               (neomacs-mcp-snapshot-same-p
+                                (neomacs-mcp-turn-file-before file)
+                                (neomacs-mcp-turn-file-after file)))
+                             files))))
+
+(defun neomacs-mcp-turn-file-status (file)
+  "Return `created', `deleted' or `changed' for FILE of a turn."
+  (cond ((neomacs-mcp-snapshot-absent (neomacs-mcp-turn-file-before file))
+         'created)
+        ((neomacs-mcp-snapshot-absent (neomacs-mcp-turn-file-after file))
+         'deleted)
+        (t 'changed)))
+
+(defun neomacs-mcp-turn-file-kind (file)
+  "Return `text' if FILE of a turn can be shown as a diff, or else why not.
+That is `private', `large', `binary', which includes links, or `unknown'
+if its earlier contents were not kept."
+  (let ((sides (seq-remove #'neomacs-mcp-snapshot-absent
+                           (list (neomacs-mcp-turn-file-before file)
+                                 (neomacs-mcp-turn-file-after file)))))
+    (cond ((neomacs-mcp-private-file-p (neomacs-mcp-turn-file-name file))
+           'private)
+          ((seq-every-p #'neomacs-mcp-turn--text sides) 'text)
+          ((seq-some (lambda (side)
+                       (> (or (neomacs-mcp-snapshot-length side)
+                              (length (neomacs-mcp-snapshot-decoded side)))
+                          neomacs-mcp-turn--max-text))
+                     sides)
+           'large)
+          ((seq-every-p #'neomacs-mcp-snapshot-text sides) 'binary)
+          (t 'unknown))))
+
+(provide 'neomacs-mcp-turn)
+;;; neomacs-mcp-turn.el ends here

@@ -1,0 +1,353 @@
+;;; neomacs-mcp-watch.el --- Notice what a turn does on disk  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; An agent's own tools write to the disk behind the editor's back.  While a
+;; turn runs, a watch keeps the last known snapshot of each file, and records a
+;; step when the file differs from that.  The step is the agent's only if one of
+;; its tools was running at the time of the write, and Emacs did not make it.
+;;
+;; In a Git checkout `git status' names the files to look at, once at each end
+;; of the turn.  Those that it lists at the start are read, and the others are
+;; known by their commit.
+
+;;; Code:
+
+(require 'neomacs-mcp-author)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-git)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-turn)
+(require 'seq)
+(require 'subr-x)
+(eval-when-compile (require 'cl-lib))
+
+(defconst neomacs-mcp-watch--max-bytes (* 32 1024 1024)
+  "How much one pass over a checkout reads.")
+
+(defconst neomacs-mcp-watch--max-reads 2000
+  "How many files are read when a turn starts.")
+
+(cl-defstruct (neomacs-mcp-watch (:constructor neomacs-mcp-watch--make)
+                                 (:conc-name neomacs-mcp-watch--)
+                                 (:copier nil))
+  "What is known of the disk during TURN."
+  turn
+  (known (make-hash-table :test #'equal) :documentation "Snapshots by name.")
+  (checkouts nil :documentation "\
+An alist of roots and their commits at the start.
+The commit is t while Git works or if it failed, and nil if there is none.")
+  (starting 0 :documentation "How many checkouts are still being read.")
+  (runs nil :documentation "The runs of tools that may write, newest first."))
+
+(cl-defstruct (neomacs-mcp-watch--run
+               (:constructor neomacs-mcp-watch--make-run) (:copier nil))
+  "One run of a tool, which may write FILES, or any file if that is t."
+  key files start end)
+
+(defvar neomacs-mcp-watch--all nil
+  "The watches of the turns that run, or are being finished.")
+
+(defun neomacs-mcp-watch--of (turn)
+  "Return the watch of TURN, or nil."
+  (seq-find (lambda (watch) (eq (neomacs-mcp-watch--turn watch) turn))
+            neomacs-mcp-watch--all))
+
+;;;; Who wrote a file
+
+(defun neomacs-mcp-watch-begin-run (turn key files time)
+  "Note that the tool that KEY stands for starts in TURN at TIME.
+It may write FILES, a list of true names, or any file if that is t."
+  (when (listp files)
+    (mapc #'neomacs-mcp-watch-look files))
+  (push (neomacs-mcp-watch--make-run :key key :files files :start time)
+        (neomacs-mcp-watch--runs (neomacs-mcp-watch--of turn))))
+
+(defun neomacs-mcp-watch-end-run (turn key time)
+  "Note that the tool that KEY stands for in TURN has ended at TIME.
+Return nil if its start was not noted."
+  (cl-loop for run in (neomacs-mcp-watch--runs (neomacs-mcp-watch--of turn))
+           when (and (equal (neomacs-mcp-watch--run-key run) key)
+                     (not (neomacs-mcp-watch--run-end run)))
+           return (setf (neomacs-mcp-watch--run-end run) time)))
+
+(defun neomacs-mcp-watch--change-time (file)
+  "Return when FILE was last written, or its directory if it is gone."
+  (if-let* ((attributes (ignore-error file-error (file-attributes file))))
+      (float-time (file-attribute-status-change-time attributes))
+    (neomacs-mcp-watch--change-time
+     (directory-file-name (file-name-directory file)))))
+
+(defun neomacs-mcp-watch--claim (run file time gone)
+  "Return how likely it is that RUN wrote FILE at TIME, or nil if it did not.
+If FILE is GONE, then TIME is only the latest at which it went."
+  (let ((files (neomacs-mcp-watch--run-files run))
+        (start (neomacs-mcp-watch--run-start run))
+        (end (neomacs-mcp-watch--run-end run)))
+    (cond ((< time (- start neomacs-mcp-snapshot-clock-tick)) nil)
+          ((and (listp files) (not (member file files))) nil)
+          ((and end (> time end)) (and gone (- start 2e9)))
+          ((listp files) (+ start 2e9))
+          ;; A write just before the start may be that of another tool.
+          ((< time start) (- start 1e9))
+          (t start))))
+
+(defun neomacs-mcp-watch-writer (file)
+  "Return the turn whose tool last wrote FILE, a true name, or nil if none did.
+Of several tools that ran then, one that names FILE wins, or the latest."
+  (when neomacs-mcp-watch--all
+    (let ((time (neomacs-mcp-watch--change-time file))
+          (gone (not (or (file-exists-p file) (file-symlink-p file))))
+          (best nil) (writer nil))
+      (dolist (watch neomacs-mcp-watch--all writer)
+        (dolist (run (neomacs-mcp-watch--runs watch))
+          (when-let* ((claim (neomacs-mcp-watch--claim run file time gone))
+                      ((or (not best) (> claim best)))
+                      ((or (listp (neomacs-mcp-watch--run-files run))
+                           (neomacs-mcp-watch--within-p watch file))))
+            (setq best claim writer (neomacs-mcp-watch--turn watch))))))))
+
+(defun neomacs-mcp-watch--within-p (watch file)
+  "Return non-nil unless FILE is another agent's business, and not that of WATCH."
+  (cl-flet ((has-p (watch)
+              (seq-some
+               (lambda (directory)
+                 (and directory (string-prefix-p directory file)))
+               (cons (neomacs-mcp-author-directory
+                      (neomacs-mcp-turn-author (neomacs-mcp-watch--turn watch)))
+                     (mapcar #'car (neomacs-mcp-watch--checkouts watch))))))
+    (or (has-p watch) (not (seq-some #'has-p neomacs-mcp-watch--all)))))
+
+;;;; Looking at one file
+
+(defun neomacs-mcp-watch-checkout (name)
+  "Return the root of the Git checkout that has the file or directory NAME."
+  (when-let* ((root (locate-dominating-file name ".git")))
+    (file-truename root)))
+
+(defun neomacs-mcp-watch--original (watch file root)
+  "Return a snapshot of FILE from before WATCH began.
+ROOT, if non-nil, is the checkout in which Git has listed it."
+  (let ((checkout (assoc (or root (neomacs-mcp-watch-checkout file))
+                         (neomacs-mcp-watch--checkouts watch)))
+        (buffer (if root (get-file-buffer file) (neomacs-mcp-file-buffer file))))
+    (neomacs-mcp-snapshot-make
+     :file file
+     :commit (and checkout (not (eq (cdr checkout) t))
+                  (list (car checkout) (cdr checkout) root))
+     :decoded (and buffer (not (verify-visited-file-modtime buffer))
+                   (with-current-buffer buffer (neomacs-mcp-sync-base))))))
+
+(defun neomacs-mcp-watch-look (file &optional limit root)
+  "Record in its writer's turn how FILE has changed since the last look.
+FILE is a true name.  Read no more than LIMIT bytes, and return how many
+were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
+  (if (seq-every-p (lambda (watch)
+                     (when-let* ((known (gethash
+                                         file (neomacs-mcp-watch--known watch))))
+                       (neomacs-mcp-snapshot-current-p known)))
+                   neomacs-mcp-watch--all)
+      0
+    (let ((now (neomacs-mcp-snapshot-read file limit)))
+      (when-let* ((turn (neomacs-mcp-watch-writer file))
+                  (watch (neomacs-mcp-watch--of turn))
+                  (before (or (gethash file (neomacs-mcp-watch--known watch))
+                              (neomacs-mcp-watch--original watch file root)))
+                  ((not (neomacs-mcp-snapshot-same-p before now))))
+        (neomacs-mcp-turn-record turn before now))
+      (neomacs-mcp-watch--learn now)
+      (length (neomacs-mcp-snapshot-bytes now)))))
+
+(defun neomacs-mcp-watch--learn (snapshot)
+  "Make SNAPSHOT what all watches know of its file."
+  (dolist (watch neomacs-mcp-watch--all)
+    (puthash (neomacs-mcp-snapshot-file snapshot) snapshot
+             (neomacs-mcp-watch--known watch))))
+
+(defun neomacs-mcp-watch-note-write (file)
+  "Note that the editor has written or deleted FILE, which is no agent's step.
+Call `neomacs-mcp-watch-look' before such a write."
+  (when neomacs-mcp-watch--all
+    (neomacs-mcp-watch--learn (neomacs-mcp-snapshot-read file))))
+
+(defun neomacs-mcp-watch-buffer-file ()
+  "Return the true name of the current buffer's file, if it is local."
+  (and buffer-file-name (not (file-remote-p buffer-file-name))
+       (file-truename buffer-file-name)))
+
+(defun neomacs-mcp-watch--look-here ()
+  "Look at the file of the current buffer, which is about to be saved or read."
+  (when-let* ((file (and neomacs-mcp-watch--all
+                         (neomacs-mcp-watch-buffer-file))))
+    (neomacs-mcp-watch-look file)))
+
+(defun neomacs-mcp-watch--note-save ()
+  "Note that the current buffer has been saved."
+  (when-let* ((file (and neomacs-mcp-watch--all
+                         (neomacs-mcp-watch-buffer-file))))
+    (neomacs-mcp-watch-note-write file)))
+
+(neomacs-mcp-footprint "Records an agent's change before a save or revert."
+  :hook #'neomacs-mcp-watch--look-here '(before-save-hook before-revert-hook))
+(neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
+  :hook #'neomacs-mcp-watch--note-save '(after-save-hook) :depth -90)
+
+;;;; Looking at a checkout
+
+(defun neomacs-mcp-watch--status (root function then)
+  "Call FUNCTION, between keys, on each file that Git lists as changed in ROOT.
+Then call THEN with the commit, nil if there is none, or t if Git failed."
+  (let ((output (generate-new-buffer " *neomacs-mcp-git*" t))
+        (commit t))
+    (cl-labels
+        ((parse ()
+           (with-current-buffer output
+             (when (re-search-forward
+                    (rx point (or (seq "# branch.oid " (group-n 1 (* (not "\0"))))
+                                  (seq (or "? "
+                                           (seq "1" (= 7 " " (+ (not " "))) " ")
+                                           (seq "u" (= 9 " " (+ (not " "))) " "))
+                                       (group-n 2 (* (not "\0"))))
+                                  (* (not "\0")))
+                        "\0")
+                    nil t)
+               (when-let* ((id (match-string 1)))
+                 (setq commit (and (not (equal id "(initial)")) id)))
+               (or (match-string 2) t))))
+         (work ()
+           (let (name)
+             (while (and (setq name (parse))
+                         (progn (when (stringp name)
+                                  (funcall function (concat root name)))
+                                (neomacs-mcp-time-left-p))))
+             (if name
+                 (neomacs-mcp-schedule #'work)
+               (kill-buffer output)
+               (funcall then commit)))))
+      (neomacs-mcp-git-start
+       root output
+       (lambda ()
+         (with-current-buffer output (goto-char (point-min)))
+         (neomacs-mcp-schedule #'work))
+       "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
+       "--no-renames" "--untracked-files=all"))))
+
+(defun neomacs-mcp-watch-include (turn directory)
+  "Watch the disk for TURN, and in full the checkout that has DIRECTORY."
+  (let ((watch (or (neomacs-mcp-watch--of turn)
+                   (car (push (neomacs-mcp-watch--make :turn turn)
+                              neomacs-mcp-watch--all))))
+        (root (neomacs-mcp-watch-checkout directory))
+        (room neomacs-mcp-watch--max-bytes)
+        (reads 0))
+    (neomacs-mcp-footprint-hold watch)
+    (when (and root (not (assoc root (neomacs-mcp-watch--checkouts watch))))
+      (let ((checkout (cons root t))
+            (known (neomacs-mcp-watch--known watch)))
+        (push checkout (neomacs-mcp-watch--checkouts watch))
+        (cl-incf (neomacs-mcp-watch--starting watch))
+        (neomacs-mcp-watch--status
+         root
+         (lambda (file)
+           (unless (gethash file known)
+             (let ((snapshot
+                    (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
+                            (eq (neomacs-mcp-watch-writer file) turn))
+                        (neomacs-mcp-snapshot-make :file file)
+                      (neomacs-mcp-snapshot-read file room))))
+               (cl-decf room (length (neomacs-mcp-snapshot-bytes snapshot)))
+               (puthash file snapshot known))))
+         (lambda (commit)
+           (setcdr checkout commit)
+           (cl-decf (neomacs-mcp-watch--starting watch))))))))
+
+(defun neomacs-mcp-watch-ready-p (turn)
+  "Return non-nil once the files that TURN starts from have been read."
+  (let ((watch (neomacs-mcp-watch--of turn)))
+    (or (not watch) (zerop (neomacs-mcp-watch--starting watch)))))
+
+(defun neomacs-mcp-watch--scan-checkout (watch checkout then)
+  "Look at what may have changed in CHECKOUT of WATCH, and then call THEN."
+  (pcase-let* ((`(,root . ,start) checkout)
+               (turn (neomacs-mcp-watch--turn watch))
+               (room neomacs-mcp-watch--max-bytes)
+               (files nil))
+    (cl-labels
+        ((look (file)
+           (when (eq (neomacs-mcp-watch-writer file) turn)
+             (cl-decf room (neomacs-mcp-watch-look file room root))))
+         (work ()
+           (while (and files (progn (look (pop files))
+                                    (neomacs-mcp-time-left-p))))
+           (if files (neomacs-mcp-schedule #'work) (funcall then))))
+      (neomacs-mcp-watch--status
+       root #'look
+       (lambda (commit)
+         ;; What the agent has committed or put back is clean by now.
+         (setq files
+               (nconc (seq-filter (apply-partially #'string-prefix-p root)
+                                  (hash-table-keys
+                                   (neomacs-mcp-watch--known watch)))
+                      (neomacs-mcp-watch--committed root start commit)))
+         (work))))))
+
+(defun neomacs-mcp-watch--committed (root old new)
+  "Return the files that differ between the commits OLD and NEW in ROOT."
+  (when (and (stringp new) (not (member old (list t new))))
+    (mapcar (apply-partially #'concat root)
+            (split-string
+             (or (apply #'neomacs-mcp-git-output root
+                        (if old "diff-tree" "ls-tree") "-r" "-z" "--name-only"
+                        (remq nil (list old new)))
+                 "")
+             "\0" t))))
+
+(defun neomacs-mcp-watch-scan (turn then)
+  "Bring the record of TURN up to date with the disk, and then call THEN.
+That happens later, from a timer, if Git has to be asked."
+  (let* ((watch (neomacs-mcp-watch--of turn))
+         ;; Only a tool such as a shell writes files that it does not name.
+         (checkouts (and watch
+                         (seq-some (lambda (run)
+                                     (eq (neomacs-mcp-watch--run-files run) t))
+                                   (neomacs-mcp-watch--runs watch))
+                         (neomacs-mcp-watch--checkouts watch))))
+    (cl-labels ((next ()
+                  (if checkouts
+                      (neomacs-mcp-watch--scan-checkout
+                       watch (pop checkouts) #'next)
+                    (funcall then))))
+      (next))))
+
+(defun neomacs-mcp-watch-finish (turn time then)
+  "End TURN at TIME, complete its record, and then call THEN."
+  (setf (neomacs-mcp-turn-end turn) time)
+  (let ((watch (neomacs-mcp-watch--of turn)))
+    (dolist (run (and watch (neomacs-mcp-watch--runs watch)))
+      (unless (neomacs-mcp-watch--run-end run)
+        (setf (neomacs-mcp-watch--run-end run) time)))
+    (neomacs-mcp-watch-scan
+     turn (lambda ()
+            (setq neomacs-mcp-watch--all (delq watch neomacs-mcp-watch--all))
+            (neomacs-mcp-footprint-release watch)
+            ;; A later turn may have begun while this one seemed empty.
+            (let ((author (neomacs-mcp-turn-author turn)))
+              (when (and (neomacs-mcp-turn-changed-p turn)
+                         (not (memq turn (neomacs-mcp-author-turns author))))
+                (push turn (cdr (neomacs-mcp-author-turns author)))))
+            (funcall then)))))
+
+(defun neomacs-mcp-watch--stop ()
+  "Stop watching."
+  (mapc #'neomacs-mcp-footprint-release neomacs-mcp-watch--all)
+  (setq neomacs-mcp-watch--all nil))
+
+(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-watch--stop)
+
+(provide 'neomacs-mcp-watch)
+;;; neomacs-mcp-watch.el ends here

@@ -1,0 +1,78 @@
+;;; neomacs-mcp-turn-test.el --- Tests of the record of turns  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What a turn has of an agent's work, and that it has none of the user's.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-turns)
+
+(ert-deftest neomacs-mcp-turn-without-hooks-lasts-until-the-review ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-write-file "a.txt" "one\ntwo\nthree\nfour\n")))
+      (neomacs-mcp-test-person `(find-file ,file) '(insert "mine\n"))
+      (neomacs-mcp-test-call 'edit :buffer file
+                             :edits [(:old "two" :new "TWO")])
+      (neomacs-mcp-test-person '(goto-char (point-max)) '(insert "more\n"))
+      (neomacs-mcp-test-call 'edit :buffer file
+                             :edits [(:old "three" :new "THREE")])
+      (should (equal (neomacs-mcp-test-turn)
+                     '(("a.txt" changed text "mine\none\ntwo\nthree\nfour\n"
+                        "mine\none\nTWO\nTHREE\nfour\n"))))
+      (neomacs-mcp-test-person
+       '(neomacs-mcp-author-note-review (car (neomacs-mcp-author-all-turns))))
+      ;; What is merged from the disk is not the work of the caller.
+      (neomacs-mcp-test-shell "sed -i s/one/ONE/ a.txt")
+      (neomacs-mcp-test-call 'edit :buffer file
+                             :edits [(:old "more" :new "less")])
+      (should (equal (neomacs-mcp-test-turn)
+                     '(("a.txt" changed text
+                        "mine\nONE\nTWO\nTHREE\nfour\nmore\n"
+                        "mine\nONE\nTWO\nTHREE\nfour\nless\n")))))))
+
+(ert-deftest neomacs-mcp-turn-has-what-a-shell-did-in-a-checkout ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-shell "mkdir p; cd p; git init -q
+      for f in clean twin gone dirty saved 'é x' kept; do echo same >\"$f\"; done
+      printf 'a\\r\\n' >crlf; printf 'a\\0b' >binary; echo K=1 >.env
+      head -c 2000000 /dev/zero >large; echo ignored >.gitignore
+      git add .; git commit -qm one; echo mine >>dirty; echo mine >untracked")
+    (neomacs-mcp-test-person
+     '(setq turn (neomacs-mcp-author-begin-turn
+                  (neomacs-mcp-author-of-session "s" "claude")))
+     '(neomacs-mcp-watch-include turn (expand-file-name "~/p/")))
+    (neomacs-mcp-test-wait
+     (neomacs-mcp-test-person '(neomacs-mcp-watch-ready-p turn)))
+    (neomacs-mcp-test-person '(neomacs-mcp-watch-begin-run turn 1 t (float-time))
+                             '(find-file "~/p/saved") '(insert "mine\n")
+                             '(let (make-backup-files) (save-buffer)))
+    (neomacs-mcp-test-shell "cd p; echo new >clean; git commit -qm two clean
+      for f in twin 'é x' new untracked ignored .env; do echo new >\"$f\"; done
+      rm gone; git checkout -q dirty; touch kept; echo >>large; echo >>binary
+      printf 'b\\r\\n' >crlf")
+    (let ((state "cd p; find .git -type f | sort | xargs cksum"))
+      (let ((before (neomacs-mcp-test-shell state)))
+        (neomacs-mcp-test-person '(setq over nil)
+                                 '(neomacs-mcp-watch-finish
+                                   turn (float-time) (lambda () (setq over t))))
+        (neomacs-mcp-test-wait (neomacs-mcp-test-person 'over))
+        (should (equal (neomacs-mcp-test-turn)
+                       '((".env" changed private) ("binary" changed binary)
+                         ("clean" changed text "same\n" "new\n")
+                         ("crlf" changed text "a\n" "b\n")
+                         ("dirty" changed text "same\nmine\n" "same\n")
+                         ("gone" deleted text "same\n" nil)
+                         ("large" changed large)
+                         ("new" created text nil "new\n")
+                         ("twin" changed text "same\n" "new\n")
+                         ("untracked" changed text "mine\n" "new\n")
+                         ("é x" changed text "same\n" "new\n"))))
+        (should (equal (neomacs-mcp-test-shell state) before))))))
+
+(provide 'neomacs-mcp-turn-test)
+;;; neomacs-mcp-turn-test.el ends here
