@@ -1,0 +1,300 @@
+;;; neomacs-mcp-busy.el --- Keep out of the user's command  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A timer runs inside whatever waits: a prompt, `query-replace', an input
+;; method, a command that waits for a process.  That code has let-bound
+;; variables, and holds positions in buffers.  Such a buffer is "busy", and so
+;; is one in which the user searches or completes.
+;;
+;; `neomacs-mcp-busy-call-outside' runs agents' work without those bindings,
+;; and `neomacs-mcp-busy-protect' stops it before it changes a busy buffer.
+;; Both stand on `backtrace-eval', which undoes the bindings and changes of
+;; buffer that were made since a stack frame, for as long as it evaluates.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+
+(declare-function backtrace-get-frames "backtrace")
+(declare-function backtrace-frame-locals "backtrace")
+
+(define-error 'neomacs-mcp-busy "The buffer is busy" 'neomacs-mcp-error)
+
+(defvar neomacs-mcp-busy-states
+  '((isearch-mode "searching incrementally")
+    (completion-in-region-mode "choosing a completion")
+    (completion-preview-active-mode "choosing a completion")
+    (company-candidates "choosing a completion")
+    (ac-completing "choosing a completion")
+    (evil-insert-vcount "inserting on several lines with Evil")
+    (ediff-buffer-A "in Ediff" ediff-buffer-A ediff-buffer-B ediff-buffer-C))
+  "The states that keep positions from one command to the next.
+In an element (VARIABLE DOING . OTHERS), VARIABLE is non-nil in the
+selected window's buffer while the user is DOING that.  OTHERS are
+variables whose values there are further busy buffers.")
+
+(defvar neomacs-mcp-busy-buffers nil
+  "While agents' work runs, an alist of busy buffers and what the user does.")
+
+(defvar neomacs-mcp-busy--outside nil
+  "Non-nil within `neomacs-mcp-busy-call-outside'.")
+
+(defconst neomacs-mcp-busy--max-frames 200
+  "How many stack frames are searched for buffers, at each end of the stack.
+The time that this takes grows with the square of their number.")
+
+(defconst neomacs-mcp-busy--can-unwind (not neomacs-mcp-in-neomacs)
+  "Non-nil if `backtrace-eval' is known to undo bindings.")
+
+;;;; Finding the busy buffers
+
+(defun neomacs-mcp-busy--value (variable buffer)
+  "Return the value of VARIABLE in BUFFER, or nil if it has none."
+  (and (boundp variable) (buffer-local-value variable buffer)))
+
+(defun neomacs-mcp-busy--in-states ()
+  "Return an alist of the buffers that are busy between the user's commands."
+  (let ((busy nil))
+    (dolist (frame (frame-list) busy)
+      (let ((buffer (window-buffer (frame-selected-window frame))))
+        (pcase-dolist (`(,variable ,doing . ,others) neomacs-mcp-busy-states)
+          (when (and (neomacs-mcp-busy--value variable buffer)
+                     (or (eq frame (selected-frame))
+                         (local-variable-p variable buffer)))
+            (push (cons buffer doing) busy)
+            ;; The first is set if the user has gone to the list of completions.
+            (dolist (other (cons 'completion-reference-buffer others))
+              (when-let* ((value (neomacs-mcp-busy--value other buffer)))
+                (push (cons value doing) busy)))))))))
+
+(defun neomacs-mcp-busy--doing (frames)
+  "Return a phrase for what the user does in FRAMES, the outermost first."
+  (let ((functions (mapcar #'cadr frames))
+        (command (cl-loop for (_ function arguments) in frames
+                          thereis (and (eq function 'command-execute)
+                                       (not (eq (car arguments)
+                                                'execute-extended-command))
+                                       (car arguments)))))
+    (concat (cond ((and command (symbolp command))
+                   (format "in the command %s" command))
+                  (command "in a command")
+                  ((memq 'quail-input-method functions)
+                   "typing with an input method")
+                  (t "running Lisp that waits"))
+            (cond ((memq 'debug functions) ", stopped in the debugger")
+                  ((memq 'recursive-edit functions) ", in a recursive edit")
+                  ((> (minibuffer-depth) 0) ", at a prompt")))))
+
+(defun neomacs-mcp-busy--choosing-command-p (frames)
+  "Return non-nil if FRAMES, the outermost first, only read a command's name."
+  (and (= (recursion-depth) 1)
+       (cl-loop for (_ function) in frames
+                until (eq function 'funcall-interactively)
+                thereis (eq function 'read-extended-command))))
+
+(defun neomacs-mcp-busy--values (frames base)
+  "Return the current buffers, arguments and variables of FRAMES.
+They are the `backtrace-frames' for BASE."
+  (let ((depth (length frames)) (limit neomacs-mcp-busy--max-frames))
+    (append
+     (cl-loop for (_ _ arguments) in frames for index from 0
+              append (and (proper-list-p arguments) arguments)
+              when (and neomacs-mcp-busy--can-unwind
+                        (or (< index limit) (< (- depth index) limit)))
+              collect (backtrace-eval '(current-buffer) index base))
+     (when (and neomacs-mcp-busy--can-unwind (< depth limit))
+       (require 'backtrace)
+       (mapcan (lambda (frame) (mapcar #'cdr (backtrace-frame-locals frame)))
+               (backtrace-get-frames base))))))
+
+(defun neomacs-mcp-busy--call-keeping-points (buffers function)
+  "Call FUNCTION, and put point back in BUFFERS and in all windows on them.
+`backtrace-eval' loses it where `set-buffer' follows `save-excursion'."
+  (let ((points (save-current-buffer
+                  (mapcar (lambda (buffer) (set-buffer buffer) (point))
+                          buffers)))
+        (windows (cl-loop for window in (window-list-1 nil t t)
+                          when (memq (window-buffer window) buffers)
+                          collect (list window (window-buffer window)
+                                        (window-point window)))))
+    (save-current-buffer
+      (unwind-protect (funcall function)
+        (pcase-dolist (`(,window ,buffer ,point) windows)
+          (when (and (window-live-p window) (eq (window-buffer window) buffer)
+                     (/= (window-point window) point))
+            (set-window-point window point)))
+        (dolist (buffer buffers)
+          (let ((point (pop points)))
+            (when (buffer-live-p buffer)
+              (set-buffer buffer)
+              (unless (= (point) point) (goto-char point)))))))))
+
+(defun neomacs-mcp-busy--in-frames (base)
+  "Return an alist of the buffers in which the callers of BASE work."
+  (let* ((frames (backtrace-frames base))
+         (inward (reverse frames))
+         (doing (neomacs-mcp-busy--doing inward)))
+    (mapcar (lambda (buffer) (cons buffer doing))
+            (if (neomacs-mcp-busy--choosing-command-p inward)
+                (list (window-buffer (active-minibuffer-window)))
+              (cl-loop for value in `(,(current-buffer)
+                                      ,(and (= (recursion-depth) (minibuffer-depth))
+                                            (window-buffer
+                                             (minibuffer-selected-window)))
+                                      ,@(neomacs-mcp-busy--call-keeping-points
+                                         (buffer-list)
+                                         (lambda ()
+                                           (neomacs-mcp-busy--values frames base))))
+                       for buffer = (if (markerp value) (marker-buffer value) value)
+                       when (and (bufferp buffer) (not (memq buffer buffers)))
+                       collect buffer into buffers
+                       finally return buffers)))))
+
+(defun neomacs-mcp-busy--find (base)
+  "Return the alist of busy buffers.  BASE is nil, or what the user's code calls."
+  (let ((busy (nconc (neomacs-mcp-busy--in-states)
+                     (and base (neomacs-mcp-busy--in-frames base)))))
+    (and busy (seq-filter (lambda (entry) (buffer-live-p (car entry))) busy))))
+
+(defun neomacs-mcp-busy--base ()
+  "Return the function by which waiting code has let the running code in, or nil."
+  (unless noninteractive
+    (let ((base (cl-loop for (_ function) in (backtrace-frames)
+                         thereis (car (memq function
+                                            '(timer-event-handler recursive-edit
+                                              read-from-minibuffer read-string))))))
+      (and base (backtrace-frame 1 base) base))))
+
+(defun neomacs-mcp-busy-p (&optional buffer)
+  "Return what the user is doing in BUFFER, if its text must not change now.
+The value is nil, or a phrase that can follow \"the user is\".  BUFFER
+defaults to the current buffer.  A command or timer that calls this does
+not count itself.  A process filter cannot tell, so it must not ask."
+  (cl-flet ((text (buffer) (or (buffer-base-buffer buffer) buffer)))
+    (cl-loop with text = (text (or buffer (current-buffer)))
+             for (busy . doing) in (if neomacs-mcp-busy--outside
+                                       neomacs-mcp-busy-buffers
+                                     (neomacs-mcp-busy--find (neomacs-mcp-busy--base)))
+             thereis (and (eq (text busy) text) doing))))
+
+;;;; Running outside the user's command
+
+(defun neomacs-mcp-busy--call-keeping-places (buffers function)
+  "Call FUNCTION, and put point, mark and narrowing back in BUFFERS."
+  (if (not buffers)
+      (funcall function)
+    (with-current-buffer (car buffers)
+      (let ((mark (marker-position (mark-marker))) (active mark-active))
+        (unwind-protect
+            (save-excursion
+              (save-restriction
+                (neomacs-mcp-busy--call-keeping-places (cdr buffers) function)))
+          (set-marker (mark-marker) mark)
+          (setq mark-active active))))))
+
+(defun neomacs-mcp-busy-call-outside (function)
+  "Call FUNCTION from a timer, as if no code of the user's were waiting.
+Variables have their top-level values meanwhile, and busy buffers keep
+their point, mark and narrowing."
+  (let* ((base (and (not noninteractive) (backtrace-frame 1 'timer-event-handler)
+                    'timer-event-handler))
+         (busy (neomacs-mcp-busy--find base)))
+    (if (not (or base busy))
+        (let ((neomacs-mcp-busy--outside t))
+          (funcall function))
+      (let* ((buffers (mapcar #'car busy))
+             (call (lambda ()
+                     (let ((inhibit-quit t)
+                           (neomacs-mcp-busy--outside t)
+                           (neomacs-mcp-busy-buffers busy))
+                       (save-current-buffer
+                         (neomacs-mcp-busy--call-keeping-places buffers function))))))
+        (neomacs-mcp-busy--call-keeping-points
+         buffers (if (and base neomacs-mcp-busy--can-unwind)
+                     (lambda ()
+                       (backtrace-eval `(funcall ',call)
+                                       (1- (length (backtrace-frames base))) base))
+                   call))))))
+
+;;;; Stopping changes
+
+(defconst neomacs-mcp-busy--hooks
+  '(before-change-functions before-revert-hook before-save-hook
+    change-major-mode-hook kill-buffer-query-functions)
+  "The hooks that run before something that a busy buffer must be spared.")
+
+(defvar neomacs-mcp-busy--decoy nil
+  "Within `neomacs-mcp-busy-protect', a buffer whose hooks Emacs may clear.")
+
+(defun neomacs-mcp-busy--own-code-p ()
+  "Return non-nil unless a timer or filter runs, in a wait of protected code."
+  (cl-loop for (_ function) in (backtrace-frames)
+           until (memq function '(timer-event-handler accept-process-output
+                                  sleep-for process-send-string))
+           thereis (eq function 'neomacs-mcp-busy-protect)))
+
+(defun neomacs-mcp-busy-check (&optional buffer)
+  "Leave `neomacs-mcp-busy-protect' if BUFFER, or else the current one, is busy."
+  (when (and neomacs-mcp-busy--decoy (neomacs-mcp-busy-p buffer)
+             (neomacs-mcp-busy--own-code-p))
+    (let ((buffer (or buffer (current-buffer))))
+      ;; A throw from a change hook clears that hook in the current buffer.
+      (set-buffer neomacs-mcp-busy--decoy)
+      (throw 'neomacs-mcp-busy--stopped buffer))))
+
+(defun neomacs-mcp-busy--trap (&rest _)
+  "Stop protected code if the current buffer is busy.  Otherwise return t."
+  (neomacs-mcp-busy-check)
+  t)
+
+(defun neomacs-mcp-busy--set-traps (on)
+  "Add the trap to the hooks if ON is non-nil, or else remove it.
+It comes first in local hooks too, so that no other function expects a change."
+  (dolist (hook neomacs-mcp-busy--hooks)
+    (dolist (buffer (cons nil (mapcar #'car neomacs-mcp-busy-buffers)))
+      (when (or (not buffer) (and (buffer-live-p buffer) (local-variable-p hook buffer)))
+        (with-current-buffer (or buffer (current-buffer))
+          (let ((others (remq #'neomacs-mcp-busy--trap
+                              (ensure-list (if buffer (symbol-value hook)
+                                             (default-value hook))))))
+            (funcall (if buffer #'set #'set-default) hook
+                     (if on (cons #'neomacs-mcp-busy--trap others) others))))))))
+
+(defun neomacs-mcp-busy-text (buffer)
+  "Return the sentence, without its period, that says why BUFFER is busy."
+  (format "%s cannot change now: the user is %s" (buffer-name buffer)
+          (neomacs-mcp-busy-p buffer)))
+
+(defun neomacs-mcp-busy-protect (function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS, but stop it before it changes a busy buffer.
+Then signal `neomacs-mcp-busy', with a report and that buffer.  Saving,
+reverting and killing count as changes."
+  (if (not neomacs-mcp-busy-buffers)
+      (apply function arguments)
+    (let* ((neomacs-mcp-busy--decoy (generate-new-buffer " *neomacs-mcp-busy*" t))
+           (value nil)
+           (buffer (unwind-protect
+                       (save-current-buffer
+                         (with-current-buffer neomacs-mcp-busy--decoy
+                           (setq-local before-change-functions nil))
+                         (neomacs-mcp-busy--set-traps t)
+                         (catch 'neomacs-mcp-busy--stopped
+                           (setq value (apply function arguments))
+                           nil))
+                     (neomacs-mcp-busy--set-traps nil)
+                     (kill-buffer neomacs-mcp-busy--decoy))))
+      (when buffer
+        (signal 'neomacs-mcp-busy
+                (list (concat (neomacs-mcp-busy-text buffer) ".  The call was \
+stopped there; what it had done stays done.  Try again later, or use \
+neomacs_edit, which waits.")
+                      buffer)))
+      value)))
+
+(provide 'neomacs-mcp-busy)
+;;; neomacs-mcp-busy.el ends here
