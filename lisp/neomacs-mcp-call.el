@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-postpone)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
@@ -114,8 +115,11 @@ It takes JSON at their start for structured content, which must be an object."
   (setf (neomacs-mcp-request-finish request) #'neomacs-mcp-call--finish)
   (neomacs-mcp-request-guard
    request (lambda ()
-             (set-buffer (neomacs-mcp-current-buffer))
-             (funcall (neomacs-mcp-tool-handler tool) arguments))))
+             (neomacs-mcp-postpone-call
+              tool arguments
+              (lambda ()
+                (set-buffer (neomacs-mcp-current-buffer))
+                (funcall (neomacs-mcp-tool-handler tool) arguments))))))
 
 (defun neomacs-mcp-call--call (request)
   "Answer REQUEST with the result of its tool."

@@ -84,9 +84,9 @@ FUNCTION is not called."
 
 ;;;; Which calls wait
 
-(defun neomacs-mcp-postpone--hint-p (tool hint)
-  "Return non-nil if the annotation HINT, a keyword, is true of TOOL."
-  (eq (plist-get (neomacs-mcp-tool-annotations tool) hint) t))
+(defun neomacs-mcp-postpone--hint (tool hint)
+  "Return the annotation of TOOL that is named HINT: t, `:false' or nil."
+  (gethash hint (neomacs-mcp-tool-annotations tool)))
 
 (defun neomacs-mcp-postpone--built-in-p (tool)
   "Return non-nil if TOOL is one of this package's own."
@@ -101,9 +101,9 @@ FUNCTION is not called."
   "Return non-nil if TOOL can start again after it was stopped at a change.
 Built-in tools can, unless they run code that the agent chooses."
   (or (neomacs-mcp-tool-read-only-p tool)
-      (neomacs-mcp-postpone--hint-p tool :idempotentHint)
+      (eq (neomacs-mcp-postpone--hint tool "idempotentHint") t)
       (and (neomacs-mcp-postpone--built-in-p tool)
-           (not (neomacs-mcp-postpone--hint-p tool :openWorldHint)))))
+           (eq (neomacs-mcp-postpone--hint tool "openWorldHint") :false))))
 
 (defun neomacs-mcp-postpone--names (value &optional wanted)
   "Return the strings in the JSON VALUE that are meant to name buffers.

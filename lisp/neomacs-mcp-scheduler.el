@@ -4,13 +4,14 @@
 
 ;;; Commentary:
 
-;; Agents' work runs from a timer, in short slices, and only while the editor
-;; waits for a key.  Workers take turns, and no worker ever runs inside another,
-;; although timers fire during any wait.
+;; Agents' work runs from a timer, in short slices, while no input is pending.
+;; Timers fire during any wait, but no worker ever runs inside another, or with
+;; the bindings of the user's command.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-busy)
 
 (defconst neomacs-mcp-scheduler--turn 0.002
   "Seconds after which a worker lets the next one go.")
@@ -22,9 +23,6 @@ A key ends the slice sooner.")
 (defconst neomacs-mcp-scheduler--rest 0.06
   "Seconds between the turns of a pipeline while the person is at work.
 Otherwise most keys would meet a garbage collection.")
-
-(defconst neomacs-mcp-scheduler--patience 5
-  "Seconds for which work waits for the person's code, which may wait for it.")
 
 (defconst neomacs-mcp-scheduler--gc-room (1+ (* 32 1024 1024))
   "The bytes that a slice may allocate before garbage is collected.
@@ -42,9 +40,6 @@ that it differs from any that a person sets.")
 
 (defvar neomacs-mcp-scheduler--turn-end nil
   "When the running turn ends, or nil outside a slice.")
-
-(defvar neomacs-mcp-scheduler--held-since nil
-  "When work first found the person's code in a wait, if it still is.")
 
 (defconst neomacs-mcp-scheduler--due
   (let ((timer-list nil))
@@ -87,18 +82,6 @@ again if work is left."
   "Return non-nil if the person's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))
-
-(defun neomacs-mcp-scheduler--held-p ()
-  "Return non-nil while the person's code waits for something other than a key.
-It may hold positions in a buffer, as a formatter does that asks a server."
-  (if (or noninteractive (waiting-for-user-input-p)
-          ;; In Neomacs that is nil whenever Lisp runs.
-          (and neomacs-mcp-in-neomacs (current-idle-time)))
-      (setq neomacs-mcp-scheduler--held-since nil)
-    (unless neomacs-mcp-scheduler--held-since
-      (setq neomacs-mcp-scheduler--held-since (float-time)))
-    (< (abs (- (float-time) neomacs-mcp-scheduler--held-since))
-       neomacs-mcp-scheduler--patience)))
 
 (defun neomacs-mcp-scheduler--rest-p ()
   "Return non-nil in a pipeline, within a second of the person's last command."
@@ -149,9 +132,9 @@ This is for code that may look at it.  A pipeline goes on without it."
 (defun neomacs-mcp-scheduler--run ()
   "Run a slice, unless one is running or the person comes first."
   (cond ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
-        ((or (neomacs-mcp-typing-p) (neomacs-mcp-scheduler--held-p))
-         (neomacs-mcp-scheduler--wake 0.001))
-        (t (unwind-protect (neomacs-mcp-scheduler--run-slice)
+        ((neomacs-mcp-typing-p) (neomacs-mcp-scheduler--wake 0.001))
+        (t (unwind-protect
+               (neomacs-mcp-busy-call-outside #'neomacs-mcp-scheduler--run-slice)
              (when neomacs-mcp-scheduler--ready
                (neomacs-mcp-scheduler--wake
                 (and (neomacs-mcp-scheduler--rest-p) neomacs-mcp-scheduler--rest)))

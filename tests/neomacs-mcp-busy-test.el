@@ -1,0 +1,246 @@
+;;; neomacs-mcp-busy-test.el --- Never inside the user's command  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Code:
+
+(require 'neomacs-mcp-test-editing)
+
+(defun neomacs-mcp-busy-test--until (form)
+  "Wait until FORM is non-nil in the editor."
+  (neomacs-mcp-test-await (lambda () (neomacs-mcp-test-person `(and ,form t))) form))
+
+(defun neomacs-mcp-busy-test--start (text)
+  "Have the user go to the start of a new buffer \"a\" with TEXT, beside \"b\"."
+  (neomacs-mcp-test-fill "a" text '(goto-char 1))
+  (neomacs-mcp-test-fill "b" "other")
+  (neomacs-mcp-test-person '(switch-to-buffer "a") nil))
+
+(defun neomacs-mcp-busy-test--postponed (tool &rest arguments)
+  "Start a call of TOOL with ARGUMENTS, see that it waits, and return its id."
+  (let* ((count '(length (bound-and-true-p neomacs-mcp-postpone--calls)))
+         (before (neomacs-mcp-test-person count)))
+    (prog1 (apply #'neomacs-mcp-test-begin-call tool arguments)
+      (neomacs-mcp-busy-test--until `(> ,count ,before)))))
+
+(defun neomacs-mcp-busy-test--edit (name old new)
+  "Start an edit of OLD to NEW in the buffer NAME, which must wait.  Return its id."
+  (neomacs-mcp-busy-test--postponed 'edit :buffer name :edits `[(:old ,old :new ,new)]))
+
+(defun neomacs-mcp-busy-test--finish (keys id)
+  "Type KEYS, and return the text of the reply to the call ID."
+  (neomacs-mcp-test-type keys)
+  (neomacs-mcp-test-text (neomacs-mcp-test-receive id)))
+
+(defun neomacs-mcp-busy-test--run (&rest body)
+  "Have the user run a command with BODY, up to its call of `pause' or `linger'.
+The first reads a key, and the second waits for `paused' to be nil."
+  (neomacs-mcp-test-person
+   '(setq paused nil)
+   '(defun pause () (setq paused t) (read-key "Go on?"))
+   '(defun linger () (setq paused t) (while paused (sleep-for 0.01)))
+   `(defun mine () (interactive) ,@body)
+   '(global-set-key "\C-t" 'mine))
+  (neomacs-mcp-test-type "C-t")
+  (neomacs-mcp-busy-test--until 'paused))
+
+(defun neomacs-mcp-busy-test--holds (name text)
+  "Check that the buffer NAME has TEXT."
+  (should (equal (neomacs-mcp-test-contents name) text)))
+
+(ert-deftest neomacs-mcp-busy-edit-waits-for-commands-and-states ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-person '(defun words () (list 1 (point) '("kept" "keyed"))))
+    (pcase-dolist
+        (`(,keys ,state ,more ,text)
+         '(("M-% cat RET dog RET" (bound-and-true-p replace-overlay) "y y"
+            "top\nkeep this text, dog and dog")
+           ("C-s cat C-s" (> (point) 25) "RET" "top\nkeep this text, cat and cat")
+           ("M-% cat RET dog RET C-r" (and (= (recursion-depth) 1) (not (minibufferp)))
+            "C-M-c y y" "top\nkeep this text, dog and dog")
+           ("M-z" (eq this-command 'zap-to-char) "x" nil)
+           ("C-e C-q" (eq this-command 'quoted-insert) "x"
+            "top\nkeep this text, cat and catx")))
+      (ert-info (keys)
+        (neomacs-mcp-busy-test--start "keep this text, cat and cat")
+        (neomacs-mcp-test-type keys)
+        (neomacs-mcp-busy-test--until state)
+        (let ((id (neomacs-mcp-busy-test--edit "a" "keep" "top\nkeep")))
+          (should (equal (neomacs-mcp-test-read "b") "other"))
+          (neomacs-mcp-test-expect (neomacs-mcp-test-read "a") "keep")
+          (neomacs-mcp-test-edit "b" '(:new "!"))
+          (neomacs-mcp-test-type more)
+          (if text
+              (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+            ;; It applies to the text as that is afterwards.
+            (neomacs-mcp-test-expect
+             (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t) "not found"))
+          (neomacs-mcp-busy-test--holds "a" (or text "t, cat and cat")))))
+    (ert-info ("A search goes on where it was")
+      (neomacs-mcp-busy-test--start "cat cab cat cab")
+      (neomacs-mcp-test-type "C-s ca C-s C-s")
+      (neomacs-mcp-busy-test--until '(= (point) 11))
+      (let ((id (neomacs-mcp-busy-test--edit "a" "cat cab c" "a long line\ncat cab c")))
+        (neomacs-mcp-busy-test--finish "b RET" id)
+        (should (neomacs-mcp-test-person '(eobp)))))
+    (ert-info ("Completion")
+      (neomacs-mcp-busy-test--start "ke end")
+      (neomacs-mcp-test-person '(setq-local completion-at-point-functions '(words)))
+      (neomacs-mcp-test-type "M-f C-M-i")
+      (neomacs-mcp-busy-test--until 'completion-in-region-mode)
+      (neomacs-mcp-busy-test--finish "p C-M-i" (neomacs-mcp-busy-test--edit "a" "end" "END"))
+      (neomacs-mcp-busy-test--holds "a" "kept END"))
+    (ert-info ("An open M-x stalls nobody")
+      (neomacs-mcp-busy-test--start "text")
+      (neomacs-mcp-test-type "M-x end-of-l")
+      (neomacs-mcp-test-await-screen "M-x end-of-l")
+      (neomacs-mcp-test-edit "a" '(:new "!"))
+      (neomacs-mcp-test-type "ine RET ?")
+      (neomacs-mcp-test-await-screen "text!?"))))
+
+(ert-deftest neomacs-mcp-busy-finds-each-buffer-of-a-command ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (dolist (body '((with-current-buffer "b"
+                      (let ((end (point-max))) (linger) (delete-region 3 end)))
+                    (with-current-buffer "b"
+                      (let ((end (point-max)))
+                        (with-temp-buffer (linger))
+                        (delete-region 3 end)))
+                    (let ((buffer (get-buffer "b")))
+                      (linger)
+                      (with-current-buffer buffer (delete-region 3 6)))
+                    (with-current-buffer (make-indirect-buffer "b" "twin")
+                      (linger)
+                      (delete-region 3 6)
+                      (kill-buffer))
+                    (with-current-buffer "b"
+                      (save-excursion
+                        (goto-char 3)
+                        (set-buffer "a")
+                        (linger)
+                        (set-buffer "b")
+                        (delete-region (point) 6)))))
+      (ert-info ((format "%S" body))
+        (neomacs-mcp-busy-test--start "text")
+        (neomacs-mcp-test-fill "c" "free")
+        (neomacs-mcp-busy-test--run body)
+        (let ((id (neomacs-mcp-busy-test--edit "b" "ot" "top\not")))
+          (neomacs-mcp-test-edit "c" '(:new "!"))
+          ;; The user's code may be waiting for the agent.
+          (neomacs-mcp-test-call 'eval :code "(setq paused nil)")
+          (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+          (neomacs-mcp-busy-test--holds "b" "top\not"))))))
+
+(ert-deftest neomacs-mcp-busy-calls-see-top-level-values ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((file (neomacs-mcp-test-visit "utf.txt" "é\n")))
+      (neomacs-mcp-busy-test--start "text")
+      (neomacs-mcp-test-person '(defvar any 'top) '(defvar void) '(setq-local fill-column 11))
+      (neomacs-mcp-busy-test--run
+       '(dlet ((any 'bound) (fill-column 22) (void 1))
+          (with-current-buffer "b" (make-local-variable 'void))
+          (pause)
+          (setq seen (list any fill-column void))))
+      (should (equal (neomacs-mcp-test-call
+                      'eval :code "(prog1 (list any fill-column (boundp 'void)) (setq any 'set))")
+                     "(top 11 nil)"))
+      (neomacs-mcp-test-type "y")
+      (neomacs-mcp-busy-test--until '(boundp 'seen))
+      (should (equal (neomacs-mcp-test-person '(cons any seen)) '(set bound 22 1)))
+      (neomacs-mcp-test-type "C-x RET c latin-1 RET C-x C-f")
+      (neomacs-mcp-test-await-screen "Find file")
+      (neomacs-mcp-test-call 'edit :buffer file :edits [(:new "ü")] :save t)
+      (should (equal (neomacs-mcp-test-read-file file) "é\nü"))
+      (neomacs-mcp-test-type "C-g"))
+    (ert-info ("A pending input method")
+      (let ((file (neomacs-mcp-test-visit "german.txt" "text\n")))
+        (neomacs-mcp-test-person '(set-input-method "german-postfix")
+                                 '(setq changes 0)
+                                 '(add-hook 'after-change-functions
+                                            (lambda (&rest _) (setq changes (1+ changes)))
+                                            nil t)
+                                 nil)
+        (neomacs-mcp-test-type "a")
+        (neomacs-mcp-test-await-screen "atext")
+        (let ((report (neomacs-mcp-busy-test--finish
+                       "DEL" (neomacs-mcp-busy-test--edit file "text" "top\ntext"))))
+          (should (> (neomacs-mcp-test-person 'changes) 0))
+          (neomacs-mcp-test-call 'buffer_manage :action "save" :buffer file)
+          (should (equal (neomacs-mcp-test-read-file file) "top\ntext\n"))
+          (neomacs-mcp-test-undo report)
+          (neomacs-mcp-busy-test--holds file "text\n"))))))
+
+(ert-deftest neomacs-mcp-busy-stops-eval-and-gives-up-in-time ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((file (neomacs-mcp-test-visit "a.el" "text\n")))
+      (neomacs-mcp-test-type "x")
+      (neomacs-mcp-busy-test--run '(pause))
+      (let* ((form '(list (point) (point-max) (buffer-modified-p) major-mode
+                          (remq t before-change-functions) (buffer-string)))
+             (state (neomacs-mcp-test-person form)))
+        (dolist (code '("(insert \"y\")" "(ignore-errors (erase-buffer)) (insert \"y\")"
+                        "(unwind-protect (insert \"y\") (with-current-buffer \"a.el\" (insert \"z\")))"
+                        "(with-current-buffer (make-indirect-buffer \"a.el\" \"twin\") (insert \"y\"))"
+                        "(revert-buffer t t)" "(save-buffer)" "(text-mode)"
+                        "(kill-buffer)"))
+          (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code code)
+                                   "cannot change now" "in the command mine"))
+        (neomacs-mcp-test-call 'eval :code "(narrow-to-region 1 3) (goto-char 3)")
+        (neomacs-mcp-test-person '(setq neomacs-mcp-postpone-patience 0.1))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file '(:new "y"))
+                                 "Nothing was changed" "in the command mine")
+        (should (equal (neomacs-mcp-test-person form) state))))))
+
+(ert-deftest neomacs-mcp-busy-covers-each-tool-once-and-in-order ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let* ((file (neomacs-mcp-test-visit "a.org" "* One\n"))
+           (other (progn (neomacs-mcp-test-fill "b" "other") "b"))
+           (first (neomacs-mcp-test-call
+                   'edit :edits `[(:buffer ,other :new "!") (:buffer ,file :new "* Old\n")])))
+      (neomacs-mcp-test-person
+       '(setq runs 0)
+       '(neomacs-mcp-register-tool
+         "stamp" "Stamp." '(:type "object")
+         (lambda (_) (setq runs (1+ runs)) (goto-char (point-max)) (insert "stamp\n") "Done"))
+       nil)
+      (neomacs-mcp-busy-test--run '(pause))
+      (let ((ids (list (neomacs-mcp-busy-test--postponed
+                        'undo :change (neomacs-mcp-test-change-id first))
+                       (neomacs-mcp-busy-test--edit other "other" "else")
+                       (neomacs-mcp-busy-test--edit file "One" "Two")
+                       (neomacs-mcp-busy-test--postponed
+                        'org_edit :action "todo" :buffer file :heading "Two" :value "TODO")
+                       (neomacs-mcp-busy-test--postponed 'command :buffer file :keys "M-> x")
+                       (neomacs-mcp-busy-test--postponed "stamp")
+                       (neomacs-mcp-busy-test--postponed
+                        'buffer_manage :action "save" :buffer file)
+                       (neomacs-mcp-busy-test--postponed 'run :command "cp a.org copy"))))
+        (neomacs-mcp-busy-test--holds other "other!")
+        (neomacs-mcp-test-type "y")
+        (dolist (id ids) (neomacs-mcp-test-text (neomacs-mcp-test-receive id))))
+      (neomacs-mcp-busy-test--holds other "else")
+      (should (equal (neomacs-mcp-test-read-file "copy") "* TODO Two\nxstamp\n"))
+      (should (equal (neomacs-mcp-test-person 'runs) 1))
+      (ert-info ("Keys that come upon the buffer do not run again")
+        (neomacs-mcp-test-person
+         '(defun stray ()
+            (interactive)
+            (setq runs (1+ runs))
+            (insert "lost")
+            (with-current-buffer "a.org" (insert "y"))))
+        (neomacs-mcp-busy-test--run '(pause))
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-call-error 'command :buffer other :name "stray") "cannot change now")
+        (neomacs-mcp-busy-test--holds other "else")
+        (should (equal (neomacs-mcp-test-person 'runs) 2)))
+      (ert-info ("Work outside a request")
+        (neomacs-mcp-test-person
+         '(neomacs-mcp-postpone-until-free (current-buffer) (lambda () (setq runs (buffer-name))))
+         '(neomacs-mcp-postpone-until-free (get-buffer "b") (lambda () (setq looked t))))
+        (neomacs-mcp-busy-test--until '(boundp 'looked))
+        (should (equal (neomacs-mcp-test-person 'runs) 2))
+        (neomacs-mcp-test-type "y")
+        (neomacs-mcp-busy-test--until '(equal runs "a.org"))))))
+
+(provide 'neomacs-mcp-busy-test)
+;;; neomacs-mcp-busy-test.el ends here
