@@ -16,6 +16,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-wire)
@@ -54,6 +55,7 @@
   (finish #'identity :documentation "Makes the result of a handler's value.")
   (fail-function nil :documentation "Makes a result of a failure's text.")
   (postscripts nil :documentation "Functions for text to add to a failure's.")
+  (on-busy nil :documentation "Makes it wait for a buffer, or returns nil.")
   (wait nil :documentation "What it waits for, or t once that has come.")
   (progress nil :documentation "The last progress that was sent.")
   (progress-due 0 :documentation "The time before which no more is sent.")
@@ -189,11 +191,15 @@ FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
     (unwind-protect
         (progn
           (condition-case err
-              (let ((result (funcall function request)))
+              (let ((result (neomacs-mcp-busy-protect function request)))
                 (unless (neomacs-mcp-request-wait request)
                   (neomacs-mcp-request-answer request result)))
             (neomacs-mcp-rpc-error
              (apply #'neomacs-mcp-request-refuse request (cdr err)))
+            (neomacs-mcp-busy
+             (unless (and (neomacs-mcp-request-on-busy request)
+                          (funcall (neomacs-mcp-request-on-busy request) (nth 2 err)))
+               (neomacs-mcp-request-fail request (cadr err))))
             (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
             (error (neomacs-mcp-request-fail request
                                              (neomacs-mcp-error-text err))))

@@ -18,7 +18,8 @@
 
 (defun neomacs-mcp-busy-test--postponed (tool &rest arguments)
   "Start a call of TOOL with ARGUMENTS, see that it waits, and return its id."
-  (let* ((count '(length (bound-and-true-p neomacs-mcp-postpone--calls)))
+  (neomacs-mcp-test-request "ping")     ; A one-shot pipe is not read meanwhile.
+  (let* ((count '(length neomacs-mcp-postpone--calls))
          (before (neomacs-mcp-test-person count)))
     (prog1 (apply #'neomacs-mcp-test-begin-call tool arguments)
       (neomacs-mcp-busy-test--until `(> ,count ,before)))))
