@@ -59,7 +59,7 @@ The first reads a key, and the second waits for `paused' to be nil."
            ("C-s cat C-s" (> (point) 25) "RET" "top\nkeep this text, cat and cat")
            ("M-% cat RET dog RET C-r" (and (= (recursion-depth) 1) (not (minibufferp)))
             "C-M-c y y" "top\nkeep this text, dog and dog")
-           ("M-z" (eq this-command 'zap-to-char) "x" nil)
+           ("M-z" (minibufferp) "x" nil)
            ("C-e C-q" (eq this-command 'quoted-insert) "x"
             "top\nkeep this text, cat and catx")))
       (ert-info (keys)

@@ -130,7 +130,6 @@ Its deadline is short only if that is what should end it."
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person
      '(neomacs-mcp-load)
-     '(setq neomacs-mcp-scheduler--patience 0)
      '(run-at-time 0 nil (lambda ()
                            (setq inside t)
                            (catch 'outer (while t (accept-process-output nil 0.01)))

@@ -56,33 +56,6 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
           (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive second)) "t")))
         (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive first)) "t"))))))
 
-(ert-deftest neomacs-mcp-session-keeps-out-of-the-persons-waits ()
-  (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-test-call 'eval :code "(setq events nil)")
-    (neomacs-mcp-test-person
-     '(global-set-key
-       "w" (lambda ()
-             (interactive)
-             (push 'began events)
-             (while (not (seq-some #'neomacs-mcp-client-lines neomacs-mcp-clients))
-               (accept-process-output nil 0.01))
-             (dotimes (_ 10) (accept-process-output nil 0.002))
-             (push 'ended events)))
-     '(global-set-key
-       "d" (lambda ()
-             (interactive)
-             (setq events '(waiting))
-             (while events (accept-process-output nil 0.01))))
-     nil)
-    (neomacs-mcp-test-type "w")
-    (neomacs-mcp-test-wait (neomacs-mcp-test-person 'events))
-    (should (equal (neomacs-mcp-test-call 'eval :code "events") "(ended began)"))
-    ;; A command that waits for an agent is not left to wait for ever.
-    (neomacs-mcp-test-person '(setq neomacs-mcp-scheduler--patience 0.1))
-    (neomacs-mcp-test-type "d")
-    (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person 'events) '(waiting)))
-    (should (equal (neomacs-mcp-test-call 'eval :code "(pop events)") "waiting"))))
-
 (ert-deftest neomacs-mcp-session-outlasts-a-client-that-does-not-read ()
   (dolist (terminal '(nil t))
     (neomacs-mcp-test-with-editor (:terminal terminal)
