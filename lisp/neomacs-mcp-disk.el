@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-past)
@@ -128,7 +129,8 @@ Return `conflict' if both have changed in one place, `gone' if the file
 is, or nil."
   (pcase (neomacs-mcp-disk-state)
     ('gone 'gone)
-    ('newer (if (buffer-modified-p)
+    ('newer (neomacs-mcp-busy-check)
+            (if (buffer-modified-p)
                 (with-current-buffer (or (buffer-base-buffer) (current-buffer))
                   (unless (run-hook-with-args-until-success
                            'neomacs-mcp-disk-merge-functions)

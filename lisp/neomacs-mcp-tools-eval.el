@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
@@ -51,7 +52,7 @@ runs; prompts come back as errors."
                               (push char (cdr output))))))
     (when buffer
       (set-buffer (or (neomacs-mcp-find-buffer buffer) (neomacs-mcp-visit buffer)))
-      (neomacs-mcp-refresh))
+      (unless (neomacs-mcp-busy-p) (neomacs-mcp-refresh)))
     (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-eval--sections (cdr output))))
     (neomacs-mcp-allow-gc)
     (let ((text (neomacs-mcp-print (eval (macroexp-progn forms) t) bytes

@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
@@ -93,7 +94,9 @@ LINE is the number of the first line, or nil if that is not known."
      (format " of %d, tick %d" total (neomacs-mcp-tick))
      (and (buffer-modified-p) (neomacs-mcp-buffer-file) ", modified")
      (pcase (neomacs-mcp-disk-state)
-       ('newer ", CONFLICT: the file changed on disk too")
+       ('newer (if (neomacs-mcp-busy-p)
+                   ", STALE: the file is newer, and comes in after the user's command"
+                 ", CONFLICT: the file changed on disk too"))
        ('gone ", the file is gone"))
      (pcase cut
        ('before (format "; cut: this starts at character %d" beginning))

@@ -12,6 +12,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-windows)
@@ -35,8 +36,8 @@
 (defun neomacs-mcp-tools-view--check-focus ()
   "Fail the call if moving the focus would break into what the person types."
   (when (or (active-minibuffer-window)
-            (buffer-local-value 'isearch-mode (neomacs-mcp-current-buffer)))
-    (neomacs-mcp-fail "The user is in a prompt or a search, so the focus stays.  \
+            (neomacs-mcp-busy-p (neomacs-mcp-current-buffer)))
+    (neomacs-mcp-fail "The user is in a prompt or a command, so the focus stays.  \
 Try again later, or use neomacs_show without focus.")))
 
 (defun neomacs-mcp-tools-view--select (window)
