@@ -22,6 +22,7 @@
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -69,7 +70,7 @@
 (defun neomacs-mcp-checkup--backends ()
   "Return the Flymake backends that are on in the current buffer."
   (let ((backends nil))
-    (when (bound-and-true-p flymake-mode)
+    (when (and (bound-and-true-p flymake-mode) (neomacs-mcp-trust-wake-p 'flymake))
       (run-hook-wrapped 'flymake-diagnostic-functions
                         (lambda (backend) (push backend backends) nil)))
     (nreverse backends)))
@@ -150,6 +151,7 @@ Flycheck calls a check finished although its checker failed or said too much."
 (defun neomacs-mcp-checkup--flycheck (check)
   "Start the Flycheck stage of CHECK."
   (when-let* (((bound-and-true-p flycheck-mode))
+              ((neomacs-mcp-trust-wake-p 'flycheck))
               (checker (flycheck-get-checker-for-buffer))
               (name (format "Flycheck (%s)" checker)))
     (flycheck-stop)                     ; A running check may be of older text.

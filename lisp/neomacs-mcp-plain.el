@@ -26,6 +26,7 @@
 (eval-when-compile (require 'cl-lib))
 
 (declare-function flycheck-mode "ext:flycheck")
+(declare-function org-src-get-lang-mode "org-src")
 
 (defvar-local neomacs-mcp-plain-p nil
   "Non-nil in a plain buffer.")
@@ -95,7 +96,7 @@ A file can name any function that ends in \"-mode\"."
   (when (and (bound-and-true-p flycheck-mode)
              (not (neomacs-mcp-trust-wake-p 'flycheck)))
     (flycheck-mode -1))
-  (when (and (bound-and-true-p flymake-mode) (not (neomacs-mcp-eglot-server))
+  (when (and (bound-and-true-p flymake-mode)
              (not (neomacs-mcp-trust-wake-p 'flymake)))
     (flymake-mode -1)))
 
@@ -106,7 +107,7 @@ ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
   (if (or nomodes (not (neomacs-mcp-read-only-call-p)))
       (funcall function error warn noauto reverting nomodes)
     (funcall function error warn noauto reverting t)
-    (setq neomacs-mcp-plain-p t)
+    (setq neomacs-mcp-plain-p t neomacs-mcp-trust-opened t)
     (neomacs-mcp-plain--set-mode)
     ;; Ahead of the function by which `eglot-ensure' starts a server.
     (add-hook 'post-command-hook #'neomacs-mcp-plain-finish -90 t)
@@ -175,8 +176,20 @@ In a read-only call, Git then only reads, whichever package runs it."
   (not neomacs-mcp-plain-p))
 
 (defun neomacs-mcp-plain--keep-link (link)
-  "Return the Org LINK if the current buffer is plain, or else nil."
-  (and neomacs-mcp-plain-p link))
+  "Return the Org LINK if its file's abbreviations must not expand it now."
+  (and (or neomacs-mcp-plain-p (neomacs-mcp-read-only-call-p))
+       (seq-some (lambda (entry) (string-search "%(" (cdr entry)))
+                 (bound-and-true-p org-link-abbrev-alist-local))
+       link))
+
+(defun neomacs-mcp-plain--may-fontify-p (language &rest _)
+  "Return non-nil if Org may call the mode of a code block in LANGUAGE now."
+  (or (not (neomacs-mcp-read-only-call-p))
+      (neomacs-mcp-plain--major-mode-p (org-src-get-lang-mode language))))
+
+(neomacs-mcp-footprint "Lets an Org code block choose only a major mode."
+  :before-while #'neomacs-mcp-plain--may-fontify-p
+  '(org-src-font-lock-fontify-block) :package 'org-src)
 
 (neomacs-mcp-footprint "Keeps Org from a private or remote setup file."
   :before-while #'neomacs-mcp-plain--may-read-setup-p '(org-file-contents))

@@ -19,6 +19,10 @@
 (defvar neomacs-mcp-trust--granted nil
   "The projects in which `neomacs_buffer_manage' has opened a file.")
 
+(defvar-local neomacs-mcp-trust-opened nil
+  "Non-nil if this buffer was opened for an agent.")
+(put 'neomacs-mcp-trust-opened 'permanent-local t)
+
 (defvar-local neomacs-mcp-trust--withheld nil
   "Non-nil if a checker or server was not allowed in this buffer.")
 
@@ -39,34 +43,40 @@
        (member (neomacs-mcp-trust--project) neomacs-mcp-trust--granted)))
 
 (defun neomacs-mcp-trust--kinds ()
-  "Return the kinds of checker and server that are on in the current buffer."
-  (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
-                  (and (bound-and-true-p lsp-managed-mode) 'lsp)
-                  (and (bound-and-true-p flymake-mode) 'flymake)
-                  (and (bound-and-true-p flycheck-mode) 'flycheck))))
+  "Return the kinds of checker and server that run in the current buffer."
+  (let ((served (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
+                                (and (bound-and-true-p lsp-managed-mode) 'lsp)))))
+    ;; The checkers' modes run nothing until their buffer is displayed.
+    (when (or served (not neomacs-mcp-trust-opened) buffer-display-time)
+      (delq nil `(,(and (bound-and-true-p flymake-mode) 'flymake)
+                  ,(and (bound-and-true-p flycheck-mode) 'flycheck)
+                  ,@served)))))
 
 (defun neomacs-mcp-trust--running-p (kind)
-  "Return non-nil if KIND is on in a file of this project and major mode.
+  "Return non-nil if KIND runs in a buffer of this project and major mode.
 The major mode decides which programs a checker or server runs."
-  (let ((mode major-mode)
-        (project (neomacs-mcp-trust--project)))
+  (let ((own (current-buffer))
+        (mode major-mode))
     (seq-some
      (lambda (buffer)
        (with-current-buffer buffer
-         (and buffer-file-name (eq major-mode mode)
-              (if kind
-                  (memq kind (neomacs-mcp-trust--kinds))
-                (neomacs-mcp-trust--kinds))
-              (equal (neomacs-mcp-trust--project) project))))
-     (remq (current-buffer) (buffer-list)))))
+         (and (eq major-mode mode)
+              (let ((kinds (neomacs-mcp-trust--kinds)))
+                (if kind (memq kind kinds) kinds))
+              (or (eq buffer own)
+                  (and buffer-file-name
+                       (equal (neomacs-mcp-trust--project)
+                              (with-current-buffer own
+                                (neomacs-mcp-trust--project))))))))
+     (cons own (buffer-list)))))
 
 (defun neomacs-mcp-trust-wake-p (&optional kind)
-  "Return non-nil if the current call may turn on KIND in this buffer.
+  "Return non-nil if the current call may wake KIND in this buffer.
 KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
   (not (setq neomacs-mcp-trust--withheld
              (not (or (not (neomacs-mcp-read-only-call-p))
-                      (neomacs-mcp-trust-granted-p)
-                      (neomacs-mcp-trust--running-p kind))))))
+                      (neomacs-mcp-trust--running-p kind)
+                      (neomacs-mcp-trust-granted-p))))))
 
 (defun neomacs-mcp-trust-note ()
   "Return a sentence on what was not allowed in this buffer, or nil."
