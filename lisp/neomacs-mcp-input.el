@@ -23,6 +23,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-question)
 (require 'seq)
@@ -33,6 +34,10 @@
 
 (defvar neomacs-mcp-input--barred nil
   "Non-nil while the person must not be asked.")
+
+(defun neomacs-mcp-input-barred-p ()
+  "Return non-nil if the running code is an agent's."
+  neomacs-mcp-input--barred)
 
 (defvar neomacs-mcp-prompt-frames nil
   "The `backtrace-frames' of the last question that was abandoned.
@@ -56,6 +61,9 @@ Any read of it, from C too, calls the function and then reads again.")
 
 (defvar neomacs-mcp-input--messages-start (make-marker)
   "Where the messages of the running call start in the log.")
+
+(defvar neomacs-mcp-input-same-call nil
+  "Non-nil if code under the guard goes on with the messages of the last call.")
 
 (defun neomacs-mcp-call-messages ()
   "Return what the running call has logged with `message', or nil."
@@ -87,16 +95,16 @@ MISFIT is the answer that it cannot take, if any."
          (list (neomacs-mcp-input--prompt-text prompt) choices default misfit
                neomacs-mcp-input--script)))
 
-(defun neomacs-mcp-input--next-answer ()
+(defun neomacs-mcp-input-next-answer ()
   "Return the answer for the next prompt, or nil."
   (and neomacs-mcp-input--script
        (car (neomacs-mcp-script-answers neomacs-mcp-input--script))))
 
-(defun neomacs-mcp-input--answer (convert prompt &optional choices default)
+(defun neomacs-mcp-input-answer (convert prompt &optional choices default)
   "Return what the function CONVERT makes of the next answer, for PROMPT.
 If there is none, or that is nil, abandon PROMPT with CHOICES and DEFAULT.
 CHOICES may be a function that returns them."
-  (let* ((answer (neomacs-mcp-input--next-answer))
+  (let* ((answer (neomacs-mcp-input-next-answer))
          (value (and answer (save-match-data (funcall convert answer)))))
     (unless value
       (neomacs-mcp-input--abandon
@@ -125,7 +133,7 @@ CHOICES may be a function that returns them."
 (defun neomacs-mcp-input--check-minibuffer ()
   "Answer or abandon the minibuffer if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (let ((text (neomacs-mcp-input--answer
+    (let ((text (neomacs-mcp-input-answer
                  #'neomacs-mcp-answer-text (minibuffer-prompt)
                  #'neomacs-mcp-minibuffer-choices minibuffer-default)))
       (remove-hook 'minibuffer-exit-hook #'neomacs-mcp-input--check-exit t)
@@ -142,7 +150,7 @@ Emacs would accept its contents."
 (defun neomacs-mcp-input--enter-minibuffer ()
   "Let the minibuffer run only for as long as the code itself feeds it."
   (when neomacs-mcp-input--barred
-    (when (and (not (neomacs-mcp-input--next-answer)) (neomacs-mcp-input--starved-p))
+    (when (and (not (neomacs-mcp-input-next-answer)) (neomacs-mcp-input--starved-p))
       (neomacs-mcp-input--abandon-minibuffer))
     ;; The command loop runs this hook once before it reads any key.
     (add-hook 'post-command-hook #'neomacs-mcp-input--check-minibuffer -100 t)
@@ -153,7 +161,7 @@ Emacs would accept its contents."
   "Return the next answer, as `completing-read' would for PROMPT.
 TABLE, PREDICATE, MUST-MATCH and DEFAULT are as there.  The answer is
 taken exactly, whatever a completion UI would have picked for it."
-  (neomacs-mcp-input--answer
+  (neomacs-mcp-input-answer
    (lambda (answer)
      (let ((text (if minibuffer-completing-file-name
                      ;; `read-file-name' substitutes variables.
@@ -166,7 +174,7 @@ taken exactly, whatever a completion UI would have picked for it."
    prompt
    (lambda ()
      (unless minibuffer-completing-file-name
-       (or (all-completions (or (neomacs-mcp-input--next-answer) "") table predicate)
+       (or (all-completions (or (neomacs-mcp-input-next-answer) "") table predicate)
            (all-completions "" table predicate))))
    default))
 
@@ -182,7 +190,7 @@ If CONTEXT says that it is from a filter or a sentinel, only log it."
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (setq unread-command-events (neomacs-mcp-input--answer #'neomacs-mcp-answer-keys prompt)
+    (setq unread-command-events (neomacs-mcp-input-answer #'neomacs-mcp-answer-keys prompt)
           neomacs-mcp-input--last-key (last unread-command-events))))
 
 (defun neomacs-mcp-input--call-interactively (call command &rest arguments)
@@ -197,7 +205,7 @@ Neomacs would pass every trap there, and take the person's."
   "Answer or abandon `read-multiple-choice' with PROMPT and CHOICES.
 Return nil if input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (neomacs-mcp-input--answer
+    (neomacs-mcp-input-answer
      (lambda (answer)
        (or (cdr (assoc answer (mapcar (lambda (choice) (cons (cadr choice) choice))
                                       choices)))
@@ -276,6 +284,17 @@ End an agent's real macro unless GO-ON, which Neomacs would not do."
 
 ;;;; Keyboard macros
 
+(defvar neomacs-mcp-input--keys nil
+  "The keyboard macro that `neomacs-mcp-run-keys' is running.")
+
+(defvar neomacs-mcp-input-out-of-keys-function #'ignore
+  "The function to call after the last command of `neomacs-mcp-run-keys'.
+It may put more keys in `unread-command-events'.")
+
+(defun neomacs-mcp-input-outermost-p ()
+  "Return non-nil if an agent's own keys are running, and no macro within them."
+  (and neomacs-mcp-input--keys (eq executing-kbd-macro neomacs-mcp-input--keys)))
+
 (defun neomacs-mcp-input--abandon-sequence (keys)
   "Leave a macro that ends with KEYS, which only start a key sequence."
   (if (minibufferp nil t)
@@ -323,6 +342,8 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
   ;; What is left of an answer must not run as commands.
   (when (eq (last unread-command-events) neomacs-mcp-input--last-key)
     (setq unread-command-events nil))
+  (when (and (neomacs-mcp-input-outermost-p) (neomacs-mcp-input--starved-p))
+    (funcall neomacs-mcp-input-out-of-keys-function))
   (cond ((or unread-command-events (not (arrayp executing-kbd-macro))))
         ((neomacs-mcp-input--starved-p)
          (setq executing-kbd-macro-index (length executing-kbd-macro)))
@@ -355,12 +376,15 @@ Neomacs would go on with it at the person's next key."
 The prompts that it leaves open take the answers of SCRIPT in order."
   (add-hook 'pre-command-hook #'neomacs-mcp-input--start-command -99)
   (add-hook 'post-command-hook #'neomacs-mcp-input--finish-macro 100)
-  (let ((done nil))
+  (let ((done nil) (neomacs-mcp-input--keys nil))
     (unwind-protect
         (neomacs-mcp-call-with-script
          script (lambda ()
                   (neomacs-mcp-input--check-rest macro 0)
-                  (execute-kbd-macro macro 1 #'neomacs-mcp-input--extend-macro)
+                  (execute-kbd-macro
+                   macro 1 (lambda ()
+                             (neomacs-mcp-input--extend-macro)
+                             (setq neomacs-mcp-input--keys executing-kbd-macro)))
                   (setq done t)))
       (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
       (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)
@@ -368,36 +392,33 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 
 ;;;; Setting the traps
 
-(defconst neomacs-mcp-input--advice
-  '((:before neomacs-mcp-input--read-key
-             read-event read-char read-char-exclusive read-key
-             read-key-sequence read-key-sequence-vector x-file-dialog)
-    (:before-until neomacs-mcp-input--read-choice read-multiple-choice)
-    (:around neomacs-mcp-input--map-by-keys map-y-or-n-p)
-    (:before neomacs-mcp-input--pop-up x-popup-dialog x-popup-menu)
-    (:before neomacs-mcp-input--recursive-edit recursive-edit)
-    (:around neomacs-mcp-input--sit-for sit-for)
-    (:around neomacs-mcp-call-as-person dbus-call-method)
-    (:before-while neomacs-mcp-input--bell-allowed-p ding))
-  "Rows for `neomacs-mcp-advise-while-serving'.")
-
-(defun neomacs-mcp-input--uninstall ()
-  "Remove the hooks."
-  (remove-hook 'kill-buffer-query-functions #'neomacs-mcp-input--confirm-kill)
-  (remove-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer))
-
-(defun neomacs-mcp-input--install ()
-  "Set the traps until the endpoint stops.  They ignore the person's reads."
-  (neomacs-mcp-advise-while-serving neomacs-mcp-input--advice)
-  (when neomacs-mcp-in-neomacs
-    (neomacs-mcp-advise-while-serving
-     '((:around neomacs-mcp-input--call-interactively call-interactively))))
-  (add-hook 'kill-buffer-query-functions #'neomacs-mcp-input--confirm-kill 100)
+(let ((reason "A call's prompt comes back to the agent, and takes no key of yours."))
+  (neomacs-mcp-footprint reason
+    :before #'neomacs-mcp-input--read-key
+    '(read-event read-char read-char-exclusive read-key read-key-sequence
+                 read-key-sequence-vector x-file-dialog))
+  (neomacs-mcp-footprint reason
+    :before-until #'neomacs-mcp-input--read-choice '(read-multiple-choice))
+  (neomacs-mcp-footprint reason
+    :around #'neomacs-mcp-input--map-by-keys '(map-y-or-n-p))
+  (neomacs-mcp-footprint reason
+    :before #'neomacs-mcp-input--pop-up '(x-popup-dialog x-popup-menu))
+  (neomacs-mcp-footprint reason
+    :before #'neomacs-mcp-input--recursive-edit '(recursive-edit))
   ;; Late, since `completing-read' sets its table from this hook too.
-  (add-hook 'minibuffer-setup-hook #'neomacs-mcp-input--enter-minibuffer 95))
-
-(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-input--install)
-(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-input--uninstall)
+  (neomacs-mcp-footprint reason
+    :hook #'neomacs-mcp-input--enter-minibuffer '(minibuffer-setup-hook) :depth 95)
+  (when neomacs-mcp-in-neomacs
+    (neomacs-mcp-footprint reason
+      :around #'neomacs-mcp-input--call-interactively '(call-interactively))))
+(neomacs-mcp-footprint "A call waits without reading your keys."
+  :around #'neomacs-mcp-input--sit-for '(sit-for))
+(neomacs-mcp-footprint "A call can receive a reply from D-Bus."
+  :around #'neomacs-mcp-call-as-person '(dbus-call-method))
+(neomacs-mcp-footprint "The bell ends an agent's keys, but not its Lisp."
+  :before-while #'neomacs-mcp-input--bell-allowed-p '(ding))
+(neomacs-mcp-footprint "An agent is asked before it kills unsaved text."
+  :hook #'neomacs-mcp-input--confirm-kill '(kill-buffer-query-functions) :depth 100)
 
 (defun neomacs-mcp-restore-echo-area (text)
   "Put TEXT, from `current-message', back in the echo area."
@@ -415,7 +436,7 @@ Any `message' clears it, even one that is not shown."
 (defun neomacs-mcp-call-without-input (function)
   "Return the value of FUNCTION, which must not ask the person anything.
 If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
-  (unless neomacs-mcp-input--barred
+  (unless (or neomacs-mcp-input--barred neomacs-mcp-input-same-call)
     ;; The position is clipped to the end, with no costly switch of buffers.
     (set-marker neomacs-mcp-input--messages-start most-positive-fixnum
                 (messages-buffer)))

@@ -6,12 +6,14 @@
 
 ;; An agent's keys go through a command loop of their own, while the person's
 ;; may be half-way through a prompt, a search or a key sequence.  This file sets
-;; that state aside for the time, and gives the keys a window to work in.
+;; that state aside for the time.
 
 ;;; Code:
 
+(require 'neomacs-mcp-borrow)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-input)
+(require 'neomacs-mcp-macros)
 (require 'ring)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -76,7 +78,8 @@ Evil's command line is ended in that way too."
 (defun neomacs-mcp-keys--retype (keys)
   "Make KEYS, which the person has typed so far, `this-command-keys' again."
   (clear-this-command-keys t)
-  (let ((unread-command-events (mapcar (lambda (key) (cons t key)) keys)))
+  (let ((unread-command-events (mapcar (lambda (key) (cons t key)) keys))
+        (input-method-function nil))
     (dotimes (_ (length keys))
       (read-event))))
 
@@ -114,27 +117,28 @@ The person's buffer must be current."
         (neomacs-mcp-keys--resume-prefix prefix)
         (neomacs-mcp-restore-echo-area echo)))))
 
-(defun neomacs-mcp-keys--call-in-window (buffer function)
-  "Call FUNCTION with BUFFER in the selected window, where a command loop works.
-If no window shows it, the layout is put back afterwards.  The focus
-moves only if FUNCTION moves it from the person's window."
-  (let* ((own (neomacs-mcp-current-window))
-         (window (if (eq (window-buffer own) buffer)
-                     own
-                   (get-buffer-window buffer (window-frame own)))))
-    (cond ((eq window (selected-window)) (set-buffer buffer) (funcall function))
-          (window (with-selected-window window (funcall function)))
-          (t (let ((earlier (copy-tree (window-prev-buffers own)))
-                   (later (window-next-buffers own)))
-               (unwind-protect
-                   (with-selected-window own
-                     (save-window-excursion
-                       (set-window-dedicated-p own nil)
-                       (set-window-buffer own buffer)
-                       (set-buffer buffer)
-                       (funcall function)))
-                 (set-window-prev-buffers own earlier)
-                 (set-window-next-buffers own later)))))))
+(defun neomacs-mcp-keys--call-without-input-method (function)
+  "Call FUNCTION, and let no input method translate the keys that it runs.
+Each buffer has its own, and a command may turn one on."
+  (let* ((held nil)
+         (hold (lambda ()
+                 (when (and input-method-function
+                            (local-variable-p 'input-method-function))
+                   (setf (alist-get (current-buffer) held) input-method-function
+                         input-method-function nil)))))
+    ;; A command loop runs this hook before it reads its first key, too.
+    (add-hook 'post-command-hook hold 95)
+    (unwind-protect
+        (cl-letf (((default-value 'input-method-function) nil))
+          (funcall hold)
+          (funcall function))
+      (neomacs-mcp-uninterrupted
+        (remove-hook 'post-command-hook hold)
+        (pcase-dolist (`(,buffer . ,method) held)
+          (when (buffer-live-p buffer)
+            (with-current-buffer buffer
+              (when (local-variable-p 'input-method-function)
+                (setq input-method-function (or input-method-function method))))))))))
 
 (defun neomacs-mcp-call-as-typist (buffer function)
   "Call FUNCTION, which runs keys, in a window on BUFFER and beside the person."
@@ -145,7 +149,11 @@ moves only if FUNCTION moves it from the person's window."
         (disabled-command-function nil))
     (with-current-buffer (neomacs-mcp-current-buffer)
       (neomacs-mcp-keys--call-beside-input
-       (lambda () (neomacs-mcp-keys--call-in-window buffer function))))))
+       (lambda ()
+         (neomacs-mcp-borrow-window
+          buffer (lambda ()
+                   (neomacs-mcp-keys--call-without-input-method
+                    (lambda () (neomacs-mcp-macros-call function))))))))))
 
 (provide 'neomacs-mcp-keys)
 ;;; neomacs-mcp-keys.el ends here

@@ -9,16 +9,20 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-borrow)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-keys)
+(require 'neomacs-mcp-menus)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-windows)
-(eval-when-compile (require 'subr-x))
+(require 'seq)
+(require 'subr-x)
 
 (declare-function evil-change-state "ext:evil-core")
 (declare-function evil-visual-make-selection "ext:evil-states")
@@ -56,19 +60,44 @@ SCRIPT has the answers."
                     (when command       ; As for M-x, no keymap remaps it.
                       (setq this-command command real-this-command command))))))
     (add-hook 'pre-command-hook start -100)
-    (unwind-protect (neomacs-mcp-run-keys (or keys [neomacs-mcp-command]) script)
+    (unwind-protect
+        (neomacs-mcp-menus-call
+         (lambda () (neomacs-mcp-run-keys (or keys [neomacs-mcp-command]) script)))
       (remove-hook 'pre-command-hook start))))
 
-(defun neomacs-mcp-tools-command--include (&rest _)
-  "Make the current buffer, which is about to change, part of the change."
-  (when (and (buffer-file-name (buffer-base-buffer))
-             (not (string-prefix-p " " (buffer-name)))) ; A working copy.
-    (neomacs-mcp-transaction-include (current-buffer))))
+(defun neomacs-mcp-tools-command--generated-p (buffer)
+  "Return non-nil if a program draws the text of BUFFER, as Magit's status."
+  (with-current-buffer buffer
+    (and buffer-read-only (not (buffer-file-name (buffer-base-buffer)))
+         (or (eq buffer-undo-list t)
+             (derived-mode-p 'special-mode 'dired-mode 'compilation-mode)))))
+
+(defvar neomacs-mcp-tools-command--changing nil
+  "Non-nil while the files that a command modifies join its change.")
+
+(defun neomacs-mcp-tools-command--include (&optional buffer &rest _)
+  "Make BUFFER, if it is one, or else the current buffer, part of the change."
+  (when neomacs-mcp-tools-command--changing
+    (with-current-buffer (if (bufferp buffer) buffer (current-buffer))
+      (when (and (buffer-file-name (buffer-base-buffer))
+                 (not (string-prefix-p " " (buffer-name)))) ; A working copy.
+        (neomacs-mcp-transaction-include (current-buffer))))))
+
+;; These note the undo list before any change hook runs, and later rewrite
+;; what is newer.  That must not take in the place where the change starts.
+(neomacs-mcp-footprint "What a command does to several files is one change."
+  :before #'neomacs-mcp-tools-command--include
+  '(prepare-change-group combine-change-calls-1))
 
 (defun neomacs-mcp-tools-command--change (buffer function)
-  "Return the change that FUNCTION makes to BUFFER and to any file's buffer."
+  "Return the change that FUNCTION makes to BUFFER and to any file's buffer.
+A generated BUFFER is no part of it."
   (add-hook 'before-change-functions #'neomacs-mcp-tools-command--include -100)
-  (unwind-protect (neomacs-mcp-with-change (list buffer) (funcall function))
+  (unwind-protect
+      (neomacs-mcp-with-change
+          (unless (neomacs-mcp-tools-command--generated-p buffer) (list buffer))
+        (let ((neomacs-mcp-tools-command--changing t))
+          (funcall function)))
     (remove-hook 'before-change-functions #'neomacs-mcp-tools-command--include)))
 
 ;;;; At a place of the agent's own
@@ -112,21 +141,10 @@ Then put the person's point, mark and state of Evil back."
                 (set-window-point window point))
               (funcall resume-evil))))))))
 
-(defun neomacs-mcp-tools-command--spare-window (function)
-  "Call FUNCTION, and put the layout back if it takes the person's window."
-  (let* ((window (neomacs-mcp-current-window))
-         (buffer (window-buffer window))
-         (layout (current-window-configuration (window-frame window))))
-    (unwind-protect (funcall function)
-      (unless (or (eq (window-buffer window) buffer) (not (buffer-live-p buffer)))
-        (set-window-configuration layout)
-        (message "The command took the user's window; the layout was put back.")))))
-
 ;;;; The whole
 
-(defun neomacs-mcp-tools-command--state (buffer shown)
-  "Return where a command in BUFFER has left off.
-SHOWN are the buffers that were in windows before it."
+(defun neomacs-mcp-tools-command--state (buffer)
+  "Return where a command in BUFFER has left off."
   (with-current-buffer (window-buffer)
     (concat "\npoint: " (neomacs-mcp-place (current-buffer) (window-point))
             (when (mark t)
@@ -134,10 +152,27 @@ SHOWN are the buffers that were in windows before it."
                       (if mark-active ", active" "")))
             (when (bound-and-true-p evil-state)
               (format "\nEvil %s state" (symbol-value 'evil-state)))
-            (unless (buffer-live-p buffer) "\nThe buffer was killed.")
-            (when-let* ((new (seq-difference (mapcar #'window-buffer (window-list))
-                                             (cons (current-buffer) shown))))
-              (concat "\ndisplayed: " (mapconcat #'buffer-name new ", "))))))
+            (unless (buffer-live-p buffer) "\nThe buffer was killed."))))
+
+(defun neomacs-mcp-tools-command--excerpt (buffer)
+  "Return the lines that the generated BUFFER has around point."
+  (with-current-buffer buffer
+    (let ((start (line-beginning-position -1)) (end (line-end-position 10)))
+      (format "%s, tick %d, now shows from line %d:\n%s" (buffer-name)
+              (neomacs-mcp-tick) (neomacs-mcp-line-at start)
+              (neomacs-mcp-shorten (neomacs-mcp-privacy-quote start end) 2000)))))
+
+(defun neomacs-mcp-tools-command--displayed (buffers)
+  "Return which of BUFFERS, which a command has displayed, the user can see."
+  (mapconcat
+   (pcase-lambda (`(,seen . ,group))
+     (format (if seen "\ndisplayed: %s"
+               "\nThe windows were put back, so the user does not see %s.  \
+Use neomacs_show for that.")
+             (mapconcat #'buffer-name group ", ")))
+   (seq-group-by (lambda (buffer) (and (get-buffer-window buffer t) t))
+                 (seq-filter #'buffer-live-p buffers))
+   ""))
 
 (defun neomacs-mcp-tools-command--transcript (script)
   "Return the messages, and how the answers of SCRIPT were used."
@@ -155,27 +190,45 @@ SHOWN are the buffers that were in windows before it."
 (defun neomacs-mcp-tools-command--type (buffer range count run)
   "Call RUN COUNT times in BUFFER, at RANGE, a `neomacs-mcp-range'.
 Return the report of the change, and of where it has left off."
-  (let* ((state nil)
-         (work (lambda ()
-                 (let ((shown (mapcar #'window-buffer (window-list))))
-                   (dotimes (_ count) (funcall run))
-                   (setq state (neomacs-mcp-tools-command--state buffer shown))))))
+  (let* ((tick (buffer-chars-modified-tick buffer))
+         (state nil) (displayed nil) (excerpts nil)
+         (work
+          (lambda ()
+            (let ((shown (mapcar #'window-buffer (window-list))))
+              (dotimes (_ count) (funcall run))
+              (setq state (neomacs-mcp-tools-command--state buffer)
+                    displayed (seq-difference (mapcar #'window-buffer (window-list))
+                                              shown)
+                    excerpts
+                    (mapcar #'neomacs-mcp-tools-command--excerpt
+                            (seq-filter
+                             #'neomacs-mcp-tools-command--generated-p
+                             (if (and (buffer-live-p buffer)
+                                      (/= tick (buffer-chars-modified-tick buffer)))
+                                 (cons buffer displayed)
+                               displayed))))))))
     (when (car range)
       (setq work (apply-partially #'neomacs-mcp-tools-command--call-at
                                   (car range) (cadr range) work)))
     (setq work (apply-partially #'neomacs-mcp-call-as-typist buffer work))
     (when (or (car range) (not (eq buffer (neomacs-mcp-current-buffer))))
-      (setq work (apply-partially #'neomacs-mcp-tools-command--spare-window work)))
-    (concat (neomacs-mcp-change-report (neomacs-mcp-tools-command--change buffer work)) state)))
+      (setq work (apply-partially #'neomacs-mcp-borrow-sparing-layout work)))
+    (let ((change (neomacs-mcp-tools-command--change buffer work)))
+      (concat (string-join (if (and excerpts (not change))
+                               excerpts
+                             (cons (neomacs-mcp-change-report change) excerpts))
+                           "\n")
+              state (neomacs-mcp-tools-command--displayed displayed)))))
 
 (neomacs-mcp-define-tool "neomacs_command" (destructive open-world)
   "Run a command, keys or a macro: at line (region through end_line), or else \
-moving the user's own point. Prompts take answers in order; an unanswered one \
+moving the user's own point. Prompts and menus take answers in order; an unanswered one \
 aborts and comes back. Returns diff, point, mark and messages."
   ((name string "Command or named macro") (keys string "As for kbd: C-u M-q")
    (buffer string :required t) (line integer) (column integer) (end-line integer)
    (prefix integer) (count integer :minimum 1 :absent 1)
-   (answers (array string)))
+   (answers (array string)) (expected-tick integer) (timeout number))
+  (ignore timeout)
   (unless (xor name keys)
     (neomacs-mcp-fail "Pass either name or keys."))
   (let* ((script (neomacs-mcp-make-script :answers answers))
@@ -184,7 +237,12 @@ aborts and comes back. Returns diff, point, mark and messages."
                                (and keys (neomacs-mcp-tools-command--keys keys))
                                prefix script))
          (target (neomacs-mcp-visit buffer))
-         (range (with-current-buffer target (neomacs-mcp-range line column end-line))))
+         (range (with-current-buffer target
+                  (when (and expected-tick
+                             (not (neomacs-mcp-tick-current-p expected-tick)))
+                    (neomacs-mcp-fail "Nothing was run: the buffer has changed since \
+tick %d, and is at tick %d.  Read it again." expected-tick (neomacs-mcp-tick)))
+                  (neomacs-mcp-range line column end-line))))
     (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-command--transcript script)))
     (concat (neomacs-mcp-tools-command--type target range count run)
             (neomacs-mcp-tools-command--transcript script))))

@@ -134,18 +134,28 @@ paused while replies are owed."
 (defvar neomacs-mcp-wire--escape nil
   "A list of one overdue timer that throws out of a blocked write.")
 
+(defun neomacs-mcp-wire--restore-timers ()
+  "Put the real timers back, since Emacs exits in the middle of a send.
+A fatal signal runs `kill-emacs-hook' wherever Lisp is.  If a function
+there waited, the send's timer would throw out of `kill-emacs'."
+  (setq timer-list (default-toplevel-value 'timer-list)
+        timer-idle-list (default-toplevel-value 'timer-idle-list)))
+
 (defun neomacs-mcp-try-send (send &rest arguments)
   "Apply SEND, which writes to a process, to ARGUMENTS, and return t.
 Return nil instead of waiting for room.  Emacs then keeps the rest, and
 any later write goes on with it."
   (unless neomacs-mcp-wire--escape
-    (let ((timer-list nil))
-      (run-at-time '(0 0) nil (lambda ()
-                                (setq neomacs-mcp-wire--escape nil)
-                                (throw 'neomacs-mcp-wire--full nil)))
-      (setq neomacs-mcp-wire--escape timer-list)))
+    (let ((timer (timer-create)))
+      (timer-set-time timer '(0 0))
+      (timer-set-function timer (lambda ()
+                                  (setq neomacs-mcp-wire--escape nil)
+                                  (throw 'neomacs-mcp-wire--full nil)))
+      (setf (timer--triggered timer) nil)
+      (setq neomacs-mcp-wire--escape (list timer))))
   ;; No other timer may run in the wait: the throw would unwind through it.
-  (let ((timer-list neomacs-mcp-wire--escape)
+  (let ((kill-emacs-hook (cons #'neomacs-mcp-wire--restore-timers kill-emacs-hook))
+        (timer-list neomacs-mcp-wire--escape)
         (timer-idle-list nil)
         (last-coding-system-used last-coding-system-used))
     (catch 'neomacs-mcp-wire--full

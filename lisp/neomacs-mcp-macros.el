@@ -1,0 +1,142 @@
+;;; neomacs-mcp-macros.el --- An agent's own keyboard macros  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; An agent's keys run as a keyboard macro, and Emacs records nothing while a
+;; macro runs.  Its one recorder may also be in use by the user.  So an agent's
+;; macro is instead cut out of the keys that it sent.
+;;
+;; Until an agent has defined a macro, it sees a copy of the user's last one.
+
+;;; Code:
+
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
+(require 'neomacs-mcp-request)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+
+(defvar kmacro-counter)
+(defvar kmacro-initial-counter-value)
+(defvar register-alist)
+(declare-function kmacro-push-ring "kmacro")
+
+(defconst neomacs-mcp-macros--variables
+  '(last-kbd-macro
+    kmacro-ring kmacro-counter kmacro-counter-format kmacro-last-counter
+    kmacro-counter-format-start kmacro-counter-value-start
+    kmacro-initial-counter-value evil-last-register evil-last-recorded-register)
+  "The variables that hold the macros which have been defined.")
+
+(defvar neomacs-mcp-macros--own (make-hash-table :test #'eq :weakness 'key)
+  "For each client that has defined a macro, a cons of two alists.
+They have its values of `neomacs-mcp-macros--variables', and its registers.")
+
+(defvar neomacs-mcp-macros--registers nil
+  "The registers in which the running agent has macros, as Evil keeps them.")
+
+(defvar neomacs-mcp-macros--recording nil
+  "The macro that the running agent is defining, as (KEYS START END BEFORE).
+It is BEFORE, followed by the part of KEYS from START to END.")
+
+;;;; Recording
+
+(defun neomacs-mcp-macros--note-command ()
+  "Add the command that has just ended to the macro being defined."
+  (when (and (eq executing-kbd-macro (car neomacs-mcp-macros--recording))
+             (not prefix-arg) (not (minibufferp)))
+    (setf (nth 2 neomacs-mcp-macros--recording) executing-kbd-macro-index)))
+
+(defun neomacs-mcp-macros--start (start &optional argument &rest more)
+  "Start an agent's macro, or else apply START to ARGUMENT and MORE.
+A list as ARGUMENT appends to the last macro, and a number sets the counter."
+  (if (or (not (neomacs-mcp-input-outermost-p)) defining-kbd-macro)
+      (apply start argument more)
+    (unless (consp argument)
+      (kmacro-push-ring)
+      (setq kmacro-counter (if (numberp argument) argument
+                             (or kmacro-initial-counter-value 0))
+            kmacro-initial-counter-value nil))
+    (when-let* ((register (bound-and-true-p evil-this-macro)))
+      (cl-pushnew (downcase register) neomacs-mcp-macros--registers))
+    (setq defining-kbd-macro t
+          neomacs-mcp-macros--recording
+          (list executing-kbd-macro executing-kbd-macro-index
+                executing-kbd-macro-index
+                (and (consp argument) (listify-key-sequence last-kbd-macro))))))
+
+(defun neomacs-mcp-macros--end (end &rest arguments)
+  "End an agent's macro and return it, or else apply END to ARGUMENTS.
+The first of them says how often the macro is to have run."
+  (if (not (and neomacs-mcp-macros--recording (neomacs-mcp-input-barred-p)))
+      (apply end arguments)
+    (pcase-let ((`(,keys ,from ,to ,before) neomacs-mcp-macros--recording))
+      (setq defining-kbd-macro nil
+            neomacs-mcp-macros--recording nil
+            last-kbd-macro (vconcat before (substring keys from to))))
+    (unless (memq (car arguments) '(nil 1))
+      (call-last-kbd-macro (max 0 (1- (car arguments)))))
+    last-kbd-macro))
+
+;; Natively compiled code calls the two primitives past their advice.
+(neomacs-mcp-footprint "An agent records keyboard macros of its own."
+  :around #'neomacs-mcp-macros--start
+  '(start-kbd-macro kmacro-start-macro kmacro-start-macro-or-insert-counter)
+  :package 'kmacro)
+(neomacs-mcp-footprint "An agent records keyboard macros of its own."
+  :around #'neomacs-mcp-macros--end '(end-kbd-macro kmacro-end-macro)
+  :package 'kmacro)
+(neomacs-mcp-footprint "An agent records keyboard macros of its own."
+  :around #'neomacs-mcp-macros--end '(evil-end-and-return-macro) :package 'evil)
+
+;;;; Keeping them apart
+
+(defun neomacs-mcp-macros--swap-registers (names contents)
+  "Give the registers NAMES their CONTENTS, an alist, and return what they had."
+  (mapcar (lambda (name)
+            (prog1 (cons name (alist-get name register-alist))
+              (setf (alist-get name register-alist nil t)
+                    (alist-get name contents))))
+          names))
+
+(defun neomacs-mcp-macros-call (function)
+  "Call FUNCTION, which runs keys, with the current agent's keyboard macros."
+  (require 'kmacro)
+  (let* ((client (neomacs-mcp-request-client neomacs-mcp-current-request))
+         (own (gethash client neomacs-mcp-macros--own))
+         (variables (seq-filter #'boundp neomacs-mcp-macros--variables))
+         (before nil)
+         (users-registers (copy-alist register-alist))
+         (neomacs-mcp-macros--registers (mapcar #'car (cdr own)))
+         (neomacs-mcp-macros--recording nil))
+    (cl-progv variables
+        (mapcar (lambda (variable)
+                  (alist-get variable (car own)
+                             (copy-tree (symbol-value variable))))
+                variables)
+      (dlet (evil-this-macro evil-macro-buffer)
+        (setq before last-kbd-macro)
+        (unwind-protect
+            (progn
+              (neomacs-mcp-macros--swap-registers neomacs-mcp-macros--registers
+                                                  (cdr own))
+              (add-hook 'post-command-hook #'neomacs-mcp-macros--note-command 90)
+              (funcall function)
+              (when neomacs-mcp-macros--recording
+                (neomacs-mcp-fail "The keys end while a keyboard macro is being \
+defined.  Start and end it in one call.")))
+          (neomacs-mcp-uninterrupted
+            (remove-hook 'post-command-hook #'neomacs-mcp-macros--note-command)
+            (let ((registers (neomacs-mcp-macros--swap-registers
+                              neomacs-mcp-macros--registers users-registers)))
+              (unless (and (not own) (eq last-kbd-macro before))
+                (puthash client
+                         (cons (cl-loop for name in variables
+                                        collect (cons name (symbol-value name)))
+                               registers)
+                         neomacs-mcp-macros--own)))))))))
+
+(provide 'neomacs-mcp-macros)
+;;; neomacs-mcp-macros.el ends here

@@ -1,0 +1,188 @@
+;;; neomacs-mcp-menus.el --- Menus and other transient keymaps  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Some commands return at once, and leave a keymap that takes the next keys.
+;; Those would be the user's.  So such a keymap takes the agent's answers, and
+;; is closed when the call ends.
+;;
+;; A menu, of Transient or Hydra, has done nothing yet: without an answer it
+;; comes back as a prompt.  Other keymaps, such as those of `repeat-mode', only
+;; offer more after a command that is complete.
+
+;;; Code:
+
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
+(require 'seq)
+(require 'subr-x)
+(eval-when-compile (require 'cl-lib))
+
+(defvar transient--exitp)
+(defvar transient--prefix)
+(defvar transient--stack)
+(defvar transient--suffixes)
+(declare-function eieio-oref "eieio-core")
+(declare-function hydra-keyboard-quit "ext:hydra")
+(declare-function repeat-post-hook "repeat")
+(declare-function transient--emergency-exit "transient")
+(declare-function transient--post-command "transient")
+(declare-function transient-format-description "transient")
+(declare-function transient-infix-value "transient")
+
+(defconst neomacs-mcp-menus--state
+  '(transient--prefix
+    transient--layout transient--suffixes transient--stack transient--exitp
+    transient--showp transient--helpp transient--editp transient--timer
+    transient--window transient--buffer transient--original-window
+    transient--original-buffer transient--transient-map transient--predicate-map
+    transient--redisplay-map transient--redisplay-key transient-current-prefix
+    transient-current-command transient-current-suffixes transient-history
+    hydra-curr-map hydra-curr-on-exit hydra-curr-foreign-keys hydra-curr-body-fn
+    hydra-deactivate repeat-in-progress repeat-exit-timer
+    repeat--transient-exitfun set-transient-map-timer)
+  "The variables that describe an open menu, which may be the user's.")
+
+(defvar neomacs-mcp-menus--exits 'none
+  "An alist of the agent's transient keymaps and their exit functions.
+It is `none' outside `neomacs-mcp-menus-call'.")
+
+;;;; Asking
+
+(defun neomacs-mcp-menus--slot (object name)
+  "Return the slot NAME of Transient's OBJECT, or nil."
+  (ignore-errors (eieio-oref object name)))
+
+(defun neomacs-mcp-menus--transient-choices ()
+  "Return the keys of the open Transient, without those that every one has."
+  (cl-loop for suffix in transient--suffixes
+           for command = (neomacs-mcp-menus--slot suffix 'command)
+           for value = (ignore-errors (transient-infix-value suffix))
+           unless (and (symbolp command)
+                       (string-prefix-p "transient-" (symbol-name command)))
+           collect (format "%s: %s%s" (neomacs-mcp-menus--slot suffix 'key)
+                           (or (ignore-errors (transient-format-description suffix))
+                               command)
+                           (if value (format " [%s]" value) ""))))
+
+(defun neomacs-mcp-menus--keymap-choices ()
+  "Return the keys of the transient keymaps, each with its command."
+  (let ((choices nil))
+    (map-keymap (lambda (key command)
+                  ;; Hydra adds the keys for a prefix argument to each menu.
+                  (unless (or (not command) (consp key) (eq key 'switch-frame)
+                              (and (symbolp command)
+                                   (string-prefix-p "hydra--"
+                                                    (symbol-name command))))
+                    (push (concat (single-key-description key)
+                                  (and (symbolp command) (format ": %s" command)))
+                          choices)))
+                overriding-terminal-local-map)
+    choices))
+
+(defun neomacs-mcp-menus--keys (answer)
+  "Return the events of ANSWER, if the transient keymap has a command for them."
+  (when-let* ((keys (if (= (length answer) 1) answer (ignore-errors (kbd answer))))
+              (command (lookup-key overriding-terminal-local-map keys))
+              ((not (or (numberp command) (keymapp command)))))
+    (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys))))
+
+(defun neomacs-mcp-menus--ask ()
+  "Give the next answer to the transient keymap, if one is active."
+  (cl-flet ((ask (name choices)
+              (setq unread-command-events
+                    (neomacs-mcp-input-answer #'neomacs-mcp-menus--keys
+                                              (format "Menu of %s" name) choices))))
+    (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg))
+          ((bound-and-true-p transient--prefix)
+           (ask (neomacs-mcp-menus--slot transient--prefix 'command)
+                #'neomacs-mcp-menus--transient-choices))
+          ((or (neomacs-mcp-input-next-answer)
+               (when-let* ((body (bound-and-true-p hydra-curr-body-fn)))
+                 (memq real-this-command (list nil body))))
+           (ask (or (bound-and-true-p hydra-curr-body-fn) "further keys")
+                #'neomacs-mcp-menus--keymap-choices))
+          (t (message "These further keys were offered, and are closed again: %s"
+                      (string-join (neomacs-mcp-menus--keymap-choices) ", "))))))
+
+;;;; Closing
+
+(defun neomacs-mcp-menus--close ()
+  "Close the agent's menus and transient keymaps."
+  (let ((this-command #'ignore) (real-this-command #'ignore) (message-log-max nil))
+    (cond ((bound-and-true-p transient--prefix) (transient--emergency-exit))
+          ;; A command of the menu has been left half-way.
+          ((bound-and-true-p transient--exitp)
+           (setq transient--stack nil transient--exitp t)
+           (transient--post-command)))
+    (when (bound-and-true-p hydra-curr-map)
+      (hydra-keyboard-quit))
+    (when (bound-and-true-p repeat-in-progress)
+      (repeat-post-hook))
+    (pcase-dolist (`(,map . ,exit) neomacs-mcp-menus--exits)
+      (when (memq map overriding-terminal-local-map)
+        (funcall exit)))))
+
+(defun neomacs-mcp-menus--call-apart (variables function)
+  "Call FUNCTION with VARIABLES bound to nil, and apart from the user's Transient."
+  (if (not (bound-and-true-p transient--prefix))
+      (cl-progv variables (mapcar #'ignore variables) (funcall function))
+    ;; The Transient of Emacs 28 is on these hooks while a menu is open.
+    (dlet ((minibuffer-setup-hook
+            (remq 'transient--minibuffer-setup minibuffer-setup-hook))
+           (minibuffer-exit-hook
+            (remq 'transient--minibuffer-exit minibuffer-exit-hook))
+           (transient--buffer-name " *neomacs-mcp-transient*")
+           (transient--prefix nil))
+      (neomacs-mcp-menus--call-apart variables function))))
+
+(defun neomacs-mcp-menus-call (function)
+  "Call FUNCTION, and close the menus and transient keymaps that it leaves.
+The caller must bind `overriding-terminal-local-map'."
+  (let ((neomacs-mcp-menus--exits nil)
+        (neomacs-mcp-input-out-of-keys-function #'neomacs-mcp-menus--ask))
+    (neomacs-mcp-menus--call-apart
+     (seq-filter #'boundp neomacs-mcp-menus--state)
+     (lambda ()
+       (dlet ((transient-show-popup nil) (hydra-is-helpful nil))
+         (unwind-protect (funcall function)
+           (neomacs-mcp-menus--close)))))))
+
+;;;; Lisp that opens one
+
+(defun neomacs-mcp-menus--keyless-p ()
+  "Return non-nil if an agent's Lisp is running, with no keys to follow."
+  (and (neomacs-mcp-input-barred-p) (not (arrayp executing-kbd-macro))))
+
+(defun neomacs-mcp-menus--set-transient-map (set map &rest arguments)
+  "Apply SET, `set-transient-map', to MAP and ARGUMENTS, and note how to exit."
+  (let ((exit (apply set map arguments)))
+    (cond ((neomacs-mcp-menus--keyless-p) (funcall exit))
+          ((and (neomacs-mcp-input-barred-p) (listp neomacs-mcp-menus--exits))
+           (push (cons map exit) neomacs-mcp-menus--exits)))
+    exit))
+
+(defun neomacs-mcp-menus--open (open &rest arguments)
+  "Apply OPEN, which opens a menu, to ARGUMENTS.  Report one that gets no keys."
+  (if (not (neomacs-mcp-menus--keyless-p))
+      (apply open arguments)
+    (let ((overriding-terminal-local-map nil) (real-this-command nil)
+          (pre-command-hook nil) (post-command-hook nil))
+      (neomacs-mcp-menus-call
+       (lambda ()
+         (apply open arguments)
+         (when (bound-and-true-p hydra-curr-map)
+           (set 'hydra-curr-body-fn 'Hydra))
+         (neomacs-mcp-menus--ask))))))
+
+(neomacs-mcp-footprint "An agent's transient keymap does not take your keys."
+  :around #'neomacs-mcp-menus--set-transient-map '(set-transient-map))
+(neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
+  :around #'neomacs-mcp-menus--open '(transient-setup) :package 'transient)
+(neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
+  :around #'neomacs-mcp-menus--open '(hydra-set-transient-map) :package 'hydra)
+
+(provide 'neomacs-mcp-menus)
+;;; neomacs-mcp-menus.el ends here
