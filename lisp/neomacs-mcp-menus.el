@@ -93,8 +93,9 @@ It is `none' outside `neomacs-mcp-menus-call'.")
   "Give the next answer to the transient keymap, if one is active."
   (cl-flet ((ask (name choices)
               (setq unread-command-events
-                    (neomacs-mcp-input-answer #'neomacs-mcp-menus--keys
-                                              (format "Menu of %s" name) choices))))
+                    (neomacs-mcp-input-answer
+                     #'neomacs-mcp-menus--keys (format "Menu of %s" name)
+                     (lambda () (vconcat (funcall choices)))))))
     (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg))
           ((bound-and-true-p transient--prefix)
            (ask (neomacs-mcp-menus--slot transient--prefix 'command)

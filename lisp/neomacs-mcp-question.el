@@ -78,9 +78,10 @@ Flags, such as \"*\", come first as a string of their own."
 (defun neomacs-mcp-question-text (prompt choices default misfit script)
   "Return the report of PROMPT, with its CHOICES and DEFAULT.
 MISFIT is the answer that it could not take, if any, and SCRIPT that of
-a call that takes answers."
+a call that takes answers.  A list of CHOICES may be cut, but not a vector."
   (setq default (car (ensure-list default)))
-  (let ((excess (- (length choices) neomacs-mcp-question--max-choices)))
+  (let ((excess (if (vectorp choices) 0
+                  (- (length choices) neomacs-mcp-question--max-choices))))
     (concat
      (if misfit
          (format "Stopped at a prompt that cannot take the answer %s: "

@@ -220,7 +220,7 @@ Return the report of the change, and of where it has left off."
                            "\n")
               state (neomacs-mcp-tools-command--displayed displayed)))))
 
-(neomacs-mcp-define-tool "neomacs_command" (destructive open-world)
+(neomacs-mcp-define-tool "neomacs_command" (destructive open-world "Run a command")
   "Run a command, keys or a macro: at line (region through end_line), or else \
 moving the user's own point. Prompts and menus take answers in order; an unanswered one \
 aborts and comes back. Returns diff, point, mark and messages."
