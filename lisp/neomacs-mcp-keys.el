@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-macros)
+(require 'neomacs-mcp-swap)
 (require 'ring)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -40,19 +41,10 @@ Each comes with the agents' value.")
 
 (defun neomacs-mcp-keys--call-with-own-memory (function)
   "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
-  (let ((theirs nil)
-        (interprogram-cut-function nil)
+  (let ((interprogram-cut-function nil)
         (interprogram-paste-function nil)
         (select-active-regions nil))
-    ;; Not `cl-progv', which would put all the values in a backtrace.
-    (cl-flet ((swap (entry) (cl-rotatef (cdr entry) (default-value (car entry)))))
-      (unwind-protect
-          (progn (neomacs-mcp-uninterrupted
-                   (setq theirs (seq-filter (lambda (entry) (boundp (car entry)))
-                                            neomacs-mcp-keys--memory))
-                   (mapc #'swap theirs))
-                 (funcall function))
-        (neomacs-mcp-uninterrupted (mapc #'swap theirs))))))
+    (neomacs-mcp-swap-call neomacs-mcp-keys--memory function)))
 
 (defun neomacs-mcp-keys--call-without-hooks (function)
   "Call FUNCTION without the hooks by which any command ends a search or map.

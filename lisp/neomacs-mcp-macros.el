@@ -15,7 +15,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-request)
-(require 'seq)
+(require 'neomacs-mcp-swap)
 (eval-when-compile (require 'cl-lib))
 
 (defvar kmacro-counter)
@@ -101,42 +101,38 @@ The first of them says how often the macro is to have run."
                     (alist-get name contents))))
           names))
 
+(defun neomacs-mcp-macros--call-recording (function)
+  "Call FUNCTION, which runs keys, and let those define macros."
+  (dlet (neomacs-mcp-macros--recording evil-this-macro evil-macro-buffer)
+    (add-hook 'post-command-hook #'neomacs-mcp-macros--note-command 90)
+    (unwind-protect (funcall function)
+      (remove-hook 'post-command-hook #'neomacs-mcp-macros--note-command))
+    (when neomacs-mcp-macros--recording
+      (neomacs-mcp-fail "The keys end while a keyboard macro is being defined.  \
+Start and end it in one call."))))
+
 (defun neomacs-mcp-macros-call (function)
   "Call FUNCTION, which runs keys, with the current agent's keyboard macros."
   (require 'kmacro)
   (let* ((client (neomacs-mcp-request-client neomacs-mcp-current-request))
          (own (gethash client neomacs-mcp-macros--own))
-         (variables (seq-filter #'boundp neomacs-mcp-macros--variables))
-         (before nil)
+         (values (or (car own)
+                     (cl-loop for name in neomacs-mcp-macros--variables
+                              collect (cons name (and (boundp name)
+                                                      (copy-tree
+                                                       (symbol-value name)))))))
          (users-registers (copy-alist register-alist))
-         (neomacs-mcp-macros--registers (mapcar #'car (cdr own)))
-         (neomacs-mcp-macros--recording nil))
-    (cl-progv variables
-        (mapcar (lambda (variable)
-                  (alist-get variable (car own)
-                             (copy-tree (symbol-value variable))))
-                variables)
-      (dlet (evil-this-macro evil-macro-buffer)
-        (setq before last-kbd-macro)
-        (unwind-protect
-            (progn
-              (neomacs-mcp-macros--swap-registers neomacs-mcp-macros--registers
-                                                  (cdr own))
-              (add-hook 'post-command-hook #'neomacs-mcp-macros--note-command 90)
-              (funcall function)
-              (when neomacs-mcp-macros--recording
-                (neomacs-mcp-fail "The keys end while a keyboard macro is being \
-defined.  Start and end it in one call.")))
-          (neomacs-mcp-uninterrupted
-            (remove-hook 'post-command-hook #'neomacs-mcp-macros--note-command)
-            (let ((registers (neomacs-mcp-macros--swap-registers
-                              neomacs-mcp-macros--registers users-registers)))
-              (unless (and (not own) (eq last-kbd-macro before))
-                (puthash client
-                         (cons (cl-loop for name in variables
-                                        collect (cons name (symbol-value name)))
-                               registers)
-                         neomacs-mcp-macros--own)))))))))
+         (neomacs-mcp-macros--registers (mapcar #'car (cdr own))))
+    (unwind-protect
+        (progn
+          (neomacs-mcp-macros--swap-registers neomacs-mcp-macros--registers (cdr own))
+          (neomacs-mcp-swap-call
+           values (lambda () (neomacs-mcp-macros--call-recording function))))
+      (neomacs-mcp-uninterrupted
+        (let ((registers (neomacs-mcp-macros--swap-registers
+                          neomacs-mcp-macros--registers users-registers)))
+          (when (or own (not (eq (alist-get 'last-kbd-macro values) last-kbd-macro)))
+            (puthash client (cons values registers) neomacs-mcp-macros--own)))))))
 
 (provide 'neomacs-mcp-macros)
 ;;; neomacs-mcp-macros.el ends here

@@ -16,10 +16,11 @@
 
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
-(require 'seq)
+(require 'neomacs-mcp-swap)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
+(defvar hydra-curr-body-fn)
 (defvar transient--exitp)
 (defvar transient--prefix)
 (defvar transient--stack)
@@ -42,8 +43,10 @@
     transient-current-command transient-current-suffixes transient-history
     hydra-curr-map hydra-curr-on-exit hydra-curr-foreign-keys hydra-curr-body-fn
     hydra-deactivate repeat-in-progress repeat-exit-timer
-    repeat--transient-exitfun set-transient-map-timer)
-  "The variables that describe an open menu, which may be the user's.")
+    repeat--transient-exitfun set-transient-map-timer
+    transient-show-popup hydra-is-helpful)
+  "The variables that describe an open menu, which may be the user's.
+The last two make it show in a window.")
 
 (defvar neomacs-mcp-menus--exits 'none
   "An alist of the agent's transient keymaps and their exit functions.
@@ -126,30 +129,27 @@ It is `none' outside `neomacs-mcp-menus-call'.")
       (when (memq map overriding-terminal-local-map)
         (funcall exit)))))
 
-(defun neomacs-mcp-menus--call-apart (variables function)
-  "Call FUNCTION with VARIABLES bound to nil, and apart from the user's Transient."
-  (if (not (bound-and-true-p transient--prefix))
-      (cl-progv variables (mapcar #'ignore variables) (funcall function))
-    ;; The Transient of Emacs 28 is on these hooks while a menu is open.
-    (dlet ((minibuffer-setup-hook
-            (remq 'transient--minibuffer-setup minibuffer-setup-hook))
-           (minibuffer-exit-hook
-            (remq 'transient--minibuffer-exit minibuffer-exit-hook))
-           (transient--buffer-name " *neomacs-mcp-transient*")
-           (transient--prefix nil))
-      (neomacs-mcp-menus--call-apart variables function))))
+(defun neomacs-mcp-menus--beside-transient ()
+  "Return the alist of values that keeps a menu apart from the user's Transient."
+  (when (bound-and-true-p transient--prefix)
+    (list (cons 'transient--buffer-name " *neomacs-mcp-transient*")
+          ;; The Transient of Emacs 28 is on these hooks while a menu is open.
+          (cons 'minibuffer-setup-hook
+                (remq 'transient--minibuffer-setup minibuffer-setup-hook))
+          (cons 'minibuffer-exit-hook
+                (remq 'transient--minibuffer-exit minibuffer-exit-hook)))))
 
 (defun neomacs-mcp-menus-call (function)
   "Call FUNCTION, and close the menus and transient keymaps that it leaves.
 The caller must bind `overriding-terminal-local-map'."
   (let ((neomacs-mcp-menus--exits nil)
         (neomacs-mcp-input-out-of-keys-function #'neomacs-mcp-menus--ask))
-    (neomacs-mcp-menus--call-apart
-     (seq-filter #'boundp neomacs-mcp-menus--state)
+    (neomacs-mcp-swap-call
+     (nconc (neomacs-mcp-menus--beside-transient)
+            (mapcar #'list neomacs-mcp-menus--state))
      (lambda ()
-       (dlet ((transient-show-popup nil) (hydra-is-helpful nil))
-         (unwind-protect (funcall function)
-           (neomacs-mcp-menus--close)))))))
+       (unwind-protect (funcall function)
+         (neomacs-mcp-menus--close))))))
 
 ;;;; Lisp that opens one
 
@@ -175,7 +175,7 @@ The caller must bind `overriding-terminal-local-map'."
        (lambda ()
          (apply open arguments)
          (when (bound-and-true-p hydra-curr-map)
-           (set 'hydra-curr-body-fn 'Hydra))
+           (setq hydra-curr-body-fn 'Hydra))
          (neomacs-mcp-menus--ask))))))
 
 (neomacs-mcp-footprint "An agent's transient keymap does not take your keys."

@@ -69,8 +69,7 @@ SCRIPT has the answers."
   "Return non-nil if a program draws the text of BUFFER, as Magit's status."
   (with-current-buffer buffer
     (and buffer-read-only (not (buffer-file-name (buffer-base-buffer)))
-         (or (eq buffer-undo-list t)
-             (derived-mode-p 'special-mode 'dired-mode 'compilation-mode)))))
+         (not (derived-mode-p 'fundamental-mode 'text-mode 'prog-mode)))))
 
 (defvar neomacs-mcp-tools-command--changing nil
   "Non-nil while the files that a command modifies join its change.")
@@ -160,7 +159,7 @@ Then put the person's point, mark and state of Evil back."
     (let ((start (line-beginning-position -1)) (end (line-end-position 10)))
       (format "%s, tick %d, now shows from line %d:\n%s" (buffer-name)
               (neomacs-mcp-tick) (neomacs-mcp-line-at start)
-              (neomacs-mcp-shorten (neomacs-mcp-privacy-quote start end) 2000)))))
+              (neomacs-mcp-shorten (neomacs-mcp-redact (buffer-substring start end)) 2000)))))
 
 (defun neomacs-mcp-tools-command--displayed (buffers)
   "Return which of BUFFERS, which a command has displayed, the user can see."
