@@ -289,7 +289,7 @@ End an agent's real macro unless GO-ON, which Neomacs would not do."
 
 (defvar neomacs-mcp-input-out-of-keys-function #'ignore
   "The function to call after the last command of `neomacs-mcp-run-keys'.
-It may put more keys in `unread-command-events'.")
+It returns nil, or a vector of further keys.")
 
 (defun neomacs-mcp-input-outermost-p ()
   "Return non-nil if an agent's own keys are running, and no macro within them."
@@ -342,8 +342,13 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
   ;; What is left of an answer must not run as commands.
   (when (eq (last unread-command-events) neomacs-mcp-input--last-key)
     (setq unread-command-events nil))
-  (when (and (neomacs-mcp-input-outermost-p) (neomacs-mcp-input--starved-p))
-    (funcall neomacs-mcp-input-out-of-keys-function))
+  (when-let* (((neomacs-mcp-input-outermost-p))
+              ((neomacs-mcp-input--starved-p))
+              (keys (funcall neomacs-mcp-input-out-of-keys-function)))
+    (setq executing-kbd-macro
+          (vconcat (substring executing-kbd-macro 0 executing-kbd-macro-index)
+                   keys (list neomacs-mcp-input--macro-end))
+          neomacs-mcp-input--keys executing-kbd-macro))
   (cond ((or unread-command-events (not (arrayp executing-kbd-macro))))
         ((neomacs-mcp-input--starved-p)
          (setq executing-kbd-macro-index (length executing-kbd-macro)))

@@ -93,7 +93,8 @@ The person's buffer must be current."
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
         (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
-    (when (or overriding-terminal-local-map (bound-and-true-p evil-ex-current-buffer))
+    (when (or overriding-terminal-local-map
+              (memq 'evil-ex-abort (default-value 'post-command-hook)))
       (setq wrapped (apply-partially #'neomacs-mcp-keys--call-without-hooks wrapped)))
     (when isearch-mode
       (setq wrapped (apply-partially #'neomacs-mcp-keys--call-beside-isearch wrapped)))

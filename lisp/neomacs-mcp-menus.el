@@ -88,18 +88,20 @@ It is `none' outside `neomacs-mcp-menus-call'.")
 (defun neomacs-mcp-menus--keys (answer)
   "Return the events of ANSWER, if the transient keymap has a command for them."
   (when-let* ((keys (if (= (length answer) 1) answer (ignore-errors (kbd answer))))
-              (command (lookup-key overriding-terminal-local-map keys))
+              (command (lookup-key (or (bound-and-true-p transient--transient-map)
+                                       overriding-terminal-local-map)
+                                   keys))
               ((not (or (numberp command) (keymapp command)))))
-    (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys))))
+    (vconcat (if (multibyte-string-p keys) keys (listify-key-sequence keys)))))
 
 (defun neomacs-mcp-menus--ask ()
-  "Give the next answer to the transient keymap, if one is active."
+  "Return the keys of the next answer, if a transient keymap is to take them."
   (cl-flet ((ask (name choices)
-              (setq unread-command-events
-                    (neomacs-mcp-input-answer
-                     #'neomacs-mcp-menus--keys (format "Menu of %s" name)
-                     (lambda () (vconcat (funcall choices)))))))
-    (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg))
+              (neomacs-mcp-input-answer #'neomacs-mcp-menus--keys
+                                        (format "Menu of %s" name)
+                                        (lambda () (vconcat (funcall choices))))))
+    (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg)
+           nil)
           ((bound-and-true-p transient--prefix)
            (ask (neomacs-mcp-menus--slot transient--prefix 'command)
                 #'neomacs-mcp-menus--transient-choices))
@@ -109,7 +111,8 @@ It is `none' outside `neomacs-mcp-menus-call'.")
            (ask (or (bound-and-true-p hydra-curr-body-fn) "further keys")
                 #'neomacs-mcp-menus--keymap-choices))
           (t (message "These further keys were offered, and are closed again: %s"
-                      (string-join (neomacs-mcp-menus--keymap-choices) ", "))))))
+                      (string-join (neomacs-mcp-menus--keymap-choices) ", "))
+             nil))))
 
 ;;;; Closing
 
@@ -135,9 +138,9 @@ It is `none' outside `neomacs-mcp-menus-call'.")
     (list (cons 'transient--buffer-name " *neomacs-mcp-transient*")
           ;; The Transient of Emacs 28 is on these hooks while a menu is open.
           (cons 'minibuffer-setup-hook
-                (remq 'transient--minibuffer-setup minibuffer-setup-hook))
+                (remq 'transient--minibuffer-setup (default-value 'minibuffer-setup-hook)))
           (cons 'minibuffer-exit-hook
-                (remq 'transient--minibuffer-exit minibuffer-exit-hook)))))
+                (remq 'transient--minibuffer-exit (default-value 'minibuffer-exit-hook))))))
 
 (defun neomacs-mcp-menus-call (function)
   "Call FUNCTION, and close the menus and transient keymaps that it leaves.

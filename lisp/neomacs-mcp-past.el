@@ -135,7 +135,11 @@ As for `undo', an entry of the undo list tells when it last had that.
 Without one, return `unknown'."
   (cl-loop with saved = (cons t (visited-file-modtime))
            for (entry . older) on buffer-undo-list
-           when (member saved (or (neomacs-mcp-combined-entries entry) (list entry)))
+           when (and (member saved (or (neomacs-mcp-combined-entries entry)
+                                       (list entry)))
+                     ;; `replace-match' adds one before each of its two entries.
+                     (not (and (integerp (car-safe (car older)))
+                               (equal saved (cadr older)))))
            return (neomacs-mcp-hunks-back-to older nil)
            finally return 'unknown))
 

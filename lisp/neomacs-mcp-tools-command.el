@@ -42,7 +42,8 @@
 
 (defun neomacs-mcp-tools-command--keys (text)
   "Return the keys that TEXT describes, or fail the call."
-  (let ((keys (condition-case err (kbd text)
+  ;; `kbd' would drop a C-x ( and a C-x ) at the very ends.
+  (let ((keys (condition-case err (substring (kbd (concat "a " text)) 1)
                 (error (neomacs-mcp-fail "The keys cannot be read: %s.  Write them as \
 for kbd." (error-message-string err))))))
     (when (zerop (length keys))

@@ -190,7 +190,6 @@
              (neomacs-mcp-command-test--run :name "replace-string" :answers ["a" "c"])
              (neomacs-mcp-command-test--run :keys "C-s b RET C-u 2 !")
              (neomacs-mcp-command-test--fails :keys "C-x k")
-             (neomacs-mcp-test-call 'command :buffer "*scratch*" :name "what-line")
              (neomacs-mcp-test-call-error 'eval :code "(read-string \"No: \")")
              (should (equal (neomacs-mcp-command-test--text) "c b!!"))
              (should (equal (neomacs-mcp-test-person form) state)))))

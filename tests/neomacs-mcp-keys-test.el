@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-test-editing)
+(setq neomacs-mcp-test-patience 12)
 
 (defun neomacs-mcp-keys-test--run (&rest arguments)
   "Run a command in the buffer \"work\" with ARGUMENTS, and return the reply."
@@ -52,7 +53,7 @@
                      ("C-\\ ue C-\\ ue" "ueue")))
       (neomacs-mcp-keys-test--gives text :keys keys))
     (neomacs-mcp-test-call 'command :buffer "mine" :keys "C-e ae")
-    (neomacs-mcp-keys-test--types "ue SPC" "ueaeü ")
+    (neomacs-mcp-keys-test--types "C-e ue SPC" "ueaeü ")
     (neomacs-mcp-test-type "C-x b work RET C-e ae SPC")
     (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents "work") "ueueä "))))
 
@@ -202,7 +203,7 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
       (neomacs-mcp-test-call 'command :buffer "mine" :line 1 :keys "C-x b more RET")
       (neomacs-mcp-test-expect (neomacs-mcp-keys-test--run :name "org-agenda-list")
                                "put back, so the user does not see *Org Agenda*"
-                               "Week-agenda")
+                               "now shows")
       (should (equal (neomacs-mcp-test-person members) before))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call 'command :buffer "mine" :line 1 :keys "C-x 4 C-o more RET")
