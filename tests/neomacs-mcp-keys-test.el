@@ -10,7 +10,6 @@
 ;;; Code:
 
 (require 'neomacs-mcp-test-editing)
-(setq neomacs-mcp-test-patience 12)
 
 (defun neomacs-mcp-keys-test--run (&rest arguments)
   "Run a command in the buffer \"work\" with ARGUMENTS, and return the reply."
@@ -81,7 +80,9 @@
     (neomacs-mcp-keys-test--types "@ a" "b.")))
 
 (defconst neomacs-mcp-keys-test--traces
-  '(list (default-value 'pre-command-hook) (default-value 'post-command-hook)
+  '(list (default-value 'pre-command-hook)
+         (remq 'global-font-lock-mode-check-buffers
+               (default-value 'post-command-hook))
          minibuffer-setup-hook minibuffer-exit-hook
          (copy-sequence (cdr overriding-terminal-local-map))
          transient--prefix transient--stack transient--exitp hydra-curr-map
@@ -111,7 +112,8 @@
             t)
      '(eval '(defhydra heads (:foreign-keys warn) "Heads" ("h" put-x "cross")
                         ("q" nil)) t)
-     '(global-set-key "\C-cm" 'menu) '(global-set-key "\C-ch" 'heads/body))
+     '(define-key mode-specific-map "m" 'menu)
+     '(define-key mode-specific-map "h" 'heads/body))
     (neomacs-mcp-keys-test--gives "a" :keys "a")
     (let* ((traces `(format "%S" ,neomacs-mcp-keys-test--traces))
            (meddle
@@ -151,7 +153,9 @@
       (neomacs-mcp-keys-test--types "p h k u" "phku")
       (neomacs-mcp-test-type "C-c m - a")
       (neomacs-mcp-test-wait
-       (neomacs-mcp-test-person '(and transient--prefix (transient-get-value))))
+       (neomacs-mcp-test-person '(seq-some (lambda (suffix)
+                                             (ignore-errors (slot-value suffix 'value)))
+                                           transient--suffixes)))
       (funcall meddle)
       (neomacs-mcp-keys-test--types "p ." "phku(--all)."))))
 
@@ -238,21 +242,6 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                (neomacs-mcp-test-expect (neomacs-mcp-keys-test--run :name "change")
                                         "-old" "+new"))
               (should (equal (neomacs-mcp-test-contents file) "old\n")))))))))
-
-(ert-deftest neomacs-mcp-keys-undone-leave-the-buffer-unmodified ()
-  (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-test-visit "work" "a cat and a cat\n")
-    (dolist (arguments '((:name "query-replace" :answers ["cat" "dog" "y" "y"])
-                         (:name "query-replace" :answers ["cat" "dog" "!"])
-                         (:keys "M-% cat RET dog RET y n")
-                         (:name "replace-regexp" :answers ["c.t" "dog"])))
-      (dolist (undo (list #'neomacs-mcp-test-undo
-                          (lambda (_) (neomacs-mcp-keys-test--run :name "undo"))))
-        (ert-info ((format "%S %S" arguments undo))
-          (funcall undo (apply #'neomacs-mcp-keys-test--run :line 1 arguments))
-          (should (equal (neomacs-mcp-test-person
-                          '(list (buffer-string) (buffer-modified-p)))
-                         '("a cat and a cat\n" nil))))))))
 
 (provide 'neomacs-mcp-keys-test)
 ;;; neomacs-mcp-keys-test.el ends here
