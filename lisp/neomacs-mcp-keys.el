@@ -21,10 +21,12 @@
 
 (defvar neomacs-mcp-keys--memory
   `((yank-menu . ,(list "")) (evil-repeat-ring . ,(make-ring 10))
+    (temporary-goal-column . 0)
     ,@(mapcar
        #'list
        '(kill-ring
          kill-ring-yank-pointer killed-rectangle search-ring regexp-search-ring
+         yank-undo-function yank-window-start recenter-last-op
          isearch-forward query-replace-history query-replace-defaults
          evil-recording-repeat evil-recording-current-command evil-repeat-buffer
          evil-repeat-changes evil-repeat-info evil-repeat-keys evil-repeat-pos

@@ -138,7 +138,8 @@
                                  ("é" :keys "C-c m t" :answers ["é"])
                                  ("xx" :keys "C-c h h" :answers ["h"])
                                  ("xx" :name "sticky" :answers ["k" "k"])
-                                 ("" :keys "a C-x u") ("" :keys "C-u")))
+                                 ("" :keys "a C-x u" :answers ["spare"])
+                                 ("" :keys "C-u")))
                   (apply #'neomacs-mcp-keys-test--gives text arguments)
                   (should (equal (neomacs-mcp-test-person traces) before)))
                 (neomacs-mcp-test-expect
