@@ -10,13 +10,15 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-glob)
 (require 'subr-x)
 
 (defcustom neomacs-mcp-private-files nil
   "Files that tools must not read, besides the usual places for secrets.
 An entry that starts with \"/\" or \"~\" is a path, such as
 \"~/private/\"; any other, such as \"*.kdbx\", matches in every
-directory.  Entries may have wildcards, and cover what is below them."
+directory.  Entries cover what is below them, and may have the
+wildcards of a search: *, **, ?, [a-z], [!a-z] and {a,b}."
   :type '(repeat string)
   :group 'neomacs-mcp
   :risky t)
@@ -43,7 +45,9 @@ directory.  Entries may have wildcards, and cover what is below them."
                                 "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
                                 "gh/hosts.yml" "rclone.conf" "url/cookies"
                                 ".cargo/credentials" ".cargo/credentials.toml"
-                                "credentials.tfrc.json"
+                                "credentials.tfrc.json" ".bash_history"
+                                ".zsh_history" "fish_history" ".python_history"
+                                ".psql_history" ".mysql_history"
                                 "application_default_credentials.json")
                             (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
                                      "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
@@ -58,18 +62,6 @@ directory.  Entries may have wildcards, and cover what is below them."
 (defconst neomacs-mcp-private-files--harmless-regexp
   (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub") eos)
   "Regexp for files that only look like the usual places for secrets.")
-
-(defun neomacs-mcp-private-files--glob-regexp (glob)
-  "Return the regexp for the files that GLOB covers."
-  (concat (if (file-name-absolute-p glob) "\\`" "/")
-          (replace-regexp-in-string
-           "\\*\\*/?\\|[*?]\\|[^*?]+"
-           (lambda (part)
-             (pcase part
-               ("**/" "\\(?:.*/\\)?") ("**" ".*") ("*" "[^/]*") ("?" "[^/]")
-               (_ (regexp-quote part))))
-           (downcase (string-remove-suffix "/" glob)) t t)
-          "\\(?:/\\|\\'\\)"))
 
 (defun neomacs-mcp-private-files--true-name (file known)
   "Return the true name of the local, expanded FILE.
@@ -154,7 +146,8 @@ KNOWN is as for `neomacs-mcp-private-files--true-name'."
   (when-let* ((globs (neomacs-mcp-private-files--configured-globs known)))
     (unless (equal globs (car neomacs-mcp-private-files--configured))
       (setq neomacs-mcp-private-files--configured
-            (cons globs (mapconcat #'neomacs-mcp-private-files--glob-regexp globs "\\|"))))
+            (cons globs (mapconcat #'neomacs-mcp-glob-regexp
+                                   (mapcar #'downcase globs) "\\|"))))
     (cdr neomacs-mcp-private-files--configured)))
 
 (defun neomacs-mcp-private-file-predicate ()

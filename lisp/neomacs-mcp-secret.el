@@ -1,0 +1,198 @@
+;;; neomacs-mcp-secret.el --- Know which variables hold secrets  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Tells from its name whether a variable is private, and collects the secrets
+;; that this Emacs holds, so that they can be found in other text.
+;;
+;; Names are matched in lower case, and not under `case-fold-search': before
+;; Emacs 30, binding that takes time in proportion to the number of buffers.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'seq)
+(require 'subr-x)
+
+(defcustom neomacs-mcp-private-regexps nil
+  "Regexps for further text to redact in what agents get.
+They also match the names of private variables and buffers."
+  :type '(repeat regexp)
+  :group 'neomacs-mcp
+  :risky t)
+
+;;;; Names
+
+(defconst neomacs-mcp-secret--word
+  "\\(?:pass\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\\|credential\
+\\|authorization\\|\\(?:api\\|access\\|private\\|secret\\|license\\)[-_]?key\\)s?"
+  "Regexp for a word that marks a value as a secret.")
+
+(defconst neomacs-mcp-secret--name-regexp
+  (concat neomacs-mcp-secret--word
+          "\\(?:[-_0-9]\\|\\'\\)\\|[-_]\\(?:pat\\|auth\\|auth-storage\\)\\'\\|_key\\'")
+  "Regexp for the name of something that holds a secret.")
+
+(defconst neomacs-mcp-secret--harmless-name-regexp
+  (rx (any "-_")
+      (or "re" "regex" "regexp" "function" "hook" "map" "mode" "face" "file" "filename"
+          "dir" "directory" "path" "program" "executable" "prompt" "format" "name"
+          "equivalent" "expiry" "length" "limit" "type")
+      (? "s") eos)
+  "Regexp for the name of something that is only about secrets.")
+
+(defconst neomacs-mcp-secret--variables
+  '(process-environment
+    initial-environment kill-ring kill-ring-yank-pointer yank-menu killed-rectangle
+    read-from-kill-ring-history saved-region-selection gui-last-cut-in-clipboard
+    password-data auth-source-netrc-cache url-cookie-storage url-cookie-secure-storage)
+  "Variables that hold secrets although their names do not say so.")
+
+(defconst neomacs-mcp-secret--typing-regexp
+  (rx bos (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
+              "evil-undo-list-pointer" "evil-insert-repeat-info" "evil-replace-alist"
+              (seq "evil-last-" (or "insertion" "small-deletion" "repeat" "paste"))
+              (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
+      eos)
+  "Regexp for the variables that record what was typed or cut in any buffer.
+They are private, but their text is too ordinary to redact elsewhere.")
+
+(defun neomacs-mcp-secret-user-match-p (name)
+  "Return non-nil if one of `neomacs-mcp-private-regexps' matches NAME."
+  (when-let* ((regexps (default-value 'neomacs-mcp-private-regexps)))
+    (seq-some (lambda (regexp)
+                ;; The first match spares most names the binding.
+                (and (string-match-p regexp name)
+                     (let ((case-fold-search nil)) (string-match-p regexp name))))
+              regexps)))
+
+(defun neomacs-mcp-secret-label-p (name)
+  "Return non-nil if NAME, in lower case, marks what follows it as a secret."
+  (and (string-match-p (concat neomacs-mcp-secret--word
+                               "\\(?:[-_0-9]\\|\\'\\)\\|\\`pass\\'\\|_auth\\'")
+                       name)
+       (not (string-match-p neomacs-mcp-secret--harmless-name-regexp name))))
+
+(defun neomacs-mcp-secret-name-p (name)
+  "Return non-nil if NAME, of a variable, argument or function, suggests a secret."
+  (let ((lower (downcase name)))
+    (or (and (string-match-p neomacs-mcp-secret--name-regexp lower)
+             (not (string-match-p neomacs-mcp-secret--harmless-name-regexp lower)))
+        (neomacs-mcp-secret-user-match-p name))))
+
+(defun neomacs-mcp-secret--variable-p (symbol value)
+  "Return non-nil if the variable SYMBOL is for secrets.
+Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
+  (let* ((variable (indirect-variable symbol))
+         (name (symbol-name variable)))
+    (or (memq variable neomacs-mcp-secret--variables)
+        (string-prefix-p "gui--last-selected-text" name)
+        (neomacs-mcp-secret-name-p name)
+        (and (not (eq variable symbol)) (neomacs-mcp-secret-name-p (symbol-name symbol)))
+        (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)
+             (not (string-search " " value))))))
+
+(defun neomacs-mcp-private-variable-p (symbol &optional value)
+  "Return non-nil if the variable SYMBOL, which has VALUE, is private."
+  (or (neomacs-mcp-secret--variable-p symbol value)
+      (string-match-p neomacs-mcp-secret--typing-regexp
+                      (symbol-name (indirect-variable symbol)))))
+
+
+;;;; Values
+
+;; Every reply is searched for these values, so the work of finding them is
+;; kept for as long as nothing that it depends on has changed.
+
+(defconst neomacs-mcp-secret-shortest 6
+  "The length below which a known secret is too like other text to look for.")
+
+(defvar neomacs-mcp-secret--judged (make-hash-table :test #'eq)
+  "For each symbol that was looked at, whether its variable may hold a secret.")
+
+(defvar neomacs-mcp-secret--last-search nil
+  "The regexps and `symbols-consed' at the last search, and the suspects found.")
+
+(defvar neomacs-mcp-secret--last-values nil
+  "A cons of what the last list of secrets was made from, and that list.")
+
+(defun neomacs-mcp-secret--find-suspects (unbound)
+  "Return the variables that are private if they hold a long string.
+With UNBOUND, also return the symbols that would be, if they were set."
+  (let ((judged neomacs-mcp-secret--judged) (suspects nil))
+    (mapatoms (lambda (symbol)
+                (when (and (or unbound (boundp symbol))
+                           (pcase (gethash symbol judged 'new)
+                             ('new (puthash symbol (neomacs-mcp-secret--variable-p
+                                                    symbol "0123456789abcdef")
+                                            judged))
+                             (verdict verdict)))
+                  (push symbol suspects))))
+    suspects))
+
+(defun neomacs-mcp-secret--suspects ()
+  "Return the symbols that may hold secrets.
+They are searched for again only if there is a new symbol or regexp."
+  (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
+              (counted (> symbols-consed 0)) ; Neomacs does not count them.
+              (`(,last-regexps ,last-count ,suspects) neomacs-mcp-secret--last-search))
+    (unless (equal regexps last-regexps)
+      (clrhash neomacs-mcp-secret--judged))
+    (unless (and counted (equal regexps last-regexps) (eql symbols-consed last-count))
+      (setq suspects (neomacs-mcp-secret--find-suspects counted)
+            neomacs-mcp-secret--last-search
+            (list (copy-sequence regexps) symbols-consed suspects)))
+    suspects))
+
+
+(defun neomacs-mcp-secret--held ()
+  "Return the strings in secret variables and in the password cache."
+  (let ((secrets nil))
+    (dolist (symbol (neomacs-mcp-secret--suspects))
+      (when (and (boundp symbol) (stringp (symbol-value symbol))
+                 (neomacs-mcp-secret--variable-p symbol (symbol-value symbol)))
+        (push (symbol-value symbol) secrets)))
+    (when-let* ((cache (bound-and-true-p password-data)))
+      (maphash (lambda (_key secret)
+                 (when (stringp secret) (push secret secrets)))
+               cache))
+    secrets))
+
+(defun neomacs-mcp-secret--in-environment (environment)
+  "Return the values of the secret variables in the list ENVIRONMENT."
+  (mapcan (lambda (entry)
+            (when-let* ((equals (string-search "=" entry))
+                        ((neomacs-mcp-secret-name-p
+                          (substring entry 0 equals))))
+              (list (substring entry (1+ equals)))))
+          environment))
+
+(defun neomacs-mcp-secret--spellings (secret)
+  "Return a list of SECRET as it is and as printed, if it is worth looking for."
+  (when (<= neomacs-mcp-secret-shortest (length secret) 10000)
+    (let ((print-escape-newlines t))
+      (list secret
+            (substring (prin1-to-string (substring-no-properties secret))
+                       1 -1)))))
+
+(defun neomacs-mcp-secret-values ()
+  "Return the secrets that this Emacs holds, as they are and as printed."
+  (let ((source (list (neomacs-mcp-secret--held)
+                      (default-value 'neomacs-mcp-private-regexps)
+                      (default-toplevel-value 'process-environment)
+                      process-environment)))
+    (unless (equal source (car neomacs-mcp-secret--last-values))
+      (setq neomacs-mcp-secret--last-values
+            (cons (copy-tree source)
+                  (delete-dups
+                   (mapcan #'neomacs-mcp-secret--spellings
+                           (append (car source)
+                                   (mapcan #'neomacs-mcp-secret--in-environment
+                                           (cons initial-environment
+                                                 (cddr source)))))))))
+    (cdr neomacs-mcp-secret--last-values)))
+
+(provide 'neomacs-mcp-secret)
+;;; neomacs-mcp-secret.el ends here
