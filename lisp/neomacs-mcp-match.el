@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -94,7 +95,7 @@ Matches may be OVERLAPPING.  Stop after LIMIT of them."
                         (+ start (min (length text) neomacs-mcp-match--shown-chars))))
               (from (max (neomacs-mcp-line-start start) (- start 100))))
     (format "The nearest match is at line %d:\n%s" (neomacs-mcp-line-at from)
-            (buffer-substring-no-properties
+            (neomacs-mcp-privacy-quote
              from (min (neomacs-mcp-line-end (max start (1- end))) (+ end 100))))))
 
 (provide 'neomacs-mcp-match)

@@ -4,13 +4,20 @@
 
 ;;; Commentary:
 
-;; Clients run read-only tools without asking.  So these reach only what the
-;; person is working on: open buffers, the files of their projects, the Org
-;; agenda files, and Emacs's own Lisp, manuals and configuration.
+;; Clients run read-only tools without asking.  So these reach only what is
+;; being worked on: open buffers, the files of their projects and of the
+;; agent's, the Org agenda files, and Emacs's Lisp, manuals and configuration.
+;;
+;; Two places hold much else besides.  Of a project as wide as the home
+;; directory they reach only what Git tracks, and of `user-emacs-directory'
+;; only configuration and Lisp.
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-git)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-registry)
 (require 'seq)
@@ -31,13 +38,11 @@ Eglot also does that from timers, for a file that an agent has opened."
            enable-local-variables)))
     (funcall function)))
 
-(defun neomacs-mcp-reach--distrust-projects ()
-  "Keep the code in a project's directory variables from running unasked."
-  (neomacs-mcp-advise-while-serving
-   '((:around neomacs-mcp-reach--with-safe-locals hack-dir-local-variables-non-file-buffer))))
-
 (when (< emacs-major-version 30)
-  (add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-reach--distrust-projects))
+  (neomacs-mcp-footprint
+      "Keeps the code in a project's directory variables from running unasked."
+    :around #'neomacs-mcp-reach--with-safe-locals
+    '(hack-dir-local-variables-non-file-buffer)))
 
 (defun neomacs-mcp-project-root (directory)
   "Return the root of the project that has DIRECTORY, or nil.
@@ -53,6 +58,168 @@ A remote directory has none, since looking could open a connection."
        (string-prefix-p (file-name-as-directory (file-truename place))
                         (file-name-as-directory file))))
 
+;;;; The agent's project
+
+(defun neomacs-mcp-reach--wide-p (directory)
+  "Return non-nil if DIRECTORY is the home directory, or above it."
+  (neomacs-mcp-reach--under-p (file-truename "~") directory))
+
+(defvar neomacs-mcp-reach--own-roots (make-hash-table :test #'eq :weakness 'key)
+  "For each directory of an agent, a list of its `neomacs-mcp-reach--own-root'.
+Finding a project costs more than reading a page.")
+
+(defun neomacs-mcp-reach--own-root ()
+  "Return the true name of the agent's project, or nil if it has none."
+  (when-let* ((directory (neomacs-mcp-agent-directory)))
+    (car (or (gethash directory neomacs-mcp-reach--own-roots)
+             (puthash directory
+                      (list (seq-some
+                             (lambda (root)
+                               (and root (not (neomacs-mcp-reach--wide-p root))
+                                    (file-truename root)))
+                             (list (neomacs-mcp-agent-root) directory)))
+                      neomacs-mcp-reach--own-roots)))))
+
+(defun neomacs-mcp-reach-own-p (file)
+  "Return non-nil if the true name FILE is a file of the agent's project.
+The files of Git itself, and those of a nested checkout, are not."
+  (when-let* ((root (neomacs-mcp-reach--own-root))
+              ((string-prefix-p root file))
+              ((not (string-match-p "/\\.\\(?:git\\|hg\\|svn\\|jj\\)/" file
+                                    (1- (length root))))))
+    (let ((file-name-handler-alist nil)
+          (directory (file-name-directory file)))
+      (while (not (or (equal directory root)
+                      (file-exists-p (concat directory ".git"))))
+        (setq directory (file-name-directory (directory-file-name directory))))
+      (equal directory root))))
+
+;;;; Emacs's own files
+
+(defconst neomacs-mcp-reach--lisp-regexp "\\.el\\(?:\\.gz\\)?\\'"
+  "Regexp for the name of a Lisp file.")
+
+(defconst neomacs-mcp-reach--state-regexp
+  (rx (or (seq "/" (? ".")
+               (or "var" "cache" "state" "tmp" "transient" "eshell" "url"
+                   "backup" "backups" "auto-save" "auto-saves" "auto-save-list"
+                   "undo" "desktop" "sessions" "persp-confs" "workspaces")
+               "/")
+          (seq (or "hist" "history" "save" "saved" "cache" "desktop" "session"
+                   "places" "recentf" "scratch" "state" "cookies" "ring"
+                   "persist" "persistency" "bookmarks" "tramp")
+               (or ".el" ".org") eos)))
+  "Regexp for names below `user-emacs-directory' in which packages keep state.")
+
+(defun neomacs-mcp-reach--same-p (file other)
+  "Return non-nil if OTHER is a local file name whose true name is FILE."
+  (and (stringp other) (not (file-remote-p other))
+       (equal file (file-truename other))))
+
+(defun neomacs-mcp-reach--state-p (file)
+  "Return non-nil if an option names the true name FILE as a place for state."
+  (seq-some (lambda (option)
+              (and (boundp option)
+                   (neomacs-mcp-reach--same-p file (symbol-value option))))
+            '(savehist-file recentf-save-file save-place-file project-list-file
+                            bookmark-default-file transient-history-file
+                            tramp-persistency-file-name org-clock-persist-file
+                            persistent-scratch-save-file)))
+
+(defun neomacs-mcp-reach--configuration-name-p (name)
+  "Return non-nil if NAME, below `user-emacs-directory', is for configuration.
+NAME starts with a slash."
+  (and (string-match-p "\\.\\(?:el\\|org\\)\\'\\|/snippets/" name)
+       (or (not (string-match-p neomacs-mcp-reach--state-regexp name))
+           (string-match-p "/\\(?:init\\|setup\\|config\\)-[^/]*\\'" name))))
+
+(defun neomacs-mcp-reach--configuration-p (file)
+  "Return non-nil if the true name FILE is part of the user's configuration.
+That may be a link in `user-emacs-directory' which keeps the end of the
+name, as those of Stow do."
+  (or (seq-some (apply-partially #'neomacs-mcp-reach--same-p file)
+                (list user-init-file early-init-file custom-file))
+      (let ((directory (directory-file-name user-emacs-directory))
+            (start 0) (found nil))
+        (while (and (not found) (setq start (string-search "/" file start)))
+          (let ((name (substring file start)))
+            (setq found (and (neomacs-mcp-reach--configuration-name-p name)
+                             (file-exists-p (concat directory name))
+                             (neomacs-mcp-reach--same-p
+                              file (concat directory name)))
+                  start (1+ start))))
+        found)))
+
+(defun neomacs-mcp-reach--library-p (file)
+  "Return non-nil if the true name FILE is Lisp that `load-path' leads to."
+  (and (string-match-p neomacs-mcp-reach--lisp-regexp file)
+       (seq-some
+        (lambda (directory)
+          (when-let* (((stringp directory))
+                      ((not (file-remote-p directory)))
+                      (name (expand-file-name (file-name-nondirectory file)
+                                              directory)))
+            (and (file-exists-p name) (neomacs-mcp-reach--same-p file name)
+                 (not (file-equal-p directory user-emacs-directory)))))
+        load-path)))
+
+(defun neomacs-mcp-reach--emacs-source-p (file)
+  "Return non-nil if the true name FILE is configuration or a Lisp library."
+  (and (or (neomacs-mcp-reach--configuration-p file)
+           (neomacs-mcp-reach--library-p file))
+       (not (neomacs-mcp-reach--state-p file))))
+
+(defun neomacs-mcp-reach--linked-source-p (file true-name)
+  "Return non-nil if FILE is a link to the Lisp file TRUE-NAME from Emacs's own."
+  (when (string-match-p neomacs-mcp-reach--lisp-regexp true-name)
+    (let ((directory (expand-file-name user-emacs-directory)))
+      (if (string-prefix-p directory file)
+          (neomacs-mcp-reach--configuration-name-p
+           (substring file (1- (length directory))))
+        (member (directory-file-name (file-name-directory file)) load-path)))))
+
+(defun neomacs-mcp-reach--emacs-file-p (file true-name)
+  "Return non-nil if FILE, with TRUE-NAME, is Lisp, a manual or configuration."
+  (let ((under-p (apply-partially #'neomacs-mcp-reach--under-p true-name)))
+    (cond ((neomacs-mcp-reach--state-p true-name) nil)
+          ((or (neomacs-mcp-reach--emacs-source-p true-name)
+               (neomacs-mcp-reach--linked-source-p file true-name)
+               (seq-some under-p (list data-directory doc-directory))))
+          ((string-match-p "\\.info\\(?:-[0-9]+\\)?\\(?:\\.gz\\)?\\'" true-name)
+           (seq-some under-p (append (bound-and-true-p Info-directory-list)
+                                     Info-default-directory-list)))
+          ((funcall under-p user-emacs-directory) (file-directory-p true-name))
+          ((string-match-p neomacs-mcp-reach--lisp-regexp true-name)
+           ;; Doom and Spacemacs load their configuration from elsewhere.
+           (or (assoc file load-history) (seq-some under-p load-path))))))
+
+;;;; Projects
+
+(defun neomacs-mcp-reach--tracked (root file)
+  "Return the files at or below FILE that Git tracks, named from ROOT."
+  (split-string (or (neomacs-mcp-git-output root "ls-files" "-z" "--"
+                                            (concat ":(literal)" file))
+                    "")
+                "\0" t))
+
+(defun neomacs-mcp-reach-filter (root &optional only)
+  "Return a function that tells which files of the project at ROOT are in reach.
+It takes a true name.  If ONLY is one, the function is just for that."
+  (let* ((root (file-name-as-directory (file-truename root)))
+         (emacs (file-name-as-directory (file-truename user-emacs-directory)))
+         (tracked (and (neomacs-mcp-reach--wide-p root)
+                       (make-hash-table :test #'equal))))
+    (when tracked
+      (dolist (name (neomacs-mcp-reach--tracked root (or only root)))
+        (puthash (concat root name) t tracked)))
+    (lambda (file)
+      ;; A package that is checked out in there is a project like any other.
+      (cond ((and (string-prefix-p emacs file) (string-prefix-p root emacs))
+             (neomacs-mcp-reach--emacs-source-p file))
+            ((not tracked))
+            ((directory-name-p file) (> (hash-table-count tracked) 0))
+            (t (gethash file tracked))))))
+
 (defun neomacs-mcp-reach--open-directories ()
   "Return the directories of the buffers that the person can see."
   (delete-dups
@@ -62,8 +229,8 @@ A remote directory has none, since looking could open a connection."
                     (list directory))))
            (buffer-list))))
 
-(defun neomacs-mcp-reach--in-open-project-p (file)
-  "Return non-nil if the true name FILE is in the project of an open buffer."
+(defun neomacs-mcp-reach--open-root (file)
+  "Return the root of an open buffer's project that has the true name FILE."
   (let ((directories (neomacs-mcp-reach--open-directories))
         (root (neomacs-mcp-project-root (file-name-directory file)))
         (found nil))
@@ -71,14 +238,25 @@ A remote directory has none, since looking could open a connection."
     (while (and root (not found))
       (setq found (seq-some
                    (lambda (directory)
-                     (and (not (file-remote-p directory))
-                          (neomacs-mcp-reach--under-p (file-truename directory) root)
-                          (neomacs-mcp-reach--under-p
-                           file (neomacs-mcp-project-root directory))))
+                     (when-let* (((not (file-remote-p directory)))
+                                 ((neomacs-mcp-reach--under-p
+                                   (file-truename directory) root))
+                                 (open (neomacs-mcp-project-root directory)))
+                       (and (neomacs-mcp-reach--under-p file open) open)))
                    directories)
             root (let ((parent (file-name-directory (directory-file-name root))))
                    (unless (equal parent root) (neomacs-mcp-project-root parent)))))
     found))
+
+(defun neomacs-mcp-reach--project-file-p (file)
+  "Return non-nil if a project puts the true name FILE in reach."
+  (when-let* ((root (let ((own (neomacs-mcp-reach--own-root)))
+                      (if (neomacs-mcp-reach--under-p file own)
+                          own
+                        (neomacs-mcp-reach--open-root file)))))
+    (funcall (neomacs-mcp-reach-filter root file) file)))
+
+;;;; The whole
 
 (defun neomacs-mcp-reach--agenda-file-p (file)
   "Return non-nil if the true name FILE is one of the Org agenda files."
@@ -91,23 +269,12 @@ A remote directory has none, since looking could open a connection."
       (seq-some (lambda (agenda-file) (neomacs-mcp-reach--under-p file agenda-file))
                 (org-agenda-files t)))))
 
-(defun neomacs-mcp-reach--emacs-file-p (file)
-  "Return non-nil if the true name FILE is Emacs's Lisp, manuals or configuration."
-  (seq-some (lambda (place) (neomacs-mcp-reach--under-p file place))
-            (append (list user-emacs-directory user-init-file early-init-file
-                          custom-file data-directory doc-directory)
-                    ;; These lists may hold a directory as wide as the home.
-                    (and (string-match-p "\\.el\\(?:\\.gz\\)?\\'" file) load-path)
-                    (and (string-match-p "\\.info\\(?:-[0-9]+\\)?\\(?:\\.gz\\)?\\'" file)
-                         (append (bound-and-true-p Info-directory-list)
-                                 Info-default-directory-list)))))
-
 (defun neomacs-mcp-reachable-p (file)
   "Return non-nil if a read-only tool may read FILE although it is not open."
   (unless (file-remote-p file)
     (let ((true-name (file-truename file)))
-      (or (neomacs-mcp-reach--in-open-project-p true-name)
-          (neomacs-mcp-reach--emacs-file-p true-name)
+      (or (neomacs-mcp-reach--project-file-p true-name)
+          (neomacs-mcp-reach--emacs-file-p file true-name)
           (neomacs-mcp-reach--agenda-file-p true-name)))))
 
 (defun neomacs-mcp-read-only-call-p ()

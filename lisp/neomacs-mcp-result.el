@@ -5,6 +5,8 @@
 ;;; Commentary:
 
 ;; Turns what a handler returns into MCP content, within the size limits.
+;; The text of every tool, resource and prompt is redacted here, before it is
+;; cut, so that no handler has to remember that.
 ;;
 ;; Long text is cut to a page.  The whole is kept for a while under a name
 ;; that `neomacs_buffer_read' takes, so every tool pages in the same way and
@@ -14,6 +16,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-redact)
 (eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-result--max-image-bytes (* 8 1024 1024)
@@ -40,7 +43,7 @@
   parts)
 
 (defun neomacs-mcp-content (&rest parts)
-  "Return a result of PARTS, which is sent as it is, without paging.
+  "Return a result of PARTS, which is redacted but not cut to a page.
 A part is a string, or a plist of MCP content such as `neomacs-mcp-image'."
   (neomacs-mcp-result--content parts))
 
@@ -107,13 +110,25 @@ buffer=%s start=%d instance=%s]"
   "Return PART, a string or MCP content, as MCP content."
   (if (stringp part) (list :type "text" :text part) part))
 
+(defun neomacs-mcp-result--redact (part)
+  "Return PART, a string or MCP content, without the secrets in its text."
+  (if (stringp part)
+      (neomacs-mcp-redact part)
+    (cl-loop for (key value) on part by #'cddr
+             collect key
+             collect (if (memq key '(:text :resource))
+                         (neomacs-mcp-result--redact value)
+                       value))))
+
 (defun neomacs-mcp-result-parts (value bytes)
   "Return the parts of VALUE, which a handler returned, in pages of BYTES.
 They are as `neomacs-mcp-content' takes them."
   (if (neomacs-mcp-content-p value)
-      (neomacs-mcp-content-parts value)
+      (mapcar #'neomacs-mcp-result--redact (neomacs-mcp-content-parts value))
     (list (neomacs-mcp-result--page
-           (if (stringp value) value (neomacs-mcp-json-text value)) bytes))))
+           (neomacs-mcp-redact
+            (if (stringp value) value (neomacs-mcp-json-text value)))
+           bytes))))
 
 (defun neomacs-mcp-tool-failure (text)
   "Return the result of a call that failed as TEXT says."

@@ -17,24 +17,28 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
 (require 'seq)
 (require 'subr-x)
-
-(defvar neomacs-mcp-screen--redactor nil
-  "The function that takes secrets out of text, while a frame is rendered.")
 
 (defvar neomacs-mcp-screen--withheld nil
   "Texts that name what the rendering has withheld.")
 
 (defun neomacs-mcp-screen--redact (text place)
   "Return TEXT, which is shown in PLACE, without secrets."
-  (let ((safe (funcall neomacs-mcp-screen--redactor text)))
+  (let ((safe (neomacs-mcp-redact text)))
     (if (equal safe text)
         text
       (push (concat "a secret in " place) neomacs-mcp-screen--withheld)
       safe)))
 
 ;;;; What is shown
+
+(defun neomacs-mcp-screen--redact-shown (text)
+  "Return TEXT, which is shown over the current buffer, without secrets."
+  (if (or (equal text "") (neomacs-mcp-privacy-open-p))
+      text
+    (neomacs-mcp-screen--redact text (string-trim (buffer-name)))))
 
 (defun neomacs-mcp-screen--replacement (spec)
   "Return the string that the `display' property SPEC shows instead, or nil.
@@ -72,7 +76,7 @@ A stretch is a space that keeps SPEC."
           (push (overlay-get overlay 'after-string) after))))
     (let ((text (mapconcat #'neomacs-mcp-screen--string (nconc after before) "")))
       ;; During a prompt, messages and completions are shown in this way.
-      (if (minibufferp) (neomacs-mcp-screen--redact text "the minibuffer") text))))
+      (neomacs-mcp-screen--redact-shown text))))
 
 (defun neomacs-mcp-screen--next-piece (window)
   "Move over some text that WINDOW shows in one way, and return what it shows."
@@ -84,7 +88,8 @@ A stretch is a space that keeps SPEC."
              (setq ellipsis (or ellipsis (not (eq (invisible-p (point)) t))))
              (goto-char (next-single-char-property-change (point) 'invisible)))
            (if ellipsis "..." ""))
-          (shown (goto-char (next-single-char-property-change start 'display)) shown)
+          (shown (goto-char (next-single-char-property-change start 'display))
+                 (neomacs-mcp-screen--redact-shown shown))
           (t (let ((limit (next-char-property-change start (min (point-max) (+ start 200)))))
                (search-forward "\n" limit 'move)
                (buffer-substring-no-properties start (point)))))))
@@ -229,22 +234,21 @@ WIDTH is that of the window."
     rows))
 
 (defun neomacs-mcp-screen--redacted-text (window height)
-  "Return the HEIGHT lines that WINDOW shows of a log, if they need redacting.
-A secret may start above the window or end past its edge."
-  (let* ((start (max (point-min) (neomacs-mcp-line-start (window-start window))))
-         (from (max (point-min) (- start 10000)))
-         (end (max start (min (or (window-end window) start) (point-max))))
-         (count (max height (count-lines start end)))
-         (text (save-excursion
-                 (goto-char start)
-                 (forward-line count)
-                 (buffer-substring-no-properties from (point))))
-         (above (neomacs-mcp-count-newlines from start))
-         (shown (lambda (text) (seq-take (nthcdr above (split-string text "\n")) count)))
-         (safe (funcall shown (funcall neomacs-mcp-screen--redactor text))))
-    (unless (equal safe (funcall shown text))
-      (push (concat "a secret in " (string-trim (buffer-name))) neomacs-mcp-screen--withheld)
-      (mapconcat (lambda (line) (neomacs-mcp-shorten line 5000)) (seq-take safe height) "\n"))))
+  "Return the HEIGHT lines that WINDOW shows, if they need redacting."
+  (let* ((start (window-start window))
+         (end (save-excursion
+                (goto-char start)
+                (forward-line height)
+                (min (point-max) (max (point) (or (window-end window) start)))))
+         (spans (neomacs-mcp-privacy-spans start end)))
+    (when spans
+      (push (concat "a secret in " (string-trim (buffer-name)))
+            neomacs-mcp-screen--withheld)
+      (mapconcat (lambda (line) (neomacs-mcp-shorten line 5000))
+                 (seq-take (split-string
+                            (neomacs-mcp-redact-substring start end spans) "\n")
+                           height)
+                 "\n"))))
 
 (defun neomacs-mcp-screen--body (window height private)
   "Return about HEIGHT rows for the inside of WINDOW, whose buffer may be PRIVATE."
@@ -257,8 +261,7 @@ A secret may start above the window or end past its edge."
                       "[private]")
                      (echo (neomacs-mcp-screen--redact (neomacs-mcp-screen--string echo)
                                                        "the echo area"))
-                     ((or (minibufferp) (neomacs-mcp-log-buffer-p (current-buffer)))
-                      (neomacs-mcp-screen--redacted-text window height)))))
+                     (t (neomacs-mcp-screen--redacted-text window height)))))
     (if text
         (neomacs-mcp-screen--rows text window "" height)
       (neomacs-mcp-screen--text-rows window height))))
@@ -308,8 +311,7 @@ Searches, completions and hints quote the person's buffer in the minibuffer."
 
 (defun neomacs-mcp-render-frame (frame)
   "Return a cons of FRAME as text, and texts that name what was withheld."
-  (let ((neomacs-mcp-screen--redactor (neomacs-mcp-redactor))
-        (neomacs-mcp-screen--withheld nil)
+  (let ((neomacs-mcp-screen--withheld nil)
         (lines nil))
     (dolist (window (seq-sort-by #'window-left-column #'<
                                  (seq-filter (lambda (window) (eq (window-frame window) frame))
@@ -318,8 +320,9 @@ Searches, completions and hints quote the person's buffer in the minibuffer."
         (dolist (row (neomacs-mcp-screen--window window))
           (setf (alist-get line lines) (concat (alist-get line lines) row))
           (setq line (1+ line)))))
-    (cons (mapconcat (lambda (line) (string-trim-right (cdr line)))
-                     (sort lines #'car-less-than-car) "\n")
+    (cons (neomacs-mcp-redact-exempt
+           (mapconcat (lambda (line) (string-trim-right (cdr line)))
+                      (sort lines #'car-less-than-car) "\n"))
           neomacs-mcp-screen--withheld)))
 
 (provide 'neomacs-mcp-screen)

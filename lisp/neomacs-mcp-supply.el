@@ -5,14 +5,13 @@
 ;;; Commentary:
 
 ;; The functions behind resources, prompts and completion are anyone's code.
-;; Here they get the guard, and their text gets redaction and a size limit.
+;; Here they get the guard, and their text gets a size limit.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
 (eval-when-compile (require 'subr-x))
@@ -35,18 +34,14 @@ FUNCTION runs as a tool's handler does, and may defer."
                                        (set-buffer (neomacs-mcp-current-buffer))
                                        (funcall function))))
 
-(defun neomacs-mcp-unredacted (text)
-  "Return `neomacs-mcp-content' of a page of TEXT, which has no secret."
-  (apply #'neomacs-mcp-content (neomacs-mcp-result-parts text neomacs-mcp-page-bytes)))
-
 (defun neomacs-mcp-supply-parts (value)
   "Return a list of MCP content for VALUE, a string or `neomacs-mcp-content'."
   (let ((parts (mapcar #'neomacs-mcp-result-part
                        (neomacs-mcp-result-parts
-                        (cond ((stringp value) (neomacs-mcp-redact value))
-                              ((neomacs-mcp-content-p value) value)
-                              (t (neomacs-mcp-fail "The function behind this returned \
-a %s, not a string." (type-of value))))
+                        (if (or (stringp value) (neomacs-mcp-content-p value))
+                            value
+                          (neomacs-mcp-fail "The function behind this returned \
+a %s, not a string." (type-of value)))
                         neomacs-mcp-page-bytes))))
     (dolist (part parts parts)
       (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-max-page-bytes)

@@ -37,6 +37,8 @@
 (defun neomacs-mcp-tools-screen--mode-line-faces (window)
   "Return a line for each stretch of the mode line of WINDOW that has a face."
   (let ((text (format-mode-line mode-line-format nil window)) (start 0) (lines nil))
+    ;; The stretches could cut a secret apart.
+    (unless (equal text (neomacs-mcp-redact text)) (setq text ""))
     (while (< start (length text))
       (let ((end (next-single-property-change start 'face text (length text))))
         (when-let* ((face (get-text-property start 'face text)))
@@ -83,11 +85,10 @@ and echo area as text. Both name each window's buffer and mode line faces."
     (redisplay t)
     (pcase-let ((`(,text . ,withheld) (neomacs-mcp-render-frame frame))
                 (png (and (not (eq format 'text)) (neomacs-mcp-tools-screen--export frame)))
-                (legend (neomacs-mcp-redact
-                         (neomacs-mcp-lines
-                          (mapcar #'neomacs-mcp-tools-screen--legend
-                                  (window-list frame 'no-minibuffer
-                                               (frame-first-window frame)))))))
+                (legend (neomacs-mcp-lines
+                         (mapcar #'neomacs-mcp-tools-screen--legend
+                                 (window-list frame 'no-minibuffer
+                                              (frame-first-window frame))))))
       (cond ((and png withheld)
              (neomacs-mcp-fail "The frame shows %s, and a PNG cannot be redacted.  Use \
 format text." (string-join (delete-dups withheld) " and ")))
