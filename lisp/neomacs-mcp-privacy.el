@@ -118,7 +118,7 @@ Ask the user for what you need from it." name))
 
 (defvar-local neomacs-mcp-privacy-original nil
   "In a temporary copy, the file whose text it holds.
-The value t means that the text has been redacted already.")
+The value t means that the text needs no redaction.")
 
 (defun neomacs-mcp-privacy-open-p (&optional source)
   "Return non-nil if the text of SOURCE needs no redaction.

@@ -287,33 +287,41 @@ RULE is as in `neomacs-mcp-redact--rules'."
                         (neomacs-mcp-redact--scan-unwrapped secrets wraps)
                       (neomacs-mcp-redact--scan secrets))))))))))
 
+(defun neomacs-mcp-redact--find-around (start end secrets)
+  "Do as `neomacs-mcp-redact--find', with the text around START and END too.
+SECRETS is the list of known secrets."
+  (save-excursion
+    (save-restriction
+      (widen)
+      (neomacs-mcp-redact--find
+       (progn (goto-char (- start neomacs-mcp-redact--margin))
+              (forward-line 0)
+              (point))
+       (progn (goto-char (+ end neomacs-mcp-redact--margin))
+              (forward-line)
+              (point))
+       secrets))))
+
 (defvar neomacs-mcp-redact--last-secrets nil
-  "A cons of what the last search of a buffer depended on, and its spans.")
+  "The last search of a buffer, as (STATE START END SPANS).
+A search for lines asks about the same text over and over.")
 
 (defun neomacs-mcp-redact-spans (start end)
   "Return the spans of the secrets that reach between START and END, in order.
 The text around counts too, regardless of narrowing."
-  (let* ((secrets (neomacs-mcp-secret-values))
-         (key (list (current-buffer) (buffer-chars-modified-tick) start end
-                    secrets (default-value 'neomacs-mcp-private-regexps)
-                    (default-value 'neomacs-mcp-private-files))))
-    (unless (equal key (car neomacs-mcp-redact--last-secrets))
-      (save-excursion
-        (save-restriction
-          (widen)
-          (let ((from (progn (goto-char (- start neomacs-mcp-redact--margin))
-                             (forward-line 0)
-                             (point)))
-                (to (progn (goto-char (+ end neomacs-mcp-redact--margin))
-                           (forward-line)
-                           (point))))
-            (setq neomacs-mcp-redact--last-secrets
-                  (cons (copy-tree key)
-                        (seq-filter
-                         (lambda (span)
-                           (and (< (car span) end) (> (cdr span) start)))
-                         (neomacs-mcp-redact--find from to secrets))))))))
-    (cdr neomacs-mcp-redact--last-secrets)))
+  (pcase-let* ((secrets (neomacs-mcp-secret-values))
+               (state (list (current-buffer) (buffer-chars-modified-tick) secrets
+                            (default-value 'neomacs-mcp-private-regexps)
+                            (default-value 'neomacs-mcp-private-files)))
+               (`(,last ,from ,to ,spans) neomacs-mcp-redact--last-secrets))
+    (unless (and (equal state last) (<= from start end to))
+      (setq from (- start 1000)
+            to (max end (+ start neomacs-mcp-redact--margin))
+            spans (neomacs-mcp-redact--find-around from to secrets)
+            neomacs-mcp-redact--last-secrets
+            (list (copy-tree state) from to spans)))
+    (seq-filter (lambda (span) (and (< (car span) end) (> (cdr span) start)))
+                spans)))
 
 (defun neomacs-mcp-redact-substring (start end spans)
   "Return the text from START to END, with a placeholder for each of SPANS.
