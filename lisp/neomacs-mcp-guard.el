@@ -16,9 +16,6 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-watchdog)
 
-(defvar neomacs-mcp-backtrace-filter #'identity
-  "The function that takes secrets out of the text of an error report.")
-
 (defvar neomacs-mcp-last-signal nil
   "The data of the last signal in the running call, and its frames: a cons.")
 
@@ -173,8 +170,7 @@ fires again."
       (push (pop frames) inner))
     (let ((backtrace (neomacs-mcp-backtrace-text (nreverse inner))))
       (neomacs-mcp-fail
-       "%s" (funcall neomacs-mcp-backtrace-filter
-                     (concat text (and backtrace "\nBacktrace:\n") backtrace))))))
+       "%s" (concat text (and backtrace "\nBacktrace:\n") backtrace)))))
 
 (defun neomacs-mcp-guard--report (outcome timeout)
   "Fail the call, which ended in OUTCOME and had TIMEOUT seconds.
