@@ -15,7 +15,6 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-resources)
-(require 'neomacs-mcp-supply)
 (require 'neomacs-mcp-tools-read)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -57,7 +56,7 @@
 
 (neomacs-mcp-register-resource
  "neomacs://buffers" "buffers" "The open buffers: name, file, mode, size, tick and state"
- (lambda () (neomacs-mcp-unredacted (neomacs-mcp-buffer-table)))
+ #'neomacs-mcp-buffer-table
  :stamp #'neomacs-mcp-methods-editor--list-stamp)
 
 (neomacs-mcp-register-resource
