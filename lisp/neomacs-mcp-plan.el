@@ -21,6 +21,8 @@
 (require 'neomacs-mcp-match)
 (require 'neomacs-mcp-past)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
 (require 'seq)
@@ -167,6 +169,9 @@ Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere
       (neomacs-mcp-plan--fail
        edit "old was not found; case and white space count.  %s"
        (cond ((plist-get edit :regexp) neomacs-mcp-dialect-hint)
+             ((string-search neomacs-mcp-redacted (plist-get edit :old))
+              (format "%s only stands for a secret.  Match the text around it."
+                      neomacs-mcp-redacted))
              ((neomacs-mcp-nearest-match (plist-get edit :old)))
              (t "Read the text again."))))))
 
@@ -187,12 +192,31 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
 
 ;;;; Planning
 
+(defun neomacs-mcp-plan--check-placeholder (edit replacements)
+  "Fail the call if REPLACEMENTS, of EDIT, could put the placeholder for a secret.
+Redacted text may also be moved, so there any secret counts."
+  (when (and (string-search neomacs-mcp-redacted (plist-get edit :new))
+             replacements
+             (seq-some (pcase-lambda (`(,start . ,end))
+                         (not (string-search neomacs-mcp-redacted
+                                             (buffer-substring start end))))
+                       (if (neomacs-mcp-privacy-open-p)
+                           (neomacs-mcp-redact-spans
+                            (caar replacements) (cadar (last replacements)))
+                         (neomacs-mcp-redact-spans (point-min) (point-max)))))
+    (neomacs-mcp-plan--fail edit "new has %s, which only stands for a secret and \
+would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
+  replacements)
+
 (defun neomacs-mcp-plan--replacements (edit start end)
   "Return what EDIT replaces from START to END, as `neomacs-mcp-matches' does."
   (let ((new (plist-get edit :new)))
-    (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
-          ((plist-get edit :line) `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
-          (t `((,end ,end ,new))))))
+    (neomacs-mcp-plan--check-placeholder
+     edit
+     (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
+           ((plist-get edit :line)
+            `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
+           (t `((,end ,end ,new)))))))
 
 (defun neomacs-mcp-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."
@@ -229,11 +253,13 @@ around it, or pass line or all." (neomacs-mcp-plan--places matches)))
   "Return a copy of the current buffer, for this call, with HUNKS applied."
   (let ((text (neomacs-mcp-whole-text))
         (syntax (syntax-table))
+        (open (neomacs-mcp-privacy-open-p))
         (draft (generate-new-buffer " *neomacs-mcp-draft*" t)))
     (neomacs-mcp-at-end (lambda (_outcome) (kill-buffer draft)))
     (with-current-buffer draft
       (set-buffer-multibyte (multibyte-string-p text))
       (set-syntax-table syntax)
+      (setq neomacs-mcp-privacy-original open)
       (insert text)
       (setq-local buffer-undo-list nil undo-limit most-positive-fixnum
                   undo-strong-limit most-positive-fixnum undo-outer-limit nil)
