@@ -51,7 +51,7 @@ TYPE is as for `symbol-file'."
       (pcase (neomacs-mcp-find-definition symbol type)
         (`(,start . ,end)
          (format "%s:%d\n%s" file (neomacs-mcp-line-at start)
-                 (buffer-substring-no-properties start end)))
+                 (neomacs-mcp-privacy-quote start end)))
         (_ (format "%s defines it, but no form there names it: a macro may make \
 it, or the source is not installed." file))))))
 
@@ -71,7 +71,7 @@ it, or the source is not installed." file))))))
                        (file (neomacs-mcp-manuals--source-in file symbol type))
                        ((and definition (not (subrp definition)))
                         (concat "No file defines the function.  It is:\n"
-                                (neomacs-mcp-redact (neomacs-mcp-print definition 20000))))
+                                (neomacs-mcp-print definition 20000)))
                        (t (format "No Lisp file defines the %s: it is built in, or was \
 made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))))))))
      `((defun ,(fboundp symbol)) (defvar ,(neomacs-mcp-variable-p symbol))
