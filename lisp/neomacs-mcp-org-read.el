@@ -77,22 +77,21 @@
 
 (defun neomacs-mcp-org-read--config ()
   "Return the configuration that holds in the current Org buffer."
-  (neomacs-mcp-redact
-   (string-join
-    `(,(concat "Org " (org-version))
-      ,(concat "Keywords: " (mapconcat #'neomacs-mcp-org-read--keywords org-todo-sets "; "))
-      ,(concat "Tags: " (string-join (seq-filter #'stringp
-                                                 (mapcar #'car org-current-tag-alist))
-                                     " "))
-      ,(format "Logging: done %s, repeat %s, reschedule %s, redeadline %s, refile %s"
-               org-log-done org-log-repeat org-log-reschedule org-log-redeadline
-               org-log-refile)
-      "Agenda files:"
-      ,@(mapcar (lambda (file) (concat "  " file)) (car (neomacs-mcp-org-agenda-files)))
-      "Capture templates:"
-      ,@(mapcar #'neomacs-mcp-org-read--template
-                (seq-filter #'cddr org-capture-templates)))
-    "\n")))
+  (string-join
+   `(,(concat "Org " (org-version))
+     ,(concat "Keywords: " (mapconcat #'neomacs-mcp-org-read--keywords org-todo-sets "; "))
+     ,(concat "Tags: " (string-join (seq-filter #'stringp
+                                                (mapcar #'car org-current-tag-alist))
+                                    " "))
+     ,(format "Logging: done %s, repeat %s, reschedule %s, redeadline %s, refile %s"
+              org-log-done org-log-repeat org-log-reschedule org-log-redeadline
+              org-log-refile)
+     "Agenda files:"
+     ,@(mapcar (lambda (file) (concat "  " file)) (car (neomacs-mcp-org-agenda-files)))
+     "Capture templates:"
+     ,@(mapcar #'neomacs-mcp-org-read--template
+               (seq-filter #'cddr org-capture-templates)))
+   "\n"))
 
 (defun neomacs-mcp-org-read--general-config ()
   "Return the configuration that holds in a file with no options of its own."
