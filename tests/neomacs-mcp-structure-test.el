@@ -12,7 +12,7 @@
 (require 'neomacs-mcp-test-helper)
 
 (defconst neomacs-mcp-structure-test--layers
-  '("base\\|json\\|print\\|reader"
+  '("base\\|json\\|print\\|reader\\|glob\\|private-files\\|secret\\|redact"
     "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|footprint\\|slice\\|request\\|agent\\|message\\|session\
 \\|schema\\|registry\\|result"
     services

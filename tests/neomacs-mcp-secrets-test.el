@@ -1,0 +1,306 @@
+;;; neomacs-mcp-secrets-test.el --- Tests that no secret leaves  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Made-up secrets, each with "Zq7" in it, are planted all over an editor.  No
+;; reply of a read-only tool, a resource or a prompt may have one.
+
+;;; Code:
+
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-test-helper)
+
+(defconst neomacs-mcp-secrets-test--key "sk-Zq7Zq7Zq7Zq7Zq7Zq7Zq7Zq7"
+  "A key that is known by its shape.")
+
+(defconst neomacs-mcp-secrets-test--files
+  `(("own/a.py" "token = \"own-value\"\n")
+    ("own/.env" "DB=Zq7one\n")
+    ("own/vault1.txt" "Zq7two\n")
+    ("own/nested/b.py" "password = 'Zq7three'\n")
+    ("other/c.py" ,(format "def f(key=\"%s\"):\n    return 1\nplain = 1\n"
+                           neomacs-mcp-secrets-test--key))
+    ("other/d.txt" "plain\n-----BEGIN PRIVATE KEY-----\nZq7A\nZq7B
+-----END PRIVATE KEY-----\nplain\n")
+    ("other/e.org" "* Login token=Zq7four\npassword: Zq7five\n| secret=Zq7six |\n")
+    (".emacs.d/init.el" ";; plain\n(setq my-api-key\n      \"Zq7seven\")
+(defun my-login () (list :password \"Zq7eight\"))\n")
+    (".emacs.d/history" "(setq minibuffer-history '(\"plain Zq7nine\"))\n")
+    (".emacs.d/var/saved.el" "(setq kill-ring '(\"plain Zq7ten\"))\n")
+    (".emacs.d/.emacs.desktop" "plain Zq7eleven\n")
+    (".profile" "plain\n")
+    (".gitignore" "*\n")
+    ("diary.txt" "plain Zq7twelve\n"))
+  "The files to plant, as (NAME TEXT).  HOME tracks only .profile.")
+
+(defun neomacs-mcp-secrets-test--git (directory &rest arguments)
+  "Run Git with ARGUMENTS in DIRECTORY, below HOME."
+  (let ((default-directory (expand-file-name directory neomacs-mcp-test-home)))
+    (should (zerop (apply #'call-process "git" nil nil nil arguments)))))
+
+(defun neomacs-mcp-secrets-test--start-in (directory)
+  "Make the agent one that was started in DIRECTORY."
+  (let ((default-directory (expand-file-name directory neomacs-mcp-test-home)))
+    (setq neomacs-mcp-test-client (neomacs-mcp-test-connect))))
+
+(defun neomacs-mcp-secrets-test--plant ()
+  "Plant the secrets, and start the agent in the project \"own\"."
+  (dolist (file neomacs-mcp-secrets-test--files)
+    (apply #'neomacs-mcp-test-write-file file))
+  (dolist (directory '("./" "own/" "own/nested/" "other/"))
+    (neomacs-mcp-secrets-test--git directory "init"))
+  (neomacs-mcp-secrets-test--git "./" "add" "-f" ".profile")
+  (neomacs-mcp-secrets-test--git "own/" "remote" "add" "origin"
+                                 "https://me:Zq7url@example.org/a.git")
+  (neomacs-mcp-secrets-test--git "own/" "add" ".env")
+  (neomacs-mcp-test-write-file "own/.env" "DB=Zq7changed\n")
+  (neomacs-mcp-test-person
+   '(setq neomacs-mcp-private-files '("vault[0-9].txt")
+          org-agenda-files '("~/other/e.org"))
+   '(load "~/.emacs.d/init.el" nil t)
+   '(mapc #'find-file-noselect '("~/other/c.py" "~/.profile"))
+   '(with-current-buffer (find-file-noselect "~/own/.env")
+      (save-window-excursion (occur "DB") (vc-diff)))
+   `(with-current-buffer (get-buffer-create "*shell*")
+      (insert "$ env\nplain\nA=" ,neomacs-mcp-secrets-test--key
+              "\n$ grep -rn DB .\n./.env:1:DB=Zq7grep\n"))
+   '(with-current-buffer (get-buffer-create "magit: own")
+      (insert "modified   .env\n@@ -1 +1 @@ A=Zq7a\n-DB=Zq7b\n+DB=Zq7c\n"
+              "modified   a.py\n@@ -1 +1 @@\n+plain\n"))
+   `(with-current-buffer (get-buffer-create "*term*")
+      (insert "plain " ,(substring neomacs-mcp-secrets-test--key 0 8)
+              (propertize "\n" 'term-line-wrap t)
+              ,(substring neomacs-mcp-secrets-test--key 8) "\nplain\n")
+      (setq major-mode 'term-mode))
+   '(set-register ?a "token=Zq7register")
+   '(message "Sent %s" my-api-key)
+   '(neomacs-mcp-register-tool
+     "forgetful" "Knows nothing of privacy" '(:type "object")
+     (lambda (_) (neomacs-mcp-content (format "<%s>" my-api-key)))
+     :effects '(read-only))
+   nil)
+  (neomacs-mcp-test-wait
+   (neomacs-mcp-test-person '(with-current-buffer "*vc-diff*"
+                               (and (string-search "+DB" (buffer-string)) t))))
+  (neomacs-mcp-secrets-test--start-in "own/"))
+
+(defconst neomacs-mcp-secrets-test--buffers
+  '("*shell*" "*term*" "*vc-diff*" "magit: own" "*Occur*" "*Messages*" "c.py")
+  "The open buffers that have secrets.")
+
+(defun neomacs-mcp-secrets-test--clean (method &optional params)
+  "Return the reply to METHOD with PARAMS, which must have no secret."
+  (let ((reply (neomacs-mcp-test-request method params)))
+    (when (string-search "Zq7" (format "%S" reply))
+      (ert-fail (list "A secret left" (format "%S" params) (format "%S" reply))))
+    reply))
+
+(defun neomacs-mcp-secrets-test--samples (name schema)
+  "Return values to try for the argument NAME, which has SCHEMA."
+  (pcase (plist-get schema :type)
+    ((guard (plist-get schema :enum)) (append (plist-get schema :enum) nil))
+    ("boolean" '(t))
+    ((or "integer" "number") (if (memq name '(:line :start)) '(1 3 20) '(1)))
+    ("array" (list (or (neomacs-mcp-test-get schema :items :enum) [])))
+    (_ (pcase name
+         ((or :pattern :query) '("plain" "=" "my-"))
+         (:keys '("C-f"))
+         (:face '("error"))
+         ((or :foreground :background) '("red"))
+         (_ '("my-api-key" "my-login" "Login" "f"))))))
+
+(defun neomacs-mcp-secrets-test--calls (schema)
+  "Return lists of arguments that cover SCHEMA, apart from `buffer'."
+  (let ((bases '(nil)) (options '(nil)))
+    (cl-loop
+     for (name property) on (plist-get schema :properties) by #'cddr
+     for samples = (mapcar (lambda (value) (list name value))
+                           (neomacs-mcp-secrets-test--samples name property))
+     do (cond ((memq name '(:buffer :instance :max_bytes)))
+              ((seq-contains-p (plist-get schema :required)
+                               (substring (symbol-name name) 1))
+               (setq bases (cl-loop for base in bases append
+                                    (cl-loop for sample in samples
+                                             collect (append base sample)))))
+              (t (setq options (append options samples)))))
+    (cl-loop for base in bases
+             append (cl-loop for option in options
+                             collect (append base option)))))
+
+(defun neomacs-mcp-secrets-test--call-all (tool targets)
+  "Call TOOL, an entry of the list, in many ways on each of TARGETS.
+If it takes no buffer, the user selects all of each open one instead."
+  (let* ((schema (plist-get tool :inputSchema))
+         (named (neomacs-mcp-test-get schema :properties :buffer)))
+    (dolist (target (if named targets neomacs-mcp-secrets-test--buffers))
+      (unless named
+        (neomacs-mcp-test-person
+         `(switch-to-buffer ,target)
+         '(progn (transient-mark-mode) (goto-char (point-min))
+                 (push-mark (point-max) t t))))
+      (dolist (arguments (neomacs-mcp-secrets-test--calls schema))
+        (neomacs-mcp-secrets-test--clean
+         "tools/call"
+         (list :name (plist-get tool :name)
+               :arguments (append (and named (list :buffer target))
+                                  arguments)))))))
+
+(defun neomacs-mcp-secrets-test--list (method key)
+  "Return the list under KEY in the result of METHOD.  It must not be empty."
+  (let ((entries (neomacs-mcp-test-get (neomacs-mcp-secrets-test--clean method)
+                                       :result key)))
+    (should (> (length entries) 0))
+    (append entries nil)))
+
+(ert-deftest neomacs-mcp-secrets-are-in-no-reply ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-secrets-test--plant)
+    (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
+    (dolist (tool (neomacs-mcp-secrets-test--list "tools/list" :tools))
+      (neomacs-mcp-secrets-test--call-all
+       tool `(,@neomacs-mcp-secrets-test--buffers
+              "~/own/.env" "~/own/.git/config" "~/own/nested/b.py"
+              "~/other/d.txt" "~/other/e.org" "~/.emacs.d/init.el"
+              "~/.emacs.d/history" "~/diary.txt")))
+    (dolist (resource (neomacs-mcp-secrets-test--list "resources/list" :resources))
+      (neomacs-mcp-secrets-test--clean "resources/read"
+                                       (list :uri (plist-get resource :uri))))
+    (dolist (template (neomacs-mcp-secrets-test--list "resources/templates/list"
+                                                      :resourceTemplates))
+      (dolist (name neomacs-mcp-secrets-test--buffers)
+        (neomacs-mcp-secrets-test--clean
+         "resources/read"
+         (list :uri (replace-regexp-in-string
+                     "{.*}" name (plist-get template :uriTemplate))))))
+    (dolist (prompt (neomacs-mcp-secrets-test--list "prompts/list" :prompts))
+      (neomacs-mcp-secrets-test--clean "prompts/get"
+                                       (list :name (plist-get prompt :name))))))
+
+(defun neomacs-mcp-secrets-test--read (name &rest parts)
+  "Check that a read of NAME has PARTS, and no secret."
+  (should-not (string-search
+               "Zq7" (apply #'neomacs-mcp-test-expect
+                            (neomacs-mcp-test-call 'buffer_read :buffer name)
+                            parts))))
+
+(defun neomacs-mcp-secrets-test--refused (name reason)
+  "Check that a read of NAME is refused for REASON."
+  (neomacs-mcp-test-expect
+   (neomacs-mcp-test-call-error 'buffer_read :buffer name) reason))
+
+(ert-deftest neomacs-mcp-secrets-leave-the-rest-readable ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-secrets-test--plant)
+    (pcase-dolist (`(,name . ,parts)
+                   '(("~/own/a.py" "token = \"own-value\"")
+                     ("~/own/.git/config" "https://me:[redacted]@example.org")
+                     ("~/own/nested/b.py" "password = '[redacted]'")
+                     ("~/.emacs.d/init.el" "my-api-key\n      \"[redacted]\"")
+                     ("~/.profile" "plain")
+                     ("*vc-diff*" "+++ b/.env\n@@ -1 +1 @@\n-[redacted]\n")
+                     ("magit: own" "a.py\n@@ -1 +1 @@\n+plain")
+                     ("*term*" "plain [redacted]\n\nplain")
+                     ("*shell*" "A=[redacted]\n")))
+      (apply #'neomacs-mcp-secrets-test--read name parts))
+    (dolist (name '("~/.emacs.d/history" "~/.emacs.d/var/saved.el"
+                    "~/.emacs.d/.emacs.desktop" "~/diary.txt"))
+      (neomacs-mcp-secrets-test--refused name "out of reach"))
+    (neomacs-mcp-secrets-test--refused "~/own/vault1.txt" "is private")
+    (should (equal (neomacs-mcp-test-call "forgetful") "<[redacted]>"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "own-v"
+                                                    :buffer "~/own/a.py")
+                             "token = \"own-value\"")
+    ;; Neither a page nor a selection cuts a secret loose from its label.
+    (dolist (start (number-sequence 1 40 3))
+      (dolist (name '("c.py" "~/other/d.txt" "*vc-diff*" "*term*"))
+        (should-not (string-match-p
+                     "Zq\\|q7" (neomacs-mcp-test-call 'buffer_read :buffer name
+                                                      :start start
+                                                      :max_bytes 8)))))
+    (neomacs-mcp-test-person '(switch-to-buffer "c.py") '(transient-mark-mode)
+                             '(goto-char 18) '(push-mark 24 t t))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) ":\n[redacted]")
+    ;; A right guess gets the same answer as a wrong one.
+    (dolist (scope '("buffer" "buffers" "project"))
+      (dolist (form '("sk-%s" "key=\"sk-%s\\|key=\"\\[red" "key=\"sk-[^%s]"
+                      "key=\"\\(sk-%s\\)?"))
+        (should (apply #'equal
+                       (mapcar (lambda (guess)
+                                 (neomacs-mcp-test-call
+                                  'search :buffer "c.py" :scope scope :regexp t
+                                  :pattern (format form guess)))
+                               '("Z" "Y"))))))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'search :buffer "c.py" :regexp t :pattern "key=.*")
+     "c.py:1:7: def f(key=\"[redacted]\"):")))
+
+(ert-deftest neomacs-mcp-secrets-survive-edits ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-secrets-test--plant)
+    (dolist (edits '([(:old "def f.*" :regexp t :new "def g(key=\"[redacted]\"):")]
+                     [(:old "key=\"[redacted]\"" :new "k=1")]
+                     [(:old "plain" :new "a") (:new "k = \"[redacted]\"")]
+                     [(:buffer "~/own/a.py" :old "own-value" :new "[redacted]")]))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'edit :buffer "c.py" :edits edits)
+       "only stands for a secret"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'edit :buffer "c.py"
+                                  :edits [(:old "def f(kee=" :new "")])
+     "nearest match" "key=\"[redacted]\"")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'edit :buffer "c.py" :edits [(:old "f(" :new "g(")])
+     "+def g(key=\"[redacted]\"):")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-person '(with-current-buffer "c.py"
+                                 (substring-no-properties (buffer-string))))
+     neomacs-mcp-secrets-test--key)
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'edit :buffer "~/own/a.py"
+                            :edits [(:old "own-" :new "new-")])
+     "+token = \"new-value\"")))
+
+(ert-deftest neomacs-mcp-secrets-reach-follows-links-but-not-home ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,file ,link)
+                   '(("stow/emacs/.emacs.d/init.el" ".emacs.d/init.el")
+                     ("stow/emacs/.emacs.d/lisp/mine.el" ".emacs.d/lisp/mine.el")
+                     ("nix/hash-config.el" ".emacs.d/config.el")
+                     ("src/pkg/pkg-history.el" ".emacs.d/build/pkg/pkg-history.el")))
+      (make-directory (file-name-directory link) t)
+      (make-symbolic-link (neomacs-mcp-test-write-file file "plain") link))
+    (neomacs-mcp-test-write-file "stow/bash/notes.txt" "Zq7")
+    (neomacs-mcp-test-write-file "loose/a.txt" "plain")
+    (neomacs-mcp-test-person
+     '(push (expand-file-name "~/.emacs.d/build/pkg") load-path) nil)
+    (dolist (directory '("./" "/"))
+      (neomacs-mcp-secrets-test--start-in directory)
+      (dolist (name '("~/.emacs.d/init.el" "~/stow/emacs/.emacs.d/lisp/mine.el"
+                      "~/.emacs.d/config.el" "~/src/pkg/pkg-history.el"
+                      "~/.emacs.d/build/pkg/pkg-history.el"))
+        (neomacs-mcp-secrets-test--read name "plain"))
+      (dolist (name '("~/stow/bash/notes.txt" "~/loose/a.txt"))
+        (neomacs-mcp-secrets-test--refused name "out of reach")))
+    (neomacs-mcp-secrets-test--start-in "loose/")
+    (neomacs-mcp-secrets-test--read "~/loose/a.txt" "plain")))
+
+(ert-deftest neomacs-mcp-secrets-are-in-no-cut-of-random-text ()
+  (random "secrets")
+  (let ((pieces ["plain " "\n" "é " "key " "token=~~~ " "(:secret \"~ ~\") "
+                 "\n--- a/.env\n+++ b/.env\n@@ -1 +1 @@\n-~\n+~\nplain\n"
+                 "a://b:~~@c "]))
+    (dotimes (_ 100)
+      (with-temp-buffer
+        (dotimes (_ 30) (insert (seq-random-elt pieces)))
+        (let* ((start (1+ (random (buffer-size))))
+               (end (+ start (random (- (point-max) start -1))))
+               (text (neomacs-mcp-redact-substring
+                      start end (neomacs-mcp-redact-spans start end))))
+          (should-not (string-search "~" text))
+          (should (= (cl-count ?\n text)
+                     (cl-count ?\n (buffer-substring start end)))))))))
+
+(provide 'neomacs-mcp-secrets-test)
+;;; neomacs-mcp-secrets-test.el ends here
