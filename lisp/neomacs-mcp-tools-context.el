@@ -48,18 +48,9 @@
 (defun neomacs-mcp-tools-context--selected-text (bounds)
   "Return the text within BOUNDS, as far as it fits in the result."
   (let* ((bytes (/ (neomacs-mcp-max-bytes) 2))
-         (log (neomacs-mcp-log-buffer-p (current-buffer)))
          (text (mapconcat
                 (pcase-lambda (`(,start . ,end))
-                  (setq end (min end (+ start bytes 1)))
-                  ;; A part of a secret is not known for one: its lines decide.
-                  (let* ((lines (and log (buffer-substring-no-properties
-                                          (neomacs-mcp-line-start start)
-                                          (neomacs-mcp-line-end end))))
-                         (redacted (and log (neomacs-mcp-redact lines))))
-                    (if (equal lines redacted)
-                        (buffer-substring-no-properties start end)
-                      redacted)))
+                  (neomacs-mcp-privacy-quote start (min end (+ start bytes 1))))
                 (seq-take bounds (1+ bytes)) "\n"))
          (head (neomacs-mcp-string-head text bytes)))
     (if (eq head text)
