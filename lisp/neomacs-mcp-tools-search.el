@@ -10,9 +10,12 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-glob)
 (require 'neomacs-mcp-match)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
@@ -50,6 +53,25 @@
 
 ;;;; One text
 
+(defvar neomacs-mcp-tools-search--open 'unknown
+  "Whether the text that is being searched needs no redaction, or `unknown'.")
+
+(defun neomacs-mcp-tools-search--secrets ()
+  "Return the spans of the secrets in the current line."
+  (when (eq neomacs-mcp-tools-search--open 'unknown)
+    (setq neomacs-mcp-tools-search--open
+          (save-match-data (neomacs-mcp-privacy-open-p))))
+  (unless neomacs-mcp-tools-search--open
+    (neomacs-mcp-redact-spans (line-beginning-position) (line-end-position))))
+
+(defun neomacs-mcp-tools-search--between (regexp spans end)
+  "Search for REGEXP between SPANS, in the current line, which ends at END.
+If a match could take in part of a secret, searches could spell it out."
+  (beginning-of-line)
+  (cl-loop for (from . to) in (append spans (list (cons end end)))
+           thereis (and (< (point) from) (re-search-forward regexp from t))
+           do (goto-char (min to end))))
+
 (defun neomacs-mcp-tools-search--matching (search function &rest arguments)
   "Apply FUNCTION to ARGUMENTS, with the rules of SEARCH for case and syntax."
   (let ((fold (neomacs-mcp-tools-search--ignore-case search))
@@ -71,7 +93,10 @@
       (goto-char (match-beginning 0))
       (let ((end (line-end-position)))
         (if (and (not (and (eobp) (bolp)))
-                 (or (<= (match-end 0) end) (re-search-forward regexp end t)))
+                 (if-let* ((spans (save-match-data
+                                    (neomacs-mcp-tools-search--secrets))))
+                     (neomacs-mcp-tools-search--between regexp spans end)
+                   (or (<= (match-end 0) end) (re-search-forward regexp end t))))
             (setq found (goto-char (match-beginning 0)))
           (forward-line))))
     found))
@@ -83,7 +108,9 @@
          (width neomacs-mcp-tools-search--width)
          (from (max start (min (- (point) (/ width 4)) (- end width))))
          (to (min end (+ from width))))
-    (concat (and (> from start) "…") (buffer-substring-no-properties from to)
+    (concat (and (> from start) "…")
+            (neomacs-mcp-redact-substring
+             from to (neomacs-mcp-tools-search--secrets))
             (and (< to end) "…"))))
 
 (defun neomacs-mcp-tools-search--add-context (search line count)
@@ -97,6 +124,7 @@
 (defun neomacs-mcp-tools-search--scan (search label)
   "Add the matches in the current buffer to SEARCH, under LABEL."
   (let ((context (neomacs-mcp-tools-search--context search))
+        (neomacs-mcp-tools-search--open 'unknown)
         (line 0)                        ; The last that had a match,
         (after (point-min)))            ; and where the next one starts.
     (goto-char (point-min))
@@ -163,30 +191,10 @@ TRUE-NAME is its true name, unless it is reached through a link."
                  (neomacs-mcp-tools-search--notes search)))
           (t (with-temp-buffer
                (ignore-error file-error (insert-file-contents file))
+               (setq neomacs-mcp-privacy-original file)
                (unless (search-forward "\0" nil t)
                  (neomacs-mcp-tools-search--matching
                   search #'neomacs-mcp-tools-search--scan search file)))))))
-
-(defun neomacs-mcp-tools-search--glob-part (token)
-  "Return the regexp for TOKEN, a wildcard or a character of a glob."
-  (save-match-data
-    (pcase token
-      ("**/" "\\(?:.*/\\)?")
-      ("**" ".*")
-      ("*" "[^/]*")
-      ("?" "[^/]")
-      ((rx bos "{" anything)
-       (format "\\(?:%s\\)" (mapconcat #'neomacs-mcp-tools-search--glob-body
-                                       (split-string (substring token 1 -1) ",") "\\|")))
-      ((rx bos "[!" anything anything) (concat "[^" (substring token 2)))
-      ((rx bos "[" (not (any "^"))) token)
-      (_ (regexp-quote token)))))
-
-(defun neomacs-mcp-tools-search--glob-body (glob)
-  "Return the regexp for GLOB, without anchors."
-  (replace-regexp-in-string (rx (or "**/" "**" (seq "{" (* (not (any "{}"))) "}")
-                                    (seq "[" (+ (not (any "]"))) "]") anything))
-                            #'neomacs-mcp-tools-search--glob-part glob t t))
 
 (defun neomacs-mcp-tools-search--valid (regexp template)
   "Return REGEXP if it is valid, or else fail with TEMPLATE and the reason."
@@ -197,10 +205,7 @@ TRUE-NAME is its true name, unless it is reached through a link."
 (defun neomacs-mcp-tools-search--glob-regexp (glob)
   "Return the regexp for the paths in which GLOB matches whole components."
   (neomacs-mcp-tools-search--valid
-   (concat "\\(?:\\`\\|/\\)"
-           (neomacs-mcp-tools-search--glob-body
-            (string-remove-prefix "./" (directory-file-name glob)))
-           "\\(?:/\\|\\'\\)")
+   (neomacs-mcp-glob-regexp glob)
    "The glob cannot be used: %s.  Write one like src/**/*.{c,h}."))
 
 (defun neomacs-mcp-tools-search--wanted (search items name)
@@ -223,10 +228,12 @@ TRUE-NAME is its true name, unless it is reached through a link."
   "Return the sources of SEARCH under ROOT, in order.
 NAMES are the files that may match, from ROOT."
   (let ((true-root (file-name-as-directory (file-truename root)))
+        (reached-p (neomacs-mcp-reach-filter root))
         (sources (make-hash-table :test #'equal)))
     (dolist (name names)
       (setq name (string-remove-prefix "./" name))
-      (puthash name (cons (concat root name) (concat true-root name)) sources))
+      (when (funcall reached-p (concat true-root name))
+        (puthash name (cons (concat root name) (concat true-root name)) sources)))
     (dolist (buffer (buffer-list))
       (when-let* ((true-name (buffer-local-value 'buffer-file-truename buffer))
                   ((not (file-remote-p true-name)))
@@ -248,7 +255,8 @@ NAMES are the files that may match, from ROOT."
   (let ((limit (neomacs-mcp-tools-search--limit search))
         (count (neomacs-mcp-tools-search--count search)))
     (string-join
-     `(,@(reverse (neomacs-mcp-tools-search--lines search))
+     `(,@(mapcar #'neomacs-mcp-redact-exempt
+                 (reverse (neomacs-mcp-tools-search--lines search)))
        ,@(reverse (neomacs-mcp-tools-search--notes search))
        ,(cond ((> count limit)
                (format "[Cut after %d matching lines. Raise limit, or narrow the search.]"
