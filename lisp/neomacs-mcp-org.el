@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'org)
 (require 'seq)
@@ -180,7 +181,7 @@ If there are several, LINE picks one."
 (defun neomacs-mcp-org-entry (end)
   "Return the place of the heading at point, and its text up to END."
   (format "%s:%d: %s\n%s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
-          (neomacs-mcp-org--path) (buffer-substring-no-properties (point) end)))
+          (neomacs-mcp-org--path) (neomacs-mcp-privacy-quote (point) end)))
 
 ;;;; Matches
 
