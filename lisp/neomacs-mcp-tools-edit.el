@@ -27,9 +27,6 @@
   (let ((buffer (neomacs-mcp-visit name)))
     (with-current-buffer buffer
       (neomacs-mcp-check-writable)
-      ;; A miss would quote text that a read redacts.
-      (when (neomacs-mcp-log-buffer-p buffer)
-        (neomacs-mcp-refuse-private (buffer-name)))
       ;; The change hooks of language servers are in the base buffer.
       (set-buffer (or (buffer-base-buffer) buffer))
       (neomacs-mcp-check-writable)
