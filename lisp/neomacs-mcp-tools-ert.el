@@ -14,7 +14,6 @@
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
@@ -156,19 +155,18 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 The files RELOADED were loaded again for them."
   (let ((failures (reverse (seq-filter #'stringp outcomes)))
         (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
-    (neomacs-mcp-redact
-     (string-join
-      (cons (concat
-             (format "Ran %d tests: %d passed, %d failed, %d failed as expected, %d skipped."
-                     (length outcomes) (funcall count 'passed) (length failures)
-                     (funcall count 'known) (funcall count 'skipped))
-             (when left
-               (format "\n%d were not run, from %s on.  Select them in another call."
-                       (length left) (ert-test-name (car left))))
-             (when reloaded
-               (concat "\nChanged, and so loaded again: " (string-join reloaded ", "))))
-            failures)
-      "\n\n"))))
+    (string-join
+     (cons (concat
+            (format "Ran %d tests: %d passed, %d failed, %d failed as expected, %d skipped."
+                    (length outcomes) (funcall count 'passed) (length failures)
+                    (funcall count 'known) (funcall count 'skipped))
+            (when left
+              (format "\n%d were not run, from %s on.  Select them in another call."
+                      (length left) (ert-test-name (car left))))
+            (when reloaded
+              (concat "\nChanged, and so loaded again: " (string-join reloaded ", "))))
+           failures)
+     "\n\n")))
 
 (defun neomacs-mcp-tools-ert--run (tests give-up reloaded)
   "Run TESTS, one a turn until the time GIVE-UP.  Report on them and on RELOADED."
