@@ -10,7 +10,6 @@
 
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-keymaps)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-registry)
 (require 'seq)
 (require 'subr-x)
@@ -146,11 +145,10 @@ and translations. Or, given command, all its keys."
   (when (eq (not keys) (not command))
     (neomacs-mcp-fail "Pass either keys or command."))
   (set-buffer (neomacs-mcp-inspected-buffer buffer))
-  (neomacs-mcp-redact
-   (neomacs-mcp-lines
-    (if keys
-        (neomacs-mcp-tools-keys--explain (neomacs-mcp-parse-keys keys))
-      (neomacs-mcp-tools-keys--where (neomacs-mcp-symbol command #'fboundp "command"))))))
+  (neomacs-mcp-lines
+   (if keys
+       (neomacs-mcp-tools-keys--explain (neomacs-mcp-parse-keys keys))
+     (neomacs-mcp-tools-keys--where (neomacs-mcp-symbol command #'fboundp "command")))))
 
 (provide 'neomacs-mcp-tools-keys)
 ;;; neomacs-mcp-tools-keys.el ends here
