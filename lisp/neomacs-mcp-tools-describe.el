@@ -42,14 +42,13 @@
 (defun neomacs-mcp-tools-describe--functions (label functions)
   "Return LABEL and a line for each of FUNCTIONS, or nil if there are none."
   (when functions
-    (neomacs-mcp-redact
-     (neomacs-mcp-lines
-      label (mapcar (lambda (function)
-                      (cond ((eq function t) "  t (the global functions run here)")
-                            ((symbolp function)
-                             (format "  %s (%s)" function (neomacs-mcp-function-place function)))
-                            (t (concat "  " (neomacs-mcp-brief function)))))
-                    functions)))))
+    (neomacs-mcp-lines
+     label (mapcar (lambda (function)
+                     (cond ((eq function t) "  t (the global functions run here)")
+                           ((symbolp function)
+                            (format "  %s (%s)" function (neomacs-mcp-function-place function)))
+                           (t (concat "  " (neomacs-mcp-brief function)))))
+                   functions))))
 
 ;;;; Functions, variables and hooks
 
@@ -166,9 +165,8 @@ DESCRIBE makes those for a value, of a label and the value."
     (unless (keymapp map)
       (neomacs-mcp-fail "%s is not a prefix there.  neomacs_key_lookup says what it runs."
                         prefix))
-    (neomacs-mcp-redact
-     (neomacs-mcp-lines (or (sort (neomacs-mcp-flatten-keymap map keys) #'string<)
-                            "It binds no keys.")))))
+    (neomacs-mcp-lines (or (sort (neomacs-mcp-flatten-keymap map keys) #'string<)
+                           "It binds no keys."))))
 
 (defun neomacs-mcp-tools-describe--mode (mode)
   "Return the lines that describe MODE, and its state in the current buffer."
