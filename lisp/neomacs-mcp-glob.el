@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'rx)
 (require 'subr-x)
 
 (defun neomacs-mcp-glob--part (token)

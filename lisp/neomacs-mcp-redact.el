@@ -38,7 +38,7 @@
      "sk-" "sk_live_" "rk_live_" "github_pat_" "glpat-" "xox" "AIza" "eyJ" "gh"
      "hf_" "npm_" "AKIA" "ASIA")
     (neomacs-mcp-redact--private-key "PRIVATE KEY")
-    ("://[^/:@ \n]*:\\([^/ \n]+\\)@" "://")
+    ("://[^/:@ \n]*:\\([^/@ \n]+\\)@" "://")
     ("bearer \\([-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)" "bearer ")
     ;; A line of such a file, as grep prints it.
     (,(rx ".env" (? (or "rc" (seq "." (repeat 1 20 alpha))))

@@ -133,7 +133,8 @@ They are as `neomacs-mcp-content' takes them."
 (defun neomacs-mcp-tool-failure (text)
   "Return the result of a call that failed as TEXT says."
   (list :content (vector (neomacs-mcp-result-part
-                          (neomacs-mcp-result--page text neomacs-mcp-page-bytes)))
+                          (neomacs-mcp-result--page (neomacs-mcp-redact text)
+                                                    neomacs-mcp-page-bytes)))
         :isError t))
 
 (provide 'neomacs-mcp-result)

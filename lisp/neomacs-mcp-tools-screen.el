@@ -75,7 +75,7 @@ mode line face %s"
   (and (fboundp 'x-export-frames) (display-graphic-p frame) (eq (frame-visible-p frame) t)
        (ignore-errors (x-export-frames frame 'png)))) ; In Neomacs it is a stub.
 
-(neomacs-mcp-define-tool "neomacs_screenshot" (read-only)
+(neomacs-mcp-define-tool "neomacs_screenshot" (read-only "Take a screenshot")
   "See a frame: a PNG (the default if it is graphical), or its windows, mode lines \
 and echo area as text. Both name each window's buffer and mode line faces."
   ((format (enum png text))
@@ -112,7 +112,7 @@ The result is a cons of its RGB values and a text that names it."
           (t (neomacs-mcp-fail "The %s is %s, the terminal's own, which Emacs does not \
 know.  Pass it as %s." role color role)))))
 
-(neomacs-mcp-define-tool "neomacs_contrast" (read-only)
+(neomacs-mcp-define-tool "neomacs_contrast" (read-only "Measure contrast")
   "WCAG contrast ratio and level of two colours, or of a face as a buffer shows it."
   ((foreground string "#rrggbb or a name; overrides the face's")
    (background string)

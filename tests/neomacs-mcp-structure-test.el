@@ -13,7 +13,7 @@
 
 (defconst neomacs-mcp-structure-test--layers
   '("base\\|json\\|print\\|reader\\|glob\\|private-files\\|secret\\|redact"
-    "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|footprint\\|slice\\|request\\|agent\\|message\\|session\
+    "socket\\|wire\\|scheduler\\|watchdog\\|question\\|input\\|guard\\|footprint\\|busy\\|slice\\|request\\|agent\\|message\\|session\
 \\|schema\\|registry\\|result"
     services
     "\\(tools\\|methods\\|ui\\)-.*"
