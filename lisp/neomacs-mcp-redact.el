@@ -189,14 +189,15 @@ RULE is as in `neomacs-mcp-redact--rules'."
 
 (defun neomacs-mcp-redact--wraps ()
   "Return the positions of the newlines with which a terminal has wrapped lines."
-  (when-let* ((property (pcase major-mode
-                          ('term-mode 'term-line-wrap)
-                          ('vterm-mode 'vterm-line-wrap)
-                          ('eat-mode 'eat--t-wrap-line))))
+  (when (memq major-mode '(term-mode vterm-mode eat-mode))
     (goto-char (point-min))
     (let ((wraps nil))
       (while (search-forward "\n" nil t)
-        (when (get-text-property (1- (point)) property)
+        ;; Each of them has its own name for the property.
+        (when (seq-some (lambda (item)
+                          (and (symbolp item)
+                               (string-search "wrap" (symbol-name item))))
+                        (text-properties-at (1- (point))))
           (push (1- (point)) wraps)))
       (nreverse wraps))))
 

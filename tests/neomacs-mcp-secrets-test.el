@@ -55,6 +55,8 @@
   (neomacs-mcp-secrets-test--git "own/" "remote" "add" "origin"
                                  "https://me:Zq7url@example.org/a.git")
   (neomacs-mcp-secrets-test--git "own/" "add" ".env")
+  (neomacs-mcp-secrets-test--git "own/" "-c" "user.name=A" "-c" "user.email=a@b"
+                                 "commit" "-m" "Start")
   (neomacs-mcp-test-write-file "own/.env" "DB=Zq7changed\n")
   (neomacs-mcp-test-person
    '(setq neomacs-mcp-private-files '("vault[0-9].txt")
