@@ -113,7 +113,14 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
   "For each symbol that was looked at, whether its variable may hold a secret.")
 
 (defvar neomacs-mcp-secret--last-search nil
-  "The regexps and `symbols-consed' at the last search, and the suspects found.")
+  "The regexps and `load-history' at the last search, and the suspects found.")
+
+(defvar neomacs-mcp-secret--symbol-count nil
+  "A value of `symbols-consed' at which the suspects were complete.")
+
+(defvar neomacs-mcp-secret-new-variables t
+  "Whether variables may have been made since the last search for them.
+It is t unless `neomacs-mcp-secret-with-same-variables' knows better.")
 
 (defvar neomacs-mcp-secret--last-values nil
   "A cons of what the last list of secrets was made from, and that list.")
@@ -134,18 +141,41 @@ With UNBOUND, also return the symbols that would be, if they were set."
 
 (defun neomacs-mcp-secret--suspects ()
   "Return the symbols that may hold secrets.
-They are searched for again only if there is a new symbol or regexp."
+They are searched for again only if there is a new symbol, file or regexp."
   (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
               (counted (> symbols-consed 0)) ; Neomacs does not count them.
-              (`(,last-regexps ,last-count ,suspects) neomacs-mcp-secret--last-search))
+              (`(,last-regexps ,history ,suspects)
+               neomacs-mcp-secret--last-search))
     (unless (equal regexps last-regexps)
       (clrhash neomacs-mcp-secret--judged))
-    (unless (and counted (equal regexps last-regexps) (eql symbols-consed last-count))
+    (unless (and (equal regexps last-regexps) (eq history load-history)
+                 (or (not neomacs-mcp-secret-new-variables)
+                     (eql symbols-consed neomacs-mcp-secret--symbol-count)))
       (setq suspects (neomacs-mcp-secret--find-suspects counted)
+            neomacs-mcp-secret--symbol-count (and counted symbols-consed)
             neomacs-mcp-secret--last-search
-            (list (copy-sequence regexps) symbols-consed suspects)))
+            (list (copy-sequence regexps) load-history suspects)))
+    (when (eq neomacs-mcp-secret-new-variables 'before)
+      (setq neomacs-mcp-secret-new-variables nil))
     suspects))
 
+(defmacro neomacs-mcp-secret-with-same-variables (&rest body)
+  "Run BODY, which makes no variables unless it loads a file.
+If it may after all, it sets `neomacs-mcp-secret-new-variables' to t.
+Functions such as `seq-filter' make symbols, and without this each of
+those would cost a search of all symbols."
+  (declare (indent 0) (debug t))
+  `(let ((neomacs-mcp-secret-new-variables (neomacs-mcp-secret-begin)))
+     (prog1 (progn ,@body) (neomacs-mcp-secret-end))))
+
+(defun neomacs-mcp-secret-begin ()
+  "Return `before' if there are symbols that have not been looked at."
+  (unless (eql symbols-consed neomacs-mcp-secret--symbol-count) 'before))
+
+(defun neomacs-mcp-secret-end ()
+  "Note that the symbols which were made meanwhile are not variables."
+  (when (and (not neomacs-mcp-secret-new-variables) (> symbols-consed 0))
+    (setq neomacs-mcp-secret--symbol-count symbols-consed)))
 
 (defun neomacs-mcp-secret--held ()
   "Return the strings in secret variables and in the password cache."
