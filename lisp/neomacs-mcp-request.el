@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-wire)
 (eval-when-compile (require 'cl-lib))
@@ -170,7 +171,7 @@ first.  This is the place to end a process or remove a hook."
       (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript)))))
     (if fail
         (neomacs-mcp-request-answer request (funcall fail text))
-      (neomacs-mcp-request-refuse request -32603 text))))
+      (neomacs-mcp-request-refuse request -32603 (neomacs-mcp-redact text)))))
 
 (defun neomacs-mcp-request-cancel (request)
   "End REQUEST without an answer."
@@ -328,7 +329,9 @@ Past a burst of twenty, twenty are sent in a second."
       (neomacs-mcp-notify client "notifications/progress"
                           `(:progressToken ,token :progress ,progress
                                            ,@(and total (list :total total))
-                                           ,@(and message (list :message message)))))))
+                                           ,@(and message
+                                                  (list :message
+                                                        (neomacs-mcp-redact message))))))))
 
 (provide 'neomacs-mcp-request)
 ;;; neomacs-mcp-request.el ends here
