@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-registry)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -50,7 +51,9 @@ PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
                            (when (neomacs-mcp-tools-read--listed-p filter)
                              (list (neomacs-mcp-tools-read--row by-name)))))
                        (buffer-list))))
-    (if rows (mapconcat #'identity rows "\n") "No buffer matches.")))
+    (if rows
+        (neomacs-mcp-redact-exempt (mapconcat #'identity rows "\n"))
+      "No buffer matches.")))
 
 (neomacs-mcp-define-tool "neomacs_buffer_list" (read-only "List buffers")
   "List buffers, last used first: name, file, mode, size, tick, and whether \
@@ -108,13 +111,16 @@ LINE is the number of the first line, or nil if that is not known."
   "Return the line HEADER and then the text from BEGINNING to END.
 Joining them in a buffer makes half the garbage that `concat' does,
 unless it has to copy text properties."
-  (let ((source (current-buffer)) (header (neomacs-mcp-one-line header)))
-    (if (< (next-property-change beginning nil end) end)
-        (concat header "\n" (buffer-substring-no-properties beginning end))
-      (with-temp-buffer
-        (insert header "\n")
-        (insert-buffer-substring source beginning end)
-        (buffer-substring-no-properties (point-min) (point-max))))))
+  (let ((source (current-buffer))
+        (header (neomacs-mcp-one-line header))
+        (spans (neomacs-mcp-privacy-spans beginning end)))
+    (neomacs-mcp-redact-exempt
+     (if (or spans (< (next-property-change beginning nil end) end))
+         (concat header "\n" (neomacs-mcp-redact-substring beginning end spans))
+       (with-temp-buffer
+         (insert header "\n")
+         (insert-buffer-substring source beginning end)
+         (buffer-substring-no-properties (point-min) (point-max)))))))
 
 (defun neomacs-mcp-read-text (&optional line count start tail)
   "Return a header and one page of the text of the current, widened buffer.
