@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reader)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-scheduler)
 
@@ -58,7 +59,9 @@ runs; prompts come back as errors."
     (let ((text (neomacs-mcp-print (eval (macroexp-progn forms) t) bytes
                                    neomacs-mcp-tools-eval--cut-note))
           (sections (neomacs-mcp-tools-eval--sections (cdr output))))
-      (neomacs-mcp-content (if sections (concat text sections) text)))))
+      ;; Code can give its value in any form, so redaction would guard nothing.
+      (neomacs-mcp-content
+       (neomacs-mcp-redact-exempt (if sections (concat text sections) text))))))
 
 (provide 'neomacs-mcp-tools-eval)
 ;;; neomacs-mcp-tools-eval.el ends here
