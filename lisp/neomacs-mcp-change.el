@@ -102,10 +102,10 @@
       (format "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-tick)
               (cond ((eq hunks 'unknown)
                      "[The text changed without undo records. Read the buffer.]")
-                    ((or (neomacs-mcp-private-buffer-p (current-buffer))
-                         (neomacs-mcp-log-buffer-p (current-buffer)))
+                    ((neomacs-mcp-private-buffer-p (current-buffer))
                      "[Not shown: the text may hold secrets.]")
-                    (t (neomacs-mcp-diff hunks)))))))
+                    (t (neomacs-mcp-privacy-from (neomacs-mcp-diff hunks)
+                                                 (current-buffer))))))))
 
 (defun neomacs-mcp-change--part-bytes (part)
   "Return about how much memory PART has."
