@@ -19,7 +19,9 @@
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-wire)
 (eval-when-compile (require 'cl-lib))
 
@@ -189,29 +191,35 @@ FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
   (let ((neomacs-mcp-current-request request)
         (settled nil))
     (setf (neomacs-mcp-request-wait request) nil)
-    (unwind-protect
-        (progn
-          (condition-case err
-              (let ((result (neomacs-mcp-busy-protect function request)))
-                (unless (neomacs-mcp-request-wait request)
-                  (neomacs-mcp-request-answer request result)))
-            (neomacs-mcp-rpc-error
-             (apply #'neomacs-mcp-request-refuse request (cdr err)))
-            (neomacs-mcp-busy
-             (unless (and (neomacs-mcp-request-on-busy request)
-                          (funcall (neomacs-mcp-request-on-busy request) (nth 2 err)))
-               (neomacs-mcp-request-fail request (cadr err))))
-            (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
-            (error (neomacs-mcp-request-fail request
-                                             (neomacs-mcp-error-text err))))
-          (setq settled t))
-      (unless settled
-        (neomacs-mcp-request-fail
-         request "The call was ended by a throw to code outside it.  What it \
-had done stays done.")))))
+    (neomacs-mcp-secret-with-same-variables
+      (unwind-protect
+          (progn
+            (condition-case err
+                (let ((result (neomacs-mcp-busy-protect function request)))
+                  (unless (neomacs-mcp-request-wait request)
+                    (neomacs-mcp-request-answer request result)))
+              (neomacs-mcp-rpc-error
+               (apply #'neomacs-mcp-request-refuse request (cdr err)))
+              (neomacs-mcp-busy
+               (unless (and (neomacs-mcp-request-on-busy request)
+                            (funcall (neomacs-mcp-request-on-busy request) (nth 2 err)))
+                 (neomacs-mcp-request-fail request (cadr err))))
+              (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
+              (error (neomacs-mcp-request-fail request
+                                               (neomacs-mcp-error-text err))))
+            (setq settled t))
+        (unless settled
+          (neomacs-mcp-request-fail
+           request "The call was ended by a throw to code outside it.  What it \
+had done stays done."))))))
 
 (defun neomacs-mcp-request-guard (request function)
   "Return the result for REQUEST that FUNCTION's value gives, under the guard."
+  (when-let* ((tool (neomacs-mcp-request-tool request))
+              ((not (eq (neomacs-mcp-json-get (neomacs-mcp-tool-annotations tool)
+                                              "openWorldHint")
+                        :false))))
+    (setq neomacs-mcp-secret-new-variables t))
   (neomacs-mcp-guard
    (lambda ()
      (let ((value (funcall function)))

@@ -81,7 +81,7 @@
    '(neomacs-mcp-register-tool
      "forgetful" "Knows nothing of privacy" '(:type "object")
      (lambda (_) (neomacs-mcp-content (format "<%s>" my-api-key)))
-     '(read-only))
+     '(:readOnlyHint t))
    nil)
   (neomacs-mcp-test-wait
    (neomacs-mcp-test-person '(with-current-buffer "*vc-diff*"
