@@ -133,8 +133,8 @@ Ask the user to save or discard them there." buffer-file-name)))
   "Fail the call if the absolute FILE is private, or out of its tool's reach."
   (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
         ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
-         (neomacs-mcp-fail "No buffer has that name, and %s is not in the project of an \
-open buffer.  If it is a file, %s; neomacs_buffer_list gives the buffers."
+         (neomacs-mcp-fail "No buffer has that name, and %s is out of reach: it is not in the project of an \
+open buffer, or is untracked in the home directory, or is Emacs's saved state.  If it is a file, %s; neomacs_buffer_list gives the buffers."
                            file (if (default-value 'neomacs-mcp-full-access)
                                     "open it first (neomacs_buffer_manage)"
                                   "ask the user to open it first")))))
@@ -200,23 +200,18 @@ The text may have been read from its file, before the buffer was open."
 ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
   (with-temp-buffer
     (funcall fill)
-    (setq neomacs-mcp-buffers--copy-of origin)
+    (setq neomacs-mcp-buffers--copy-of origin
+          neomacs-mcp-privacy-original (or (nth 1 origin) t))
     (set-buffer-modified-p nil)
     (goto-char (point-min))
     (funcall function)))
 
 (defun neomacs-mcp-buffers--call-with-buffer-text (buffer function)
-  "Call FUNCTION with the whole text of BUFFER, as tools may see it."
+  "Call FUNCTION with the whole text of BUFFER, unless that is private."
   (neomacs-mcp-check-buffer buffer)
   (with-current-buffer buffer
     (neomacs-mcp-refresh)
-    (neomacs-mcp-widened
-      (if (neomacs-mcp-log-buffer-p buffer)
-          (let ((text (neomacs-mcp-redact (buffer-string))))
-            (neomacs-mcp-buffers--call-with-copy
-             (list (buffer-name) nil (neomacs-mcp-tick))
-             (lambda () (insert text)) function))
-        (funcall function)))))
+    (neomacs-mcp-widened (funcall function))))
 
 (defun neomacs-mcp-call-with-text (name function)
   "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
@@ -236,9 +231,10 @@ ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
 (defmacro neomacs-mcp-with-text (name &rest body)
   "Run BODY, which only reads, in a widened buffer with the text of NAME.
 NAME is a buffer, its name, a path, or nil for the person's buffer.  A
-file that is not open, and text that needs redacting, come as a temporary
-copy without a mode; `neomacs-mcp-buffer-label' and `neomacs-mcp-tick'
-describe the original.  Point and narrowing are restored."
+file that is not open comes as a temporary copy without a mode;
+`neomacs-mcp-buffer-label' and `neomacs-mcp-tick' describe the original.
+Point and narrowing are restored.  Take text for a reply with
+`neomacs-mcp-privacy-quote'."
   (declare (indent 1) (debug t))
   `(neomacs-mcp-call-with-text ,name (lambda () ,@body)))
 
