@@ -109,7 +109,10 @@ is a mere space.")
                    (seq (or "true" "false" "nil" "null" "none")
                         (or eol (any " ,;)")))
                    (seq (** 1 60 (any "a-z_.")) (any "([")))))
-    (neomacs-mcp-redact--run "^ \t\r\n\"'")))
+    (let ((start (point)))
+      (skip-chars-forward "^ \t\r\n\"'")
+      (skip-chars-backward "]),;" start)
+      (cons start (point)))))
 
 (defun neomacs-mcp-redact--labeled ()
   "Return the span of the secret that the name around point labels, or nil."
