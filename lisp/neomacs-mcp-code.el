@@ -27,10 +27,6 @@
   "Run BODY in the widened buffer that `neomacs-mcp-visit' gives for NAME."
   (declare (indent 1) (debug t))
   `(with-current-buffer (neomacs-mcp-visit ,name)
-     ;; Its text may be shown only after redaction.
-     (when (neomacs-mcp-log-buffer-p (current-buffer))
-       (neomacs-mcp-fail "%s holds no code.  Read it with neomacs_buffer_read."
-                         (buffer-name)))
      (neomacs-mcp-widened ,@body)))
 
 (defun neomacs-mcp-code-marker (&optional position)
@@ -95,6 +91,8 @@ Without LINE, stay."
              (neomacs-mcp-fail "The code on line %d has no symbol %s.  Read it again."
                                line symbol)))
           ((not column) (skip-chars-forward " \t"))))
+  (when (neomacs-mcp-privacy-withheld-p (point))
+    (neomacs-mcp-fail "The text at that place is redacted.  Pass another."))
   (when (and column symbol (not (equal symbol (thing-at-point 'symbol t))))
     (neomacs-mcp-fail "The symbol at %d:%d is not %s.  Read the line again."
                       line column symbol)))

@@ -95,20 +95,6 @@ FILE-PREDICATE."
      ((eq major-mode 'help-mode) (neomacs-mcp-privacy--private-help-p))
      (t (string-match-p neomacs-mcp-privacy--buffer-names (downcase (buffer-name)))))))
 
-(defconst neomacs-mcp-trace-buffer "*neomacs-mcp-trace*"
-  "The name of the buffer that has the calls of traced functions.")
-
-(defun neomacs-mcp-log-buffer-p (buffer)
-  "Return non-nil if BUFFER holds messages, backtraces or values, to be redacted."
-  (let ((base (or (buffer-base-buffer buffer) buffer)))
-    (or (member (buffer-name base)
-                `("*Warnings*" "*Backtrace*" "*trace-output*" "*Pp Eval Output*"
-                  ,neomacs-mcp-trace-buffer))
-        (memq (buffer-local-value 'major-mode base)
-              '(backtrace-mode debugger-mode edebug-backtrace-mode ert-results-mode
-                               help-mode helpful-mode Custom-mode
-                               messages-buffer-mode)))))
-
 (defun neomacs-mcp-refuse-private (name)
   "Fail the call, because NAME is private."
   (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it alone.  \
@@ -142,6 +128,12 @@ SOURCE is a file or a buffer, by default the current one."
 See `neomacs-mcp-redact-spans'.  The caller refuses a private buffer."
   (unless (neomacs-mcp-privacy-open-p)
     (neomacs-mcp-redact-spans start end)))
+
+(defun neomacs-mcp-privacy-withheld-p (position)
+  "Return non-nil if a read-only call must not tell of the text at POSITION.
+That is so in a secret and at its end, where it is the symbol at point."
+  (and (neomacs-mcp-read-only-call-p)
+       (neomacs-mcp-privacy-spans (1- position) (1+ position))))
 
 (defun neomacs-mcp-privacy-quote (start end)
   "Return the text from START to END, as the agent may see it.

@@ -96,7 +96,7 @@ If their buffer is PRIVATE, what they type may be taken from it."
 (defun neomacs-mcp-tools-context--recursion ()
   "Return the line for a recursive edit that the person is in, or nil."
   (when (> (recursion-depth) (minibuffer-depth))
-    (if (bound-and-true-p edebug-active)
+    (if (bound-and-true-p edebug-mode)
         "recursive edit: stopped in Edebug"
       "recursive edit: a command or a debugger waits for the user")))
 

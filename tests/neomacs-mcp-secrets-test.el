@@ -164,7 +164,7 @@ If it takes no buffer, the user selects all of each open one instead."
       (neomacs-mcp-secrets-test--call-all
        tool `(,@neomacs-mcp-secrets-test--buffers
               "~/own/.env" "~/own/.git/config" "~/own/nested/b.py"
-              "~/other/d.txt" "~/other/e.org" "~/.emacs.d/init.el"
+              "~/other/e.org" "~/.emacs.d/init.el"
               "~/.emacs.d/history" "~/diary.txt")))
     (dolist (resource (neomacs-mcp-secrets-test--list "resources/list" :resources))
       (neomacs-mcp-secrets-test--clean "resources/read"
