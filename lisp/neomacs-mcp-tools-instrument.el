@@ -26,6 +26,9 @@
 
 (declare-function edebug-read-top-level-form "edebug")
 
+(defconst neomacs-mcp-trace-buffer "*neomacs-mcp-trace*"
+  "The name of the buffer that has the calls of traced functions.")
+
 (defconst neomacs-mcp-tools-instrument--trace-size 200000
   "The number of characters past which the older half of the trace is dropped.")
 
