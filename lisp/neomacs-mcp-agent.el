@@ -17,6 +17,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-request)
+(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (declare-function project-root "project")
@@ -98,6 +99,27 @@ defaults to that of the current request."
       (if project
           (file-name-as-directory (expand-file-name (project-root project)))
         directory))))
+
+(defun neomacs-mcp-agent-project (&optional client)
+  "Return `neomacs-mcp-agent-root' for CLIENT, unless that is too wide.
+The home directory and those above it are nobody's project.  Below them,
+as in a home that Git tracks, the agent's own directory stands in."
+  (when-let* ((root (neomacs-mcp-agent-root client)))
+    (let ((home (file-truename "~/")))
+      (seq-find (lambda (place)
+                  (not (string-prefix-p (file-truename place) home)))
+                (list root (neomacs-mcp-agent-directory client))))))
+
+(defun neomacs-mcp-agent-check-directory ()
+  "Return the current agent's directory, and fail if it is unknown or gone."
+  (let ((directory (neomacs-mcp-agent-directory)))
+    (cond ((not directory)
+           (neomacs-mcp-fail "Your directory is unknown on this connection, so \
+a call that changes something takes only buffer names and absolute paths."))
+          ((not (file-directory-p directory))
+           (neomacs-mcp-fail "Your directory, %s, does not exist in the \
+editor's file system, or no longer.  Pass an absolute path." directory))
+          (t directory))))
 
 (provide 'neomacs-mcp-agent)
 ;;; neomacs-mcp-agent.el ends here

@@ -13,6 +13,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
@@ -59,26 +60,40 @@ While a prompt is open, return the window that it was called from."
 
 ;;;; Names
 
-(defun neomacs-mcp-file-name (path)
+(defun neomacs-mcp-buffers--guess-file (path)
+  "Return the file that the relative PATH stands for where the user is.
+That is in the directory of the user's buffer, or else in its project."
+  (let* ((directory (buffer-local-value 'default-directory
+                                        (neomacs-mcp-current-buffer)))
+         (near (expand-file-name path directory))
+         (exists-p (lambda (file)
+                     (or (file-exists-p file) (get-file-buffer file)))))
+    (or (when-let* (((not (or (file-remote-p near) (funcall exists-p near))))
+                    (root (neomacs-mcp-project-root directory))
+                    (far (expand-file-name path root)))
+          (and (funcall exists-p far) far))
+        near)))
+
+(defun neomacs-mcp-file-name (path &optional noerror)
   "Return the absolute name of PATH.
-A relative one starts at the directory of the person's buffer, or at the
-root of its project if it is only there."
+A relative one starts at the agent's directory.  Where that is unknown,
+only a call that changes nothing may guess.  If there is nowhere to start,
+fail the call, or with NOERROR return nil."
   (when (or (equal path "") (string-search "\0" path) (> (length path) 4096))
     (neomacs-mcp-fail "%s cannot be the name of a buffer or file."
                       (neomacs-mcp-print path 200)))
-  (let* ((non-essential t)              ; Tramp then opens no connection.
-         (directory (buffer-local-value 'default-directory
-                                        (neomacs-mcp-current-buffer)))
-         ;; `file-name-unquote' can autoload Tramp in a way that disables it.
-         (plain (if (string-prefix-p "/:/" path) (substring path 2) path))
-         (near (expand-file-name (if (file-remote-p plain) path plain) directory)))
-    (or (and (not (file-name-absolute-p path))
-             (not (file-remote-p near))
-             (not (or (file-exists-p near) (get-file-buffer near)))
-             (when-let* ((root (neomacs-mcp-project-root directory))
-                         (far (expand-file-name path root)))
-               (and (or (file-exists-p far) (get-file-buffer far)) far)))
-        near)))
+  (let ((non-essential t)               ; Tramp then opens no connection.
+        ;; `file-name-unquote' can autoload Tramp in a way that disables it.
+        (plain (if (string-prefix-p "/:/" path) (substring path 2) path))
+        (directory (neomacs-mcp-agent-directory)))
+    (cond ((file-name-absolute-p path)
+           (expand-file-name (if (file-remote-p plain) path plain) "/"))
+          ((and directory (file-directory-p directory))
+           (expand-file-name path directory))
+          ((and (not directory) (or (not neomacs-mcp-current-request)
+                                    (neomacs-mcp-read-only-call-p)))
+           (neomacs-mcp-buffers--guess-file path))
+          ((not noerror) (neomacs-mcp-agent-check-directory)))))
 
 (defun neomacs-mcp-file-buffer (file)
   "Return the buffer that visits the absolute FILE, under any name, or nil."
@@ -87,12 +102,36 @@ root of its project if it is only there."
         (unless (file-remote-p file)
           (find-buffer-visiting file)))))
 
+(defun neomacs-mcp-buffers--hidden-p (buffer)
+  "Return non-nil if the name of BUFFER is that of another file of the agent's.
+Once the agent's directory is gone, that could be so for any file's buffer."
+  (when-let* ((directory (neomacs-mcp-agent-directory))
+              (name (buffer-name buffer))
+              ((not (or (file-name-absolute-p name) (string-search "\0" name))))
+              (file (expand-file-name name directory)))
+    (with-current-buffer buffer
+      (cond ((equal file buffer-file-name) nil)
+            ((file-directory-p file)
+             (and (derived-mode-p 'dired-mode)
+                  (or (file-remote-p default-directory)
+                      (not (file-equal-p file default-directory)))))
+            ((or (file-exists-p file) (get-file-buffer file)))
+            (buffer-file-name (not (file-directory-p directory)))))))
+
+(defun neomacs-mcp-named-buffer (name)
+  "Return the buffer called NAME, unless the agent has a file of that name."
+  (when-let* ((buffer (get-buffer name)))
+    (and (not (neomacs-mcp-buffers--hidden-p buffer)) buffer)))
+
 (defun neomacs-mcp-find-buffer (name)
   "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
-If NAME is nil, return the person's buffer.  Privacy is not checked."
+A file in the agent's directory wins over a buffer of the same name.
+If NAME is nil, return the user's buffer.  Privacy is not checked."
   (cond ((not name) (neomacs-mcp-current-buffer))
-        ((get-buffer name))
-        (t (neomacs-mcp-file-buffer (neomacs-mcp-file-name name)))))
+        ((bufferp name) name)
+        ((neomacs-mcp-named-buffer name))
+        ((when-let* ((file (neomacs-mcp-file-name name 'noerror)))
+           (neomacs-mcp-file-buffer file)))))
 
 (defun neomacs-mcp-buffer-file ()
   "Return the file whose text the current buffer holds."

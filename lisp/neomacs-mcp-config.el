@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-reach)
@@ -49,6 +50,7 @@ An init file may have moved `user-emacs-directory' since."
             ;; The init files may be links to anywhere.
             `(,early-init-file ,@(neomacs-mcp-config--init-files)
                                ,@(neomacs-mcp-config--directories)
+                               ,(neomacs-mcp-agent-project)
                                ,(neomacs-mcp-project-root default-directory)
                                ,@(default-value 'neomacs-mcp-init-files))))
 

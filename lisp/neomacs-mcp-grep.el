@@ -14,8 +14,10 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-git)
+(require 'neomacs-mcp-project)
 (require 'neomacs-mcp-request)
 (require 'project)
+(require 'seq)
 (require 'xref)
 (eval-when-compile (require 'subr-x))
 
@@ -163,7 +165,8 @@ It runs at the root.  IGNORE-CASE is as it says."
 (defun neomacs-mcp-grep-files (root regexp ignore-case then)
   "Defer the call until the files under ROOT that may match REGEXP are known.
 IGNORE-CASE is as it says.  Resume with THEN, which gets their names
-from ROOT, and the text of the errors that came up."
+from ROOT, and the text of the errors that came up.  Nested checkouts
+are left out."
   (let* ((default-directory root)
          (process-environment `("LC_ALL=C" "GREP_OPTIONS"
                                 ,@(neomacs-mcp-git-environment)))
@@ -175,7 +178,9 @@ from ROOT, and the text of the errors that came up."
                    (let ((fields (split-string (decode-coding-string
                                                 (apply #'concat (nreverse chunks)) coding)
                                                "\0")))
-                     (funcall then (butlast fields)
+                     (funcall then
+                              (seq-filter (neomacs-mcp-project-member-predicate root)
+                                          (butlast fields))
                               (if (zerop status) (string-trim (car (last fields)))
                                 "The search program was killed")))))
          (process

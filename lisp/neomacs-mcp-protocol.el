@@ -179,7 +179,9 @@ Tools that change things need `instance`: "
        "get it from neomacs_identity."
      (format "this editor is %s." neomacs-mcp-instance))
    "\n\nThe user may be typing. Nothing is saved unless you ask. Lines and columns \
-count from 1. Keep neomacs_eval for what no other tool does."))
+count from 1. Relative paths, the default project and jobs start at the \
+directory that you were started in; only an omitted `buffer` means the user's. \
+Keep neomacs_eval for what no other tool does."))
 
 (defun neomacs-mcp-protocol--introduction (request)
   "Return what both eras tell a new client, in answer to REQUEST."

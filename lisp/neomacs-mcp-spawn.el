@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-peer)
 (require 'neomacs-mcp-privacy)
@@ -194,10 +195,11 @@ COMMAND gets the file that the editor is to write, and returns the command.
 If that exits before it gets to its task, the function INSTEAD takes over."
   (neomacs-mcp-spawn--make-room)
   (let ((editor (neomacs-mcp-spawn--make :server server))
-        (default-directory (if (and (not (file-remote-p default-directory))
-                                    (file-accessible-directory-p default-directory))
-                               default-directory
-                             "~/")))
+        (default-directory (let ((directory (neomacs-mcp-agent-directory)))
+                             (if (and directory
+                                      (file-accessible-directory-p directory))
+                                 directory
+                               "~/"))))
     (neomacs-mcp-spawn--run editor command)
     (neomacs-mcp-defer-until
      (lambda ()                         ; It may write and end between two looks.

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-resources)
@@ -80,8 +81,12 @@ Most servers read a file from the disk when another file includes it."
 ;;;; Scopes
 
 (defun neomacs-mcp-tools-diagnostics--under-p (root file)
-  "Return non-nil if ROOT is nil, or if the local FILE is below it."
-  (or (not root) (and file (not (file-remote-p file)) (file-in-directory-p file root))))
+  "Return non-nil if ROOT is nil, or if the local FILE is of its project."
+  (or (not root)
+      (and file (not (file-remote-p file)) (file-in-directory-p file root)
+           (funcall (neomacs-mcp-project-member-predicate root)
+                    (file-relative-name (file-truename file)
+                                        (file-truename root))))))
 
 (defun neomacs-mcp-tools-diagnostics--buffers (root)
   "Return the buffers with a file or a checker that are not private.
@@ -131,7 +136,8 @@ Language servers volunteer those."
           ,@(neomacs-mcp-tools-diagnostics--unsaved checks)
           ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
                                       neomacs-mcp-tools-diagnostics--no-checker)))
-          "Files that are not open were not checked; pass one as buffer.")
+          ,(format "Files%s that are not open were not checked; pass one as \
+buffer." (if root (concat " of " root) "")))
         "\n")))))
 
 (defun neomacs-mcp-tools-diagnostics--one (buffer severity)
@@ -161,12 +167,16 @@ until the present text, saved or not, is checked; says so if it is not."
                (neomacs-mcp-tools-diagnostics--one (current-buffer) severity)))
     ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
     ('project
-     (with-current-buffer (neomacs-mcp-visit buffer t)
-       (let ((root (or (neomacs-mcp-project-root default-directory)
-                       (neomacs-mcp-fail "%s is in no project.  Use the scope buffers."
-                                         (neomacs-mcp-buffer-label)))))
-         (neomacs-mcp-ensure-server
-          (lambda () (neomacs-mcp-tools-diagnostics--many root severity))))))))
+     (let* ((own (and (not buffer) (neomacs-mcp-project-default)))
+            (member (and own (cdar (neomacs-mcp-project-buffers own)))))
+       (if (and own (or (not member) (neomacs-mcp-private-buffer-p member)))
+           (neomacs-mcp-tools-diagnostics--many own severity)
+         (set-buffer (neomacs-mcp-visit (or member buffer) t))
+         (let ((root (or own (neomacs-mcp-project-root default-directory)
+                         (neomacs-mcp-fail "%s is in no project.  Use the scope \
+buffers." (neomacs-mcp-buffer-label)))))
+           (neomacs-mcp-ensure-server
+            (lambda () (neomacs-mcp-tools-diagnostics--many root severity)))))))))
 
 ;;;; The resource
 

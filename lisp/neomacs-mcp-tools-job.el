@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-environment)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-registry)
@@ -18,10 +19,8 @@
 (declare-function neomacs-mcp-build-watch "neomacs-mcp-build")
 
 (defun neomacs-mcp-tools-job--directory (path)
-  "Return the directory PATH, by default the root of the person's project."
-  (let ((directory (if path
-                       (neomacs-mcp-file-name path)
-                     (or (neomacs-mcp-project-root default-directory) default-directory))))
+  "Return the directory PATH, by default the agent's."
+  (let ((directory (neomacs-mcp-file-name (or path "."))))
     (cond ((file-remote-p directory)
            (neomacs-mcp-fail "%s is remote, and jobs run on this machine.  Pass a \
 local directory." directory))
@@ -39,11 +38,15 @@ a long script in a file."))
   (require 'neomacs-mcp-build)
   (let ((job (neomacs-mcp-job-start
               (format "%s (in %s)" (neomacs-mcp-shorten command 100) directory)
-              (list (or (neomacs-mcp-project-root directory) directory))))
-        (default-directory directory))
-    (let ((process-environment `(,@compilation-environment "TERM=dumb" ,@process-environment)))
-      (neomacs-mcp-job-run job (list shell-file-name shell-command-switch command)))
-    (neomacs-mcp-build-watch job command)
+              (list (or (neomacs-mcp-project-root directory) directory)))))
+    (neomacs-mcp-environment-call
+     directory
+     (lambda ()
+       (let ((process-environment
+              `(,@compilation-environment "TERM=dumb" ,@process-environment)))
+         (neomacs-mcp-job-run
+          job (list shell-file-name shell-command-switch command)))
+       (neomacs-mcp-build-watch job command)))
     job))
 
 (neomacs-mcp-define-tool "neomacs_run"
@@ -52,7 +55,7 @@ a long script in a file."))
 errors as path:line:col (the user can walk them) and output, or after wait \
 seconds an id for neomacs_job."
   ((command string :required t)
-   (directory string "Default: the project root")
+   (directory string "Default: yours")
    (wait number :default 30 :minimum 0 :maximum 50))
   (neomacs-mcp-job-await
    (neomacs-mcp-tools-job--run command (neomacs-mcp-tools-job--directory directory))

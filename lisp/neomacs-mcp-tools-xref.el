@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
+(require 'neomacs-mcp-project)
 (require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-unsaved)
@@ -54,11 +55,21 @@
                                           (concat (substring text 0 200) "…")
                                         text))))
                places "\n")
-            (format "No %s found." what))
+            (format "No %s found in %s." what
+                    (or (neomacs-mcp-project-root default-directory)
+                        default-directory)))
           (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
                "\n[A place without text is outside the open projects.  To read it, open it with \
 neomacs_buffer_manage.]")
           (and note "\n") note (neomacs-mcp-tools-xref--withheld)))
+
+(defun neomacs-mcp-tools-xref--in-project (name text function)
+  "Reply with FUNCTION, run in the buffer NAME once its server is up.
+Without NAME, a question about TEXT goes to the agent's project."
+  (let ((ask (lambda (name) (neomacs-mcp-with-server name (funcall function)))))
+    (if (or name (not text))
+        (funcall ask name)
+      (neomacs-mcp-project-find-code text ask))))
 
 ;;;; Symbols
 
@@ -124,11 +135,12 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
    (query string "Part of a name")
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-with-server buffer
-    (if (member query '(nil ""))
+  (if (member query '(nil ""))
+      (neomacs-mcp-with-server buffer
         (neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
-                              #'neomacs-mcp-tools-xref--outline)
-      (neomacs-mcp-tools-xref--project-symbols query))))
+                              #'neomacs-mcp-tools-xref--outline))
+    (neomacs-mcp-tools-xref--in-project
+     buffer query (lambda () (neomacs-mcp-tools-xref--project-symbols query)))))
 
 ;;;; Definitions and references
 
@@ -198,9 +210,17 @@ unsaved text included. Uses the buffer's language server if it has one."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-with-server buffer
-    (neomacs-mcp-code-go line column symbol)
-    (neomacs-mcp-tools-xref--find what (and (not line) symbol))))
+  (neomacs-mcp-tools-xref--in-project
+   buffer
+   ;; A line is one of the user's buffer, and loaded Lisp is in no project.
+   (unless (or line (and symbol (eq what 'definitions)
+                         (derived-mode-p 'emacs-lisp-mode)
+                         (when-let* ((known (intern-soft symbol)))
+                           (or (fboundp known) (boundp known)))))
+     symbol)
+   (lambda ()
+     (neomacs-mcp-code-go line column symbol)
+     (neomacs-mcp-tools-xref--find what (and (not line) symbol)))))
 
 (provide 'neomacs-mcp-tools-xref)
 ;;; neomacs-mcp-tools-xref.el ends here

@@ -295,6 +295,12 @@ Return the last value.  Where that has no read syntax, return its text."
   (neomacs-mcp-test-start-relay
    "--socket" (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor)))
 
+(defun neomacs-mcp-test-start-agent (directory)
+  "Have the agent's functions use a new relay, started in DIRECTORY of HOME."
+  (let ((default-directory (file-name-as-directory
+                            (expand-file-name directory neomacs-mcp-test-home))))
+    (setq neomacs-mcp-test-client (neomacs-mcp-test-connect))))
+
 (defun neomacs-mcp-test-relay-process ()
   "Return `neomacs-mcp-test-client', connecting it if need be."
   (or neomacs-mcp-test-client

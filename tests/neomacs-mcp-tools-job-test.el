@@ -31,6 +31,7 @@ echo $$ >parent; echo started; wait")
                    "my café/a.c" "int main(void) {\n  int idle;\n  return nope;\n}\n")))
       (neomacs-mcp-test-person '(find-file "~/elsewhere.c") '(insert "x")
                                `(find-file ,source) '(insert "/* typed */"))
+      (neomacs-mcp-test-start-agent "my café")
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call 'run :command "cc -Wall -fdiagnostics-color=always -c a.c")
        ": exit 1 after" "Errors: 1, warnings: "

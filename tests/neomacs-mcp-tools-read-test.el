@@ -91,6 +91,7 @@
     (dolist (name '("p/src/a b.c" "p/.ssh/key" "q/f"))
       (neomacs-mcp-test-write-file name ""))
     (neomacs-mcp-test-project "p")
+    (neomacs-mcp-test-start-agent "p")
     (should (equal (neomacs-mcp-test-read ".") ".git/\n.ssh/\nREADME\nsrc/"))
     (should (equal (neomacs-mcp-test-read "~/p/src/") "a b.c"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "./src" '(:new "")) "is a directory")

@@ -47,7 +47,8 @@
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-code-call 'xref "use.el" :what "definitions" :symbol "no-*-such")
        "No definitions found")
-      (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "lib.el")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-code-call
+                                'symbols (neomacs-mcp-test-code-file "lib.el"))
                                "lib.el: 2 symbols" "Variables > pet-count" "\n2:")
       (let ((text (neomacs-mcp-test-code-call 'symbols "use.el" :query "PET-")))
         (neomacs-mcp-test-expect text "lib.el:1:" "lib.el:2:" "use.el:2:")

@@ -1,0 +1,139 @@
+;;; neomacs-mcp-project.el --- The project that a call works in  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Which project a call means when it names no buffer, and which files and
+;; buffers belong to a project.  A checkout that is nested in it, such as a
+;; Git worktree, is another project.  A submodule is not.
+
+;;; Code:
+
+(require 'neomacs-mcp-agent)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-reach)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
+
+;;;; What belongs to a project
+
+(defun neomacs-mcp-project--checkout-p (directory)
+  "Return non-nil if DIRECTORY is the top of a checkout."
+  (seq-some (lambda (name) (file-exists-p (concat directory name)))
+            '(".git" ".hg" ".jj")))
+
+(defun neomacs-mcp-project--submodule-p (directory)
+  "Return non-nil if the checkout around DIRECTORY lists it as a submodule."
+  (when-let* ((outer (locate-dominating-file
+                      (file-name-directory (directory-file-name directory))
+                      ".git"))
+              (list (expand-file-name ".gitmodules" outer))
+              ((file-regular-p list)))
+    (with-temp-buffer
+      (insert-file-contents list nil 0 (* 1024 1024))
+      (re-search-forward
+       (format "^[ \t]*path[ \t]*=[ \t]*\"?%s/?\"?[ \t]*$"
+               (regexp-quote (directory-file-name
+                              (file-relative-name directory outer))))
+       nil t))))
+
+(defun neomacs-mcp-project-member-predicate (root)
+  "Return a function that tells whether a file belongs to the project at ROOT.
+It takes the file's name relative to ROOT, and remembers what it has seen.
+A plain directory has all that is below it, checkouts included."
+  (let ((known (make-hash-table :test #'equal)))
+    (if (not (neomacs-mcp-project-root root))
+        #'always
+      (lambda (name)
+        (let ((file-name-handler-alist nil))
+          (named-let member-p ((directory (file-name-directory name)))
+            (pcase (if (member directory '(nil "./")) t
+                     (gethash directory known 'unknown))
+              ('unknown
+               (let ((path (concat root directory)))
+                 (puthash directory
+                          (and (member-p (file-name-directory
+                                          (directory-file-name directory)))
+                               (or (not (neomacs-mcp-project--checkout-p path))
+                                   (neomacs-mcp-project--submodule-p path)))
+                          known)))
+              (verdict verdict))))))))
+
+(defun neomacs-mcp-project-leftover-p (buffer)
+  "Return non-nil if BUFFER is unmodified, and its file was deleted or moved."
+  (with-current-buffer buffer
+    (and (not (buffer-modified-p)) (eq (neomacs-mcp-disk-state) 'gone))))
+
+(defun neomacs-mcp-project-buffers (root)
+  "Return the buffers of the files of the project at ROOT, last used first.
+Each element is (NAME . BUFFER), where NAME is relative to ROOT."
+  (let ((true-root (file-name-as-directory (file-truename root)))
+        (member-p (neomacs-mcp-project-member-predicate root)))
+    (mapcan (lambda (buffer)
+              (when-let* ((true-name (buffer-local-value 'buffer-file-truename
+                                                         buffer))
+                          ((not (file-remote-p true-name)))
+                          (file (expand-file-name true-name))
+                          ((string-prefix-p true-root file))
+                          (name (substring file (length true-root)))
+                          ((funcall member-p name))
+                          ((not (neomacs-mcp-project-leftover-p buffer))))
+                (list (cons name buffer))))
+            (buffer-list))))
+
+;;;; The default project
+
+(defun neomacs-mcp-project-default ()
+  "Return the root of the agent's project, or nil if it has none.
+Fail the call if the agent's directory is gone."
+  (and (neomacs-mcp-agent-directory)
+       (neomacs-mcp-agent-check-directory)
+       (neomacs-mcp-agent-project)))
+
+(defun neomacs-mcp-project--code-file-p (file)
+  "Return non-nil if the name of FILE calls for a programming mode."
+  (let ((mode (assoc-default file auto-mode-alist #'string-match-p)))
+    (when (and (symbolp mode) (fboundp mode))
+      (autoload-do-load (symbol-function mode) mode)
+      (provided-mode-derived-p mode 'prog-mode))))
+
+(defun neomacs-mcp-project-find-code (text then)
+  "Go on with a call that asks the default project about TEXT, by running THEN.
+THEN gets a buffer or file of that project, whose language and server are
+to answer.  That is the user's buffer if it is in the project, or if the
+agent has none."
+  (let* ((root (neomacs-mcp-project-default))
+         (user (neomacs-mcp-current-buffer))
+         (buffers (and root (mapcar #'cdr (neomacs-mcp-project-buffers root)))))
+    (if-let* ((buffer (if (or (not root) (memq user buffers))
+                          user
+                        (seq-find
+                         (lambda (buffer)
+                           (and (with-current-buffer buffer
+                                  (derived-mode-p 'prog-mode))
+                                (not (neomacs-mcp-private-buffer-p buffer))))
+                         buffers))))
+        (funcall then buffer)
+      (require 'neomacs-mcp-grep)
+      (neomacs-mcp-grep-files
+       root (regexp-quote (seq-take text 200)) t
+       (lambda (names _errors)
+         (funcall then
+                  (or (seq-some
+                       (lambda (name)
+                         (let ((file (expand-file-name name root)))
+                           (and (neomacs-mcp-project--code-file-p file)
+                                (not (neomacs-mcp-private-file-p file))
+                                file)))
+                       (sort names #'string<))
+                      (neomacs-mcp-fail "No code in %s has %s.  To ask about \
+another project, pass one of its files as buffer." root
+                                        (neomacs-mcp-shorten text 200)))))))))
+
+(provide 'neomacs-mcp-project)
+;;; neomacs-mcp-project.el ends here
