@@ -25,6 +25,9 @@ rm -f \"$draft\""
 It first adds what the file grows by, so that no old byte is overwritten
 until there is room for all.")
 
+(defvar neomacs-mcp-atomic-drafting nil
+  "Non-nil while a draft is written.")
+
 (defun neomacs-mcp-atomic--owner (file)
   "Return a list of the user and the group that own FILE."
   (let ((attributes (file-attributes file)))
@@ -92,51 +95,62 @@ The status is 1 if FILE is as it was."
 FILL is called with the name of a draft, and writes them there."
   (let* ((file-name-handler-alist nil)
          (create-lockfiles nil)
+         (neomacs-mcp-atomic-drafting t)
          (file (file-truename file))
          (draft nil))
-    (neomacs-mcp-uninterrupted
-      (unwind-protect
-          (pcase (condition-case err
-                     (if (not (file-writable-p file))
-                         '(1 . "It is write-protected")
-                       (funcall fill (setq draft (neomacs-mcp-atomic--make-draft
-                                                  file)))
-                       (let ((last-coding-system-used nil))
-                         (unless (neomacs-mcp-atomic--rename draft file)
-                           (neomacs-mcp-atomic--overwrite draft file))))
-                   (file-error (cons 1 (or (nth 2 err) (nth 1 err)))))
-            (`(1 . ,reason)
-             (signal 'file-error
-                     (list "Not written, and left as it was" reason file)))
-            (`(,_ . ,reason)
-             (signal 'file-error
-                     (list (format "Written in part; the whole text is in %s"
-                                   (prog1 draft (setq draft nil)))
-                           reason file))))
-        (when draft
-          (delete-file draft))))))
+    (unwind-protect
+        (pcase (condition-case err
+                   (if (not (file-writable-p file))
+                       '(1 . "Permission denied")
+                     (setq draft (neomacs-mcp-atomic--make-draft file))
+                     (funcall fill draft)
+                     (let ((last-coding-system-used nil))
+                       (unless (neomacs-mcp-atomic--rename draft file)
+                         (neomacs-mcp-atomic--overwrite draft file))))
+                 (file-error (cons 1 (or (nth 2 err) (nth 1 err)))))
+          (`(1 . ,reason)
+           (signal 'file-error
+                   (list "Not written, and left as it was" reason file)))
+          (`(,_ . ,reason)
+           (signal 'file-error
+                   (list (format "Written in part; the whole text is in %s"
+                                 (prog1 draft (setq draft nil)))
+                         reason file))))
+      (when draft
+        (delete-file draft)))))
 
 ;;;; Through `write-region'
 
-(defun neomacs-mcp-atomic--handler (_operation start end file
-                                               &optional _append visit &rest _)
+(defun neomacs-mcp-atomic--write-region (start end file visit)
   "Do as `write-region' with START, END, FILE and VISIT, but through a draft."
   (neomacs-mcp-atomic--replace
    file (lambda (draft) (write-region start end draft nil 'silent)))
-  (when (or (eq visit t) (stringp visit))
-    (setq buffer-file-name (if (stringp visit) (expand-file-name visit) file))
-    (set-visited-file-modtime)
-    (set-buffer-modified-p nil))
-  (when (and (not noninteractive) (or (memq visit '(nil t)) (stringp visit)))
-    (message "Wrote %s" (if (stringp visit) visit file))))
+  (let ((name (if (stringp visit) (expand-file-name visit) file)))
+    (when (or (eq visit t) (stringp visit))
+      (setq buffer-file-name name)
+      (set-visited-file-modtime
+       (and (not (equal name file))
+            (file-attribute-modification-time (file-attributes file))))
+      (set-buffer-modified-p nil))
+    (when (and (not noninteractive) (or (booleanp visit) (stringp visit)))
+      (message "Wrote %s" name))))
+
+(defun neomacs-mcp-atomic--handler (operation &rest arguments)
+  "Handle OPERATION, which is `write-region', with ARGUMENTS."
+  (pcase-let ((`(,start ,end ,file ,append ,visit ,_ ,must-be-new) arguments))
+    (if (or append must-be-new)
+        (let ((file-name-handler-alist nil))
+          (apply operation arguments))
+      (neomacs-mcp-uninterrupted
+        (neomacs-mcp-atomic--write-region start end file visit)))))
 
 (put 'neomacs-mcp-atomic--handler 'operations '(write-region))
 
 (defun neomacs-mcp-atomic-call (file function &rest arguments)
   "Apply FUNCTION to ARGUMENTS, and let it write FILE whole or not at all.
-FUNCTION must use `write-region', and not append.  FILE keeps its links of
-both kinds, its owner and its mode.  A failure signals a `file-error'.  A
-remote or special file is written in the usual way."
+That holds where FUNCTION replaces FILE with `write-region'.  FILE keeps its
+links of both kinds, its owner and its mode.  A failure signals a
+`file-error'.  A remote or special file is written in the usual way."
   (if (or (file-remote-p file)
           (and (file-exists-p file) (not (file-regular-p file))))
       (apply function arguments)

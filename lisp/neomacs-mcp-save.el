@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-writes)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
@@ -51,10 +52,15 @@ Return nil unless point ends a line.  Empty lines count at the end."
 A hook may take it for trailing white space.  The file stays without it."
   (let ((before (and (eq (current-buffer) (neomacs-mcp-current-buffer))
                      (neomacs-mcp-save--blanks))))
-    (save-excursion (neomacs-mcp-without-windows (save-buffer)))
+    (condition-case err
+        (save-excursion (neomacs-mcp-without-windows (save-buffer)))
+      (file-error
+       (neomacs-mcp-fail "Saving %s failed.  %s.  Its buffer has the text; tell \
+the user." (buffer-name) (error-message-string err))))
     (when-let* ((after (and before (not (buffer-modified-p)) (neomacs-mcp-save--blanks)))
                 ((eq (car before) (car after)))
                 ((length< (cdr after) (length (cdr before)))))
+      (neomacs-mcp-sync-keep-base (neomacs-mcp-whole-text))
       (delete-char (- (length (cdr after))))
       (insert (cdr before))
       (set-buffer-modified-p nil))))

@@ -23,10 +23,19 @@
   size tick undo-list
   (modtime nil :documentation "The time of its file, as the buffer knew it.")
   (tail nil :documentation "The cell of the undo list at which new entries end.")
-  (hooks nil :documentation "An alist of the change hooks and their values."))
+  (hooks nil :documentation "An alist of the change hooks and their values.")
+  (kept nil :documentation "A later state, at which a rollback stops."))
 
 (defvar neomacs-mcp-transaction--starts 'none
   "The states of the buffers in the running transaction, last first.")
+
+(defvar neomacs-mcp-transaction--outer nil
+  "The states of the buffers in the transactions around the running one.")
+
+(defun neomacs-mcp-transaction--all-starts ()
+  "Return the states of the buffers in all running transactions."
+  (and (listp neomacs-mcp-transaction--starts)
+       (append neomacs-mcp-transaction--starts neomacs-mcp-transaction--outer)))
 
 (defvar neomacs-mcp-transaction--reverted nil
   "The buffers that have been reverted in the running transaction.")
@@ -35,24 +44,34 @@
   "Note that the current buffer is about to be reverted."
   (push (current-buffer) neomacs-mcp-transaction--reverted))
 
+(defun neomacs-mcp-transaction--begin ()
+  "Return the state of the current buffer, and have it record changes for undo."
+  (neomacs-mcp-undo-boundary)
+  (let ((undo-list buffer-undo-list))
+    (unless (consp undo-list)
+      (setq buffer-undo-list (list nil)))
+    (neomacs-mcp-transaction--make-start
+     :size (buffer-size) :tick (buffer-chars-modified-tick)
+     :undo-list undo-list :modtime (visited-file-modtime)
+     :tail (neomacs-mcp-newest-undo-entry)
+     :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
+                    '(before-change-functions after-change-functions)))))
+
 (defun neomacs-mcp-transaction-include (buffer)
   "Add BUFFER, before it is modified, to the running transaction, if need be."
   (with-current-buffer (or (buffer-base-buffer (get-buffer buffer)) buffer)
     (unless (assq (current-buffer) neomacs-mcp-transaction--starts)
       (neomacs-mcp-uninterrupted
-        (neomacs-mcp-undo-boundary)
-        (let ((undo-list buffer-undo-list))
-          (unless (consp undo-list)
-            (setq buffer-undo-list (list nil)))
-          (push (cons (current-buffer)
-                      (neomacs-mcp-transaction--make-start
-                       :size (buffer-size) :tick (buffer-chars-modified-tick)
-                       :undo-list undo-list :modtime (visited-file-modtime)
-                       :tail (neomacs-mcp-newest-undo-entry)
-                       :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
-                                      '(before-change-functions
-                                        after-change-functions))))
-                neomacs-mcp-transaction--starts))))))
+        (push (cons (current-buffer) (neomacs-mcp-transaction--begin))
+              neomacs-mcp-transaction--starts)))))
+
+(defun neomacs-mcp-transaction-keep ()
+  "Let no rollback take back what the current buffer has now.
+Its file has that too."
+  (pcase-dolist (`(,buffer . ,start) (neomacs-mcp-transaction--all-starts))
+    (when (and (eq buffer (current-buffer)) (consp buffer-undo-list))
+      (setf (neomacs-mcp-transaction--start-kept start)
+            (neomacs-mcp-transaction--begin)))))
 
 (defun neomacs-mcp-transaction--map (function)
   "Call FUNCTION in each live buffer of the transaction, with its start.
@@ -118,6 +137,7 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
 
 (defun neomacs-mcp-transaction--damage (start)
   "Return what has changed since START, as (BUFFER START BEGINNING END GROWTH)."
+  (setq start (or (neomacs-mcp-transaction--start-kept start) start))
   (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
     (when (eq hunks 'unknown)
       (neomacs-mcp-tell-on-failure
@@ -157,7 +177,9 @@ Parsers and language servers follow the text that way."
   (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
   (let ((damages (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--damage)))
     (when damages
-      (neomacs-mcp-tell-on-failure "The unfinished change to the text was taken back."))
+      (neomacs-mcp-tell-on-failure
+       (format "The unfinished change to the text was taken back, in %s."
+               (mapconcat (lambda (damage) (buffer-name (car damage))) damages ", "))))
     (unwind-protect
         (funcall interruptibly #'neomacs-mcp-transaction--announce
                  damages 'before-change-functions)
@@ -168,12 +190,21 @@ Parsers and language servers follow the text that way."
 
 ;;;; Running
 
+(defun neomacs-mcp-transaction--kept-outcome (start)
+  "Do as `neomacs-mcp-transaction--outcome' with START, after a rollback."
+  (let ((kept (neomacs-mcp-transaction--start-kept start)))
+    (and kept (not (eq (neomacs-mcp-transaction--start-tail kept)
+                       (neomacs-mcp-transaction--start-tail start)))
+         (neomacs-mcp-transaction--outcome start))))
+
 (defun neomacs-mcp-transact (buffers function commit)
   "Call FUNCTION, which modifies BUFFERS, and roll back unless it returns.
 If text changed, return the value of COMMIT for a list with an element
 \(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or
-are `unknown' if FUNCTION kept its work out of the undo list."
-  (let* ((neomacs-mcp-transaction--starts nil)
+are `unknown' if FUNCTION kept its work out of the undo list.  What has
+been saved is not rolled back, and goes to COMMIT in any case."
+  (let* ((neomacs-mcp-transaction--outer (neomacs-mcp-transaction--all-starts))
+         (neomacs-mcp-transaction--starts nil)
          (neomacs-mcp-transaction--reverted nil)
          (event debug-on-event)
          (quit inhibit-quit)
@@ -197,7 +228,11 @@ are `unknown' if FUNCTION kept its work out of the undo list."
                 (setq done t))))
         (remove-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
         (unwind-protect
-            (unless done (neomacs-mcp-transaction--roll-back interruptibly))
+            (unless done
+              (neomacs-mcp-transaction--roll-back interruptibly)
+              (let ((outcome (neomacs-mcp-transaction--map
+                              #'neomacs-mcp-transaction--kept-outcome)))
+                (when outcome (funcall commit outcome))))
           (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--close))))))
 
 (provide 'neomacs-mcp-transaction)

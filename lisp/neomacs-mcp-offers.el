@@ -1,0 +1,104 @@
+;;; neomacs-mcp-offers.el --- Decline what hooks offer  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; When a file is opened, a hook may offer to insert a template or to start a
+;; language server.  The agent asked for neither, and the user is not there to
+;; answer.  A yes-or-no question gets a no.  Other questions have no such
+;; answer, so the work starts again without the hook function that asked.
+
+;;; Code:
+
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defvar neomacs-mcp-offers--declining nil
+  "Non-nil while the answer to a yes-or-no question is no.")
+
+(defvar neomacs-mcp-offers--locals nil
+  "The local variables of the buffer that was being opened when a hook asked.")
+
+(defun neomacs-mcp-offers--ask-p (&rest _)
+  "Return nil if a yes-or-no question is to get a no."
+  (not neomacs-mcp-offers--declining))
+
+(neomacs-mcp-footprint "A hook's offer is declined when a call opens a file."
+  :before-while #'neomacs-mcp-offers--ask-p '(y-or-n-p yes-or-no-p) :depth -50)
+
+(defun neomacs-mcp-offers--hooks (variables)
+  "Return those of VARIABLES, an alist, that are hooks, with lists for values."
+  (cl-loop for variable in variables
+           for (name . value) = (ensure-list variable)
+           when (or (string-suffix-p "-hook" (symbol-name name))
+                    (eq name 'find-file-not-found-functions))
+           collect (cons name (if (and (proper-list-p value) (not (functionp value)))
+                                  value
+                                (list value)))))
+
+(defun neomacs-mcp-offers--default-values ()
+  "Return an alist of the variables whose default value is not nil."
+  (let ((variables nil))
+    (mapatoms (lambda (symbol)
+                (when (and (default-boundp symbol) (default-value symbol))
+                  (push (cons symbol (default-value symbol)) variables))))
+    variables))
+
+(defun neomacs-mcp-offers--asker (hooks)
+  "Return the innermost function on HOOKS that was running at the last question."
+  (cl-loop for (_ function) in neomacs-mcp-prompt-frames
+           until (eq function 'neomacs-mcp-offers-decline)
+           thereis (cl-loop for hook in hooks
+                            thereis (car (memq function (cdr hook))))))
+
+(defun neomacs-mcp-offers--call-without (asker hooks function)
+  "Call FUNCTION while the function ASKER, which is on HOOKS, is out of use."
+  (if (symbolp asker)
+      (cl-letf (((symbol-function asker) #'ignore))
+        (funcall function))
+    (let ((hook (cl-loop for hook in hooks when (memq asker hook) return hook)))
+      (cl-letf (((default-value (car hook)) (remq asker (cdr hook))))
+        (funcall function)))))
+
+(defun neomacs-mcp-offers-decline (function &optional skipped)
+  "Return the value of FUNCTION, and decline whatever its hooks offer.
+FUNCTION may be called several times, so it has to clean up if it does not
+return.  A question that no hook asks fails the call as usual.  SKIPPED are
+the hook functions that have been put out of use."
+  (let ((neomacs-mcp-prompt-frames nil)
+        (neomacs-mcp-offers--locals nil))
+    (condition-case err
+        (let ((neomacs-mcp-offers--declining t))
+          (neomacs-mcp-call-without-input function))
+      (neomacs-mcp-prompt
+       (let* ((hooks (neomacs-mcp-offers--hooks
+                      (nconc (neomacs-mcp-offers--default-values)
+                             neomacs-mcp-offers--locals)))
+              (asker (neomacs-mcp-offers--asker hooks)))
+         (when (or (not asker) (memq asker skipped))
+           (signal (car err) (cdr err)))
+         (neomacs-mcp-offers--call-without
+          asker hooks
+          (lambda ()
+            (neomacs-mcp-offers-decline function (cons asker skipped)))))))))
+
+(defun neomacs-mcp-offers--find-file (file)
+  "Return a new buffer that visits FILE.  Leave none if that fails."
+  (let ((buffer nil))
+    (unwind-protect (setq buffer (find-file-noselect file t))
+      (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
+        (with-current-buffer remnant
+          (setq neomacs-mcp-offers--locals (buffer-local-variables))
+          (set-buffer-modified-p nil)
+          (kill-buffer))))))
+
+(defun neomacs-mcp-offers-find-file (file)
+  "Return a new buffer that visits FILE, and decline whatever hooks offer."
+  (neomacs-mcp-offers-decline (lambda () (neomacs-mcp-offers--find-file file))))
+
+(provide 'neomacs-mcp-offers)
+;;; neomacs-mcp-offers.el ends here
