@@ -143,7 +143,8 @@ It does if the file had mixed line ends."
       (setq buffer-file-coding-system
             (merge-coding-systems coding buffer-file-coding-system)))
     (when (equal text (neomacs-mcp-whole-text))
-      (set-buffer-modified-p nil))))
+      (set-buffer-modified-p nil))
+    (neomacs-mcp-transaction-keep)))
 
 (defun neomacs-mcp-sync--merge ()
   "Merge the file of the current, modified buffer into it.

@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-offers)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-request)
 (require 'subr-x)
@@ -48,12 +49,7 @@ Its unsafe local variables are ignored.  The caller checks FILE."
         (buffer nil))
     (dlet ((vc-follow-symlinks t))
       (neomacs-mcp-visit--unrecorded
-        (unwind-protect (setq buffer (or open (find-file-noselect file t)))
-          ;; A mode hook that failed or prompted has left it half set up.
-          (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
-            (with-current-buffer remnant
-              (set-buffer-modified-p nil)
-              (kill-buffer))))))
+        (setq buffer (or open (neomacs-mcp-offers-find-file file)))))
     (unless open
       (with-current-buffer buffer (neomacs-mcp-visit--spare-auto-save)))
     buffer))

@@ -7,12 +7,12 @@
 (require 'neomacs-mcp-test-editing)
 
 (defun neomacs-mcp-save-test--start (setup)
-  "Start the test's editor after the shell commands SETUP.
+  "Start the test's editor with SETUP, the shell code before its command.
 Like any user's, it has no right to pass over the modes of files."
   (let ((neomacs-mcp-test-emacs
          (neomacs-mcp-test-write-file
           "editor"
-          (format "#!/bin/sh\n%s\nexec %s %s \"$@\"\n" setup
+          (format "#!/bin/sh\n%s %s %s \"$@\"\n" setup
                   (if (zerop (user-uid))
                       "setpriv --bounding-set=-dac_override,-chown,-fowner"
                     "")
@@ -71,7 +71,7 @@ Like any user's, it has no right to pass over the modes of files."
 
 (ert-deftest neomacs-mcp-save-keeps-links-owner-and-mode ()
   (neomacs-mcp-save-test--with-home
-    (neomacs-mcp-save-test--start "")
+    (neomacs-mcp-save-test--start "exec")
     (neomacs-mcp-test-person '(setq backup-enable-predicate #'always))
     (dolist (way neomacs-mcp-save-test--ways)
       (dolist (file (neomacs-mcp-save-test--files "old\n"))
@@ -101,7 +101,7 @@ Like any user's, it has no right to pass over the modes of files."
 
 (ert-deftest neomacs-mcp-save-leaves-the-file-whole-on-a-full-disk ()
   (neomacs-mcp-save-test--with-home
-    (neomacs-mcp-save-test--start "trap '' XFSZ; ulimit -f 100")
+    (neomacs-mcp-save-test--start "ulimit -f 100; exec env --block-signal=XFSZ")
     (dolist (file (neomacs-mcp-save-test--files "old\n"))
       (neomacs-mcp-test-edit file `(:old "old" :new ,(make-string 120000 ?x)))
       (dolist (way neomacs-mcp-save-test--ways)
@@ -133,7 +133,7 @@ Like any user's, it has no right to pass over the modes of files."
     (cl-loop for way in neomacs-mcp-save-test--ways
              for file in (neomacs-mcp-save-test--files "old\n")
              ;; A signal ends the editor in the middle of its write.
-             do (neomacs-mcp-save-test--start "ulimit -c 0; ulimit -f 100")
+             do (neomacs-mcp-save-test--start "ulimit -c 0; ulimit -f 100; exec")
              (neomacs-mcp-test-person '(setq auto-save-default nil))
              (neomacs-mcp-test-edit file `(:old "old" :new ,(make-string 120000 ?x)))
              (neomacs-mcp-save-test--begin way file)
@@ -155,7 +155,8 @@ Like any user's, it has no right to pass over the modes of files."
             (ert-info ((format "%s %s %S" way coding text))
               (neomacs-mcp-test-edit file '(:old "old" :new "new"))
               (neomacs-mcp-save-test--save way file)
-              (should (equal (neomacs-mcp-test-read-file file 'binary)
+              (should (equal (encode-coding-string (neomacs-mcp-test-read-file file 'binary)
+                                                   'binary)
                              (encode-coding-string (string-replace "old" "new" text)
                                                    coding))))))))
     (let ((file (neomacs-mcp-test-write-file "z" "old\n")))
@@ -179,7 +180,7 @@ Like any user's, it has no right to pass over the modes of files."
                   ((:old "\r" :line 1 :new "") "a\nb\nc\r\n")
                   ((:old "b\n" :new "b\r\n") "a\r\nb\r\nc\r\n"))
              for number from 0
-             for file = (neomacs-mcp-test-write-file (format "%d" number) "a\r\nb\nc\r\n")
+             for file = (neomacs-mcp-test-visit (format "%d" number) "a\r\nb\nc\r\n")
              do (ert-info ((format "%S" edit))
                   (neomacs-mcp-test-call
                    'edit :buffer file :save t
@@ -217,7 +218,7 @@ Like any user's, it has no right to pass over the modes of files."
 
 (ert-deftest neomacs-mcp-save-names-the-files-that-a-failed-call-wrote ()
   (neomacs-mcp-save-test--with-home
-    (neomacs-mcp-save-test--start "")
+    (neomacs-mcp-save-test--start "exec")
     (let ((one (neomacs-mcp-test-visit "one" "1\n"))
           (two (neomacs-mcp-test-visit "two" "2\n")))
       (set-file-modes two #o444)
@@ -259,7 +260,8 @@ Like any user's, it has no right to pass over the modes of files."
                   (find-file-hook (lambda () (completing-read "Which? " '("a"))))
                   (text-mode-hook import)
                   (text-mode-hook (lambda () (read-char-choice "Trust? " '(?a ?b))))
-                  (after-change-major-mode-hook (lambda () (read-string "Name: ")))
+                  (after-change-major-mode-hook
+                   (lambda () (when buffer-file-name (read-string "Name: "))))
                   (text-mode-hook
                    (lambda () (add-hook 'hack-local-variables-hook #'import nil t))))
              for number from 0
