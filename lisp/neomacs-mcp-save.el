@@ -15,28 +15,12 @@
 (require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-writes)
 (require 'subr-x)
-(eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-check-file-buffer ()
   "Fail the call unless the current buffer visits a file."
   (unless (neomacs-mcp-buffer-file)
     (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
 text there." (buffer-name))))
-
-(defun neomacs-mcp-save--stray-bytes-p ()
-  "Return non-nil if the current buffer has bytes that its encoding did not read.
-Fail the call if it has a character that the encoding cannot write."
-  (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
-    (neomacs-mcp-widened
-      (cl-loop for from = 1 then (1+ at)
-               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
-               while at
-               unless (eq (char-charset (char-after at)) 'eight-bit)
-               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
-Replace that, or ask the user to change the encoding."
-                                    buffer-file-name buffer-file-coding-system
-                                    (char-after at) (neomacs-mcp-line-at at))
-               finally return (> from 1)))))
 
 (defun neomacs-mcp-save--blanks ()
   "Return a cons of the character before the white space before point, and that.
@@ -67,10 +51,7 @@ the user." (buffer-name) (error-message-string err))))
 
 (defun neomacs-mcp-save--write ()
   "Save the current buffer in the form that it has, without a question."
-  (let ((require-final-newline nil)
-        (select-safe-coding-system-function
-         (unless (neomacs-mcp-save--stray-bytes-p) select-safe-coding-system-function))
-        (delete-old-versions (or delete-old-versions 'never))
+  (let ((delete-old-versions (or delete-old-versions 'never))
         (deactivate-mark nil))
     (make-directory (file-name-directory buffer-file-name) t)
     (unless (file-writable-p buffer-file-name)

@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-watchdog)
@@ -21,6 +22,10 @@
 
 (defvar neomacs-mcp-writes--files (make-hash-table :test #'eq :weakness 'key)
   "For each request, the files that it has written, last first.")
+
+(defun neomacs-mcp-writes--call-p ()
+  "Return non-nil if Lisp runs for an agent."
+  neomacs-mcp-deadline)
 
 (defun neomacs-mcp-writes--note (file)
   "Have a failure of the current request say that it has written FILE."
@@ -38,12 +43,24 @@
     (neomacs-mcp-writes--note buffer-file-name)
     (neomacs-mcp-transaction-keep)))
 
+(defun neomacs-mcp-writes--stray-bytes-p ()
+  "Return non-nil if the current buffer has bytes that its encoding did not read.
+Fail the call if it has a character that the encoding cannot write."
+  (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
+    (neomacs-mcp-widened
+      (cl-loop for from = 1 then (1+ at)
+               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
+               while at
+               unless (eq (char-charset (char-after at)) 'eight-bit)
+               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
+Replace that, or ask the user to change the encoding."
+                                    buffer-file-name buffer-file-coding-system
+                                    (char-after at) (neomacs-mcp-line-at at))
+               finally return (> from 1)))))
+
 (defun neomacs-mcp-writes--save-whole (save arguments)
-  "Apply SAVE to ARGUMENTS, so that it keeps the local file whole and in form."
-  (when (buffer-modified-p)
-    (neomacs-mcp-refresh))
-  (let ((require-final-newline nil)
-        (write-region-inhibit-fsync nil)
+  "Apply SAVE to ARGUMENTS, so that the local file stays whole and linked."
+  (let ((write-region-inhibit-fsync nil)
         ;; Otherwise Emacs renames files, and so breaks their links.
         (backup-by-copying t)
         (file-precious-flag nil)
@@ -56,12 +73,21 @@
     (apply #'neomacs-mcp-atomic-call buffer-file-name save arguments)))
 
 (defun neomacs-mcp-writes--save (save &rest arguments)
-  "Apply SAVE, which is `basic-save-buffer', to ARGUMENTS.  Take care in a call."
+  "Apply SAVE, which is `basic-save-buffer', to ARGUMENTS.
+In a call, the file keeps its form, and what has changed in it meanwhile."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (if (and neomacs-mcp-deadline buffer-file-name
-             (not (file-remote-p buffer-file-name)))
-        (neomacs-mcp-writes--save-whole save arguments)
-      (apply save arguments))))
+    (if (not (and (neomacs-mcp-writes--call-p) buffer-file-name))
+        (apply save arguments)
+      (when (buffer-modified-p)
+        (neomacs-mcp-refresh))
+      (let ((require-final-newline nil)
+            (select-safe-coding-system-function
+             (and (not coding-system-for-write)
+                  (not (neomacs-mcp-writes--stray-bytes-p))
+                  select-safe-coding-system-function)))
+        (if (file-remote-p buffer-file-name)
+            (apply save arguments)
+          (neomacs-mcp-writes--save-whole save arguments))))))
 
 (defun neomacs-mcp-writes--write-region (write start end file &rest options)
   "Apply WRITE, which is `write-region', to START, END, FILE and OPTIONS.

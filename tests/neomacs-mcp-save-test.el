@@ -101,7 +101,14 @@ Like any user's, it has no right to pass over the modes of files."
 
 (ert-deftest neomacs-mcp-save-leaves-the-file-whole-on-a-full-disk ()
   (neomacs-mcp-save-test--with-home
-    (neomacs-mcp-save-test--start "ulimit -f 100; exec env --block-signal=XFSZ")
+    ;; A limit on file size stands for the disk, if its signal does not end Emacs.
+    (should (eql 0 (call-process
+                    "cc" (neomacs-mcp-test-write-file "shim.c" "\
+int __sigaction(int, void *, void *);
+int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, b); }")
+                    nil nil "-shared" "-fPIC" "-o" "shim.so" "-xc" "-")))
+    (neomacs-mcp-save-test--start
+     "trap '' XFSZ; ulimit -f 100; LD_PRELOAD=$HOME/shim.so exec")
     (dolist (file (neomacs-mcp-save-test--files "old\n"))
       (neomacs-mcp-test-edit file `(:old "old" :new ,(make-string 120000 ?x)))
       (dolist (way neomacs-mcp-save-test--ways)
@@ -151,7 +158,7 @@ Like any user's, it has no right to pass over the modes of files."
                         "a\nb\nc\nd\nold é\r\ne\rf" "old\r\né\rx\r\n"))
           (let ((file (neomacs-mcp-test-write-file (format "%d.c" (cl-incf number))
                                                    text coding))
-                (way (nth (% number 4) neomacs-mcp-save-test--ways)))
+                (way (nth (mod (+ number (/ number 6)) 3) neomacs-mcp-save-test--ways)))
             (ert-info ((format "%s %s %S" way coding text))
               (neomacs-mcp-test-edit file '(:old "old" :new "new"))
               (neomacs-mcp-save-test--save way file)
