@@ -52,8 +52,12 @@
   "Return the innermost function on HOOKS that was running at the last question."
   (cl-loop for (_ function) in neomacs-mcp-prompt-frames
            until (eq function 'neomacs-mcp-offers-decline)
-           thereis (cl-loop for hook in hooks
-                            thereis (car (memq function (cdr hook))))))
+           ;; The traps that catch a question are on hooks too.
+           thereis (and (not (and (symbolp function)
+                                  (string-prefix-p "neomacs-mcp-"
+                                                   (symbol-name function))))
+                        (cl-loop for hook in hooks
+                                 thereis (car (memq function (cdr hook)))))))
 
 (defun neomacs-mcp-offers--call-without (asker hooks function)
   "Call FUNCTION while the function ASKER, which is on HOOKS, is out of use."

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
+(require 'neomacs-mcp-offers)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
@@ -131,8 +132,12 @@ Do nothing in a read-only call.  Return BUFFER."
         (let ((enable-local-variables (if neomacs-mcp-current-request
                                           (and enable-local-variables :safe)
                                         enable-local-variables)))
-          (normal-mode t)
-          (run-hooks 'find-file-hook)))))
+          (funcall (if neomacs-mcp-current-request
+                       #'neomacs-mcp-offers-decline
+                     #'funcall)
+                   (lambda ()
+                     (normal-mode t)
+                     (run-hooks 'find-file-hook)))))))
   buffer)
 
 (neomacs-mcp-footprint "Makes such a buffer ordinary when you visit its file."
