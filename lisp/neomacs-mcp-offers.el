@@ -25,7 +25,7 @@
 
 (defun neomacs-mcp-offers--ask-p (&rest _)
   "Return nil if a yes-or-no question is to get a no."
-  (not neomacs-mcp-offers--declining))
+  (not (and neomacs-mcp-offers--declining (neomacs-mcp-input-barred-p))))
 
 (neomacs-mcp-footprint "A hook's offer is declined when a call opens a file."
   :before-while #'neomacs-mcp-offers--ask-p '(y-or-n-p yes-or-no-p) :depth -50)

@@ -13,19 +13,15 @@
 (require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
-(require 'neomacs-mcp-watchdog)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defvar neomacs-mcp-writes--files (make-hash-table :test #'eq :weakness 'key)
   "For each request, the files that it has written, last first.")
-
-(defun neomacs-mcp-writes--call-p ()
-  "Return non-nil if Lisp runs for an agent."
-  neomacs-mcp-deadline)
 
 (defun neomacs-mcp-writes--note (file)
   "Have a failure of the current request say that it has written FILE."
@@ -39,7 +35,7 @@
 
 (defun neomacs-mcp-writes--saved (&rest _)
   "Note that the current buffer has just been written to its file."
-  (when neomacs-mcp-deadline
+  (when (neomacs-mcp-input-barred-p)
     (neomacs-mcp-writes--note buffer-file-name)
     (neomacs-mcp-transaction-keep)))
 
@@ -76,7 +72,7 @@ Replace that, or ask the user to change the encoding."
   "Apply SAVE, which is `basic-save-buffer', to ARGUMENTS.
 In a call, the file keeps its form, and what has changed in it meanwhile."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (if (not (and (neomacs-mcp-writes--call-p) buffer-file-name))
+    (if (not (and (neomacs-mcp-input-barred-p) buffer-file-name))
         (apply save arguments)
       (when (buffer-modified-p)
         (neomacs-mcp-refresh))
@@ -92,7 +88,7 @@ In a call, the file keeps its form, and what has changed in it meanwhile."
 (defun neomacs-mcp-writes--write-region (write start end file &rest options)
   "Apply WRITE, which is `write-region', to START, END, FILE and OPTIONS.
 In a call, a file that has contents to lose is replaced whole."
-  (if (not (and neomacs-mcp-deadline (not neomacs-mcp-atomic-drafting)
+  (if (not (and (neomacs-mcp-input-barred-p) (not neomacs-mcp-atomic-drafting)
                 (not (car options)) (stringp file) (not (file-remote-p file))
                 (file-regular-p file)
                 (> (file-attribute-size (file-attributes (file-chase-links file)))
