@@ -9,10 +9,10 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-dialect-hint
@@ -87,16 +87,60 @@ Matches may be OVERLAPPING.  Stop after LIMIT of them."
                                (downcase (buffer-substring-no-properties start end)))
                when (< distance least) do (setq best start least distance)))))
 
+(defconst neomacs-mcp-match--odd-char "[^\n -~]"
+  "A regexp for a character that may look like another, or like none.")
+
+(defun neomacs-mcp-match--lookalike-start (text)
+  "Return where the buffer has TEXT but for odd characters, or nil."
+  (goto-char (point-min))
+  (let ((case-fold-search nil))
+    (and (re-search-forward
+          (mapconcat (lambda (char)
+                       (cond ((> char ?~) ".")
+                             ((string-match-p "[[:alnum:]\n]" (string char))
+                              (string char))
+                             (t (format "\\(?:%s\\|%s\\)" (regexp-quote (string char))
+                                        neomacs-mcp-match--odd-char))))
+                     text "")
+          nil t)
+         (match-beginning 0))))
+
+(defun neomacs-mcp-match--surplus (subject text other)
+  "Return a line that names the odd characters that TEXT has more of than OTHER.
+SUBJECT is what it calls TEXT.  Return nil if there are none."
+  (when-let* ((chars (seq-filter
+                      (lambda (char) (> (cl-count char text) (cl-count char other)))
+                      (delete-dups
+                       (seq-filter (lambda (char)
+                                     (string-match-p neomacs-mcp-match--odd-char
+                                                     (string char)))
+                                   text)))))
+    (format "\nThey differ in that %s has %s." subject
+            (mapconcat (lambda (char)
+                         (format "U+%04X %s" char
+                                 (or (get-char-code-property char 'name)
+                                     (get-char-code-property char 'old-name)
+                                     "(no name)")))
+                       (seq-take chars 5) ", "))))
+
 (defun neomacs-mcp-nearest-match (text)
   "Return a description of the lines that are most like TEXT, or nil."
-  (when-let* ((start (neomacs-mcp-match--nearest-start
-                      (seq-take text neomacs-mcp-match--compared-chars)))
+  (when-let* ((head (seq-take text neomacs-mcp-match--compared-chars))
+              (start (or (neomacs-mcp-match--nearest-start head)
+                         (and (length< head 40)
+                              (neomacs-mcp-match--lookalike-start head))))
               (end (min (point-max)
                         (+ start (min (length text) neomacs-mcp-match--shown-chars))))
-              (from (max (neomacs-mcp-line-start start) (- start 100))))
-    (format "The nearest match is at line %d:\n%s" (neomacs-mcp-line-at from)
-            (neomacs-mcp-privacy-quote
-             from (min (neomacs-mcp-line-end (max start (1- end))) (+ end 100))))))
+              (from (max (neomacs-mcp-line-start start) (- start 100)))
+              (to (min (neomacs-mcp-line-end (max start (1- end))) (+ end 100)))
+              (wanted (seq-take text neomacs-mcp-match--shown-chars))
+              ;; A character without width shifts the text.
+              (found (neomacs-mcp-privacy-quote (max from (- start 2))
+                                                (min to (+ end 2)))))
+    (concat (format "The nearest match is at line %d:\n%s" (neomacs-mcp-line-at from)
+                    (neomacs-mcp-privacy-quote from to))
+            (neomacs-mcp-match--surplus "the buffer" found wanted)
+            (neomacs-mcp-match--surplus "old" wanted found))))
 
 (provide 'neomacs-mcp-match)
 ;;; neomacs-mcp-match.el ends here

@@ -17,6 +17,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-endings)
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-match)
 (require 'neomacs-mcp-past)
@@ -81,9 +82,12 @@ that another way, or ask the user to change the encoding."
                               buffer-file-coding-system (aref new index)
                               (aref new index)))))
 
-(defun neomacs-mcp-plan--normalize (edit)
-  "Return EDIT with an empty `:old' left out, and the buffer's own line ends."
+(defun neomacs-mcp-plan--normalize (mixed edit)
+  "Return EDIT with an empty `:old' left out, and the buffer's own line ends.
+If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
   (let ((edit (copy-sequence edit)))
+    (when (and mixed (not (string-search "\r" (or (plist-get edit :old) ""))))
+      (setf (plist-get edit :mixed) t))
     (when (equal (plist-get edit :old) "")
       (setf (plist-get edit :old) nil)
       (when (and (plist-get edit :line) (not (plist-get edit :end-line)))
@@ -144,7 +148,9 @@ One pass finds them all.  The line after the last starts at the end."
 
 (defun neomacs-mcp-plan--search (edit beginning end)
   "Return the matches for EDIT from BEGINNING to END."
-  (cl-destructuring-bind (&key old new all regexp &allow-other-keys) edit
+  (cl-destructuring-bind (&key old new all regexp mixed &allow-other-keys) edit
+    (when-let* ((either (and mixed (not regexp) (neomacs-mcp-endings-regexp old))))
+      (setq old either new (string-replace "\\" "\\\\" new) regexp t))
     (let* ((most (if all
                      (min neomacs-mcp-plan--max-matches
                           (/ neomacs-mcp-plan--max-new-chars (max 1 (length new))))
@@ -181,7 +187,7 @@ Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere
          ;; Text of several lines may go on past the one line that names it.
          (bound (if (or (plist-get edit :end-line) (plist-get edit :regexp))
                     end
-                  (min (point-max) (+ end (length old) -1))))
+                  (min (point-max) (+ end (* 2 (length old))))))
          (matches (seq-filter (lambda (match) (or (< (car match) end) (= end (point-max))))
                               (neomacs-mcp-plan--search edit start bound))))
     (cond ((not matches) (neomacs-mcp-plan--refuse-miss edit))
@@ -213,10 +219,11 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
   (let ((new (plist-get edit :new)))
     (neomacs-mcp-plan--check-placeholder
      edit
-     (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
-           ((plist-get edit :line)
-            `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
-           (t `((,end ,end ,new)))))))
+     (mapcar (if (plist-get edit :mixed) #'neomacs-mcp-endings-keep #'identity)
+             (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
+                   ((plist-get edit :line)
+                    `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
+                   (t `((,end ,end ,new))))))))
 
 (defun neomacs-mcp-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."
@@ -268,7 +275,9 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
 
 (defun neomacs-mcp-plan--begin (edits)
   "Return the work for EDITS in the current, widened buffer."
-  (let* ((edits (mapcar #'neomacs-mcp-plan--normalize edits))
+  (let* ((edits (mapcar (apply-partially #'neomacs-mcp-plan--normalize
+                                         (neomacs-mcp-endings-mixed-p))
+                        edits))
          (by-line-p (lambda (edit) (plist-get edit :line)))
          (by-text (seq-remove by-line-p edits)))
     (when-let* ((excess (nth neomacs-mcp-plan--max-by-text by-text)))

@@ -173,6 +173,27 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
       (call-process "gunzip" nil nil nil file)
       (should (equal (neomacs-mcp-test-read-file file) "new\n")))))
 
+(ert-deftest neomacs-mcp-save-keeps-mixed-line-ends-through-an-edit ()
+  (neomacs-mcp-test-with-editor ()
+    (cl-loop for (edit saved)
+             in '(((:old "a\nb\nc" :new "A\nB\nC") "A\r\nB\nC\r\n")
+                  ((:old "a\nb\nc" :new "a\nn\\1\nb\nc") "a\r\nn\\1\r\nb\nc\r\n")
+                  ((:old "b\nc\n" :line 2 :new "") "a\r\n")
+                  ((:old "a" :new "a\nx") "a\r\nx\r\nb\nc\r\n")
+                  ((:line 1 :end_line 2 :new "x\ny") "x\r\ny\nc\r\n")
+                  ((:old "^a.*" :regexp t :new "x") "x\r\nb\nc\r\n")
+                  ((:new "d\n") "a\r\nb\nc\r\nd\r\n")
+                  ((:old "\r\n" :all t :new "\n") "a\nb\nc\n")
+                  ((:old "\r" :line 1 :new "") "a\nb\nc\r\n")
+                  ((:old "b\n" :new "b\r\n") "a\r\nb\r\nc\r\n"))
+             for number from 0
+             for file = (neomacs-mcp-test-visit (format "%d" number) "a\r\nb\nc\r\n")
+             do (ert-info ((format "%S" edit))
+                  (neomacs-mcp-test-call
+                   'edit :buffer file :save t
+                   :edits `[(:expected_tick ,(neomacs-mcp-test-tick file) ,@edit)])
+                  (should (equal (neomacs-mcp-test-read-file file) saved))))))
+
 ;;;; Failures
 
 (defun neomacs-mcp-save-test--agrees (file text)
@@ -261,6 +282,20 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
                                        (list (buffer-string) major-mode ran (length ,hook))))
                                    `("b\n" text-mode (last) ,before))))))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(import)") "Import?")))
+
+(ert-deftest neomacs-mcp-save-names-a-character-that-only-looks-right ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,text ,old ,name)
+                   '(("total =\u00a0price;\n" "total = price" "U+00A0 NO-BREAK SPACE")
+                     ("a\u00a0b\n" "a b" "U+00A0")
+                     ("total = price;\n" "total =\u00a0price" "U+00A0")
+                     ("say \u201chello\u201d\n" "say \"hello\"" "U+201C")
+                     ("user\u200bname = 1\n" "username = 1" "U+200B")
+                     ("the cafe\u0301 menu\n" "the café menu" "U+0301")
+                     ("if x:\n\treturn\n" "if x:\n    return" "U+0009")))
+      (neomacs-mcp-test-fill "b" text)
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "b" `(:old ,old :new "x"))
+                               name))))
 
 (provide 'neomacs-mcp-save-test)
 ;;; neomacs-mcp-save-test.el ends here

@@ -1,0 +1,77 @@
+;;; neomacs-mcp-endings.el --- Edit text with mixed line ends  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Where only some lines of a file end in CRLF, its buffer has their carriage
+;; returns as text.  Agents seldom write those.  So a newline in an edit matches
+;; either end, and each new line gets the end of the line that it replaces.
+
+;;; Code:
+
+(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-position)
+(eval-when-compile (require 'cl-lib))
+
+(defun neomacs-mcp-endings-mixed-p ()
+  "Return non-nil if the current buffer's file has lines that show their CR."
+  (and buffer-file-name
+       (eql (coding-system-eol-type buffer-file-coding-system) 0)
+       (not (eq (coding-system-base buffer-file-coding-system) 'no-conversion))
+       (neomacs-mcp-widened
+         (goto-char (point-min))
+         (let ((case-fold-search nil)) (search-forward "\r\n" nil t)))))
+
+(defun neomacs-mcp-endings-regexp (text)
+  "Return a regexp that matches TEXT with either end on each line.
+Return nil if TEXT has no line end, or is too long for a regexp."
+  (and (string-search "\n" text) (< (string-bytes text) 4000)
+       (string-replace "\n" "\r?\n" (regexp-quote text))))
+
+(defun neomacs-mcp-endings--of (line)
+  "Return the end of LINE, or nil if it has none."
+  (cond ((string-suffix-p "\r\n" line) "\r\n")
+        ((string-suffix-p "\n" line) "\n")))
+
+(defun neomacs-mcp-endings--near (position)
+  "Return the end of the line at POSITION, or if it has none, of the one before."
+  (save-excursion
+    (goto-char position)
+    (if (and (or (search-forward "\n" nil t) (search-backward "\n" nil t))
+             (eq (char-before (match-beginning 0)) ?\r))
+        "\r\n"
+      "\n")))
+
+(defun neomacs-mcp-endings--lend (old new ending)
+  "Return NEW with the line ends of OLD, which it replaces.
+A line that replaces none ends as the one before it, or else in ENDING."
+  (let* ((olds (neomacs-mcp-split-lines old))
+         (news (neomacs-mcp-split-lines new))
+         (paired (= (length olds) (length news)))
+         (known (make-hash-table :test #'equal)))
+    (dolist (line (reverse olds))
+      (push line (gethash (string-replace "\r\n" "\n" line) known)))
+    (mapconcat (lambda (line)
+                 (let ((model (if paired (pop olds) (pop (gethash line known)))))
+                   (setq ending (or (and model (neomacs-mcp-endings--of model))
+                                    ending))
+                   (string-replace "\n" ending line)))
+               news "")))
+
+(defun neomacs-mcp-endings-keep (replacement)
+  "Return REPLACEMENT, a list (START END TEXT), so that it keeps line ends.
+One whose TEXT has a carriage return has chosen its own."
+  (pcase-let ((`(,start ,end ,text) replacement))
+    (if (string-search "\r" text)
+        replacement
+      (when (and (eq (char-before end) ?\r) (eq (char-after end) ?\n))
+        (setq end (1- end) start (min start end)))
+      (list start end
+            (if (string-search "\n" text)
+                (neomacs-mcp-endings--lend (buffer-substring-no-properties start end)
+                                           text (neomacs-mcp-endings--near start))
+              text)))))
+
+(provide 'neomacs-mcp-endings)
+;;; neomacs-mcp-endings.el ends here
