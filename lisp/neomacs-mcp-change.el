@@ -271,13 +271,9 @@ near %s:%d.  Undo that first, or read the text and edit it."
         (cons (current-buffer) hunks)))))
 
 (defun neomacs-mcp-change--notice-saved-text ()
-  "Mark the current buffer unmodified if it has its saved text again.
-As for `undo', an entry of the undo list tells when it last had that."
-  (cl-loop with saved = (cons t (visited-file-modtime))
-           for (entry . older) on buffer-undo-list
-           when (member saved (or (neomacs-mcp-combined-entries entry) (list entry)))
-           return (unless (neomacs-mcp-hunks-back-to older (buffer-size))
-                    (set-buffer-modified-p nil))))
+  "Mark the current buffer unmodified if it has its saved text again."
+  (unless (neomacs-mcp-hunks-back-to-saved)
+    (set-buffer-modified-p nil)))
 
 (defun neomacs-mcp-change-undo (change)
   "Take CHANGE back in all its buffers, and return the change that does so.

@@ -28,6 +28,9 @@
 (defvar neomacs-mcp-guard--stops 0
   "How often the running call has been stopped.")
 
+(defvar neomacs-mcp-guard--next-stop 0.0
+  "The time before which cleanup forms may go on after the last stop.")
+
 (defvar neomacs-mcp-guard--spared nil
   "The timers and processes that the running call has not made.")
 
@@ -37,6 +40,7 @@
   "Leave the running call from wherever it is."
   (neomacs-mcp-uninterrupted
     (setq quit-flag nil debug-on-next-call nil
+          neomacs-mcp-guard--next-stop (+ (float-time) 0.025)
           neomacs-mcp-guard--stops (1+ neomacs-mcp-guard--stops))
     (unless neomacs-mcp-guard--stopped-at
       (setq neomacs-mcp-guard--stopped-at (backtrace-frames))))
@@ -110,6 +114,26 @@ editor has to pass the probe first, if there is another way."
       (neomacs-mcp-uninterrupted (apply function arguments))
     (apply function arguments)))
 
+(defun neomacs-mcp-guard--stop-if-late ()
+  "Stop the running call if its deadline has passed.
+The signals that came during a write were dropped."
+  (when (and neomacs-mcp-deadline debug-on-event
+             (>= (float-time)
+                 (if neomacs-mcp-guard--stopped-at
+                     neomacs-mcp-guard--next-stop
+                   neomacs-mcp-deadline)))
+    (neomacs-mcp-guard--stop)))
+
+(defun neomacs-mcp-guard--write (write &rest arguments)
+  "Apply WRITE to ARGUMENTS, and if a deadline passes, stop right afterwards."
+  (unwind-protect (apply #'neomacs-mcp-guard--finish-first write arguments)
+    (neomacs-mcp-guard--stop-if-late)))
+
+(defun neomacs-mcp-guard--let-exit ()
+  "Keep the running call's deadline from throwing out of `kill-emacs'."
+  (when neomacs-mcp-deadline
+    (setq debug-on-event nil)))
+
 (defun neomacs-mcp-guard--warn (display type text &rest arguments)
   "Call DISPLAY, which is `display-warning', with TYPE, TEXT and ARGUMENTS.
 The warning of a call opens no window, and is among its messages."
@@ -141,8 +165,15 @@ fires again."
 
 ;; The two Lisp functions call `write-region' natively, past its advice.
 (neomacs-mcp-footprint "A deadline does not cut a file short."
-  :around #'neomacs-mcp-guard--finish-first
-  '(write-region copy-file basic-save-buffer-1 append-to-file))
+  :around #'neomacs-mcp-guard--write '(write-region copy-file append-to-file))
+(neomacs-mcp-footprint "A deadline does not cut a file short."
+  :around #'neomacs-mcp-guard--finish-first '(basic-save-buffer-1))
+;; No sooner: a save sets the file's modes after it has written.
+(neomacs-mcp-footprint "A call that is late stops after its save or revert."
+  :hook #'neomacs-mcp-guard--stop-if-late '(after-save-hook after-revert-hook)
+  :depth 100)
+(neomacs-mcp-footprint "A deadline does not keep Emacs from exiting."
+  :hook #'neomacs-mcp-guard--let-exit '(kill-emacs-hook) :depth -100)
 (neomacs-mcp-footprint "A deadline does not cut a revert short."
   :variable #'neomacs-mcp-guard--finish-first
   '(revert-buffer-insert-file-contents-function))
@@ -212,6 +243,8 @@ Advice is dropped, since it wraps the function that was bound."
         ;; A kill or a prefix of the person's must not run into the agent's.
         (this-command nil) (last-command nil)
         (prefix-arg nil) (current-prefix-arg nil)
+        ;; The user's next `undo' would go on with another buffer's records.
+        (pending-undo-list nil) (undo-in-region nil)
         ;; The signal sets these three, so they are bound before it is armed.
         (internal-when-entered-debugger -1)
         (debug-on-next-call nil)

@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-wire)
@@ -168,7 +169,8 @@ first.  This is the place to end a process or remove a hook."
 
 (defun neomacs-mcp-request-fail (request text)
   "Answer REQUEST with the failure that TEXT describes."
-  (let ((fail (neomacs-mcp-request-fail-function request)))
+  (let ((fail (neomacs-mcp-request-fail-function request))
+        (neomacs-mcp-input-same-call t))
     (dolist (postscript (reverse (neomacs-mcp-request-postscripts request)))
       (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript)))))
     (if fail
