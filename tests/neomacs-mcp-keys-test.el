@@ -244,5 +244,31 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                                         "-old" "+new"))
               (should (equal (neomacs-mcp-test-contents file) "old\n")))))))))
 
+(ert-deftest neomacs-mcp-keys-undone-leave-the-buffer-unmodified ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-visit "work" "a cat and a cat\n")
+    (dolist (arguments '((:name "query-replace" :answers ["cat" "dog" "y" "y"])
+                         (:name "query-replace" :answers ["cat" "dog" "!"])
+                         (:keys "M-% cat RET dog RET y n")
+                         (:name "replace-regexp" :answers ["c.t" "dog"])))
+      (dolist (undo (list #'neomacs-mcp-test-undo
+                          (lambda (_) (neomacs-mcp-keys-test--run :name "undo"))))
+        (ert-info ((format "%S %S" arguments undo))
+          (funcall undo (apply #'neomacs-mcp-keys-test--run :line 1 arguments))
+          (should (equal (neomacs-mcp-test-person
+                          '(list (buffer-string) (buffer-modified-p)))
+                         '("a cat and a cat\n" nil))))))))
+
+(ert-deftest neomacs-mcp-keys-leave-the-users-run-of-undos-going-on ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-visit "mine" "")
+    (neomacs-mcp-test-fill "work" "")
+    (neomacs-mcp-keys-test--types "a RET b RET c" "a\nb\nc")
+    (neomacs-mcp-keys-test--types "C-x u" "a\nb\n")
+    (neomacs-mcp-keys-test--run :keys "x y z RET C-x u")
+    (neomacs-mcp-keys-test--types "C-x u" "a\nb")
+    (neomacs-mcp-test-call 'eval :buffer "work" :code "(undo)")
+    (neomacs-mcp-keys-test--types "C-x u" "a\n")))
+
 (provide 'neomacs-mcp-keys-test)
 ;;; neomacs-mcp-keys-test.el ends here
