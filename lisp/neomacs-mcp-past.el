@@ -139,7 +139,8 @@ Without one, return `unknown'."
                                        (list entry)))
                      ;; `replace-match' adds one before each of its two entries.
                      (not (and (integerp (car-safe (car older)))
-                               (equal saved (cadr older)))))
+                               (equal saved (nth (if (integerp (cadr older)) 2 1)
+                                                 older)))))
            return (neomacs-mcp-hunks-back-to older nil)
            finally return 'unknown))
 
