@@ -145,19 +145,16 @@ there waited, the send's timer would throw out of `kill-emacs'."
   "Apply SEND, which writes to a process, to ARGUMENTS, and return t.
 Return nil instead of waiting for room.  Emacs then keeps the rest, and
 any later write goes on with it."
-  (unless neomacs-mcp-wire--escape
-    (let ((timer (timer-create)))
-      (timer-set-time timer '(0 0))
-      (timer-set-function timer (lambda ()
-                                  (setq neomacs-mcp-wire--escape nil)
-                                  (throw 'neomacs-mcp-wire--full nil)))
-      (setf (timer--triggered timer) nil)
-      (setq neomacs-mcp-wire--escape (list timer))))
   ;; No other timer may run in the wait: the throw would unwind through it.
   (let ((kill-emacs-hook (cons #'neomacs-mcp-wire--restore-timers kill-emacs-hook))
         (timer-list neomacs-mcp-wire--escape)
         (timer-idle-list nil)
         (last-coding-system-used last-coding-system-used))
+    (unless timer-list
+      (run-at-time '(0 0) nil (lambda ()
+                                (setq neomacs-mcp-wire--escape nil)
+                                (throw 'neomacs-mcp-wire--full nil)))
+      (setq neomacs-mcp-wire--escape timer-list))
     (catch 'neomacs-mcp-wire--full
       (apply send arguments)
       t)))
