@@ -152,7 +152,7 @@ That holds where FUNCTION replaces FILE with `write-region'.  FILE keeps its
 links of both kinds, its owner and its mode.  A failure signals a
 `file-error'.  A remote or special file is written in the usual way."
   (if (or (file-remote-p file)
-          (and (file-exists-p file) (not (file-regular-p file))))
+          (and (file-exists-p file) (not (neomacs-mcp-regular-file-p file))))
       (apply function arguments)
     ;; Unlike advice, a handler sees calls from natively compiled code, and
     ;; gets the bytes that the handlers for compression and encryption make.

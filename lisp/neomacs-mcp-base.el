@@ -94,6 +94,17 @@ before even a variable holds it."
       (when (current-message) (substring-no-properties (current-message)))
     (current-message)))
 
+(defun neomacs-mcp-regular-file-p (file)
+  "Return non-nil if FILE is a regular file.
+Up to Emacs 30.2 at least, `file-regular-p' does not encode the name, and
+so misses any whose bytes are not UTF-8."
+  (or (file-regular-p file)
+      (and (not (file-remote-p file))
+           (file-regular-p
+            (encode-coding-string (expand-file-name file)
+                                  (or file-name-coding-system
+                                      default-file-name-coding-system))))))
+
 (defun neomacs-mcp-poll (seconds)
   "Read what processes have sent, waiting for at most SECONDS, which is above 0.
 Given a process or no time, `accept-process-output' goes on for as long

@@ -36,7 +36,7 @@ An init file may have moved `user-emacs-directory' since."
 
 (defun neomacs-mcp-config--init-files ()
   "Return those of the user's init files that exist, as Emacs prefers them."
-  (seq-filter (lambda (file) (and (stringp file) (file-regular-p file)))
+  (seq-filter (lambda (file) (and (stringp file) (neomacs-mcp-regular-file-p file)))
               `(,user-init-file "~/.emacs.el" "~/.emacs"
                                 ,@(mapcar (lambda (directory)
                                             (expand-file-name "init.el" directory))
@@ -77,7 +77,7 @@ That is a plist of `:file', `:early', which may be nil, and `:directory'."
          (own (neomacs-mcp-config--start-directory))
          (beside (if (member name '(".emacs" ".emacs.el")) own (file-name-directory file)))
          (early (expand-file-name "early-init.el" beside)))
-    (if (and (file-regular-p early) (not (equal early file)))
+    (if (and (neomacs-mcp-regular-file-p early) (not (equal early file)))
         (neomacs-mcp-check-file early)
       (setq early nil))
     (list :file file :early early

@@ -63,7 +63,7 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
     (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
                (verify-visited-file-modtime))
            nil)
-          ((file-regular-p buffer-file-name) 'newer)
+          ((neomacs-mcp-regular-file-p buffer-file-name) 'newer)
           (t 'gone))))
 
 (defun neomacs-mcp-disk-read ()

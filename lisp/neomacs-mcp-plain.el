@@ -15,6 +15,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
@@ -174,7 +175,7 @@ In a read-only call, Git then only reads, whichever package runs it."
   "Return non-nil if Org may read the setup FILE now."
   (or (not (neomacs-mcp-read-only-call-p))
       (and (not (string-match-p "\\`[a-z]+://" file)) (not (file-remote-p file))
-           (file-regular-p file) (not (neomacs-mcp-private-file-p file)))))
+           (neomacs-mcp-regular-file-p file) (not (neomacs-mcp-private-file-p file)))))
 
 (defun neomacs-mcp-plain--ordinary-p (&rest _)
   "Return non-nil unless the current buffer is plain."

@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-agent)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-privacy)
@@ -33,7 +34,7 @@
                       (file-name-directory (directory-file-name directory))
                       ".git"))
               (list (expand-file-name ".gitmodules" outer))
-              ((file-regular-p list)))
+              ((neomacs-mcp-regular-file-p list)))
     (with-temp-buffer
       (insert-file-contents list nil 0 (* 1024 1024))
       (re-search-forward

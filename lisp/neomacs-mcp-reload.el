@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-position)
@@ -58,7 +59,7 @@
                     (source (if (featurep feature)
                                 (neomacs-mcp-source-file feature 'provide)
                               (locate-file (symbol-name feature) load-path '(".el"))))
-                    ((and (not (file-remote-p source)) (file-regular-p source)
+                    ((and (not (file-remote-p source)) (neomacs-mcp-regular-file-p source)
                           (file-in-directory-p source root))))
           (visit source)
           (when (featurep feature) (push source sources)))))
@@ -84,7 +85,7 @@
 (defun neomacs-mcp-reload--note (file)
   "Remember that FILE has just been loaded from disk."
   (let ((source (string-remove-suffix "c" file)))
-    (when (file-regular-p source)
+    (when (neomacs-mcp-regular-file-p source)
       (puthash source (neomacs-mcp-reload--file-time source) neomacs-mcp-reload--loaded))))
 
 (defun neomacs-mcp-reload (name)

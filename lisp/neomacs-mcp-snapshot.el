@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-git)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -61,7 +62,7 @@ bytes, by default `neomacs-mcp-snapshot-max-bytes'."
        :bytes (cond (link (encode-coding-string link 'utf-8-unix))
                     ((and (<= (file-attribute-size attributes)
                               (or limit neomacs-mcp-snapshot-max-bytes))
-                          (file-regular-p file))
+                          (neomacs-mcp-regular-file-p file))
                      (with-temp-buffer
                        (set-buffer-multibyte nil)
                        (ignore-error file-error

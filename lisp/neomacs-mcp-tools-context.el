@@ -8,6 +8,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-change)
@@ -194,6 +195,10 @@ PRIVATE says whether it is."
       (goto-char (window-point window))
       (string-join
        (delq nil `(,(concat "instance: " neomacs-mcp-instance)
+                   ,(concat "your directory: "
+                            (neomacs-mcp-one-line
+                             (or (neomacs-mcp-agent-directory)
+                                 "unknown, so pass absolute paths")))
                    ,(unless (default-value 'neomacs-mcp-full-access)
                       "access: read-only tools only")
                    ,(when-let* ((ids (seq-take (neomacs-mcp-rejected-changes) 5)))

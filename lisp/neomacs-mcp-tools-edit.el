@@ -118,7 +118,9 @@ It is for a file if NAME has a directory or an extension."
   (let ((file (and (string-match-p "\\`[^*]*\\(?:/\\|\\.[[:alnum:]]+\\'\\)" name)
                    (neomacs-mcp-file-name name))))
     (cond ((and file (neomacs-mcp-private-file-p file)) (neomacs-mcp-refuse-private file))
-          ((or (neomacs-mcp-find-buffer name) (and file (file-exists-p file)))
+          ((if file
+               (or (neomacs-mcp-file-buffer file) (file-exists-p file))
+             (neomacs-mcp-find-buffer name))
            (neomacs-mcp-fail "%s exists already.  Edit it, or use another name." name))
           ((and file (directory-name-p file))
            (neomacs-mcp-fail "%s names a directory.  Name a file." name)))
@@ -192,7 +194,7 @@ It is for a file if NAME has a directory or an extension."
   "Save, revert or kill, as ACTION says, the open buffer NAME, with FORCE or not."
   (set-buffer (or (neomacs-mcp-find-buffer name)
                   (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives the buffers."
-                                    name)))
+                                    (neomacs-mcp-file-name name))))
   (neomacs-mcp-check-buffer (current-buffer))
   (if (eq action 'kill)
       (neomacs-mcp-tools-edit--kill force)

@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-input)
@@ -170,7 +171,8 @@ The files RELOADED were loaded again for them."
 
 (defun neomacs-mcp-tools-ert--run (tests give-up reloaded)
   "Run TESTS, one a turn until the time GIVE-UP.  Report on them and on RELOADED."
-  (let ((directory default-directory) (outcomes nil))
+  (let ((directory (or (neomacs-mcp-agent-directory) default-directory))
+        (outcomes nil))
     (neomacs-mcp-add-to-failure
      (lambda ()
        (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))

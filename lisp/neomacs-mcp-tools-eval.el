@@ -8,6 +8,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
@@ -37,6 +38,17 @@
                 (neomacs-mcp-tools-eval--section "Output" (concat (reverse output))
                                                  bytes))))))
 
+(defun neomacs-mcp-tools-eval--evaluate (forms directory)
+  "Return the value of FORMS, in DIRECTORY if that is non-nil.
+The current buffer gets its own directory back, unless FORMS set another."
+  (let ((buffer (current-buffer)) (own default-directory))
+    (unwind-protect
+        (progn (setq default-directory (or directory own))
+               (eval (macroexp-progn forms) t))
+      (when (and directory (buffer-live-p buffer)
+                 (eq (buffer-local-value 'default-directory buffer) directory))
+        (with-current-buffer buffer (setq default-directory own))))))
+
 (neomacs-mcp-define-tool "neomacs_eval" (destructive open-world "Evaluate Lisp")
   "Run Emacs Lisp forms with lexical binding. Returns the last value, then \
 messages and output, or an error with a backtrace. Holds the editor while it \
@@ -56,8 +68,10 @@ runs; prompts come back as errors."
       (unless (neomacs-mcp-busy-p) (neomacs-mcp-refresh)))
     (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-eval--sections (cdr output))))
     (neomacs-mcp-allow-gc)
-    (let ((text (neomacs-mcp-print (eval (macroexp-progn forms) t) bytes
-                                   neomacs-mcp-tools-eval--cut-note))
+    (let ((text (neomacs-mcp-print
+                 (neomacs-mcp-tools-eval--evaluate
+                  forms (and (not buffer) (neomacs-mcp-agent-directory)))
+                 bytes neomacs-mcp-tools-eval--cut-note))
           (sections (neomacs-mcp-tools-eval--sections (cdr output))))
       ;; Code can give its value in any form, so redaction would guard nothing.
       (neomacs-mcp-content

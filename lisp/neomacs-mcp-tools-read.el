@@ -147,8 +147,8 @@ and has at most COUNT lines."
 
 (defun neomacs-mcp-tools-read--listing (name)
   "Return the entries of the local directory NAME, or nil if NAME is none."
-  (when-let* (((and name (not (get-buffer name))))
-              (file (neomacs-mcp-file-name name))
+  (when-let* (((and name (not (neomacs-mcp-named-buffer name))))
+              (file (neomacs-mcp-file-name name 'noerror))
               ((and (not (file-remote-p file)) (file-directory-p file)))
               (directory (file-name-as-directory file)))
     (neomacs-mcp-check-access directory)

@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-match)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-registry)
@@ -47,6 +48,7 @@
   (foreign-p nil :documentation "Whether REGEXP looks like one of another dialect.")
   (private-p (neomacs-mcp-private-file-predicate))
   (give-up (+ (float-time) (- neomacs-mcp-max-timeout 5)))
+  (root nil :documentation "The root of the project, if one is searched.")
   (count 0)
   (lines nil :documentation "The lines of the result, last first.")
   (notes nil :documentation "What follows them, last first."))
@@ -234,14 +236,9 @@ NAMES are the files that may match, from ROOT."
       (setq name (string-remove-prefix "./" name))
       (when (funcall reached-p (concat true-root name))
         (puthash name (cons (concat root name) (concat true-root name)) sources)))
-    (dolist (buffer (buffer-list))
-      (when-let* ((true-name (buffer-local-value 'buffer-file-truename buffer))
-                  ((not (file-remote-p true-name)))
-                  (file (expand-file-name true-name))
-                  ((string-prefix-p true-root file))
-                  (name (substring file (length true-root)))
-                  ((or (gethash name sources) (buffer-modified-p buffer)
-                       (not (file-exists-p file)))))
+    (pcase-dolist (`(,name . ,buffer) (neomacs-mcp-project-buffers root))
+      (when (or (gethash name sources) (buffer-modified-p buffer)
+                (not (file-exists-p (concat true-root name))))
         (puthash name buffer sources)))
     (mapcar (lambda (name) (gethash name sources))
             (sort (neomacs-mcp-tools-search--wanted search (hash-table-keys sources)
@@ -253,18 +250,22 @@ NAMES are the files that may match, from ROOT."
 (defun neomacs-mcp-tools-search--report (search)
   "Return the result of SEARCH."
   (let ((limit (neomacs-mcp-tools-search--limit search))
-        (count (neomacs-mcp-tools-search--count search)))
+        (count (neomacs-mcp-tools-search--count search))
+        (where (if-let* ((root (neomacs-mcp-tools-search--root search)))
+                   (concat " in " (neomacs-mcp-one-line root))
+                 "")))
     (string-join
      `(,@(mapcar #'neomacs-mcp-redact-exempt
                  (reverse (neomacs-mcp-tools-search--lines search)))
        ,@(reverse (neomacs-mcp-tools-search--notes search))
        ,(cond ((> count limit)
-               (format "[Cut after %d matching lines. Raise limit, or narrow the search.]"
-                       limit))
+               (format "[Cut after %d matching lines%s. Raise limit, or narrow \
+the search.]" limit where))
               ((and (zerop count) (neomacs-mcp-tools-search--foreign-p search))
-               (concat "No match. " neomacs-mcp-dialect-hint))
-              ((zerop count) "No match.")
-              (t (format "%d matching line%s." count (if (= count 1) "" "s")))))
+               (concat "No match" where ". " neomacs-mcp-dialect-hint))
+              ((zerop count) (concat "No match" where "."))
+              (t (format "%d matching line%s%s." count (if (= count 1) "" "s")
+                         where))))
      "\n")))
 
 (defun neomacs-mcp-tools-search--run (search sources)
@@ -292,6 +293,7 @@ A source is a buffer, or a cons of a file and its true name."
 (defun neomacs-mcp-tools-search--project (search root)
   "Run SEARCH on the project at ROOT."
   (require 'neomacs-mcp-grep)
+  (setf (neomacs-mcp-tools-search--root search) root)
   (neomacs-mcp-grep-files
    root (neomacs-mcp-tools-search--regexp search)
    (neomacs-mcp-tools-search--ignore-case search)
@@ -303,7 +305,7 @@ A source is a buffer, or a cons of a file and its true name."
      (neomacs-mcp-tools-search--run
       search (neomacs-mcp-tools-search--project-sources search root names)))))
 
-(defun neomacs-mcp-tools-search--root (name)
+(defun neomacs-mcp-tools-search--root-of (name)
   "Return the root of the project of NAME, a buffer, file or directory, or nil.
 Make the buffer current, since its variables may say what to ignore."
   (if-let* ((buffer (neomacs-mcp-find-buffer name)))
@@ -351,7 +353,8 @@ given, else the project."
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-tools-search--glob-regexp glob))))
         (root (and (if scope (eq scope 'project) (not buffer))
-                   (or (neomacs-mcp-tools-search--root buffer)
+                   (or (and (not buffer) (neomacs-mcp-project-default))
+                       (neomacs-mcp-tools-search--root-of buffer)
                        (and scope (neomacs-mcp-tools-search--configuration buffer))))))
     (cond (root (neomacs-mcp-tools-search--project search root))
           ((eq scope 'project)

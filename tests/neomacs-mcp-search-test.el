@@ -71,7 +71,7 @@
             (before (neomacs-mcp-test-person buffers)))
        (should (equal (neomacs-mcp-search-test--hits "needle")
                       '("build/forced:1:3: a needle"
-                        "gone:1:3: a needle" "src/new.c:1:3: a needle"
+                        "src/new.c:1:3: a needle"
                         "stale:1:9: a fresh needle" "tracked:1:3: a needle"
                         "unborn:2:1: needle")))
        (should (equal (neomacs-mcp-test-person buffers) before)))

@@ -53,7 +53,12 @@ class Client:
     def __init__(self, command: list[str], env: dict[str, str], instance: str = "") -> None:
         self.instance = instance
         self.process = subprocess.Popen(
-            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=1 << 16
+            command,
+            env=env,
+            cwd=env.get("HOME"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=1 << 16,
         )
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
