@@ -48,8 +48,15 @@ variables whose values there are further busy buffers.")
   "How many stack frames are searched for buffers, at each end of the stack.
 The time that this takes grows with the square of their number.")
 
-(defconst neomacs-mcp-busy--can-unwind (not neomacs-mcp-in-neomacs)
-  "Non-nil if `backtrace-eval' is known to undo bindings.")
+(defun neomacs-mcp-busy--probe ()
+  "Return non-nil if `backtrace-eval' undoes bindings, as in GNU Emacs."
+  (let ((neomacs-mcp-busy-states nil))
+    (ignore-errors
+      (and (backtrace-eval 'neomacs-mcp-busy-states 0 #'neomacs-mcp-busy--probe)
+           t))))
+
+(defconst neomacs-mcp-busy--can-unwind (neomacs-mcp-busy--probe)
+  "Non-nil if `backtrace-eval' undoes bindings.")
 
 ;;;; Finding the busy buffers
 
@@ -59,31 +66,27 @@ The time that this takes grows with the square of their number.")
 
 (defun neomacs-mcp-busy--in-states ()
   "Return an alist of the buffers that are busy between the user's commands."
-  (let ((busy nil))
-    (dolist (frame (frame-list) busy)
-      (let ((buffer (window-buffer (frame-selected-window frame))))
-        (pcase-dolist (`(,variable ,doing . ,others) neomacs-mcp-busy-states)
-          (when (and (neomacs-mcp-busy--value variable buffer)
-                     (or (eq frame (selected-frame))
-                         (local-variable-p variable buffer)))
-            (push (cons buffer doing) busy)
-            ;; The first is set if the user has gone to the list of completions.
-            (dolist (other (cons 'completion-reference-buffer others))
-              (when-let* ((value (neomacs-mcp-busy--value other buffer)))
-                (push (cons value doing) busy)))))))))
+  (cl-loop with buffer = (window-buffer)
+           for (variable doing . others) in neomacs-mcp-busy-states
+           when (neomacs-mcp-busy--value variable buffer)
+           nconc (cons (cons buffer doing)
+                       ;; The first is set in the list of completions.
+                       (mapcar (lambda (other)
+                                 (cons (neomacs-mcp-busy--value other buffer)
+                                       doing))
+                               (cons 'completion-reference-buffer others)))))
 
 (defun neomacs-mcp-busy--doing (frames)
   "Return a phrase for what the user does in FRAMES, the outermost first."
-  (let ((functions (mapcar #'cadr frames))
+  (let ((functions (seq-filter #'symbolp (mapcar #'cadr frames)))
         (command (cl-loop for (_ function arguments) in frames
-                          thereis (and (eq function 'command-execute)
-                                       (not (eq (car arguments)
-                                                'execute-extended-command))
-                                       (car arguments)))))
+                          when (eq function 'command-execute)
+                          unless (eq (car arguments) 'execute-extended-command)
+                          return (car arguments))))
     (concat (cond ((and command (symbolp command))
                    (format "in the command %s" command))
-                  (command "in a command")
-                  ((memq 'quail-input-method functions)
+                  ((memq 'command-execute functions) "in a command")
+                  ((string-suffix-p "input-method" (symbol-name (car functions)))
                    "typing with an input method")
                   (t "running Lisp that waits"))
             (cond ((memq 'debug functions) ", stopped in the debugger")
@@ -134,6 +137,20 @@ They are the `backtrace-frames' for BASE."
               (set-buffer buffer)
               (unless (= (point) point) (goto-char point)))))))))
 
+(defun neomacs-mcp-busy--buffers (frames base)
+  "Return the buffers in which FRAMES work, the `backtrace-frames' for BASE."
+  (let ((values (neomacs-mcp-busy--call-keeping-points
+                 (buffer-list)
+                 (lambda () (neomacs-mcp-busy--values frames base))))
+        (buffers (list (current-buffer))))
+    ;; In a recursive edit, the user may have gone anywhere.
+    (when (= (recursion-depth) (minibuffer-depth))
+      (push (window-buffer (minibuffer-selected-window)) values))
+    (dolist (value values buffers)
+      (let ((buffer (if (markerp value) (marker-buffer value) value)))
+        (when (and (bufferp buffer) (not (memq buffer buffers)))
+          (push buffer buffers))))))
+
 (defun neomacs-mcp-busy--in-frames (base)
   "Return an alist of the buffers in which the callers of BASE work."
   (let* ((frames (backtrace-frames base))
@@ -142,45 +159,38 @@ They are the `backtrace-frames' for BASE."
     (mapcar (lambda (buffer) (cons buffer doing))
             (if (neomacs-mcp-busy--choosing-command-p inward)
                 (list (window-buffer (active-minibuffer-window)))
-              (cl-loop for value in `(,(current-buffer)
-                                      ,(and (= (recursion-depth) (minibuffer-depth))
-                                            (window-buffer
-                                             (minibuffer-selected-window)))
-                                      ,@(neomacs-mcp-busy--call-keeping-points
-                                         (buffer-list)
-                                         (lambda ()
-                                           (neomacs-mcp-busy--values frames base))))
-                       for buffer = (if (markerp value) (marker-buffer value) value)
-                       when (and (bufferp buffer) (not (memq buffer buffers)))
-                       collect buffer into buffers
-                       finally return buffers)))))
+              (neomacs-mcp-busy--buffers frames base)))))
 
 (defun neomacs-mcp-busy--find (base)
-  "Return the alist of busy buffers.  BASE is nil, or what the user's code calls."
+  "Return the alist of busy buffers.
+BASE is nil, or a function that the user's waiting code has called."
   (let ((busy (nconc (neomacs-mcp-busy--in-states)
                      (and base (neomacs-mcp-busy--in-frames base)))))
     (and busy (seq-filter (lambda (entry) (buffer-live-p (car entry))) busy))))
 
+(defun neomacs-mcp-busy--if-called (function)
+  "Return FUNCTION, if its innermost call was made from the user's Lisp."
+  (and function (not noninteractive) (backtrace-frame 1 function) function))
+
 (defun neomacs-mcp-busy--base ()
-  "Return the function by which waiting code has let the running code in, or nil."
-  (unless noninteractive
-    (let ((base (cl-loop for (_ function) in (backtrace-frames)
-                         thereis (car (memq function
-                                            '(timer-event-handler recursive-edit
-                                              read-from-minibuffer read-string))))))
-      (and base (backtrace-frame 1 base) base))))
+  "Return the function by which waiting code has let the running code in."
+  (neomacs-mcp-busy--if-called
+   (cl-loop for (_ function) in (backtrace-frames)
+            when (memq function '(timer-event-handler recursive-edit
+                                  read-from-minibuffer read-string))
+            return function)))
 
 (defun neomacs-mcp-busy-p (&optional buffer)
   "Return what the user is doing in BUFFER, if its text must not change now.
 The value is nil, or a phrase that can follow \"the user is\".  BUFFER
 defaults to the current buffer.  A command or timer that calls this does
 not count itself.  A process filter cannot tell, so it must not ask."
-  (cl-flet ((text (buffer) (or (buffer-base-buffer buffer) buffer)))
-    (cl-loop with text = (text (or buffer (current-buffer)))
-             for (busy . doing) in (if neomacs-mcp-busy--outside
-                                       neomacs-mcp-busy-buffers
-                                     (neomacs-mcp-busy--find (neomacs-mcp-busy--base)))
-             thereis (and (eq (text busy) text) doing))))
+  (cl-loop with text = (or (buffer-base-buffer buffer) buffer (current-buffer))
+           for (busy . doing) in (if neomacs-mcp-busy--outside
+                                     neomacs-mcp-busy-buffers
+                                   (neomacs-mcp-busy--find
+                                    (neomacs-mcp-busy--base)))
+           when (eq (or (buffer-base-buffer busy) busy) text) return doing))
 
 ;;;; Running outside the user's command
 
@@ -201,8 +211,7 @@ not count itself.  A process filter cannot tell, so it must not ask."
   "Call FUNCTION from a timer, as if no code of the user's were waiting.
 Variables have their top-level values meanwhile, and busy buffers keep
 their point, mark and narrowing."
-  (let* ((base (and (not noninteractive) (backtrace-frame 1 'timer-event-handler)
-                    'timer-event-handler))
+  (let* ((base (neomacs-mcp-busy--if-called 'timer-event-handler))
          (busy (neomacs-mcp-busy--find base)))
     (if (not (or base busy))
         (let ((neomacs-mcp-busy--outside t))
@@ -213,12 +222,14 @@ their point, mark and narrowing."
                            (neomacs-mcp-busy--outside t)
                            (neomacs-mcp-busy-buffers busy))
                        (save-current-buffer
-                         (neomacs-mcp-busy--call-keeping-places buffers function))))))
+                         (neomacs-mcp-busy--call-keeping-places
+                          buffers function))))))
         (neomacs-mcp-busy--call-keeping-points
          buffers (if (and base neomacs-mcp-busy--can-unwind)
                      (lambda ()
                        (backtrace-eval `(funcall ',call)
-                                       (1- (length (backtrace-frames base))) base))
+                                       (1- (length (backtrace-frames base)))
+                                       base))
                    call))))))
 
 ;;;; Stopping changes
@@ -239,7 +250,8 @@ their point, mark and narrowing."
            thereis (eq function 'neomacs-mcp-busy-protect)))
 
 (defun neomacs-mcp-busy-check (&optional buffer)
-  "Leave `neomacs-mcp-busy-protect' if BUFFER, or else the current one, is busy."
+  "Leave `neomacs-mcp-busy-protect' if BUFFER is busy.
+BUFFER defaults to the current buffer."
   (when (and neomacs-mcp-busy--decoy (neomacs-mcp-busy-p buffer)
              (neomacs-mcp-busy--own-code-p))
     (let ((buffer (or buffer (current-buffer))))
@@ -252,18 +264,22 @@ their point, mark and narrowing."
   (neomacs-mcp-busy-check)
   t)
 
+(defun neomacs-mcp-busy--with-trap (functions on)
+  "Return FUNCTIONS, a hook's value, with the trap first if ON, else without it."
+  (let ((others (if (functionp functions)
+                    (list functions)
+                  (remq #'neomacs-mcp-busy--trap functions))))
+    (if on (cons #'neomacs-mcp-busy--trap others) others)))
+
 (defun neomacs-mcp-busy--set-traps (on)
   "Add the trap to the hooks if ON is non-nil, or else remove it.
-It comes first in local hooks too, so that no other function expects a change."
+It comes first in local hooks too, so that no function expects a change."
   (dolist (hook neomacs-mcp-busy--hooks)
-    (dolist (buffer (cons nil (mapcar #'car neomacs-mcp-busy-buffers)))
-      (when (or (not buffer) (and (buffer-live-p buffer) (local-variable-p hook buffer)))
-        (with-current-buffer (or buffer (current-buffer))
-          (let ((others (remq #'neomacs-mcp-busy--trap
-                              (ensure-list (if buffer (symbol-value hook)
-                                             (default-value hook))))))
-            (funcall (if buffer #'set #'set-default) hook
-                     (if on (cons #'neomacs-mcp-busy--trap others) others))))))))
+    (set-default hook (neomacs-mcp-busy--with-trap (default-value hook) on))
+    (pcase-dolist (`(,buffer) neomacs-mcp-busy-buffers)
+      (when (and (buffer-live-p buffer) (local-variable-p hook buffer))
+        (with-current-buffer buffer
+          (set hook (neomacs-mcp-busy--with-trap (symbol-value hook) on)))))))
 
 (defun neomacs-mcp-busy-text (buffer)
   "Return the sentence, without its period, that says why BUFFER is busy."

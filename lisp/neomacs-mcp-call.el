@@ -105,6 +105,8 @@ It takes JSON at their start for structured content, which must be an object."
         (client (neomacs-mcp-request-client neomacs-mcp-current-request)))
     (when (equal (neomacs-mcp-client-name client) neomacs-mcp-gemini-name)
       (setq parts (neomacs-mcp-call--for-gemini parts)))
+    (when-let* ((note (neomacs-mcp-postpone-note)))
+      (setq parts (append parts (list (neomacs-mcp-result-part note)))))
     (list :content (vconcat parts) :isError :false)))
 
 (defun neomacs-mcp-call--run (request tool arguments)

@@ -201,8 +201,7 @@ buffers and files that it names."
   "Return the value of FUNCTION, which runs TOOL with ARGUMENTS, or defer it.
 The current request waits for as long as it would change a busy buffer."
   (let ((request neomacs-mcp-current-request))
-    (cl-flet ((targets () (neomacs-mcp-postpone--targets tool arguments))
-              (start () (neomacs-mcp-postpone-call tool arguments function)))
+    (cl-flet ((start () (neomacs-mcp-postpone-call tool arguments function)))
       (setf (neomacs-mcp-request-on-busy request)
             (lambda (buffer)
               (when (neomacs-mcp-postpone--repeatable-p tool)
@@ -211,11 +210,17 @@ The current request waits for as long as it would change a busy buffer."
       (if (or (not (or neomacs-mcp-busy-buffers neomacs-mcp-postpone--calls))
               (neomacs-mcp-postpone--at-once-p tool))
           (funcall function)
-        (let* ((targets (targets))
+        (let* ((targets (neomacs-mcp-postpone--targets tool arguments))
                (buffer (neomacs-mcp-postpone--busy-target tool targets)))
           (if (or buffer (neomacs-mcp-postpone--behind-p request targets))
               (neomacs-mcp-postpone--wait targets buffer #'start)
             (funcall function)))))))
+
+(defun neomacs-mcp-postpone-note ()
+  "Return a warning if the current request has passed a call that waits, or nil."
+  (when (and neomacs-mcp-postpone--calls
+             (neomacs-mcp-postpone--behind-p neomacs-mcp-current-request nil))
+    "[An earlier call of yours has not run yet: it waits for the user.]"))
 
 (defun neomacs-mcp-postpone--note-change (_change)
   "Keep the current request from starting again, since it has changed text."

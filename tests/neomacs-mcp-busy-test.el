@@ -217,6 +217,11 @@ The first reads a key, and the second waits for `paused' to be nil."
                         'buffer_manage :action "save" :buffer file)
                        (neomacs-mcp-busy-test--postponed 'run :command "cp a.org copy"))))
         (neomacs-mcp-busy-test--holds other "other!")
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-get
+          (neomacs-mcp-test-receive (neomacs-mcp-test-begin-call 'buffer_read :buffer file))
+          :result :content 1 :text)
+         "has not run yet")
         (neomacs-mcp-test-type "y")
         (dolist (id ids) (neomacs-mcp-test-text (neomacs-mcp-test-receive id))))
       (neomacs-mcp-busy-test--holds other "else")
@@ -242,6 +247,37 @@ The first reads a key, and the second waits for `paused' to be nil."
         (should (equal (neomacs-mcp-test-person 'runs) 2))
         (neomacs-mcp-test-type "y")
         (neomacs-mcp-busy-test--until '(equal runs "a.org"))))))
+
+(ert-deftest neomacs-mcp-busy-puts-off-what-changed-on-disk ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((file (neomacs-mcp-test-visit "a.txt" "cat\n")))
+      (neomacs-mcp-test-type "C-s c")
+      (neomacs-mcp-busy-test--until 'isearch-mode)
+      (neomacs-mcp-test-rewrite file "top\ncat\n")
+      (should (equal (neomacs-mcp-test-read file) "top\ncat\n"))
+      (should (equal (neomacs-mcp-test-call 'eval :buffer file :code "(buffer-size)") "4"))
+      (let ((id (neomacs-mcp-busy-test--postponed
+                 'buffer_manage :action "revert" :buffer file)))
+        (neomacs-mcp-busy-test--holds file "cat\n")
+        (neomacs-mcp-busy-test--finish "RET" id))
+      (neomacs-mcp-busy-test--holds file "top\ncat\n"))))
+
+(ert-deftest neomacs-mcp-busy-edit-waits-for-evil ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-use-evil)
+    (pcase-dolist (`(,keys ,state ,more ,text)
+                   '(("j d" (evil-operator-state-p) "w" "b\na b\n")
+                     (":2,3s/a/c" (minibufferp) "RET" "c b\nc b\n")
+                     ("j C-v j I x" evil-insert-vcount "C-o" "xa b\nxa b\n")))
+      (ert-info (keys)
+        (neomacs-mcp-busy-test--start "HEAD\na b\na b\n")
+        (neomacs-mcp-test-person
+         '(text-mode) '(define-key evil-insert-state-map "\C-o" 'evil-normal-state))
+        (neomacs-mcp-test-type keys)
+        (neomacs-mcp-busy-test--until state)
+        (neomacs-mcp-busy-test--finish
+         more (neomacs-mcp-busy-test--edit "a" "HEAD" "top\nHEAD"))
+        (neomacs-mcp-busy-test--holds "a" (concat "top\nHEAD\n" text))))))
 
 (provide 'neomacs-mcp-busy-test)
 ;;; neomacs-mcp-busy-test.el ends here
