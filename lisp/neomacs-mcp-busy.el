@@ -86,7 +86,8 @@ The time that this takes grows with the square of their number.")
     (concat (cond ((and command (symbolp command))
                    (format "in the command %s" command))
                   ((memq 'command-execute functions) "in a command")
-                  ((string-suffix-p "input-method" (symbol-name (car functions)))
+                  ((string-suffix-p "input-method"
+                                    (symbol-name (car functions)))
                    "typing with an input method")
                   (t "running Lisp that waits"))
             (cond ((memq 'debug functions) ", stopped in the debugger")
@@ -265,7 +266,7 @@ BUFFER defaults to the current buffer."
   t)
 
 (defun neomacs-mcp-busy--with-trap (functions on)
-  "Return FUNCTIONS, a hook's value, with the trap first if ON, else without it."
+  "Return FUNCTIONS, a hook's value, with the trap if ON, or else without."
   (let ((others (if (functionp functions)
                     (list functions)
                   (remq #'neomacs-mcp-busy--trap functions))))
@@ -292,7 +293,8 @@ Then signal `neomacs-mcp-busy', with a report and that buffer.  Saving,
 reverting and killing count as changes."
   (if (not neomacs-mcp-busy-buffers)
       (apply function arguments)
-    (let* ((neomacs-mcp-busy--decoy (generate-new-buffer " *neomacs-mcp-busy*" t))
+    (let* ((neomacs-mcp-busy--decoy
+            (generate-new-buffer " *neomacs-mcp-busy*" t))
            (value nil)
            (buffer (unwind-protect
                        (save-current-buffer

@@ -39,6 +39,7 @@
                (:conc-name neomacs-mcp-postpone--))
   "A REQUEST that has had to wait, and fails at the time DEADLINE."
   request deadline
+  (waiting nil :documentation "Whether it has yet to start again.")
   (targets-of nil :documentation "The buffers and files that it names."))
 
 (defvar neomacs-mcp-postpone--calls nil
@@ -110,7 +111,8 @@ Built-in tools can, unless they run code that the agent chooses."
 WANTED means that all its strings may be."
   (cond ((stringp value) (and wanted (list value)))
         ((vectorp value)
-         (mapcan (lambda (item) (neomacs-mcp-postpone--names item wanted)) value))
+         (mapcan (lambda (item) (neomacs-mcp-postpone--names item wanted))
+                 value))
         ((hash-table-p value)
          (cl-loop for key being the hash-keys of value using (hash-values item)
                   nconc (neomacs-mcp-postpone--names
@@ -118,14 +120,14 @@ WANTED means that all its strings may be."
 
 (defun neomacs-mcp-postpone--targets (tool arguments)
   "Return the base buffers and the closed files that ARGUMENTS of TOOL name."
-  (cl-loop for name in (delete-dups
-                        (neomacs-mcp-postpone--names
-                         arguments (not (neomacs-mcp-postpone--built-in-p tool))))
+  (cl-loop with all = (not (neomacs-mcp-postpone--built-in-p tool))
+           for name in (delete-dups (neomacs-mcp-postpone--names arguments all))
            when (ignore-error neomacs-mcp-error
                   (if-let* ((buffer (neomacs-mcp-find-buffer name)))
                       (or (buffer-base-buffer buffer) buffer)
                     (let ((file (neomacs-mcp-file-name name)))
-                      (and (or (file-remote-p file) (file-regular-p file)) file))))
+                      (and (or (file-remote-p file) (file-regular-p file))
+                           file))))
            collect it))
 
 (defun neomacs-mcp-postpone--busy-target (tool targets)
@@ -135,20 +137,20 @@ any.  But it does not wait for code that may be waiting for it."
   (if (or targets (neomacs-mcp-postpone--built-in-p tool)
           (neomacs-mcp-postpone--repeatable-p tool)
           (not (waiting-for-user-input-p)))
-      (seq-find (lambda (target) (and (bufferp target) (neomacs-mcp-busy-p target)))
-                targets)
+      (seq-find #'neomacs-mcp-busy-p (seq-filter #'bufferp targets))
     (seq-find (lambda (buffer) (not (minibufferp buffer)))
               (mapcar #'car neomacs-mcp-busy-buffers))))
 
 (defun neomacs-mcp-postpone--behind-p (request targets)
-  "Return non-nil if REQUEST, which names TARGETS, must follow a call that waits.
+  "Return non-nil if REQUEST, which names TARGETS, must follow a waiting call.
 It may pass its client's earlier call only if both name buffers, and not
 the same ones."
   (cl-loop for call in neomacs-mcp-postpone--calls
            for earlier = (neomacs-mcp-postpone--request call)
            for theirs = (neomacs-mcp-postpone--targets-of call)
            until (eq earlier request)
-           thereis (and (eq (neomacs-mcp-request-client earlier)
+           thereis (and (neomacs-mcp-postpone--waiting call)
+                        (eq (neomacs-mcp-request-client earlier)
                             (neomacs-mcp-request-client request))
                         (or (not targets) (not theirs)
                             (seq-intersection targets theirs)))))
@@ -156,8 +158,9 @@ the same ones."
 ;;;; Waiting
 
 (defun neomacs-mcp-postpone--enter (request targets)
-  "Return the record of REQUEST, which names TARGETS, among the calls that wait."
-  (or (seq-find (lambda (call) (eq (neomacs-mcp-postpone--request call) request))
+  "Return the record of REQUEST, which names TARGETS.  Make one if need be."
+  (or (seq-find (lambda (call)
+                  (eq (neomacs-mcp-postpone--request call) request))
                 neomacs-mcp-postpone--calls)
       (let ((call (neomacs-mcp-postpone--make-call
                    :request request :targets-of targets
@@ -166,36 +169,39 @@ the same ones."
               (nconc neomacs-mcp-postpone--calls (list call)))
         (neomacs-mcp-at-end
          (lambda (_outcome)
-           (setq neomacs-mcp-postpone--calls (delq call neomacs-mcp-postpone--calls))))
+           (setq neomacs-mcp-postpone--calls
+                 (delq call neomacs-mcp-postpone--calls))))
         call)))
 
 (defun neomacs-mcp-postpone--give-up (buffer)
   "Fail the call, which has waited too long for BUFFER, or if nil, for another."
-  (neomacs-mcp-fail "Nothing was changed, after a wait of %s s.  %s.  Try again \
-later, or ask the user to finish." neomacs-mcp-postpone-patience
-                    (if (and buffer (neomacs-mcp-busy-p buffer))
+  (neomacs-mcp-fail "Nothing was changed, after a wait of %s s.  %s.  Try \
+again later, or ask the user to finish." neomacs-mcp-postpone-patience
+                    (if (and (buffer-live-p buffer) (neomacs-mcp-busy-p buffer))
                         (neomacs-mcp-busy-text buffer)
-                      "An earlier call of yours had to wait for the user")))
+                      "This call or an earlier one had to wait for the user")))
 
 (defun neomacs-mcp-postpone--wait (targets buffer start)
   "Make the current request wait, and then go on with the function START.
 It waits for BUFFER, if non-nil, and for earlier calls.  TARGETS are the
 buffers and files that it names."
   (let* ((request neomacs-mcp-current-request)
-         (deadline (neomacs-mcp-postpone--deadline
-                    (neomacs-mcp-postpone--enter
-                     request targets)))
+         (call (neomacs-mcp-postpone--enter request targets))
          (wait (neomacs-mcp-defer (+ neomacs-mcp-postpone-patience 5))))
-    (setf (neomacs-mcp-request-postscripts request) nil)
+    (setf (neomacs-mcp-postpone--waiting call) t
+          (neomacs-mcp-request-postscripts request) nil)
     (neomacs-mcp-postpone--enqueue
      (lambda ()
-       (let ((next (cond ((> (float-time) deadline)
-                          (lambda () (neomacs-mcp-postpone--give-up buffer)))
-                         ((and (buffer-live-p buffer) (neomacs-mcp-busy-p buffer)) nil)
-                         ((neomacs-mcp-postpone--behind-p request targets) nil)
-                         (t start))))
-         (when next (neomacs-mcp-resume wait next))
-         (not (neomacs-mcp-wait-live-p wait)))))))
+       (cond ((> (float-time) (neomacs-mcp-postpone--deadline call))
+              (neomacs-mcp-resume
+               wait (lambda () (neomacs-mcp-postpone--give-up buffer))))
+             ((and (buffer-live-p buffer) (neomacs-mcp-busy-p buffer)))
+             ((neomacs-mcp-postpone--behind-p request targets))
+             (t (neomacs-mcp-resume
+                 wait (lambda ()
+                        (setf (neomacs-mcp-postpone--waiting call) nil)
+                        (funcall start)))))
+       (not (neomacs-mcp-wait-live-p wait))))))
 
 (defun neomacs-mcp-postpone-call (tool arguments function)
   "Return the value of FUNCTION, which runs TOOL with ARGUMENTS, or defer it.
@@ -217,7 +223,7 @@ The current request waits for as long as it would change a busy buffer."
             (funcall function)))))))
 
 (defun neomacs-mcp-postpone-note ()
-  "Return a warning if the current request has passed a call that waits, or nil."
+  "Return a warning if the current request has passed a waiting call."
   (when (and neomacs-mcp-postpone--calls
              (neomacs-mcp-postpone--behind-p neomacs-mcp-current-request nil))
     "[An earlier call of yours has not run yet: it waits for the user.]"))
