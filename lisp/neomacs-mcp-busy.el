@@ -18,6 +18,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'seq)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
 (declare-function backtrace-get-frames "backtrace")
@@ -243,6 +244,12 @@ their point, mark and narrowing."
 (defvar neomacs-mcp-busy--decoy nil
   "Within `neomacs-mcp-busy-protect', a buffer whose hooks Emacs may clear.")
 
+(defconst neomacs-mcp-busy--max-copy (* 8 1024 1024)
+  "The size of the largest buffer in which a silent change is taken back.")
+
+(defvar neomacs-mcp-busy--changed-by-user nil
+  "Non-nil if the user's timer or filter has changed a busy buffer meanwhile.")
+
 (defun neomacs-mcp-busy--own-code-p ()
   "Return non-nil unless a timer or filter runs, in a wait of protected code."
   (cl-loop for (_ function) in (backtrace-frames)
@@ -253,9 +260,10 @@ their point, mark and narrowing."
 (defun neomacs-mcp-busy-check (&optional buffer)
   "Leave `neomacs-mcp-busy-protect' if BUFFER is busy.
 BUFFER defaults to the current buffer."
-  (when (and neomacs-mcp-busy--decoy (neomacs-mcp-busy-p buffer)
-             (neomacs-mcp-busy--own-code-p))
-    (let ((buffer (or buffer (current-buffer))))
+  (when (and neomacs-mcp-busy--decoy (neomacs-mcp-busy-p buffer))
+    (if (not (neomacs-mcp-busy--own-code-p))
+        (setq neomacs-mcp-busy--changed-by-user t)
+      (setq buffer (or buffer (current-buffer)))
       ;; A throw from a change hook clears that hook in the current buffer.
       (set-buffer neomacs-mcp-busy--decoy)
       (throw 'neomacs-mcp-busy--stopped buffer))))
@@ -313,6 +321,41 @@ stopped there; what it had done stays done.  Try again later, or use \
 neomacs_edit, which waits.")
                       buffer)))
       value)))
+
+(defun neomacs-mcp-busy--copy (buffer)
+  "Return a function that takes back any later change to BUFFER.
+It returns BUFFER if there was one."
+  (with-current-buffer buffer
+    (let ((text (save-restriction (widen) (buffer-string)))
+          (tick (buffer-chars-modified-tick))
+          (undo-list buffer-undo-list)
+          (modified (buffer-modified-p)))
+      (lambda ()
+        (unless (or neomacs-mcp-busy--changed-by-user
+                    (not (buffer-live-p buffer))
+                    (= tick (buffer-chars-modified-tick buffer)))
+          (with-current-buffer buffer
+            (with-silent-modifications
+              (save-restriction
+                (widen)
+                (replace-region-contents 1 (point-max) (lambda () text) 0.05)))
+            (setq buffer-undo-list undo-list)
+            (restore-buffer-modified-p modified))
+          buffer)))))
+
+(defun neomacs-mcp-busy-call-strictly (function)
+  "Call FUNCTION, and stop it even if it changes a busy buffer without hooks.
+This costs a copy of the text, so it is for code that is not our own."
+  (let* ((neomacs-mcp-busy--changed-by-user nil)
+         (checks (cl-loop for (buffer) in neomacs-mcp-busy-buffers
+                          ;; Logs and terminals change without hooks anyway.
+                          unless (or (eq buffer (messages-buffer))
+                                     (get-buffer-process buffer)
+                                     (> (buffer-size buffer)
+                                        neomacs-mcp-busy--max-copy))
+                          collect (neomacs-mcp-busy--copy buffer))))
+    (unwind-protect (funcall function)
+      (mapc #'neomacs-mcp-busy-check (delq nil (mapcar #'funcall checks))))))
 
 (provide 'neomacs-mcp-busy)
 ;;; neomacs-mcp-busy.el ends here

@@ -213,14 +213,18 @@ The current request waits for as long as it would change a busy buffer."
               (when (neomacs-mcp-postpone--repeatable-p tool)
                 (neomacs-mcp-postpone--wait nil buffer #'start)
                 t)))
-      (if (or (not (or neomacs-mcp-busy-buffers neomacs-mcp-postpone--calls))
-              (neomacs-mcp-postpone--at-once-p tool))
+      (if (not (or neomacs-mcp-busy-buffers neomacs-mcp-postpone--calls))
           (funcall function)
-        (let* ((targets (neomacs-mcp-postpone--targets tool arguments))
+        (let* ((may-wait (not (neomacs-mcp-postpone--at-once-p tool)))
+               (targets (and may-wait
+                             (neomacs-mcp-postpone--targets tool arguments)))
                (buffer (neomacs-mcp-postpone--busy-target tool targets)))
-          (if (or buffer (neomacs-mcp-postpone--behind-p request targets))
-              (neomacs-mcp-postpone--wait targets buffer #'start)
-            (funcall function)))))))
+          (cond ((and may-wait
+                      (or buffer
+                          (neomacs-mcp-postpone--behind-p request targets)))
+                 (neomacs-mcp-postpone--wait targets buffer #'start))
+                ((neomacs-mcp-postpone--repeatable-p tool) (funcall function))
+                (t (neomacs-mcp-busy-call-strictly function))))))))
 
 (defun neomacs-mcp-postpone-note ()
   "Return a warning if the current request has passed a waiting call."

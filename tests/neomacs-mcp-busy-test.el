@@ -177,11 +177,14 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-type "x")
       (neomacs-mcp-busy-test--run '(pause))
       (let* ((form '(list (point) (point-max) (buffer-modified-p) major-mode
-                          (remq t before-change-functions) (buffer-string)))
+                          (remq t before-change-functions) (length buffer-undo-list)
+                          (buffer-substring-no-properties 1 (point-max))))
              (state (neomacs-mcp-test-person form)))
         (dolist (code '("(insert \"y\")" "(ignore-errors (erase-buffer)) (insert \"y\")"
                         "(unwind-protect (insert \"y\") (with-current-buffer \"a.el\" (insert \"z\")))"
                         "(with-current-buffer (make-indirect-buffer \"a.el\" \"twin\") (insert \"y\"))"
+                        "(let ((inhibit-modification-hooks t)) (insert \"y\"))"
+                        "(with-silent-modifications (delete-region 3 5))"
                         "(revert-buffer t t)" "(save-buffer)" "(text-mode)"
                         "(kill-buffer)"))
           (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code code)

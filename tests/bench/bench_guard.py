@@ -3,7 +3,7 @@
 import json
 import time
 
-from harness import Client, Editor, row, spread
+from harness import Client, Editor, row, sample, spread, wait_for
 
 DEADLINE = 0.2
 RUNAWAYS = {
@@ -51,3 +51,10 @@ def run() -> None:
         for work, code in RUNAWAYS.items():
             times = [lateness(client, code) for _ in range(9)]
             row(f"Past the deadline: {work[0].lower()}{work[1:]}", spread(times))
+    with Editor(terminal=True) as editor:
+        client = editor.connect()
+        client.call("identity")
+        editor.person("(run-at-time 0 nil (lambda () (read-string \"Wait: \")))")
+        wait_for(lambda: editor.person("(minibuffer-depth)") == "1")
+        (times,) = sample([lambda: client.call("eval", code="1")], 201)
+        row("A call while the user is at a prompt", spread(times))
