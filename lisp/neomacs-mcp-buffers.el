@@ -15,6 +15,7 @@
 
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
@@ -153,7 +154,9 @@ If NAME is nil, return the user's buffer.  Privacy is not checked."
   (string-replace "\n" "\\n" name))
 
 (defun neomacs-mcp-check-writable ()
-  "Fail the call if the current buffer is read-only, or its file is locked."
+  "Fail the call if the current buffer is read-only, or its file is locked.
+If it is busy, leave the call, which may start again later."
+  (neomacs-mcp-busy-check)
   (when buffer-read-only
     (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
 it writable." (neomacs-mcp-buffer-label)))
@@ -245,12 +248,26 @@ ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
     (goto-char (point-min))
     (funcall function)))
 
+(defun neomacs-mcp-buffers--call-with-file-text (name file function)
+  "Call FUNCTION with a copy of the text of FILE, which is called NAME."
+  (neomacs-mcp-buffers--call-with-copy
+   (list name file (neomacs-mcp-buffers--file-tick file))
+   (lambda () (neomacs-mcp-without-windows (insert-file-contents file)))
+   function))
+
 (defun neomacs-mcp-buffers--call-with-buffer-text (buffer function)
-  "Call FUNCTION with the whole text of BUFFER, unless that is private."
+  "Call FUNCTION with the whole text of BUFFER, unless that is private.
+If BUFFER is too busy to be reverted, use the text that it will get."
   (neomacs-mcp-check-buffer buffer)
   (with-current-buffer buffer
-    (neomacs-mcp-refresh)
-    (neomacs-mcp-widened (funcall function))))
+    (let ((busy (neomacs-mcp-busy-p)) (file (neomacs-mcp-buffer-file)))
+      (unless busy (neomacs-mcp-refresh))
+      (if (not (and busy (not (buffer-modified-p))
+                    (eq (neomacs-mcp-disk-state) 'newer)))
+          (neomacs-mcp-widened (funcall function))
+        (neomacs-mcp-check-file-size file)
+        (neomacs-mcp-buffers--call-with-file-text
+         (buffer-name) file function)))))
 
 (defun neomacs-mcp-call-with-text (name function)
   "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
@@ -262,10 +279,8 @@ ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
           (neomacs-mcp-buffers--call-with-buffer-text buffer function)
         (let ((file (neomacs-mcp-file-name name)))
           (neomacs-mcp-check-file file)
-          (neomacs-mcp-buffers--call-with-copy
-           (list (file-name-nondirectory file) file
-                 (neomacs-mcp-buffers--file-tick file))
-           (lambda () (neomacs-mcp-without-windows (insert-file-contents file))) function))))))
+          (neomacs-mcp-buffers--call-with-file-text
+           (file-name-nondirectory file) file function))))))
 
 (defmacro neomacs-mcp-with-text (name &rest body)
   "Run BODY, which only reads, in a widened buffer with the text of NAME.

@@ -26,19 +26,6 @@
 
 (define-error 'neomacs-mcp-busy "The buffer is busy" 'neomacs-mcp-error)
 
-(defvar neomacs-mcp-busy-states
-  '((isearch-mode "searching incrementally")
-    (completion-in-region-mode "choosing a completion")
-    (completion-preview-active-mode "choosing a completion")
-    (company-candidates "choosing a completion")
-    (ac-completing "choosing a completion")
-    (evil-insert-vcount "inserting on several lines with Evil")
-    (ediff-buffer-A "in Ediff" ediff-buffer-A ediff-buffer-B ediff-buffer-C))
-  "The states that keep positions from one command to the next.
-In an element (VARIABLE DOING . OTHERS), VARIABLE is non-nil in the
-selected window's buffer while the user is DOING that.  OTHERS are
-variables whose values there are further busy buffers.")
-
 (defvar neomacs-mcp-busy-buffers nil
   "While agents' work runs, an alist of busy buffers and what the user does.")
 
@@ -51,31 +38,43 @@ The time that this takes grows with the square of their number.")
 
 (defun neomacs-mcp-busy--probe ()
   "Return non-nil if `backtrace-eval' undoes bindings, as in GNU Emacs."
-  (let ((neomacs-mcp-busy-states nil))
+  (let ((neomacs-mcp-busy--outside 'bound))
     (ignore-errors
-      (and (backtrace-eval 'neomacs-mcp-busy-states 0 #'neomacs-mcp-busy--probe)
-           t))))
+      (backtrace-eval '(not (eq neomacs-mcp-busy--outside 'bound))
+                      0 #'neomacs-mcp-busy--probe))))
 
 (defconst neomacs-mcp-busy--can-unwind (neomacs-mcp-busy--probe)
   "Non-nil if `backtrace-eval' undoes bindings.")
 
 ;;;; Finding the busy buffers
 
-(defun neomacs-mcp-busy--value (variable buffer)
-  "Return the value of VARIABLE in BUFFER, or nil if it has none."
-  (and (boundp variable) (buffer-local-value variable buffer)))
+(defun neomacs-mcp-busy--state ()
+  "Return the state in which the current buffer's positions outlast a command.
+That is nil, or a list of what the user is doing and of further buffers."
+  (cond (isearch-mode '("searching incrementally"))
+        ((or (bound-and-true-p company-candidates)
+             (bound-and-true-p ac-completing)
+             (bound-and-true-p completion-preview-active-mode)
+             (and completion-in-region-mode
+                  ;; Emacs 28 leaves that on after the last choice is made.
+                  ;; Corfu, which has no such window, sets the function.
+                  (or (get-buffer-window "*Completions*" t)
+                      (local-variable-p 'completion-in-region-function))))
+         (list "choosing a completion" completion-reference-buffer))
+        ((and (bound-and-true-p evil-insert-vcount)
+              (eq (bound-and-true-p evil-state) 'insert))
+         '("inserting on several lines with Evil"))
+        ((bound-and-true-p ediff-buffer-A)
+         (cons "in Ediff"
+               (mapcar #'symbol-value
+                       '(ediff-buffer-A ediff-buffer-B ediff-buffer-C))))))
 
 (defun neomacs-mcp-busy--in-states ()
   "Return an alist of the buffers that are busy between the user's commands."
-  (cl-loop with buffer = (window-buffer)
-           for (variable doing . others) in neomacs-mcp-busy-states
-           when (neomacs-mcp-busy--value variable buffer)
-           nconc (cons (cons buffer doing)
-                       ;; The first is set in the list of completions.
-                       (mapcar (lambda (other)
-                                 (cons (neomacs-mcp-busy--value other buffer)
-                                       doing))
-                               (cons 'completion-reference-buffer others)))))
+  (with-current-buffer (window-buffer)
+    (when-let* ((state (neomacs-mcp-busy--state)))
+      (mapcar (lambda (buffer) (cons buffer (car state)))
+              (cons (current-buffer) (cdr state))))))
 
 (defun neomacs-mcp-busy--doing (frames)
   "Return a phrase for what the user does in FRAMES, the outermost first."
