@@ -208,30 +208,38 @@ not count itself.  A process filter cannot tell, so it must not ask."
           (set-marker (mark-marker) mark)
           (setq mark-active active))))))
 
+(defun neomacs-mcp-busy--call-unwound (base function)
+  "Call FUNCTION as `neomacs-mcp-busy-call-outside' does.
+BASE is as for `neomacs-mcp-busy--find'."
+  (let* ((busy (neomacs-mcp-busy--find base))
+         (buffers (mapcar #'car busy))
+         (call (lambda ()
+                 (let ((inhibit-quit t)
+                       (neomacs-mcp-busy--outside t)
+                       (neomacs-mcp-busy-buffers busy))
+                   (save-current-buffer
+                     (neomacs-mcp-busy--call-keeping-places
+                      buffers function))))))
+    (neomacs-mcp-busy--call-keeping-points
+     buffers (if (and base neomacs-mcp-busy--can-unwind)
+                 (lambda ()
+                   (backtrace-eval `(funcall ',call)
+                                   (1- (length (backtrace-frames base))) base))
+               call))))
+
 (defun neomacs-mcp-busy-call-outside (function)
   "Call FUNCTION from a timer, as if no code of the user's were waiting.
 Variables have their top-level values meanwhile, and busy buffers keep
 their point, mark and narrowing."
-  (let* ((base (neomacs-mcp-busy--if-called 'timer-event-handler))
-         (busy (neomacs-mcp-busy--find base)))
-    (if (not (or base busy))
-        (let ((neomacs-mcp-busy--outside t))
-          (funcall function))
-      (let* ((buffers (mapcar #'car busy))
-             (call (lambda ()
-                     (let ((inhibit-quit t)
-                           (neomacs-mcp-busy--outside t)
-                           (neomacs-mcp-busy-buffers busy))
-                       (save-current-buffer
-                         (neomacs-mcp-busy--call-keeping-places
-                          buffers function))))))
-        (neomacs-mcp-busy--call-keeping-points
-         buffers (if (and base neomacs-mcp-busy--can-unwind)
-                     (lambda ()
-                       (backtrace-eval `(funcall ',call)
-                                       (1- (length (backtrace-frames base)))
-                                       base))
-                   call))))))
+  (let ((base (neomacs-mcp-busy--if-called 'timer-event-handler)))
+    (if (or base (neomacs-mcp-busy--in-states))
+        (condition-case nil
+            (neomacs-mcp-busy--call-unwound base function)
+          ;; The timer's `inhibit-quit' is undone too.  Leave the key that
+          ;; has quit to the code that waits for it.
+          (quit (setq quit-flag (or (and (input-pending-p) throw-on-input) t))))
+      (let ((neomacs-mcp-busy--outside t))
+        (funcall function)))))
 
 ;;;; Stopping changes
 

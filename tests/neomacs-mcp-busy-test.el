@@ -68,7 +68,7 @@ The first reads a key, and the second waits for `paused' to be nil."
         (neomacs-mcp-busy-test--until state)
         (let ((id (neomacs-mcp-busy-test--edit "a" "keep" "top\nkeep")))
           (should (equal (neomacs-mcp-test-read "b") "other"))
-          (neomacs-mcp-test-expect (neomacs-mcp-test-read "a") "keep")
+          (neomacs-mcp-test-expect (neomacs-mcp-test-read "a") "cat")
           (neomacs-mcp-test-edit "b" '(:new "!"))
           (neomacs-mcp-test-type more)
           (if text
@@ -152,7 +152,9 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-await-screen "Find file")
       (neomacs-mcp-test-call 'edit :buffer file :edits [(:new "ü")] :save t)
       (should (equal (neomacs-mcp-test-read-file file) "é\nü"))
-      (neomacs-mcp-test-type "C-g"))
+      ;; A C-g that comes during agents' work still leaves the prompt.
+      (neomacs-mcp-test-person '(neomacs-mcp-schedule (lambda () (setq quit-flag t))) nil)
+      (neomacs-mcp-busy-test--until '(not (minibufferp))))
     (ert-info ("A pending input method")
       (let ((file (neomacs-mcp-test-visit "german.txt" "text\n")))
         (neomacs-mcp-test-person '(set-input-method "german-postfix")
