@@ -19,7 +19,7 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
+(autoload 'neomacs-mcp-grep-files "neomacs-mcp-grep")
 
 ;;;; What belongs to a project
 
@@ -120,7 +120,6 @@ agent has none."
                                 (not (neomacs-mcp-private-buffer-p buffer))))
                          buffers))))
         (funcall then buffer)
-      (require 'neomacs-mcp-grep)
       (neomacs-mcp-grep-files
        root (regexp-quote (seq-take text 200)) t
        (lambda (names _errors)
