@@ -67,34 +67,32 @@ A file can name any function that ends in \"-mode\"."
   "Choose the major mode of the current buffer, and delay its hooks."
   ;; Before Emacs 30, this hook has global minor modes catch up later.
   (cl-letf (((default-value 'change-major-mode-hook) nil))
-    (dlet ((org-inhibit-startup t) (org-element-cache-persistent nil))
-      (with-demoted-errors "File mode specification error: %S"
-        (delay-mode-hooks
-          (set-auto-mode)
-          ;; Before Emacs 30, a mode that was refused ends the search.
-          (when (eq major-mode 'fundamental-mode)
-            (let ((enable-local-variables nil)) (set-auto-mode)))))))
-  ;; A code block could name any mode, too.
-  (dolist (option '(markdown-fontify-code-blocks-natively
-                    org-src-fontify-natively))
-    (set (make-local-variable option) nil)))
+    (with-demoted-errors "File mode specification error: %S"
+      (delay-mode-hooks
+        (set-auto-mode)
+        ;; Before Emacs 30, a mode that was refused ends the search.
+        (when (eq major-mode 'fundamental-mode)
+          (let ((enable-local-variables nil)) (set-auto-mode)))))))
+
+(defun neomacs-mcp-plain--skip-hooks ()
+  "Finish setting the major mode without its hooks or local variables."
+  (setq delayed-mode-hooks nil)
+  (let ((enable-local-variables nil)
+        (enable-dir-local-variables nil)
+        (change-major-mode-after-body-hook nil)
+        (hack-local-variables-hook nil)
+        ;; Eglot's function only joins a server that is running.
+        (after-change-major-mode-hook
+         (seq-filter #'neomacs-mcp-eglot-function-p
+                     (default-value 'after-change-major-mode-hook))))
+    (run-mode-hooks)))
 
 (defun neomacs-mcp-plain--run-hooks ()
-  "Run those of the delayed mode hooks that are allowed here."
-  (let* ((granted (neomacs-mcp-trust-granted-p))
-         (enable-local-variables (and granted enable-local-variables :safe))
-         (enable-dir-local-variables (and granted enable-dir-local-variables)))
-    (if (neomacs-mcp-trust-wake-p)
-        (run-mode-hooks)
-      (setq delayed-mode-hooks nil)
-      (let ((change-major-mode-after-body-hook nil)
-            (hack-local-variables-hook nil)
-            ;; Eglot's function only joins a server that is running.
-            (after-change-major-mode-hook
-             (seq-filter #'neomacs-mcp-eglot-function-p
-                         (default-value 'after-change-major-mode-hook))))
-        (run-mode-hooks))))
-  ;; The hooks may have turned on another checker than the one that runs.
+  "Set the major mode again with its hooks, for the checkers that may wake."
+  (let ((enable-local-variables
+         (and (neomacs-mcp-trust-granted-p) enable-local-variables :safe)))
+    (with-demoted-errors "File mode specification error: %S"
+      (funcall major-mode)))
   (when (and (bound-and-true-p flycheck-mode)
              (not (neomacs-mcp-trust-wake-p 'flycheck)))
     (flycheck-mode -1))
@@ -110,10 +108,17 @@ ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
       (funcall function error warn noauto reverting nomodes)
     (funcall function error warn noauto reverting t)
     (setq neomacs-mcp-plain-p t neomacs-mcp-trust-opened t)
-    (neomacs-mcp-plain--set-mode)
+    (dlet ((org-inhibit-startup t) (org-element-cache-persistent nil))
+      (neomacs-mcp-plain--set-mode)
+      (if (neomacs-mcp-trust-wake-p)
+          (neomacs-mcp-plain--run-hooks)
+        (neomacs-mcp-plain--skip-hooks)))
+    ;; A code block would call the mode that it names.
+    (dolist (option '(markdown-fontify-code-blocks-natively
+                      org-src-fontify-natively))
+      (set (make-local-variable option) nil))
     ;; Ahead of the function by which `eglot-ensure' starts a server.
-    (add-hook 'post-command-hook #'neomacs-mcp-plain-finish -90 t)
-    (neomacs-mcp-plain--run-hooks)))
+    (add-hook 'post-command-hook #'neomacs-mcp-plain-finish -90 t)))
 
 (neomacs-mcp-footprint "Opens a file plainly for a read-only tool."
   :around #'neomacs-mcp-plain--after-find-file '(after-find-file))

@@ -262,10 +262,14 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
       (should (zerop (call-process "git" nil nil nil "init" "-q" project))))
     (neomacs-mcp-test-person
      '(defun all-is-well (report &rest _) (funcall report nil))
-     '(dolist (hook '(python-mode-hook sh-mode-hook))
-        (add-hook hook (lambda ()
-                         (setq-local flymake-diagnostic-functions '(all-is-well))
-                         (flymake-mode))))
+     '(defun check-here ()
+        (setq-local flymake-diagnostic-functions '(all-is-well))
+        (flymake-mode))
+     '(require 'flymake)
+     '(add-hook 'python-mode-hook #'check-here)
+     '(define-globalized-minor-mode check-scripts-mode flymake-mode
+        (lambda () (when (eq major-mode 'sh-mode) (check-here))))
+     '(check-scripts-mode)
      '(mapc #'find-file '("~/two/README" "~/one/a.py")))
     (let ((files '("one/b.py" "one/c.sh" "two/b.py" "two/c.sh")))
       (should (equal (seq-filter #'neomacs-mcp-plain-test--checked-p files)
