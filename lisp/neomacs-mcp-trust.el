@@ -44,8 +44,9 @@
 
 (defun neomacs-mcp-trust--kinds ()
   "Return the kinds of checker and server that run in the current buffer."
-  (let ((served (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
-                                (and (bound-and-true-p lsp-managed-mode) 'lsp)))))
+  (let ((served
+         (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
+                         (and (bound-and-true-p lsp-managed-mode) 'lsp)))))
     ;; The checkers' modes run nothing until their buffer is displayed.
     (when (or served (not neomacs-mcp-trust-opened) buffer-display-time)
       (delq nil `(,(and (bound-and-true-p flymake-mode) 'flymake)

@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-offers)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-trust)
 (require 'subr-x)
 
 (defvar-local neomacs-mcp-visit--borrowers 0
@@ -51,7 +52,9 @@ Its unsafe local variables are ignored.  The caller checks FILE."
       (neomacs-mcp-visit--unrecorded
         (setq buffer (or open (neomacs-mcp-offers-find-file file)))))
     (unless open
-      (with-current-buffer buffer (neomacs-mcp-visit--spare-auto-save)))
+      (with-current-buffer buffer
+        (setq neomacs-mcp-trust-opened t)
+        (neomacs-mcp-visit--spare-auto-save)))
     buffer))
 
 (defun neomacs-mcp-keep-open (buffer)

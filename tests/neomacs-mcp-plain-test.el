@@ -81,7 +81,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
    '(define-minor-mode everywhere-mode "" :lighter nil
       (when (string-suffix-p ".c" (or buffer-file-name "")) (mark-run "global")))
    '(define-globalized-minor-mode global-everywhere-mode everywhere-mode
-      everywhere-mode)
+      everywhere-mode :require 'neomacs-mcp-plain-test)
    '(global-everywhere-mode)
    '(setq safe-local-eval-forms '((mark-run "safe-eval")) trusted-content :all
           eglot-server-programs '((python-mode "sh" "-c" "touch ~/ran/server")))
@@ -268,12 +268,17 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
      '(require 'flymake)
      '(add-hook 'python-mode-hook #'check-here)
      '(define-globalized-minor-mode check-scripts-mode flymake-mode
-        (lambda () (when (eq major-mode 'sh-mode) (check-here))))
+        (lambda () (when (eq major-mode 'sh-mode) (check-here)))
+        :require 'neomacs-mcp-plain-test)
      '(check-scripts-mode)
      '(mapc #'find-file '("~/two/README" "~/one/a.py")))
     (let ((files '("one/b.py" "one/c.sh" "two/b.py" "two/c.sh")))
       (should (equal (seq-filter #'neomacs-mcp-plain-test--checked-p files)
                      '("one/b.py")))
+      ;; An edit turns Flymake on, but that is not the user's doing.
+      (neomacs-mcp-test-call 'edit :buffer "~/two/b.py" :edits [(:new "x")])
+      (should-not (seq-some #'neomacs-mcp-plain-test--checked-p
+                            '("two/a.py" "two/b.py")))
       (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer "~/two/README")
       (should (equal (seq-filter #'neomacs-mcp-plain-test--checked-p files)
                      '("one/b.py" "two/b.py" "two/c.sh"))))))

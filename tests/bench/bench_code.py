@@ -66,6 +66,10 @@ def lisp_project(editor: Editor, agent: Client, size: int) -> None:
     compare(f"symbols by query, {size} Lisp files", definitions, {})
     outline = "(imenu-default-create-index-function)"
     versus(editor, agent, f"symbols, {size * 10:,} in Lisp", "symbols", outline)
+    closed = str(editor.home / f"lisp{size}" / "f0.el")
+    visit = f"(with-current-buffer (find-file-noselect {lisp_string(closed)}) {outline} "
+    work = f"symbols, a closed file among {size}"
+    versus(editor, agent, work, "symbols", visit + "(kill-buffer))", buffer=closed)
     search = '(xref-references-in-directory "shared" default-directory)'
     work = f"xref references, {size} Lisp files"
     versus(editor, agent, work, "xref", search, what="references", symbol="shared")
