@@ -117,6 +117,8 @@ ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
     (dolist (option '(markdown-fontify-code-blocks-natively
                       org-src-fontify-natively))
       (set (make-local-variable option) nil))
+    (when global-font-lock-mode         ; In case it is displayed.
+      (turn-on-font-lock-if-desired))
     ;; Ahead of the function by which `eglot-ensure' starts a server.
     (add-hook 'post-command-hook #'neomacs-mcp-plain-finish -90 t)))
 
@@ -128,22 +130,24 @@ ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
 
 ;;;; Becoming ordinary
 
-(defun neomacs-mcp-plain-finish (&optional buffer)
+(defun neomacs-mcp-plain--set-up ()
+  "Do in the current buffer what visiting its file does after reading it."
+  (normal-mode t)
+  (run-hooks 'find-file-hook))
+
+(defun neomacs-mcp-plain-finish (&optional buffer quietly)
   "Make BUFFER, or the current one, an ordinary buffer if it is plain.
-Do nothing in a read-only call.  Return BUFFER."
+Do nothing in a read-only call.  In another call, or if QUIETLY, ask the
+user nothing.  Return BUFFER."
   (when (or (not buffer) (buffer-live-p buffer)) ; Wildcards give a list.
     (with-current-buffer (or buffer (current-buffer))
       (when (and neomacs-mcp-plain-p (not (neomacs-mcp-read-only-call-p)))
         (kill-local-variable 'neomacs-mcp-plain-p)
-        (let ((enable-local-variables (if neomacs-mcp-current-request
-                                          (and enable-local-variables :safe)
-                                        enable-local-variables)))
-          (funcall (if neomacs-mcp-current-request
-                       #'neomacs-mcp-offers-decline
-                     #'funcall)
-                   (lambda ()
-                     (normal-mode t)
-                     (run-hooks 'find-file-hook)))))))
+        (if (or quietly neomacs-mcp-current-request)
+            (let ((enable-local-variables (and enable-local-variables :safe)))
+              (neomacs-mcp-offers-decline #'neomacs-mcp-plain--set-up))
+          (kill-local-variable 'neomacs-mcp-trust-opened)
+          (neomacs-mcp-plain--set-up)))))
   buffer)
 
 (neomacs-mcp-footprint "Makes such a buffer ordinary when you visit its file."
@@ -155,7 +159,10 @@ Do nothing in a read-only call.  Return BUFFER."
   "Return non-nil if the local VARIABLE may take effect now.
 This also covers the directory variables that project.el and Eglot read."
   (not (and (memq variable '(mode eval))
-            (or neomacs-mcp-plain-p (neomacs-mcp-read-only-call-p)))))
+            (or neomacs-mcp-plain-p (neomacs-mcp-read-only-call-p)
+                ;; From a timer, they read them in a temporary buffer.
+                (and (eq enable-local-variables :safe)
+                     (string-prefix-p " " (buffer-name)))))))
 
 (neomacs-mcp-footprint "Ignores local `mode' and `eval' for a read-only tool."
   :before-while #'neomacs-mcp-plain--may-set-variable-p

@@ -78,7 +78,7 @@ Its unsafe local variables are ignored.  The caller checks FILE."
                              (consp buffer-undo-list)))
                     (neomacs-mcp-keep-open buffer)
                     (when plain         ; Outside this read-only call.
-                      (run-at-time 0 nil #'neomacs-mcp-plain-finish buffer)))
+                      (run-at-time 0 nil #'neomacs-mcp-plain-finish buffer t)))
                    ((= neomacs-mcp-visit--borrowers 1)
                     (neomacs-mcp-visit--unrecorded (kill-buffer)))
                    ((> neomacs-mcp-visit--borrowers 1)

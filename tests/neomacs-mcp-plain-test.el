@@ -191,6 +191,10 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
           (apply #'neomacs-mcp-test-request request)
           (should (equal (cons request (neomacs-mcp-plain-test--ran))
                          (list request)))))
+      ;; As work that outlives a call does.
+      (neomacs-mcp-test-person
+       `(neomacs-mcp-project-root ,(neomacs-mcp-test-code-file "bare/refs/")))
+      (should-not (neomacs-mcp-plain-test--ran))
       (should (equal (neomacs-mcp-plain-test--stamps) stamps))
       (pcase-dolist (`(,file ,mode) '(("a.c" "c-mode") ("first.c" "c-mode")
                                       ("last.py" "python-mode") ("script" "sh-mode")
