@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-git)
 (require 'neomacs-mcp-project)
+(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'project)
 (require 'seq)
@@ -166,7 +167,7 @@ It runs at the root.  IGNORE-CASE is as it says."
   "Defer the call until the files under ROOT that may match REGEXP are known.
 IGNORE-CASE is as it says.  Resume with THEN, which gets their names
 from ROOT, and the text of the errors that came up.  Nested checkouts
-are left out."
+are left out, and so are files that the call does not reach."
   (let* ((default-directory root)
          (process-environment `("LC_ALL=C" "GREP_OPTIONS"
                                 ,@(neomacs-mcp-git-environment)))
@@ -179,8 +180,10 @@ are left out."
                                                 (apply #'concat (nreverse chunks)) coding)
                                                "\0")))
                      (funcall then
-                              (seq-filter (neomacs-mcp-project-member-predicate root)
-                                          (butlast fields))
+                              (neomacs-mcp-reach-select
+                               root
+                               (seq-filter (neomacs-mcp-project-member-predicate root)
+                                           (butlast fields)))
                               (if (zerop status) (string-trim (car (last fields)))
                                 "The search program was killed")))))
          (process

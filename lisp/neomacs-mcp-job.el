@@ -68,6 +68,16 @@
                                (max 0 (- size count 1)) size))
    count))
 
+(defun neomacs-mcp-job--tail-text (job size bytes)
+  "Return the text of BYTES, the last of the SIZE that JOB has written.
+It is redacted here, since a secret may start before them."
+  (let ((length (length (neomacs-mcp-spool-text bytes))))
+    (with-temp-buffer
+      (insert (neomacs-mcp-spool-text
+               (neomacs-mcp-job--tail job size
+                                      (min size (+ (length bytes) 10000)))))
+      (neomacs-mcp-privacy-quote (max 1 (- (point-max) length)) (point-max)))))
+
 (defun neomacs-mcp-job--new-output (job)
   "Return the end of the output of JOB that no reply has had.
 Once JOB has ended, this stays the same."
@@ -83,7 +93,7 @@ Once JOB has ended, this stays the same."
     (concat (when (> skipped 0)
               (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
                       skipped))
-            (neomacs-mcp-spool-text bytes))))
+            (neomacs-mcp-job--tail-text job size bytes))))
 
 (defun neomacs-mcp-job--kept (job size)
   "Return the bytes that are kept of the output of JOB, which has written SIZE."
@@ -174,8 +184,10 @@ With ALL, the report has the output that earlier ones had, too."
   (when (setf (neomacs-mcp-job-waits job)
               (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
                           (neomacs-mcp-job-waits job)))
-    (let* ((tail (neomacs-mcp-job--tail job (neomacs-mcp-job--written job) 400))
-           (line (car (last (split-string (neomacs-mcp-spool-text tail) "\n" t)))))
+    (let* ((size (neomacs-mcp-job--written job))
+           (tail (neomacs-mcp-job--tail-text
+                  job size (neomacs-mcp-job--tail job size 400)))
+           (line (car (last (split-string tail "\n" t)))))
       (dolist (entry (neomacs-mcp-job-waits job))
         (neomacs-mcp-progress (car entry) (floor (neomacs-mcp-job--seconds job))
                               nil line)))))

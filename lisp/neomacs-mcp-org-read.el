@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-org)
+(require 'neomacs-mcp-privacy)
 (require 'org-capture)
 (require 'org-element)
 (require 'org-table)
@@ -114,7 +115,9 @@ Return nil if there is none."
        (when-let* ((rows (if (eq what 'table)
                              (neomacs-mcp-org-read--tables)
                            (neomacs-mcp-org-read--headings match))))
-         (string-join (cons (neomacs-mcp-org-label) rows) "\n")))))
+         (neomacs-mcp-privacy-from
+          (string-join (cons (neomacs-mcp-org-label) rows) "\n")
+          (current-buffer))))))
 
 (defun neomacs-mcp-org-read--nothing (what match)
   "Return the words for no WHAT with MATCH."

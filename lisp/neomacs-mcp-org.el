@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-reach)
 (require 'org)
 (require 'seq)
@@ -210,7 +211,12 @@ If there are several, LINE picks one."
                        (not (string-match-p neomacs-mcp-org--match-regexp match))))
     (neomacs-mcp-fail "%s is no tags match of Org.  Write it without spaces and \
 parentheses, in at most 2,000 characters, like work+urgent-home|TODO=\"NEXT\"."
-                      (neomacs-mcp-print match 200))))
+                      (neomacs-mcp-print match 200)))
+  ;; Matches could spell out the value of such a property.
+  (when (and match
+             (seq-some #'neomacs-mcp-secret-name-p
+                       (butlast (split-string match "[=<>]"))))
+    (neomacs-mcp-fail "That property may hold a secret.  Match another.")))
 
 (defun neomacs-mcp-org-matches (match)
   "Return where the accessible headings start that the tags MATCH finds."

@@ -24,6 +24,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-redact)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -41,17 +42,26 @@
   "No such file\\|Is a directory\\|Permission denied\\|symbolic links"
   "Regexp for a search program's complaint about a name that gives no text.")
 
-(defun neomacs-mcp-places--line-text ()
-  "Return the line that starts at point, or the start of a long one."
+(defun neomacs-mcp-places--line-text (open)
+  "Return the line that starts at point, or the start of a long one.
+OPEN says that the current buffer needs no redaction."
   (let ((start (point)))
     (skip-chars-forward "^\n" (+ start 400))
-    (buffer-substring-no-properties start (point))))
+    (neomacs-mcp-redact-exempt
+     (neomacs-mcp-redact-substring
+      start (point) (unless open (neomacs-mcp-redact-spans start (point)))))))
 
 (defun neomacs-mcp-places-at (label positions)
-  "Return the places at POSITIONS of the current buffer, whose text is LABEL's."
-  (neomacs-mcp-code-map-positions
-   (lambda (_ line column) (list label line column (neomacs-mcp-places--line-text)))
-   (mapcar #'list positions)))
+  "Return the places at POSITIONS of the current buffer, whose text is LABEL's.
+Leave out those in secrets."
+  (let ((open (and positions
+                   (neomacs-mcp-privacy-open-p (or (get-buffer label) label)))))
+    (neomacs-mcp-code-map-positions
+     (lambda (_ line column)
+       (list label line column (neomacs-mcp-places--line-text open)))
+     (mapcar #'list (if open
+                        positions
+                      (seq-remove #'neomacs-mcp-privacy-withheld-p positions))))))
 
 ;;;; From xref
 
@@ -98,7 +108,9 @@
     (cond ((eq verdict 'private) nil)
           (listed (list file (xref-location-line location)
                         (1+ (or (xref-file-location-column location) 0))
-                        (if verdict (xref-item-summary xref) "")))
+                        (if verdict
+                            (neomacs-mcp-privacy-from (xref-item-summary xref) file)
+                          "")))
           ((or verdict (eq (type-of location) 'xref-buffer-location))
            ;; Otherwise xref would open the file and leave it open.
            (when file (neomacs-mcp-visit file t))

@@ -45,7 +45,7 @@ returns a completion table.
 FUNCTION runs under the guard, in the person's buffer, with a string or
 nil for each of ARGUMENTS.  It must change nothing.  It returns the
 user's message as a string, which is redacted and cut to a page, or
-`neomacs-mcp-content', whose parts are sent as they are, a message each.
+`neomacs-mcp-content', whose parts are not cut, a message each.
 
 Signal an error if any of this is invalid."
   (unless (and (stringp name) (not (equal name "")) (stringp description))

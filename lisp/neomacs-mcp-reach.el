@@ -73,11 +73,8 @@ Finding a project costs more than reading a page.")
   (when-let* ((directory (neomacs-mcp-agent-directory)))
     (car (or (gethash directory neomacs-mcp-reach--own-roots)
              (puthash directory
-                      (list (seq-some
-                             (lambda (root)
-                               (and root (not (neomacs-mcp-reach--wide-p root))
-                                    (file-truename root)))
-                             (list (neomacs-mcp-agent-root) directory)))
+                      (list (when-let* ((root (neomacs-mcp-agent-project)))
+                              (file-truename root)))
                       neomacs-mcp-reach--own-roots)))))
 
 (defun neomacs-mcp-reach-own-p (file)
@@ -129,7 +126,7 @@ The files of Git itself, and those of a nested checkout, are not."
 (defun neomacs-mcp-reach--configuration-name-p (name)
   "Return non-nil if NAME, below `user-emacs-directory', is for configuration.
 NAME starts with a slash."
-  (and (string-match-p "\\.\\(?:el\\|org\\)\\'\\|/snippets/" name)
+  (and (string-match-p "\\.\\(?:el\\|org\\|md\\)\\'\\|/snippets/" name)
        (or (not (string-match-p neomacs-mcp-reach--state-regexp name))
            (string-match-p "/\\(?:init\\|setup\\|config\\)-[^/]*\\'" name))))
 
@@ -219,6 +216,17 @@ It takes a true name.  If ONLY is one, the function is just for that."
             ((not tracked))
             ((directory-name-p file) (> (hash-table-count tracked) 0))
             (t (gethash file tracked))))))
+
+(defun neomacs-mcp-reach-select (root names)
+  "Return those NAMES, of files in the project at ROOT, that the call may read."
+  (if (not (and names (neomacs-mcp-read-only-call-p)))
+      names
+    (let ((reached-p (neomacs-mcp-reach-filter root))
+          (root (file-name-as-directory (file-truename root))))
+      (seq-filter (lambda (name)
+                    (funcall reached-p
+                             (concat root (string-remove-prefix "./" name))))
+                  names))))
 
 (defun neomacs-mcp-reach--open-directories ()
   "Return the directories of the buffers that the person can see."

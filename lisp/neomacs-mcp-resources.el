@@ -61,7 +61,7 @@ variables, such as \"notes://{topic}\", is a template.
 READER runs under the guard, in the person's buffer, with the decoded
 value of each variable.  It must change nothing.  It returns a string,
 which is redacted and cut to a page; `neomacs-mcp-content' of strings,
-`neomacs-mcp-blob' or `neomacs-mcp-image', which is sent as it is; or nil
+`neomacs-mcp-blob' or `neomacs-mcp-image', which is not cut; or nil
 if there is no such resource.
 
 COMPLETE gets the name of a variable and returns a completion table.

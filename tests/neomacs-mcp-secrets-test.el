@@ -107,11 +107,12 @@
     ((or "integer" "number") (if (memq name '(:line :start)) '(1 3 20) '(1)))
     ("array" (list (or (neomacs-mcp-test-get schema :items :enum) [])))
     (_ (pcase name
-         ((or :pattern :query) '("plain" "=" "my-"))
+         ((or :pattern :query) '("plain" "key"))
          (:keys '("C-f"))
+         (:heading '("Login"))
          (:face '("error"))
          ((or :foreground :background) '("red"))
-         (_ '("my-api-key" "my-login" "Login" "f"))))))
+         (_ '("my-api-key" "my-login"))))))
 
 (defun neomacs-mcp-secrets-test--calls (schema)
   "Return lists of arguments that cover SCHEMA, apart from `buffer'."
@@ -136,7 +137,9 @@
 If it takes no buffer, the user selects all of each open one instead."
   (let* ((schema (plist-get tool :inputSchema))
          (named (neomacs-mcp-test-get schema :properties :buffer)))
-    (dolist (target (if named targets neomacs-mcp-secrets-test--buffers))
+    (dolist (target (cond (named targets)
+                          ((> (length (plist-get schema :required)) 0) '("c.py"))
+                          (t neomacs-mcp-secrets-test--buffers)))
       (unless named
         (neomacs-mcp-test-person
          `(switch-to-buffer ,target)
@@ -164,7 +167,7 @@ If it takes no buffer, the user selects all of each open one instead."
       (neomacs-mcp-secrets-test--call-all
        tool `(,@neomacs-mcp-secrets-test--buffers
               "~/own/.env" "~/own/.git/config" "~/own/nested/b.py"
-              "~/other/e.org" "~/.emacs.d/init.el"
+              "~/other/d.txt" "~/other/e.org" "~/.emacs.d/init.el"
               "~/.emacs.d/history" "~/diary.txt")))
     (dolist (resource (neomacs-mcp-secrets-test--list "resources/list" :resources))
       (neomacs-mcp-secrets-test--clean "resources/read"
@@ -224,6 +227,15 @@ If it takes no buffer, the user selects all of each open one instead."
     (neomacs-mcp-test-person '(switch-to-buffer "c.py") '(transient-mark-mode)
                              '(goto-char 18) '(push-mark 24 t t))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) ":\n[redacted]")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'org_read :match "PASSWORD={^Z}") "a secret")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'run :command "printf 'token=%0900d' 0 | tr 0 q"
+                            :max_bytes 800)
+     "all=true]\n[redacted]")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'xref :buffer "~/own/a.py" :what "references" :line 1)
+     "token = \"own-value\"")
     ;; A right guess gets the same answer as a wrong one.
     (dolist (scope '("buffer" "buffers" "project"))
       (dolist (form '("sk-%s" "key=\"sk-%s\\|key=\"\\[red" "key=\"sk-[^%s]"

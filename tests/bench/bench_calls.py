@@ -152,6 +152,13 @@ def reads(editor: Editor, client: Client, peer: Peer | None) -> None:
             )
             against["the peer"] = checked(peer.client, peer.line(code), "日本語".encode())
         compare(f"Read {label}", checked(client, line, "日本語".encode()), against, runs)
+    # A search for secrets is remembered, so these reads take turns.
+    lines = [
+        client.line("buffer_read", buffer=f"{size}.txt", max_bytes=1 << 16)
+        for size in (1 << 16, 1 << 20)
+    ]
+    first, second = (checked(client, line, "日本語".encode()) for line in lines)
+    compare("Read and redact 2 x 64 KB anew", lambda: (first(), second()), {}, 100)
 
 
 def large_request(client: Client, peer: Peer | None) -> None:
