@@ -108,16 +108,18 @@ fail the call, or with NOERROR return nil."
 Once the agent's directory is gone, that could be so for any file's buffer."
   (when-let* ((directory (neomacs-mcp-agent-directory))
               (name (buffer-name buffer))
-              ((not (or (file-name-absolute-p name) (string-search "\0" name))))
-              (file (expand-file-name name directory)))
-    (with-current-buffer buffer
-      (cond ((equal file buffer-file-name) nil)
-            ((file-directory-p file)
-             (and (derived-mode-p 'dired-mode)
-                  (or (file-remote-p default-directory)
-                      (not (file-equal-p file default-directory)))))
-            ((or (file-exists-p file) (get-file-buffer file)))
-            (buffer-file-name (not (file-directory-p directory)))))))
+              ((not (or (file-name-absolute-p name) (string-search "\0" name)))))
+    ;; The directory is local, and a search for handlers would triple the cost.
+    (let* ((file-name-handler-alist nil)
+           (file (expand-file-name name directory)))
+      (cond ((equal file (buffer-file-name buffer)) nil)
+            ((not (file-exists-p file))
+             (and (buffer-file-name buffer)
+                  (or (get-file-buffer file) (not (file-directory-p directory)))))
+            ((not (file-directory-p file)))
+            (t (with-current-buffer buffer
+                 (and (derived-mode-p 'dired-mode)
+                      (not (file-equal-p file default-directory)))))))))
 
 (defun neomacs-mcp-named-buffer (name)
   "Return the buffer called NAME, unless the agent has a file of that name."
@@ -192,7 +194,7 @@ neomacs_buffer_list gives the buffers%s."
                            file (if (default-value 'neomacs-mcp-full-access)
                                     "; neomacs_buffer_manage can create one"
                                   "")))
-        ((not (and (file-regular-p file) (file-readable-p file)))
+        ((not (and (neomacs-mcp-regular-file-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
         (t (neomacs-mcp-check-file-size file))))
 

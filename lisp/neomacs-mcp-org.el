@@ -43,10 +43,11 @@
   "Return the one agenda file called NAME, if no buffer or file nearby is."
   (when (and (stringp name) (not (file-name-directory name))
              (not (neomacs-mcp-find-buffer name)))
-    (let ((near (neomacs-mcp-file-name name))
+    (let ((near (neomacs-mcp-file-name name 'noerror))
           (files (seq-filter (lambda (file) (equal (file-name-nondirectory file) name))
                              (car (neomacs-mcp-org-agenda-files)))))
-      (and (not (cdr files)) (or (file-remote-p near) (not (file-exists-p near)))
+      (and (not (cdr files))
+           (or (not near) (file-remote-p near) (not (file-exists-p near)))
            (car files)))))
 
 (defun neomacs-mcp-org-buffer (name)

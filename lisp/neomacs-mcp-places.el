@@ -66,7 +66,8 @@ Leave out those in secrets."
 ;;;; From xref
 
 (defun neomacs-mcp-places--judge ()
-  "Return a function that says of a file: `private', `readable' or nil."
+  "Return a function that says of a file: `private', `readable' or nil.
+A file that was moved away from its buffer is left out like a private one."
   (let ((private-p (neomacs-mcp-private-file-predicate))
         (root (neomacs-mcp-project-root default-directory))
         (verdicts (make-hash-table :test #'equal)))
@@ -75,7 +76,8 @@ Leave out those in secrets."
                (puthash
                 file
                 (list (cond ((if-let* ((buffer (get-file-buffer file)))
-                                 (neomacs-mcp-private-buffer-p buffer private-p)
+                                 (or (neomacs-mcp-private-buffer-p buffer private-p)
+                                     (neomacs-mcp-project-leftover-p buffer))
                                (funcall private-p file))
                              'private)
                             ((or (get-file-buffer file)

@@ -13,6 +13,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
@@ -126,7 +127,7 @@ WANTED means that all its strings may be."
                   (if-let* ((buffer (neomacs-mcp-find-buffer name)))
                       (or (buffer-base-buffer buffer) buffer)
                     (let ((file (neomacs-mcp-file-name name)))
-                      (and (or (file-remote-p file) (file-regular-p file))
+                      (and (or (file-remote-p file) (neomacs-mcp-regular-file-p file))
                            file))))
            collect it))
 

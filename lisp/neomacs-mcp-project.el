@@ -87,6 +87,20 @@ Each element is (NAME . BUFFER), where NAME is relative to ROOT."
                 (list (cons name buffer))))
             (buffer-list))))
 
+(defun neomacs-mcp-project-stray-predicate ()
+  "Return a function that tells which files a server's edits must spare.
+Servers go on seeing the buffer of a file that was moved, and some walk
+into the checkouts that are nested in the current buffer's project."
+  (let* ((root (when-let* ((root (neomacs-mcp-project-root default-directory)))
+                 (file-truename root)))
+         (member-p (and root (neomacs-mcp-project-member-predicate root))))
+    (lambda (file)
+      (or (when-let* ((buffer (get-file-buffer file)))
+            (neomacs-mcp-project-leftover-p buffer))
+          (when-let* ((root) (true-name (file-truename file))
+                      ((string-prefix-p root true-name)))
+            (not (funcall member-p (substring true-name (length root)))))))))
+
 ;;;; The default project
 
 (defun neomacs-mcp-project-default ()

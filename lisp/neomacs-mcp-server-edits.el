@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-hunks)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-project)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -53,7 +54,7 @@ MOVE is as for `neomacs-mcp-server-edits--locator'."
                      edits)
              #'car-less-than-car)))))
 
-(defun neomacs-mcp-server-edits-by-file (edit)
+(defun neomacs-mcp-server-edits--parts (edit)
   "Return (FILE . TEXT-EDITS) for each file of the LSP workspace EDIT."
   (if-let* ((changes (plist-get edit :documentChanges)))
       (mapcar (lambda (change)
@@ -65,6 +66,12 @@ file, which cannot be undone.  Do that by other means." (plist-get change :kind)
               changes)
     (mapcar (pcase-lambda (`(,uri ,edits)) (cons (neomacs-mcp-eglot-file uri) edits))
             (seq-partition (plist-get edit :changes) 2))))
+
+(defun neomacs-mcp-server-edits-by-file (edit)
+  "Return (FILE . TEXT-EDITS) for the files that the LSP workspace EDIT may change."
+  (let ((stray-p (neomacs-mcp-project-stray-predicate)))
+    (seq-remove (lambda (part) (funcall stray-p (car part)))
+                (neomacs-mcp-server-edits--parts edit))))
 
 (defun neomacs-mcp-server-edits-wholesale-p (part)
   "Return non-nil if an edit of PART, for one file, replaces it from the top."

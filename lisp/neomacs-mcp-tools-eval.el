@@ -54,7 +54,7 @@ The current buffer gets its own directory back, unless FORMS set another."
 messages and output, or an error with a backtrace. Holds the editor while it \
 runs; prompts come back as errors."
   ((code string :required t)
-   (buffer string "Current buffer for the code")
+   (buffer string "Current buffer; default: the user's, in your directory")
    (timeout number "Seconds; default 10, at most 50"))
   (ignore timeout)
   (let* ((forms (neomacs-mcp-read-forms code))

@@ -339,7 +339,7 @@ Make the buffer current, since its variables may say what to ignore."
 
 (neomacs-mcp-define-tool "neomacs_search" (read-only "Search")
   "Find lines; unsaved text wins over the file. Default scope: the buffer if \
-given, else the project."
+given, else your project."
   ((pattern string :required t)
    (regexp boolean "Emacs dialect: \\| \\( \\) \\b, no \\d")
    (scope (enum buffer buffers project))

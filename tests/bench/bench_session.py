@@ -52,6 +52,7 @@ def in_many_buffers(editor: Editor, client: Client, count: int) -> None:
         "command": partial(
             client.call, "command", name="replace-string", answers=["x", "y"], buffer="7.txt"
         ),
+        "run": partial(client.call, "run", command="true", directory="many"),
         "show": partial(client.call, "show", buffer="7.txt", line=9),
         "layout": partial(client.call, "layout", action="close_others"),
     }
