@@ -21,7 +21,7 @@
                     (list (lambda (&rest _)
                             (setq writes (1+ writes))
                             (while (< (float-time) (+ neomacs-mcp-deadline 0.1)))))))
-      (dolist (write '("(set-buffer-modified-p t) (save-buffer)"
+      (dolist (write '("(insert \"new \") (save-buffer)"
                        "(write-region nil nil \"copy\")"
                        "(ignore-errors (write-region nil nil \"no/such/file\"))"))
         (ert-info (write)
@@ -33,7 +33,7 @@
            "deadline")
           (should (equal (neomacs-mcp-test-person '(list writes went-on)) '(1 nil)))))
       (should (equal (mapcar #'neomacs-mcp-test-read-file '("run.sh" "copy"))
-                     '("text\n" "text\n")))
+                     '("new text\n" "new text\n")))
       (should (= (file-modes file) #o755)))))
 
 (ert-deftest neomacs-mcp-stopping-brings-the-messages ()
