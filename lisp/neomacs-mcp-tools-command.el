@@ -160,7 +160,7 @@ Then put the person's point, mark and state of Evil back."
     (let ((start (line-beginning-position -1)) (end (line-end-position 10)))
       (format "%s, tick %d, now shows from line %d:\n%s" (buffer-name)
               (neomacs-mcp-tick) (neomacs-mcp-line-at start)
-              (neomacs-mcp-shorten (neomacs-mcp-redact (buffer-substring start end)) 2000)))))
+              (neomacs-mcp-shorten (neomacs-mcp-privacy-quote start end) 2000)))))
 
 (defun neomacs-mcp-tools-command--displayed (buffers)
   "Return which of BUFFERS, which a command has displayed, the user can see."
@@ -176,16 +176,14 @@ Use neomacs_show for that.")
 
 (defun neomacs-mcp-tools-command--transcript (script)
   "Return the messages, and how the answers of SCRIPT were used."
-  (let ((text (concat
-               (when-let* ((prompts (neomacs-mcp-script-prompts script)))
-                 (concat "\nanswered: "
-                         (mapconcat (lambda (prompt) (neomacs-mcp-print prompt 200))
-                                    (reverse prompts) ", ")))
-               (when-let* ((unused (neomacs-mcp-script-answers script)))
-                 (format "\nunused answers: %d" (length unused)))
-               (when-let* ((messages (neomacs-mcp-call-messages)))
-                 (concat "\nMessages:\n" (neomacs-mcp-shorten messages 8000))))))
-    (if (equal text "") text (neomacs-mcp-redact text))))
+  (concat (when-let* ((prompts (neomacs-mcp-script-prompts script)))
+            (concat "\nanswered: "
+                    (mapconcat (lambda (prompt) (neomacs-mcp-print prompt 200))
+                               (reverse prompts) ", ")))
+          (when-let* ((unused (neomacs-mcp-script-answers script)))
+            (format "\nunused answers: %d" (length unused)))
+          (when-let* ((messages (neomacs-mcp-call-messages)))
+            (concat "\nMessages:\n" (neomacs-mcp-shorten messages 8000)))))
 
 (defun neomacs-mcp-tools-command--type (buffer range count run)
   "Call RUN COUNT times in BUFFER, at RANGE, a `neomacs-mcp-range'.
