@@ -267,6 +267,21 @@ The first reads a key, and the second waits for `paused' to be nil."
         (neomacs-mcp-busy-test--finish "RET" id))
       (neomacs-mcp-busy-test--holds file "top\ncat\n"))))
 
+(ert-deftest neomacs-mcp-busy-rename-starts-afresh ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (call-process "git" nil nil nil "init" "-q" "p")
+    (let* ((default-directory (expand-file-name "p/"))
+           (home (neomacs-mcp-test-visit "p/b.el" "(defun zork () 1)\n"))
+           (use (neomacs-mcp-test-visit "p/a.el" "(cat) (zork)\n")))
+      (neomacs-mcp-test-type "M-% cat RET zork RET")
+      (neomacs-mcp-test-await-screen "Query replacing")
+      (let ((id (neomacs-mcp-busy-test--postponed
+                 'refactor :action "rename" :buffer home :symbol "zork" :value "grue")))
+        (neomacs-mcp-busy-test--holds home "(defun zork () 1)\n")
+        (neomacs-mcp-busy-test--finish "y" id))
+      (neomacs-mcp-busy-test--holds home "(defun grue () 1)\n")
+      (neomacs-mcp-busy-test--holds use "(grue) (grue)\n"))))
+
 (ert-deftest neomacs-mcp-busy-edit-waits-for-evil ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-use-evil)
