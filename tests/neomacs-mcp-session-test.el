@@ -43,10 +43,12 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
 (ert-deftest neomacs-mcp-session-runs-one-request-at-a-time ()
   (dolist (terminal '(nil t))
     (neomacs-mcp-test-with-editor (:terminal terminal)
-      (let ((first (neomacs-mcp-test-begin-call
+      (let ((other (let ((neomacs-mcp-test-client nil))
+                     (neomacs-mcp-test-request "ping") ; Its introduction is read.
+                     neomacs-mcp-test-client))
+            (first (neomacs-mcp-test-begin-call
                     'eval :timeout 50
-                    :code "(setq inside t) (while inside (sleep-for 0.01)) (setq ended t)"))
-            (other (neomacs-mcp-test-connect)))
+                    :code "(setq inside t) (while inside (sleep-for 0.01)) (setq ended t)")))
         (neomacs-mcp-test-wait (neomacs-mcp-test-person '(bound-and-true-p inside)))
         (let* ((neomacs-mcp-test-client other)
                (second (neomacs-mcp-test-begin-call 'eval :code "(boundp 'ended)")))
