@@ -110,11 +110,28 @@ At fixed steps, the collections for very many hunks take quadratic time."
           (let ((end (string-match-p "[^[:alnum:]_]" text start)))
             (and end (max end (1+ start)))))))
 
+(define-hash-table-test 'neomacs-mcp-hunks--every-byte #'equal
+  (lambda (text) (sxhash-equal (md5 text nil nil 'utf-8-emacs-unix t))))
+
+(defun neomacs-mcp-hunks--table-test (pieces)
+  "Return a hash table test that spreads the list PIECES well.
+Emacs hashes only some bytes of a string.  Lines that differ in the others,
+as those of a table may, would take quadratic time."
+  (let* ((step (/ (length pieces) 200))
+         (sample (and (> step 2)
+                      (delete-dups (cl-loop for tail = pieces then (nthcdr step tail)
+                                            while tail collect (car tail))))))
+    (if (< (length (delete-dups (mapcar #'sxhash-equal sample)))
+           (* 0.9 (length sample)))
+        'neomacs-mcp-hunks--every-byte
+      'equal)))
+
 (defun neomacs-mcp-hunks--anchors (old new)
   "Return a table for the pieces that the lists OLD and NEW each have once.
 It gives a list of the tails of both that start with the piece, and of
 room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
-  (let ((table (make-hash-table :test #'equal :size (length old))))
+  (let ((table (make-hash-table :test (neomacs-mcp-hunks--table-test (append old new))
+                                :size (length old))))
     (cl-loop for tail on old
              do (puthash (car tail) (if (gethash (car tail) table) t (list tail nil nil))
                          table))

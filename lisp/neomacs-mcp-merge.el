@@ -29,7 +29,8 @@ UNIT, `line' or `word', is what they consist of."
 
 (defun neomacs-mcp-merge--groups (mine theirs unit)
   "Group those of the hunks MINE and THEIRS, of UNIT, that collide.
-Return a list of (START END MINE THEIRS), with the hunks of each side."
+Return a list of (START OLD MINE THEIRS), with the hunks of each side and
+the text that they cover."
   (let ((groups nil) (furthest nil))
     (while (or mine theirs)
       (let* ((mine-p (and mine
@@ -39,17 +40,20 @@ Return a list of (START END MINE THEIRS), with the hunks of each side."
                                    (equal (cadar mine) "")))))
              (hunk (if mine-p (pop mine) (pop theirs)))
              (start (car hunk))
-             (end (neomacs-mcp-hunk-end hunk))
-             (limit (if groups (nth 1 (car groups)) 0)))
+             (limit (if furthest (neomacs-mcp-hunk-end furthest) 0)))
         (when (or (> start limit)
                   (and (= start limit)
                        (neomacs-mcp-merge--apart-p furthest hunk unit)))
-          (push (list start end nil nil) groups))
-        (when (>= end limit)
-          (setf furthest hunk (nth 1 (car groups)) end))
+          (push (list start nil nil nil) groups))
+        (when (>= (neomacs-mcp-hunk-end hunk) limit)
+          ;; Not from the base: finding an index in a long string is slow.
+          (push (substring (nth 1 hunk) (max 0 (- limit start)))
+                (nth 1 (car groups)))
+          (setq furthest hunk))
         (push hunk (nth (if mine-p 2 3) (car groups)))))
-    (mapcar (pcase-lambda (`(,start ,end ,mine ,theirs))
-              (list start end (nreverse mine) (nreverse theirs)))
+    (mapcar (pcase-lambda (`(,start ,old ,mine ,theirs))
+              (list start (apply #'concat (nreverse old))
+                    (nreverse mine) (nreverse theirs)))
             (nreverse groups))))
 
 (defun neomacs-mcp-merge--extends-p (hunks others)
@@ -64,12 +68,11 @@ Return a list of (START END MINE THEIRS), with the hunks of each side."
   "Do as `neomacs-mcp-merge-hunks' for BASE, MINE and THEIRS, by UNIT.
 Each hunk covers whole units."
   (let ((shift 0) (hunks nil) (overlaps nil))
-    (pcase-dolist (`(,start ,end ,my-hunks ,their-hunks)
+    (pcase-dolist (`(,start ,old ,my-hunks ,their-hunks)
                    (neomacs-mcp-merge--groups
                     (neomacs-mcp-whole-differences base mine unit)
                     (neomacs-mcp-whole-differences base theirs unit) unit))
-      (let* ((old (substring base (1- start) (1- end)))
-             (my (neomacs-mcp-hunks-patch old start my-hunks))
+      (let* ((my (neomacs-mcp-hunks-patch old start my-hunks))
              (their (neomacs-mcp-hunks-patch old start their-hunks))
              (merged
               (cond ((or (equal their old) (equal their my)) my)

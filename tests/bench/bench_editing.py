@@ -88,6 +88,13 @@ def rewriting(editor: Editor, client: Client) -> None:
         compare(f"`edit` and `buffer_manage` save, {label}", save, {}, runs)
         compare(f"`buffer_manage` revert, {label}", revert, {}, runs)
 
+        def merge(file: str = file, texts: Iterator[str] = texts) -> None:
+            editor.write(file, next(texts))
+            assert "CONFLICT" not in client.call("buffer_read", buffer=file, count=1)
+
+        client.call("edit", buffer=file, edits=[{"new": "unsaved"}])
+        compare(f"Merging a changed file with unsaved text, {label}", merge, {}, runs)
+
 
 def listing(editor: Editor, client: Client) -> None:
     opened = 0
