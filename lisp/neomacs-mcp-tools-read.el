@@ -11,6 +11,7 @@
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
@@ -21,6 +22,10 @@
 (defun neomacs-mcp-tools-read--row (private-file-p)
   "Return the line of the list for the current buffer.
 PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
+  (when (and (buffer-modified-p) (eq (neomacs-mcp-disk-state) 'newer)
+             (not (neomacs-mcp-busy-p))
+             (not (neomacs-mcp-private-buffer-p (current-buffer) private-file-p)))
+    (neomacs-mcp-refresh))              ; What can be merged is no conflict.
   (format "%s\t%s\t%s\t%d\ttick %d%s%s%s"
           (neomacs-mcp-one-line (buffer-name))
           (neomacs-mcp-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode

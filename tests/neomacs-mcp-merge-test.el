@@ -89,6 +89,16 @@
                            (funcall news (concat mine " " theirs))))))))
     (should (> merges 300))))
 
+(ert-deftest neomacs-mcp-merge-joins-changes-to-a-long-table ()
+  (cl-flet ((table (first last)
+              (mapconcat (lambda (row)
+                           (format "  value_%07d = lookup(table, \"名前と住所\")%s\n" row
+                                   (pcase row (1 first) (3000 last) (_ ""))))
+                         (number-sequence 1 3000) "")))
+    (should (equal (neomacs-mcp-merge (table "" "") (concat "top\n" (table "" " # b"))
+                                      (concat (table " # a" "") "end\n"))
+                   (concat "top\n" (table " # a" " # b") "end\n")))))
+
 ;;;; Buffers
 
 (ert-deftest neomacs-mcp-merge-keeps-typing-places-and-undo ()
@@ -142,7 +152,7 @@
       (should (equal (neomacs-mcp-test-contents file) "mine\nb\nc\n"))
       (should (equal (neomacs-mcp-test-read-file file) "theirs\nb\nC\n"))
       (neomacs-mcp-test-rewrite file "mine\nb\nc\n")
-      (neomacs-mcp-test-call 'buffer_read :buffer file)
+      (should-not (string-search "CONFLICT" (neomacs-mcp-test-call 'buffer_list)))
       (should-not (neomacs-mcp-test-person '(buffer-modified-p)))
       (neomacs-mcp-test-edit file '(:old "b" :new "same"))
       (neomacs-mcp-test-rewrite file "mine\nsame\nc\n")
