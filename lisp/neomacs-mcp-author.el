@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-position)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
@@ -214,22 +215,23 @@ returns a string or nil.  To drop it, delete it from the author's messages."
 
 (defun neomacs-mcp-author-take-messages (author limit)
   "Return what waits for AUTHOR as one string, or nil if nothing does.
-Take no more than LIMIT characters.  The rest waits on."
+Take no more than LIMIT bytes.  The rest waits on."
   (let ((texts nil))
     (while (and (neomacs-mcp-author-messages author) (> limit 0))
       (let* ((message (pop (neomacs-mcp-author-messages author)))
              (text (if (functionp message) (funcall message) message))
              (note "\n[The rest follows with your next tool call.]"))
         (cond ((not text))
-              ((<= (length text) limit) (push text texts))
+              ((<= (string-bytes text) limit) (push text texts))
               ((or texts (<= limit (length note)))
                (push text (neomacs-mcp-author-messages author)))
-              (t (let ((end (- limit (length note))))
+              (t (let ((end (length (neomacs-mcp-string-head
+                                     text (- limit (length note))))))
                    (push (concat (substring text 0 end) note) texts)
                    (push (substring text end)
                          (neomacs-mcp-author-messages author)))))
         (when text
-          (cl-decf limit (+ (length text) 2)))))
+          (cl-decf limit (+ (string-bytes text) 2)))))
     (and texts (mapconcat #'identity (nreverse texts) "\n\n"))))
 
 (provide 'neomacs-mcp-author)

@@ -44,10 +44,11 @@
 
 (cl-defstruct (neomacs-mcp-checkup
                (:constructor neomacs-mcp-checkup--make
-                             (buffer &aux (label (neomacs-mcp-buffer-label buffer))))
+                             (buffer once &aux (label (neomacs-mcp-buffer-label buffer))))
                (:copier nil))
   "The check of one buffer."
   buffer label
+  (once nil :documentation "Non-nil if a change to the text does not restart it.")
   (tick nil :documentation "The tick of the text that is being checked.")
   (restarted nil :documentation "When a change to the text last started it over.")
   (stages nil :documentation "The stages that have not started.")
@@ -169,18 +170,23 @@ Flycheck calls a check finished although its checker failed or said too much."
 
 ;;;; Running
 
+(defun neomacs-mcp-checkup--current-p (check)
+  "Return non-nil if CHECK has started, and need not start over."
+  (when-let* ((tick (neomacs-mcp-checkup-tick check)))
+    (or (neomacs-mcp-checkup-once check) (= tick (buffer-chars-modified-tick)))))
+
 (defun neomacs-mcp-checkup--ready-p (check)
   "Return non-nil if CHECK has something to go on with."
   (or (not (buffer-live-p (neomacs-mcp-checkup-buffer check)))
       (with-current-buffer (neomacs-mcp-checkup-buffer check)
-        (or (not (eql (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)))
+        (or (not (neomacs-mcp-checkup--current-p check))
             (funcall (nth 1 (neomacs-mcp-checkup-step check)))))))
 
 (defun neomacs-mcp-checkup--take-step (check)
   "Finish the stage of CHECK, or start over, and start the next that applies."
   (when (eq (neomacs-mcp-refresh) 'conflict)
     (neomacs-mcp-refuse-conflict))
-  (if (eql (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick))
+  (if (neomacs-mcp-checkup--current-p check)
       (funcall (nth 2 (neomacs-mcp-checkup-step check)))
     (setf (neomacs-mcp-checkup-restarted check) (and (neomacs-mcp-checkup-tick check) (float-time))
           (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
@@ -239,10 +245,13 @@ stuck; try again with a longer timeout."
                   (lambda () (seq-some #'neomacs-mcp-checkup--ready-p checks))
                   again (- deadline (float-time)) again)))))))
 
-(defun neomacs-mcp-checkup-buffers (buffers then)
-  "Check BUFFERS, and go on with the call by giving THEN a check for each."
-  (let ((checks (mapcar #'neomacs-mcp-checkup--make buffers)))
-    (neomacs-mcp-checkup--run checks (+ (float-time) (neomacs-mcp-code-patience))
+(defun neomacs-mcp-checkup-buffers (buffers then &optional seconds once)
+  "Check BUFFERS, and go on with the call by giving THEN a check for each.
+Wait for SECONDS, if non-nil.  With ONCE, typing starts no check over."
+  (let ((checks (mapcar (lambda (buffer) (neomacs-mcp-checkup--make buffer once))
+                        buffers)))
+    (neomacs-mcp-checkup--run checks (+ (float-time)
+                                        (or seconds (neomacs-mcp-code-patience)))
                               (lambda () (funcall then checks)))))
 
 (provide 'neomacs-mcp-checkup)

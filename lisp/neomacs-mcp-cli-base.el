@@ -4,15 +4,12 @@
 
 ;;; Commentary:
 
-;; Output, the exit status, and requests to an editor.  A request goes through
-;; the relay as a one-shot pipe, so that connecting, its errors and its
-;; deadlines are the same as for any client.
+;; Output, the exit status, the environment, and running other programs.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'subr-x)
-(eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-cli-bundle
   (file-name-directory (macroexp-file-name))
@@ -80,32 +77,6 @@ If it fails, signal an error with what it said."
   "Return what KEYS lead to within the parsed OBJECT, or nil."
   (dolist (key keys object)
     (setq object (neomacs-mcp-json-get object key))))
-
-(defun neomacs-mcp-cli-request (socket seconds method params)
-  "Send METHOD with PARAMS to the editor at SOCKET, and return the result.
-Give up after SECONDS."
-  (let* ((request (neomacs-mcp-json-text
-                   (list :jsonrpc "2.0" :id 1 :method method :params params)))
-         (output (neomacs-mcp-cli-run
-                  (list neomacs-mcp-cli-program "--socket" socket
-                        "--drain-timeout" (number-to-string seconds))
-                  (concat request "\n")))
-         ;; Notifications may come with it.
-         (reply (cl-loop for line in (split-string output "\n" t)
-                         for message = (neomacs-mcp-json-parse line)
-                         unless (gethash "method" message) return message)))
-    (or (neomacs-mcp-cli-get reply "result")
-        (error "%s" (or (neomacs-mcp-cli-get reply "error" "message")
-                        "The editor left without an answer")))))
-
-(defun neomacs-mcp-cli-identity (socket seconds)
-  "Return the parsed identity of the editor at SOCKET, waiting up to SECONDS."
-  (let* ((result (neomacs-mcp-cli-request socket seconds "tools/call"
-                                          '(:name "neomacs_identity")))
-         (text (gethash "text" (aref (gethash "content" result) 0))))
-    (when (eq (gethash "isError" result) t)
-      (error "%s" text))
-    (neomacs-mcp-json-parse text)))
 
 (provide 'neomacs-mcp-cli-base)
 ;;; neomacs-mcp-cli-base.el ends here

@@ -23,10 +23,7 @@
 (require 'neomacs-mcp-cli-base)
 
 (autoload 'neomacs-mcp-start "neomacs-mcp")
-(autoload 'neomacs-mcp-cli-call "neomacs-mcp-cli-call")
 (autoload 'neomacs-mcp-doctor "neomacs-mcp-doctor")
-(autoload 'neomacs-mcp-cli-follow-hook "neomacs-mcp-cli-follow")
-(autoload 'neomacs-mcp-cli-follow-open "neomacs-mcp-cli-follow")
 (autoload 'neomacs-mcp-setup "neomacs-mcp-setup")
 
 (defun neomacs-mcp-cli--serve (socket)
@@ -46,10 +43,7 @@
         (text-quoting-style 'grave))
     (neomacs-mcp-cli-attempt
       (apply (pcase-exhaustive subcommand
-               ("call" #'neomacs-mcp-cli-call)
                ("doctor" #'neomacs-mcp-doctor)
-               ("hook" #'neomacs-mcp-cli-follow-hook)
-               ("open" #'neomacs-mcp-cli-follow-open)
                ("setup" #'neomacs-mcp-setup))
              arguments))))
 

@@ -5,12 +5,14 @@
 ;;; Commentary:
 
 ;; Where each client keeps its configuration, how a server is registered with
-;; it, and how it is told to allow tools and to report the files it changes.
+;; it, and how it is told to run tools without asking.
 
 ;;; Code:
 
 (require 'cl-lib)
 (require 'map)
+(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-client-files)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)
 (require 'neomacs-mcp-toml)
@@ -33,39 +35,24 @@
   (directory nil :documentation "Where it keeps the user's files.")
   (file nil :documentation "The file that lists its servers.")
   (scope nil :documentation "Options of `mcp add' for every project.")
-  (configure nil :documentation "\
-Function of the directory and a level, which brings the rest into line.
-The level is `all', `read-only', or nil to take everything back."))
-
-(defun neomacs-mcp-clients--place (variable default)
-  "Return the directory in the environment VARIABLE, or else DEFAULT."
-  (expand-file-name (or (neomacs-mcp-cli-getenv variable) default)))
+  (allow nil :documentation "\
+Function of the directory and a level, which lets those tools run unasked.
+The level is `all', `read-only', or nil for none."))
 
 (defun neomacs-mcp-clients-all ()
   "Return the clients that setup knows."
-  (let ((claude (neomacs-mcp-clients--place "CLAUDE_CONFIG_DIR" "~/.claude"))
-        (claude-state (neomacs-mcp-clients--place "CLAUDE_CONFIG_DIR" "~"))
-        (codex (neomacs-mcp-clients--place "CODEX_HOME" "~/.codex"))
-        (pi-agent
-         (neomacs-mcp-clients--place "PI_CODING_AGENT_DIR" "~/.pi/agent"))
-        (gemini (expand-file-name
-                 ".gemini" (neomacs-mcp-clients--place "GEMINI_CLI_HOME" "~"))))
-    (list (neomacs-mcp-clients--make
-           :name "claude" :directory claude :scope '("-s" "user")
-           :file (expand-file-name ".claude.json" claude-state)
-           :configure #'neomacs-mcp-clients--configure-claude)
-          (neomacs-mcp-clients--make
-           :name "codex" :directory codex
-           :file (expand-file-name "config.toml" codex)
-           :configure #'neomacs-mcp-clients--configure-codex)
-          (neomacs-mcp-clients--make
-           :name "pi" :directory pi-agent
-           :file (expand-file-name "mcp.json" pi-agent)
-           :configure #'neomacs-mcp-clients--configure-pi)
-          (neomacs-mcp-clients--make
-           :name "gemini" :directory gemini :scope '("-s" "user")
-           :file (expand-file-name "settings.json" gemini)
-           :configure #'neomacs-mcp-clients--configure-gemini))))
+  (cl-flet ((client (name file &rest slots)
+              (let ((directory (neomacs-mcp-client-files-directory name)))
+                (apply #'neomacs-mcp-clients--make :name name :directory directory
+                       :file (expand-file-name file directory) slots))))
+    (list (client "claude" (if (neomacs-mcp-cli-getenv "CLAUDE_CONFIG_DIR")
+                               ".claude.json"
+                             "~/.claude.json")
+                  :scope '("-s" "user") :allow #'neomacs-mcp-clients--allow-claude)
+          (client "codex" "config.toml" :allow #'neomacs-mcp-clients--allow-codex)
+          (client "pi" "mcp.json" :allow #'ignore) ; It runs every tool unasked.
+          (client "gemini" "settings.json" :scope '("-s" "user")
+                  :allow #'neomacs-mcp-clients--allow-gemini))))
 
 (defun neomacs-mcp-clients-program (client)
   "Return the program of CLIENT on PATH, or nil."
@@ -73,13 +60,10 @@ The level is `all', `read-only', or nil to take everything back."))
                                (split-string (or (getenv "PATH") "") ":" t))))
     (executable-find (neomacs-mcp-clients-name client))))
 
-(defun neomacs-mcp-clients-internal-p (file)
-  "Return non-nil if FILE is a client's own, such as its plans and memory."
-  (seq-some (lambda (client)
-              (or (file-equal-p file (neomacs-mcp-clients-file client))
-                  (file-in-directory-p file
-                                       (neomacs-mcp-clients-directory client))))
-            (neomacs-mcp-clients-all)))
+(defun neomacs-mcp-clients-installed-p (client)
+  "Return non-nil if CLIENT is on PATH, or has a directory of its own."
+  (or (neomacs-mcp-clients-program client)
+      (file-directory-p (neomacs-mcp-clients-directory client))))
 
 ;;;; The server's entry
 
@@ -114,12 +98,15 @@ The level is `all', `read-only', or nil to take everything back."))
           :custom (length> (neomacs-mcp-cli-get entry "args") 0)
           :env (map-pairs (neomacs-mcp-cli-get entry "env")))))
 
-(defun neomacs-mcp-clients--runs-us-p (command rest)
-  "Return non-nil if COMMAND ends in a version of this program and the regexp REST."
-  (string-match-p (concat "\\(?:\\`\\|[/ ']\\)\\(?:neomacs-mcp\\(?:-v?[0-9][^/ ]*\\)?\\|"
-                          (regexp-quote (file-name-nondirectory neomacs-mcp-cli-program))
-                          "\\)" rest "\\'")
-                  command))
+(defun neomacs-mcp-clients-runs-us-p (command rest)
+  "Return non-nil if COMMAND ends in this program and then the regexp REST.
+Another version of the program counts too."
+  (string-match-p
+   (rx (or bos (any "/ '"))
+       (or (seq "neomacs-mcp" (? "-" (? "v") digit (* (not (any "/ ")))))
+           (literal (file-name-nondirectory neomacs-mcp-cli-program)))
+       (regexp rest) eos)
+   command))
 
 (defun neomacs-mcp-clients-entry (client)
   "Return how CLIENT launches the server `neomacs', or nil if it does not.
@@ -131,7 +118,7 @@ non-nil if it has arguments, a program or a form of the user's choosing."
                   (neomacs-mcp-clients--json-entry file)))
          (command (plist-get entry :command)))
     (if (and entry (or (not (stringp command))
-                       (and (not (neomacs-mcp-clients--runs-us-p command ""))
+                       (and (not (neomacs-mcp-clients-runs-us-p command ""))
                             (executable-find command))))
         (plist-put entry :custom t)
       entry)))
@@ -142,21 +129,27 @@ non-nil if it has arguments, a program or a form of the user's choosing."
        (cl-subsetp (neomacs-mcp-clients-environment)
                    (plist-get entry :env) :test #'equal)))
 
-(defun neomacs-mcp-clients-renew (client)
-  "Make the entry of CLIENT launch this program.
-To have the client add it anew would lose the user's other settings in it."
+(defun neomacs-mcp-clients--set (client keys value)
+  "Put the string VALUE at KEYS within our entry, in this buffer of CLIENT's."
+  (if (neomacs-mcp-clients--toml-p client)
+      (neomacs-mcp-toml-set (append neomacs-mcp-clients--table (butlast keys))
+                            (car (last keys)) value)
+    (neomacs-mcp-jsonc-set `("mcpServers" "neomacs" ,@keys) value)))
+
+(defun neomacs-mcp-clients-write-entry (client wanted)
+  "Make the entry of CLIENT launch this program if WANTED, or else delete it.
+This edits its file, and keeps the user's other settings in the entry."
   (neomacs-mcp-dotfile-edit
-   (neomacs-mcp-clients-file client) "renew the entry"
+   (neomacs-mcp-clients-file client)
+   (if wanted "set the entry" "remove the entry")
    (lambda ()
-     (cl-flet ((put-in (within key value)
-                       (if (neomacs-mcp-clients--toml-p client)
-                           (neomacs-mcp-toml-set (append neomacs-mcp-clients--table within)
-                                                 key value)
-                         (neomacs-mcp-jsonc-set `("mcpServers" "neomacs" ,@within ,key)
-                                                value))))
-       (put-in nil "command" neomacs-mcp-cli-program)
-       (pcase-dolist (`(,name . ,value) (neomacs-mcp-clients-environment))
-         (put-in '("env") name value))))))
+     (cond (wanted
+            (neomacs-mcp-clients--set client '("command") neomacs-mcp-cli-program)
+            (pcase-dolist (`(,name . ,value) (neomacs-mcp-clients-environment))
+              (neomacs-mcp-clients--set client (list "env" name) value)))
+           ((neomacs-mcp-clients--toml-p client)
+            (neomacs-mcp-toml-delete neomacs-mcp-clients--table))
+           (t (neomacs-mcp-jsonc-delete '("mcpServers" "neomacs")))))))
 
 (defun neomacs-mcp-clients-arguments (client wanted)
   "Return the arguments that register us with CLIENT if WANTED, or else forget us."
@@ -168,8 +161,6 @@ To have the client add it anew would lose the user's other settings in it."
                (cons neomacs-mcp-cli-program options))
               (t `(,@options "--" ,neomacs-mcp-cli-program))))))
 
-;;;; Permissions and the follow hook
-
 (defun neomacs-mcp-clients-shell-command (words)
   "Return WORDS as a shell command, quoted only where they need it."
   (mapconcat (lambda (word)
@@ -178,12 +169,7 @@ To have the client add it anew would lose the user's other settings in it."
                  (concat "'" (string-replace "'" "'\\''" word) "'")))
              words " "))
 
-(defun neomacs-mcp-clients--shell-relay ()
-  "Return a shell command for this program that needs no PATH."
-  (concat (cl-loop for (name . value) in (neomacs-mcp-clients-environment)
-                   for word = (neomacs-mcp-clients-shell-command (list value))
-                   concat (format "%s=%s " name word))
-          (neomacs-mcp-clients-shell-command (list neomacs-mcp-cli-program))))
+;;;; Permissions
 
 (defun neomacs-mcp-clients--read-only-tools ()
   "Return the names of the built-in tools that change nothing."
@@ -208,41 +194,14 @@ To have the client add it anew would lose the user's other settings in it."
             (unless (member rule rules)
               (neomacs-mcp-jsonc-add keys rule))))))))
 
-(defun neomacs-mcp-clients--hook-command (group)
-  "Return the command in GROUP, a group of Claude Code hooks, if it is ours."
-  (pcase (neomacs-mcp-cli-get group "hooks")
-    (`[,hook] (let ((command (neomacs-mcp-cli-get hook "command")))
-                (and (stringp command)
-                     (neomacs-mcp-clients--runs-us-p command "'? hook")
-                     command)))))
-
-(defun neomacs-mcp-clients--claude-hook (command)
-  "Make COMMAND our only hook in the Claude Code settings in this buffer.
-With a nil COMMAND, leave none."
-  (let ((keys '("hooks" "PostToolUse")))
-    (neomacs-mcp-jsonc-remove
-     keys (lambda (group)
-            (not (member (neomacs-mcp-clients--hook-command group)
-                         (list nil command)))))
-    (when (and command (not (seq-some #'neomacs-mcp-clients--hook-command
-                                      (neomacs-mcp-jsonc-elements keys))))
-      (neomacs-mcp-jsonc-add
-       keys `(:matcher "Edit|Write"
-                       :hooks [(:type "command" :command ,command)])))))
-
-(defun neomacs-mcp-clients--configure-claude (directory level)
-  "Bring the permissions and the hook of Claude Code in DIRECTORY to LEVEL."
+(defun neomacs-mcp-clients--allow-claude (directory level)
+  "Bring the permissions of Claude Code in DIRECTORY to LEVEL."
   (neomacs-mcp-dotfile-edit
    (expand-file-name "settings.json" directory)
-   (if level
-       (format "allow %s tools and set the follow hook" level)
-     "remove the permissions and the follow hook")
-   (lambda ()
-     (neomacs-mcp-clients--claude-allow level)
-     (neomacs-mcp-clients--claude-hook
-      (and level (concat (neomacs-mcp-clients--shell-relay) " hook"))))))
+   (if level (format "allow %s tools" level) "remove the permissions")
+   (lambda () (neomacs-mcp-clients--claude-allow level))))
 
-(defun neomacs-mcp-clients--configure-codex (directory level)
+(defun neomacs-mcp-clients--allow-codex (directory level)
   "Bring the permissions of Codex in DIRECTORY to LEVEL.
 It runs read-only tools unasked, and drops this setting with the entry."
   (when (eq level 'all)
@@ -253,19 +212,7 @@ It runs read-only tools unasked, and drops this setting with the entry."
          (neomacs-mcp-toml-set neomacs-mcp-clients--table
                                "default_tools_approval_mode" "approve"))))))
 
-(defun neomacs-mcp-clients--configure-pi (directory level)
-  "Give pi in DIRECTORY the follow extension, or remove it if LEVEL is nil.
-It runs every tool unasked."
-  (neomacs-mcp-dotfile-set
-   (expand-file-name "extensions/neomacs-mcp.ts" directory)
-   "install the follow extension"
-   (and level
-        (string-replace
-         "\"neomacs-mcp\"" (json-encode (neomacs-mcp-clients--shell-relay))
-         (neomacs-mcp-dotfile-text
-          (expand-file-name "pi-extension.ts" neomacs-mcp-cli-bundle))))))
-
-(defun neomacs-mcp-clients--configure-gemini (directory level)
+(defun neomacs-mcp-clients--allow-gemini (directory level)
   "Bring the policies of Gemini CLI in DIRECTORY to LEVEL."
   (dolist (policy (if level (list level) '(read-only all)))
     (neomacs-mcp-dotfile-set

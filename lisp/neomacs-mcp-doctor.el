@@ -10,6 +10,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp)
+(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-client-hooks)
 (require 'neomacs-mcp-clients)
 (require 'neomacs-mcp-install)
 
@@ -61,11 +63,28 @@ run `neomacs-mcp setup'"
 `neomacs-mcp setup --init' adds that"
        init))))
 
+(defun neomacs-mcp-doctor--identity (socket)
+  "Return the parsed identity of the editor at SOCKET.
+It is asked through the relay as by any client, so any version answers."
+  (let* ((request (neomacs-mcp-json-text
+                   '(:jsonrpc "2.0" :id 1 :method "tools/call"
+                              :params (:name "neomacs_identity"))))
+         (output (neomacs-mcp-cli-run
+                  (list neomacs-mcp-cli-program "--socket" socket "--drain-timeout"
+                        (number-to-string neomacs-mcp-doctor--timeout))
+                  (concat request "\n")))
+         (reply (neomacs-mcp-json-parse output))
+         (text (neomacs-mcp-cli-get
+                (seq-first (neomacs-mcp-cli-get reply "result" "content")) "text")))
+    (if (eq (neomacs-mcp-cli-get reply "result" "isError") :false)
+        (neomacs-mcp-json-parse text)
+      (error "%s" (or text (neomacs-mcp-cli-get reply "error" "message"))))))
+
 (defun neomacs-mcp-doctor--editor (socket)
   "Make a real call to the editor at SOCKET, and compare its version with ours."
   (let* ((identity
           (condition-case error
-              (neomacs-mcp-cli-identity socket neomacs-mcp-doctor--timeout)
+              (neomacs-mcp-doctor--identity socket)
             (error
              (error "The editor at %s may be busy, paused or suspended: %s"
                     socket (error-message-string error)))))
@@ -115,6 +134,19 @@ that command, %s" (neomacs-mcp-doctor--how-to-load)))
     (dolist (socket live)
       (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--editor socket))))
 
+(defun neomacs-mcp-doctor--hooks (client fix)
+  "Check the hooks of CLIENT.  FIX says how to install them."
+  (let ((name (neomacs-mcp-clients-name client)))
+    (pcase (neomacs-mcp-client-hooks-state client)
+      ('current (neomacs-mcp-doctor--report 'ok "%s has the hooks" name))
+      ('off (neomacs-mcp-doctor--report
+             'note "%s has the hooks, but its settings turn all hooks off" name))
+      (_ (neomacs-mcp-doctor--report
+          'note "%s lacks the hooks that keep its own tools safe beside \
+unsaved text, or has older ones; %s" name fix)))
+    (when (equal name "codex")
+      (neomacs-mcp-doctor--report 'note "%s" neomacs-mcp-client-hooks-trust))))
+
 (defun neomacs-mcp-doctor--client (client)
   "Check the entry that CLIENT has for us, if it is installed or has one."
   (let* ((name (neomacs-mcp-clients-name client))
@@ -134,9 +166,11 @@ that command, %s" (neomacs-mcp-doctor--how-to-load)))
           (entry (neomacs-mcp-doctor--report
                   'note "%s launches %s, but not as setup would; %s"
                   name command fix))
-          ((neomacs-mcp-clients-program client)
+          ((neomacs-mcp-clients-installed-p client)
            (neomacs-mcp-doctor--report
-            'note "%s has no entry for neomacs; %s" name fix)))))
+            'note "%s has no entry for neomacs; %s" name fix)))
+    (when (neomacs-mcp-clients-installed-p client)
+      (neomacs-mcp-doctor--hooks client fix))))
 
 (defun neomacs-mcp-doctor ()
   "Check the installation, and print a line for each finding."

@@ -12,8 +12,8 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-session)
-(require 'neomacs-mcp-watch)
 
+(require 'neomacs-mcp-hook)
 (require 'neomacs-mcp-methods-complete)
 (require 'neomacs-mcp-methods-editor)
 (require 'neomacs-mcp-methods-prompts)
@@ -42,7 +42,6 @@
 (require 'neomacs-mcp-tools-spawn)
 (require 'neomacs-mcp-tools-view)
 (require 'neomacs-mcp-tools-xref)
-(require 'neomacs-mcp-ui-follow)
 (require 'neomacs-mcp-ui-highlight)
 (require 'neomacs-mcp-ui-log)
 (require 'neomacs-mcp-ui-pause)

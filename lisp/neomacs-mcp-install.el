@@ -98,17 +98,20 @@ If it does not compile, the old Lisp stays."
                      "~/.config/doom/config.el" "~/.doom.d/config.el")
                usual))))
 
-(defun neomacs-mcp-install-starts-p (file)
-  "Return non-nil if the init file FILE seems to start the endpoint."
+(defun neomacs-mcp-install-mentions-p (file &rest names)
+  "Return non-nil if the code in the init file FILE has one of the NAMES."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (set-syntax-table emacs-lisp-mode-syntax-table)
     (let (found)
       (while (and (not found)
-                  (re-search-forward
-                   "\\_<neomacs-mcp-\\(mode\\|start\\)\\_>" nil t))
+                  (re-search-forward (regexp-opt names 'symbols) nil t))
         (setq found (not (nth 8 (parse-partial-sexp (point-min) (point))))))
       found)))
+
+(defun neomacs-mcp-install-starts-p (file)
+  "Return non-nil if the init file FILE seems to start the endpoint."
+  (neomacs-mcp-install-mentions-p file "neomacs-mcp-mode" "neomacs-mcp-start"))
 
 (defun neomacs-mcp-install-append-lines ()
   "Add the lines to the init file in this buffer, if it can take them.

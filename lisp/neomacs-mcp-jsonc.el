@@ -104,7 +104,7 @@ OPEN is where the value itself begins."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (unless (neomacs-mcp-jsonc--blank-p)
-      ;; The state of Claude Code, and an event of its hook, can be megabytes.
+      ;; The state of Claude Code can be megabytes.
       (pcase (ignore-errors (json-parse-string (buffer-string)))
         ((and (pred hash-table-p) object) object)
         (_ (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
@@ -198,12 +198,16 @@ If INDENTATION is nil, keep it on one line."
       (setq value (list (cons key value))))
     (neomacs-mcp-jsonc--append (car trail) (car missing) value)))
 
+(defun neomacs-mcp-jsonc--ensure-root ()
+  "Give this buffer an empty object if it is blank."
+  (when (neomacs-mcp-jsonc--blank-p)
+    (erase-buffer)
+    (insert "{}\n")))
+
 (defun neomacs-mcp-jsonc-add (keys value)
   "Append VALUE to the array at KEYS in this buffer, creating it if need be.
 VALUE is anything that `json-encode' takes."
-  (when (neomacs-mcp-jsonc--blank-p)
-    (erase-buffer)
-    (insert "{}\n"))
+  (neomacs-mcp-jsonc--ensure-root)
   (let ((trail (neomacs-mcp-jsonc--trail keys)))
     (if (length> trail (length keys))
         (neomacs-mcp-jsonc--append (car trail) nil value)
@@ -211,6 +215,7 @@ VALUE is anything that `json-encode' takes."
 
 (defun neomacs-mcp-jsonc-set (keys string)
   "Make STRING the value at KEYS in this buffer, creating it if need be."
+  (neomacs-mcp-jsonc--ensure-root)
   (let ((trail (neomacs-mcp-jsonc--trail keys ?\")))
     (if (not (length> trail (length keys)))
         (neomacs-mcp-jsonc--create trail keys string)
@@ -218,18 +223,27 @@ VALUE is anything that `json-encode' takes."
       (delete-region (point) (neomacs-mcp-jsonc--end (car trail)))
       (insert (json-encode string)))))
 
+(defun neomacs-mcp-jsonc--prune (node trail)
+  "Delete NODE, and those of its containers in TRAIL that this leaves empty."
+  (while (and (cdr trail) (length= (neomacs-mcp-jsonc--children (car trail)) 1))
+    (setq node (pop trail)))
+  (neomacs-mcp-jsonc--delete (car trail) node))
+
+(defun neomacs-mcp-jsonc-delete (keys)
+  "Delete the object at KEYS in this buffer, and containers left empty."
+  (let ((trail (neomacs-mcp-jsonc--trail keys ?\{)))
+    (when (length> trail (length keys))
+      (neomacs-mcp-jsonc--prune (car trail) (cdr trail)))))
+
 (defun neomacs-mcp-jsonc-remove (keys predicate)
   "From the array at KEYS in this buffer, delete what satisfies PREDICATE.
 A container that this leaves empty goes too."
   (let (index)
     (while (setq index (cl-position-if predicate
                                        (neomacs-mcp-jsonc-elements keys)))
-      (let* ((trail (neomacs-mcp-jsonc--trail keys))
-             (doomed (nth index (neomacs-mcp-jsonc--children (car trail)))))
-        (while (and (cdr trail)
-                    (length= (neomacs-mcp-jsonc--children (car trail)) 1))
-          (setq doomed (pop trail)))
-        (neomacs-mcp-jsonc--delete (car trail) doomed)))))
+      (let ((trail (neomacs-mcp-jsonc--trail keys)))
+        (neomacs-mcp-jsonc--prune
+         (nth index (neomacs-mcp-jsonc--children (car trail))) trail)))))
 
 (provide 'neomacs-mcp-jsonc)
 ;;; neomacs-mcp-jsonc.el ends here

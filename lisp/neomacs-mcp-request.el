@@ -58,6 +58,9 @@
   (timeout nil :documentation "The seconds that each run of its Lisp has.")
   (finish #'identity :documentation "Makes the result of a handler's value.")
   (fail-function nil :documentation "Makes a result of a failure's text.")
+  (printer nil :documentation "\
+If non-nil, makes the strings to send in place of a JSON-RPC reply.
+It gets the JSON, and whether that is an error.")
   (postscripts nil :documentation "Functions for text to add to a failure's.")
   (on-busy nil :documentation "Makes it wait for a buffer, or returns nil.")
   (wait nil :documentation "What it waits for, or t once that has come.")
@@ -114,8 +117,11 @@ first.  This is the place to end a process or remove a hook."
 (defun neomacs-mcp-request--write (client request key json)
   "Send CLIENT the reply to REQUEST: JSON, if any, under KEY."
   (let* ((batch (neomacs-mcp-request-batch request))
-         (reply (and json (list (neomacs-mcp-request--opening request key) json
-                                (if batch "}" "}\n")))))
+         (printer (neomacs-mcp-request-printer request))
+         (reply (cond ((not json) nil)
+                      (printer (funcall printer json (equal key "\"error\":")))
+                      (t (list (neomacs-mcp-request--opening request key) json
+                               (if batch "}" "}\n"))))))
     (when batch
       (setq reply (neomacs-mcp-request--join-batch batch reply)))
     (when reply

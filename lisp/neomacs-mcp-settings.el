@@ -76,6 +76,12 @@
         (eq value t)
       default)))
 
+(defun neomacs-mcp-settings-stored-p (option)
+  "Return non-nil if the file has a value for OPTION, or may have one."
+  (let ((stored (neomacs-mcp-settings--read (neomacs-mcp-settings--file))))
+    (or (symbolp stored)
+        (gethash (alist-get option neomacs-mcp-settings--options) stored))))
+
 (defun neomacs-mcp-settings--remember (changes)
   "Add CHANGES, an alist of option and value, to what the file has.
 Return a note if a damaged file was set aside."

@@ -10,11 +10,16 @@
 
 ;;; Code:
 
+(require 'json)
+(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-client-hooks)
 (require 'neomacs-mcp-clients)
+(require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-install)
+(require 'neomacs-mcp-settings)
 
 (defvar neomacs-mcp-setup--attended nil
-  "Non-nil if a person at a terminal can answer questions.")
+  "Non-nil if the user is at a terminal and can answer questions.")
 
 (defun neomacs-mcp-setup--client (name)
   "Return the client called NAME."
@@ -59,49 +64,59 @@
         (neomacs-mcp-cli-say
          "Add them yourself, or run setup again with --init.")))))
 
-(defun neomacs-mcp-setup--tell (client arguments)
-  "Run CLIENT with ARGUMENTS, or print the command if it is not on PATH."
-  (let ((command (neomacs-mcp-clients-shell-command
-                  (cons (neomacs-mcp-clients-name client) arguments)))
-        (program (neomacs-mcp-clients-program client))
+(defun neomacs-mcp-setup--tell (client program wanted)
+  "Have PROGRAM, which is CLIENT, add our entry if WANTED, or else remove it."
+  (let ((arguments (neomacs-mcp-clients-arguments client wanted))
         ;; Away from the configuration of whatever project the user is in.
         (default-directory (expand-file-name "~/")))
-    (if (not program)
-        (neomacs-mcp-cli-say "%s is not on PATH.  Where it is, run: %s"
-                             (neomacs-mcp-clients-name client) command)
-      (neomacs-mcp-dotfile-change (concat "run " command)
-        ;; Codex refuses a CODEX_HOME that does not exist.
-        (make-directory (neomacs-mcp-clients-directory client) t)
-        (neomacs-mcp-dotfile-keeping-form
-         (neomacs-mcp-clients-file client)
-         (lambda () (neomacs-mcp-cli-run (cons program arguments))))))))
+    (neomacs-mcp-dotfile-change
+        (concat "run " (neomacs-mcp-clients-shell-command
+                        (cons (neomacs-mcp-clients-name client) arguments)))
+      ;; Codex refuses a CODEX_HOME that does not exist.
+      (make-directory (neomacs-mcp-clients-directory client) t)
+      (neomacs-mcp-dotfile-keeping-form
+       (neomacs-mcp-clients-file client)
+       (lambda () (neomacs-mcp-cli-run (cons program arguments)))))))
 
 (defun neomacs-mcp-setup--register (client wanted)
   "Give CLIENT a current entry for this program if WANTED, or else none."
-  (let ((entry (neomacs-mcp-clients-entry client)))
+  (let ((entry (neomacs-mcp-clients-entry client))
+        (program (neomacs-mcp-clients-program client)))
     (cond ((plist-get entry :custom)
            (neomacs-mcp-cli-say
             "Your own entry for neomacs in %s was left alone."
             (abbreviate-file-name (neomacs-mcp-clients-file client))))
-          ((xor wanted entry)
-           (neomacs-mcp-setup--tell client (neomacs-mcp-clients-arguments client wanted)))
-          ((and entry (not (neomacs-mcp-clients-current-p entry)))
-           (neomacs-mcp-clients-renew client)))))
+          ((and program (xor wanted entry))
+           (neomacs-mcp-setup--tell client program wanted))
+          ((if wanted (not (neomacs-mcp-clients-current-p entry)) entry)
+           (neomacs-mcp-clients-write-entry client wanted)))))
 
 (defun neomacs-mcp-setup--configure (client level)
   "Bring CLIENT to LEVEL: `all', `read-only', or nil to take everything back."
   (neomacs-mcp-cli-attempt
     (neomacs-mcp-setup--register client level)
-    (funcall (neomacs-mcp-clients-configure client)
-             (neomacs-mcp-clients-directory client) level)))
+    (neomacs-mcp-client-hooks-configure client level)
+    (funcall (neomacs-mcp-clients-allow client)
+             (neomacs-mcp-clients-directory client) level)
+    (when (and level (equal (neomacs-mcp-clients-name client) "codex"))
+      (neomacs-mcp-cli-say "%s" neomacs-mcp-client-hooks-trust))))
+
+(defun neomacs-mcp-setup--follow ()
+  "Turn `neomacs-mcp-follow' on, unless the user has chosen a value."
+  (unless (or (neomacs-mcp-settings-stored-p 'neomacs-mcp-follow)
+              (neomacs-mcp-install-mentions-p (neomacs-mcp-install-init-file)
+                                              "neomacs-mcp-follow"))
+    (neomacs-mcp-dotfile-change "turn on follow, which shows the files that \
+agents edit; set neomacs-mcp-follow to nil to turn it off"
+      (neomacs-mcp-settings-change '((neomacs-mcp-follow . t))))))
 
 (defun neomacs-mcp-setup--choose-clients ()
-  "Return the clients on PATH that the user wants, or say that there are none."
-  (let ((found (seq-filter #'neomacs-mcp-clients-program
+  "Return the installed clients that the user wants, or say that none is."
+  (let ((found (seq-filter #'neomacs-mcp-clients-installed-p
                            (neomacs-mcp-clients-all))))
     (unless found
       (neomacs-mcp-cli-say
-       "No known client is on PATH.  Most others take this entry:\n\n%s\n"
+       "No known client was found.  Most others take this entry:\n\n%s\n"
        (json-encode `((mcpServers
                        (neomacs (command . ,neomacs-mcp-cli-program)
                                 (env . ,(neomacs-mcp-clients-environment))))))))
@@ -115,8 +130,10 @@
 INIT means that the user agrees to a change of the init file."
   (neomacs-mcp-cli-attempt (neomacs-mcp-install-lisp))
   (neomacs-mcp-cli-attempt (neomacs-mcp-setup--init init))
-  (dolist (client (or clients (neomacs-mcp-setup--choose-clients)))
-    (neomacs-mcp-setup--configure client level)))
+  (when-let* ((clients (or clients (neomacs-mcp-setup--choose-clients))))
+    (dolist (client clients)
+      (neomacs-mcp-setup--configure client level))
+    (neomacs-mcp-cli-attempt (neomacs-mcp-setup--follow))))
 
 (defun neomacs-mcp-setup--remove (clients)
   "Take back what setup did for CLIENTS, or all that it did if there are none."

@@ -46,8 +46,8 @@ LISTED is non-nil if Git is known not to ignore the file."))
 
 (defun neomacs-mcp-snapshot-read (file &optional limit)
   "Return a snapshot of FILE as it is on disk.
-Its contents stay unknown if it cannot be read or has more than LIMIT
-bytes, by default `neomacs-mcp-snapshot-max-bytes'."
+Its contents stay unknown if it cannot be read or has more bytes than
+LIMIT or `neomacs-mcp-snapshot-max-bytes'."
   (let* ((file-name-handler-alist nil)
          (attributes (ignore-error file-error (file-attributes file)))
          (link (and (stringp (car attributes)) (car attributes))))
@@ -61,7 +61,8 @@ bytes, by default `neomacs-mcp-snapshot-max-bytes'."
                    (- (float-time) neomacs-mcp-snapshot-clock-tick))
        :bytes (cond (link (encode-coding-string link 'utf-8-unix))
                     ((and (<= (file-attribute-size attributes)
-                              (or limit neomacs-mcp-snapshot-max-bytes))
+                              (min (or limit most-positive-fixnum)
+                                   neomacs-mcp-snapshot-max-bytes))
                           (neomacs-mcp-regular-file-p file))
                      (with-temp-buffer
                        (set-buffer-multibyte nil)
@@ -76,6 +77,11 @@ bytes, by default `neomacs-mcp-snapshot-max-bytes'."
               (neomacs-mcp-snapshot--stamp
                (ignore-error file-error
                  (file-attributes (neomacs-mcp-snapshot-file snapshot)))))))
+
+(defun neomacs-mcp-snapshot-known-p (snapshot)
+  "Return non-nil if SNAPSHOT has anything to compare its file with."
+  (or (neomacs-mcp-snapshot-absent snapshot) (neomacs-mcp-snapshot-stamp snapshot)
+      (neomacs-mcp-snapshot-commit snapshot) (neomacs-mcp-snapshot-decoded snapshot)))
 
 (defun neomacs-mcp-snapshot-size (snapshot)
   "Return about how many bytes of memory SNAPSHOT takes."

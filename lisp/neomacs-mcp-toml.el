@@ -58,7 +58,8 @@ A value is a string, nil for an empty array, or else t."
     (cond ((not end)
            (goto-char (point-max))
            (skip-chars-backward "\n")
-           (insert (format "\n\n[%s]\n%s" (string-join table ".") line)))
+           (insert (if (bobp) "" "\n\n") "[" (string-join table ".") "]\n" line
+                   (if (eobp) "\n" "")))
           ((re-search-forward (concat "^" (neomacs-mcp-toml--name (list key)) "=[ \t]*")
                               end t)
            (let ((start (point)))
@@ -67,6 +68,16 @@ A value is a string, nil for an empty array, or else t."
              (delete-region start (point))
              (insert (json-encode value))))
           (t (insert "\n" line)))))
+
+(defun neomacs-mcp-toml-delete (table)
+  "Delete TABLE, and the tables within it, from this buffer.
+Comments at the end of one stay, since they belong to what follows."
+  (goto-char (point-min))
+  (while (re-search-forward
+          (concat "^\n?[ \t]*\\[" (neomacs-mcp-toml--name table) "[].].*\n?"
+                  "\\(?:\\(?:[ \t]*\\(?:#.*\\)?\n\\)*[ \t]*[^[# \t\n].*\n?\\)*")
+          nil t)
+    (replace-match "")))
 
 (provide 'neomacs-mcp-toml)
 ;;; neomacs-mcp-toml.el ends here

@@ -8,6 +8,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-balance)
 (require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-plan)
@@ -56,24 +57,14 @@ Otherwise saving it could ask for one."
     (setq buffer-file-coding-system
           (coding-system-change-text-conversion buffer-file-coding-system 'utf-8))))
 
-(defun neomacs-mcp-tools-edit--imbalance ()
-  "Return a warning if the current buffer has Lisp that is unbalanced."
-  (when (derived-mode-p 'lisp-data-mode 'scheme-mode 'clojure-mode)
-    (neomacs-mcp-widened
-      (condition-case err
-          (let ((parse-sexp-ignore-comments t))
-            (ignore (scan-sexps (point-min) (point-max))))
-        (scan-error
-         (format "Warning: %s is unbalanced, from line %d." (neomacs-mcp-buffer-label)
-                 (neomacs-mcp-line-at (nth 2 err))))))))
-
 (defun neomacs-mcp-tools-edit--apply (save plans)
   "Apply PLANS, then SAVE their buffers or not, and return the report."
   (let ((change (neomacs-mcp-apply-plans plans))
         (warnings (mapcar (pcase-lambda (`(,buffer . ,hunks))
                             (with-current-buffer buffer
                               (neomacs-mcp-tools-edit--settle-encoding hunks)
-                              (neomacs-mcp-tools-edit--imbalance)))
+                              (neomacs-mcp-balance-warning
+                               (neomacs-mcp-buffer-label))))
                           plans)))
     (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change (delq nil warnings))))
 

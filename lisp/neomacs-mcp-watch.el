@@ -42,6 +42,7 @@
   (checkouts nil :documentation "\
 An alist of roots and their commits at the start.
 The commit is t while Git works or if it failed, and nil if there is none.")
+  (directories nil :documentation "Where the agent has been.")
   (starting 0 :documentation "How many checkouts are still being read.")
   (runs nil :documentation "The runs of tools that may write, newest first."))
 
@@ -76,6 +77,12 @@ Return nil if its start was not noted."
                      (not (neomacs-mcp-watch--run-end run)))
            return (setf (neomacs-mcp-watch--run-end run) time)))
 
+(defun neomacs-mcp-watch-writing-p ()
+  "Return non-nil if a tool that may write files is running."
+  (cl-loop for watch in neomacs-mcp-watch--all
+           thereis (not (seq-every-p #'neomacs-mcp-watch--run-end
+                                     (neomacs-mcp-watch--runs watch)))))
+
 (defun neomacs-mcp-watch--change-time (file)
   "Return when FILE was last written, or its directory if it is gone."
   (if-let* ((attributes (ignore-error file-error (file-attributes file))))
@@ -97,9 +104,10 @@ If FILE is GONE, then TIME is only the latest at which it went."
           ((< time start) (- start 1e9))
           (t start))))
 
-(defun neomacs-mcp-watch-writer (file)
+(defun neomacs-mcp-watch-writer (file &optional sure)
   "Return the turn whose tool last wrote FILE, a true name, or nil if none did.
-Of several tools that ran then, one that names FILE wins, or the latest."
+Of several tools that ran then, one that names FILE wins, or the latest.
+With SURE, a write in the instant before a tool started does not count."
   (when neomacs-mcp-watch--all
     (let ((time (neomacs-mcp-watch--change-time file))
           (gone (not (or (file-exists-p file) (file-symlink-p file))))
@@ -108,6 +116,7 @@ Of several tools that ran then, one that names FILE wins, or the latest."
         (dolist (run (neomacs-mcp-watch--runs watch))
           (when-let* ((claim (neomacs-mcp-watch--claim run file time gone))
                       ((or (not best) (> claim best)))
+                      ((or (not sure) (>= time (neomacs-mcp-watch--run-start run))))
                       ((or (listp (neomacs-mcp-watch--run-files run))
                            (neomacs-mcp-watch--within-p watch file))))
             (setq best claim writer (neomacs-mcp-watch--turn watch))))))))
@@ -115,12 +124,9 @@ Of several tools that ran then, one that names FILE wins, or the latest."
 (defun neomacs-mcp-watch--within-p (watch file)
   "Return non-nil unless FILE is another agent's business, and not that of WATCH."
   (cl-flet ((has-p (watch)
-              (seq-some
-               (lambda (directory)
-                 (and directory (string-prefix-p directory file)))
-               (cons (neomacs-mcp-author-directory
-                      (neomacs-mcp-turn-author (neomacs-mcp-watch--turn watch)))
-                     (mapcar #'car (neomacs-mcp-watch--checkouts watch))))))
+              (seq-some (lambda (place) (string-prefix-p place file))
+                        (nconc (mapcar #'car (neomacs-mcp-watch--checkouts watch))
+                               (neomacs-mcp-watch--directories watch)))))
     (or (has-p watch) (not (seq-some #'has-p neomacs-mcp-watch--all)))))
 
 ;;;; Looking at one file
@@ -158,7 +164,9 @@ were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
                   (watch (neomacs-mcp-watch--of turn))
                   (before (or (gethash file (neomacs-mcp-watch--known watch))
                               (neomacs-mcp-watch--original watch file root)))
-                  ((not (neomacs-mcp-snapshot-same-p before now))))
+                  ((not (neomacs-mcp-snapshot-same-p before now)))
+                  ((or (neomacs-mcp-snapshot-known-p before)
+                       (neomacs-mcp-watch-writer file 'sure))))
         (neomacs-mcp-turn-record turn before now))
       (neomacs-mcp-watch--learn now)
       (length (neomacs-mcp-snapshot-bytes now)))))
@@ -237,39 +245,46 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
        "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
        "--no-renames" "--untracked-files=all"))))
 
+(defun neomacs-mcp-watch--begin-checkout (watch root)
+  "Have WATCH note the commit and the changed files of the checkout at ROOT."
+  (let ((checkout (cons root t))
+        (known (neomacs-mcp-watch--known watch))
+        (room neomacs-mcp-watch--max-bytes)
+        (reads 0))
+    (push checkout (neomacs-mcp-watch--checkouts watch))
+    (cl-incf (neomacs-mcp-watch--starting watch))
+    (neomacs-mcp-watch--status
+     root
+     (lambda (file)
+       (unless (gethash file known)
+         (let ((snapshot (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
+                                 (eq (neomacs-mcp-watch-writer file)
+                                     (neomacs-mcp-watch--turn watch)))
+                             (neomacs-mcp-snapshot-make :file file)
+                           (neomacs-mcp-snapshot-read file room))))
+           (cl-decf room (length (neomacs-mcp-snapshot-bytes snapshot)))
+           (puthash file snapshot known))))
+     (lambda (commit)
+       (setcdr checkout commit)
+       (cl-decf (neomacs-mcp-watch--starting watch))))))
+
 (defun neomacs-mcp-watch-include (turn directory)
   "Watch the disk for TURN, and in full the checkout that has DIRECTORY."
   (let ((watch (or (neomacs-mcp-watch--of turn)
                    (car (push (neomacs-mcp-watch--make :turn turn)
-                              neomacs-mcp-watch--all))))
-        (root (neomacs-mcp-watch-checkout directory))
-        (room neomacs-mcp-watch--max-bytes)
-        (reads 0))
-    (neomacs-mcp-footprint-hold watch)
-    (when (and root (not (assoc root (neomacs-mcp-watch--checkouts watch))))
-      (let ((checkout (cons root t))
-            (known (neomacs-mcp-watch--known watch)))
-        (push checkout (neomacs-mcp-watch--checkouts watch))
-        (cl-incf (neomacs-mcp-watch--starting watch))
-        (neomacs-mcp-watch--status
-         root
-         (lambda (file)
-           (unless (gethash file known)
-             (let ((snapshot
-                    (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
-                            (eq (neomacs-mcp-watch-writer file) turn))
-                        (neomacs-mcp-snapshot-make :file file)
-                      (neomacs-mcp-snapshot-read file room))))
-               (cl-decf room (length (neomacs-mcp-snapshot-bytes snapshot)))
-               (puthash file snapshot known))))
-         (lambda (commit)
-           (setcdr checkout commit)
-           (cl-decf (neomacs-mcp-watch--starting watch))))))))
+                              neomacs-mcp-watch--all)))))
+    (unless (member directory (neomacs-mcp-watch--directories watch))
+      (push directory (neomacs-mcp-watch--directories watch))
+      (neomacs-mcp-footprint-hold watch)
+      (when-let* ((root (neomacs-mcp-watch-checkout directory))
+                  ((not (assoc root (neomacs-mcp-watch--checkouts watch)))))
+        (neomacs-mcp-watch--begin-checkout watch root)))))
 
 (defun neomacs-mcp-watch-ready-p (turn)
-  "Return non-nil once the files that TURN starts from have been read."
+  "Return non-nil unless Git is at work for the start or the end of TURN."
   (let ((watch (neomacs-mcp-watch--of turn)))
-    (or (not watch) (zerop (neomacs-mcp-watch--starting watch)))))
+    (or (not watch) (and (zerop (neomacs-mcp-watch--starting watch))
+                         (not (neomacs-mcp-turn-end turn))))))
 
 (defun neomacs-mcp-watch--scan-checkout (watch checkout then)
   "Look at what may have changed in CHECKOUT of WATCH, and then call THEN."

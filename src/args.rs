@@ -20,12 +20,12 @@ Lets an MCP client work in the Emacs that you are using. Without a command, it
 serves MCP on stdio from the newest editor that has run `neomacs-mcp-start'.
 
 Commands:
-  setup    Install the Lisp, and register with the MCP clients on PATH
+  setup    Install the Lisp, and register with the MCP clients that it finds
   doctor   Check the installation, and say how to fix what is wrong
   list     Print the instance and socket of each live editor
   call     Call one tool with a JSON object of arguments, and print its result
   open     Tell the editor that these files changed
-  hook     The same, from a client's hook JSON on stdin
+  hook     Pass a client's hook event from stdin to the editor, and print its answer
 
 Options:
   --socket PATH      Use the editor at this socket, and no other
@@ -35,7 +35,7 @@ Options:
   --print-socket     Print the socket of the editor that would be used
 
 Options of setup:
-  --client NAMES     Any of claude,codex,pi,gemini, in place of those on PATH
+  --client NAMES     Any of claude,codex,pi,gemini, in place of those found
   --init             Add the lines to the Emacs init file without asking
   --allow-all        Let clients run every tool unasked, not only the read-only ones
   --dry-run          Say what would change, and change nothing

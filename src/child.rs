@@ -56,11 +56,6 @@ impl Tethered {
         })
     }
 
-    pub fn wait(mut self) {
-        let _tether = self.shell.stdin.take();
-        let _ = self.shell.wait();
-    }
-
     pub fn has_ended(&mut self) -> bool {
         !matches!(self.shell.try_wait(), Ok(None))
     }

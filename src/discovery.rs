@@ -26,6 +26,13 @@ pub fn home() -> Result<PathBuf> {
 
 /// Connects to each live editor in turn, the preferred one first.
 pub fn live_editors() -> Result<impl Iterator<Item = Connection>> {
+    Ok(editor_sockets()?
+        .into_iter()
+        .filter_map(Connection::to_discovered))
+}
+
+/// The sockets at which an editor of the user's may be live, the preferred one first.
+pub fn editor_sockets() -> Result<Vec<SocketFile>> {
     let enclosing = path_from_env("NEOMACS_MCP_SOCKET").and_then(|path| SocketFile::at(&path));
     let mut others = sockets_in(&directory()?)?;
     others.retain(|file| Some(file) != enclosing.as_ref());
@@ -34,7 +41,7 @@ pub fn live_editors() -> Result<impl Iterator<Item = Connection>> {
         .into_iter()
         .chain(others)
         .filter(|file| file.owner == geteuid());
-    Ok(candidates.filter_map(Connection::to_discovered))
+    Ok(candidates.collect())
 }
 
 fn directory() -> Result<PathBuf> {

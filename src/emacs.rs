@@ -78,19 +78,6 @@ impl Emacs {
             .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
     }
 
-    /// Runs a subcommand that tells the editor at `socket` about the files in `input`.
-    pub fn notify(&self, subcommand: &str, socket: &Path, input: &[u8]) -> Result<()> {
-        let lisp = CachedLisp::for_emacs(&self.executable)?;
-        // Batch Emacs cannot read stdin to its end when that is a socket.
-        let scratch = Scratch::new()?;
-        let file = scratch.path.join("input");
-        fs::write(&file, input).context("cannot pass the input to Emacs")?;
-        let command =
-            self.subcommand(&lisp.directory, subcommand, &[socket.into(), file.into()])?;
-        Tethered::spawn(&command, scratch, io::stderr().into())?.wait();
-        Ok(())
-    }
-
     /// Starts a private editor and connects to it.
     pub fn serve(&self, role: Role) -> Result<(Connection, PrivateEditor)> {
         let lisp = CachedLisp::for_emacs(&self.executable)?;

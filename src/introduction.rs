@@ -5,7 +5,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::socket::Connection;
@@ -23,12 +23,16 @@ pub fn send(editor: &Connection, facts: &[(&str, &[u8])]) -> bool {
         && (&editor.stream).write_all(line(&facts).as_bytes()).is_ok()
 }
 
-/// An endpoint keeps a file beside its socket. One older than the socket is left from a crash.
-fn is_invited(socket: &Path) -> io::Result<bool> {
-    let socket = socket.canonicalize()?;
-    let mut invitation = socket.clone().into_os_string();
+/// The file that an endpoint keeps beside its socket.
+pub fn invitation(socket: &Path) -> io::Result<PathBuf> {
+    let mut invitation = socket.canonicalize()?.into_os_string();
     invitation.push(".intro");
-    Ok(fs::metadata(invitation)?.modified()? >= fs::metadata(socket)?.modified()?)
+    Ok(invitation.into())
+}
+
+/// An invitation that is older than the socket is left from a crash.
+fn is_invited(socket: &Path) -> io::Result<bool> {
+    Ok(fs::metadata(invitation(socket)?)?.modified()? >= fs::metadata(socket)?.modified()?)
 }
 
 fn line(facts: &[(&str, &[u8])]) -> String {

@@ -9,26 +9,25 @@ mod child;
 mod discovery;
 mod emacs;
 mod error;
+mod hook;
 mod introduction;
+mod printout;
 mod relay;
 mod socket;
 
-use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::process::{self, ExitCode};
-use std::time::Duration;
-use std::{env, thread};
+use std::process::ExitCode;
 
 use args::{Command, DETAILS, Target, USAGE};
 use discovery::live_editors;
 use emacs::{Emacs, PrivateEditor, Role};
 use error::{Context, Result, warn};
+use printout::Printout;
 use relay::{Requests, Timeouts, blocking_file};
 use socket::{Connection, HOW_TO_START};
-
-/// How long `open` and `hook` may hold up the agent that runs them.
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(3);
 
 fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
@@ -53,8 +52,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Doctor => return Emacs::find()?.run("doctor", &[]),
         Command::List => list()?,
         Command::PrintSocket => print_line(picked_editor()?.path.as_os_str().as_bytes())?,
-        Command::Open(files) => notify("open", files.join(OsStr::new("\0")).as_bytes()),
-        Command::Hook => notify("hook", io::stdin()),
+        Command::Open(files) => hook::open(&files),
+        Command::Hook => hook::hook(),
         Command::Help => print_line(format!("{USAGE}\n\n{DETAILS}").as_bytes())?,
         Command::Version => {
             print_line(concat!("neomacs-mcp ", env!("CARGO_PKG_VERSION")).as_bytes())?
@@ -95,11 +94,17 @@ fn call(target: &Target, timeouts: Timeouts, operands: &[OsString]) -> Result<Ex
         Target::Discover => (picked_editor()?, None),
         _ => connect(target)?,
     };
-    let patience = timeouts.drain.as_secs_f64().to_string();
-    Emacs::find()?.run(
-        "call",
-        &[&[editor.path.into(), patience.into()], operands].concat(),
-    )
+    introduction::send(&editor, &[("command", b"call")]);
+    let words: Vec<_> = operands.iter().map(|word| word.to_string_lossy()).collect();
+    let params = ["name", "json"]
+        .into_iter()
+        .zip(words.iter().map(|it| &**it));
+    let params: Vec<_> = params.collect();
+    match printout::request(&editor, "neomacs/call", &params, timeouts.drain)? {
+        // The tool was not called.
+        Printout { status: 2, text } => Err(String::from_utf8_lossy(&text).into()),
+        Printout { status, text } => print(&text).map(|()| status.into()),
+    }
 }
 
 fn setup(options: &[OsString]) -> Result<ExitCode> {
@@ -128,26 +133,12 @@ fn list() -> Result<()> {
     })
 }
 
-/// Runs `open` or `hook` if an editor is live. Whatever happens, the agent goes on.
-fn notify(subcommand: &str, mut input: impl Read) {
-    thread::spawn(|| {
-        thread::sleep(NOTIFY_TIMEOUT);
-        process::exit(0);
-    });
-    let mut attempt = || {
-        // Read in any case, or the client's write would fail.
-        let mut bytes = Vec::new();
-        input.read_to_end(&mut bytes).context("cannot read stdin")?;
-        let socket = live_editors()?.next().map(|editor| editor.path);
-        socket.map_or(Ok(()), |socket| {
-            Emacs::find()?.notify(subcommand, &socket, &bytes)
-        })
-    };
-    attempt().unwrap_or_else(|failure| warn(&failure));
+fn print_line(line: &[u8]) -> Result<()> {
+    print(&[line, b"\n"].concat())
 }
 
-fn print_line(line: &[u8]) -> Result<()> {
-    match io::stdout().write_all(&[line, b"\n"].concat()) {
+fn print(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }

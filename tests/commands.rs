@@ -3,9 +3,7 @@
 mod common;
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::os::unix::net::UnixListener;
 
 use common::*;
 
@@ -39,39 +37,6 @@ fn call_works_headless() {
         run(&mut home.relay_with_emacs(&words)),
         Ended::quietly_with("3\n")
     );
-}
-
-#[test]
-fn open_and_hook_name_the_changed_files() {
-    let home = Home::new();
-    let listener = UnixListener::bind(home.sockets().join("editor.sock")).unwrap();
-    for name in ["-naïve 1", "tmp/scratch"] {
-        fs::write(home.join(name), "").unwrap();
-    }
-    let event = format!(
-        r#"{{"tool_input":{{"file_path":{:?}}}}}"#,
-        home.join("-naïve 1")
-    );
-    for (words, input) in [
-        (&["open", "-naïve 1", "tmp/scratch"][..], ""),
-        (&["hook"], &event),
-    ] {
-        let mut relay = Process::spawn(&mut home.relay_with_emacs(words));
-        relay.send(input);
-        relay.close_stdin();
-        // The first connection only finds out that the editor is live.
-        assert_eq!(read_all(accept(&listener)), b"");
-        let mut editor = accept(&listener);
-        let request = read_line(&editor);
-        assert_eq!(field(&request, "method"), "neomacs/filesChanged");
-        assert_has(&request, r#"{"files":["/"#);
-        assert_has(&request, r#"/-naïve 1"]}"#);
-        editor
-            .write_all(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n")
-            .unwrap();
-        drop(editor);
-        assert_eq!(relay.ended(), Ended::quietly_with(""));
-    }
 }
 
 #[test]

@@ -188,17 +188,13 @@ fn open_and_hook_launch_nothing_without_an_editor() {
 }
 
 #[test]
-fn open_and_hook_succeed_whatever_emacs_does() {
+fn open_and_hook_give_up_on_a_silent_editor() {
     let home = Home::new();
-    let _editor = Editor::start(&home, &home.sockets(), "editor", 1);
-    for body in ["exit 7", "exec /bin/sleep 600"] {
-        let mut hook = home.relay_with_emacs(&["hook"]);
-        hook.env(
-            "EMACS",
-            home.script("emacs", &format!(": >launched; {body}")),
-        );
-        assert_eq!(run(&mut hook).status, Some(0));
-        fs::remove_file(home.join("launched")).unwrap();
+    let socket = home.sockets().join("editor.sock");
+    let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    fs::write(socket.with_extension("sock.intro"), "").unwrap();
+    let relays = [&["hook"][..], &["open", "file"]].map(|it| Process::spawn(&mut home.relay(it)));
+    for relay in relays {
+        assert_eq!(relay.finish(), Ended::quietly_with(""));
     }
-    run(&mut home.relay(&["open", "file"])).assert(0, "no emacs");
 }

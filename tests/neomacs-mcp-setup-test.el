@@ -10,7 +10,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-cli-follow)
 (require 'neomacs-mcp-doctor)
 (require 'neomacs-mcp-setup)
 (require 'neomacs-mcp-test-helper)
@@ -65,6 +64,13 @@
   (apply #'neomacs-mcp-setup-test--output
          status #'neomacs-mcp-setup "unattended" words))
 
+(defun neomacs-mcp-setup-test--doctor (name)
+  "Return what doctor says of the client NAME, whose program is there."
+  (cl-letf (((symbol-function 'executable-find)
+             (lambda (program) (file-name-absolute-p program))))
+    (neomacs-mcp-setup-test--output 0 #'neomacs-mcp-doctor--client
+                                    (neomacs-mcp-setup--client name))))
+
 (defun neomacs-mcp-setup-test--entry (&rest properties)
   "Return a configuration in JSON whose entry for us has PROPERTIES."
   (json-encode (list :mcpServers (list :neomacs properties))))
@@ -98,11 +104,40 @@ gemini|mcp|add|-s|user|neomacs|%2$s|--env|EMACS=%1$s|\n"
     (neomacs-mcp-setup-test--run 0 "--remove")
     (should-not (directory-files-recursively "." "neo.*\\.\\(toml\\|ts\\)"))))
 
-(ert-deftest neomacs-mcp-setup-test-prints-the-command-of-an-absent-client ()
+(ert-deftest neomacs-mcp-setup-test-finds-a-client-by-its-directory ()
   (neomacs-mcp-setup-test--at-home
     (should (string-search "\"mcpServers\"" (neomacs-mcp-setup-test--run 0)))
-    (should (string-search "run: codex mcp add neomacs --env EMACS="
-                           (neomacs-mcp-setup-test--run 0 "--client=codex")))))
+    (let ((files '((".codex/config.toml" . "a = 1\n\n# Mine\n[b]\nc = [\n 1,\n]\n")
+                   (".gemini/settings.json" . "{\n  \"a\": 1\n}\n"))))
+      (pcase-dolist (`(,file . ,text) files)
+        (neomacs-mcp-test-write-file file text))
+      (make-directory ".claude")
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--run 0) "once you trust them")
+      (dolist (name '("claude" "codex" "gemini"))
+        (neomacs-mcp-test-expect (neomacs-mcp-setup-test--doctor name)
+                                 "launches /opt" "has the hooks"))
+      (should-not (file-exists-p ".pi"))
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--run 0) "Nothing to change")
+      (neomacs-mcp-setup-test--run 0 "--remove")
+      (pcase-dolist (`(,file . ,text) files)
+        (should (equal (neomacs-mcp-test-read-file file) text)))
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--doctor "codex")
+                               "has no entry" "lacks the hooks" "trust"))))
+
+(ert-deftest neomacs-mcp-setup-test-upgrades-its-hook-and-keeps-others ()
+  (neomacs-mcp-setup-test--at-home
+    (neomacs-mcp-test-write-file ".claude/settings.json" "{\"hooks\": {\"PostToolUse\": [
+{\"matcher\": \"Edit|Write\", \"hooks\": [{\"command\": \"EMACS=e /a/neomacs-mcp hook\"}]},
+{\"hooks\": [{\"command\": \"mine\"}]}]}, \"disableAllHooks\": true}")
+    (neomacs-mcp-test-expect (neomacs-mcp-setup-test--doctor "claude") "older ones")
+    (neomacs-mcp-setup-test--run 0)
+    (neomacs-mcp-test-expect (neomacs-mcp-setup-test--doctor "claude") "hooks off")
+    (should (length= (neomacs-mcp-setup-test--settings "hooks" "PostToolUse") 2))
+    (should-not (string-search "matcher" (neomacs-mcp-test-read-file
+                                          ".claude/settings.json")))
+    (neomacs-mcp-setup-test--run 0 "--remove")
+    (should (equal (json-encode (neomacs-mcp-setup-test--settings "hooks"))
+                   "{\"PostToolUse\":[{\"hooks\":[{\"command\":\"mine\"}]}]}"))))
 
 (ert-deftest neomacs-mcp-setup-test-leaves-a-current-or-custom-entry ()
   (neomacs-mcp-setup-test--at-home
@@ -154,6 +189,8 @@ command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
                                                  #'neomacs-mcp-doctor--client
                                                  (neomacs-mcp-setup--client client)))))
       (neomacs-mcp-setup-test--run 0 "--client" client)
+      (neomacs-mcp-setup-test--output 0 #'neomacs-mcp-client-hooks-configure
+                                      (neomacs-mcp-setup--client client) nil)
       (should (equal (neomacs-mcp-test-read-file file)
                      (format (or after before)
                              neomacs-mcp-cli-program neomacs-mcp-cli-emacs))))))
@@ -217,7 +254,8 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
 (ert-deftest neomacs-mcp-setup-test-the-hook-runs-the-program-as-it-is-named ()
   (neomacs-mcp-setup-test--at-home
     (neomacs-mcp-setup-test--run 0 "--client" "claude")
-    (neomacs-mcp-setup-test--client "x" "echo \"$EMACS\" >>log")
+    (neomacs-mcp-setup-test--client "x" "echo \"$NEOMACS_MCP_DIR\" >>log")
+    (setenv "NEOMACS_MCP_DIR" (expand-file-name "so $ckets"))
     (setq neomacs-mcp-cli-program (expand-file-name "it's $a `b`/neomacs-mcp-2"))
     (make-directory (file-name-directory neomacs-mcp-cli-program))
     (rename-file "bin/x" neomacs-mcp-cli-program)
@@ -227,7 +265,7 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
        (call-process "/bin/sh" nil nil nil "-c"
                      (gethash "command" (aref (gethash "hooks" group) 0)))))
     (should (equal (neomacs-mcp-test-read-file "log")
-                   (format "x|hook|\n%s\n" neomacs-mcp-cli-emacs)))))
+                   (format "x|hook|\n%s\n" (expand-file-name "so $ckets"))))))
 
 (ert-deftest neomacs-mcp-setup-test-a-failure-is-named-and-the-rest-goes-on ()
   (neomacs-mcp-setup-test--at-home
@@ -325,25 +363,19 @@ default_tools_approval_mode = \"approve\"\nurl = \"x\"\n[other]\n"))))
                      '("neomacs-mcp-new.elc" "neomacs-mcp.elc")))
       (should (eq (neomacs-mcp-install-state) 'current)))))
 
-;;;; Following
-
-(ert-deftest neomacs-mcp-setup-test-the-hook-skips-scratch-and-internal-files ()
+(ert-deftest neomacs-mcp-setup-test-follow-is-turned-on-unless-chosen ()
   (neomacs-mcp-setup-test--at-home
-    (let ((temporary-file-directory (expand-file-name "tmp/"))
-          (wanted '("notes" "project/.claude/worktrees/a/b.c" "tmp/work/a.c"))
-          (skipped '(".claude/plans/a.md" ".claude.json" ".codex/memory"
-                     "project/.git/COMMIT_EDITMSG" "tmp/a.c"
-                     "a.c~" "#a.c#" "a.tmp")))
-      (dolist (file (append wanted skipped))
-        (neomacs-mcp-test-write-file file ""))
-      (should (equal (seq-filter
-                      (lambda (name)
-                        (let ((file (expand-file-name name))
-                              (default-directory
-                                (expand-file-name "tmp/work/")))
-                          (neomacs-mcp-cli-follow-wanted-p file)))
-                      (append wanted skipped '("missing" "project")))
-                     wanted)))))
+    (let ((file ".local/state/neomacs-mcp/settings.json")
+          (neomacs-mcp-follow nil))
+      (neomacs-mcp-test-write-file ".emacs" "(setq neomacs-mcp-follow nil)")
+      (neomacs-mcp-setup-test--run 0 "--client" "pi")
+      (should-not (file-exists-p file))
+      (delete-file ".emacs")
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--run 0) "turn on follow")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-read-file file) "\"follow\":true")
+      (neomacs-mcp-test-write-file file "{\"version\":1,\"follow\":false}")
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--run 0)
+                               "Nothing to change"))))
 
 (provide 'neomacs-mcp-setup-test)
 ;;; neomacs-mcp-setup-test.el ends here

@@ -17,7 +17,7 @@
 \\|schema\\|registry\\|result"
     services
     "\\(tools\\|methods\\|ui\\)-.*"
-    "\\|endpoint\\|child\\|probe\\|cli.*\\|setup\\|doctor\\|install\\|clients\\|dotfile\\|jsonc\\|toml")
+    "\\|endpoint\\|child\\|probe\\|cli\\(-.*\\)?\\|client-hooks\\|setup\\|doctor\\|install\\|clients\\|dotfile\\|jsonc\\|toml")
   "Regexps for the files of each layer, lowest first.  The rest are services.")
 
 (defun neomacs-mcp-structure-test--files ()

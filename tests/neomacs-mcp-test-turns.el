@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; An agent's shell, and a plain view of what a turn has recorded.
+;; An agent's shell, its client's hooks, and a plain view of what a turn has recorded.
 
 ;;; Code:
 
@@ -23,6 +23,69 @@
                            (buffer-string))
                      (list 0 (buffer-string))))
       (buffer-string))))
+
+(defvar neomacs-mcp-test-hook-client 'claude
+  "The client whose hooks run: `claude', `codex', `gemini' or `pi'.
+Its name is also the id of its session.")
+
+(defun neomacs-mcp-test-hook-output (payload)
+  "Return all that the hook prints for the string PAYLOAD.  It must succeed."
+  (with-temp-buffer
+    (let ((coding-system-for-read 'utf-8-unix)
+          (coding-system-for-write 'utf-8-unix))
+      (should (eql 0 (call-process-region payload nil neomacs-mcp-test-relay
+                                          nil t nil "hook"))))
+    (buffer-string)))
+
+(defun neomacs-mcp-test-hook (kind &optional tool)
+  "Run the hook of KIND, for TOOL, a list of its name and its input.
+Return the text for the model, after \"DENIED \" if it is a denial, or nil."
+  (let* ((client neomacs-mcp-test-hook-client)
+         (gemini (eq client 'gemini))
+         (name (nth (if gemini 2 1)
+                    (assq kind '((prompt "UserPromptSubmit" "BeforeAgent")
+                                 (before "PreToolUse" "BeforeTool")
+                                 (permission "PermissionRequest" "Notification")
+                                 (after "PostToolUse" "AfterTool")
+                                 (stop "Stop" "AfterAgent")))))
+         (output
+          (neomacs-mcp-test-hook-output
+           (json-serialize
+            `(:hook_event_name
+              ,name :session_id ,(symbol-name client)
+              :cwd ,(directory-file-name default-directory)
+              ,@(pcase client
+                  ('claude '(:prompt_id "p" :tool_use_id "u"))
+                  ('codex '(:turn_id "t" :tool_use_id "u"))
+                  ('gemini '(:timestamp "2027-01-01T00:00:00.000Z"))
+                  ('pi '(:client "pi" :tool_use_id "u")))
+              ,@(and tool (list :tool_name (car tool) :tool_input (cadr tool))))))))
+    (pcase-exhaustive (and (length> output 0) (neomacs-mcp-test-parse output))
+      ('nil nil)
+      ((and (guard gemini) `(:decision "deny" :reason ,reason))
+       (concat "DENIED " reason))
+      (`(:hookSpecificOutput (:hookEventName ,(pred (equal name)) . ,fields))
+       (pcase-exhaustive fields
+         (`(:additionalContext ,text) text)
+         ((and (guard (not gemini))
+               `(:permissionDecision "deny" :permissionDecisionReason ,reason))
+          (concat "DENIED " reason)))))))
+
+(defun neomacs-mcp-test-tool (tool &optional script)
+  "Run TOOL between its hooks, and return what they tell the model, or nil.
+The shell SCRIPT does the tool's work, unless that is denied."
+  (or (neomacs-mcp-test-hook 'before tool)
+      (progn (when script (neomacs-mcp-test-shell script))
+             (neomacs-mcp-test-hook 'after tool))))
+
+(defun neomacs-mcp-test-run (script)
+  "Have the client's shell tool run SCRIPT, as `neomacs-mcp-test-tool' does."
+  (neomacs-mcp-test-tool (list (pcase neomacs-mcp-test-hook-client
+                                 ('gemini "run_shell_command")
+                                 ('pi "bash")
+                                 (_ "Bash"))
+                               (list :command script))
+                         script))
 
 (defun neomacs-mcp-test-turn (&optional session)
   "Return the newest turn that changed files, in SESSION if that is non-nil.

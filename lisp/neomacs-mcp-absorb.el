@@ -1,0 +1,201 @@
+;;; neomacs-mcp-absorb.el --- Bring an agent's writes into open buffers  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; What an agent's own tool has written is merged into the file's buffer when
+;; the tool ends.  A long command is not waited for: the merge also comes before
+;; the user's next command in that buffer, before a save or a visit, and every
+;; moment for buffers on the screen.  So Emacs has no reason to ask about a file
+;; that has changed on disk.
+
+;;; Code:
+
+(require 'neomacs-mcp-author)
+(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-fallout)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-postpone)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-unseen)
+(require 'neomacs-mcp-watch)
+(require 'seq)
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-absorb--interval 0.25
+  "Seconds between looks at the buffers on the screen, while a tool runs.")
+
+(defconst neomacs-mcp-absorb--quiet 0.05
+  "Seconds without a write after which a file is taken to be whole.")
+
+(defvar neomacs-mcp-absorb--timer nil
+  "The timer of the next look at the buffers on the screen.")
+
+(defvar-local neomacs-mcp-absorb--owed nil
+  "If an agent's write has not been merged yet, (AUTHOR . MODTIME).
+MODTIME is the value of `visited-file-modtime' for which that holds.")
+
+(defvar-local neomacs-mcp-absorb--refused nil
+  "A list of the time that the file had when a merge last failed.")
+
+(defvar-local neomacs-mcp-absorb--waiting nil
+  "Non-nil while a merge waits for the end of the user's command.")
+
+(defvar-local neomacs-mcp-absorb-change nil
+  "The id of the change by which this buffer last took in its file.")
+
+(defun neomacs-mcp-absorb--stale-p (buffer)
+  "Return non-nil if the local file of BUFFER has changed behind it."
+  (when-let* ((file (buffer-file-name buffer)))
+    (and (not (file-remote-p file))
+         ;; Looking for a handler takes longer than the look at the file.
+         (let ((file-name-handler-alist nil))
+           (not (verify-visited-file-modtime buffer))))))
+
+(defun neomacs-mcp-absorb--writer ()
+  "Return the author whose write the current buffer has yet to take, or nil."
+  (when (neomacs-mcp-absorb--stale-p (current-buffer))
+    (if-let* ((turn (neomacs-mcp-watch-writer (neomacs-mcp-watch-buffer-file))))
+        (neomacs-mcp-turn-author turn)
+      (and (equal (cdr neomacs-mcp-absorb--owed) (visited-file-modtime))
+           (car neomacs-mcp-absorb--owed)))))
+
+(defun neomacs-mcp-absorb--file-time ()
+  "Return when the file of the current buffer was written, or nil if it is gone."
+  (file-attribute-status-change-time
+   (file-attributes (file-chase-links buffer-file-name))))
+
+(defun neomacs-mcp-absorb--tell-refusal (author)
+  "Tell AUTHOR that the current buffer cannot take its file."
+  (let ((buffer (current-buffer))
+        (time (list (neomacs-mcp-absorb--file-time))))
+    (unless (or (equal time neomacs-mcp-absorb--refused)
+                (not (buffer-modified-p)))
+      (setq neomacs-mcp-absorb--refused time)
+      (neomacs-mcp-author-tell
+       author
+       ;; By the time that this is sent, a later write may have mended it.
+       (lambda ()
+         (when (and (neomacs-mcp-absorb--stale-p buffer)
+                    (eq time (buffer-local-value 'neomacs-mcp-absorb--refused
+                                                 buffer)))
+           (with-current-buffer buffer
+             (if (car time)
+                 (neomacs-mcp-unseen-overlap)
+               (format "You deleted or moved %s, which has unsaved text in \
+the user's editor.  The text is still there; tell the user." buffer-file-name)))))))))
+
+(defun neomacs-mcp-absorb--merge (author)
+  "Merge into the current buffer what AUTHOR, or nil, has written to its file."
+  (let ((file (neomacs-mcp-watch-buffer-file)))
+    (when author
+      (neomacs-mcp-fallout-expect author)
+      (neomacs-mcp-fallout-check-balance author file))
+    (pcase (neomacs-mcp-sync-buffer)
+      ((or 'conflict 'gone)
+       (when author (neomacs-mcp-absorb--tell-refusal author)))
+      ((and change (pred identity))
+       (setq neomacs-mcp-absorb-change (neomacs-mcp-change-id change))))))
+
+(defun neomacs-mcp-absorb--merge-or-wait (author)
+  "Merge AUTHOR's write into the current buffer, or after the user's command."
+  (when (neomacs-mcp-absorb--stale-p (current-buffer))
+    (neomacs-mcp-watch-look (neomacs-mcp-watch-buffer-file))
+    (when author
+      (setq neomacs-mcp-absorb--owed (cons author (visited-file-modtime))))
+    (cond ((bound-and-true-p neomacs-mcp-pause))
+          ((not (neomacs-mcp-busy-p)) (neomacs-mcp-absorb--merge author))
+          ((not neomacs-mcp-absorb--waiting)
+           (setq neomacs-mcp-absorb--waiting t)
+           (neomacs-mcp-footprint-hold (current-buffer))
+           (neomacs-mcp-postpone-until-free
+            (current-buffer)
+            (lambda ()
+              (setq neomacs-mcp-absorb--waiting nil)
+              (neomacs-mcp-footprint-release (current-buffer))
+              (neomacs-mcp-absorb-buffer author)))))))
+
+(defun neomacs-mcp-absorb-buffer (author)
+  "Merge into the current buffer what AUTHOR, or nil, has written to its file.
+If the user's command works there, wait for its end.  A failure is logged."
+  (condition-case err
+      (neomacs-mcp-guard (lambda () (neomacs-mcp-absorb--merge-or-wait author)))
+    (neomacs-mcp-error
+     (let ((inhibit-message t))
+       (message "neomacs-mcp: %s was not merged: %s" (buffer-name) (cadr err))))))
+
+(defun neomacs-mcp-absorb-written-buffers ()
+  "Return an alist of the buffers that lack an agent's write, and its author."
+  (mapcan (lambda (buffer)
+            (when-let* (((neomacs-mcp-absorb--stale-p buffer))
+                        (author (with-current-buffer buffer
+                                  (neomacs-mcp-absorb--writer))))
+              (list (cons buffer author))))
+          (buffer-list)))
+
+;;;; While a tool is still running
+
+(defun neomacs-mcp-absorb--now (&rest _)
+  "Merge an agent's write into the current buffer, if there is one."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (when-let* ((author (neomacs-mcp-absorb--writer)))
+      (neomacs-mcp-absorb-buffer author))))
+
+(defun neomacs-mcp-absorb--if-whole ()
+  "Do as `neomacs-mcp-absorb--now', unless the file seems to be half written."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (when-let* (((neomacs-mcp-absorb--writer))
+                (time (neomacs-mcp-absorb--file-time))
+                ((not (equal (list time) neomacs-mcp-absorb--refused)))
+                ((> (float-time (time-since time)) neomacs-mcp-absorb--quiet))
+                ((> (file-attribute-size (file-attributes buffer-file-name)) 0)))
+      (neomacs-mcp-absorb--now))))
+
+(defun neomacs-mcp-absorb--before-command ()
+  "Merge an agent's write before the user's command in the current buffer."
+  ;; A click has its position already.
+  (when (and (neomacs-mcp-watch-writing-p) (not (consp last-command-event)))
+    (with-demoted-errors "neomacs-mcp: %S" (neomacs-mcp-absorb--if-whole))))
+
+(defun neomacs-mcp-absorb--before-visit (file &rest _)
+  "Merge an agent's write to FILE, which the user is about to visit."
+  (when-let* ((buffer (get-file-buffer file)))
+    (with-current-buffer buffer (neomacs-mcp-absorb--now))))
+
+(defun neomacs-mcp-absorb--excuse (&rest _)
+  "Return non-nil if the current buffer may change although its file has.
+The two changes are merged afterwards."
+  (and (neomacs-mcp-absorb--writer) (neomacs-mcp-sync-base)))
+
+(neomacs-mcp-footprint "Merges an agent's write before your next command."
+  :hook #'neomacs-mcp-absorb--before-command '(pre-command-hook))
+(neomacs-mcp-footprint "Merges an agent's write before a save."
+  :before #'neomacs-mcp-absorb--now '(basic-save-buffer))
+(neomacs-mcp-footprint "Merges an agent's write before a visit."
+  :before #'neomacs-mcp-absorb--before-visit '(find-file-noselect))
+(neomacs-mcp-footprint "Asks nothing when you type after an agent's write."
+  :before-until #'neomacs-mcp-absorb--excuse
+  '(ask-user-about-supersession-threat))
+
+(defun neomacs-mcp-absorb--look ()
+  "Merge agents' writes into the buffers on the screen, and look again soon."
+  (dolist (window (window-list-1 nil 'nomini t))
+    (with-current-buffer (window-buffer window)
+      (with-demoted-errors "neomacs-mcp: %S" (neomacs-mcp-absorb--if-whole))))
+  (neomacs-mcp-absorb-keep-looking))
+
+(defun neomacs-mcp-absorb-keep-looking ()
+  "Keep the buffers on the screen up to date for as long as a tool runs."
+  (when (and (neomacs-mcp-watch-writing-p)
+             (not (memq neomacs-mcp-absorb--timer timer-list)))
+    (setq neomacs-mcp-absorb--timer
+          (run-at-time neomacs-mcp-absorb--interval nil
+                       #'neomacs-mcp-schedule #'neomacs-mcp-absorb--look))))
+
+(provide 'neomacs-mcp-absorb)
+;;; neomacs-mcp-absorb.el ends here
