@@ -90,7 +90,7 @@ In a call, the file keeps its form, and what has changed in it meanwhile."
 In a call, a file that has contents to lose is replaced whole."
   (if (not (and (neomacs-mcp-input-barred-p) (not neomacs-mcp-atomic-drafting)
                 (not (car options)) (stringp file) (not (file-remote-p file))
-                (file-regular-p file)
+                (neomacs-mcp-regular-file-p file)
                 (> (file-attribute-size (file-attributes (file-chase-links file)))
                    0)))
       (apply write start end file options)
