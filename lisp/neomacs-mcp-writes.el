@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-atomic)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
