@@ -33,12 +33,18 @@
 
 (defconst neomacs-mcp-redact--rules
   `((neomacs-mcp-redact--labeled
-     "pass" "secret" "token" "credential" "auth" "key")
+     "pass" "secret" "token" "credential" "auth" "key" "pwd")
     (neomacs-mcp-redact--token
-     "sk-" "sk_live_" "rk_live_" "github_pat_" "glpat-" "xox" "AIza" "eyJ" "gh"
+     "sk-" "sk_" "rk_live_" "github_pat_" "glpat-" "xox" "AIza" "eyJ" "gh"
      "hf_" "npm_" "AKIA" "ASIA")
     (neomacs-mcp-redact--private-key "PRIVATE KEY")
-    ("://[^/:@ \n]*:\\([^/@ \n]+\\)@" "://")
+    (,(rx "://" (or (seq (* (not (any "/:@ \n"))) ":"
+                         (group-n 1 (** 1 2000 (not (any "/ \n")))) "@")
+                    (seq (group-n 1 (** 16 2000 (any "-a-z0-9_"))) "@")
+                    (seq (or "hooks.slack.com/services/"
+                             "discord.com/api/webhooks/")
+                         (group-n 1 (+ (any "-a-z0-9_/"))))))
+     "://")
     ("bearer \\([-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)" "bearer ")
     ;; A line of such a file, as grep prints it.
     (,(rx ".env" (? (or "rc" (seq "." (repeat 1 20 alpha))))
@@ -51,8 +57,8 @@ It is a regexp whose group 1 is the secret, or a function that returns
 its span or nil.")
 
 (defconst neomacs-mcp-redact--token-regexp
-  (rx (or (seq (or "sk-" "sk_live_" "rk_live_" "github_pat_" "glpat-" "AIza"
-                   "eyJ" (seq "xox" alpha "-"))
+  (rx (or (seq (or "sk-" "sk_live_" "sk_test_" "rk_live_" "github_pat_" "glpat-"
+                   "AIza" "eyJ" (seq "xox" alpha "-"))
                (= 16 (any "-a-z0-9_.")))
           (seq (or (seq "gh" (any "pousr") "_") "hf_" "npm_" "AKIA" "ASIA")
                (= 16 (any "a-z0-9")))))
@@ -66,6 +72,7 @@ its span or nil.")
   "Return the span of the token that starts at point, or nil."
   (and (not (<= ?a (downcase (preceding-char)) ?z))
        (looking-at-p neomacs-mcp-redact--token-regexp)
+       (not (eq (following-char) ?a))   ; Only a word, such as "asia...".
        (neomacs-mcp-redact--run "-A-Za-z0-9_.")))
 
 (defun neomacs-mcp-redact--private-key ()
@@ -84,10 +91,14 @@ Its lines may be indented, quoted, or part of a diff."
   (let ((quote '(? (? "\\") (any "\"'")))
         (sign '(seq (** 0 40 blank) (or "=>" ":=" "=" ":") (** 0 40 blank))))
     (rx-to-string
-     `(or (seq ,quote (? "]") (or ,sign " . " ", " (** 1 80 (any " \t\n")))
+     `(or (seq ,quote (? "]")
+               (or ,sign " . " ", " (** 1 80 (any " \t\n"))
+                   (seq ": " (** 1 20 (any "&a-z")) " = ")) ; With a type.
                (? "#(") (? "\\") (group-n 1 "\"") (not (any " \")\n")))
           (seq ,quote (? "]") ,sign (group-n 1 "'"))
-          (seq ,sign (group-n 2 (? (or "Basic " "Bearer " "Token "))))
+          (seq (or ,sign ">")
+               (group-n 2 (? (or "Basic " "Bearer " "Token "
+                                 (seq (any "|>") (? "-") "\n" (+ " "))))))
           (group-n 3 " "))
      t))
   "Regexp for what is between a label and its value.
@@ -105,13 +116,13 @@ is a mere space.")
 (defun neomacs-mcp-redact--bare ()
   "Return the span of the unquoted value at point, unless that is only code."
   (unless (looking-at-p
-           (rx (or (any "[({:=") (seq "$" (any "{("))
-                   (seq (or "true" "false" "nil" "null" "none")
+           (rx (or (any "[({:=<") (seq "$" (any "{("))
+                   (seq (or "true" "false" "nil" "null" "none" "str" "string")
                         (or eol (any " ,;)")))
                    (seq (** 1 60 (any "a-z_.")) (any "([")))))
     (let ((start (point)))
-      (skip-chars-forward "^ \t\r\n\"'")
-      (skip-chars-backward "]),;" start)
+      (skip-chars-forward "^ \t\r\n\"")
+      (skip-chars-backward "]),;'" start)
       (cons start (point)))))
 
 (defun neomacs-mcp-redact--labeled ()
@@ -131,10 +142,15 @@ is a mere space.")
                                 (looking-back "\\(?:login\\|user\\) [^ \n]+ "
                                               (max (point-min)
                                                    (- start 99)))))))
+                    ;; Compilers and tests use these words in other senses.
+                    ((equal name "token") (looking-at-p "[^ \"\n]\\{6\\}"))
+                    ((equal name "pass") (not (eq (char-after end) ?:)))
+                    ((string-suffix-p "tokens" name) quote)
                     ((neomacs-mcp-secret-label-p name))
                     ;; Most things that are called a key are no secret.
                     ((string-suffix-p "key" name)
-                     (looking-at-p "[-a-z0-9_+/=]\\{16\\}")))
+                     (and (looking-at-p "[-a-z0-9_+/=]\\{16\\}")
+                          (or quote (looking-at-p "[-a-z_+/=]*[0-9]")))))
           (if quote
               (neomacs-mcp-redact--quoted (char-before))
             (neomacs-mcp-redact--bare)))))))
@@ -221,7 +237,7 @@ RULE is as in `neomacs-mcp-redact--rules'."
                 (neomacs-mcp-redact--merge
                  (neomacs-mcp-redact--scan secrets)))))))
 
-;;;; Diffs
+;;;; Lines of private files
 
 (defconst neomacs-mcp-redact--header-regexp
   (rx bol (or (seq (or "--- " "*** ") (group-n 1 (+ nonl))
@@ -265,6 +281,17 @@ RULE is as in `neomacs-mcp-redact--rules'."
               (forward-line))))))
     spans))
 
+(defun neomacs-mcp-redact--grep-spans (from to)
+  "Return the spans of private files' lines in Grep mode, between FROM and TO."
+  (when (derived-mode-p 'grep-mode)
+    (goto-char from)
+    (let ((private-p (neomacs-mcp-private-file-predicate)) (spans nil))
+      (while (re-search-forward
+              "^\\([^:\0\n]+\\)\\(?:[:\0][0-9]+[-:=]\\|-[0-9]+-\\)" to t)
+        (when (funcall private-p (match-string-no-properties 1))
+          (push (neomacs-mcp-redact--run "^\n") spans)))
+      spans)))
+
 ;;;; Spans
 
 (defun neomacs-mcp-redact--merge (spans)
@@ -285,6 +312,7 @@ RULE is as in `neomacs-mcp-redact--rules'."
         (with-case-table ascii-case-table
           (neomacs-mcp-redact--merge
            (nconc (neomacs-mcp-redact--diff-spans from to)
+                  (neomacs-mcp-redact--grep-spans from to)
                   (save-restriction
                     (narrow-to-region from to)
                     (if-let* ((wraps (neomacs-mcp-redact--wraps)))

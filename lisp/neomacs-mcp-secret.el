@@ -71,7 +71,7 @@ They are private, but their text is too ordinary to redact elsewhere.")
 (defun neomacs-mcp-secret-label-p (name)
   "Return non-nil if NAME, in lower case, marks what follows it as a secret."
   (and (string-match-p (concat neomacs-mcp-secret--word
-                               "\\(?:[-_0-9]\\|\\'\\)\\|\\`pass\\'\\|_auth\\'")
+                               "\\(?:[-_0-9]\\|\\'\\)\\|_\\(?:auth\\|pwd\\)\\'")
                        name)
        (not (string-match-p neomacs-mcp-secret--harmless-name-regexp name))))
 

@@ -107,6 +107,9 @@
                   "SECRET_KEY=hunter2" "password = 'a hunter2'" "x?token=hunter2&y"
                   "machine m login me password hunter2" "https://me:hunter2@example.org"
                   "Authorization: Basic hunter2hunter2" "(\"Authorization\" . \"x hunter2\")"
+                  "https://hunter2hunter2hunter2@host" "https://me:a@hunter2@host"
+                  "<password>hunter2</password>" "api_key: str = \"hunter2\""
+                  "MYSQL_PWD=a'hunter2" "secret: |\n  hunter2" "WEATHER_KEY=hunter2hunter2hunter2"
                   "K=sk-hunter2hunter2hunter2" "a/ghp_hunter2hunter2hunter2"
                   "-----BEGIN RSA PRIVATE KEY-----\r\nAA\r\nhunter2\r\n-----END"))
     (let ((redacted (neomacs-mcp-redact text)))
@@ -114,7 +117,9 @@
       (should (= (length (split-string redacted "\n")) (length (split-string text "\n"))))))
   (dolist (text '("asia-pacific-southeast-region" "task-list-of-many-long-words"
                   "hf_hub_download_with_retry" "read-passwd(\"Password: \" nil \"x\")"
-                  "http://localhost:8080/a@b" "The password is wrong" ""))
+                  "http://localhost:8080/a@b" "The password is wrong" ""
+                  "--- PASS: TestLogin" "unexpected token: foo" "max_tokens=4096"
+                  "token = get_token()" "def f(secret: str):" "key = some_long_identifier"))
     (should (equal (neomacs-mcp-redact text) text))))
 
 (ert-deftest neomacs-mcp-privacy-known-secrets-in-messages ()
