@@ -140,14 +140,14 @@ It also gets this editor's privacy options, and ARGUMENTS."
 
 (defun neomacs-mcp-spawn--fail (editor cause)
   "Fail the call with CAUSE, and what EDITOR has printed."
-  (neomacs-mcp-fail "%s\n%s" cause (neomacs-mcp-redact (neomacs-mcp-spawn-output editor))))
+  (neomacs-mcp-fail "%s\n%s" cause (neomacs-mcp-spawn-output editor)))
 
 (defun neomacs-mcp-spawn--identity (editor identity)
   "Return the parsed IDENTITY of EDITOR, with what only its host knows."
   (puthash "kind" (if (neomacs-mcp-spawn-server editor) "attached" "spawned") identity)
   (puthash "expires_in_seconds" neomacs-mcp-spawn-idle-seconds identity)
   (when-let* ((failure (neomacs-mcp-spawn-failure editor)))
-    (puthash "init_error" (neomacs-mcp-redact failure) identity))
+    (puthash "init_error" failure identity))
   identity)
 
 (defun neomacs-mcp-spawn--admit (editor)
