@@ -76,6 +76,9 @@
               (propertize "\n" 'term-line-wrap t)
               ,(substring neomacs-mcp-secrets-test--key 8) "\nplain\n")
       (setq major-mode 'term-mode))
+   '(with-current-buffer (get-buffer-create "*grep*")
+      (insert "vault1.txt:1:Zq7two\na.py:1:plain\n")
+      (grep-mode))
    '(set-register ?a "token=Zq7register")
    '(message "Sent %s" my-api-key)
    '(neomacs-mcp-register-tool
@@ -207,6 +210,7 @@ If it takes no buffer, the user selects all of each open one instead."
                      ("*vc-diff*" "+++ b/.env\n@@ -1 +1 @@\n-[redacted]\n")
                      ("magit: own" "a.py\n@@ -1 +1 @@\n+plain")
                      ("*term*" "plain [redacted]\n\nplain")
+                     ("*grep*" "vault1.txt:1:[redacted]\na.py:1:plain")
                      ("*shell*" "A=[redacted]\n")))
       (apply #'neomacs-mcp-secrets-test--read name parts))
     (dolist (name '("~/.emacs.d/history" "~/.emacs.d/var/saved.el"
