@@ -25,11 +25,11 @@
     ("other/d.txt" "plain\n-----BEGIN PRIVATE KEY-----\nZq7A\nZq7B
 -----END PRIVATE KEY-----\nplain\n")
     ("other/e.org" "* Login token=Zq7four\npassword: Zq7five\n| secret=Zq7six |\n")
-    (".emacs.d/init.el" ";; plain\n(setq my-api-key\n      \"Zq7seven\")
+    ("conf/init.el" ";; plain\n(setq my-api-key\n      \"Zq7seven\")
 (defun my-login () (list :password \"Zq7eight\"))\n")
-    (".emacs.d/history" "(setq minibuffer-history '(\"plain Zq7nine\"))\n")
-    (".emacs.d/var/saved.el" "(setq kill-ring '(\"plain Zq7ten\"))\n")
-    (".emacs.d/.emacs.desktop" "plain Zq7eleven\n")
+    ("conf/history" "(setq minibuffer-history '(\"plain Zq7nine\"))\n")
+    ("conf/var/saved.el" "(setq kill-ring '(\"plain Zq7ten\"))\n")
+    ("conf/.emacs.desktop" "plain Zq7eleven\n")
     (".profile" "plain\n")
     (".gitignore" "*\n")
     ("diary.txt" "plain Zq7twelve\n"))
@@ -60,8 +60,8 @@
   (neomacs-mcp-test-write-file "own/.env" "DB=Zq7changed\n")
   (neomacs-mcp-test-person
    '(setq neomacs-mcp-private-files '("vault[0-9].txt")
-          org-agenda-files '("~/other/e.org"))
-   '(load "~/.emacs.d/init.el" nil t)
+          user-emacs-directory "~/conf/" org-agenda-files '("~/other/e.org"))
+   '(load "~/conf/init.el" nil t)
    '(mapc #'find-file-noselect '("~/other/c.py" "~/.profile"))
    '(with-current-buffer (find-file-noselect "~/own/.env")
       (save-window-excursion (occur "DB") (vc-diff)))
@@ -170,8 +170,8 @@ If it takes no buffer, the user selects all of each open one instead."
       (neomacs-mcp-secrets-test--call-all
        tool `(,@neomacs-mcp-secrets-test--buffers
               "~/own/.env" "~/own/.git/config" "~/own/nested/b.py"
-              "~/other/d.txt" "~/other/e.org" "~/.emacs.d/init.el"
-              "~/.emacs.d/history" "~/diary.txt")))
+              "~/other/d.txt" "~/other/e.org" "~/conf/init.el"
+              "~/conf/history" "~/diary.txt")))
     (dolist (resource (neomacs-mcp-secrets-test--list "resources/list" :resources))
       (neomacs-mcp-secrets-test--clean "resources/read"
                                        (list :uri (plist-get resource :uri))))
@@ -205,7 +205,7 @@ If it takes no buffer, the user selects all of each open one instead."
                    '(("~/own/a.py" "token = \"own-value\"")
                      ("~/own/.git/config" "https://me:[redacted]@example.org")
                      ("~/own/nested/b.py" "password = '[redacted]'")
-                     ("~/.emacs.d/init.el" "my-api-key\n      \"[redacted]\"")
+                     ("~/conf/init.el" "my-api-key\n      \"[redacted]\"")
                      ("~/.profile" "plain")
                      ("*vc-diff*" "+++ b/.env\n@@ -1 +1 @@\n-[redacted]\n")
                      ("magit: own" "a.py\n@@ -1 +1 @@\n+plain")
@@ -213,8 +213,8 @@ If it takes no buffer, the user selects all of each open one instead."
                      ("*grep*" "vault1.txt:1:[redacted]\na.py:1:plain")
                      ("*shell*" "A=[redacted]\n")))
       (apply #'neomacs-mcp-secrets-test--read name parts))
-    (dolist (name '("~/.emacs.d/history" "~/.emacs.d/var/saved.el"
-                    "~/.emacs.d/.emacs.desktop" "~/diary.txt"))
+    (dolist (name '("~/conf/history" "~/conf/var/saved.el"
+                    "~/conf/.emacs.desktop" "~/diary.txt"))
       (neomacs-mcp-secrets-test--refused name "out of reach"))
     (neomacs-mcp-secrets-test--refused "~/own/vault1.txt" "is private")
     (should (equal (neomacs-mcp-test-call "forgetful") "<[redacted]>"))
@@ -283,21 +283,22 @@ If it takes no buffer, the user selects all of each open one instead."
 (ert-deftest neomacs-mcp-secrets-reach-follows-links-but-not-home ()
   (neomacs-mcp-test-with-editor ()
     (pcase-dolist (`(,file ,link)
-                   '(("stow/emacs/.emacs.d/init.el" ".emacs.d/init.el")
-                     ("stow/emacs/.emacs.d/lisp/mine.el" ".emacs.d/lisp/mine.el")
-                     ("nix/hash-config.el" ".emacs.d/config.el")
-                     ("src/pkg/pkg-history.el" ".emacs.d/build/pkg/pkg-history.el")))
+                   '(("stow/emacs/conf/init.el" "conf/init.el")
+                     ("stow/emacs/conf/lisp/mine.el" "conf/lisp/mine.el")
+                     ("nix/hash-config.el" "conf/config.el")
+                     ("src/pkg/pkg-history.el" "conf/build/pkg/pkg-history.el")))
       (make-directory (file-name-directory link) t)
       (make-symbolic-link (neomacs-mcp-test-write-file file "plain") link))
     (neomacs-mcp-test-write-file "stow/bash/notes.txt" "Zq7")
     (neomacs-mcp-test-write-file "loose/a.txt" "plain")
     (neomacs-mcp-test-person
-     '(push (expand-file-name "~/.emacs.d/build/pkg") load-path) nil)
+     '(setq user-emacs-directory "~/conf/")
+     '(push (expand-file-name "~/conf/build/pkg") load-path) nil)
     (dolist (directory '("./" "/"))
       (neomacs-mcp-secrets-test--start-in directory)
-      (dolist (name '("~/.emacs.d/init.el" "~/stow/emacs/.emacs.d/lisp/mine.el"
-                      "~/.emacs.d/config.el" "~/src/pkg/pkg-history.el"
-                      "~/.emacs.d/build/pkg/pkg-history.el"))
+      (dolist (name '("~/conf/init.el" "~/stow/emacs/conf/lisp/mine.el"
+                      "~/conf/config.el" "~/src/pkg/pkg-history.el"
+                      "~/conf/build/pkg/pkg-history.el"))
         (neomacs-mcp-secrets-test--read name "plain"))
       (dolist (name '("~/stow/bash/notes.txt" "~/loose/a.txt"))
         (neomacs-mcp-secrets-test--refused name "out of reach")))
