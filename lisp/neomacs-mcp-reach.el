@@ -199,7 +199,7 @@ name, as those of Stow do."
                     "")
                 "\0" t))
 
-(defun neomacs-mcp-reach-filter (root &optional only)
+(defun neomacs-mcp-reach--filter (root &optional only)
   "Return a function that tells which files of the project at ROOT are in reach.
 It takes a true name.  If ONLY is one, the function is just for that."
   (let* ((root (file-name-as-directory (file-truename root)))
@@ -221,7 +221,7 @@ It takes a true name.  If ONLY is one, the function is just for that."
   "Return those NAMES, of files in the project at ROOT, that the call may read."
   (if (not (and names (neomacs-mcp-read-only-call-p)))
       names
-    (let ((reached-p (neomacs-mcp-reach-filter root))
+    (let ((reached-p (neomacs-mcp-reach--filter root))
           (root (file-name-as-directory (file-truename root))))
       (seq-filter (lambda (name)
                     (funcall reached-p
@@ -262,7 +262,7 @@ It takes a true name.  If ONLY is one, the function is just for that."
                       (if (neomacs-mcp-reach--under-p file own)
                           own
                         (neomacs-mcp-reach--open-root file)))))
-    (funcall (neomacs-mcp-reach-filter root file) file)))
+    (funcall (neomacs-mcp-reach--filter root file) file)))
 
 ;;;; The whole
 

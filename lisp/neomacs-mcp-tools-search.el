@@ -230,12 +230,10 @@ TRUE-NAME is its true name, unless it is reached through a link."
   "Return the sources of SEARCH under ROOT, in order.
 NAMES are the files that may match, from ROOT."
   (let ((true-root (file-name-as-directory (file-truename root)))
-        (reached-p (neomacs-mcp-reach-filter root))
         (sources (make-hash-table :test #'equal)))
     (dolist (name names)
       (setq name (string-remove-prefix "./" name))
-      (when (funcall reached-p (concat true-root name))
-        (puthash name (cons (concat root name) (concat true-root name)) sources)))
+      (puthash name (cons (concat root name) (concat true-root name)) sources))
     (pcase-dolist (`(,name . ,buffer) (neomacs-mcp-project-buffers root))
       (when (or (gethash name sources) (buffer-modified-p buffer)
                 (not (file-exists-p (concat true-root name))))
