@@ -54,7 +54,7 @@ def run() -> None:
     with Editor(terminal=True) as editor:
         client = editor.connect()
         client.call("identity")
-        editor.person("(run-at-time 0 nil (lambda () (read-string \"Wait: \")))")
+        editor.person('(run-at-time 0 nil (lambda () (read-string "Wait: ")))')
         wait_for(lambda: editor.person("(minibuffer-depth)") == "1")
         (times,) = sample([lambda: client.call("eval", code="1")], 201)
         row("A call while the user is at a prompt", spread(times))
