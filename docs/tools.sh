@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 lisp=$(tests/compile.sh)
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
-HOME=$home "${EMACS:-emacs}" -Q --batch -L "$lisp" -l tests/neomacs-mcp-reference.el \
+HOME=$home "${EMACS:-emacs}" -Q --batch -L "$lisp" -l tests/lisp/support/neomacs-mcp-reference.el \
     -f neomacs-mcp-reference-print >docs/tools.md

@@ -16,34 +16,62 @@
 ;; and give the client the program `neomacs-mcp', which relays its standard
 ;; input and output to the private socket that this package listens on.
 ;;
-;; Loading this file opens nothing and changes nothing.  Starting only listens:
-;; the rest of the package is loaded when the first client connects.
+;; Loading this file opens nothing.  Starting only listens: the rest of the
+;; package is loaded when the first client connects.
+;;
+;; neomacs-mcp-endpoint.el has the path of a call.  The other files are in
+;; folders.  These three stand on each other, in this order:
+;;
+;;   core/       sockets, scheduling, deadlines, one reply to each request
+;;   protocol/   MCP: versions, tools, resources, prompts, other editors
+;;   editor/     what features share: buffers, changes, access, processes
+;;
+;; The features stand on those, and not on each other:
+;;
+;;   tools/      everyday tools        code/       language intelligence
+;;   org/        Org                   devtools/   debugging Emacs
+;;   ui/         what the user sees    clients/    coding clients and hooks
 
 ;;; Code:
+
+(eval-and-compile
+  (defun neomacs-mcp--directories (file)
+    "Return the directories of the package whose main file is FILE.
+Its folders come first, and are absent where it is installed flat."
+    (let ((top (file-name-directory file)) (found nil))
+      (dolist (name '("" "clients" "ui" "devtools" "org" "code" "tools"
+                      "editor" "protocol" "core")
+                    found)
+        (when (file-directory-p (concat top name))
+          (push (directory-file-name (concat top name)) found)))))
+
+  (defconst neomacs-mcp-load-path
+    (neomacs-mcp--directories (macroexp-file-name))
+    "The directories of this package.")
+
+  ;; Package managers add only the top one, and `emacs -l' adds none.
+  (dolist (directory (reverse neomacs-mcp-load-path))
+    (add-to-list 'load-path directory)))
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-socket)
 
-(declare-function neomacs-mcp-dispatch "neomacs-mcp-protocol")
-(declare-function neomacs-mcp-schedule "neomacs-mcp-scheduler")
+(declare-function neomacs-mcp-protocol-dispatch "neomacs-mcp-protocol")
+(declare-function neomacs-mcp-scheduler-add "neomacs-mcp-scheduler")
 (declare-function neomacs-mcp-session-accept "neomacs-mcp-session")
 (declare-function neomacs-mcp-session-end-all "neomacs-mcp-session")
 
-(autoload 'neomacs-mcp-register-tool "neomacs-mcp-registry")
-(autoload 'neomacs-mcp-unregister-tool "neomacs-mcp-registry")
-(autoload 'neomacs-mcp-define-tool "neomacs-mcp-registry" nil nil 'macro)
-(autoload 'neomacs-mcp-declare-tool "neomacs-mcp-registry")
-(autoload 'neomacs-mcp-register-resource "neomacs-mcp-resources")
-(autoload 'neomacs-mcp-unregister-resource "neomacs-mcp-resources")
-(autoload 'neomacs-mcp-resource-changed "neomacs-mcp-resources")
-(autoload 'neomacs-mcp-register-prompt "neomacs-mcp-prompts")
-(autoload 'neomacs-mcp-unregister-prompt "neomacs-mcp-prompts")
-(autoload 'neomacs-mcp-log "neomacs-mcp-ui-log" nil t)
-(autoload 'neomacs-mcp-pause "neomacs-mcp-ui-pause" nil t)
-
-(defconst neomacs-mcp--lisp-directory
-  (file-name-directory (or load-file-name buffer-file-name))
-  "The directory of this package.")
+(autoload 'neomacs-mcp-register-tool "neomacs-mcp-tool")
+(autoload 'neomacs-mcp-unregister-tool "neomacs-mcp-tool")
+(autoload 'neomacs-mcp-define-tool "neomacs-mcp-tool" nil nil 'macro)
+(autoload 'neomacs-mcp-declare-tool "neomacs-mcp-tool")
+(autoload 'neomacs-mcp-register-resource "neomacs-mcp-resource")
+(autoload 'neomacs-mcp-unregister-resource "neomacs-mcp-resource")
+(autoload 'neomacs-mcp-resource-changed "neomacs-mcp-resource")
+(autoload 'neomacs-mcp-register-prompt "neomacs-mcp-prompt")
+(autoload 'neomacs-mcp-unregister-prompt "neomacs-mcp-prompt")
+(autoload 'neomacs-mcp-log "neomacs-mcp-log" nil t)
+(autoload 'neomacs-mcp-pause "neomacs-mcp-pause" nil t)
 
 (defvar neomacs-mcp--outer-socket nil
   "The value that NEOMACS_MCP_SOCKET had before the endpoint started.")
@@ -56,7 +84,7 @@
     ;; Collecting garbage, or a search through the person's packages for each
     ;; file, would double the time.
     (let ((gc-cons-threshold most-positive-fixnum)
-          (load-path (cons neomacs-mcp--lisp-directory load-path)))
+          (load-path (append neomacs-mcp-load-path load-path)))
       (save-match-data (require 'neomacs-mcp-endpoint)))))
 
 (defun neomacs-mcp--accept (process)
@@ -66,7 +94,7 @@
   (condition-case err
       (let ((inhibit-quit t))
         (neomacs-mcp-load)
-        (neomacs-mcp-session-accept process #'neomacs-mcp-dispatch))
+        (neomacs-mcp-session-accept process #'neomacs-mcp-protocol-dispatch))
     (error (delete-process process)
            (message "neomacs-mcp cannot serve; after an upgrade, restart Emacs: %s"
                     (error-message-string err)))))
@@ -127,8 +155,8 @@ The directory must be yours and closed to others."
       (when (featurep 'neomacs-mcp-endpoint)
         (neomacs-mcp-session-end-all))
       ;; A call that stops the endpoint needs its guard until it ends.
-      (if (bound-and-true-p neomacs-mcp-deadline)
-          (neomacs-mcp-schedule #'neomacs-mcp--tidy)
+      (if (bound-and-true-p neomacs-mcp-watchdog-deadline)
+          (neomacs-mcp-scheduler-add #'neomacs-mcp--tidy)
         (neomacs-mcp--tidy)))))
 
 ;;;###autoload

@@ -11,7 +11,7 @@ if [ "${1-}" = -s ]; then
     selector="\"$2\""
     shift 2
 fi
-[ $# -gt 0 ] || set -- tests/*-test.el
+[ $# -gt 0 ] || set -- tests/lisp/*-test.el tests/lisp/*/*-test.el
 
 EMACS=$(command -v "${EMACS:-emacs}")
 # Where tests/install.sh puts the SDKs and language servers.
@@ -28,7 +28,7 @@ done
 
 # A write to a relay that has ended must be an error, not the end of Emacs.
 trap '' PIPE
-"$EMACS" -Q --batch -L "$lisp" -L "$root/tests" \
+"$EMACS" -Q --batch -L "$lisp" -L "$root/tests/lisp/support" \
     --eval '(setq native-comp-deferred-compilation nil native-comp-jit-compilation nil
                   ert-batch-backtrace-right-margin 120 ert-batch-print-length 50)' \
     "$@" --eval "(kill-emacs

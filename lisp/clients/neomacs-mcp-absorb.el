@@ -13,7 +13,6 @@
 ;;; Code:
 
 (require 'neomacs-mcp-author)
-(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-fallout)
@@ -22,6 +21,7 @@
 (require 'neomacs-mcp-postpone)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-unseen)
 (require 'neomacs-mcp-watch)
 (require 'seq)
@@ -195,7 +195,7 @@ The two changes are merged afterwards."
              (not (memq neomacs-mcp-absorb--timer timer-list)))
     (setq neomacs-mcp-absorb--timer
           (run-at-time neomacs-mcp-absorb--interval nil
-                       #'neomacs-mcp-schedule #'neomacs-mcp-absorb--look))))
+                       #'neomacs-mcp-scheduler-add #'neomacs-mcp-absorb--look))))
 
 (provide 'neomacs-mcp-absorb)
 ;;; neomacs-mcp-absorb.el ends here

@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'subr-x)
 
 (defconst neomacs-mcp-cli-bundle

@@ -14,6 +14,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 ;; Here no package manager has checked, and the other files would not load.
 (when (< emacs-major-version 28)
   (message "neomacs-mcp: Emacs %s is too old; set EMACS to 28.1 or later"

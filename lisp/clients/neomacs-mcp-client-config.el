@@ -1,4 +1,4 @@
-;;; neomacs-mcp-clients.el --- What setup knows about MCP clients  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-client-config.el --- What setup knows about MCP clients  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,6 +11,7 @@
 
 (require 'cl-lib)
 (require 'map)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-cli-base)
 (require 'neomacs-mcp-client-files)
 (require 'neomacs-mcp-dotfile)
@@ -19,16 +20,16 @@
 (require 'seq)
 
 (autoload 'neomacs-mcp-load "neomacs-mcp")
-(declare-function neomacs-mcp-tool-name "neomacs-mcp-registry" t t)
-(declare-function neomacs-mcp-tool-read-only-p "neomacs-mcp-registry")
-(declare-function neomacs-mcp-tools "neomacs-mcp-registry")
+(declare-function neomacs-mcp-tool-name "neomacs-mcp-tool" t t)
+(declare-function neomacs-mcp-tool-read-only-p "neomacs-mcp-tool")
+(declare-function neomacs-mcp-tool-all "neomacs-mcp-tool")
 
-(defconst neomacs-mcp-clients--table '("mcp_servers" "neomacs")
+(defconst neomacs-mcp-client-config--table '("mcp_servers" "neomacs")
   "The table that is our entry in the configuration of Codex.")
 
-(cl-defstruct (neomacs-mcp-clients--client
-               (:constructor neomacs-mcp-clients--make)
-               (:conc-name neomacs-mcp-clients-)
+(cl-defstruct (neomacs-mcp-client-config--client
+               (:constructor neomacs-mcp-client-config--make)
+               (:conc-name neomacs-mcp-client-config-)
                (:copier nil))
   "An MCP client."
   (name nil :documentation "Its program, and its name for `--client'.")
@@ -39,35 +40,35 @@
 Function of the directory and a level, which lets those tools run unasked.
 The level is `all', `read-only', or nil for none."))
 
-(defun neomacs-mcp-clients-all ()
+(defun neomacs-mcp-client-config-all ()
   "Return the clients that setup knows."
   (cl-flet ((client (name file &rest slots)
               (let ((directory (neomacs-mcp-client-files-directory name)))
-                (apply #'neomacs-mcp-clients--make :name name :directory directory
+                (apply #'neomacs-mcp-client-config--make :name name :directory directory
                        :file (expand-file-name file directory) slots))))
     (list (client "claude" (if (neomacs-mcp-cli-getenv "CLAUDE_CONFIG_DIR")
                                ".claude.json"
                              "~/.claude.json")
-                  :scope '("-s" "user") :allow #'neomacs-mcp-clients--allow-claude)
-          (client "codex" "config.toml" :allow #'neomacs-mcp-clients--allow-codex)
+                  :scope '("-s" "user") :allow #'neomacs-mcp-client-config--allow-claude)
+          (client "codex" "config.toml" :allow #'neomacs-mcp-client-config--allow-codex)
           (client "pi" "mcp.json" :allow #'ignore) ; It runs every tool unasked.
           (client "gemini" "settings.json" :scope '("-s" "user")
-                  :allow #'neomacs-mcp-clients--allow-gemini))))
+                  :allow #'neomacs-mcp-client-config--allow-gemini))))
 
-(defun neomacs-mcp-clients-program (client)
+(defun neomacs-mcp-client-config-program (client)
   "Return the program of CLIENT on PATH, or nil."
   (let ((exec-path (seq-filter #'file-name-absolute-p
                                (split-string (or (getenv "PATH") "") ":" t))))
-    (executable-find (neomacs-mcp-clients-name client))))
+    (executable-find (neomacs-mcp-client-config-name client))))
 
-(defun neomacs-mcp-clients-installed-p (client)
+(defun neomacs-mcp-client-config-installed-p (client)
   "Return non-nil if CLIENT is on PATH, or has a directory of its own."
-  (or (neomacs-mcp-clients-program client)
-      (file-directory-p (neomacs-mcp-clients-directory client))))
+  (or (neomacs-mcp-client-config-program client)
+      (file-directory-p (neomacs-mcp-client-config-directory client))))
 
 ;;;; The server's entry
 
-(defun neomacs-mcp-clients-environment ()
+(defun neomacs-mcp-client-config-environment ()
   "Return an alist of the variables that the relay needs and clients strip."
   (cons (cons "EMACS" neomacs-mcp-cli-emacs)
         (when (neomacs-mcp-cli-getenv "NEOMACS_MCP_DIR")
@@ -75,30 +76,30 @@ The level is `all', `read-only', or nil for none."))
                       (neomacs-mcp-cli-decode
                        (directory-file-name (neomacs-mcp-directory))))))))
 
-(defun neomacs-mcp-clients--toml-p (client)
+(defun neomacs-mcp-client-config--toml-p (client)
   "Return non-nil if CLIENT lists its servers in TOML, and nil for JSON."
-  (string-suffix-p ".toml" (neomacs-mcp-clients-file client)))
+  (string-suffix-p ".toml" (neomacs-mcp-client-config-file client)))
 
-(defun neomacs-mcp-clients--toml-entry (file)
-  "Return our entry in the TOML FILE, as `neomacs-mcp-clients-entry' does."
+(defun neomacs-mcp-client-config--toml-entry (file)
+  "Return our entry in the TOML FILE, as `neomacs-mcp-client-config-entry' does."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (let* ((case-fold-search nil)
-           (values (neomacs-mcp-toml-values neomacs-mcp-clients--table)))
-      (when (or values (neomacs-mcp-toml-inline-p neomacs-mcp-clients--table))
+           (values (neomacs-mcp-toml-values neomacs-mcp-client-config--table)))
+      (when (or values (neomacs-mcp-toml-inline-p neomacs-mcp-client-config--table))
         (list :command (cdr (assoc "command" values))
               :custom (or (cdr (assoc "args" values)) (assoc "env" values))
-              :env (neomacs-mcp-toml-values `(,@neomacs-mcp-clients--table "env")))))))
+              :env (neomacs-mcp-toml-values `(,@neomacs-mcp-client-config--table "env")))))))
 
-(defun neomacs-mcp-clients--json-entry (file)
-  "Return our entry in the JSON FILE, as `neomacs-mcp-clients-entry' does."
+(defun neomacs-mcp-client-config--json-entry (file)
+  "Return our entry in the JSON FILE, as `neomacs-mcp-client-config-entry' does."
   (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
                                           "mcpServers" "neomacs")))
     (list :command (neomacs-mcp-cli-get entry "command")
           :custom (length> (neomacs-mcp-cli-get entry "args") 0)
           :env (map-pairs (neomacs-mcp-cli-get entry "env")))))
 
-(defun neomacs-mcp-clients-runs-us-p (command rest)
+(defun neomacs-mcp-client-config-runs-us-p (command rest)
   "Return non-nil if COMMAND ends in this program and then the regexp REST.
 Another version of the program counts too."
   (string-match-p
@@ -108,60 +109,60 @@ Another version of the program counts too."
        (regexp rest) eos)
    command))
 
-(defun neomacs-mcp-clients-entry (client)
+(defun neomacs-mcp-client-config-entry (client)
   "Return how CLIENT launches the server `neomacs', or nil if it does not.
 That is a plist of `:command', the alist `:env', and `:custom', which is
 non-nil if it has arguments, a program or a form of the user's choosing."
-  (let* ((file (neomacs-mcp-clients-file client))
-         (entry (if (neomacs-mcp-clients--toml-p client)
-                    (neomacs-mcp-clients--toml-entry file)
-                  (neomacs-mcp-clients--json-entry file)))
+  (let* ((file (neomacs-mcp-client-config-file client))
+         (entry (if (neomacs-mcp-client-config--toml-p client)
+                    (neomacs-mcp-client-config--toml-entry file)
+                  (neomacs-mcp-client-config--json-entry file)))
          (command (plist-get entry :command)))
     (if (and entry (or (not (stringp command))
-                       (and (not (neomacs-mcp-clients-runs-us-p command ""))
+                       (and (not (neomacs-mcp-client-config-runs-us-p command ""))
                             (executable-find command))))
         (plist-put entry :custom t)
       entry)))
 
-(defun neomacs-mcp-clients-current-p (entry)
+(defun neomacs-mcp-client-config-current-p (entry)
   "Return non-nil if ENTRY launches this program as setup would have it."
   (and (equal (plist-get entry :command) neomacs-mcp-cli-program)
-       (cl-subsetp (neomacs-mcp-clients-environment)
+       (cl-subsetp (neomacs-mcp-client-config-environment)
                    (plist-get entry :env) :test #'equal)))
 
-(defun neomacs-mcp-clients--set (client keys value)
+(defun neomacs-mcp-client-config--set (client keys value)
   "Put the string VALUE at KEYS within our entry, in this buffer of CLIENT's."
-  (if (neomacs-mcp-clients--toml-p client)
-      (neomacs-mcp-toml-set (append neomacs-mcp-clients--table (butlast keys))
+  (if (neomacs-mcp-client-config--toml-p client)
+      (neomacs-mcp-toml-set (append neomacs-mcp-client-config--table (butlast keys))
                             (car (last keys)) value)
     (neomacs-mcp-jsonc-set `("mcpServers" "neomacs" ,@keys) value)))
 
-(defun neomacs-mcp-clients-write-entry (client wanted)
+(defun neomacs-mcp-client-config-write-entry (client wanted)
   "Make the entry of CLIENT launch this program if WANTED, or else delete it.
 This edits its file, and keeps the user's other settings in the entry."
   (neomacs-mcp-dotfile-edit
-   (neomacs-mcp-clients-file client)
+   (neomacs-mcp-client-config-file client)
    (if wanted "set the entry" "remove the entry")
    (lambda ()
      (cond (wanted
-            (neomacs-mcp-clients--set client '("command") neomacs-mcp-cli-program)
-            (pcase-dolist (`(,name . ,value) (neomacs-mcp-clients-environment))
-              (neomacs-mcp-clients--set client (list "env" name) value)))
-           ((neomacs-mcp-clients--toml-p client)
-            (neomacs-mcp-toml-delete neomacs-mcp-clients--table))
+            (neomacs-mcp-client-config--set client '("command") neomacs-mcp-cli-program)
+            (pcase-dolist (`(,name . ,value) (neomacs-mcp-client-config-environment))
+              (neomacs-mcp-client-config--set client (list "env" name) value)))
+           ((neomacs-mcp-client-config--toml-p client)
+            (neomacs-mcp-toml-delete neomacs-mcp-client-config--table))
            (t (neomacs-mcp-jsonc-delete '("mcpServers" "neomacs")))))))
 
-(defun neomacs-mcp-clients-arguments (client wanted)
+(defun neomacs-mcp-client-config-arguments (client wanted)
   "Return the arguments that register us with CLIENT if WANTED, or else forget us."
-  (let ((options (cl-loop for (name . value) in (neomacs-mcp-clients-environment)
+  (let ((options (cl-loop for (name . value) in (neomacs-mcp-client-config-environment)
                           append (list "--env" (format "%s=%s" name value)))))
-    `("mcp" ,(if wanted "add" "remove") ,@(neomacs-mcp-clients-scope client) "neomacs"
+    `("mcp" ,(if wanted "add" "remove") ,@(neomacs-mcp-client-config-scope client) "neomacs"
       ,@(cond ((not wanted) nil)
-              ((equal (neomacs-mcp-clients-name client) "gemini")
+              ((equal (neomacs-mcp-client-config-name client) "gemini")
                (cons neomacs-mcp-cli-program options))
               (t `(,@options "--" ,neomacs-mcp-cli-program))))))
 
-(defun neomacs-mcp-clients-shell-command (words)
+(defun neomacs-mcp-client-config-shell-command (words)
   "Return WORDS as a shell command, quoted only where they need it."
   (mapconcat (lambda (word)
                (if (string-match-p "\\`[-A-Za-z0-9_./=,]+\\'" word)
@@ -171,13 +172,13 @@ This edits its file, and keeps the user's other settings in the entry."
 
 ;;;; Permissions
 
-(defun neomacs-mcp-clients--read-only-tools ()
+(defun neomacs-mcp-client-config--read-only-tools ()
   "Return the names of the built-in tools that change nothing."
   (neomacs-mcp-load)
   (mapcar #'neomacs-mcp-tool-name
-          (seq-filter #'neomacs-mcp-tool-read-only-p (neomacs-mcp-tools))))
+          (seq-filter #'neomacs-mcp-tool-read-only-p (neomacs-mcp-tool-all))))
 
-(defun neomacs-mcp-clients--claude-allow (level)
+(defun neomacs-mcp-client-config--claude-allow (level)
   "Make the Claude Code settings in this buffer allow the tools of LEVEL."
   (let ((keys '("permissions" "allow")))
     (if (not level)
@@ -190,29 +191,29 @@ This edits its file, and keeps the user's other settings in the entry."
           (dolist (rule (if (eq level 'all)
                             '("mcp__neomacs")
                           (mapcar (lambda (name) (concat "mcp__neomacs__" name))
-                                  (neomacs-mcp-clients--read-only-tools))))
+                                  (neomacs-mcp-client-config--read-only-tools))))
             (unless (member rule rules)
               (neomacs-mcp-jsonc-add keys rule))))))))
 
-(defun neomacs-mcp-clients--allow-claude (directory level)
+(defun neomacs-mcp-client-config--allow-claude (directory level)
   "Bring the permissions of Claude Code in DIRECTORY to LEVEL."
   (neomacs-mcp-dotfile-edit
    (expand-file-name "settings.json" directory)
    (if level (format "allow %s tools" level) "remove the permissions")
-   (lambda () (neomacs-mcp-clients--claude-allow level))))
+   (lambda () (neomacs-mcp-client-config--claude-allow level))))
 
-(defun neomacs-mcp-clients--allow-codex (directory level)
+(defun neomacs-mcp-client-config--allow-codex (directory level)
   "Bring the permissions of Codex in DIRECTORY to LEVEL.
 It runs read-only tools unasked, and drops this setting with the entry."
   (when (eq level 'all)
     (neomacs-mcp-dotfile-edit
      (expand-file-name "config.toml" directory) "allow all tools"
      (lambda ()
-       (when (neomacs-mcp-toml-values neomacs-mcp-clients--table)
-         (neomacs-mcp-toml-set neomacs-mcp-clients--table
+       (when (neomacs-mcp-toml-values neomacs-mcp-client-config--table)
+         (neomacs-mcp-toml-set neomacs-mcp-client-config--table
                                "default_tools_approval_mode" "approve"))))))
 
-(defun neomacs-mcp-clients--allow-gemini (directory level)
+(defun neomacs-mcp-client-config--allow-gemini (directory level)
   "Bring the policies of Gemini CLI in DIRECTORY to LEVEL."
   (dolist (policy (if level (list level) '(read-only all)))
     (neomacs-mcp-dotfile-set
@@ -224,5 +225,5 @@ It runs read-only tools unasked, and drops this setting with the entry."
                        "toolAnnotations = { readOnlyHint = true }\n")
                   "decision = \"allow\"\npriority = 100\n")))))
 
-(provide 'neomacs-mcp-clients)
-;;; neomacs-mcp-clients.el ends here
+(provide 'neomacs-mcp-client-config)
+;;; neomacs-mcp-client-config.el ends here

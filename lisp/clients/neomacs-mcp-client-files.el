@@ -38,9 +38,9 @@ names.  The relay passes these variables on; see src/hook.rs.")
 
 (defun neomacs-mcp-client-files--getenv (name)
   "Return the agent's environment variable NAME, or nil if it is empty."
-  (let ((value (if neomacs-mcp-current-request
+  (let ((value (if neomacs-mcp-request-current
                    (neomacs-mcp-agent-fact
-                    (neomacs-mcp-request-client neomacs-mcp-current-request)
+                    (neomacs-mcp-request-client neomacs-mcp-request-current)
                     name)
                  (encode-coding-string (or (getenv name) "") 'utf-8-unix))))
     (and (> (length value) 0) (decode-coding-string value 'utf-8-unix))))

@@ -11,7 +11,7 @@
 
 (require 'json)
 (require 'neomacs-mcp-cli-base)
-(require 'neomacs-mcp-clients)
+(require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)
 (require 'seq)
@@ -38,27 +38,27 @@ its review, or with /hooks."
 
 (defun neomacs-mcp-client-hooks--row (client)
   "Return (FILE TIMEOUT EVENT...) for CLIENT.  FILE is absolute."
-  (let ((row (cdr (assoc (neomacs-mcp-clients-name client)
+  (let ((row (cdr (assoc (neomacs-mcp-client-config-name client)
                          neomacs-mcp-client-hooks--table))))
-    (cons (expand-file-name (car row) (neomacs-mcp-clients-directory client))
+    (cons (expand-file-name (car row) (neomacs-mcp-client-config-directory client))
           (cdr row))))
 
 (defun neomacs-mcp-client-hooks--relay ()
   "Return a shell command for this program that needs no PATH.
 It names no Emacs, since Codex asks anew whenever the command changes."
-  (let ((directory (assoc "NEOMACS_MCP_DIR" (neomacs-mcp-clients-environment))))
+  (let ((directory (assoc "NEOMACS_MCP_DIR" (neomacs-mcp-client-config-environment))))
     (concat (and directory
                  (format "%s=%s " (car directory)
-                         (neomacs-mcp-clients-shell-command
+                         (neomacs-mcp-client-config-shell-command
                           (list (cdr directory)))))
-            (neomacs-mcp-clients-shell-command (list neomacs-mcp-cli-program)))))
+            (neomacs-mcp-client-config-shell-command (list neomacs-mcp-cli-program)))))
 
 (defun neomacs-mcp-client-hooks--command (group)
   "Return the command in GROUP, a parsed group of hooks, if it is ours."
   (pcase (neomacs-mcp-cli-get group "hooks")
     (`[,hook] (let ((command (neomacs-mcp-cli-get hook "command")))
                 (and (stringp command)
-                     (neomacs-mcp-clients-runs-us-p command "'? hook")
+                     (neomacs-mcp-client-config-runs-us-p command "'? hook")
                      command)))))
 
 (defun neomacs-mcp-client-hooks--set (event command timeout)

@@ -10,10 +10,12 @@
 ;;; Code:
 
 (require 'neomacs-mcp)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-client-hooks)
-(require 'neomacs-mcp-clients)
 (require 'neomacs-mcp-install)
+(require 'neomacs-mcp-json)
 
 (defconst neomacs-mcp-doctor--timeout 5
   "Seconds to wait for an editor's answer.")
@@ -111,7 +113,7 @@ It is asked through the relay as by any client, so any version answers."
            (neomacs-mcp-install-starts-p (neomacs-mcp-install-init-file)))
       (format "restart it.  If an error stops the init file before its last lines, \
 start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
-              (neomacs-mcp-clients-shell-command (list neomacs-mcp-cli-emacs))
+              (neomacs-mcp-client-config-shell-command (list neomacs-mcp-cli-emacs))
               neomacs-mcp-install-directory)
     "run `neomacs-mcp setup --init' and restart it"))
 
@@ -136,7 +138,7 @@ that command, %s" (neomacs-mcp-doctor--how-to-load)))
 
 (defun neomacs-mcp-doctor--hooks (client fix)
   "Check the hooks of CLIENT.  FIX says how to install them."
-  (let ((name (neomacs-mcp-clients-name client)))
+  (let ((name (neomacs-mcp-client-config-name client)))
     (pcase (neomacs-mcp-client-hooks-state client)
       ('current (neomacs-mcp-doctor--report 'ok "%s has the hooks" name))
       ('off (neomacs-mcp-doctor--report
@@ -149,8 +151,8 @@ unsaved text, or has older ones; %s" name fix)))
 
 (defun neomacs-mcp-doctor--client (client)
   "Check the entry that CLIENT has for us, if it is installed or has one."
-  (let* ((name (neomacs-mcp-clients-name client))
-         (entry (neomacs-mcp-clients-entry client))
+  (let* ((name (neomacs-mcp-client-config-name client))
+         (entry (neomacs-mcp-client-config-entry client))
          (command (plist-get entry :command))
          (emacs (cdr (assoc "EMACS" (plist-get entry :env))))
          (missing (car (seq-remove #'executable-find
@@ -161,15 +163,15 @@ unsaved text, or has older ones; %s" name fix)))
             'note "%s has an entry of your own, not checked" name))
           (missing (error "The entry in %s needs %s, which is gone; %s"
                           name missing fix))
-          ((neomacs-mcp-clients-current-p entry)
+          ((neomacs-mcp-client-config-current-p entry)
            (neomacs-mcp-doctor--report 'ok "%s launches %s" name command))
           (entry (neomacs-mcp-doctor--report
                   'note "%s launches %s, but not as setup would; %s"
                   name command fix))
-          ((neomacs-mcp-clients-installed-p client)
+          ((neomacs-mcp-client-config-installed-p client)
            (neomacs-mcp-doctor--report
             'note "%s has no entry for neomacs; %s" name fix)))
-    (when (neomacs-mcp-clients-installed-p client)
+    (when (neomacs-mcp-client-config-installed-p client)
       (neomacs-mcp-doctor--hooks client fix))))
 
 (defun neomacs-mcp-doctor ()
@@ -179,7 +181,7 @@ unsaved text, or has older ones; %s" name fix)))
   (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--emacs)
   (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--lisp)
   (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--editors)
-  (dolist (client (neomacs-mcp-clients-all))
+  (dolist (client (neomacs-mcp-client-config-all))
     (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--client client)))
 
 (provide 'neomacs-mcp-doctor)

@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-request)
 (require 'seq)
 (require 'subr-x)
@@ -43,12 +44,12 @@
 (defun neomacs-mcp-fallout--errors ()
   "Return the errors that checkers last reported for the current buffer."
   (seq-filter (lambda (finding)
-                (eq (neomacs-mcp-finding-severity finding) 'error))
+                (eq (neomacs-mcp-findings-item-severity finding) 'error))
               (neomacs-mcp-findings-last)))
 
 (defun neomacs-mcp-fallout--gist (finding)
   "Return the text of FINDING without its numbers, which may be positions."
-  (replace-regexp-in-string "\\<[0-9]+\\>" "" (neomacs-mcp-finding-text finding)))
+  (replace-regexp-in-string "\\<[0-9]+\\>" "" (neomacs-mcp-findings-item-text finding)))
 
 (defun neomacs-mcp-fallout--of (author)
   "Return the entries of AUTHOR.  Forget those in which the user has typed."
@@ -93,7 +94,7 @@
 
 (defun neomacs-mcp-fallout--note-change (change)
   "Expect errors from CHANGE, if an agent with hooks made it with our tools."
-  (when-let* ((request neomacs-mcp-current-request)
+  (when-let* ((request neomacs-mcp-request-current)
               ((not (neomacs-mcp-change-from-disk change)))
               (author (neomacs-mcp-author-of-client
                        (neomacs-mcp-request-client request)))
@@ -153,7 +154,7 @@ Wait for them for up to SECONDS."
   "Queue for AUTHOR the errors that it has caused and not been told."
   (dolist (entry (neomacs-mcp-fallout--of author))
     (with-current-buffer (neomacs-mcp-fallout--buffer entry)
-      (when-let* (((not (neomacs-mcp-private-buffer-p (current-buffer))))
+      (when-let* (((not (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
                   (rows (neomacs-mcp-findings-rows
                          (neomacs-mcp-fallout--news entry) 'error))
                   (more (- (length rows) neomacs-mcp-fallout--max-rows)))

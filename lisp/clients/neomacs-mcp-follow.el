@@ -12,11 +12,13 @@
 
 (require 'neomacs-mcp-absorb)
 (require 'neomacs-mcp-agent)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-client-files)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
@@ -55,7 +57,7 @@ Any other window may be the terminal of the agent itself."
 
 (defun neomacs-mcp-follow--display (buffer position)
   "Show BUFFER beside the person's window, at POSITION if that is non-nil."
-  (let ((own (neomacs-mcp-current-window)))
+  (let ((own (neomacs-mcp-buffer-current-window)))
     (unless (eq buffer (window-buffer own))
       (with-selected-window own
         (let* ((visible (get-buffer-window buffer))
@@ -78,35 +80,35 @@ Any other window may be the terminal of the agent itself."
 
 (defun neomacs-mcp-follow--last-change (buffer)
   "Return where BUFFER last took in a change of its file, or nil."
-  (when-let* ((change (neomacs-mcp-find-change
+  (when-let* ((change (neomacs-mcp-change-find
                        (buffer-local-value 'neomacs-mcp-absorb-change buffer))))
     (nth 1 (car (neomacs-mcp-change-regions change)))))
 
 (defun neomacs-mcp-follow--may-open-p (file)
   "Return non-nil if FILE may be opened unasked."
-  (and (not (neomacs-mcp-file-larger-p
-             file (min neomacs-mcp-max-file-bytes
-                       (or large-file-warning-threshold neomacs-mcp-max-file-bytes))))
+  (and (not (neomacs-mcp-disk-larger-p
+             file (min neomacs-mcp-disk-max-bytes
+                       (or large-file-warning-threshold neomacs-mcp-disk-max-bytes))))
        ;; Once it is open, read-only tools reach it.
-       (or (default-value 'neomacs-mcp-full-access) (neomacs-mcp-reachable-p file))))
+       (or (default-value 'neomacs-mcp-full-access) (neomacs-mcp-reach-p file))))
 
 (defun neomacs-mcp-follow--wanted-p (file)
   "Return non-nil if the user may want to see FILE."
   (and (file-regular-p file) (not (neomacs-mcp-private-file-p file))
        ;; Other programs that name a file mean it.
        (not (and (neomacs-mcp-agent-fact
-                  (neomacs-mcp-request-client neomacs-mcp-current-request)
+                  (neomacs-mcp-request-client neomacs-mcp-request-current)
                   "command")
                  (neomacs-mcp-client-files-scratch-p (file-truename file))))))
 
 (defun neomacs-mcp-follow--file (file)
   "Show FILE, after opening it if need be."
   (when (neomacs-mcp-follow--wanted-p file)
-    (if-let* ((buffer (neomacs-mcp-file-buffer file)))
+    (if-let* ((buffer (neomacs-mcp-buffer-visiting file)))
         (neomacs-mcp-follow--display
          buffer (neomacs-mcp-follow--last-change buffer))
       (when (neomacs-mcp-follow--may-open-p file)
-        (neomacs-mcp-follow--display (neomacs-mcp-open-file file) nil)))))
+        (neomacs-mcp-follow--display (neomacs-mcp-visit-open file) nil)))))
 
 (defun neomacs-mcp-follow-show (files then)
   "Show the local FILES if `neomacs-mcp-follow' is on, and answer with THEN."
@@ -123,7 +125,7 @@ Any other window may be the terminal of the agent itself."
 
 (defun neomacs-mcp-follow--answer (request)
   "Answer REQUEST, which names files that have changed on disk."
-  (let ((files (neomacs-mcp-param request "files")))
+  (let ((files (neomacs-mcp-protocol-param request "files")))
     (unless (and (vectorp files)
                  (seq-every-p (lambda (file)
                                 (and (stringp file) (file-name-absolute-p file)))
@@ -132,11 +134,11 @@ Any other window may be the terminal of the agent itself."
     (setq files (seq-remove #'file-remote-p files))
     (neomacs-mcp-slice-each
      (lambda (file)
-       (when-let* ((buffer (neomacs-mcp-file-buffer file)))
+       (when-let* ((buffer (neomacs-mcp-buffer-visiting file)))
          (with-current-buffer buffer (neomacs-mcp-absorb-buffer nil))))
      files (lambda (_left) (neomacs-mcp-follow-show files #'ignore)))))
 
-(neomacs-mcp-define-method "neomacs/filesChanged" #'neomacs-mcp-follow--answer)
+(neomacs-mcp-protocol-define-method "neomacs/filesChanged" #'neomacs-mcp-follow--answer)
 
 (provide 'neomacs-mcp-follow)
 ;;; neomacs-mcp-follow.el ends here

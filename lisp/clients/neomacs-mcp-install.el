@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-cli-base)
 (require 'neomacs-mcp-dotfile)
 (require 'seq)
 

@@ -15,9 +15,10 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-protocol)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 
 (defun neomacs-mcp-printout-use (request function)
@@ -65,11 +66,11 @@ The status is 1 if the tool failed, and 2 if it was not called."
 (defun neomacs-mcp-printout--call (request)
   "Answer REQUEST, from `neomacs-mcp call', as the call of a tool."
   (neomacs-mcp-printout-use request #'neomacs-mcp-printout--call-result)
-  (let* ((name (format "%s" (neomacs-mcp-param request "name")))
-         (tool (seq-some #'neomacs-mcp-find-tool
+  (let* ((name (format "%s" (neomacs-mcp-protocol-param request "name")))
+         (tool (seq-some #'neomacs-mcp-tool-find
                          (list name (concat "neomacs_" name))))
          (arguments (neomacs-mcp-printout--arguments
-                     (or (neomacs-mcp-param request "json") "{}")))
+                     (or (neomacs-mcp-protocol-param request "json") "{}")))
          (params (make-hash-table :test #'equal)))
     (when (and tool (neomacs-mcp-tool-declared tool)
                (not (neomacs-mcp-json-get arguments "instance")))
@@ -78,9 +79,9 @@ The status is 1 if the tool failed, and 2 if it was not called."
     (puthash "arguments" arguments params)
     (setf (neomacs-mcp-request-method request) "tools/call"
           (neomacs-mcp-request-params request) params)
-    (neomacs-mcp-dispatch request)))
+    (neomacs-mcp-protocol-dispatch request)))
 
-(neomacs-mcp-define-method "neomacs/call" #'neomacs-mcp-printout--call)
+(neomacs-mcp-protocol-define-method "neomacs/call" #'neomacs-mcp-printout--call)
 
 (provide 'neomacs-mcp-printout)
 ;;; neomacs-mcp-printout.el ends here

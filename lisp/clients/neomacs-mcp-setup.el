@@ -12,8 +12,8 @@
 
 (require 'json)
 (require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-client-hooks)
-(require 'neomacs-mcp-clients)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-install)
 (require 'neomacs-mcp-settings)
@@ -23,10 +23,10 @@
 
 (defun neomacs-mcp-setup--client (name)
   "Return the client called NAME."
-  (let ((clients (neomacs-mcp-clients-all)))
-    (or (cl-find name clients :key #'neomacs-mcp-clients-name :test #'equal)
+  (let ((clients (neomacs-mcp-client-config-all)))
+    (or (cl-find name clients :key #'neomacs-mcp-client-config-name :test #'equal)
         (user-error "Unknown client %S; setup knows %s" name
-                    (mapconcat #'neomacs-mcp-clients-name clients ", ")))))
+                    (mapconcat #'neomacs-mcp-client-config-name clients ", ")))))
 
 (defun neomacs-mcp-setup--options (words)
   "Return an alist of the options in WORDS.  That of `client' lists clients."
@@ -66,39 +66,39 @@
 
 (defun neomacs-mcp-setup--tell (client program wanted)
   "Have PROGRAM, which is CLIENT, add our entry if WANTED, or else remove it."
-  (let ((arguments (neomacs-mcp-clients-arguments client wanted))
+  (let ((arguments (neomacs-mcp-client-config-arguments client wanted))
         ;; Away from the configuration of whatever project the user is in.
         (default-directory (expand-file-name "~/")))
     (neomacs-mcp-dotfile-change
-        (concat "run " (neomacs-mcp-clients-shell-command
-                        (cons (neomacs-mcp-clients-name client) arguments)))
+        (concat "run " (neomacs-mcp-client-config-shell-command
+                        (cons (neomacs-mcp-client-config-name client) arguments)))
       ;; Codex refuses a CODEX_HOME that does not exist.
-      (make-directory (neomacs-mcp-clients-directory client) t)
+      (make-directory (neomacs-mcp-client-config-directory client) t)
       (neomacs-mcp-dotfile-keeping-form
-       (neomacs-mcp-clients-file client)
+       (neomacs-mcp-client-config-file client)
        (lambda () (neomacs-mcp-cli-run (cons program arguments)))))))
 
 (defun neomacs-mcp-setup--register (client wanted)
   "Give CLIENT a current entry for this program if WANTED, or else none."
-  (let ((entry (neomacs-mcp-clients-entry client))
-        (program (neomacs-mcp-clients-program client)))
+  (let ((entry (neomacs-mcp-client-config-entry client))
+        (program (neomacs-mcp-client-config-program client)))
     (cond ((plist-get entry :custom)
            (neomacs-mcp-cli-say
             "Your own entry for neomacs in %s was left alone."
-            (abbreviate-file-name (neomacs-mcp-clients-file client))))
+            (abbreviate-file-name (neomacs-mcp-client-config-file client))))
           ((and program (xor wanted entry))
            (neomacs-mcp-setup--tell client program wanted))
-          ((if wanted (not (neomacs-mcp-clients-current-p entry)) entry)
-           (neomacs-mcp-clients-write-entry client wanted)))))
+          ((if wanted (not (neomacs-mcp-client-config-current-p entry)) entry)
+           (neomacs-mcp-client-config-write-entry client wanted)))))
 
 (defun neomacs-mcp-setup--configure (client level)
   "Bring CLIENT to LEVEL: `all', `read-only', or nil to take everything back."
   (neomacs-mcp-cli-attempt
     (neomacs-mcp-setup--register client level)
     (neomacs-mcp-client-hooks-configure client level)
-    (funcall (neomacs-mcp-clients-allow client)
-             (neomacs-mcp-clients-directory client) level)
-    (when (and level (equal (neomacs-mcp-clients-name client) "codex"))
+    (funcall (neomacs-mcp-client-config-allow client)
+             (neomacs-mcp-client-config-directory client) level)
+    (when (and level (equal (neomacs-mcp-client-config-name client) "codex"))
       (neomacs-mcp-cli-say "%s" neomacs-mcp-client-hooks-trust))))
 
 (defun neomacs-mcp-setup--follow ()
@@ -112,17 +112,17 @@ agents edit; set neomacs-mcp-follow to nil to turn it off"
 
 (defun neomacs-mcp-setup--choose-clients ()
   "Return the installed clients that the user wants, or say that none is."
-  (let ((found (seq-filter #'neomacs-mcp-clients-installed-p
-                           (neomacs-mcp-clients-all))))
+  (let ((found (seq-filter #'neomacs-mcp-client-config-installed-p
+                           (neomacs-mcp-client-config-all))))
     (unless found
       (neomacs-mcp-cli-say
        "No known client was found.  Most others take this entry:\n\n%s\n"
        (json-encode `((mcpServers
                        (neomacs (command . ,neomacs-mcp-cli-program)
-                                (env . ,(neomacs-mcp-clients-environment))))))))
+                                (env . ,(neomacs-mcp-client-config-environment))))))))
     (seq-filter (lambda (client)
                   (neomacs-mcp-setup--ask
-                   (format "Set up %s?" (neomacs-mcp-clients-name client)) t))
+                   (format "Set up %s?" (neomacs-mcp-client-config-name client)) t))
                 found)))
 
 (defun neomacs-mcp-setup--install (clients init level)
@@ -137,7 +137,7 @@ INIT means that the user agrees to a change of the init file."
 
 (defun neomacs-mcp-setup--remove (clients)
   "Take back what setup did for CLIENTS, or all that it did if there are none."
-  (dolist (client (or clients (neomacs-mcp-clients-all)))
+  (dolist (client (or clients (neomacs-mcp-client-config-all)))
     (neomacs-mcp-setup--configure client nil))
   (unless clients
     (neomacs-mcp-cli-attempt

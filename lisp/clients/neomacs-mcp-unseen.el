@@ -10,12 +10,10 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-event)
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-sync)
@@ -43,12 +41,12 @@
 
 (defun neomacs-mcp-unseen--diff (hunks bytes)
   "Return the diff that HUNKS take back in the current buffer, in about BYTES."
-  (cond ((neomacs-mcp-private-buffer-p (current-buffer))
+  (cond ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
          "The file is private, so the text is not shown.")
         ((not (consp hunks)) "Read it with neomacs_buffer_read.")
         (t (let* ((diff (neomacs-mcp-privacy-from (neomacs-mcp-diff hunks)
                                                   (current-buffer)))
-                  (head (neomacs-mcp-string-head diff bytes)))
+                  (head (neomacs-mcp-print-head diff bytes)))
              (concat "--- on disk\n+++ in the editor\n" head
                      (and (< (length head) (length diff))
                           "\n[Cut here; neomacs_buffer_read has the rest.]"))))))
@@ -56,7 +54,7 @@
 (defun neomacs-mcp-unseen--advice ()
   "Return how an agent can change unsaved lines of the current buffer."
   (if (and (default-value 'neomacs-mcp-full-access)
-           (not (neomacs-mcp-private-buffer-p (current-buffer))))
+           (not (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
       (format "To change those lines, use neomacs_edit with instance %s."
               neomacs-mcp-instance)
     "To change those lines, ask the user to save first."))
@@ -133,14 +131,14 @@ do not see.  Edits to other lines are merged with it.  %s\n%s"
 EDIT is a function from the text on disk to the new text."
   (when-let* ((base (neomacs-mcp-sync-base))
               (mine (neomacs-mcp-whole-text))
-              (typed (neomacs-mcp-whole-differences base mine 'line)))
-    (let ((all (neomacs-mcp-invert-hunks typed)))
+              (typed (neomacs-mcp-hunk-whole-differences base mine 'line)))
+    (let ((all (neomacs-mcp-hunk-invert typed)))
       (pcase (funcall edit base)
         ('gone all)
         ;; Text that only the buffer has must be edited there.
         ('nil (and (funcall edit mine) all))
         (new (let ((touched (neomacs-mcp-unseen--touched
-                             typed (neomacs-mcp-whole-differences base new 'line))))
+                             typed (neomacs-mcp-hunk-whole-differences base new 'line))))
                (or (remq nil (seq-mapn (lambda (hunk inverse)
                                          (and (memq hunk touched) inverse))
                                        typed all))

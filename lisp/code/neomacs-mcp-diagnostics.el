@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-diagnostics.el --- Report errors and warnings  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-diagnostics.el --- Report errors and warnings  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,35 +9,36 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-checkup)
-(require 'neomacs-mcp-code)
-(require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
-(require 'neomacs-mcp-registry)
-(require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-resource)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (declare-function flymake-diagnostic-beg "flymake")
 
-(defconst neomacs-mcp-tools-diagnostics--uri "neomacs://diagnostics"
+(defconst neomacs-mcp-diagnostics--uri "neomacs://diagnostics"
   "The URI of the resource.")
 
-(defconst neomacs-mcp-tools-diagnostics--no-checker
+(defconst neomacs-mcp-diagnostics--no-checker
   "no checker is on.  M-x eglot, flymake-mode or flycheck-mode turns one on."
   "What a result says of text that nothing checks.")
 
 ;;;; Text
 
-(defun neomacs-mcp-tools-diagnostics--verdict (check shown)
+(defun neomacs-mcp-diagnostics--verdict (check shown)
   "Return how CHECK came out, of whose findings SHOWN are listed."
   (let* ((checkers (string-join (reverse (neomacs-mcp-checkup-checkers check)) ", "))
          (gaps (string-join (reverse (neomacs-mcp-checkup-gaps check)) "  "))
@@ -49,21 +50,21 @@
                    (or (and (buffer-live-p (neomacs-mcp-checkup-buffer check))
                             (with-current-buffer (neomacs-mcp-checkup-buffer check)
                               (neomacs-mcp-trust-note)))
-                       neomacs-mcp-tools-diagnostics--no-checker)))
+                       neomacs-mcp-diagnostics--no-checker)))
           ((equal checkers "") (concat "not checked.  " gaps))
           ((not (equal gaps ""))
            (format "%s, but checked only by %s.  %s" found checkers gaps))
           (t (format "%s, checked by %s" (if (zerop count) "clean" found) checkers)))))
 
-(defun neomacs-mcp-tools-diagnostics--report (check severity)
+(defun neomacs-mcp-diagnostics--report (check severity)
   "Return the verdict of CHECK, and its findings down to SEVERITY."
   (let ((rows (neomacs-mcp-findings-rows (neomacs-mcp-checkup-findings check) severity)))
     (string-join (cons (format "%s: %s" (neomacs-mcp-checkup-label check)
-                               (neomacs-mcp-tools-diagnostics--verdict check (length rows)))
+                               (neomacs-mcp-diagnostics--verdict check (length rows)))
                        rows)
                  "\n")))
 
-(defun neomacs-mcp-tools-diagnostics--unsaved (checks)
+(defun neomacs-mcp-diagnostics--unsaved (checks)
   "Return a list of a line on unsaved text that the servers of CHECKS may miss.
 Most servers read a file from the disk when another file includes it."
   (when-let* ((checked (seq-filter #'buffer-live-p (mapcar #'neomacs-mcp-checkup-buffer checks)))
@@ -73,14 +74,14 @@ Most servers read a file from the disk when another file includes it."
               (unsaved (seq-filter
                         (lambda (buffer)
                           (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
-                               (not (neomacs-mcp-private-buffer-p buffer))))
+                               (not (neomacs-mcp-privacy-private-buffer-p buffer))))
                         (mapcan #'neomacs-mcp-lsp-buffers (delq nil (delete-dups servers))))))
     (list (concat "In checking other files, the server may not see the unsaved changes in: "
                   (mapconcat #'neomacs-mcp-buffer-label unsaved ", ")))))
 
 ;;;; Scopes
 
-(defun neomacs-mcp-tools-diagnostics--under-p (root file)
+(defun neomacs-mcp-diagnostics--under-p (root file)
   "Return non-nil if ROOT is nil, or if the local FILE is of its project."
   (or (not root)
       (and file (not (file-remote-p file)) (file-in-directory-p file root)
@@ -88,71 +89,71 @@ Most servers read a file from the disk when another file includes it."
                     (file-relative-name (file-truename file)
                                         (file-truename root))))))
 
-(defun neomacs-mcp-tools-diagnostics--buffers (root)
+(defun neomacs-mcp-diagnostics--buffers (root)
   "Return the buffers with a file or a checker that are not private.
 If ROOT is non-nil, return those whose files are below it."
   (let ((private-p (neomacs-mcp-private-file-predicate)))
     (seq-filter (lambda (buffer)
                   (let ((file (buffer-file-name buffer)))
                     (and (or file (neomacs-mcp-checkup-enabled-p buffer))
-                         (neomacs-mcp-tools-diagnostics--under-p root file)
-                         (not (neomacs-mcp-private-buffer-p buffer private-p)))))
+                         (neomacs-mcp-diagnostics--under-p root file)
+                         (not (neomacs-mcp-privacy-private-buffer-p buffer private-p)))))
                 (buffer-list))))
 
-(defun neomacs-mcp-tools-diagnostics--volunteered (root entry)
+(defun neomacs-mcp-diagnostics--volunteered (root entry)
   "Return the findings in ENTRY, if its file is below ROOT and is not open.
 ENTRY is an element of `flymake-list-only-diagnostics'."
   (let ((file (neomacs-mcp-eglot-decode (car entry))))
-    (when (and (cdr entry) (not (neomacs-mcp-file-buffer file))
-               (neomacs-mcp-tools-diagnostics--under-p root file)
-               (neomacs-mcp-reachable-p file))
+    (when (and (cdr entry) (not (neomacs-mcp-buffer-visiting file))
+               (neomacs-mcp-diagnostics--under-p root file)
+               (neomacs-mcp-reach-p file))
       (mapcar (lambda (diagnostic)
                 (let ((place (flymake-diagnostic-beg diagnostic)))
-                  (neomacs-mcp-flymake-finding
+                  (neomacs-mcp-findings-flymake-finding
                    diagnostic file (or (car-safe place) 1) (or (cdr-safe place) 1))))
               (cdr entry)))))
 
-(defun neomacs-mcp-tools-diagnostics--unopened (root severity)
+(defun neomacs-mcp-diagnostics--unopened (root severity)
   "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
 Language servers volunteer those."
   (when-let* ((rows (neomacs-mcp-findings-rows
-                     (mapcan (apply-partially #'neomacs-mcp-tools-diagnostics--volunteered root)
+                     (mapcan (apply-partially #'neomacs-mcp-diagnostics--volunteered root)
                              (bound-and-true-p flymake-list-only-diagnostics))
                      severity)))
     (cons "Files that are not open, as last reported:" rows)))
 
-(defun neomacs-mcp-tools-diagnostics--many (root severity)
+(defun neomacs-mcp-diagnostics--many (root severity)
   "Reply with the findings, down to SEVERITY, of all buffers or those below ROOT."
-  (let* ((all (neomacs-mcp-tools-diagnostics--buffers root))
+  (let* ((all (neomacs-mcp-diagnostics--buffers root))
          (enabled (seq-filter #'neomacs-mcp-checkup-enabled-p all))
          (others (mapcar #'buffer-name (seq-difference all enabled #'eq))))
     (neomacs-mcp-checkup-buffers
      enabled
      (lambda (checks)
        (string-join
-        `(,@(mapcar (lambda (check) (neomacs-mcp-tools-diagnostics--report check severity))
+        `(,@(mapcar (lambda (check) (neomacs-mcp-diagnostics--report check severity))
                     checks)
-          ,@(neomacs-mcp-tools-diagnostics--unopened root severity)
-          ,@(neomacs-mcp-tools-diagnostics--unsaved checks)
+          ,@(neomacs-mcp-diagnostics--unopened root severity)
+          ,@(neomacs-mcp-diagnostics--unsaved checks)
           ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
-                                      neomacs-mcp-tools-diagnostics--no-checker)))
+                                      neomacs-mcp-diagnostics--no-checker)))
           ,(format "Files%s that are not open were not checked; pass one as \
 buffer." (if root (concat " of " root) "")))
         "\n")))))
 
-(defun neomacs-mcp-tools-diagnostics--one (buffer severity)
+(defun neomacs-mcp-diagnostics--one (buffer severity)
   "Reply with the findings of BUFFER down to SEVERITY, or fail if nothing checks."
   (neomacs-mcp-checkup-buffers
    (list buffer)
    (pcase-lambda (`(,check))
-     (let ((text (neomacs-mcp-tools-diagnostics--report check severity)))
+     (let ((text (neomacs-mcp-diagnostics--report check severity)))
        (when (and (buffer-live-p buffer) (buffer-file-name buffer)
                   (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
                   (or (neomacs-mcp-checkup-gaps check) (not (neomacs-mcp-checkup-checkers check))))
          (setq text (concat text "\nneomacs_init_lint compiles the saved file.")))
        (unless (or (neomacs-mcp-checkup-checkers check) (neomacs-mcp-checkup-restless-p check))
          (neomacs-mcp-fail "%s" text))
-       (string-join (cons text (neomacs-mcp-tools-diagnostics--unsaved (list check))) "\n")))))
+       (string-join (cons text (neomacs-mcp-diagnostics--unsaved (list check))) "\n")))))
 
 (neomacs-mcp-define-tool "neomacs_diagnostics" (read-only "Check for errors")
   "Errors and warnings from Flymake, Flycheck and the language server. Waits \
@@ -163,24 +164,24 @@ until the present text, saved or not, is checked; says so if it is not."
    (timeout number))
   (ignore timeout)
   (pcase scope
-    ('buffer (neomacs-mcp-with-server buffer
-               (neomacs-mcp-tools-diagnostics--one (current-buffer) severity)))
-    ('buffers (neomacs-mcp-tools-diagnostics--many nil severity))
+    ('buffer (neomacs-mcp-ensure-with-server buffer
+(neomacs-mcp-diagnostics--one (current-buffer) severity)))
+    ('buffers (neomacs-mcp-diagnostics--many nil severity))
     ('project
      (let* ((own (and (not buffer) (neomacs-mcp-project-default)))
             (member (and own (cdar (neomacs-mcp-project-buffers own)))))
-       (if (and own (or (not member) (neomacs-mcp-private-buffer-p member)))
-           (neomacs-mcp-tools-diagnostics--many own severity)
+       (if (and own (or (not member) (neomacs-mcp-privacy-private-buffer-p member)))
+           (neomacs-mcp-diagnostics--many own severity)
          (set-buffer (neomacs-mcp-visit (or member buffer) t))
-         (let ((root (or own (neomacs-mcp-project-root default-directory)
+         (let ((root (or own (neomacs-mcp-reach-project-root default-directory)
                          (neomacs-mcp-fail "%s is in no project.  Use the scope \
 buffers." (neomacs-mcp-buffer-label)))))
            (neomacs-mcp-ensure-server
-            (lambda () (neomacs-mcp-tools-diagnostics--many root severity)))))))))
+            (lambda () (neomacs-mcp-diagnostics--many root severity)))))))))
 
 ;;;; The resource
 
-(defun neomacs-mcp-tools-diagnostics--last ()
+(defun neomacs-mcp-diagnostics--last ()
   "Return the text of the resource, without waking any checker."
   (string-join
    `("As last reported: a file that is not listed may be unchecked.  \
@@ -188,43 +189,43 @@ neomacs_diagnostics checks the present text."
      ,@(neomacs-mcp-findings-rows
         (mapcan (lambda (buffer)
                   (with-current-buffer buffer (neomacs-mcp-findings-last)))
-                (neomacs-mcp-tools-diagnostics--buffers nil))
+                (neomacs-mcp-diagnostics--buffers nil))
         nil)
-     ,@(neomacs-mcp-tools-diagnostics--unopened nil nil))
+     ,@(neomacs-mcp-diagnostics--unopened nil nil))
    "\n"))
 
-(defun neomacs-mcp-tools-diagnostics--announce (&rest _)
+(defun neomacs-mcp-diagnostics--announce (&rest _)
   "Tell subscribers that the resource has changed."
-  (neomacs-mcp-resource-changed neomacs-mcp-tools-diagnostics--uri))
+  (neomacs-mcp-resource-changed neomacs-mcp-diagnostics--uri))
 
-(defun neomacs-mcp-tools-diagnostics--announce-buffer ()
+(defun neomacs-mcp-diagnostics--announce-buffer ()
   "Tell subscribers of a change, if the current buffer has a checker."
   (when (neomacs-mcp-checkup-enabled-p (current-buffer))
-    (neomacs-mcp-tools-diagnostics--announce)))
+    (neomacs-mcp-diagnostics--announce)))
 
-(defun neomacs-mcp-tools-diagnostics--announcing (report)
+(defun neomacs-mcp-diagnostics--announcing (report)
   "Return the Flymake function REPORT, made to tell subscribers."
   (lambda (&rest arguments)
-    (prog1 (apply report arguments) (neomacs-mcp-tools-diagnostics--announce))))
+    (prog1 (apply report arguments) (neomacs-mcp-diagnostics--announce))))
 
-(defun neomacs-mcp-tools-diagnostics--watch (on)
+(defun neomacs-mcp-diagnostics--watch (on)
   "Start to follow the checkers if ON, or else stop."
   (let ((hook (if on #'add-hook #'remove-hook)))
     (dolist (name '(flymake-mode-hook flycheck-mode-hook flycheck-after-syntax-check-hook
                                       neomacs-mcp-documents-published-hook))
-      (funcall hook name #'neomacs-mcp-tools-diagnostics--announce))
-    (funcall hook 'kill-buffer-hook #'neomacs-mcp-tools-diagnostics--announce-buffer))
+      (funcall hook name #'neomacs-mcp-diagnostics--announce))
+    (funcall hook 'kill-buffer-hook #'neomacs-mcp-diagnostics--announce-buffer))
   ;; Flymake has no hook for reports.
   (if (not on)
-      (advice-remove 'flymake-make-report-fn #'neomacs-mcp-tools-diagnostics--announcing)
+      (advice-remove 'flymake-make-report-fn #'neomacs-mcp-diagnostics--announcing)
     (neomacs-mcp-lsp-watch)
     (advice-add 'flymake-make-report-fn :filter-return
-                #'neomacs-mcp-tools-diagnostics--announcing)))
+                #'neomacs-mcp-diagnostics--announcing)))
 
 (neomacs-mcp-register-resource
- neomacs-mcp-tools-diagnostics--uri "diagnostics"
+ neomacs-mcp-diagnostics--uri "diagnostics"
  "What Flymake and Flycheck last reported, for all buffers"
- #'neomacs-mcp-tools-diagnostics--last :watch #'neomacs-mcp-tools-diagnostics--watch)
+ #'neomacs-mcp-diagnostics--last :watch #'neomacs-mcp-diagnostics--watch)
 
-(provide 'neomacs-mcp-tools-diagnostics)
-;;; neomacs-mcp-tools-diagnostics.el ends here
+(provide 'neomacs-mcp-diagnostics)
+;;; neomacs-mcp-diagnostics.el ends here

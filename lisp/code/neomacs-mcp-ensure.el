@@ -94,7 +94,7 @@ Run it also if none is on its way, or if the call's time is over."
            (with-current-buffer buffer (neomacs-mcp-eglot-server))))
      then (neomacs-mcp-code-patience) then)))
 
-(defmacro neomacs-mcp-with-server (name &rest body)
+(defmacro neomacs-mcp-ensure-with-server (name &rest body)
   "Run BODY as `neomacs-mcp-code-in' does for NAME, once its server is up."
   (declare (indent 1) (debug t))
   `(neomacs-mcp-code-in ,name (neomacs-mcp-ensure-server (lambda () ,@body))))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-inspect.el --- What Emacs knows about a place  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-inspect.el --- What Emacs knows about a place  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,16 +8,18 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-private-file)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -31,17 +33,17 @@
 (declare-function treesit-node-start "ext:treesit")
 (declare-function treesit-node-type "ext:treesit")
 
-(defconst neomacs-mcp-tools-inspect--eldoc-patience 1
+(defconst neomacs-mcp-inspect--eldoc-patience 1
   "Seconds to wait for ElDoc functions, which need not ever call back.")
 
-(defun neomacs-mcp-tools-inspect--range (start end)
+(defun neomacs-mcp-inspect--range (start end)
   "Return the range from START to END, as text."
   (concat (neomacs-mcp-line-and-column start) "-"
           (neomacs-mcp-line-and-column end)))
 
 ;;;; Hover
 
-(defun neomacs-mcp-tools-inspect--server-hover ()
+(defun neomacs-mcp-inspect--server-hover ()
   "Return the strings of the language server's hover text at point.
 Return none if that would quote a private file, which has the definition."
   (when (neomacs-mcp-lsp-capable-p :hoverProvider)
@@ -56,7 +58,7 @@ Return none if that would quote a private file, which has the definition."
         (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
                 (if (vectorp contents) contents (and contents (list contents))))))))
 
-(defun neomacs-mcp-tools-inspect--eldoc (then)
+(defun neomacs-mcp-inspect--eldoc (then)
   "Go on with the call by giving THEN the strings that ElDoc has for point."
   (let ((docs nil) (awaited nil)
         (symbol (intern-soft (thing-at-point 'symbol t))))
@@ -74,7 +76,7 @@ Return none if that would quote a private file, which has the definition."
                      ;; This one shows the value.
                      (and (eq function 'elisp-eldoc-var-docstring-with-value)
                           (boundp symbol)
-                          (neomacs-mcp-private-variable-p symbol (symbol-value symbol))))
+                          (neomacs-mcp-secret-private-variable-p symbol (symbol-value symbol))))
            (push function awaited)
            (let ((value (save-excursion (funcall function take))))
              (when (or (not value) (stringp value))
@@ -82,31 +84,31 @@ Return none if that would quote a private file, which has the definition."
        nil))
     (let ((finish (lambda () (funcall then (reverse docs)))))
       (neomacs-mcp-defer-until (lambda () (not awaited)) finish
-                               neomacs-mcp-tools-inspect--eldoc-patience finish))))
+                               neomacs-mcp-inspect--eldoc-patience finish))))
 
 ;;;; Structure
 
-(defun neomacs-mcp-tools-inspect--definition ()
+(defun neomacs-mcp-inspect--definition ()
   "Return the name and range of the definition around point, or nil."
   (when-let* ((name (save-excursion (add-log-current-defun))))
     (pcase (ignore-errors (bounds-of-thing-at-point 'defun))
-      (`(,start . ,end) (concat name " " (neomacs-mcp-tools-inspect--range start end)))
+      (`(,start . ,end) (concat name " " (neomacs-mcp-inspect--range start end)))
       (_ name))))
 
-(defun neomacs-mcp-tools-inspect--nodes ()
+(defun neomacs-mcp-inspect--nodes ()
   "Return the tree-sitter nodes around point, innermost first, or nil."
   (when (and (fboundp 'treesit-parser-list) (featurep 'treesit) (treesit-parser-list))
     (let ((node (treesit-node-at (point))) (rows nil))
       (while node
         (push (concat (when-let* ((field (treesit-node-field-name node))) (concat field ": "))
                       (treesit-node-type node) " "
-                      (neomacs-mcp-tools-inspect--range (treesit-node-start node)
-                                                        (treesit-node-end node)))
+                      (neomacs-mcp-inspect--range (treesit-node-start node)
+                                                  (treesit-node-end node)))
               rows)
         (setq node (treesit-node-parent node)))
       (nreverse rows))))
 
-(defun neomacs-mcp-tools-inspect--brackets ()
+(defun neomacs-mcp-inspect--brackets ()
   "Return the string or comment and the brackets around point, innermost first."
   (let ((state (syntax-ppss)))
     (append (when (nth 8 state)
@@ -115,14 +117,14 @@ Return none if that would quote a private file, which has the definition."
             (mapcar (lambda (start)
                       (format "%c %s" (char-after start)
                               (if-let* ((end (ignore-errors (scan-lists start 1 0))))
-                                  (neomacs-mcp-tools-inspect--range start end)
+                                  (neomacs-mcp-inspect--range start end)
                                 (concat (neomacs-mcp-line-and-column start)
                                         " unclosed"))))
                     (reverse (nth 9 state))))))
 
 ;;;; Looks
 
-(defun neomacs-mcp-tools-inspect--value (value)
+(defun neomacs-mcp-inspect--value (value)
   "Return the VALUE of a property as short text, without the insides of objects."
   (cond ((symbolp value) (symbol-name value))
         ((functionp value) "#<function>")
@@ -130,16 +132,16 @@ Return none if that would quote a private file, which has the definition."
         ((recordp value) (format "#<%s>" (type-of value)))
         (t (neomacs-mcp-print (if (stringp value) (substring-no-properties value) value) 120))))
 
-(defun neomacs-mcp-tools-inspect--properties (plist)
+(defun neomacs-mcp-inspect--properties (plist)
   "Return the properties in PLIST as text.  Those of Flymake stand for a finding."
   (if-let* ((diagnostic (plist-get plist 'flymake-diagnostic)))
-      (concat "Flymake: " (neomacs-mcp-one-line (flymake-diagnostic-text diagnostic)))
+      (concat "Flymake: " (neomacs-mcp-buffer-one-line (flymake-diagnostic-text diagnostic)))
     (let ((text (mapconcat (pcase-lambda (`(,name ,value))
-                             (format "%s=%s" name (neomacs-mcp-tools-inspect--value value)))
+                             (format "%s=%s" name (neomacs-mcp-inspect--value value)))
                            (seq-partition plist 2) " ")))
       (if (seq-every-p #'symbolp plist) text (neomacs-mcp-redact text)))))
 
-(defun neomacs-mcp-tools-inspect--faces (overlays)
+(defun neomacs-mcp-inspect--faces (overlays)
   "Return the faces that OVERLAYS and the text give the character at point."
   (when-let* ((faces (mapcan (lambda (property)
                                (cons (get-text-property (point) property)
@@ -149,33 +151,33 @@ Return none if that would quote a private file, which has the definition."
               (faces (delete-dups (delq nil faces))))
     (mapconcat (lambda (face) (neomacs-mcp-print face 200)) faces ", ")))
 
-(defun neomacs-mcp-tools-inspect--sections ()
+(defun neomacs-mcp-inspect--sections ()
   "Return what Emacs itself knows about point, as an alist of title and text."
   (font-lock-ensure (neomacs-mcp-line-start (point)) (neomacs-mcp-line-end (point)))
   (let ((overlays (overlays-at (point) t)))
-    `(("definition" . ,(neomacs-mcp-tools-inspect--definition))
-      ,(if-let* ((nodes (neomacs-mcp-tools-inspect--nodes)))
+    `(("definition" . ,(neomacs-mcp-inspect--definition))
+      ,(if-let* ((nodes (neomacs-mcp-inspect--nodes)))
            (cons "syntax nodes" (string-join nodes " < "))
          (cons "syntax (no tree-sitter parser)"
-               (string-join (or (neomacs-mcp-tools-inspect--brackets) '("top level")) " < ")))
-      ("faces" . ,(neomacs-mcp-tools-inspect--faces overlays))
+               (string-join (or (neomacs-mcp-inspect--brackets) '("top level")) " < ")))
+      ("faces" . ,(neomacs-mcp-inspect--faces overlays))
       ,@(mapcar (lambda (overlay)
-                  (cons (concat "overlay " (neomacs-mcp-tools-inspect--range
+                  (cons (concat "overlay " (neomacs-mcp-inspect--range
                                             (overlay-start overlay) (overlay-end overlay)))
-                        (neomacs-mcp-tools-inspect--properties (overlay-properties overlay))))
+                        (neomacs-mcp-inspect--properties (overlay-properties overlay))))
                 overlays)
-      ("text properties" . ,(neomacs-mcp-tools-inspect--properties
+      ("text properties" . ,(neomacs-mcp-inspect--properties
                              (text-properties-at (point)))))))
 
-(defun neomacs-mcp-tools-inspect--report (hover)
+(defun neomacs-mcp-inspect--report (hover)
   "Reply with all about point, where the language server has the strings HOVER."
   (let ((head (format "%s:%s in %s" (neomacs-mcp-buffer-label)
                       (neomacs-mcp-line-and-column (point)) major-mode))
-        (sections (save-excursion (neomacs-mcp-tools-inspect--sections)))
+        (sections (save-excursion (neomacs-mcp-inspect--sections)))
         (none (if (neomacs-mcp-lsp-server) "none"
                 "none from ElDoc, and no language server (M-x eglot starts one)"))
         (note (neomacs-mcp-trust-note)))
-    (neomacs-mcp-tools-inspect--eldoc
+    (neomacs-mcp-inspect--eldoc
      (lambda (docs)
        ;; Unlike a server, ElDoc can quote values that are not in the file.
        (let ((text (string-trim (string-join (append hover (mapcar #'neomacs-mcp-redact docs))
@@ -196,10 +198,10 @@ definition, syntax nodes, faces, overlays and text properties."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-with-server buffer
-    (neomacs-mcp-code-go line column)
-    (neomacs-mcp-lsp-call #'neomacs-mcp-tools-inspect--server-hover
-                          #'neomacs-mcp-tools-inspect--report)))
+  (neomacs-mcp-ensure-with-server buffer
+(neomacs-mcp-code-go line column)
+(neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
+   #'neomacs-mcp-inspect--report)))
 
-(provide 'neomacs-mcp-tools-inspect)
-;;; neomacs-mcp-tools-inspect.el ends here
+(provide 'neomacs-mcp-inspect)
+;;; neomacs-mcp-inspect.el ends here

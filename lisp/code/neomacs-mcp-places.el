@@ -15,16 +15,17 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -69,21 +70,21 @@ Leave out those in secrets."
   "Return a function that says of a file: `private', `readable' or nil.
 A file that was moved away from its buffer is left out like a private one."
   (let ((private-p (neomacs-mcp-private-file-predicate))
-        (root (neomacs-mcp-project-root default-directory))
+        (root (neomacs-mcp-reach-project-root default-directory))
         (verdicts (make-hash-table :test #'equal)))
     (lambda (file)
       (car (or (gethash file verdicts)
                (puthash
                 file
                 (list (cond ((if-let* ((buffer (get-file-buffer file)))
-                                 (or (neomacs-mcp-private-buffer-p buffer private-p)
+                                 (or (neomacs-mcp-privacy-private-buffer-p buffer private-p)
                                      (neomacs-mcp-project-leftover-p buffer))
                                (funcall private-p file))
                              'private)
                             ((or (get-file-buffer file)
                                  (and root (not (file-remote-p file))
                                       (string-prefix-p root (file-truename file)))
-                                 (neomacs-mcp-reachable-p file))
+                                 (neomacs-mcp-reach-p file))
                              'readable)))
                 verdicts))))))
 
@@ -96,7 +97,7 @@ A file that was moved away from its buffer is left out like a private one."
 
 (defun neomacs-mcp-places--of-marker (marker)
   "Return the place of MARKER, unless it is private."
-  (unless (neomacs-mcp-private-buffer-p (marker-buffer marker))
+  (unless (neomacs-mcp-privacy-private-buffer-p (marker-buffer marker))
     (with-current-buffer (marker-buffer marker)
       (car (neomacs-mcp-places-at (neomacs-mcp-buffer-label) (list marker))))))
 
@@ -201,7 +202,7 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
             (not (or (neomacs-mcp-buffer-file) (derived-mode-p 'prog-mode))))
     (neomacs-mcp-fail "%s holds no code.  Pass a file of the project as buffer."
                       (buffer-name)))
-  (let* ((root (neomacs-mcp-project-root default-directory))
+  (let* ((root (neomacs-mcp-reach-project-root default-directory))
          (home (if (file-remote-p default-directory)
                    default-directory
                  (file-truename (or root default-directory))))
@@ -210,7 +211,7 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
                    (dolist (line (split-string errors "\n" t))
                      (unless (string-match-p neomacs-mcp-places--no-file-regexp line)
                        (neomacs-mcp-fail "The project's files could not be searched: %s"
-                                         (neomacs-mcp-shorten line 500))))
+                                         (neomacs-mcp-print-shorten line 500))))
                    (funcall then (neomacs-mcp-places--sources home root files))))))
     (if (not root)
         (funcall go-on nil "")
@@ -221,17 +222,17 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
   "Insert the text of SOURCE, a buffer or file, and return its label.
 Return nil if it is gone or satisfies PRIVATE-P."
   (if (bufferp source)
-      (when (and (buffer-live-p source) (not (neomacs-mcp-private-buffer-p source private-p)))
+      (when (and (buffer-live-p source) (not (neomacs-mcp-privacy-private-buffer-p source private-p)))
         (insert (with-current-buffer source
-                  (neomacs-mcp-refresh)
+                  (neomacs-mcp-disk-refresh)
                   (neomacs-mcp-whole-text)))
         (neomacs-mcp-buffer-label source))
     ;; A link is a lock, leads out of the project, or repeats one of its files.
     (when-let* ((attributes (file-attributes source))
                 ((not (file-attribute-type attributes)))
                 ((not (funcall private-p source source))))
-      (when (neomacs-mcp-file-larger-p source (* 1024 1024))
-        (neomacs-mcp-check-file source))
+      (when (neomacs-mcp-disk-larger-p source (* 1024 1024))
+        (neomacs-mcp-buffer-check-file source))
       (insert-file-contents source)
       source)))
 
@@ -309,7 +310,7 @@ It is the first in the file that is in no string or comment."
      (lambda (places)
        (unless places
          (neomacs-mcp-fail "The project's code has no symbol %s.  neomacs_symbols \
-finds similar ones." (neomacs-mcp-shorten symbol 200)))
+finds similar ones." (neomacs-mcp-print-shorten symbol 200)))
        (neomacs-mcp-code-in (caar places)
          (goto-char (point-min))
          (neomacs-mcp-code-find-symbol symbol)

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-refactor.el --- Rename, format and fix code  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-refactor.el --- Rename, format and fix code  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,19 +8,21 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
-(require 'neomacs-mcp-position)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-save)
 (require 'neomacs-mcp-server-edits)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-unsaved)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -30,23 +32,23 @@
 (declare-function eglot-rename "ext:eglot")
 (declare-function jsonrpc-request "jsonrpc")
 
-(defun neomacs-mcp-tools-refactor--answer (function)
+(defun neomacs-mcp-refactor--answer (function)
   "Return the server's answer to the request that Eglot's FUNCTION would make."
   (apply #'jsonrpc-request (neomacs-mcp-eglot-request-of function)))
 
 ;;;; Renaming
 
-(defun neomacs-mcp-tools-refactor--same-p (found home)
+(defun neomacs-mcp-refactor--same-p (found home)
   "Return non-nil if the LSP definitions FOUND are those of HOME.
 Fail if that cannot be told, since the server may have read a stale file."
   (or (equal found home)
       (when-let* ((uri (and (vectorp home) (> (length home) 0) (plist-get (aref home 0) :uri)))
                   ((seq-some (lambda (place) (equal (plist-get place :uri) uri)) found))
-                  (buffer (neomacs-mcp-file-buffer (neomacs-mcp-eglot-file uri)))
+                  (buffer (neomacs-mcp-buffer-visiting (neomacs-mcp-eglot-file uri)))
                   ((buffer-modified-p buffer)))
         (neomacs-mcp-server-edits-refuse-unsaved buffer))))
 
-(defun neomacs-mcp-tools-refactor--plan-unsaved (buffer name)
+(defun neomacs-mcp-refactor--plan-unsaved (buffer name)
   "Return the plan that renames to NAME, in BUFFER, the uses of what is at point."
   (let ((symbol (neomacs-mcp-code-symbol-at-point))
         (home (car (neomacs-mcp-lsp-definitions (list (point))))))
@@ -56,31 +58,31 @@ Fail if that cannot be told, since the server may have read a stale file."
               (cl-loop for start in starts
                        for found in (neomacs-mcp-lsp-definitions starts)
                        when (and (> (length found) 0)
-                                 (neomacs-mcp-tools-refactor--same-p found home))
+                                 (neomacs-mcp-refactor--same-p found home))
                        collect (list start symbol name)))))))
 
-(defun neomacs-mcp-tools-refactor--ask-rename (name)
+(defun neomacs-mcp-refactor--ask-rename (name)
   "Return a cons of the parts and plans that give the symbol at point NAME."
   (let* ((parts (neomacs-mcp-server-edits-by-file
-                 (neomacs-mcp-tools-refactor--answer (lambda () (eglot-rename name)))))
+                 (neomacs-mcp-refactor--answer (lambda () (eglot-rename name)))))
          ;; A whole file, made from the disk, would wipe out unsaved text.
          (unsaved (and (seq-some #'neomacs-mcp-server-edits-wholesale-p parts)
                        (neomacs-mcp-unsaved-buffers))))
-    (cons (seq-remove (lambda (part) (and unsaved (memq (neomacs-mcp-file-buffer (car part))
+    (cons (seq-remove (lambda (part) (and unsaved (memq (neomacs-mcp-buffer-visiting (car part))
                                                         unsaved)))
                       parts)
           (seq-filter #'cdr (mapcar (lambda (buffer)
-                                      (neomacs-mcp-tools-refactor--plan-unsaved buffer name))
+                                      (neomacs-mcp-refactor--plan-unsaved buffer name))
                                     unsaved)))))
 
-(defun neomacs-mcp-tools-refactor--places (places)
+(defun neomacs-mcp-refactor--places (places)
   "Return the first few PLACES as text."
   (concat (mapconcat (pcase-lambda (`(,label ,line ,column))
                        (format "%s:%d:%d" (file-name-nondirectory label) line column))
                      (seq-take places 10) ", ")
           (and (nthcdr 10 places) ", …")))
 
-(defun neomacs-mcp-tools-refactor--leftovers (symbol buffers)
+(defun neomacs-mcp-refactor--leftovers (symbol buffers)
   "Return a list of the note on where SYMBOL still is in the changed BUFFERS."
   (when-let* ((places (mapcan (lambda (buffer)
                                 (with-current-buffer buffer
@@ -89,14 +91,14 @@ Fail if that cannot be told, since the server may have read a stale file."
                               buffers)))
     (list (format "[%s is left in %d place(s) of these files, as another symbol or in a \
 string or comment: %s.  To rename one, pass its line and column.]"
-                  symbol (length places) (neomacs-mcp-tools-refactor--places places)))))
+                  symbol (length places) (neomacs-mcp-refactor--places places)))))
 
-(defun neomacs-mcp-tools-refactor--report-rename (symbol change report)
+(defun neomacs-mcp-refactor--report-rename (symbol change report)
   "Reply through REPORT with CHANGE, which has renamed SYMBOL, and what it left.
 A name that has changed in one file only is taken for a local one."
   (let* ((buffers (and symbol change (neomacs-mcp-change-buffers change)))
          (changed (mapcar #'neomacs-mcp-buffer-label buffers))
-         (notes (neomacs-mcp-tools-refactor--leftovers symbol buffers)))
+         (notes (neomacs-mcp-refactor--leftovers symbol buffers)))
     (if (not (cdr buffers))
         (funcall report change notes)
       (neomacs-mcp-places-first-uses
@@ -105,24 +107,24 @@ A name that has changed in one file only is taken for a local one."
          (when-let* ((others (seq-remove (lambda (place) (member (car place) changed)) places)))
            (push (format "[%s is also in files that the server left alone: %s.  If that is the \
 same symbol, they are not indexed: undo, open them and rename again.]"
-                         symbol (neomacs-mcp-tools-refactor--places others))
+                         symbol (neomacs-mcp-refactor--places others))
                  notes))
          (funcall report change notes))))))
 
-(defun neomacs-mcp-tools-refactor--declaring-file ()
+(defun neomacs-mcp-refactor--declaring-file ()
   "Return the file that declares the symbol at point, if it is not open."
   (when (neomacs-mcp-eglot-capable-p :declarationProvider)
     (pcase-let ((`(,server ,_ ,params) (neomacs-mcp-lsp-definition-request)))
-      (seq-find (lambda (file) (and (file-exists-p file) (not (neomacs-mcp-file-buffer file))))
+      (seq-find (lambda (file) (and (file-exists-p file) (not (neomacs-mcp-buffer-visiting file))))
                 (neomacs-mcp-lsp-files
                  (jsonrpc-request server :textDocument/declaration params))))))
 
-(defun neomacs-mcp-tools-refactor--open-declaration (then)
+(defun neomacs-mcp-refactor--open-declaration (then)
   "Go on with the call by running THEN, once the declaration of point is open.
 Without an index, clangd would leave a header that is not open as it is."
   (let ((then (neomacs-mcp-code-here then)))
     (neomacs-mcp-lsp-call
-     #'neomacs-mcp-tools-refactor--declaring-file
+     #'neomacs-mcp-refactor--declaring-file
      (lambda (file)
        (if (not file)
            (funcall then)
@@ -132,11 +134,11 @@ Without an index, clangd would leave a header that is not open as it is."
             (lambda () (and (neomacs-mcp-lsp-server) (neomacs-mcp-lsp-definitions '(1))))
             (lambda (_) (funcall then)))))))))
 
-(defun neomacs-mcp-tools-refactor--rename-by-server (name report)
+(defun neomacs-mcp-refactor--rename-by-server (name report)
   "Give the symbol at point NAME, and reply with the function REPORT."
   (neomacs-mcp-lsp-call
    (lambda ()
-     (let ((edits (neomacs-mcp-tools-refactor--ask-rename name)))
+     (let ((edits (neomacs-mcp-refactor--ask-rename name)))
        (when-let* ((doubt (neomacs-mcp-unsaved-doubt
                            (mapcar #'car (append (car edits) (cdr edits))))))
          (neomacs-mcp-fail "Nothing was changed: %s" doubt))
@@ -149,19 +151,19 @@ line and column of a symbol."))
       parts
       (lambda (stale)
         (if stale
-            (neomacs-mcp-tools-refactor--rename-by-server name report)
-          (neomacs-mcp-tools-refactor--report-rename
+            (neomacs-mcp-refactor--rename-by-server name report)
+          (neomacs-mcp-refactor--report-rename
            (thing-at-point 'symbol t) (neomacs-mcp-server-edits-apply parts plans) report)))))))
 
-(defun neomacs-mcp-tools-refactor--plan-by-text (symbol syntax name label)
+(defun neomacs-mcp-refactor--plan-by-text (symbol syntax name label)
   "Return the plan that gives each SYMBOL of SYNTAX the NAME, in the text LABEL."
   (with-current-buffer (neomacs-mcp-visit label)
-    (neomacs-mcp-check-writable)
+    (neomacs-mcp-buffer-check-writable)
     (cons (current-buffer)
           (mapcar (lambda (start) (list start symbol name))
                   (with-syntax-table syntax (neomacs-mcp-places-occurrences symbol))))))
 
-(defun neomacs-mcp-tools-refactor--rename-by-text (symbol name report)
+(defun neomacs-mcp-refactor--rename-by-text (symbol name report)
   "Give each reference to SYMBOL the NAME, and reply with the function REPORT."
   (neomacs-mcp-code-check-symbol name)
   (neomacs-mcp-places-references
@@ -170,17 +172,17 @@ line and column of a symbol."))
      (unless places
        (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling." symbol))
      (let ((labels (delete-consecutive-dups (mapcar #'car places)))
-           (plan (apply-partially #'neomacs-mcp-tools-refactor--plan-by-text
+           (plan (apply-partially #'neomacs-mcp-refactor--plan-by-text
                                   symbol (syntax-table) name)))
        (neomacs-mcp-code-each-file
         #'neomacs-mcp-visit labels
         (lambda ()
           (funcall report
-                   (neomacs-mcp-apply-plans (mapcar plan labels))
+                   (neomacs-mcp-change-apply-plans (mapcar plan labels))
                    '("[No language server: renamed the references that neomacs_xref finds by \
 text, in comments, strings and other scopes too.  Check the diff.]"))))))))
 
-(defun neomacs-mcp-tools-refactor--rename (name symbol report)
+(defun neomacs-mcp-refactor--rename (name symbol report)
   "Give NAME to SYMBOL, or else to that at point.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p :renameProvider)
          ;; Some servers take anything.  Which signs a name may have is left to them.
@@ -188,18 +190,18 @@ text, in comments, strings and other scopes too.  Check the diff.]"))))))))
            (neomacs-mcp-code-check-symbol name))
          (if symbol
              (neomacs-mcp-places-go-to-symbol
-              symbol (lambda () (neomacs-mcp-tools-refactor--rename name nil report)))
-           (neomacs-mcp-tools-refactor--open-declaration
-            (lambda () (neomacs-mcp-tools-refactor--rename-by-server name report)))))
+              symbol (lambda () (neomacs-mcp-refactor--rename name nil report)))
+           (neomacs-mcp-refactor--open-declaration
+            (lambda () (neomacs-mcp-refactor--rename-by-server name report)))))
         ((bound-and-true-p lsp-managed-mode)
          (neomacs-mcp-fail "lsp-mode manages this buffer.  Run lsp-rename with \
 neomacs_command."))
-        (t (neomacs-mcp-tools-refactor--rename-by-text
+        (t (neomacs-mcp-refactor--rename-by-text
             (or symbol (neomacs-mcp-code-symbol-at-point)) name report))))
 
 ;;;; Formatting
 
-(defun neomacs-mcp-tools-refactor--indentable-p ()
+(defun neomacs-mcp-refactor--indentable-p ()
   "Return non-nil if the mode works out indentation from the code alone."
   (and (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode)
        ;; Where indentation has meaning, modes set this.  CC Mode has other reasons.
@@ -209,22 +211,22 @@ neomacs_command."))
                   '(indent-relative indent-relative-maybe indent-relative-first-indent-point
                                     indent-to-left-margin insert-tab)))))
 
-(defun neomacs-mcp-tools-refactor--format (start end report)
+(defun neomacs-mcp-refactor--format (start end report)
   "Format from START to END, or if nil the buffer.  Reply through REPORT."
   (cond ((neomacs-mcp-lsp-capable-p
           (if start :documentRangeFormattingProvider :documentFormattingProvider))
          (neomacs-mcp-lsp-call
-          (lambda () (neomacs-mcp-tools-refactor--answer (lambda () (eglot-format start end))))
+          (lambda () (neomacs-mcp-refactor--answer (lambda () (eglot-format start end))))
           (lambda (edits)
             (funcall report (neomacs-mcp-server-edits-apply (list (cons (current-buffer) edits)))
                      (and (seq-empty-p edits)
                           '("[The server has no edits: all is formatted, or it has no formatter.]"))))))
-        ((not (neomacs-mcp-tools-refactor--indentable-p))
+        ((not (neomacs-mcp-refactor--indentable-p))
          (neomacs-mcp-fail "No language server formats this, and %s cannot indent it safely.  %s"
                            major-mode (if (neomacs-mcp-lsp-server)
                                           "Save, and run a formatter with neomacs_run."
                                         "Start one with M-x eglot.")))
-        (t (neomacs-mcp-check-writable)
+        (t (neomacs-mcp-buffer-check-writable)
            (funcall report
                     (neomacs-mcp-with-change (current-buffer)
                       (let ((deactivate-mark nil))
@@ -234,23 +236,23 @@ neomacs_command."))
 
 ;;;; Code actions
 
-(defun neomacs-mcp-tools-refactor--titles (actions)
+(defun neomacs-mcp-refactor--titles (actions)
   "Return the text that lists the code ACTIONS."
   (if actions
       (concat "Code actions; pass one as value:\n"
               (mapconcat (lambda (action) (plist-get action :title)) actions "\n"))
     "The language server has no code actions there."))
 
-(defun neomacs-mcp-tools-refactor--choose (actions title)
+(defun neomacs-mcp-refactor--choose (actions title)
   "Return the one of ACTIONS that has TITLE, or that alone contains it."
   (let ((close (seq-filter (lambda (action) (string-search title (plist-get action :title)))
                            actions)))
     (or (seq-find (lambda (action) (equal (plist-get action :title) title)) close)
         (and (not (cdr close)) (car close))
         (neomacs-mcp-fail "%S names no single code action.  %s" title
-                          (neomacs-mcp-tools-refactor--titles actions)))))
+                          (neomacs-mcp-refactor--titles actions)))))
 
-(defun neomacs-mcp-tools-refactor--outcome (action)
+(defun neomacs-mcp-refactor--outcome (action)
   "Return a cons of the notes on, and the workspace edits of the code ACTION."
   (let ((server (neomacs-mcp-lsp-server)))
     (unless (or (plist-get action :edit) (plist-get action :command))
@@ -267,7 +269,7 @@ neomacs_command."))
                         (list :command (plist-get command :command)
                               :arguments (or (plist-get command :arguments) [])))))))))
 
-(defun neomacs-mcp-tools-refactor--code-action (start end title report)
+(defun neomacs-mcp-refactor--code-action (start end title report)
   "Reply with the code actions from START to END, or apply that with TITLE.
 Then reply with the function REPORT."
   (unless (neomacs-mcp-lsp-capable-p :codeActionProvider)
@@ -279,11 +281,11 @@ Start one with M-x eglot."))
     (lambda (_checks)
       (if (not title)
           (neomacs-mcp-lsp-call (lambda () (eglot-code-actions start end))
-                                #'neomacs-mcp-tools-refactor--titles)
+                                #'neomacs-mcp-refactor--titles)
         (neomacs-mcp-lsp-call
          (lambda ()
-           (neomacs-mcp-tools-refactor--outcome
-            (neomacs-mcp-tools-refactor--choose (eglot-code-actions start end) title)))
+           (neomacs-mcp-refactor--outcome
+            (neomacs-mcp-refactor--choose (eglot-code-actions start end) title)))
          (pcase-lambda (`(,notes . ,edits))
            (funcall report
                     (neomacs-mcp-server-edits-apply (mapcan #'neomacs-mcp-server-edits-by-file edits))
@@ -291,7 +293,7 @@ Start one with M-x eglot."))
 
 ;;;; Comments
 
-(defun neomacs-mcp-tools-refactor--todo (text)
+(defun neomacs-mcp-refactor--todo (text)
   "Return the change that puts a comment with TEXT above the line at point."
   (forward-line 0)
   (unless comment-start
@@ -299,7 +301,7 @@ Start one with M-x eglot."))
   (when (or (nth 8 (syntax-ppss)) (eq (char-before (1- (point))) ?\\))
     (neomacs-mcp-fail "That line starts inside a string, a comment or a continued \
 line.  Choose another."))
-  (neomacs-mcp-check-writable)
+  (neomacs-mcp-buffer-check-writable)
   (let ((start (point))
         (indent (buffer-substring-no-properties
                  (point) (save-excursion (skip-chars-forward " \t") (point))))
@@ -336,18 +338,18 @@ one titled value. todo: comment value above line."
     (when (eq action 'format) (forward-line 0))
     (let* ((last (or end-line (and (not column) line))) ; A column names one place.
            (start (and line (neomacs-mcp-code-marker)))
-           (end (and line (neomacs-mcp-code-marker (cadr (neomacs-mcp-range line nil last)))))
+           (end (and line (neomacs-mcp-code-marker (cadr (neomacs-mcp-line-range line nil last)))))
            (report (lambda (change &optional notes)
                      (neomacs-mcp-save-and-report
                       (and save change (neomacs-mcp-change-buffers change)) change notes))))
       (if (eq action 'todo)
-          (funcall report (neomacs-mcp-tools-refactor--todo value))
+          (funcall report (neomacs-mcp-refactor--todo value))
         (neomacs-mcp-ensure-server
          (lambda ()
            (pcase action
-             ('rename (neomacs-mcp-tools-refactor--rename value (and (not line) symbol) report))
-             ('format (neomacs-mcp-tools-refactor--format start end report))
-             ('code-action (neomacs-mcp-tools-refactor--code-action start end value report)))))))))
+             ('rename (neomacs-mcp-refactor--rename value (and (not line) symbol) report))
+             ('format (neomacs-mcp-refactor--format start end report))
+             ('code-action (neomacs-mcp-refactor--code-action start end value report)))))))))
 
-(provide 'neomacs-mcp-tools-refactor)
-;;; neomacs-mcp-tools-refactor.el ends here
+(provide 'neomacs-mcp-refactor)
+;;; neomacs-mcp-refactor.el ends here

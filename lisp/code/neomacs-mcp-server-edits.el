@@ -9,14 +9,15 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-lsp)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-project)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -44,7 +45,7 @@ Eglot's, it counts lines from the position before, not from the top."
 MOVE is as for `neomacs-mcp-server-edits--locator'."
   (neomacs-mcp-widened
     (let ((locate (neomacs-mcp-server-edits--locator move)))
-      (neomacs-mcp-replacement-hunks
+      (neomacs-mcp-hunk-from-replacements
        ;; The sort is stable, as insertions at one place need.
        (sort (mapcar (lambda (edit)
                        (let ((range (plist-get edit :range)))
@@ -106,8 +107,8 @@ cons of a buffer and its hunks."
     (neomacs-mcp-with-change buffers
       (seq-mapn (lambda (buffer part)
                   (with-current-buffer buffer
-                    (neomacs-mcp-check-writable)
-                    (neomacs-mcp-apply-hunks
+                    (neomacs-mcp-buffer-check-writable)
+                    (neomacs-mcp-hunk-apply
                      (if (memq part plans)
                          (cdr part)
                        (neomacs-mcp-server-edits--hunks (cdr part) move)))))
@@ -123,7 +124,7 @@ in text that has changed meanwhile, or in bytes such as a BOM."
     (neomacs-mcp-code-each-file
      (lambda (file)
        (push (buffer-local-value 'buffer-file-coding-system (neomacs-mcp-visit file)) codings))
-     (seq-remove #'neomacs-mcp-file-buffer (mapcar #'car parts))
+     (seq-remove #'neomacs-mcp-buffer-visiting (mapcar #'car parts))
      (neomacs-mcp-code-here
       (lambda ()
         (funcall then (or (seq-difference texts (neomacs-mcp-lsp-sync server))

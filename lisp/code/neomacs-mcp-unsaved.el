@@ -9,10 +9,10 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -54,7 +54,7 @@
 This is for use inside `neomacs-mcp-lsp-call'."
   (let ((symbol (thing-at-point 'symbol t)))
     (dolist (buffer (and symbol (neomacs-mcp-unsaved-buffers)) places)
-      (when-let* (((not (neomacs-mcp-private-buffer-p buffer)))
+      (when-let* (((not (neomacs-mcp-privacy-private-buffer-p buffer)))
                   (uses (neomacs-mcp-unsaved--overlooked buffer symbol places)))
         (setq places (nconc (seq-remove (lambda (place) (equal (car place) (caar uses))) places)
                             uses))))))
@@ -79,7 +79,7 @@ This is for use inside `neomacs-mcp-lsp-call'."
   (with-current-buffer buffer
     (seq-some (lambda (answer)
                 (or (seq-empty-p answer)
-                    (seq-some (lambda (file) (memq (neomacs-mcp-file-buffer file) found))
+                    (seq-some (lambda (file) (memq (neomacs-mcp-buffer-visiting file) found))
                               (neomacs-mcp-lsp-files answer))))
               (neomacs-mcp-lsp-definitions (neomacs-mcp-unsaved-candidates symbol)))))
 
@@ -88,11 +88,11 @@ This is for use inside `neomacs-mcp-lsp-call'."
 They are those in which the server has found it, as names or buffers.
 This is for use inside `neomacs-mcp-lsp-call'."
   (when-let* ((symbol (thing-at-point 'symbol t))
-              (served (seq-remove #'neomacs-mcp-private-buffer-p
+              (served (seq-remove #'neomacs-mcp-privacy-private-buffer-p
                                   (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server))))
               (found (seq-intersection served (mapcar (lambda (file)
                                                         (if (bufferp file) file
-                                                          (neomacs-mcp-file-buffer file)))
+                                                          (neomacs-mcp-buffer-visiting file)))
                                                       files)))
               (unsaved (seq-filter (lambda (buffer)
                                      (neomacs-mcp-unsaved--only-p buffer symbol))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-xref.el --- Outlines, definitions and references  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-xref.el --- Outlines, definitions and references  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,13 +8,16 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-project)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-unsaved)
 (require 'seq)
@@ -26,13 +29,13 @@
 (declare-function xref-backend-references "xref")
 (declare-function xref-find-backend "xref")
 
-(defun neomacs-mcp-tools-xref--by-imenu ()
+(defun neomacs-mcp-xref--by-imenu ()
   "Return the note on definitions that no back end has found."
   (if (neomacs-mcp-eglot-server)
       "[From imenu: the language server does not answer this.]"
     "[From imenu: there is no language server here (M-x eglot starts one).]"))
 
-(defun neomacs-mcp-tools-xref--backend ()
+(defun neomacs-mcp-xref--backend ()
   "Return the xref back end of the current buffer, or nil if it has no data."
   (require 'xref)
   (neomacs-mcp-lsp-server)
@@ -40,12 +43,12 @@
     (and (or (not (eq backend 'etags)) tags-file-name tags-table-list)
          backend)))
 
-(defun neomacs-mcp-tools-xref--withheld ()
+(defun neomacs-mcp-xref--withheld ()
   "Return a further line if no server was allowed in this buffer, or nil."
   (when-let* ((note (neomacs-mcp-trust-note)))
     (format "\n[%s]" note)))
 
-(defun neomacs-mcp-tools-xref--list (places what &optional note)
+(defun neomacs-mcp-xref--list (places what &optional note)
   "Return the lines for PLACES, which are WHAT, and then NOTE."
   (concat (if places
               (mapconcat
@@ -56,41 +59,41 @@
                                         text))))
                places "\n")
             (format "No %s found in %s." what
-                    (or (neomacs-mcp-project-root default-directory)
+                    (or (neomacs-mcp-reach-project-root default-directory)
                         default-directory)))
           (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
                "\n[A place without text is outside the open projects.  To read it, open it with \
 neomacs_buffer_manage.]")
-          (and note "\n") note (neomacs-mcp-tools-xref--withheld)))
+          (and note "\n") note (neomacs-mcp-xref--withheld)))
 
-(defun neomacs-mcp-tools-xref--in-project (name text function)
+(defun neomacs-mcp-xref--in-project (name text function)
   "Reply with FUNCTION, run in the buffer NAME once its server is up.
 Without NAME, a question about TEXT goes to the agent's project."
-  (let ((ask (lambda (name) (neomacs-mcp-with-server name (funcall function)))))
+  (let ((ask (lambda (name) (neomacs-mcp-ensure-with-server name (funcall function)))))
     (if (or name (not text))
         (funcall ask name)
       (neomacs-mcp-project-find-code text ask))))
 
 ;;;; Symbols
 
-(defun neomacs-mcp-tools-xref--kind (name)
+(defun neomacs-mcp-xref--kind (name)
   "Return the kind that a language server has given to NAME, or nil."
   (and name (get-text-property 0 'breadcrumb-kind name)))
 
-(defun neomacs-mcp-tools-xref--without-locals (outline)
+(defun neomacs-mcp-xref--without-locals (outline)
   "Return OUTLINE without the variables of functions, which some servers list."
   (let ((functions (make-hash-table :test #'equal)))
     (pcase-dolist (`(,_ ,name) outline)
-      (when (member (neomacs-mcp-tools-xref--kind name) '("Function" "Method"))
+      (when (member (neomacs-mcp-xref--kind name) '("Function" "Method"))
         (puthash name t functions)))
     (seq-remove (pcase-lambda (`(,_ ,name ,parent))
-                  (and (equal (neomacs-mcp-tools-xref--kind name) "Variable")
+                  (and (equal (neomacs-mcp-xref--kind name) "Variable")
                        (gethash parent functions)))
                 outline)))
 
-(defun neomacs-mcp-tools-xref--outline-row (names line column)
+(defun neomacs-mcp-xref--outline-row (names line column)
   "Return the row for the imenu entry with NAMES, at LINE and COLUMN."
-  (let ((kind (neomacs-mcp-tools-xref--kind (car names)))
+  (let ((kind (neomacs-mcp-xref--kind (car names)))
         (path (reverse names)))
     ;; Eglot groups the flat list of some servers by kind.
     (when (and (cdr path) (equal (car path) kind))
@@ -98,24 +101,24 @@ Without NAME, a question about TEXT goes to the agent's project."
     (format "%d:%d: %s%s" line column (string-join path " > ")
             (if kind (concat " (" kind ")") ""))))
 
-(defun neomacs-mcp-tools-xref--outline (outline)
+(defun neomacs-mcp-xref--outline (outline)
   "Return the text for OUTLINE, which is the current buffer's."
   (when (eq outline 'unavailable)
     (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
 server.  Start one with M-x eglot, or use neomacs_search.%s"
-                      major-mode (or (neomacs-mcp-tools-xref--withheld) "")))
-  (setq outline (neomacs-mcp-tools-xref--without-locals outline))
+                      major-mode (or (neomacs-mcp-xref--withheld) "")))
+  (setq outline (neomacs-mcp-xref--without-locals outline))
   (concat
    (string-join
     (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
-          (neomacs-mcp-code-map-positions #'neomacs-mcp-tools-xref--outline-row
+          (neomacs-mcp-code-map-positions #'neomacs-mcp-xref--outline-row
                                           outline))
     "\n")
-   (neomacs-mcp-tools-xref--withheld)))
+   (neomacs-mcp-xref--withheld)))
 
-(defun neomacs-mcp-tools-xref--project-symbols (query)
+(defun neomacs-mcp-xref--project-symbols (query)
   "Reply with the symbols of the project that match QUERY."
-  (let ((backend (neomacs-mcp-tools-xref--backend)))
+  (let ((backend (neomacs-mcp-xref--backend)))
     ;; The back end for Emacs Lisp would search what is loaded instead.
     (if (pcase backend
           ((or 'nil 'elisp) nil)
@@ -123,11 +126,11 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
           (_ t))
         (neomacs-mcp-lsp-call
          (lambda () (neomacs-mcp-places-of-xrefs (xref-backend-apropos backend query)))
-         (lambda (places) (neomacs-mcp-tools-xref--list places "symbols")))
+         (lambda (places) (neomacs-mcp-xref--list places "symbols")))
       (neomacs-mcp-places-definitions
        query (lambda (name) (string-search (downcase query) (downcase name)))
        (lambda (places)
-         (neomacs-mcp-tools-xref--list places "symbols" (neomacs-mcp-tools-xref--by-imenu)))))))
+         (neomacs-mcp-xref--list places "symbols" (neomacs-mcp-xref--by-imenu)))))))
 
 (neomacs-mcp-define-tool "neomacs_symbols" (read-only "List symbols")
   "Outline of a buffer or file; with query, matching definitions across its project."
@@ -136,35 +139,35 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
    (timeout number))
   (ignore timeout)
   (if (member query '(nil ""))
-      (neomacs-mcp-with-server buffer
-        (neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
-                              #'neomacs-mcp-tools-xref--outline))
-    (neomacs-mcp-tools-xref--in-project
-     buffer query (lambda () (neomacs-mcp-tools-xref--project-symbols query)))))
+      (neomacs-mcp-ensure-with-server buffer
+(neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
+       #'neomacs-mcp-xref--outline))
+    (neomacs-mcp-xref--in-project
+     buffer query (lambda () (neomacs-mcp-xref--project-symbols query)))))
 
 ;;;; Definitions and references
 
-(defun neomacs-mcp-tools-xref--imenu-definitions (symbol unplaced)
+(defun neomacs-mcp-xref--imenu-definitions (symbol unplaced)
   "Reply with the definitions of SYMBOL that imenu finds, or else with UNPLACED."
   (let ((regexp (concat "\\`" (regexp-quote symbol) "\\(?:\\'\\|[ (]\\)")))
     (neomacs-mcp-places-definitions
      symbol (lambda (name) (let ((case-fold-search nil)) (string-match-p regexp name)))
      (lambda (places)
        (if (and unplaced (not places))
-           (neomacs-mcp-tools-xref--list unplaced "definitions")
-         (neomacs-mcp-tools-xref--list places "definitions"
-                                       (neomacs-mcp-tools-xref--by-imenu)))))))
+           (neomacs-mcp-xref--list unplaced "definitions")
+         (neomacs-mcp-xref--list places "definitions"
+                                 (neomacs-mcp-xref--by-imenu)))))))
 
-(defun neomacs-mcp-tools-xref--loaded-definitions (symbol places)
+(defun neomacs-mcp-xref--loaded-definitions (symbol places)
   "Reply with PLACES, where Emacs has loaded SYMBOL from, if it is still there."
   ;; For a definition that has left its file, xref gives the first line.
   (let ((moved-p (pcase-lambda (`(,_ ,line ,_ ,text))
                    (and (eql line 1) (not (string-search symbol text))))))
     (if (and places (not (seq-some moved-p places)))
-        (neomacs-mcp-tools-xref--list places "definitions")
-      (neomacs-mcp-tools-xref--imenu-definitions symbol (seq-remove moved-p places)))))
+        (neomacs-mcp-xref--list places "definitions")
+      (neomacs-mcp-xref--imenu-definitions symbol (seq-remove moved-p places)))))
 
-(defun neomacs-mcp-tools-xref--ask (backend what identifier)
+(defun neomacs-mcp-xref--ask (backend what identifier)
   "Return a cons of a note, or nil, and what BACKEND has as WHAT of IDENTIFIER."
   (let ((places (neomacs-mcp-places-of-xrefs
                  (if (eq what 'definitions)
@@ -177,28 +180,28 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
               (format "[Incomplete: %s]" doubt))
             places))))
 
-(defun neomacs-mcp-tools-xref--find (what &optional symbol)
+(defun neomacs-mcp-xref--find (what &optional symbol)
   "Reply with WHAT, `definitions' or `references', of SYMBOL or else of point."
-  (let* ((backend (neomacs-mcp-tools-xref--backend))
+  (let* ((backend (neomacs-mcp-xref--backend))
          (name (lambda () (or symbol (neomacs-mcp-code-symbol-at-point)))))
     (cond
      ((and (eq what 'references) (memq backend '(nil elisp etags)))
       (neomacs-mcp-places-references
        (funcall name)
        (lambda (places)
-         (neomacs-mcp-tools-xref--list places what "[No language server (M-x eglot starts one): \
+         (neomacs-mcp-xref--list places what "[No language server (M-x eglot starts one): \
 a search of the project's text.]"))))
-     ((not backend) (neomacs-mcp-tools-xref--imenu-definitions (funcall name) nil))
+     ((not backend) (neomacs-mcp-xref--imenu-definitions (funcall name) nil))
      ((and symbol (not (memq backend '(elisp etags)))) ; Servers go by position.
-      (neomacs-mcp-places-go-to-symbol symbol (lambda () (neomacs-mcp-tools-xref--find what))))
+      (neomacs-mcp-places-go-to-symbol symbol (lambda () (neomacs-mcp-xref--find what))))
      (t (neomacs-mcp-lsp-call
          (lambda ()
-           (neomacs-mcp-tools-xref--ask
+           (neomacs-mcp-xref--ask
             backend what (or symbol (xref-backend-identifier-at-point backend) (funcall name))))
          (pcase-lambda (`(,note . ,places))
            (if (eq backend 'elisp)
-               (neomacs-mcp-tools-xref--loaded-definitions (funcall name) places)
-             (neomacs-mcp-tools-xref--list places what note))))))))
+               (neomacs-mcp-xref--loaded-definitions (funcall name) places)
+             (neomacs-mcp-xref--list places what note))))))))
 
 (neomacs-mcp-define-tool "neomacs_xref" (read-only "Find definitions or uses")
   "Definitions or references of a symbol, or of what is at line and column, \
@@ -210,7 +213,7 @@ unsaved text included. Uses the buffer's language server if it has one."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-tools-xref--in-project
+  (neomacs-mcp-xref--in-project
    buffer
    ;; A line is one of the user's buffer, and loaded Lisp is in no project.
    (unless (or line (and symbol (eq what 'definitions)
@@ -220,7 +223,7 @@ unsaved text included. Uses the buffer's language server if it has one."
      symbol)
    (lambda ()
      (neomacs-mcp-code-go line column symbol)
-     (neomacs-mcp-tools-xref--find what (and (not line) symbol)))))
+     (neomacs-mcp-xref--find what (and (not line) symbol)))))
 
-(provide 'neomacs-mcp-tools-xref)
-;;; neomacs-mcp-tools-xref.el ends here
+(provide 'neomacs-mcp-xref)
+;;; neomacs-mcp-xref.el ends here

@@ -83,9 +83,9 @@ Unless that is an absolute, local name, its directory becomes unknown."
 CLIENT defaults to that of the current request.  The name is absolute and
 ends in a slash.  The directory may have been deleted."
   (cond (client (neomacs-mcp-client-directory client))
-        (neomacs-mcp-current-request
+        (neomacs-mcp-request-current
          (neomacs-mcp-client-directory
-          (neomacs-mcp-request-client neomacs-mcp-current-request)))))
+          (neomacs-mcp-request-client neomacs-mcp-request-current)))))
 
 (defun neomacs-mcp-agent-root (&optional client)
   "Return the root of the project that the agent of CLIENT works in.

@@ -8,8 +8,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-json)
-
 (defgroup neomacs-mcp nil
   "Let coding agents work in this editor."
   :group 'external
@@ -84,6 +82,15 @@ the user's hooks."
   ;; The deadline's signal clears `inhibit-quit' unless it is disarmed first.
   `(let ((debug-on-event nil) (inhibit-quit t))
      ,@body))
+
+(defmacro neomacs-mcp-widened (&rest body)
+  "Run BODY in the widened current buffer, and restore point and narrowing."
+  (declare (indent 0) (debug t))
+  `(save-excursion (save-restriction (widen) ,@body)))
+
+(defun neomacs-mcp-whole-text ()
+  "Return the text of the widened current buffer, without properties."
+  (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max))))
 
 (defun neomacs-mcp-current-message ()
   "Return the text in the echo area, or nil.

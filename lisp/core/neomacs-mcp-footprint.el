@@ -125,7 +125,7 @@ HOLDER is any object that stands for a client or for work under way."
   (unless (cl-callf2 delq holder neomacs-mcp-footprint--holders)
     ;; In a turn of its own, which never comes in the middle of a call.
     (when neomacs-mcp-footprint-installed
-      (neomacs-mcp-schedule #'neomacs-mcp-footprint--remove-if-idle))))
+      (neomacs-mcp-scheduler-add #'neomacs-mcp-footprint--remove-if-idle))))
 
 (defun neomacs-mcp-footprint-install ()
   "Install the advice and hooks, for as long as something holds them."

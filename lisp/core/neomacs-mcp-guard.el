@@ -16,7 +16,7 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-watchdog)
 
-(defvar neomacs-mcp-last-signal nil
+(defvar neomacs-mcp-guard-last-signal nil
   "The data of the last signal in the running call, and its frames: a cons.")
 
 (defvar neomacs-mcp-guard--frames-due 0.0
@@ -59,7 +59,7 @@ other call comes from the user's debug settings, and has no effect."
   "Leave the real debugger, which has ARGUMENTS, if a call has entered it.
 Merely loading it resets `debugger', and without a frame it ends Emacs.
 Advice on `debug' itself would upset its count of frames."
-  (when (and neomacs-mcp-deadline debug-on-event)
+  (when (and neomacs-mcp-watchdog-deadline debug-on-event)
     (when (zerop (buffer-size))
       (kill-buffer))
     (apply #'neomacs-mcp-guard--debugger arguments)
@@ -82,15 +82,15 @@ UNHANDLED means that this is known."
   (when (and debug-on-event
              (if (eq symbol 'quit)
                  ;; The watchdog's quit can overtake its call of the debugger.
-                 (>= (float-time) neomacs-mcp-deadline)
+                 (>= (float-time) neomacs-mcp-watchdog-deadline)
                ;; A loop that handles its cleanup's error would outlive each stop.
                (> neomacs-mcp-guard--stops 2)))
     (neomacs-mcp-guard--stop))
   (neomacs-mcp-input-notice-signal data)
   (unless (or (eq symbol 'neomacs-mcp-error)
               ;; A handler that signals again hides where it started.
-              (and data (eq data (car neomacs-mcp-last-signal))))
-    (setq neomacs-mcp-last-signal
+              (and data (eq data (car neomacs-mcp-guard-last-signal))))
+    (setq neomacs-mcp-guard-last-signal
           (cons data (if unhandled (backtrace-frames) (neomacs-mcp-guard--frames))))))
 
 (defmacro neomacs-mcp-guard--noticing-signals (form)
@@ -101,7 +101,7 @@ editor has to pass the probe first, if there is another way."
   (let ((hooked `(let ((signal-hook-function #'neomacs-mcp-guard--notice-signal))
                    ,form)))
     (if (fboundp 'handler-bind)
-        `(if (eq neomacs-mcp-survives-signals t)
+        `(if (eq neomacs-mcp-watchdog-survives-signals t)
              ,hooked
            (handler-bind ((t (lambda (err)
                                (neomacs-mcp-guard--notice-signal (car err) (cdr err) t))))
@@ -110,18 +110,18 @@ editor has to pass the probe first, if there is another way."
 
 (defun neomacs-mcp-guard--finish-first (function &rest arguments)
   "Call FUNCTION with ARGUMENTS, and let no deadline stop it half-way."
-  (if neomacs-mcp-deadline
+  (if neomacs-mcp-watchdog-deadline
       (neomacs-mcp-uninterrupted (apply function arguments))
     (apply function arguments)))
 
 (defun neomacs-mcp-guard--stop-if-late ()
   "Stop the running call if its deadline has passed.
 The signals that came during a write were dropped."
-  (when (and neomacs-mcp-deadline debug-on-event
+  (when (and neomacs-mcp-watchdog-deadline debug-on-event
              (>= (float-time)
                  (if neomacs-mcp-guard--stopped-at
                      neomacs-mcp-guard--next-stop
-                   neomacs-mcp-deadline)))
+                   neomacs-mcp-watchdog-deadline)))
     (neomacs-mcp-guard--stop)))
 
 (defun neomacs-mcp-guard--write (write &rest arguments)
@@ -131,13 +131,13 @@ The signals that came during a write were dropped."
 
 (defun neomacs-mcp-guard--let-exit ()
   "Keep the running call's deadline from throwing out of `kill-emacs'."
-  (when neomacs-mcp-deadline
+  (when neomacs-mcp-watchdog-deadline
     (setq debug-on-event nil)))
 
 (defun neomacs-mcp-guard--warn (display type text &rest arguments)
   "Call DISPLAY, which is `display-warning', with TYPE, TEXT and ARGUMENTS.
 The warning of a call opens no window, and is among its messages."
-  (if (not (and neomacs-mcp-deadline debug-on-event (not noninteractive)))
+  (if (not (and neomacs-mcp-watchdog-deadline debug-on-event (not noninteractive)))
       (apply display type text arguments)
     (message "Warning (%s): %s" (car (ensure-list type)) text)
     (require 'warnings)
@@ -158,7 +158,7 @@ fires again."
     (neomacs-mcp-uninterrupted
       (let ((before (neomacs-mcp-guard--activities))
             (standard-output t))
-        (neomacs-mcp-call-as-person run timer)
+        (neomacs-mcp-input-call-as-user run timer)
         (dolist (activity (neomacs-mcp-guard--activities))
           (unless (memq activity before)
             (push activity neomacs-mcp-guard--spared)))))))
@@ -199,7 +199,7 @@ fires again."
   (let ((inner nil))
     (while (and frames (not (eq (cadar frames) 'neomacs-mcp-guard--call)))
       (push (pop frames) inner))
-    (let ((backtrace (neomacs-mcp-backtrace-text (nreverse inner))))
+    (let ((backtrace (neomacs-mcp-print-backtrace (nreverse inner))))
       (neomacs-mcp-fail
        "%s" (concat text (and backtrace "\nBacktrace:\n") backtrace)))))
 
@@ -221,8 +221,8 @@ Do less in one call, or pass a timeout of up to %d s where the tool takes one."
       (if (memq 'quit (get (car outcome) 'error-conditions))
           "Quit: the person pressed C-g, or the code itself quit.  What it had \
 done stays done.  Ask before you try again."
-        (concat "Error: " (neomacs-mcp-error-text outcome)))
-      (cdr neomacs-mcp-last-signal)))))
+        (concat "Error: " (neomacs-mcp-print-error outcome)))
+      (cdr neomacs-mcp-guard-last-signal)))))
 
 ;;;; Running
 
@@ -266,7 +266,7 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
       (catch 'exit
         (setq outcome
               (condition-case err
-                  (vector (neomacs-mcp-call-without-input
+                  (vector (neomacs-mcp-input-call-without
                            (lambda () (neomacs-mcp-guard--call function event))))
                 (t err)))))
     outcome))
@@ -278,8 +278,8 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
          (neomacs-mcp-guard--spared (neomacs-mcp-guard--activities))
          (debugging-quits debug-on-quit)
          (outcome (catch 'neomacs-mcp-guard--stopped
-                    (let ((neomacs-mcp-deadline (+ now timeout))
-                          (neomacs-mcp-expire-function
+                    (let ((neomacs-mcp-watchdog-deadline (+ now timeout))
+                          (neomacs-mcp-watchdog-expire-function
                            #'neomacs-mcp-guard--stop))
                       (neomacs-mcp-guard--attempt function event)))))
     ;; A signal in the last instant leaves only its flag.
@@ -303,12 +303,12 @@ guard, that one's deadline holds.  If it does not return, signal a
     (neomacs-mcp-footprint-install)
     (run-hooks 'neomacs-mcp-serve-hook))
   (let* ((timeout (or timeout (default-value 'neomacs-mcp-timeout)))
-         (neomacs-mcp-last-signal nil)
+         (neomacs-mcp-guard-last-signal nil)
          (matches (match-data t))       ; `save-match-data' would make markers.
          (outcome
           (save-current-buffer
             (unwind-protect
-                (if neomacs-mcp-deadline
+                (if neomacs-mcp-watchdog-deadline
                     (neomacs-mcp-guard--attempt function debug-on-event)
                   (setq neomacs-mcp-guard--stopped-at nil
                         neomacs-mcp-guard--stops 0)

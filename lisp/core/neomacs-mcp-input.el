@@ -17,7 +17,7 @@
 ;;
 ;; Code that supplies its own input, by a keyboard macro or in
 ;; `unread-command-events', may read until that runs out.  Under
-;; `neomacs-mcp-call-with-script', the same traps then hand out the agent's
+;; `neomacs-mcp-input-call-with-script', the same traps then hand out the agent's
 ;; answers, and abandon only a question that has none.
 
 ;;; Code:
@@ -39,11 +39,11 @@
   "Return non-nil if the running code is an agent's."
   neomacs-mcp-input--barred)
 
-(defvar neomacs-mcp-prompt-frames nil
+(defvar neomacs-mcp-input-prompt-frames nil
   "The `backtrace-frames' of the last question that was abandoned.
 Bind it around a call to learn where that asked.")
 
-(cl-defstruct (neomacs-mcp-script (:constructor neomacs-mcp-make-script) (:copier nil))
+(cl-defstruct (neomacs-mcp-input-script (:constructor neomacs-mcp-input-make-script) (:copier nil))
   "An agent's side of a dialogue."
   (answers nil :documentation "The strings that are left for prompts.")
   (prompts nil :documentation "The prompts that have taken one, last first."))
@@ -65,7 +65,7 @@ Any read of it, from C too, calls the function and then reads again.")
 (defvar neomacs-mcp-input-same-call nil
   "Non-nil if code under the guard goes on with the messages of the last call.")
 
-(defun neomacs-mcp-call-messages ()
+(defun neomacs-mcp-input-messages ()
   "Return what the running call has logged with `message', or nil."
   (when-let* ((log (marker-buffer neomacs-mcp-input--messages-start))
               ((<= neomacs-mcp-input--messages-start (buffer-size log))))
@@ -78,19 +78,19 @@ Any read of it, from C too, calls the function and then reads again.")
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
   (cond ((stringp prompt) (substring-no-properties prompt))
-        ((when-let* ((code (seq-find #'neomacs-mcp-key-code-p
-                                     (neomacs-mcp-interactive-codes this-command))))
+        ((when-let* ((code (seq-find #'neomacs-mcp-question-key-code-p
+                                     (neomacs-mcp-question-interactive-codes this-command))))
            (substring code 1)))
         ;; Some readers of keys ask with `message'.
-        ((neomacs-mcp-call-messages)
-         (car (last (split-string (neomacs-mcp-call-messages) "\n"))))
+        ((neomacs-mcp-input-messages)
+         (car (last (split-string (neomacs-mcp-input-messages) "\n"))))
         ((and this-command (symbolp this-command)) (format "[a key for %s]" this-command))
         (t "")))
 
 (defun neomacs-mcp-input--abandon (prompt &optional choices default misfit)
   "Leave the code that asks PROMPT, offering the strings CHOICES and DEFAULT.
 MISFIT is the answer that it cannot take, if any."
-  (setq neomacs-mcp-prompt-frames (backtrace-frames))
+  (setq neomacs-mcp-input-prompt-frames (backtrace-frames))
   (throw 'neomacs-mcp-input--question
          (list (neomacs-mcp-input--prompt-text prompt) choices default misfit
                neomacs-mcp-input--script)))
@@ -98,7 +98,7 @@ MISFIT is the answer that it cannot take, if any."
 (defun neomacs-mcp-input-next-answer ()
   "Return the answer for the next prompt, or nil."
   (and neomacs-mcp-input--script
-       (car (neomacs-mcp-script-answers neomacs-mcp-input--script))))
+       (car (neomacs-mcp-input-script-answers neomacs-mcp-input--script))))
 
 (defun neomacs-mcp-input-answer (convert prompt &optional choices default)
   "Return what the function CONVERT makes of the next answer, for PROMPT.
@@ -109,9 +109,9 @@ CHOICES may be a function that returns them."
     (unless value
       (neomacs-mcp-input--abandon
        prompt (if (functionp choices) (funcall choices) choices) default answer))
-    (pop (neomacs-mcp-script-answers neomacs-mcp-input--script))
+    (pop (neomacs-mcp-input-script-answers neomacs-mcp-input--script))
     (push (save-match-data (neomacs-mcp-input--prompt-text prompt))
-          (neomacs-mcp-script-prompts neomacs-mcp-input--script))
+          (neomacs-mcp-input-script-prompts neomacs-mcp-input--script))
     value))
 
 (defun neomacs-mcp-input--starved-p ()
@@ -127,15 +127,15 @@ CHOICES may be a function that returns them."
 
 (defun neomacs-mcp-input--abandon-minibuffer ()
   "Leave the current minibuffer, and report what it asks."
-  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-minibuffer-choices)
+  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-question-minibuffer-choices)
                               minibuffer-default))
 
 (defun neomacs-mcp-input--check-minibuffer ()
   "Answer or abandon the minibuffer if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
     (let ((text (neomacs-mcp-input-answer
-                 #'neomacs-mcp-answer-text (minibuffer-prompt)
-                 #'neomacs-mcp-minibuffer-choices minibuffer-default)))
+                 #'neomacs-mcp-question-answer-text (minibuffer-prompt)
+                 #'neomacs-mcp-question-minibuffer-choices minibuffer-default)))
       (remove-hook 'minibuffer-exit-hook #'neomacs-mcp-input--check-exit t)
       (delete-minibuffer-contents)
       (insert text)
@@ -183,22 +183,22 @@ taken exactly, whatever a completion UI would have picked for it."
 If CONTEXT says that it is from a filter or a sentinel, only log it."
   (if (string-prefix-p "error in process" context)
       (message "%s%s" context (error-message-string err))
-    (throw 'neomacs-mcp-input--question (neomacs-mcp-error-text err))))
+    (throw 'neomacs-mcp-input--question (neomacs-mcp-print-error err))))
 
 ;;;; Keys, dialogs and waits
 
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (setq unread-command-events (neomacs-mcp-input-answer #'neomacs-mcp-answer-keys prompt)
+    (setq unread-command-events (neomacs-mcp-input-answer #'neomacs-mcp-question-answer-keys prompt)
           neomacs-mcp-input--last-key (last unread-command-events))))
 
 (defun neomacs-mcp-input--call-interactively (call command &rest arguments)
   "Apply CALL to COMMAND and ARGUMENTS, but read an agent's keys from Lisp.
 Neomacs would pass every trap there, and take the person's."
-  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-interactive-codes command))))
-    (if (seq-some #'neomacs-mcp-key-code-p codes)
-        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-read-code codes))
+  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-question-interactive-codes command))))
+    (if (seq-some #'neomacs-mcp-question-key-code-p codes)
+        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-question-read-code codes))
       (apply call command arguments))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
@@ -209,7 +209,7 @@ Return nil if input is left for it."
      (lambda (answer)
        (or (cdr (assoc answer (mapcar (lambda (choice) (cons (cadr choice) choice))
                                       choices)))
-           (assq (car (neomacs-mcp-answer-keys answer)) choices)))
+           (assq (car (neomacs-mcp-question-answer-keys answer)) choices)))
      prompt (mapcar (lambda (choice)
                       (format "%s: %s" (single-key-description (car choice))
                               (cadr choice)))
@@ -252,7 +252,7 @@ For an agent, do so without reading the input."
                       (and (not typing) (< (float-time) end))))
              (not typing)))))
 
-(defun neomacs-mcp-call-as-person (call &rest arguments)
+(defun neomacs-mcp-input-call-as-user (call &rest arguments)
   "Apply CALL to ARGUMENTS, letting it read events and show messages.
 A D-Bus call needs that for its reply.  The keys that CALL puts back go
 on to the person's loop."
@@ -285,10 +285,10 @@ End an agent's real macro unless GO-ON, which Neomacs would not do."
 ;;;; Keyboard macros
 
 (defvar neomacs-mcp-input--keys nil
-  "The keyboard macro that `neomacs-mcp-run-keys' is running.")
+  "The keyboard macro that `neomacs-mcp-input-run-keys' is running.")
 
 (defvar neomacs-mcp-input-out-of-keys-function #'ignore
-  "The function to call after the last command of `neomacs-mcp-run-keys'.
+  "The function to call after the last command of `neomacs-mcp-input-run-keys'.
 It returns nil, or a vector of further keys.")
 
 (defun neomacs-mcp-input-outermost-p ()
@@ -354,7 +354,7 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
          (setq executing-kbd-macro-index (length executing-kbd-macro)))
         (t (neomacs-mcp-input--check-rest executing-kbd-macro executing-kbd-macro-index))))
 
-(defun neomacs-mcp-call-with-script (script function)
+(defun neomacs-mcp-input-call-with-script (script function)
   "Call FUNCTION, under the guard, with the answers of SCRIPT for its prompts."
   (let* ((neomacs-mcp-input--script script)
          (complete completing-read-function)
@@ -376,14 +376,14 @@ Neomacs would go on with it at the person's next key."
         (pre-command-hook nil) (post-command-hook nil) (unread-command-events nil))
     (execute-kbd-macro [neomacs-mcp-nothing])))
 
-(defun neomacs-mcp-run-keys (macro script)
+(defun neomacs-mcp-input-run-keys (macro script)
   "Run the keyboard MACRO, under the guard.
 The prompts that it leaves open take the answers of SCRIPT in order."
   (add-hook 'pre-command-hook #'neomacs-mcp-input--start-command -99)
   (add-hook 'post-command-hook #'neomacs-mcp-input--finish-macro 100)
   (let ((done nil) (neomacs-mcp-input--keys nil))
     (unwind-protect
-        (neomacs-mcp-call-with-script
+        (neomacs-mcp-input-call-with-script
          script (lambda ()
                   (neomacs-mcp-input--check-rest macro 0)
                   (execute-kbd-macro
@@ -419,13 +419,13 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 (neomacs-mcp-footprint "A call waits without reading your keys."
   :around #'neomacs-mcp-input--sit-for '(sit-for))
 (neomacs-mcp-footprint "A call can receive a reply from D-Bus."
-  :around #'neomacs-mcp-call-as-person '(dbus-call-method))
+  :around #'neomacs-mcp-input-call-as-user '(dbus-call-method))
 (neomacs-mcp-footprint "The bell ends an agent's keys, but not its Lisp."
   :before-while #'neomacs-mcp-input--bell-allowed-p '(ding))
 (neomacs-mcp-footprint "An agent is asked before it kills unsaved text."
   :hook #'neomacs-mcp-input--confirm-kill '(kill-buffer-query-functions) :depth 100)
 
-(defun neomacs-mcp-restore-echo-area (text)
+(defun neomacs-mcp-input-restore-echo-area (text)
   "Put TEXT, from `current-message', back in the echo area."
   (unless (equal text (neomacs-mcp-current-message))
     (let ((executing-kbd-macro nil) (message-log-max nil))
@@ -436,9 +436,9 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 Any `message' clears it, even one that is not shown."
   (unwind-protect (funcall function)
     (unless (neomacs-mcp-current-message)
-      (neomacs-mcp-restore-echo-area text))))
+      (neomacs-mcp-input-restore-echo-area text))))
 
-(defun neomacs-mcp-call-without-input (function)
+(defun neomacs-mcp-input-call-without (function)
   "Return the value of FUNCTION, which must not ask the person anything.
 If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
   (unless (or neomacs-mcp-input--barred neomacs-mcp-input-same-call)
@@ -461,7 +461,7 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
                                 (t (funcall function))))
               nil))))
     (when question
-      (neomacs-mcp-restore-echo-area echo))
+      (neomacs-mcp-input-restore-echo-area echo))
     (cond ((null question) value)
           ((stringp question) (neomacs-mcp-fail "%s" question))
           (t (signal 'neomacs-mcp-prompt

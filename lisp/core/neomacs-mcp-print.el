@@ -9,16 +9,16 @@
 
 ;;; Code:
 
-(defconst neomacs-mcp-page-bytes (* 32 1024)
+(defconst neomacs-mcp-print-page-bytes (* 32 1024)
   "The bytes of text in a result, unless the call asks otherwise.")
 
-(defconst neomacs-mcp-max-page-bytes (* 2 1024 1024)
+(defconst neomacs-mcp-print-max-page-bytes (* 2 1024 1024)
   "The most bytes of text that a call may ask for.")
 
 (defconst neomacs-mcp-print--max-depth 100
   "The most levels of a value that are printed.  Emacs gives up at 200.")
 
-(defun neomacs-mcp-string-head (string bytes)
+(defun neomacs-mcp-print-head (string bytes)
   "Return the longest start of STRING that fits in BYTES bytes."
   (if (<= (string-bytes string) bytes)
       string
@@ -27,9 +27,9 @@
       (buffer-substring (point-min)
                         (or (byte-to-position (1+ bytes)) (point-max))))))
 
-(defun neomacs-mcp-shorten (string bytes)
+(defun neomacs-mcp-print-shorten (string bytes)
   "Return STRING, cut after BYTES bytes with an ellipsis."
-  (let ((head (neomacs-mcp-string-head string bytes)))
+  (let ((head (neomacs-mcp-print-head string bytes)))
     (if (eq head string) string (concat head "…"))))
 
 (defvar neomacs-mcp-print--room 0
@@ -89,17 +89,17 @@ If it is too long or deep, or circular, CUT-NOTE follows, or else an ellipsis."
            (neomacs-mcp-print--pruned nil)
            (copy (neomacs-mcp-print--prune value neomacs-mcp-print--max-depth))
            (printed (neomacs-mcp-print--chars copy (1+ bytes)))
-           (head (neomacs-mcp-string-head printed bytes)))
+           (head (neomacs-mcp-print-head printed bytes)))
       (if (and (eq head printed) (not neomacs-mcp-print--pruned))
           printed
         (concat head (or cut-note "…"))))))
 
-(defun neomacs-mcp-error-text (err)
+(defun neomacs-mcp-print-error (err)
   "Return a bounded description of the error ERR, with its symbol."
   (let ((bytes 2000))
     (pcase err
       (`(,(or 'error 'user-error 'neomacs-mcp-error) ,(and (pred stringp) text))
-       (neomacs-mcp-shorten text bytes))
+       (neomacs-mcp-print-shorten text bytes))
       ((guard (not (string-suffix-p "…" (neomacs-mcp-print err bytes))))
        (format "%s (%s)" (error-message-string err) (car err)))
       (_ (neomacs-mcp-print err bytes)))))
@@ -134,7 +134,7 @@ A special form or anonymous function belongs to the function around it."
         (when (and (not ours) (or named (not (car frame))))
           (push frame kept))))))
 
-(defun neomacs-mcp-backtrace-text (frames)
+(defun neomacs-mcp-print-backtrace (frames)
   "Return FRAMES, a list from `backtrace-frames', as bounded text.
 This package's own frames are left out.  Return nil if none is left."
   (let* ((shown (neomacs-mcp-print--foreign-frames frames))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-private-files.el --- Which files hold secrets  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-private-file.el --- Which files hold secrets  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -24,24 +24,24 @@ wildcards of a search: *, **, ?, [a-z], [!a-z] and {a,b}."
   :risky t)
 
 (eval-and-compile
-  (defconst neomacs-mcp-private-files--home-files
+  (defconst neomacs-mcp-private-file--home-files
     '(".authinfo" ".netrc" ".git-credentials" ".npmrc" ".pypirc" ".pgpass"
       ".vault-token" ".s3cfg" ".boto" ".aws/credentials" ".kube/config"
       ".docker/config.json" ".claude/.credentials.json" ".codex/auth.json"
       ".gemini/oauth_creds.json" ".pi/agent/auth.json")
     "Files of secrets that are usually in the home directory.")
 
-  (defconst neomacs-mcp-private-files--home-directories
+  (defconst neomacs-mcp-private-file--home-directories
     '(".ssh" ".gnupg" ".password-store" ".azure" ".aws/sso" ".aws/cli"
       ".config/gcloud")
     "Directories of secrets that are usually in the home directory."))
 
-(defconst neomacs-mcp-private-files--usual-regexp
+(defconst neomacs-mcp-private-file--usual-regexp
   (eval-when-compile
     (rx-to-string
      `(or (seq (any "/:!")                ; The last two start a name in an archive.
-               (or (seq (or ,@neomacs-mcp-private-files--home-directories) (or "/" eos))
-                   (seq (or (or ,@neomacs-mcp-private-files--home-files
+               (or (seq (or ,@neomacs-mcp-private-file--home-directories) (or "/" eos))
+                   (seq (or (or ,@neomacs-mcp-private-file--home-files
                                 "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
                                 "gh/hosts.yml" "rclone.conf" "url/cookies"
                                 ".cargo/credentials" ".cargo/credentials.toml"
@@ -59,11 +59,11 @@ wildcards of a search: *, **, ?, [a-z], [!a-z] and {a,b}."
                (? (or ".gz" ".bak" ".old" ".orig")) eos))))
   "Regexp for the usual places for secrets.")
 
-(defconst neomacs-mcp-private-files--harmless-regexp
+(defconst neomacs-mcp-private-file--harmless-regexp
   (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub") eos)
   "Regexp for files that only look like the usual places for secrets.")
 
-(defun neomacs-mcp-private-files--true-name (file known)
+(defun neomacs-mcp-private-file--true-name (file known)
   "Return the true name of the local, expanded FILE.
 KNOWN is a table of the true names found so far.  With it a file costs
 one system call, where `file-truename' makes one for each directory."
@@ -75,23 +75,23 @@ one system call, where `file-truename' makes one for each directory."
                          ((file-symlink-p name)
                           (or (ignore-errors (file-truename name)) name)) ; A cycle.
                          (t (concat (file-name-as-directory
-                                     (neomacs-mcp-private-files--true-name directory known))
+                                     (neomacs-mcp-private-file--true-name directory known))
                                     (file-name-nondirectory name)))))
                  known))))
 
-(defun neomacs-mcp-private-files--spellings (file known)
+(defun neomacs-mcp-private-file--spellings (file known)
   "Return the absolute name of FILE and, if it is local, its true name.
-KNOWN is as for `neomacs-mcp-private-files--true-name'."
+KNOWN is as for `neomacs-mcp-private-file--true-name'."
   (if-let* ((local (file-remote-p file 'localname)))
       ;; Through sudo, a remote name may well be a file of this machine.
       (let ((file-name-handler-alist nil))
         (list (expand-file-name local "~")))
     (let* ((file-name-handler-alist nil)
            (name (expand-file-name (string-remove-prefix "/:" file)))
-           (true-name (neomacs-mcp-private-files--true-name name known)))
+           (true-name (neomacs-mcp-private-file--true-name name known)))
       (if (equal name true-name) (list name) (list name true-name)))))
 
-(defun neomacs-mcp-private-files--original (name)
+(defun neomacs-mcp-private-file--original (name)
   "Return the name of the file that NAME is a backup or auto-save of, or NAME."
   (if (memq (aref name (1- (length name))) '(?~ ?#))
       (let ((base (string-trim (file-name-nondirectory (file-name-sans-versions name))
@@ -102,70 +102,70 @@ KNOWN is as for `neomacs-mcp-private-files--true-name'."
           (concat (file-name-directory name) base)))
     name))
 
-(defvar neomacs-mcp-private-files--linked nil
+(defvar neomacs-mcp-private-file--linked nil
   "The second in which the linked places were last looked for, and those.")
 
-(defun neomacs-mcp-private-files--linked-places (known)
+(defun neomacs-mcp-private-file--linked-places (known)
   "Return where the usual places in the home directory lead, if they are links.
-KNOWN is as for `neomacs-mcp-private-files--true-name'.  This takes dozens of
+KNOWN is as for `neomacs-mcp-private-file--true-name'.  This takes dozens of
 system calls, so it looks only once in a second."
   (let ((file-name-handler-alist nil)
         (now (time-convert nil 'integer)))
-    (unless (eql now (car neomacs-mcp-private-files--linked))
-      (setq neomacs-mcp-private-files--linked
+    (unless (eql now (car neomacs-mcp-private-file--linked))
+      (setq neomacs-mcp-private-file--linked
             (cons now (mapcan (lambda (place)
-                                (let ((true-name (neomacs-mcp-private-files--true-name
+                                (let ((true-name (neomacs-mcp-private-file--true-name
                                                   (expand-file-name place "~") known)))
                                   (unless (string-suffix-p place true-name)
                                     (list true-name))))
-                              (append neomacs-mcp-private-files--home-files
-                                      neomacs-mcp-private-files--home-directories)))))
-    (cdr neomacs-mcp-private-files--linked)))
+                              (append neomacs-mcp-private-file--home-files
+                                      neomacs-mcp-private-file--home-directories)))))
+    (cdr neomacs-mcp-private-file--linked)))
 
-(defun neomacs-mcp-private-files--configured-globs (known)
+(defun neomacs-mcp-private-file--configured-globs (known)
   "Return the globs for the user's private files and credentials.
-KNOWN is as for `neomacs-mcp-private-files--true-name'."
+KNOWN is as for `neomacs-mcp-private-file--true-name'."
   (nconc (mapcan (lambda (entry)
                    (cond ((or (not (stringp entry)) (equal entry "")) nil)
                          ((file-name-absolute-p entry)
-                          (neomacs-mcp-private-files--spellings entry known))
+                          (neomacs-mcp-private-file--spellings entry known))
                          (t (list entry))))
                  (append (default-value 'neomacs-mcp-private-files)
                          (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
                          (mapcar (lambda (source)
                                    (if (consp source) (plist-get source :source) source))
                                  (bound-and-true-p auth-sources))))
-         (neomacs-mcp-private-files--linked-places known)))
+         (neomacs-mcp-private-file--linked-places known)))
 
-(defvar neomacs-mcp-private-files--configured nil
+(defvar neomacs-mcp-private-file--configured nil
   "The configured globs as they last were, and their regexp: a cons.")
 
-(defun neomacs-mcp-private-files--configured-regexp (known)
+(defun neomacs-mcp-private-file--configured-regexp (known)
   "Return the regexp for the user's private files and credentials, or nil.
-KNOWN is as for `neomacs-mcp-private-files--true-name'."
-  (when-let* ((globs (neomacs-mcp-private-files--configured-globs known)))
-    (unless (equal globs (car neomacs-mcp-private-files--configured))
-      (setq neomacs-mcp-private-files--configured
+KNOWN is as for `neomacs-mcp-private-file--true-name'."
+  (when-let* ((globs (neomacs-mcp-private-file--configured-globs known)))
+    (unless (equal globs (car neomacs-mcp-private-file--configured))
+      (setq neomacs-mcp-private-file--configured
             (cons globs (mapconcat #'neomacs-mcp-glob-regexp
                                    (mapcar #'downcase globs) "\\|"))))
-    (cdr neomacs-mcp-private-files--configured)))
+    (cdr neomacs-mcp-private-file--configured)))
 
 (defun neomacs-mcp-private-file-predicate ()
   "Return a function that does `neomacs-mcp-private-file-p' for many files.
 It takes the file, and optionally its true name if that is known.  It
 remembers where links lead, so make a new one for each call of a tool."
   (let* ((known (make-hash-table :test #'equal :size 8))
-         (configured (neomacs-mcp-private-files--configured-regexp known))
+         (configured (neomacs-mcp-private-file--configured-regexp known))
          (private-p
           (lambda (spelling)
             ;; Some file systems ignore case.
-            (let ((name (downcase (neomacs-mcp-private-files--original spelling))))
+            (let ((name (downcase (neomacs-mcp-private-file--original spelling))))
               (or (and configured (string-match-p configured name))
-                  (and (string-match-p neomacs-mcp-private-files--usual-regexp name)
-                       (not (string-match-p neomacs-mcp-private-files--harmless-regexp
+                  (and (string-match-p neomacs-mcp-private-file--usual-regexp name)
+                       (not (string-match-p neomacs-mcp-private-file--harmless-regexp
                                             name))))))))
     (lambda (file &optional true-name)
-      (let ((names (cond ((not true-name) (neomacs-mcp-private-files--spellings file known))
+      (let ((names (cond ((not true-name) (neomacs-mcp-private-file--spellings file known))
                          ((eq file true-name) (list (file-local-name file)))
                          (t (list (file-local-name file) (file-local-name true-name))))))
         (or (funcall private-p (car names))
@@ -175,5 +175,5 @@ remembers where links lead, so make a new one for each call of a tool."
   "Return non-nil if FILE is private, by its name or by where that leads."
   (funcall (neomacs-mcp-private-file-predicate) file))
 
-(provide 'neomacs-mcp-private-files)
-;;; neomacs-mcp-private-files.el ends here
+(provide 'neomacs-mcp-private-file)
+;;; neomacs-mcp-private-file.el ends here

@@ -14,7 +14,7 @@
 (defconst neomacs-mcp-question--max-choices 40
   "The most choices that are reported with a prompt.")
 
-(defun neomacs-mcp-interactive-codes (command)
+(defun neomacs-mcp-question-interactive-codes (command)
   "Return the interactive codes of COMMAND with their prompts, if it has codes.
 Flags, such as \"*\", come first as a string of their own."
   (let ((spec (and (commandp command t) (cadr (interactive-form command)))))
@@ -24,11 +24,11 @@ Flags, such as \"*\", come first as a string of their own."
         (delete "" (cons (match-string 0 spec)
                          (split-string (substring spec (match-end 0)) "\n")))))))
 
-(defun neomacs-mcp-key-code-p (code)
+(defun neomacs-mcp-question-key-code-p (code)
   "Return non-nil if the interactive CODE reads keys."
   (memq (aref code 0) '(?c ?k ?K)))
 
-(defun neomacs-mcp-read-code (code)
+(defun neomacs-mcp-question-read-code (code)
   "Return the list of arguments that the interactive CODE reads."
   (pcase (aref code 0)
     (?c (list (read-char (substring code 1))))
@@ -36,7 +36,7 @@ Flags, such as \"*\", come first as a string of their own."
     (?K (list (read-key-sequence-vector (substring code 1) nil t)))
     (_ (advice-eval-interactive-spec code))))
 
-(defun neomacs-mcp-minibuffer-choices ()
+(defun neomacs-mcp-question-minibuffer-choices ()
   "Return the choices of the current minibuffer."
   (when (and minibuffer-completion-table (not minibuffer-completing-file-name))
     (ignore-errors (all-completions "" minibuffer-completion-table
@@ -48,7 +48,7 @@ Flags, such as \"*\", come first as a string of their own."
     ((or "y" "yes") yes)
     ((or "n" "no") no)))
 
-(defun neomacs-mcp-answer-keys (answer)
+(defun neomacs-mcp-question-answer-keys (answer)
   "Return the events of ANSWER as a list, if it is a key or one key sequence."
   (let ((keys (if (= (length answer) 1)
                   answer
@@ -58,14 +58,14 @@ Flags, such as \"*\", come first as a string of their own."
               (and (> (length keys) 1) (keymapp (key-binding (substring keys 0 -1)))))
       (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys)))))
 
-(defun neomacs-mcp-answer-text (answer)
+(defun neomacs-mcp-question-answer-text (answer)
   "Return the contents that give ANSWER in the current minibuffer, or nil."
   (pcase (command-remapping #'self-insert-command)
     ;; `y-or-n-p' would take any other text for a no.
     ('y-or-n-p-insert-other (neomacs-mcp-question--yes-or-no answer "y" "n"))
     ((or 'read-char-from-minibuffer-insert-char
          'read-char-from-minibuffer-insert-other)
-     (let ((keys (neomacs-mcp-answer-keys answer)))
+     (let ((keys (neomacs-mcp-question-answer-keys answer)))
        (and (characterp (car keys)) (not (cdr keys))
             (not (eq (key-binding (vconcat keys))
                      'read-char-from-minibuffer-insert-other))
@@ -90,11 +90,11 @@ a call that takes answers.  A list of CHOICES may be cut, but not a vector."
      (if (equal prompt "") "[a key]" (neomacs-mcp-print prompt 2000))
      (when choices
        (concat "\nChoices: "
-               (mapconcat (lambda (choice) (neomacs-mcp-shorten choice 200))
+               (mapconcat (lambda (choice) (neomacs-mcp-print-shorten choice 200))
                           (butlast choices excess) ", ")
                (when (> excess 0) (format ", and %d more" excess))))
      (when (stringp default)
-       (concat "\nDefault: " (neomacs-mcp-shorten default 200)))
+       (concat "\nDefault: " (neomacs-mcp-print-shorten default 200)))
      (if script
          "\nCall again with answers: one for each prompt, in order."
        "\nPass the value as an argument, or use neomacs_command with answers."))))

@@ -30,7 +30,7 @@ At some 30,000 the reader of Emacs 28 overflows its stack, and ends the editor."
   (equal (ignore-errors (read-from-string (concat (substring code start) "\n0")))
          (cons 0 (+ (- (length code) start) 2))))
 
-(defun neomacs-mcp-read-forms (code)
+(defun neomacs-mcp-reader-forms (code)
   "Return the forms in the string CODE, or fail the call if it is malformed."
   (when (and (> (length code) 10000) (neomacs-mcp-reader--deep-p code))
     (neomacs-mcp-fail "Nothing was run: the code nests more than 1,000 levels, or has \
@@ -48,7 +48,7 @@ ten quotes in a row.  Flatten it."))
             (1+ (length forms))
             (if (eq (car err) 'end-of-file)
                 "It lacks a closing parenthesis or quote."
-              (neomacs-mcp-error-text err))))
+              (neomacs-mcp-print-error err))))
          (setq start nil))))
     (or (nreverse forms)
         (neomacs-mcp-fail "The code has no form to evaluate."))))

@@ -13,12 +13,12 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-private-files)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-secret)
 (require 'seq)
 (require 'subr-x)
 
-(defconst neomacs-mcp-redacted "[redacted]"
+(defconst neomacs-mcp-redact-placeholder "[redacted]"
   "What stands in place of a secret.")
 
 (defconst neomacs-mcp-redact--margin 10000
@@ -365,7 +365,7 @@ SPANS are in order.  The text keeps its number of lines."
       (when (and (< from end) (> to start))
         (setq from (max from start) to (min to end))
         (push (buffer-substring-no-properties start from) parts)
-        (push neomacs-mcp-redacted parts)
+        (push neomacs-mcp-redact-placeholder parts)
         (push (make-string (seq-count (lambda (char) (eq char ?\n))
                                       (buffer-substring-no-properties from to))
                            ?\n)

@@ -18,11 +18,13 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-guard)
-(require 'neomacs-mcp-redact)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-input)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-wire)
 (eval-when-compile (require 'cl-lib))
 
@@ -45,7 +47,7 @@
 
 (cl-defstruct (neomacs-mcp-request
                (:constructor nil) (:copier nil) (:type vector)
-               (:constructor neomacs-mcp-make-request
+               (:constructor neomacs-mcp-request-make
                              (client id method params &optional refusal)))
   "One request of a client."
   client id method params
@@ -74,7 +76,7 @@ It gets the JSON, and whether that is an error.")
   "One stretch of waiting by a request."
   request timers on-stop)
 
-(defvar neomacs-mcp-current-request nil
+(defvar neomacs-mcp-request-current nil
   "The request whose handler is running.")
 
 (defvar neomacs-mcp-request-end-functions nil
@@ -87,7 +89,7 @@ The functions run outside the guard, so they must be short and safe.")
   "Call FUNCTION when the current request ends, in whatever way.
 It gets the outcome: `ok', `error' or `cancelled'.  Later functions run
 first.  This is the place to end a process or remove a hook."
-  (push function (neomacs-mcp-request-cleanups neomacs-mcp-current-request)))
+  (push function (neomacs-mcp-request-cleanups neomacs-mcp-request-current)))
 
 (defun neomacs-mcp-request--set-wait (request wait)
   "Make WAIT what REQUEST waits for, and cancel the timers of its last one."
@@ -153,24 +155,24 @@ first.  This is the place to end a process or remove a hook."
       (when started
         (run-hook-with-args 'neomacs-mcp-request-end-functions request)))))
 
-(defun neomacs-mcp-result-json (request result)
+(defun neomacs-mcp-request-result-json (request result)
   "Return the JSON for RESULT, a plist, in a reply to REQUEST."
   (let ((extra (neomacs-mcp-request-extra request)))
     (neomacs-mcp-json-serialize (if extra (append result extra) result))))
 
 (defun neomacs-mcp-request-answer (request result)
-  "Answer REQUEST with RESULT, a plist or what `neomacs-mcp-result-json' made."
+  "Answer REQUEST with RESULT, a plist or its JSON."
   (neomacs-mcp-request--end
    request (if (and (consp result) (eq (plist-get result :isError) t)) 'error 'ok)
    "\"result\":"
-   (if (stringp result) result (neomacs-mcp-result-json request result))))
+   (if (stringp result) result (neomacs-mcp-request-result-json request result))))
 
 (defun neomacs-mcp-request-refuse (request code message &optional data)
   "Answer REQUEST with the JSON-RPC error CODE, MESSAGE and DATA."
   (neomacs-mcp-request--end
    request 'error "\"error\":"
    (neomacs-mcp-json-serialize
-    `(:code ,code :message ,(neomacs-mcp-shorten message 2000)
+    `(:code ,code :message ,(neomacs-mcp-print-shorten message 2000)
             ,@(and data (list :data data))))))
 
 (defun neomacs-mcp-request-fail (request text)
@@ -189,14 +191,14 @@ first.  This is the place to end a process or remove a hook."
 
 (defun neomacs-mcp-add-to-failure (function)
   "If the current request fails, append the text that FUNCTION returns."
-  (push function (neomacs-mcp-request-postscripts neomacs-mcp-current-request)))
+  (push function (neomacs-mcp-request-postscripts neomacs-mcp-request-current)))
 
 ;;;; Running
 
 (defun neomacs-mcp-request-run (request function)
   "Answer REQUEST with the result of FUNCTION, unless that defers it.
 FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
-  (let ((neomacs-mcp-current-request request)
+  (let ((neomacs-mcp-request-current request)
         (settled nil))
     (setf (neomacs-mcp-request-wait request) nil)
     (neomacs-mcp-secret-with-same-variables
@@ -214,7 +216,7 @@ FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
                  (neomacs-mcp-request-fail request (cadr err))))
               (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
               (error (neomacs-mcp-request-fail request
-                                               (neomacs-mcp-error-text err))))
+                                               (neomacs-mcp-print-error err))))
             (setq settled t))
         (unless settled
           (neomacs-mcp-request-fail
@@ -253,11 +255,11 @@ fails or defers again.  If WAIT is over, do nothing."
         (setf (neomacs-mcp-client-resumed client)
               (nconc (neomacs-mcp-client-resumed client)
                      (list (cons request function))))
-        (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))))
+        (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client))))))
 
 (defun neomacs-mcp-request--begin-wait ()
   "Make the current request wait, and return the wait."
-  (let* ((request neomacs-mcp-current-request)
+  (let* ((request neomacs-mcp-request-current)
          (wait (neomacs-mcp-request--make-wait :request request)))
     (unless (neomacs-mcp-request-outcome request)
       (neomacs-mcp-request--set-wait request wait))
@@ -327,7 +329,7 @@ WAIT is from `neomacs-mcp-defer', or nil for the running request.  Nothing
 is sent unless the client asked for it and reads, and PROGRESS has risen.
 Past a burst of twenty, twenty are sent in a second."
   (let* ((request (if wait (neomacs-mcp-wait-request wait)
-                    neomacs-mcp-current-request))
+                    neomacs-mcp-request-current))
          (client (neomacs-mcp-request-client request))
          (last (neomacs-mcp-request-progress request))
          (now (float-time))

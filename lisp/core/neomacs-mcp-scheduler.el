@@ -32,7 +32,7 @@ that it differs from any that a person sets.")
 (defvar neomacs-mcp-scheduler--gc-threshold nil
   "In a slice, the person's value of `gc-cons-threshold'.")
 
-(defvar neomacs-mcp-pipelining nil
+(defvar neomacs-mcp-scheduler-pipelining nil
   "Set by a worker when this slice serves many requests that came at once.")
 
 (defvar neomacs-mcp-scheduler--ready nil
@@ -57,9 +57,9 @@ A `sleep-for' that is under way would overlook a new one."
                     (if delay (time-add nil delay) '(0 0)))
     (timer-activate neomacs-mcp-scheduler--timer)))
 
-(defun neomacs-mcp-schedule (worker)
+(defun neomacs-mcp-scheduler-add (worker)
   "Give the function WORKER a turn, unless it is waiting for one already.
-It should go on while `neomacs-mcp-time-left-p', and schedule itself
+It should go on while `neomacs-mcp-scheduler-time-left-p', and schedule itself
 again if work is left."
   (unless (memq worker neomacs-mcp-scheduler--ready)
     (setq neomacs-mcp-scheduler--ready
@@ -69,35 +69,35 @@ again if work is left."
     (push (setq neomacs-mcp-scheduler--timer (copy-sequence neomacs-mcp-scheduler--due))
           timer-list)))
 
-(defun neomacs-mcp-unschedule (worker)
+(defun neomacs-mcp-scheduler-remove (worker)
   "Take back the turn of WORKER."
   (setq neomacs-mcp-scheduler--ready (delq worker neomacs-mcp-scheduler--ready)))
 
-(defun neomacs-mcp-call-without-turns (function)
+(defun neomacs-mcp-scheduler-call-without-turns (function)
   "Call FUNCTION, and give no worker a turn during its waits."
   (let ((neomacs-mcp-scheduler--turn-end 0))
     (funcall function)))
 
-(defsubst neomacs-mcp-typing-p ()
+(defsubst neomacs-mcp-scheduler-typing-p ()
   "Return non-nil if the person's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))
 
 (defun neomacs-mcp-scheduler--rest-p ()
   "Return non-nil in a pipeline, within a second of the person's last command."
-  (let ((idle (and neomacs-mcp-pipelining (> num-input-keys 0) (current-idle-time))))
+  (let ((idle (and neomacs-mcp-scheduler-pipelining (> num-input-keys 0) (current-idle-time))))
     (and idle (< (float-time idle) 1))))
 
-(defun neomacs-mcp-time-left-p ()
+(defun neomacs-mcp-scheduler-time-left-p ()
   "Return non-nil if the running worker may start on more work."
   (and (< (float-time) neomacs-mcp-scheduler--turn-end)
-       (not (neomacs-mcp-typing-p))))
+       (not (neomacs-mcp-scheduler-typing-p))))
 
-(defun neomacs-mcp-allow-gc ()
+(defun neomacs-mcp-scheduler-allow-gc ()
   "Give `gc-cons-threshold' the person's value for the rest of the slice.
 This is for code that may look at it.  A pipeline goes on without it."
   (when (and (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
-             (not neomacs-mcp-pipelining))
+             (not neomacs-mcp-scheduler-pipelining))
     (setq gc-cons-threshold neomacs-mcp-scheduler--gc-threshold)))
 
 (defun neomacs-mcp-scheduler--take-turns ()
@@ -109,10 +109,10 @@ This is for code that may look at it.  A pipeline goes on without it."
              (funcall (pop neomacs-mcp-scheduler--ready))
              (and neomacs-mcp-scheduler--ready
                   (< (setq now (float-time)) end)
-                  (not (neomacs-mcp-typing-p))
+                  (not (neomacs-mcp-scheduler-typing-p))
                   (not (neomacs-mcp-scheduler--rest-p)))))
     ;; While a timer is due Emacs reads no process, so others would starve.
-    (when (and neomacs-mcp-scheduler--ready (not (neomacs-mcp-typing-p)))
+    (when (and neomacs-mcp-scheduler--ready (not (neomacs-mcp-scheduler-typing-p)))
       (neomacs-mcp-poll 0.001))))
 
 (defun neomacs-mcp-scheduler--run-slice ()
@@ -132,13 +132,13 @@ This is for code that may look at it.  A pipeline goes on without it."
 (defun neomacs-mcp-scheduler--run ()
   "Run a slice, unless one is running or the person comes first."
   (cond ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
-        ((neomacs-mcp-typing-p) (neomacs-mcp-scheduler--wake 0.001))
+        ((neomacs-mcp-scheduler-typing-p) (neomacs-mcp-scheduler--wake 0.001))
         (t (unwind-protect
                (neomacs-mcp-busy-call-outside #'neomacs-mcp-scheduler--run-slice)
              (when neomacs-mcp-scheduler--ready
                (neomacs-mcp-scheduler--wake
                 (and (neomacs-mcp-scheduler--rest-p) neomacs-mcp-scheduler--rest)))
-             (setq neomacs-mcp-pipelining nil)))))
+             (setq neomacs-mcp-scheduler-pipelining nil)))))
 
 (provide 'neomacs-mcp-scheduler)
 ;;; neomacs-mcp-scheduler.el ends here

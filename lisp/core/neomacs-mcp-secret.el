@@ -94,7 +94,7 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
         (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)
              (not (string-search " " value))))))
 
-(defun neomacs-mcp-private-variable-p (symbol &optional value)
+(defun neomacs-mcp-secret-private-variable-p (symbol &optional value)
   "Return non-nil if the variable SYMBOL, which has VALUE, is private."
   (or (neomacs-mcp-secret--variable-p symbol value)
       (string-match-p neomacs-mcp-secret--typing-regexp

@@ -17,7 +17,8 @@
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-footprint)
-(require 'neomacs-mcp-message)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-jsonrpc)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-wire)
@@ -33,11 +34,11 @@
 (defconst neomacs-mcp-session--lookahead 64
   "How many requests are parsed ahead, so that a cancellation can overtake.")
 
-(defvar neomacs-mcp-clients nil
+(defvar neomacs-mcp-session-clients nil
   "The connected clients.")
 
-(defvar neomacs-mcp-clients-hook nil
-  "Hook run when `neomacs-mcp-clients' has changed.")
+(defvar neomacs-mcp-session-clients-hook nil
+  "Hook run when `neomacs-mcp-session-clients' has changed.")
 
 ;;;; What a client is owed
 
@@ -74,9 +75,9 @@
 
 (defun neomacs-mcp-session--admit (client)
   "Queue the requests in the next line of CLIENT, and act on its notifications."
-  (dolist (request (neomacs-mcp-message-requests
+  (dolist (request (neomacs-mcp-jsonrpc-requests
                     client (pop (neomacs-mcp-client-lines client))))
-    (cond ((neomacs-mcp-notification-p request)
+    (cond ((neomacs-mcp-jsonrpc-notification-p request)
            (when (equal (neomacs-mcp-request-method request) "notifications/cancelled")
              (neomacs-mcp-session--cancel client (neomacs-mcp-request-params request))))
           ((and (neomacs-mcp-session--full-p client) (neomacs-mcp-session--ping-p request))
@@ -98,7 +99,7 @@
     (setf (neomacs-mcp-client-lines client)
           (nconc (neomacs-mcp-client-lines client) lines))
     (neomacs-mcp-wire-pause wire t)
-    (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))
+    (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client))))
 
 ;;;; Working
 
@@ -154,11 +155,11 @@
         (neomacs-mcp-client-resumed client) nil)
   (mapc #'neomacs-mcp-request-cancel
         (copy-sequence (neomacs-mcp-client-pending client)))
-  (neomacs-mcp-unschedule (neomacs-mcp-client-worker client))
-  (when (memq client neomacs-mcp-clients)
-    (setq neomacs-mcp-clients (delq client neomacs-mcp-clients))
+  (neomacs-mcp-scheduler-remove (neomacs-mcp-client-worker client))
+  (when (memq client neomacs-mcp-session-clients)
+    (setq neomacs-mcp-session-clients (delq client neomacs-mcp-session-clients))
     (neomacs-mcp-footprint-release client)
-    (run-hooks 'neomacs-mcp-clients-hook)))
+    (run-hooks 'neomacs-mcp-session-clients-hook)))
 
 (defun neomacs-mcp-session--rest (client wire)
   "Send what CLIENT is owed on WIRE, and decide what it waits for next."
@@ -166,7 +167,7 @@
   (cond ((not (neomacs-mcp-wire-process wire))
          (neomacs-mcp-session--forget client))
         ((neomacs-mcp-session--ready-p client wire)
-         (neomacs-mcp-schedule (neomacs-mcp-client-worker client)))
+         (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))
         (t (neomacs-mcp-wire-pause
             wire (and (or (neomacs-mcp-wire-blocked wire)
                           (neomacs-mcp-client-lines client)
@@ -174,7 +175,7 @@
                                (> (neomacs-mcp-session--deferred client) 0)))
                       t))
            (when (neomacs-mcp-wire-hurry wire)
-             (neomacs-mcp-schedule (neomacs-mcp-client-worker client))))))
+             (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client))))))
 
 (defun neomacs-mcp-session--work (client dispatch)
   "Work for CLIENT, with the function DISPATCH, for one turn."
@@ -185,10 +186,10 @@
           (while (progn
                    (neomacs-mcp-session--step client dispatch)
                    (and (neomacs-mcp-session--ready-p client wire)
-                        (neomacs-mcp-time-left-p)
+                        (neomacs-mcp-scheduler-time-left-p)
                         ;; Only in a pipeline do replies wait to share a write.
                         (if (nthcdr 8 (neomacs-mcp-client-queue client))
-                            (setq neomacs-mcp-pipelining t)
+                            (setq neomacs-mcp-scheduler-pipelining t)
                           (neomacs-mcp-wire-flush wire))))))
       (neomacs-mcp-session--rest client wire))))
 
@@ -207,15 +208,15 @@ DISPATCH is called with each request, and returns its result."
          (wire (neomacs-mcp-wire-open
                 process
                 (lambda (lines) (neomacs-mcp-session--take-lines client lines))
-                (lambda () (neomacs-mcp-schedule worker)))))
+                (lambda () (neomacs-mcp-scheduler-add worker)))))
     (setf (neomacs-mcp-client-wire client) wire
           (neomacs-mcp-client-worker client) worker)
-    (if (>= (length neomacs-mcp-clients) neomacs-mcp-session--max-clients)
+    (if (>= (length neomacs-mcp-session-clients) neomacs-mcp-session--max-clients)
         (progn (setq dispatch #'neomacs-mcp-session--turn-away)
                (run-at-time 1 nil #'neomacs-mcp-wire-close wire))
-      (push client neomacs-mcp-clients)
+      (push client neomacs-mcp-session-clients)
       (neomacs-mcp-footprint-hold client)
-      (run-hooks 'neomacs-mcp-clients-hook))))
+      (run-hooks 'neomacs-mcp-session-clients-hook))))
 
 (defun neomacs-mcp-session--answer-all (client)
   "Answer each request of CLIENT that is known, saying that Emacs stops."
@@ -235,7 +236,7 @@ this request.  Send it again once an editor is back."))))))
 
 (defun neomacs-mcp-session--drain ()
   "Answer each client, and read once.  Return non-nil if more may come."
-  (dolist (client neomacs-mcp-clients)
+  (dolist (client neomacs-mcp-session-clients)
     (let ((wire (neomacs-mcp-client-wire client)))
       (neomacs-mcp-session--answer-all client)
       (neomacs-mcp-wire-flush wire)
@@ -247,16 +248,16 @@ this request.  Send it again once an editor is back."))))))
                      (or (neomacs-mcp-client-lines client)
                          (neomacs-mcp-wire-blocked wire)
                          (> (neomacs-mcp-wire-size wire) 0)))))
-            neomacs-mcp-clients))
+            neomacs-mcp-session-clients))
 
 (defun neomacs-mcp-session-end-all ()
   "Answer what each client has sent, and close the connections.
 A client that does not read, or does not stop writing, is given a second."
   (let ((give-up (+ (float-time) 1)))
-    (neomacs-mcp-call-without-turns
+    (neomacs-mcp-scheduler-call-without-turns
      (lambda ()
        (while (and (neomacs-mcp-session--drain) (< (float-time) give-up))))))
-  (dolist (client (copy-sequence neomacs-mcp-clients))
+  (dolist (client (copy-sequence neomacs-mcp-session-clients))
     (neomacs-mcp-wire-close (neomacs-mcp-client-wire client))
     (neomacs-mcp-session--forget client)))
 

@@ -25,7 +25,7 @@
   (let ((end (+ (float-time) neomacs-mcp-slice--seconds)) (more nil))
     (while (and (setq more (funcall step))
                 (< (float-time) end)
-                (not (neomacs-mcp-typing-p))))
+                (not (neomacs-mcp-scheduler-typing-p))))
     more))
 
 (defun neomacs-mcp-slice-while (step then &optional seconds)

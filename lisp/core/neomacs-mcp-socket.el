@@ -24,7 +24,7 @@
 (defvar neomacs-mcp-socket--inode nil
   "The inode of the socket file that this editor made.")
 
-(defun neomacs-mcp-ensure-private-directory (directory)
+(defun neomacs-mcp-socket-ensure-private-directory (directory)
   "Make DIRECTORY if need be, and fail unless it is the user's alone."
   (with-file-modes #o700 (make-directory directory t))
   (let ((owner (file-attribute-user-id
@@ -138,7 +138,7 @@ ACCEPT is called with the process of each new client."
                                 (unless path (neomacs-mcp-directory)))))
     (when (file-remote-p file)
       (user-error "The socket must be a local file, not %s" file))
-    (neomacs-mcp-ensure-private-directory (file-name-directory file))
+    (neomacs-mcp-socket-ensure-private-directory (file-name-directory file))
     (neomacs-mcp-socket--clear file)
     (setq neomacs-mcp-socket--listener
           (neomacs-mcp-socket--call-inviting

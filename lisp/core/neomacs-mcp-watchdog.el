@@ -58,7 +58,7 @@ once no more signals can follow.  It ends when the editor does.")
      (let ((signal-hook-function #'ignore)) (ignore-errors (deep))))"
   "What a copy of this editor must live through before it is sent signals.")
 
-(defvar neomacs-mcp-survives-signals 'unknown
+(defvar neomacs-mcp-watchdog-survives-signals 'unknown
   "Whether this editor survives a user signal: t, nil or `unknown'.
 Where it does not, deadlines end only waits.")
 
@@ -87,10 +87,10 @@ Where it does not, deadlines end only waits.")
   "The timer that ends waits and turns the alarm off.
 It is reused, since `sleep-for' overlooks a timer that a timer has made.")
 
-(defvar neomacs-mcp-deadline nil
+(defvar neomacs-mcp-watchdog-deadline nil
   "The `float-time' at which the running call is stopped, or nil.")
 
-(defvar neomacs-mcp-expire-function nil
+(defvar neomacs-mcp-watchdog-expire-function nil
   "The function that stops the running call.")
 
 ;;;; Signals that no call takes
@@ -132,9 +132,9 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
   "Take OUTPUT, whole short lines, from the script PROCESS."
   (neomacs-mcp-uninterrupted
     (dolist (line (split-string output "\n"))
-      (cond ((equal line "safe") (setq neomacs-mcp-survives-signals t))
+      (cond ((equal line "safe") (setq neomacs-mcp-watchdog-survives-signals t))
             ((equal line "unsafe")
-             (setq neomacs-mcp-survives-signals nil)
+             (setq neomacs-mcp-watchdog-survives-signals nil)
              (delete-process process))
             ((equal line (format "off %d" neomacs-mcp-watchdog--serial))
              (neomacs-mcp-watchdog--rang-p)
@@ -156,7 +156,7 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
            `("/bin/sh" "-c"
              ,(concat "exec 2>/dev/null" neomacs-mcp-watchdog--script)
              "neomacs-mcp-watchdog"
-             ,@(unless (eq neomacs-mcp-survives-signals t)
+             ,@(unless (eq neomacs-mcp-watchdog-survives-signals t)
                  (list (expand-file-name invocation-name invocation-directory)
                        "-Q" "--batch" "--eval"
                        neomacs-mcp-watchdog--probe)))))))
@@ -213,8 +213,8 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
 (defun neomacs-mcp-watchdog--tick ()
   "Stop a call that waits past its deadline; with no call, stand down."
   (when (neomacs-mcp-uninterrupted
-          (cond (neomacs-mcp-deadline
-                 (let ((left (- neomacs-mcp-deadline (float-time))))
+          (cond (neomacs-mcp-watchdog-deadline
+                 (let ((left (- neomacs-mcp-watchdog-deadline (float-time))))
                    (neomacs-mcp-watchdog--tick-after (abs left))
                    (<= left 0)))
                 ((or neomacs-mcp-watchdog--alarm
@@ -228,18 +228,18 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
                    nil)))
     ;; `neomacs-mcp-uninterrupted' holds this off as it does the signal.
     (when debug-on-event
-      (funcall neomacs-mcp-expire-function))))
+      (funcall neomacs-mcp-watchdog-expire-function))))
 
 (defun neomacs-mcp-watchdog-watch (now deadline)
   "Watch a call that starts NOW and must end by DEADLINE.
 Return the event that the alarm raises.  While the call runs, bind
-`debug-on-event' to it, and bind `neomacs-mcp-deadline' and
-`neomacs-mcp-expire-function'."
+`debug-on-event' to it, and bind `neomacs-mcp-watchdog-deadline' and
+`neomacs-mcp-watchdog-expire-function'."
   (unless neomacs-mcp-watchdog--borrowed
     (neomacs-mcp-watchdog--borrow-event))
   (unless (memq neomacs-mcp-watchdog-timer timer-list)
     (neomacs-mcp-watchdog--tick-after (- deadline now)))
-  (unless (or (not neomacs-mcp-survives-signals)
+  (unless (or (not neomacs-mcp-watchdog-survives-signals)
               (and neomacs-mcp-watchdog--reusable
                    ;; The timer goes first: it cuts no process filter short.
                    (< 0.005 (- neomacs-mcp-watchdog--alarm deadline) 0.045)

@@ -13,10 +13,10 @@
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-max-line-bytes (* 16 1024 1024)
+(defconst neomacs-mcp-wire-max-line-bytes (* 16 1024 1024)
   "The longest line that a wire takes.")
 
-(defconst neomacs-mcp-line-end-bytes 2048
+(defconst neomacs-mcp-wire-line-end-bytes 2048
   "How much of each end of an over-long line is kept.")
 
 (cl-defstruct (neomacs-mcp-wire (:constructor neomacs-mcp-wire--make)
@@ -71,11 +71,11 @@ queue work."
 Past the limit only the ends of the line are kept, as two pieces."
   (push piece (neomacs-mcp-wire-pieces wire))
   (when (> (cl-incf (neomacs-mcp-wire-size wire) (length piece))
-           neomacs-mcp-max-line-bytes)
+           neomacs-mcp-wire-max-line-bytes)
     (let ((text (apply #'concat (nreverse (neomacs-mcp-wire-pieces wire)))))
       (setf (neomacs-mcp-wire-pieces wire)
-            (list (substring text (- neomacs-mcp-line-end-bytes))
-                  (substring text 0 neomacs-mcp-line-end-bytes))))))
+            (list (substring text (- neomacs-mcp-wire-line-end-bytes))
+                  (substring text 0 neomacs-mcp-wire-line-end-bytes))))))
 
 (defun neomacs-mcp-wire--finish-line (wire piece)
   "Return the line of WIRE that PIECE completes."
@@ -84,7 +84,7 @@ Past the limit only the ends of the line are kept, as two pieces."
         (size (neomacs-mcp-wire-size wire)))
     (setf (neomacs-mcp-wire-pieces wire) nil
           (neomacs-mcp-wire-size wire) 0)
-    (if (> size neomacs-mcp-max-line-bytes)
+    (if (> size neomacs-mcp-wire-max-line-bytes)
         (cons (car pieces) (cadr pieces))
       (apply #'concat pieces))))
 
@@ -141,7 +141,7 @@ there waited, the send's timer would throw out of `kill-emacs'."
   (setq timer-list (default-toplevel-value 'timer-list)
         timer-idle-list (default-toplevel-value 'timer-idle-list)))
 
-(defun neomacs-mcp-try-send (send &rest arguments)
+(defun neomacs-mcp-wire-try-send (send &rest arguments)
   "Apply SEND, which writes to a process, to ARGUMENTS, and return t.
 Return nil instead of waiting for room.  Emacs then keeps the rest, and
 any later write goes on with it."
@@ -185,9 +185,9 @@ by `neomacs-mcp-wire-flush'."
     ;; One write is cheaper than several, but not than a large copy.
     (when (<= (apply #'max 0 (mapcar #'string-bytes texts)) 32768)
       (setq texts (list (apply #'concat texts))))
-    (while (and (setq sent (neomacs-mcp-try-send #'process-send-string
-                                                 (neomacs-mcp-wire-process wire)
-                                                 (pop texts)))
+    (while (and (setq sent (neomacs-mcp-wire-try-send #'process-send-string
+                                                      (neomacs-mcp-wire-process wire)
+                                                      (pop texts)))
                 texts))
     (setf (neomacs-mcp-wire-outbox wire) (nreverse texts))
     sent))

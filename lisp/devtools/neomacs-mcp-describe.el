@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-describe.el --- Describe and find symbols  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-describe.el --- Describe and find symbols  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,53 +9,56 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-call)
-(require 'neomacs-mcp-faces)
+(require 'neomacs-mcp-face)
 (require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-keymaps)
-(require 'neomacs-mcp-manuals)
+(require 'neomacs-mcp-keymap)
+(require 'neomacs-mcp-manual)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 
-(defun neomacs-mcp-tools-describe--field (label value)
+(defun neomacs-mcp-describe--field (label value)
   "Return a line of LABEL and VALUE, or nil if VALUE is."
   (and value (format "%s: %s" label value)))
 
-(defun neomacs-mcp-tools-describe--names (label symbols)
+(defun neomacs-mcp-describe--names (label symbols)
   "Return a line of LABEL and the names of SYMBOLS, or nil if there are none."
-  (and symbols (concat label ": " (mapconcat #'neomacs-mcp-brief symbols ", "))))
+  (and symbols (concat label ": " (mapconcat #'neomacs-mcp-introspect-brief symbols ", "))))
 
-(defun neomacs-mcp-tools-describe--doc (raw)
+(defun neomacs-mcp-describe--doc (raw)
   "Return the lines for the documentation RAW, with the keys of this buffer."
   (list "" (if (stringp raw)
                (substring-no-properties
                 (substitute-command-keys (or (help-split-fundoc raw nil 'doc) "")))
              "Not documented.")))
 
-(defun neomacs-mcp-tools-describe--variable-doc (variable)
+(defun neomacs-mcp-describe--variable-doc (variable)
   "Return the documentation of VARIABLE as it was written, or nil."
   (ignore-errors (documentation-property variable 'variable-documentation t)))
 
-(defun neomacs-mcp-tools-describe--functions (label functions)
+(defun neomacs-mcp-describe--functions (label functions)
   "Return LABEL and a line for each of FUNCTIONS, or nil if there are none."
   (when functions
-    (neomacs-mcp-lines
+    (neomacs-mcp-introspect-lines
      label (mapcar (lambda (function)
                      (cond ((eq function t) "  t (the global functions run here)")
                            ((symbolp function)
-                            (format "  %s (%s)" function (neomacs-mcp-function-place function)))
-                           (t (concat "  " (neomacs-mcp-brief function)))))
+                            (format "  %s (%s)" function (neomacs-mcp-introspect-function-place function)))
+                           (t (concat "  " (neomacs-mcp-introspect-brief function)))))
                    functions))))
 
 ;;;; Functions, variables and hooks
 
-(defun neomacs-mcp-tools-describe--function (function)
+(defun neomacs-mcp-describe--function (function)
   "Return the lines that describe the symbol FUNCTION."
-  (let ((definition (neomacs-mcp-unadvised function)))
-    (list (neomacs-mcp-signature function)
+  (let ((definition (neomacs-mcp-introspect-unadvised function)))
+    (list (neomacs-mcp-introspect-signature function)
           (format "%s%s, %s"
                   (cond ((special-form-p function) "Special form")
                         ((macrop function) "Macro")
@@ -64,74 +67,74 @@
                   (cond ((autoloadp definition) ", not loaded yet")
                         ((symbolp definition) (format ", an alias of %s" definition))
                         (t ""))
-                  (neomacs-mcp-function-place function))
+                  (neomacs-mcp-introspect-function-place function))
           (when-let* ((obsolete (get function 'byte-obsolete-info)))
             (format "Obsolete since %s; instead: %s" (nth 2 obsolete) (car obsolete)))
           (when-let* (((commandp function))
                       (keys (where-is-internal function nil t)))
             (unless (seq-some #'stringp keys) (concat "Key: " (key-description keys))))
-          (neomacs-mcp-tools-describe--functions
-           "Advice, outermost first:" (neomacs-mcp-advice function))
-          (neomacs-mcp-tools-describe--doc (neomacs-mcp-raw-documentation function)))))
+          (neomacs-mcp-describe--functions
+           "Advice, outermost first:" (neomacs-mcp-introspect-advice function))
+          (neomacs-mcp-describe--doc (neomacs-mcp-introspect-raw-documentation function)))))
 
-(defun neomacs-mcp-tools-describe--values (variable describe)
+(defun neomacs-mcp-describe--values (variable describe)
   "Return the lines for the local and the global value of VARIABLE.
 DESCRIBE makes them of a label and a value."
   (let ((local (and (local-variable-p variable) (boundp variable)))
-        (global (neomacs-mcp-global-value variable))
+        (global (neomacs-mcp-introspect-global-value variable))
         (label (format "Local value in %s:" (buffer-name))))
     (list (cond ((not local) nil)
-                ((neomacs-mcp-private-buffer-p (current-buffer))
-                 (concat label " " neomacs-mcp-redacted))
+                ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
+                 (concat label " " neomacs-mcp-redact-placeholder))
                 (t (funcall describe label (symbol-value variable))))
           (if global
               (funcall describe (if local "Global value:" "Value:") (car global))
             "It has no global value."))))
 
-(defun neomacs-mcp-tools-describe--standard-value (option)
+(defun neomacs-mcp-describe--standard-value (option)
   "Return the standard value of OPTION as text, if its global value is another."
   (when-let* ((form (get (indirect-variable option) 'standard-value))
               (standard (ignore-errors (list (eval (car form) t))))
-              ((not (equal standard (neomacs-mcp-global-value option)))))
-    (neomacs-mcp-print-variable option (car standard) 1000)))
+              ((not (equal standard (neomacs-mcp-introspect-global-value option)))))
+    (neomacs-mcp-privacy-print-variable option (car standard) 1000)))
 
-(defun neomacs-mcp-tools-describe--variable (variable &optional describe)
+(defun neomacs-mcp-describe--variable (variable &optional describe)
   "Return the lines that describe VARIABLE.
 DESCRIBE makes those for a value, of a label and the value."
   (list (format "%s, a %s%s" variable
                 (if (custom-variable-p variable) "user option" "variable")
                 (if (eq (indirect-variable variable) variable) ""
                   (format ", an alias of %s" (indirect-variable variable))))
-        (neomacs-mcp-tools-describe--values
+        (neomacs-mcp-describe--values
          variable (lambda (label value)
                     (or (and describe (funcall describe label value))
-                        (concat label " " (neomacs-mcp-print-variable
+                        (concat label " " (neomacs-mcp-privacy-print-variable
                                            variable value (/ (neomacs-mcp-max-bytes) 4))))))
-        (neomacs-mcp-tools-describe--field
-         "Standard value" (neomacs-mcp-tools-describe--standard-value variable))
-        (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file variable 'defvar))
-        (neomacs-mcp-tools-describe--names
+        (neomacs-mcp-describe--field
+         "Standard value" (neomacs-mcp-describe--standard-value variable))
+        (neomacs-mcp-describe--field "File" (neomacs-mcp-introspect-source-file variable 'defvar))
+        (neomacs-mcp-describe--names
          "Set by themes" (remq 'changed (mapcar #'car (get variable 'theme-value))))
         (and (assq variable file-local-variables-alist)
              "Set by the file's or directory's local variables.")
-        (neomacs-mcp-tools-describe--functions "Watchers:" (get-variable-watchers variable))
-        (neomacs-mcp-tools-describe--doc (neomacs-mcp-tools-describe--variable-doc variable))))
+        (neomacs-mcp-describe--functions "Watchers:" (get-variable-watchers variable))
+        (neomacs-mcp-describe--doc (neomacs-mcp-describe--variable-doc variable))))
 
-(defun neomacs-mcp-tools-describe--hook (hook)
+(defun neomacs-mcp-describe--hook (hook)
   "Return the lines that describe HOOK, with its functions in order."
-  (neomacs-mcp-tools-describe--variable
+  (neomacs-mcp-describe--variable
    hook (lambda (label value)
           (let ((functions (if (functionp value) (list value) value)))
             (and (proper-list-p functions)
-                 (not (neomacs-mcp-private-variable-p hook value))
+                 (not (neomacs-mcp-secret-private-variable-p hook value))
                  (seq-every-p (lambda (item) (or (symbolp item) (functionp item))) functions)
-                 (neomacs-mcp-tools-describe--functions label functions))))))
+                 (neomacs-mcp-describe--functions label functions))))))
 
 ;;;; Faces, keymaps and modes
 
-(defun neomacs-mcp-tools-describe--face (face)
+(defun neomacs-mcp-describe--face (face)
   "Return the lines that describe FACE as the current buffer shows it."
-  (let ((frame (window-frame (neomacs-mcp-current-window))))
+  (let ((frame (window-frame (neomacs-mcp-buffer-current-window))))
     (list (format "%s, a face, as shown in %s" face (buffer-name))
           (mapcar (pcase-lambda (`(,attribute . ,_))
                     (pcase-let ((`(,value . ,origin)
@@ -143,56 +146,56 @@ DESCRIBE makes those for a value, of a label and the value."
           (let ((parents (face-attribute face :inherit frame)))
             (unless (memq parents '(nil unspecified)) (format "Inherits: %S" parents)))
           (when-let* ((remapping (assq face face-remapping-alist)))
-            (concat "Remapped here to: " (neomacs-mcp-brief (cdr remapping))))
-          (neomacs-mcp-tools-describe--names "Set by themes" (mapcar #'car (get face 'theme-face)))
-          (neomacs-mcp-tools-describe--field "File" (neomacs-mcp-source-file face 'defface))
-          (neomacs-mcp-tools-describe--doc (face-documentation face)))))
+            (concat "Remapped here to: " (neomacs-mcp-introspect-brief (cdr remapping))))
+          (neomacs-mcp-describe--names "Set by themes" (mapcar #'car (get face 'theme-face)))
+          (neomacs-mcp-describe--field "File" (neomacs-mcp-introspect-source-file face 'defface))
+          (neomacs-mcp-describe--doc (face-documentation face)))))
 
-(defun neomacs-mcp-tools-describe--keymap-of (symbol)
+(defun neomacs-mcp-describe--keymap-of (symbol)
   "Return the keymap that SYMBOL, a variable, prefix command or mode, stands for."
   (seq-find #'keymapp
-            (list (neomacs-mcp-bound-value symbol) symbol
-                  (neomacs-mcp-bound-value (intern-soft (format "%s-map" symbol))))))
+            (list (neomacs-mcp-introspect-bound-value symbol) symbol
+                  (neomacs-mcp-introspect-bound-value (intern-soft (format "%s-map" symbol))))))
 
-(defun neomacs-mcp-tools-describe--keymap (name prefix)
+(defun neomacs-mcp-describe--keymap (name prefix)
   "Return the bindings under PREFIX in the keymap NAME, or the active ones."
-  (let* ((keys (if prefix (neomacs-mcp-parse-keys prefix) []))
+  (let* ((keys (if prefix (neomacs-mcp-keymap-parse-keys prefix) []))
          (whole (if name
-                    (neomacs-mcp-tools-describe--keymap-of
-                     (neomacs-mcp-symbol name #'neomacs-mcp-tools-describe--keymap-of "keymap"))
+                    (neomacs-mcp-describe--keymap-of
+                     (neomacs-mcp-introspect-symbol name #'neomacs-mcp-describe--keymap-of "keymap"))
                   (make-composed-keymap (current-active-maps t))))
          (map (lookup-key whole keys)))
     (unless (keymapp map)
       (neomacs-mcp-fail "%s is not a prefix there.  neomacs_key_lookup says what it runs."
                         prefix))
-    (neomacs-mcp-lines (or (sort (neomacs-mcp-flatten-keymap map keys) #'string<)
-                           "It binds no keys."))))
+    (neomacs-mcp-introspect-lines (or (sort (neomacs-mcp-keymap-flatten map keys) #'string<)
+                                      "It binds no keys."))))
 
-(defun neomacs-mcp-tools-describe--mode (mode)
+(defun neomacs-mcp-describe--mode (mode)
   "Return the lines that describe MODE, and its state in the current buffer."
   (list (format "%s is %s in %s" mode
                 (cond ((eq mode major-mode) "the major mode")
-                      ((neomacs-mcp-bound-value mode) "on")
+                      ((neomacs-mcp-introspect-bound-value mode) "on")
                       (t "off"))
                 (buffer-name))
-        (neomacs-mcp-tools-describe--names
+        (neomacs-mcp-describe--names
          "Derived from" (let ((parents nil) (parent mode))
                           (while (and (setq parent (get parent 'derived-mode-parent))
                                       (not (memq parent parents)))
                             (push parent parents))
                           (nreverse parents)))
         (when (eq mode major-mode)
-          (neomacs-mcp-tools-describe--names
-           "Minor modes" (sort (seq-filter #'neomacs-mcp-bound-value minor-mode-list) #'string<)))
+          (neomacs-mcp-describe--names
+           "Minor modes" (sort (seq-filter #'neomacs-mcp-introspect-bound-value minor-mode-list) #'string<)))
         (when-let* ((hook (intern-soft (format "%s-hook" mode)))
-                    (functions (car (neomacs-mcp-global-value hook))))
-          (neomacs-mcp-tools-describe--functions
+                    (functions (car (neomacs-mcp-introspect-global-value hook))))
+          (neomacs-mcp-describe--functions
            (format "%s:" hook) (if (functionp functions) (list functions) functions)))
-        (and (fboundp mode) (neomacs-mcp-tools-describe--function mode))))
+        (and (fboundp mode) (neomacs-mcp-describe--function mode))))
 
-(defun neomacs-mcp-tools-describe--defined-p (symbol)
+(defun neomacs-mcp-describe--defined-p (symbol)
   "Return non-nil if SYMBOL is a function, a variable or a face."
-  (or (fboundp symbol) (neomacs-mcp-variable-p symbol) (facep symbol)))
+  (or (fboundp symbol) (neomacs-mcp-introspect-variable-p symbol) (facep symbol)))
 
 (neomacs-mcp-define-tool "neomacs_describe" (read-only "Describe a symbol")
   "Docs, value, advice and file of a symbol as a buffer sees it. A face comes \
@@ -202,35 +205,35 @@ or index entry, as in (elisp)Hooks."
    (name string "Omit for the buffer's own modes or keys")
    (prefix string "Keys, to narrow a keymap")
    (buffer string))
-  (set-buffer (neomacs-mcp-inspected-buffer buffer))
-  (neomacs-mcp-lines
+  (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
+  (neomacs-mcp-introspect-lines
    (pcase kind
-     ('function (neomacs-mcp-tools-describe--function
-                 (neomacs-mcp-symbol name #'fboundp "function")))
-     ('variable (neomacs-mcp-tools-describe--variable
-                 (neomacs-mcp-symbol name #'neomacs-mcp-variable-p "variable")))
-     ('hook (neomacs-mcp-tools-describe--hook
-             (neomacs-mcp-symbol name #'neomacs-mcp-variable-p "hook")))
-     ('face (neomacs-mcp-tools-describe--face (neomacs-mcp-symbol name #'facep "face")))
-     ('keymap (neomacs-mcp-tools-describe--keymap name prefix))
-     ('mode (neomacs-mcp-tools-describe--mode
-             (if name (neomacs-mcp-symbol name #'commandp "mode") major-mode)))
-     ('source (neomacs-mcp-source
-               (neomacs-mcp-symbol name #'neomacs-mcp-tools-describe--defined-p "definition")))
-     ('info (neomacs-mcp-info-node (or name ""))))))
+     ('function (neomacs-mcp-describe--function
+                 (neomacs-mcp-introspect-symbol name #'fboundp "function")))
+     ('variable (neomacs-mcp-describe--variable
+                 (neomacs-mcp-introspect-symbol name #'neomacs-mcp-introspect-variable-p "variable")))
+     ('hook (neomacs-mcp-describe--hook
+             (neomacs-mcp-introspect-symbol name #'neomacs-mcp-introspect-variable-p "hook")))
+     ('face (neomacs-mcp-describe--face (neomacs-mcp-introspect-symbol name #'facep "face")))
+     ('keymap (neomacs-mcp-describe--keymap name prefix))
+     ('mode (neomacs-mcp-describe--mode
+             (if name (neomacs-mcp-introspect-symbol name #'commandp "mode") major-mode)))
+     ('source (neomacs-mcp-manual-source
+               (neomacs-mcp-introspect-symbol name #'neomacs-mcp-describe--defined-p "definition")))
+     ('info (neomacs-mcp-manual-info-node (or name ""))))))
 
 ;;;; Apropos
 
-(defun neomacs-mcp-tools-describe--hook-p (symbol)
+(defun neomacs-mcp-describe--hook-p (symbol)
   "Return non-nil if SYMBOL is a variable that is named like a hook."
   (and (boundp symbol) (string-match-p "-\\(?:hooks?\\|functions\\)\\'" (symbol-name symbol))))
 
-(defconst neomacs-mcp-tools-describe--kinds
-  '((command . commandp) (function . fboundp) (hook . neomacs-mcp-tools-describe--hook-p)
-    (variable . neomacs-mcp-variable-p) (face . facep))
+(defconst neomacs-mcp-describe--kinds
+  '((command . commandp) (function . fboundp) (hook . neomacs-mcp-describe--hook-p)
+    (variable . neomacs-mcp-introspect-variable-p) (face . facep))
   "The kinds of symbols, each with its predicate.")
 
-(defun neomacs-mcp-tools-describe--matches (pattern predicate)
+(defun neomacs-mcp-describe--matches (pattern predicate)
   "Return the symbols that satisfy PREDICATE and match each word of PATTERN."
   (let ((words (or (split-string pattern) '("")))
         (case-fold-search t))
@@ -244,39 +247,39 @@ or index entry, as in (elisp)Hooks."
       (invalid-regexp
        (neomacs-mcp-fail "The pattern is not an Emacs regexp: %s." (cadr err))))))
 
-(defun neomacs-mcp-tools-describe--row (kind name doc)
+(defun neomacs-mcp-describe--row (kind name doc)
   "Return the line for NAME, which is of KIND, with the first line of DOC."
-  (let ((summary (neomacs-mcp-summary doc)))
+  (let ((summary (neomacs-mcp-introspect-summary doc)))
     (concat (format "%s %s" kind name) (and summary ": ") summary)))
 
-(defun neomacs-mcp-tools-describe--rows (symbol kind)
+(defun neomacs-mcp-describe--rows (symbol kind)
   "Return a line for each meaning of SYMBOL, or for that of KIND."
   (list (when (and (memq kind '(nil function command)) (fboundp symbol))
-          (neomacs-mcp-tools-describe--row
+          (neomacs-mcp-describe--row
            (cond ((commandp symbol) 'command) ((macrop symbol) 'macro) (t 'function))
-           (neomacs-mcp-signature symbol) (neomacs-mcp-raw-documentation symbol)))
-        (when (and (memq kind '(nil variable hook)) (neomacs-mcp-variable-p symbol))
-          (neomacs-mcp-tools-describe--row
-           (if (neomacs-mcp-tools-describe--hook-p symbol) 'hook 'variable)
-           symbol (neomacs-mcp-tools-describe--variable-doc symbol)))
+           (neomacs-mcp-introspect-signature symbol) (neomacs-mcp-introspect-raw-documentation symbol)))
+        (when (and (memq kind '(nil variable hook)) (neomacs-mcp-introspect-variable-p symbol))
+          (neomacs-mcp-describe--row
+           (if (neomacs-mcp-describe--hook-p symbol) 'hook 'variable)
+           symbol (neomacs-mcp-describe--variable-doc symbol)))
         (when (and (memq kind '(nil face)) (facep symbol))
-          (neomacs-mcp-tools-describe--row 'face symbol (face-documentation symbol)))))
+          (neomacs-mcp-describe--row 'face symbol (face-documentation symbol)))))
 
 (neomacs-mcp-define-tool "neomacs_apropos" (read-only "Find symbols")
   "Find loaded symbols by name, each with its signature and first line of docs."
   ((pattern string "Emacs regexps, split by spaces; all must match" :required t)
    (kind (enum function command variable hook face))
    (limit integer :default 100 :minimum 1))
-  (let* ((symbols (neomacs-mcp-tools-describe--matches
-                   pattern (alist-get kind neomacs-mcp-tools-describe--kinds
-                                      #'neomacs-mcp-tools-describe--defined-p)))
+  (let* ((symbols (neomacs-mcp-describe--matches
+                   pattern (alist-get kind neomacs-mcp-describe--kinds
+                                      #'neomacs-mcp-describe--defined-p)))
          (excess (- (length symbols) limit)))
-    (neomacs-mcp-lines
-     (mapcar (lambda (symbol) (neomacs-mcp-tools-describe--rows symbol kind))
+    (neomacs-mcp-introspect-lines
+     (mapcar (lambda (symbol) (neomacs-mcp-describe--rows symbol kind))
              (seq-take symbols limit))
      (cond ((not symbols) "No loaded symbol matches.")
            ((> excess 0)
             (format "[Cut: %d more symbols. Narrow the pattern, or raise limit.]" excess))))))
 
-(provide 'neomacs-mcp-tools-describe)
-;;; neomacs-mcp-tools-describe.el ends here
+(provide 'neomacs-mcp-describe)
+;;; neomacs-mcp-describe.el ends here

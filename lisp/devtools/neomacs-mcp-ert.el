@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-ert.el --- Run ERT tests  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-ert.el --- Run ERT tests  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
@@ -16,9 +17,8 @@
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reader)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
-(require 'cl-lib)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 
@@ -38,12 +38,12 @@
 (declare-function ert-test-result-with-condition-infos "ert" t t)
 (declare-function neomacs-mcp-reload "neomacs-mcp-reload")
 
-(defconst neomacs-mcp-tools-ert--budget 45
+(defconst neomacs-mcp-ert--budget 45
   "Seconds after which no further test starts, so that the client still waits.")
 
 ;;;; Choosing tests
 
-(defun neomacs-mcp-tools-ert--data-p (selector)
+(defun neomacs-mcp-ert--data-p (selector)
   "Return non-nil if SELECTOR is an ERT selector that holds no code."
   (pcase selector
     ((or :new :failed :passed :expected :unexpected 't 'nil (pred stringp)) t)
@@ -51,12 +51,12 @@
     ((pred (not proper-list-p)) nil)
     (`(tag ,_) t)
     ((or `(not ,inner) `(eql ,(and (pred symbolp) inner)))
-     (neomacs-mcp-tools-ert--data-p inner))
+     (neomacs-mcp-ert--data-p inner))
     (`(member . ,names)
      (seq-every-p (lambda (name) (and (symbolp name) (ert-test-boundp name))) names))
-    (`(,(or 'and 'or) . ,inner) (seq-every-p #'neomacs-mcp-tools-ert--data-p inner))))
+    (`(,(or 'and 'or) . ,inner) (seq-every-p #'neomacs-mcp-ert--data-p inner))))
 
-(defun neomacs-mcp-tools-ert--selector (text)
+(defun neomacs-mcp-ert--selector (text)
   "Return the ERT selector that TEXT stands for."
   (cond ((member text '(nil "t")) t)
         ((ert-test-boundp (intern-soft text)) (intern text))
@@ -65,13 +65,13 @@
            (neomacs-mcp-fail "Nothing was run: the selector names no test, and is not an \
 Emacs regexp."))
          text)
-        (t (pcase (let ((read-circle nil)) (ignore-errors (neomacs-mcp-read-forms text)))
-             (`(,(and (pred neomacs-mcp-tools-ert--data-p) selector)) selector)
+        (t (pcase (let ((read-circle nil)) (ignore-errors (neomacs-mcp-reader-forms text)))
+             (`(,(and (pred neomacs-mcp-ert--data-p) selector)) selector)
              (_ (neomacs-mcp-fail "Nothing was run: the selector is malformed or names \
 no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...), \
 (or ...) and (not ...)."))))))
 
-(defun neomacs-mcp-tools-ert--load (name)
+(defun neomacs-mcp-ert--load (name)
   "Load the file NAME.  Return a cons of its tests and the reloaded libraries."
   (require 'neomacs-mcp-reload)
   (let ((known (make-hash-table :test #'eq)))
@@ -84,11 +84,11 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 
 ;;;; Running a test
 
-(defun neomacs-mcp-tools-ert--run-test (test)
+(defun neomacs-mcp-ert--run-test (test)
   "Run TEST, with a prompt as its failure, and return the result."
   (let ((body (ert-test-body test))
         (slot (cl-position 'body (cl-struct-slot-info 'ert-test) :key #'car)))
-    (aset test slot (lambda () (neomacs-mcp-tools-ert--run-body body)))
+    (aset test slot (lambda () (neomacs-mcp-ert--run-body body)))
     (unwind-protect
         ;; Before Emacs 30, ERT sees only errors that would enter the debugger.
         (condition-case err
@@ -96,62 +96,62 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
           ((debug error quit) (signal (car err) (cdr err))))
       (aset test slot body))))
 
-(defun neomacs-mcp-tools-ert--run-body (body)
+(defun neomacs-mcp-ert--run-body (body)
   "Call BODY, the function of a test."
-  (neomacs-mcp-call-without-input body))
+  (neomacs-mcp-input-call-without body))
 
-(defun neomacs-mcp-tools-ert--frames (result)
+(defun neomacs-mcp-ert--frames (result)
   "Return the `backtrace-frames' at which the test with RESULT has failed."
   (pcase (ert-test-result-with-condition-condition result)
-    (`(neomacs-mcp-prompt . ,_) neomacs-mcp-prompt-frames)
+    (`(neomacs-mcp-prompt . ,_) neomacs-mcp-input-prompt-frames)
     ;; ERT has only those of `should', which handles an error and signals it again.
     ((and `(,(pred (not (eq 'ert-test-failed))) . ,data)
-          (guard (and data (eq data (car neomacs-mcp-last-signal))
-                      (cdr neomacs-mcp-last-signal))))
-     (cdr neomacs-mcp-last-signal))
+          (guard (and data (eq data (car neomacs-mcp-guard-last-signal))
+                      (cdr neomacs-mcp-guard-last-signal))))
+     (cdr neomacs-mcp-guard-last-signal))
     (_ (mapcar (lambda (frame)
                  (list (backtrace-frame-evald frame) (backtrace-frame-fun frame)
                        (backtrace-frame-args frame)))
                (ert-test-result-with-condition-backtrace result)))))
 
-(defun neomacs-mcp-tools-ert--backtrace (result)
+(defun neomacs-mcp-ert--backtrace (result)
   "Return the backtrace of the failed RESULT within its test, or nil."
-  (neomacs-mcp-backtrace-text
-   (seq-take-while (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-tools-ert--run-body)))
-                   (neomacs-mcp-tools-ert--frames result))))
+  (neomacs-mcp-print-backtrace
+   (seq-take-while (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-ert--run-body)))
+                   (neomacs-mcp-ert--frames result))))
 
-(defun neomacs-mcp-tools-ert--failure (test result)
+(defun neomacs-mcp-ert--failure (test result)
   "Return the text about TEST, whose RESULT was not expected."
   (let ((name (ert-test-name test))
         (messages (string-trim (ert-test-result-messages result))))
-    (neomacs-mcp-lines
+    (neomacs-mcp-introspect-lines
      (if (eq (type-of result) 'ert-test-failed)
          (list (format "FAILED %s" name)
                (mapcar (pcase-lambda (`(,prefix . ,info))
-                         (neomacs-mcp-shorten (format "%s%s" prefix info) 500))
+                         (neomacs-mcp-print-shorten (format "%s%s" prefix info) 500))
                        (ert-test-result-with-condition-infos result))
                (concat "Condition: " (neomacs-mcp-print
                                       (ert-test-result-with-condition-condition result) 2000))
-               (when-let* ((backtrace (neomacs-mcp-tools-ert--backtrace result)))
+               (when-let* ((backtrace (neomacs-mcp-ert--backtrace result)))
                  (list "Backtrace:" backtrace)))
        (format "PASSED %s, but %S was expected" name (ert-test-expected-result-type test)))
-     (unless (equal messages "") (list "Messages:" (neomacs-mcp-shorten messages 1000))))))
+     (unless (equal messages "") (list "Messages:" (neomacs-mcp-print-shorten messages 1000))))))
 
-(defun neomacs-mcp-tools-ert--outcome (test)
+(defun neomacs-mcp-ert--outcome (test)
   "Run TEST.  Return the text of its failure, or a symbol for how it went."
-  (let* ((neomacs-mcp-prompt-frames nil)
-         (result (neomacs-mcp-tools-ert--run-test test)))
+  (let* ((neomacs-mcp-input-prompt-frames nil)
+         (result (neomacs-mcp-ert--run-test test)))
     (pcase (type-of result)
       ('ert-test-quit (signal 'quit nil))
       ('ert-test-skipped 'skipped)
       ((guard (not (ert-test-result-expected-p test result)))
-       (neomacs-mcp-tools-ert--failure test result))
+       (neomacs-mcp-ert--failure test result))
       ('ert-test-passed 'passed)
       (_ 'known))))
 
 ;;;; Running them all
 
-(defun neomacs-mcp-tools-ert--report (outcomes left reloaded)
+(defun neomacs-mcp-ert--report (outcomes left reloaded)
   "Return the report of OUTCOMES, last first, with the tests LEFT not run.
 The files RELOADED were loaded again for them."
   (let ((failures (reverse (seq-filter #'stringp outcomes)))
@@ -169,23 +169,23 @@ The files RELOADED were loaded again for them."
            failures)
      "\n\n")))
 
-(defun neomacs-mcp-tools-ert--run (tests give-up reloaded)
+(defun neomacs-mcp-ert--run (tests give-up reloaded)
   "Run TESTS, one a turn until the time GIVE-UP.  Report on them and on RELOADED."
   (let ((directory (or (neomacs-mcp-agent-directory) default-directory))
         (outcomes nil))
     (neomacs-mcp-add-to-failure
      (lambda ()
        (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
-               (neomacs-mcp-tools-ert--report outcomes (cdr tests) reloaded))))
+               (neomacs-mcp-ert--report outcomes (cdr tests) reloaded))))
     (named-let go-on ((count 0))
       (if (or (not tests) (> (float-time) give-up))
-          (neomacs-mcp-tools-ert--report outcomes tests reloaded)
+          (neomacs-mcp-ert--report outcomes tests reloaded)
         (neomacs-mcp-resume
          (neomacs-mcp-defer)
          (lambda ()
            (neomacs-mcp-progress nil count nil (symbol-name (ert-test-name (car tests))))
            (let ((default-directory directory))
-             (push (neomacs-mcp-tools-ert--outcome (car tests)) outcomes))
+             (push (neomacs-mcp-ert--outcome (car tests)) outcomes))
            (pop tests)
            (go-on (1+ count))))))))
 
@@ -197,15 +197,15 @@ condition and backtrace."
    (timeout number "Seconds for each test"))
   (ignore timeout)
   (require 'ert)
-  (pcase-let ((give-up (+ (float-time) neomacs-mcp-tools-ert--budget))
-              (`(,loaded . ,reloaded) (and load (neomacs-mcp-tools-ert--load load))))
-    (neomacs-mcp-tools-ert--run
+  (pcase-let ((give-up (+ (float-time) neomacs-mcp-ert--budget))
+              (`(,loaded . ,reloaded) (and load (neomacs-mcp-ert--load load))))
+    (neomacs-mcp-ert--run
      (or (if (and load (not selector))
              loaded
-           (ert-select-tests (neomacs-mcp-tools-ert--selector selector) t))
+           (ert-select-tests (neomacs-mcp-ert--selector selector) t))
          (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests as load, \
 or another selector."))
      give-up reloaded)))
 
-(provide 'neomacs-mcp-tools-ert)
-;;; neomacs-mcp-tools-ert.el ends here
+(provide 'neomacs-mcp-ert)
+;;; neomacs-mcp-ert.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-faces.el --- Resolve faces and colours  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-face.el --- Resolve faces and colours  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -13,11 +13,11 @@
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
-(defun neomacs-mcp-faces--lookup (spec attribute frame path)
+(defun neomacs-mcp-face--lookup (spec attribute frame path)
   "Return the value of ATTRIBUTE in the face SPEC on FRAME, and the way to it.
 PATH has the faces that led here, last first, and `remapped' after each
 one that was.  Return a cons of the value and the whole path, or nil."
-  (cl-flet ((lookup (spec path) (neomacs-mcp-faces--lookup spec attribute frame path))
+  (cl-flet ((lookup (spec path) (neomacs-mcp-face--lookup spec attribute frame path))
             (found (value path)
                    (unless (eq value 'unspecified) (cons value path))))
     (pcase spec
@@ -37,15 +37,15 @@ one that was.  Return a cons of the value and the whole path, or nil."
 (defun neomacs-mcp-face-attribute (faces attribute frame)
   "Return ATTRIBUTE of FACES, over `default', in the current buffer on FRAME.
 Return a cons of the value and a text that says where it comes from."
-  (let ((found (neomacs-mcp-faces--lookup faces attribute frame nil)))
+  (let ((found (neomacs-mcp-face--lookup faces attribute frame nil)))
     (when (or (not found) (eq (car found) 'reset))
-      (setq found (neomacs-mcp-faces--lookup 'default attribute frame nil)))
+      (setq found (neomacs-mcp-face--lookup 'default attribute frame nil)))
     (cons (car found)
           (string-replace "> remapped" "remapped in this buffer"
                           (mapconcat (lambda (face) (format "%s" face))
                                      (reverse (cdr found)) " > ")))))
 
-(defun neomacs-mcp-color-values (color frame)
+(defun neomacs-mcp-face-color-values (color frame)
   "Return the red, green and blue of COLOR on FRAME, from 0 to 65535, or nil."
   ;; On a terminal `color-values' gives the nearest colour that it has.
   (cond ((color-values-from-color-spec color))
@@ -54,7 +54,7 @@ Return a cons of the value and a text that says where it comes from."
              (or (cdr (assoc name color-name-rgb-alist))
                  (cddr (assoc name (tty-color-alist frame))))))))
 
-(defun neomacs-mcp-faces--luminance (rgb)
+(defun neomacs-mcp-face--luminance (rgb)
   "Return the relative luminance of RGB, as WCAG 2 defines it."
   (apply #'+ (seq-mapn (lambda (value weight)
                          (let ((part (/ value 65535.0)))
@@ -63,10 +63,10 @@ Return a cons of the value and a text that says where it comes from."
                                        (expt (/ (+ part 0.055) 1.055) 2.4)))))
                        rgb '(0.2126 0.7152 0.0722))))
 
-(defun neomacs-mcp-contrast-text (foreground background)
+(defun neomacs-mcp-face-contrast-text (foreground background)
   "Return the WCAG ratio and level of FOREGROUND on BACKGROUND, two RGB lists."
-  (let* ((a (+ (neomacs-mcp-faces--luminance foreground) 0.05))
-         (b (+ (neomacs-mcp-faces--luminance background) 0.05))
+  (let* ((a (+ (neomacs-mcp-face--luminance foreground) 0.05))
+         (b (+ (neomacs-mcp-face--luminance background) 0.05))
          (ratio (/ (max a b) (min a b))))
     ;; Rounding up would show a failing ratio as one that passes.
     (format "%.2f:1, %s" (/ (floor (+ (* ratio 100) 1e-6)) 100.0)
@@ -75,5 +75,5 @@ Return a cons of the value and a text that says where it comes from."
                   ((>= ratio 3) "AA for large text only")
                   (t "fails WCAG (AA needs 4.5:1)")))))
 
-(provide 'neomacs-mcp-faces)
-;;; neomacs-mcp-faces.el ends here
+(provide 'neomacs-mcp-face)
+;;; neomacs-mcp-face.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-init.el --- Debug an init file for an agent  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-init.el --- Debug an init file for an agent  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,25 +9,25 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-config)
+(require 'neomacs-mcp-init-file)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-reader)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 
-(declare-function neomacs-mcp-init-bisect "neomacs-mcp-init")
-(declare-function neomacs-mcp-init-lint "neomacs-mcp-init")
-(declare-function neomacs-mcp-init-profile "neomacs-mcp-init")
-(declare-function neomacs-mcp-trial-begin "neomacs-mcp-trial")
+(declare-function neomacs-mcp-init-check-bisect "neomacs-mcp-init-check")
+(declare-function neomacs-mcp-init-check-lint "neomacs-mcp-init-check")
+(declare-function neomacs-mcp-init-check-profile "neomacs-mcp-init-check")
+(declare-function neomacs-mcp-init-trial-begin "neomacs-mcp-init-trial")
 
-(defun neomacs-mcp-tools-init--run (action file seconds wait function)
+(defun neomacs-mcp-init--run (action file seconds wait function)
   "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
 FUNCTION does the work, in probes that have SECONDS each."
-  (require 'neomacs-mcp-init)
-  (let* ((config (neomacs-mcp-config file))
+  (require 'neomacs-mcp-init-check)
+  (let* ((config (neomacs-mcp-init-file file))
          (job (neomacs-mcp-job-start (format "%s %s" action (plist-get config :file))
                                      (seq-filter #'stringp config))))
-    (neomacs-mcp-trial-begin job config seconds function)
+    (neomacs-mcp-init-trial-begin job config seconds function)
     (neomacs-mcp-job-await job wait)))
 
 (neomacs-mcp-define-tool "neomacs_init_lint"
@@ -37,7 +37,7 @@ separate Emacs. A job, like neomacs_run."
   ((file string)
    (probe-timeout number :absent 20 :minimum 1)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (neomacs-mcp-tools-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-lint))
+  (neomacs-mcp-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-check-lint))
 
 (neomacs-mcp-define-tool "neomacs_init_profile"
     (destructive open-world "Profile an init file")
@@ -46,7 +46,7 @@ slowest forms with lines, CPU hot spots. A job."
   ((file string)
    (probe-timeout number :absent 20 :minimum 1)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (neomacs-mcp-tools-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-profile))
+  (neomacs-mcp-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-check-profile))
 
 (neomacs-mcp-define-tool "neomacs_init_bisect"
     (destructive open-world "Bisect an init file")
@@ -57,9 +57,9 @@ hangs or makes predicate hold, in separate Emacs probes. A job."
    (probe-timeout number "Seconds until a hang; default 20" :absent 20 :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (let ((form (and predicate (macroexp-progn (neomacs-mcp-read-forms predicate)))))
-    (neomacs-mcp-tools-init--run 'bisect file probe-timeout wait
-                                 (lambda () (neomacs-mcp-init-bisect form max-probes)))))
+  (let ((form (and predicate (macroexp-progn (neomacs-mcp-reader-forms predicate)))))
+    (neomacs-mcp-init--run 'bisect file probe-timeout wait
+                           (lambda () (neomacs-mcp-init-check-bisect form max-probes)))))
 
-(provide 'neomacs-mcp-tools-init)
-;;; neomacs-mcp-tools-init.el ends here
+(provide 'neomacs-mcp-init)
+;;; neomacs-mcp-init.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-instrument.el --- Trace and step functions  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-instrument.el --- Trace and step functions  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -12,79 +12,81 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-request)
-(require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-manuals)
-(require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-registry)
-(require 'neomacs-mcp-watchdog)
 (require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-manual)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-visit)
+(require 'neomacs-mcp-watchdog)
 (require 'seq)
 (require 'subr-x)
 
 (declare-function edebug-read-top-level-form "edebug")
 
-(defconst neomacs-mcp-trace-buffer "*neomacs-mcp-trace*"
+(defconst neomacs-mcp-instrument-trace-buffer "*neomacs-mcp-trace*"
   "The name of the buffer that has the calls of traced functions.")
 
-(defconst neomacs-mcp-tools-instrument--trace-size 200000
+(defconst neomacs-mcp-instrument--trace-size 200000
   "The number of characters past which the older half of the trace is dropped.")
 
-(defvar neomacs-mcp-tools-instrument--installed nil
+(defvar neomacs-mcp-instrument--installed nil
   "What is in place, as an alist of (FUNCTION . KIND) and a function to undo it.")
 
 ;;;; Tracing
 
-(defvar neomacs-mcp-tools-instrument--depth 0
+(defvar neomacs-mcp-instrument--depth 0
   "How many traced calls are running.")
 
-(defvar neomacs-mcp-tools-instrument--writing nil
+(defvar neomacs-mcp-instrument--writing nil
   "Non-nil while the trace is written, which may itself call a traced function.")
 
-(defvar neomacs-mcp-tools-instrument--error nil
+(defvar neomacs-mcp-instrument--error nil
   "The last error that was signalled within a traced call.")
 
-(defvar neomacs-mcp-tools-instrument--outer-hook nil
+(defvar neomacs-mcp-instrument--outer-hook nil
   "The value that `signal-hook-function' has outside the traced calls.")
 
-(defun neomacs-mcp-tools-instrument--notice (symbol data)
+(defun neomacs-mcp-instrument--notice (symbol data)
   "Keep the error SYMBOL with DATA for the trace, without handling it."
-  (setq neomacs-mcp-tools-instrument--error (if symbol (cons symbol data) data))
-  (when neomacs-mcp-tools-instrument--outer-hook
-    (funcall neomacs-mcp-tools-instrument--outer-hook symbol data)))
+  (setq neomacs-mcp-instrument--error (if symbol (cons symbol data) data))
+  (when neomacs-mcp-instrument--outer-hook
+    (funcall neomacs-mcp-instrument--outer-hook symbol data)))
 
-(defun neomacs-mcp-tools-instrument--write (make-line)
+(defun neomacs-mcp-instrument--write (make-line)
   "Add to the trace the line that the function MAKE-LINE returns."
-  (let ((neomacs-mcp-tools-instrument--writing t)
-        (neomacs-mcp-tools-instrument--error neomacs-mcp-tools-instrument--error)
+  (let ((neomacs-mcp-instrument--writing t)
+        (neomacs-mcp-instrument--error neomacs-mcp-instrument--error)
         (deactivate-mark nil)
         (inhibit-read-only t))
     (save-match-data
       (let ((line (funcall make-line)))
-        (with-current-buffer (get-buffer-create neomacs-mcp-trace-buffer t)
+        (with-current-buffer (get-buffer-create neomacs-mcp-instrument-trace-buffer t)
           (setq buffer-undo-list t)
-          (when (> (buffer-size) neomacs-mcp-tools-instrument--trace-size)
+          (when (> (buffer-size) neomacs-mcp-instrument--trace-size)
             (delete-region (point-min) (progn (goto-char (/ (point-max) 2))
                                               (line-beginning-position 2)))
             (goto-char (point-min))
             (insert "[Older calls were dropped.]\n"))
           (goto-char (point-max))
-          (insert (make-string (* 2 (min 20 neomacs-mcp-tools-instrument--depth)) ?\s)
+          (insert (make-string (* 2 (min 20 neomacs-mcp-instrument--depth)) ?\s)
                   line "\n"))))))
 
-(defun neomacs-mcp-tools-instrument--show (value secret)
+(defun neomacs-mcp-instrument--show (value secret)
   "Return VALUE for the trace, unless it is SECRET."
-  (if (and secret (not (booleanp value))) neomacs-mcp-redacted (neomacs-mcp-brief value)))
+  (if (and secret (not (booleanp value))) neomacs-mcp-redact-placeholder (neomacs-mcp-introspect-brief value)))
 
-(defun neomacs-mcp-tools-instrument--private-call-p (arguments)
+(defun neomacs-mcp-instrument--private-call-p (arguments)
   "Return non-nil if the running call, which has ARGUMENTS, deals in secrets.
 It does if any function on the stack seems to, such as `read-passwd'."
-  (or (neomacs-mcp-private-buffer-p (current-buffer))
+  (or (neomacs-mcp-privacy-private-buffer-p (current-buffer))
       (let ((prompt (car arguments)))
         (and (stringp prompt) (string-suffix-p ": " prompt)
-             (neomacs-mcp-secret-prompt-p prompt)))
+             (neomacs-mcp-privacy-secret-prompt-p prompt)))
       (catch 'private
         (mapbacktrace
          (lambda (_evaluated function &rest _)
@@ -95,42 +97,42 @@ It does if any function on the stack seems to, such as `read-passwd'."
                                           (symbol-name function))))
              (throw 'private t)))))))
 
-(defun neomacs-mcp-tools-instrument--call (label secrets function arguments)
+(defun neomacs-mcp-instrument--call (label secrets function arguments)
   "Call FUNCTION with ARGUMENTS, and trace that under LABEL.
 SECRETS is a list that tells for each argument if it is secret."
   (let ((all nil) (result nil))
-    (neomacs-mcp-tools-instrument--write
+    (neomacs-mcp-instrument--write
      (lambda ()
-       (setq all (neomacs-mcp-tools-instrument--private-call-p arguments))
+       (setq all (neomacs-mcp-instrument--private-call-p arguments))
        (format "-> %s (%s)" label
                (mapconcat (lambda (argument)
-                            (neomacs-mcp-tools-instrument--show argument (or all (pop secrets))))
+                            (neomacs-mcp-instrument--show argument (or all (pop secrets))))
                           (seq-take arguments 20) " "))))
-    (setq neomacs-mcp-tools-instrument--error nil)
+    (setq neomacs-mcp-instrument--error nil)
     (unwind-protect
-        (let ((neomacs-mcp-tools-instrument--depth (1+ neomacs-mcp-tools-instrument--depth))
-              (neomacs-mcp-tools-instrument--outer-hook
-               (if (eq signal-hook-function #'neomacs-mcp-tools-instrument--notice)
-                   neomacs-mcp-tools-instrument--outer-hook
+        (let ((neomacs-mcp-instrument--depth (1+ neomacs-mcp-instrument--depth))
+              (neomacs-mcp-instrument--outer-hook
+               (if (eq signal-hook-function #'neomacs-mcp-instrument--notice)
+                   neomacs-mcp-instrument--outer-hook
                  signal-hook-function))
-              (signal-hook-function #'neomacs-mcp-tools-instrument--notice))
+              (signal-hook-function #'neomacs-mcp-instrument--notice))
           (car (setq result (list (apply function arguments)))))
-      (neomacs-mcp-tools-instrument--write
+      (neomacs-mcp-instrument--write
        (lambda ()
-         (let ((outcome (if result (car result) neomacs-mcp-tools-instrument--error)))
+         (let ((outcome (if result (car result) neomacs-mcp-instrument--error)))
            (format "<- %s %s %s" label
                    (cond (result "returned") (outcome "left after the error") (t "left by"))
                    (if (or result outcome)
-                       (neomacs-mcp-tools-instrument--show outcome all)
+                       (neomacs-mcp-instrument--show outcome all)
                      "a throw"))))))))
 
-(defun neomacs-mcp-tools-instrument--secrets (function)
+(defun neomacs-mcp-instrument--secrets (function)
   "Return a list that tells for each argument of FUNCTION if it is a secret."
-  (let ((arguments (neomacs-mcp-arglist function)))
+  (let ((arguments (neomacs-mcp-introspect-arglist function)))
     (mapcar (lambda (argument) (neomacs-mcp-secret-name-p (format "%s" argument)))
             (and (proper-list-p arguments) (seq-difference arguments '(&optional &rest))))))
 
-(defun neomacs-mcp-tools-instrument--advise (function depth advice)
+(defun neomacs-mcp-instrument--advise (function depth advice)
   "Put ADVICE around FUNCTION at DEPTH, and return a function that takes it off."
   (neomacs-mcp-call-without-trampolines
    (lambda ()
@@ -138,45 +140,45 @@ SECRETS is a list that tells for each argument if it is secret."
   (lambda ()
     (neomacs-mcp-call-without-trampolines (lambda () (advice-remove function advice)))))
 
-(defun neomacs-mcp-tools-instrument--trace (function)
+(defun neomacs-mcp-instrument--trace (function)
   "Trace FUNCTION, and return a list of functions that undo that.
 If it has advice, trace the calls beneath that too."
-  (let ((secrets (neomacs-mcp-tools-instrument--secrets function)))
-    (get-buffer-create neomacs-mcp-trace-buffer t)
+  (let ((secrets (neomacs-mcp-instrument--secrets function)))
+    (get-buffer-create neomacs-mcp-instrument-trace-buffer t)
     (mapcar (pcase-lambda (`(,depth ,label))
-              (neomacs-mcp-tools-instrument--advise
+              (neomacs-mcp-instrument--advise
                function depth
                (lambda (original &rest arguments)
                  "Trace for neomacs_instrument."
-                 (if neomacs-mcp-tools-instrument--writing
+                 (if neomacs-mcp-instrument--writing
                      (apply original arguments)
-                   (neomacs-mcp-tools-instrument--call label secrets original arguments)))))
+                   (neomacs-mcp-instrument--call label secrets original arguments)))))
             `((-100 ,function)
-              ,@(and (neomacs-mcp-advice function)
+              ,@(and (neomacs-mcp-introspect-advice function)
                      `((99 ,(format "%s beneath its advice" function))))))))
 
 ;;;; Edebug
 
-(defun neomacs-mcp-tools-instrument--enter (enter function arguments body)
+(defun neomacs-mcp-instrument--enter (enter function arguments body)
   "Have Edebug ENTER FUNCTION with ARGUMENTS, or for an agent just run BODY."
-  (if (or neomacs-mcp-deadline neomacs-mcp-current-request)
+  (if (or neomacs-mcp-watchdog-deadline neomacs-mcp-request-current)
       (cl-letf (((symbol-function 'edebug-before) #'ignore)
                 ((symbol-function 'edebug-after) (lambda (_before _after value) value)))
         (funcall body))
     (funcall enter function arguments body)))
 
-(defun neomacs-mcp-tools-instrument--bypass-edebug ()
+(defun neomacs-mcp-instrument--bypass-edebug ()
   "Keep Edebug from stopping agents, also in what the person has instrumented."
   (neomacs-mcp-advise-while-serving
-   '((:around neomacs-mcp-tools-instrument--enter edebug-default-enter))))
+   '((:around neomacs-mcp-instrument--enter edebug-default-enter))))
 
-(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-tools-instrument--bypass-edebug)
+(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-instrument--bypass-edebug)
 
-(defun neomacs-mcp-tools-instrument--stepper (function)
+(defun neomacs-mcp-instrument--stepper (function)
   "Return FUNCTION as Edebug instruments it, from the current buffer.
 Nothing is defined."
   (neomacs-mcp-widened
-    (let ((start (car (neomacs-mcp-find-definition function 'defun))))
+    (let ((start (car (neomacs-mcp-manual-find-definition function 'defun))))
       (pcase (when (and start (goto-char start)
                         (looking-at-p "(\\(?:cl-\\)?def\\(?:un\\|subst\\)\\_>"))
                (dlet ((edebug-all-defs t) (edebug-all-forms nil))
@@ -190,20 +192,20 @@ Nothing is defined."
         (_ (neomacs-mcp-fail "No top-level defun in %s defines %s.  Trace it instead."
                              (buffer-name) function))))))
 
-(defun neomacs-mcp-tools-instrument--edebug (function)
+(defun neomacs-mcp-instrument--edebug (function)
   "Instrument FUNCTION for Edebug, and return a list of functions that undo that."
   (require 'edebug)
   (let* ((source (neomacs-mcp-visit
-                  (or (neomacs-mcp-source-file function 'defun)
+                  (or (neomacs-mcp-introspect-source-file function 'defun)
                       (neomacs-mcp-fail "Edebug needs the source, but no Lisp file defines \
 %s.  Trace it instead." function))))
-         (definition (neomacs-mcp-unadvised function))
+         (definition (neomacs-mcp-introspect-unadvised function))
          (properties (mapcar (lambda (name) (cons name (get function name)))
                              '(edebug edebug-behavior edebug-coverage edebug-freq-count)))
          (stepper (with-current-buffer source
-                    (neomacs-mcp-tools-instrument--stepper function))))
-    (neomacs-mcp-keep-open source)
-    (list (neomacs-mcp-tools-instrument--advise
+                    (neomacs-mcp-instrument--stepper function))))
+    (neomacs-mcp-visit-keep-open source)
+    (list (neomacs-mcp-instrument--advise
            function 100
            (lambda (original &rest arguments)
              "Edebug for neomacs_instrument, until the function is defined anew."
@@ -215,33 +217,33 @@ Nothing is defined."
 
 ;;;; The tool
 
-(defun neomacs-mcp-tools-instrument--remove (&optional kind function)
+(defun neomacs-mcp-instrument--remove (&optional kind function)
   "Undo the instrumentation of KIND on FUNCTION; nil is any.  Return the functions."
   (mapcan (lambda (entry)
             (pcase-let ((`((,symbol . ,its-kind) . ,undoers) entry))
               (when (and (memq kind (list nil its-kind)) (memq function (list nil symbol)))
                 (mapc #'funcall undoers)
-                (setq neomacs-mcp-tools-instrument--installed
-                      (remq entry neomacs-mcp-tools-instrument--installed))
+                (setq neomacs-mcp-instrument--installed
+                      (remq entry neomacs-mcp-instrument--installed))
                 (list symbol))))
-          neomacs-mcp-tools-instrument--installed))
+          neomacs-mcp-instrument--installed))
 
-(defun neomacs-mcp-tools-instrument--add (kind name)
+(defun neomacs-mcp-instrument--add (kind name)
   "Put instrumentation of KIND, `trace' or `edebug', on the function NAME."
-  (let ((function (neomacs-mcp-symbol name #'fboundp "function")))
+  (let ((function (neomacs-mcp-introspect-symbol name #'fboundp "function")))
     (cond ((not (functionp function))
            (neomacs-mcp-fail "%s is a macro or special form.  Pick a function." name))
           ((or (memq function '(apply funcall make-closure make-interpreted-closure))
                (string-prefix-p "neomacs-mcp-" name))
            (neomacs-mcp-fail "Instrumenting relies on %s itself.  Pick a caller of it." name)))
     (autoload-do-load (indirect-function function) function)
-    (neomacs-mcp-tools-instrument--remove kind function)
+    (neomacs-mcp-instrument--remove kind function)
     (push (cons (cons function kind)
                 (if (eq kind 'trace)
-                    (neomacs-mcp-tools-instrument--trace function)
-                  (neomacs-mcp-tools-instrument--edebug function)))
-          neomacs-mcp-tools-instrument--installed)
-    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tools-instrument--remove)
+                    (neomacs-mcp-instrument--trace function)
+                  (neomacs-mcp-instrument--edebug function)))
+          neomacs-mcp-instrument--installed)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-instrument--remove)
     function))
 
 (neomacs-mcp-define-tool "neomacs_instrument"
@@ -252,19 +254,19 @@ Nothing is defined."
    (function string "Omit to undo all"))
   (pcase action
     ('trace
-     (let ((symbol (neomacs-mcp-tools-instrument--add 'trace function)))
+     (let ((symbol (neomacs-mcp-instrument--add 'trace function)))
        (format "Tracing %s.  Read the calls with neomacs_buffer_read buffer=%s.%s"
-               symbol neomacs-mcp-trace-buffer
-               (if (subrp (neomacs-mcp-unadvised symbol))
+               symbol neomacs-mcp-instrument-trace-buffer
+               (if (subrp (neomacs-mcp-introspect-unadvised symbol))
                    "  Calls from C or compiled code may not be seen." ""))))
     ('edebug
      (format "Edebug will stop in %s when the user calls it; your own calls run through."
-             (neomacs-mcp-tools-instrument--add 'edebug function)))
-    (_ (if-let* ((restored (neomacs-mcp-tools-instrument--remove
+             (neomacs-mcp-instrument--add 'edebug function)))
+    (_ (if-let* ((restored (neomacs-mcp-instrument--remove
                             (if (eq action 'untrace) 'trace 'edebug)
-                            (and function (neomacs-mcp-symbol function #'always "function")))))
+                            (and function (neomacs-mcp-introspect-symbol function #'always "function")))))
            (format "Restored %s." (mapconcat #'symbol-name restored ", "))
          "Nothing was instrumented in that way."))))
 
-(provide 'neomacs-mcp-tools-instrument)
-;;; neomacs-mcp-tools-instrument.el ends here
+(provide 'neomacs-mcp-instrument)
+;;; neomacs-mcp-instrument.el ends here

@@ -10,49 +10,49 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-print)
 (require 'seq)
 (require 'subr-x)
 
 (declare-function find-library-name "find-func")
 
-(defun neomacs-mcp-lines (&rest lines)
+(defun neomacs-mcp-introspect-lines (&rest lines)
   "Return the strings in LINES, which may be nil or nested lists, as one text."
   (string-join (flatten-tree lines) "\n"))
 
-(defun neomacs-mcp-symbol (name predicate noun)
+(defun neomacs-mcp-introspect-symbol (name predicate noun)
   "Return the symbol NAME, or fail the call unless it satisfies PREDICATE.
 NOUN says what such a symbol is."
   (let ((symbol (and name (intern-soft name))))
     (cond ((not name) (neomacs-mcp-fail "Pass the name of the %s." noun))
           ((and symbol (funcall predicate symbol)) symbol)
           (t (neomacs-mcp-fail "There is no %s named %s; its library may not be \
-loaded.  neomacs_apropos finds names." noun (neomacs-mcp-shorten name 200))))))
+loaded.  neomacs_apropos finds names." noun (neomacs-mcp-print-shorten name 200))))))
 
-(defun neomacs-mcp-inspected-buffer (name)
+(defun neomacs-mcp-introspect-inspected-buffer (name)
   "Return the open buffer NAME, or the person's if NAME is nil.
 It may be private, so the caller shows none of its text or values."
-  (or (neomacs-mcp-find-buffer name)
+  (or (neomacs-mcp-buffer-find name)
       (neomacs-mcp-fail "No open buffer is %s.  Open it with neomacs_buffer_manage, \
-or see neomacs_buffer_list." (neomacs-mcp-shorten name 200))))
+or see neomacs_buffer_list." (neomacs-mcp-print-shorten name 200))))
 
-(defun neomacs-mcp-brief (value)
+(defun neomacs-mcp-introspect-brief (value)
   "Return VALUE on one short line.  It is not redacted."
   (string-replace "\n" "\\n" (neomacs-mcp-print value 300)))
 
 ;;;; Variables
 
-(defun neomacs-mcp-variable-p (symbol)
+(defun neomacs-mcp-introspect-variable-p (symbol)
   "Return non-nil if SYMBOL is a variable in the current buffer."
   (and (not (keywordp symbol))
        (or (boundp symbol) (default-boundp symbol) (get symbol 'variable-documentation))))
 
-(defun neomacs-mcp-bound-value (symbol)
+(defun neomacs-mcp-introspect-bound-value (symbol)
   "Return the value of SYMBOL, or nil if it has none."
   (and (boundp symbol) (symbol-value symbol)))
 
-(defun neomacs-mcp-global-value (variable)
+(defun neomacs-mcp-introspect-global-value (variable)
   "Return a list of the person's global value of VARIABLE, or nil if it has none.
 What the guard and the timer around it have bound does not count."
   (ignore-error void-variable
@@ -60,41 +60,41 @@ What the guard and the timer around it have bound does not count."
 
 ;;;; Functions
 
-(defun neomacs-mcp-advice (function)
+(defun neomacs-mcp-introspect-advice (function)
   "Return the functions that advise the symbol FUNCTION, outermost first."
   (let ((advice nil))
     (advice-mapc (lambda (piece _properties) (push piece advice)) function)
     (nreverse advice)))
 
-(defun neomacs-mcp-unadvised (function)
+(defun neomacs-mcp-introspect-unadvised (function)
   "Return the definition of the symbol FUNCTION, without its advice."
   (let ((definition (symbol-function function)))
     (when (eq (car-safe definition) 'macro)
       (pop definition))
-    (dolist (advice (neomacs-mcp-advice function) definition)
+    (dolist (advice (neomacs-mcp-introspect-advice function) definition)
       (remove-function (var definition) advice))))
 
-(defun neomacs-mcp-raw-documentation (function)
+(defun neomacs-mcp-introspect-raw-documentation (function)
   "Return the documentation of FUNCTION as it was written, or nil."
   (ignore-errors (documentation function t)))
 
-(defun neomacs-mcp-summary (doc)
+(defun neomacs-mcp-introspect-summary (doc)
   "Return the first line of the documentation DOC, or nil."
   (when-let* (((stringp doc))
               (line (seq-find (lambda (line) (not (string-match-p "\\`This .* advice" line)))
                               (split-string (or (help-split-fundoc doc nil 'doc) "") "\n" t))))
-    (neomacs-mcp-shorten line 120)))
+    (neomacs-mcp-print-shorten line 120)))
 
-(defun neomacs-mcp-arglist (function)
+(defun neomacs-mcp-introspect-arglist (function)
   "Return the arguments of the symbol FUNCTION, or t if they are unknown."
-  (let* ((usage (car (help-split-fundoc (neomacs-mcp-raw-documentation function) 'fn)))
+  (let* ((usage (car (help-split-fundoc (neomacs-mcp-introspect-raw-documentation function) 'fn)))
          (arguments (ignore-errors
                       (if usage (cdr (read usage)) (help-function-arglist function t)))))
     (if (listp arguments) arguments t)))
 
-(defun neomacs-mcp-signature (function)
+(defun neomacs-mcp-introspect-signature (function)
   "Return how the symbol FUNCTION is called, as text."
-  (let ((arguments (neomacs-mcp-arglist function)))
+  (let ((arguments (neomacs-mcp-introspect-arglist function)))
     (if (listp arguments)
         (format "(%s%s" function
                 (if arguments (concat " " (downcase (substring (format "%s" arguments) 1)))
@@ -103,7 +103,7 @@ What the guard and the timer around it have bound does not count."
 
 ;;;; Files
 
-(defun neomacs-mcp-source-file (symbol type)
+(defun neomacs-mcp-introspect-source-file (symbol type)
   "Return the source file that defines SYMBOL, or nil.
 TYPE is as for `symbol-file'."
   (when-let* ((file (symbol-file symbol type)))
@@ -113,11 +113,11 @@ TYPE is as for `symbol-file'."
       (or (and (not (file-remote-p file)) (ignore-errors (find-library-name file)))
           file))))
 
-(defun neomacs-mcp-function-place (function)
+(defun neomacs-mcp-introspect-function-place (function)
   "Return where the symbol FUNCTION is defined, as text."
   (cond ((not (fboundp function)) "UNDEFINED")
-        ((neomacs-mcp-source-file function 'defun))
-        ((subrp (neomacs-mcp-unadvised function)) "built in")
+        ((neomacs-mcp-introspect-source-file function 'defun))
+        ((subrp (neomacs-mcp-introspect-unadvised function)) "built in")
         (t "no file")))
 
 (provide 'neomacs-mcp-introspect)

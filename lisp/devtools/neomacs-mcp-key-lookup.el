@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-keys.el --- Say what a key does  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-key-lookup.el --- Say what a key does  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,39 +8,40 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-keymaps)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-keymap)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
 ;;;; Translation
 
-(defun neomacs-mcp-tools-keys--translate (map keys)
+(defun neomacs-mcp-key-lookup--translate (map keys)
   "Return KEYS as the translation MAP rewrites them.
 If a function would decide that, return the function instead."
   (cl-flet ((then (done end)
-              (let ((rest (neomacs-mcp-tools-keys--translate map (substring keys end))))
+              (let ((rest (neomacs-mcp-key-lookup--translate map (substring keys end))))
                 (if (functionp rest) rest (vconcat done rest)))))
     (cl-loop for end from 1 to (length keys)
-             for translation = (neomacs-mcp-key-binding map (substring keys 0 end))
+             for translation = (neomacs-mcp-keymap-key-binding map (substring keys 0 end))
              when (functionp translation) return translation
              when (arrayp translation) return (then (listify-key-sequence translation) end)
              finally return (if (equal keys []) keys (then (substring keys 0 1) 1)))))
 
-(defun neomacs-mcp-tools-keys--translations (keys)
+(defun neomacs-mcp-key-lookup--translations (keys)
   "Return a cons of what KEYS become on their way in, and a line for each step."
   (let ((lines nil))
     (dolist (variable '(input-decode-map local-function-key-map key-translation-map))
-      (let ((result (neomacs-mcp-tools-keys--translate (symbol-value variable) keys)))
+      (let ((result (neomacs-mcp-key-lookup--translate (symbol-value variable) keys)))
         (push (format "  %s: %s" variable
                       (cond ((equal result keys) "no change")
                             ((and (eq variable 'local-function-key-map) (key-binding keys))
                              "not used, since the key is bound")
                             ((functionp result)
                              (format "decided by %s, which was not run"
-                                     (neomacs-mcp-brief result)))
+                                     (neomacs-mcp-introspect-brief result)))
                             (t (format "%s becomes %s" (key-description keys)
                                        (key-description (setq keys result))))))
               lines)))
@@ -58,23 +59,23 @@ If a function would decide that, return the function instead."
 
 ;;;; Bindings
 
-(defun neomacs-mcp-tools-keys--reach (map keys)
+(defun neomacs-mcp-key-lookup--reach (map keys)
   "Return the start of KEYS that MAP binds to a command, or else KEYS."
   (let ((length (lookup-key map keys t)))
-    (if (and (numberp length) (neomacs-mcp-key-binding map (substring keys 0 length)))
+    (if (and (numberp length) (neomacs-mcp-keymap-key-binding map (substring keys 0 length)))
         (substring keys 0 length)
       keys)))
 
-(defun neomacs-mcp-tools-keys--rows (active keys name-of)
+(defun neomacs-mcp-key-lookup--rows (active keys name-of)
   "Return (LINE . BINDING) for each binding of KEYS in ACTIVE, a map with its role.
 The map's parents count too.  NAME-OF gives the variable of a map."
   (let ((map (car active)) (rows nil))
     (while map
-      (let* ((reach (neomacs-mcp-tools-keys--reach map keys))
-             (binding (neomacs-mcp-key-binding map reach))
+      (let* ((reach (neomacs-mcp-key-lookup--reach map keys))
+             (binding (neomacs-mcp-keymap-key-binding map reach))
              (parent (keymap-parent map)))
         (when (and binding (not (and parent (eq binding (lookup-key parent reach t)))))
-          (push (cons (format "%s in %s (%s%s)%s" (neomacs-mcp-binding-text binding)
+          (push (cons (format "%s in %s (%s%s)%s" (neomacs-mcp-keymap-binding-text binding)
                               (or (funcall name-of map) "an unnamed map")
                               (if (eq map (car active)) "" "inherited, ") (cdr active)
                               (if (eq reach keys) ""
@@ -84,23 +85,23 @@ The map's parents count too.  NAME-OF gives the variable of a map."
         (setq map parent)))
     (nreverse rows)))
 
-(defun neomacs-mcp-tools-keys--all-rows (keys name-of)
+(defun neomacs-mcp-key-lookup--all-rows (keys name-of)
   "Return (LINE . BINDING) for each active binding of KEYS, strongest first.
 NAME-OF gives the variable of a map."
-  (mapcan (lambda (active) (neomacs-mcp-tools-keys--rows active keys name-of))
-          (neomacs-mcp-active-keymaps)))
+  (mapcan (lambda (active) (neomacs-mcp-key-lookup--rows active keys name-of))
+          (neomacs-mcp-keymap-active)))
 
-(defun neomacs-mcp-tools-keys--explain (typed)
+(defun neomacs-mcp-key-lookup--explain (typed)
   "Return the lines that say what the keys TYPED do in the current buffer."
-  (pcase-let* ((`(,keys . ,steps) (neomacs-mcp-tools-keys--translations typed))
+  (pcase-let* ((`(,keys . ,steps) (neomacs-mcp-key-lookup--translations typed))
                (name-of (neomacs-mcp-keymap-namer))
-               (rows (neomacs-mcp-tools-keys--all-rows keys name-of))
+               (rows (neomacs-mcp-key-lookup--all-rows keys name-of))
                (bound (key-binding keys t t))
                (remapped (and (symbolp bound) (command-remapping bound))))
     (list (format "%s in %s %s" (key-description typed) (buffer-name)
                   (cond ((not bound) (if rows "is cut short by a shorter key" "is undefined"))
                         ((keymapp bound) "is a prefix")
-                        (t (concat "runs " (neomacs-mcp-binding-text (or remapped bound))))))
+                        (t (concat "runs " (neomacs-mcp-keymap-binding-text (or remapped bound))))))
           (and rows (concat "Wins: " (caar rows)))
           ;; Prefixes merge, down to the first binding that is none.
           (let ((merged (keymapp (cdar rows))))
@@ -109,11 +110,11 @@ NAME-OF gives the variable of a map."
                       (concat (if merged "Merged with: " "Shadowed: ") line))
                     (cdr rows)))
           (and remapped (concat "Remapped to: "
-                                (caar (neomacs-mcp-tools-keys--all-rows
+                                (caar (neomacs-mcp-key-lookup--all-rows
                                        (vector 'remap bound) name-of))))
           "Translation:" steps)))
 
-(defun neomacs-mcp-tools-keys--where (command)
+(defun neomacs-mcp-key-lookup--where (command)
   "Return the lines that give the keys of COMMAND in the current buffer."
   (let* ((maps (current-active-maps t))
          (remapped (command-remapping command))
@@ -124,7 +125,7 @@ NAME-OF gives the variable of a map."
                               (unless (or (eq winner command) (numberp winner))
                                 (format " (%s: it %s)" (if remapped "remapped" "shadowed")
                                         (if winner
-                                            (concat "runs " (neomacs-mcp-binding-text winner))
+                                            (concat "runs " (neomacs-mcp-keymap-binding-text winner))
                                           "is undefined"))))))
                   (seq-remove
                    (lambda (keys) (or (seq-some #'stringp keys) (eq (aref keys 0) 'remap)))
@@ -144,11 +145,11 @@ and translations. Or, given command, all its keys."
    (buffer string))
   (when (eq (not keys) (not command))
     (neomacs-mcp-fail "Pass either keys or command."))
-  (set-buffer (neomacs-mcp-inspected-buffer buffer))
-  (neomacs-mcp-lines
+  (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
+  (neomacs-mcp-introspect-lines
    (if keys
-       (neomacs-mcp-tools-keys--explain (neomacs-mcp-parse-keys keys))
-     (neomacs-mcp-tools-keys--where (neomacs-mcp-symbol command #'fboundp "command")))))
+       (neomacs-mcp-key-lookup--explain (neomacs-mcp-keymap-parse-keys keys))
+     (neomacs-mcp-key-lookup--where (neomacs-mcp-introspect-symbol command #'fboundp "command")))))
 
-(provide 'neomacs-mcp-tools-keys)
-;;; neomacs-mcp-tools-keys.el ends here
+(provide 'neomacs-mcp-key-lookup)
+;;; neomacs-mcp-key-lookup.el ends here

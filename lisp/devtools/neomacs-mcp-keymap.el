@@ -1,4 +1,4 @@
-;;; neomacs-mcp-keymaps.el --- Explain keymaps  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-keymap.el --- Explain keymaps  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,10 +10,11 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-introspect)
+(require 'neomacs-mcp-print)
 (require 'seq)
 (require 'subr-x)
 
-(defun neomacs-mcp-parse-keys (text)
+(defun neomacs-mcp-keymap-parse-keys (text)
   "Return the vector of events that TEXT stands for, as in `kbd'."
   (let ((keys (and (<= (length text) 200)
                    (not (string-match-p "[0-9][0-9]\\*" text)) ; A repeat count.
@@ -23,45 +24,45 @@
       (neomacs-mcp-fail "%s is not one key sequence.  Write it as in \"C-c C-c\" \
 or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
 
-(defun neomacs-mcp-binding-text (binding)
+(defun neomacs-mcp-keymap-binding-text (binding)
   "Return a short text for BINDING, the value of a key.  It is not redacted."
   (cond ((and (consp binding) (keymapp binding)) "a prefix")
         ((symbolp binding) (format "%s%s" binding (if (keymapp binding) " (a prefix)" "")))
         ((and (arrayp binding) (not (functionp binding))) "a keyboard macro")
-        (t (neomacs-mcp-brief binding))))
+        (t (neomacs-mcp-introspect-brief binding))))
 
-(defun neomacs-mcp-key-binding (map keys)
+(defun neomacs-mcp-keymap-key-binding (map keys)
   "Return what MAP binds KEYS to, or nil."
   (let ((binding (lookup-key map keys t)))
     (unless (numberp binding) binding)))
 
 ;;;; Active maps
 
-(defun neomacs-mcp-keymaps--mode-roles (alist role)
+(defun neomacs-mcp-keymap--mode-roles (alist role)
   "Return the maps of the modes in ALIST that are on, each with its ROLE."
   (mapcan (pcase-lambda (`(,mode . ,map))
-            (when (and (symbolp mode) (neomacs-mcp-bound-value mode))
+            (when (and (symbolp mode) (neomacs-mcp-introspect-bound-value mode))
               (list (cons (indirect-function map) (format "%s %s" role mode)))))
           (seq-filter #'consp alist)))
 
-(defun neomacs-mcp-keymaps--roles ()
+(defun neomacs-mcp-keymap--roles ()
   "Return an alist of the maps that may be active, and why they would be."
   `((,overriding-terminal-local-map . "overriding-terminal-local-map")
     (,overriding-local-map . "overriding-local-map")
     ,@(mapcan (lambda (alist)
-                (neomacs-mcp-keymaps--mode-roles
+                (neomacs-mcp-keymap--mode-roles
                  (if (symbolp alist) (symbol-value alist) alist) "emulation map of"))
               emulation-mode-map-alists)
-    ,@(neomacs-mcp-keymaps--mode-roles minor-mode-overriding-map-alist
-                                       "overriding map of minor mode")
-    ,@(neomacs-mcp-keymaps--mode-roles minor-mode-map-alist "minor mode")
+    ,@(neomacs-mcp-keymap--mode-roles minor-mode-overriding-map-alist
+                                      "overriding map of minor mode")
+    ,@(neomacs-mcp-keymap--mode-roles minor-mode-map-alist "minor mode")
     (,(current-local-map) . ,(format "major mode %s" major-mode))
     (,(current-global-map) . "global")))
 
-(defun neomacs-mcp-active-keymaps ()
+(defun neomacs-mcp-keymap-active ()
   "Return the maps that are active at point, strongest first, with their roles.
 Each element is a cons of the map and a text."
-  (let ((roles (neomacs-mcp-keymaps--roles)))
+  (let ((roles (neomacs-mcp-keymap--roles)))
     (mapcar (lambda (map)
               (cons map (or (cdr (assq map roles))
                             (if (cdr (get-char-property-and-overlay (point) 'keymap))
@@ -82,7 +83,7 @@ Each element is a cons of the map and a text."
 
 ;;;; Flattening
 
-(defun neomacs-mcp-keymaps--events (map)
+(defun neomacs-mcp-keymap--events (map)
   "Return the events that MAP binds, but no menus.  A range is a cons."
   (let ((events nil))
     (map-keymap (lambda (event _)
@@ -92,7 +93,7 @@ Each element is a cons of the map and a text."
                 map)
     (delete-dups (nreverse events))))
 
-(defun neomacs-mcp-flatten-keymap (map prefix &optional outer)
+(defun neomacs-mcp-keymap-flatten (map prefix &optional outer)
   "Return a line for each binding in MAP, which is under the keys PREFIX.
 OUTER has the maps that lead to it.  Menus are left out."
   (mapcan
@@ -103,13 +104,13 @@ OUTER has the maps that lead to it.  Menus are left out."
         ((not binding) nil)
         ((and (keymapp binding) (not (autoloadp (indirect-function binding)))
               (not (memq binding outer)) (< (length outer) 6))
-         (neomacs-mcp-flatten-keymap binding keys (cons binding outer)))
+         (neomacs-mcp-keymap-flatten binding keys (cons binding outer)))
         (t (list (format "%s%s\t%s" (key-description keys)
                          (if (consp event)
                              (concat " .. " (single-key-description (cdr event)))
                            "")
-                         (neomacs-mcp-binding-text binding)))))))
-   (neomacs-mcp-keymaps--events map)))
+                         (neomacs-mcp-keymap-binding-text binding)))))))
+   (neomacs-mcp-keymap--events map)))
 
-(provide 'neomacs-mcp-keymaps)
-;;; neomacs-mcp-keymaps.el ends here
+(provide 'neomacs-mcp-keymap)
+;;; neomacs-mcp-keymap.el ends here

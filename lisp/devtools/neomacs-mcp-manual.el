@@ -1,4 +1,4 @@
-;;; neomacs-mcp-manuals.el --- Read definitions and manuals  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-manual.el --- Read definitions and manuals  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,10 +10,13 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-secret)
 (require 'seq)
 (require 'subr-x)
 
@@ -23,7 +26,7 @@
 
 ;;;; Source
 
-(defun neomacs-mcp-find-definition (symbol type)
+(defun neomacs-mcp-manual-find-definition (symbol type)
   "Return the start and end of the definition of SYMBOL here, or nil.
 TYPE is as for `symbol-file'.  The result is a cons."
   (let ((name (regexp-quote (prin1-to-string (or (get symbol 'definition-name) symbol))))
@@ -43,44 +46,44 @@ TYPE is as for `symbol-file'.  The result is a cons."
                (_ "defface"))
              "[-a-z/]*def[^ \t\n()]*")))))
 
-(defun neomacs-mcp-manuals--source-in (file symbol type)
+(defun neomacs-mcp-manual--source-in (file symbol type)
   "Return the place and text of the definition of SYMBOL in FILE.
 TYPE is as for `symbol-file'."
   (dlet ((jka-compr-verbose nil))
     (neomacs-mcp-with-text file
-      (pcase (neomacs-mcp-find-definition symbol type)
+      (pcase (neomacs-mcp-manual-find-definition symbol type)
         (`(,start . ,end)
          (format "%s:%d\n%s" file (neomacs-mcp-line-at start)
                  (neomacs-mcp-privacy-quote start end)))
         (_ (format "%s defines it, but no form there names it: a macro may make \
 it, or the source is not installed." file))))))
 
-(defun neomacs-mcp-source (symbol)
+(defun neomacs-mcp-manual-source (symbol)
   "Return the source of SYMBOL as a function, a variable and a face."
   (string-join
    (delete-dups
     (mapcan
      (pcase-lambda (`(,type ,defined))
        (when defined
-         (let ((file (neomacs-mcp-source-file symbol type))
-               (definition (and (eq type 'defun) (neomacs-mcp-unadvised symbol))))
+         (let ((file (neomacs-mcp-introspect-source-file symbol type))
+               (definition (and (eq type 'defun) (neomacs-mcp-introspect-unadvised symbol))))
            (list (cond ((and (eq type 'defvar)
-                             (neomacs-mcp-private-variable-p
-                              symbol (car (neomacs-mcp-global-value symbol))))
-                        (format "The variable is private: %s" neomacs-mcp-redacted))
-                       (file (neomacs-mcp-manuals--source-in file symbol type))
+                             (neomacs-mcp-secret-private-variable-p
+                              symbol (car (neomacs-mcp-introspect-global-value symbol))))
+                        (format "The variable is private: %s" neomacs-mcp-redact-placeholder))
+                       (file (neomacs-mcp-manual--source-in file symbol type))
                        ((and definition (not (subrp definition)))
                         (concat "No file defines the function.  It is:\n"
                                 (neomacs-mcp-print definition 20000)))
                        (t (format "No Lisp file defines the %s: it is built in, or was \
 made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))))))))
-     `((defun ,(fboundp symbol)) (defvar ,(neomacs-mcp-variable-p symbol))
+     `((defun ,(fboundp symbol)) (defvar ,(neomacs-mcp-introspect-variable-p symbol))
        (defface ,(facep symbol)))))
    "\n\n"))
 
 ;;;; Info
 
-(defun neomacs-mcp-manuals--insert (manual)
+(defun neomacs-mcp-manual--insert (manual)
   "Insert all of MANUAL in the current buffer.  Return nil if there is none."
   (require 'info)
   (info-initialize)
@@ -95,7 +98,7 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
            (expand-file-name (car (split-string line ":")) (file-name-directory file))))))
     t))
 
-(defun neomacs-mcp-manuals--node (node)
+(defun neomacs-mcp-manual--node (node)
   "Return the text of NODE in the manual in the current buffer, or nil."
   (goto-char (point-min))
   (when (re-search-forward (concat "\^_\nFile: [^,\n]*, +Node: " (regexp-quote node) "[,\n]")
@@ -105,27 +108,27 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
       (string-replace "\0\b[index\0\b]" ""
                       (string-trim-right (buffer-substring-no-properties start (point)))))))
 
-(defun neomacs-mcp-manuals--topic (manual topic)
+(defun neomacs-mcp-manual--topic (manual topic)
   "Return the node of MANUAL that is called TOPIC or that its index gives, or nil."
   (with-temp-buffer
-    (when (neomacs-mcp-manuals--insert manual)
+    (when (neomacs-mcp-manual--insert manual)
       (let ((case-fold-search t))
-        (or (neomacs-mcp-manuals--node topic)
+        (or (neomacs-mcp-manual--node topic)
             (and (re-search-forward (concat "\n\\* " (regexp-quote topic)
                                             ": +\\(.+\\)\\.[ \n]*(line ")
                                     nil t)
-                 (neomacs-mcp-manuals--node (match-string 1))))))))
+                 (neomacs-mcp-manual--node (match-string 1))))))))
 
-(defun neomacs-mcp-info-node (name)
+(defun neomacs-mcp-manual-info-node (name)
   "Return the Info node NAME: \"(MANUAL)TOPIC\", or a topic of Emacs's manuals."
-  (setq name (neomacs-mcp-shorten name 200))
+  (setq name (neomacs-mcp-print-shorten name 200))
   (pcase-let ((`(,manuals . ,topic)
                ;; A manual is never a path, so only installed ones are read.
                (if (string-match "\\`(\\([[:alnum:]][-+._[:alnum:]]*\\)) *" name)
                    (cons (list (match-string 1 name)) (substring name (match-end 0)))
                  (cons '("elisp" "emacs") name))))
     (or (seq-some (lambda (manual)
-                    (neomacs-mcp-manuals--topic manual (if (equal topic "") "Top" topic)))
+                    (neomacs-mcp-manual--topic manual (if (equal topic "") "Top" topic)))
                   manuals)
         (if-let* ((installed (seq-filter (lambda (manual) (Info-find-file manual t)) manuals)))
             (neomacs-mcp-fail "No node or index entry is called %s.  (%s)Top has the menu."
@@ -133,5 +136,5 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
           (neomacs-mcp-fail "The manual %s is not installed.  Name another, as in \
 (org)Top, or describe a function or variable." (car manuals))))))
 
-(provide 'neomacs-mcp-manuals)
-;;; neomacs-mcp-manuals.el ends here
+(provide 'neomacs-mcp-manual)
+;;; neomacs-mcp-manual.el ends here

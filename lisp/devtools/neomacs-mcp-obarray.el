@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-obarray.el --- Offer Lisp functions as tools  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-obarray.el --- Offer Lisp functions as tools  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -15,9 +15,9 @@
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 
@@ -28,41 +28,41 @@ That is hundreds of tools, which not every client can cope with."
   :group 'neomacs-mcp
   :risky t)
 
-(defconst neomacs-mcp-tools-obarray--prefix "neomacs_fn_"
+(defconst neomacs-mcp-obarray--prefix "neomacs_fn_"
   "What the names of these tools start with.")
 
-(defvar neomacs-mcp-tools-obarray--examined (make-hash-table :test #'eq)
+(defvar neomacs-mcp-obarray--examined (make-hash-table :test #'eq)
   "A table of symbols, each with a cons of its definition and its tool or nil.")
 
-(defvar neomacs-mcp-tools-obarray--symbols (make-hash-table :test #'equal)
+(defvar neomacs-mcp-obarray--symbols (make-hash-table :test #'equal)
   "A table of the names of the tools, each with its symbol.")
 
-(defvar neomacs-mcp-tools-obarray--listed nil
+(defvar neomacs-mcp-obarray--listed nil
   "The tools that were last listed.")
 
-(defun neomacs-mcp-tools-obarray--identifier (name)
+(defun neomacs-mcp-obarray--identifier (name)
   "Return NAME with an underscore for each character that some client refuses."
   (replace-regexp-in-string "[^a-z0-9]" "_" (downcase name) t t))
 
-(defun neomacs-mcp-tools-obarray--name (symbol)
+(defun neomacs-mcp-obarray--name (symbol)
   "Return the name of the tool for SYMBOL, in at most 50 characters.
 Clients add a prefix, allow 64, and may take a hyphen for an underscore.
 A name that loses more than its hyphens gets a hash, to stay distinct."
   (let* ((name (symbol-name symbol))
-         (identifier (neomacs-mcp-tools-obarray--identifier name)))
-    (concat neomacs-mcp-tools-obarray--prefix
+         (identifier (neomacs-mcp-obarray--identifier name)))
+    (concat neomacs-mcp-obarray--prefix
             (if (and (<= (length name) 39) (equal (string-replace "_" "-" identifier) name))
                 identifier
               (concat (seq-take identifier 30) "_" (substring (md5 name nil nil 'utf-8) 0 8))))))
 
-(defun neomacs-mcp-tools-obarray--text-p (name)
+(defun neomacs-mcp-obarray--text-p (name)
   "Return non-nil if an argument called NAME seems to be text."
   (string-match-p "\\(?:\\`\\|_\\)\\(?:s\\|str\\|strings?\\|text\\|contents?\\)[0-9]?\\'" name))
 
-(defun neomacs-mcp-tools-obarray--parameters (function)
+(defun neomacs-mcp-obarray--parameters (function)
   "Return the arguments of FUNCTION, or nil unless they are a plain list.
 Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
-  (let ((arguments (neomacs-mcp-arglist function)) (kind nil) (parameters nil))
+  (let ((arguments (neomacs-mcp-introspect-arglist function)) (kind nil) (parameters nil))
     (when (and (proper-list-p arguments) (seq-every-p #'symbolp arguments)
                (not (seq-some (lambda (argument)
                                 (string-match-p "[.]\\|&[^or]" (symbol-name argument)))
@@ -70,20 +70,20 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
       (dolist (argument arguments (nreverse parameters))
         (if (memq argument '(&optional &rest))
             (setq kind argument)
-          (let ((name (seq-take (neomacs-mcp-tools-obarray--identifier (symbol-name argument))
+          (let ((name (seq-take (neomacs-mcp-obarray--identifier (symbol-name argument))
                                 50)))
             (while (or (member name '("instance" "max_bytes" "timeout"))
                        (assoc name parameters))
               (setq name (concat name "_")))
             (push (cons name kind) parameters)))))))
 
-(defun neomacs-mcp-tools-obarray--schema (parameters)
+(defun neomacs-mcp-obarray--schema (parameters)
   "Return the schema for PARAMETERS."
   `(:type "object"
           :properties
           (,@(mapcan (pcase-lambda (`(,name . ,kind))
                        (let* ((scalar '(:type ["string" "number" "boolean"]))
-                              (one (if (neomacs-mcp-tools-obarray--text-p name)
+                              (one (if (neomacs-mcp-obarray--text-p name)
                                        '(:type "string")
                                      `(:type ["string" "number" "boolean" "array"]
                                              :items ,scalar))))
@@ -94,123 +94,123 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
           :required ,(vconcat (mapcar #'car (seq-remove #'cdr parameters)) ["instance"])
           :additionalProperties :false))
 
-(defun neomacs-mcp-tools-obarray--value (json)
+(defun neomacs-mcp-obarray--value (json)
   "Return the Lisp value of the argument JSON.  A string stays a string."
   (cond ((eq json :false) nil)
-        ((vectorp json) (mapcar #'neomacs-mcp-tools-obarray--value json))
+        ((vectorp json) (mapcar #'neomacs-mcp-obarray--value json))
         (t json)))
 
-(defun neomacs-mcp-tools-obarray--call (function parameters arguments)
+(defun neomacs-mcp-obarray--call (function parameters arguments)
   "Return the result of FUNCTION, whose PARAMETERS are in the table ARGUMENTS."
   (let* ((given (seq-drop-while (lambda (parameter) (not (gethash (car parameter) arguments)))
                                 (reverse parameters)))
          (value (apply function
                        (mapcan (pcase-lambda (`(,name . ,kind))
-                                 (let ((value (neomacs-mcp-tools-obarray--value
+                                 (let ((value (neomacs-mcp-obarray--value
                                                (gethash name arguments))))
                                    (if (eq kind '&rest) value (list value))))
                                (reverse given)))))
     (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-max-bytes)))))
 
-(defun neomacs-mcp-tools-obarray--likely-p (function)
+(defun neomacs-mcp-obarray--likely-p (function)
   "Return nil if a quick look shows that the symbol FUNCTION takes no text."
   (unless (and (not (autoloadp (indirect-function function)))
                (eql (cdr (ignore-errors (func-arity function))) 0))
-    (let* ((doc (neomacs-mcp-raw-documentation function))
+    (let* ((doc (neomacs-mcp-introspect-raw-documentation function))
            (usage (and (stringp doc) (string-search "\n\n(fn" doc)))
            (case-fold-search t))
       (or (not usage)
           (string-match-p "[^a-z]\\(?:s[^a-z]\\|str\\|text\\|content\\)" doc usage)))))
 
-(defun neomacs-mcp-tools-obarray--make (function)
+(defun neomacs-mcp-obarray--make (function)
   "Return a new tool for the symbol FUNCTION, or nil if it takes no text."
-  (when-let* (((and (functionp function) (neomacs-mcp-tools-obarray--likely-p function)
+  (when-let* (((and (functionp function) (neomacs-mcp-obarray--likely-p function)
                     (not (string-prefix-p "neomacs-mcp-" (symbol-name function)))))
-              (parameters (neomacs-mcp-tools-obarray--parameters function))
-              ((seq-some #'neomacs-mcp-tools-obarray--text-p (mapcar #'car parameters)))
-              (tool (neomacs-mcp-make-tool
-                     (neomacs-mcp-tools-obarray--name function)
-                     (concat "Call " (neomacs-mcp-signature function) ". "
-                             (neomacs-mcp-summary (neomacs-mcp-raw-documentation function)))
-                     (neomacs-mcp-tools-obarray--schema parameters)
-                     (apply-partially #'neomacs-mcp-tools-obarray--call function parameters)
+              (parameters (neomacs-mcp-obarray--parameters function))
+              ((seq-some #'neomacs-mcp-obarray--text-p (mapcar #'car parameters)))
+              (tool (neomacs-mcp-tool-make
+                     (neomacs-mcp-obarray--name function)
+                     (concat "Call " (neomacs-mcp-introspect-signature function) ". "
+                             (neomacs-mcp-introspect-summary (neomacs-mcp-introspect-raw-documentation function)))
+                     (neomacs-mcp-obarray--schema parameters)
+                     (apply-partially #'neomacs-mcp-obarray--call function parameters)
                      '(:readOnlyHint :false) 'declared)))
-    (puthash (neomacs-mcp-tool-name tool) function neomacs-mcp-tools-obarray--symbols)
+    (puthash (neomacs-mcp-tool-name tool) function neomacs-mcp-obarray--symbols)
     tool))
 
-(defun neomacs-mcp-tools-obarray--known (symbol)
+(defun neomacs-mcp-obarray--known (symbol)
   "Return the entry for SYMBOL if it has been examined as it is defined now."
-  (let ((entry (gethash symbol neomacs-mcp-tools-obarray--examined)))
+  (let ((entry (gethash symbol neomacs-mcp-obarray--examined)))
     (and (eq (car entry) (indirect-function symbol)) entry)))
 
-(defun neomacs-mcp-tools-obarray--tool (symbol)
+(defun neomacs-mcp-obarray--tool (symbol)
   "Return the tool for SYMBOL as it is defined now, or nil."
-  (cdr (or (neomacs-mcp-tools-obarray--known symbol)
+  (cdr (or (neomacs-mcp-obarray--known symbol)
            (puthash symbol (cons (indirect-function symbol)
-                                 (neomacs-mcp-tools-obarray--make symbol))
-                    neomacs-mcp-tools-obarray--examined))))
+                                 (neomacs-mcp-obarray--make symbol))
+                    neomacs-mcp-obarray--examined))))
 
-(defun neomacs-mcp-tools-obarray--announce (&rest _)
+(defun neomacs-mcp-obarray--announce (&rest _)
   "Say that the tools may have changed, once until they are listed again."
-  (remove-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
-  (run-hooks 'neomacs-mcp-tools-changed-hook))
+  (remove-hook 'after-load-functions #'neomacs-mcp-obarray--announce)
+  (run-hooks 'neomacs-mcp-tool-changed-hook))
 
-(defun neomacs-mcp-tools-obarray--examine-in-turns (symbols)
+(defun neomacs-mcp-obarray--examine-in-turns (symbols)
   "Examine SYMBOLS between the user's keys, and then run the request again."
   (neomacs-mcp-resume
    (neomacs-mcp-defer)
    (lambda ()
      (neomacs-mcp-slice-each
-      #'neomacs-mcp-tools-obarray--tool symbols
-      (lambda (_left) (neomacs-mcp-dispatch neomacs-mcp-current-request))))))
+      #'neomacs-mcp-obarray--tool symbols
+      (lambda (_left) (neomacs-mcp-protocol-dispatch neomacs-mcp-request-current))))))
 
-(defun neomacs-mcp-tools-obarray--all (may-defer)
+(defun neomacs-mcp-obarray--all (may-defer)
   "Return the tools for all the functions that take text.
 Each new function's documentation must be read, so if there are many and
 the request MAY-DEFER, return nil and have it run again."
   (let ((tools nil) (new nil))
     (mapatoms (lambda (symbol)
                 (when (fboundp symbol)
-                  (let ((entry (neomacs-mcp-tools-obarray--known symbol)))
+                  (let ((entry (neomacs-mcp-obarray--known symbol)))
                     (cond ((not entry) (push symbol new))
                           ((cdr entry) (push (cdr entry) tools)))))))
     (if (and may-defer (nthcdr 200 new))
-        (ignore (neomacs-mcp-tools-obarray--examine-in-turns new))
-      (add-hook 'after-load-functions #'neomacs-mcp-tools-obarray--announce)
-      (setq neomacs-mcp-tools-obarray--listed
-            (nconc (delq nil (mapcar #'neomacs-mcp-tools-obarray--tool new)) tools)))))
+        (ignore (neomacs-mcp-obarray--examine-in-turns new))
+      (add-hook 'after-load-functions #'neomacs-mcp-obarray--announce)
+      (setq neomacs-mcp-obarray--listed
+            (nconc (delq nil (mapcar #'neomacs-mcp-obarray--tool new)) tools)))))
 
-(defun neomacs-mcp-tools-obarray--list ()
+(defun neomacs-mcp-obarray--list ()
   "Return the tools.  Later pages of a list get those of its first."
-  (let* ((request neomacs-mcp-current-request)
+  (let* ((request neomacs-mcp-request-current)
          (listing (and request (equal (neomacs-mcp-request-method request) "tools/list"))))
-    (or (and listing (neomacs-mcp-param request "cursor") neomacs-mcp-tools-obarray--listed)
-        (neomacs-mcp-tools-obarray--all listing))))
+    (or (and listing (neomacs-mcp-protocol-param request "cursor") neomacs-mcp-obarray--listed)
+        (neomacs-mcp-obarray--all listing))))
 
-(defun neomacs-mcp-tools-obarray--candidates (name)
+(defun neomacs-mcp-obarray--candidates (name)
   "Return the functions that could be behind the tool NAME."
-  (if-let* ((symbol (gethash name neomacs-mcp-tools-obarray--symbols)))
+  (if-let* ((symbol (gethash name neomacs-mcp-obarray--symbols)))
       (list symbol)
     (let* ((stem (replace-regexp-in-string
                   "_[0-9a-f]\\{8\\}\\'" ""
-                  (string-remove-prefix neomacs-mcp-tools-obarray--prefix name)))
+                  (string-remove-prefix neomacs-mcp-obarray--prefix name)))
            (case-fold-search t))
       (and (<= 1 (length stem) 39)
-           (seq-filter (lambda (symbol) (equal (neomacs-mcp-tools-obarray--name symbol) name))
+           (seq-filter (lambda (symbol) (equal (neomacs-mcp-obarray--name symbol) name))
                        (apropos-internal
                         (concat "\\`" (string-replace "_" "." (regexp-quote stem)))
                         #'fboundp))))))
 
-(defun neomacs-mcp-tools-obarray--offer (name)
-  "Return the tools for `neomacs-mcp-more-tools-functions', which asks for NAME."
+(defun neomacs-mcp-obarray--offer (name)
+  "Return the tools for `neomacs-mcp-tool-more-functions', which asks for NAME."
   (cond ((not (default-value 'neomacs-mcp-obarray-tools)) nil)
-        ((not name) (neomacs-mcp-tools-obarray--list))
-        ((string-prefix-p neomacs-mcp-tools-obarray--prefix name)
-         (delq nil (mapcar #'neomacs-mcp-tools-obarray--tool
-                           (neomacs-mcp-tools-obarray--candidates name))))))
+        ((not name) (neomacs-mcp-obarray--list))
+        ((string-prefix-p neomacs-mcp-obarray--prefix name)
+         (delq nil (mapcar #'neomacs-mcp-obarray--tool
+                           (neomacs-mcp-obarray--candidates name))))))
 
-(add-hook 'neomacs-mcp-more-tools-functions #'neomacs-mcp-tools-obarray--offer)
-(add-variable-watcher 'neomacs-mcp-obarray-tools #'neomacs-mcp-tools-obarray--announce)
+(add-hook 'neomacs-mcp-tool-more-functions #'neomacs-mcp-obarray--offer)
+(add-variable-watcher 'neomacs-mcp-obarray-tools #'neomacs-mcp-obarray--announce)
 
-(provide 'neomacs-mcp-tools-obarray)
-;;; neomacs-mcp-tools-obarray.el ends here
+(provide 'neomacs-mcp-obarray)
+;;; neomacs-mcp-obarray.el ends here

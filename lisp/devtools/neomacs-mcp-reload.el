@@ -11,10 +11,10 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -28,7 +28,7 @@
 
 (defun neomacs-mcp-reload--version (file)
   "Return a digest of the unsaved text of FILE, or else the time of the file."
-  (let ((buffer (neomacs-mcp-file-buffer file)))
+  (let ((buffer (neomacs-mcp-buffer-visiting file)))
     (if (and buffer (buffer-modified-p buffer))
         (buffer-hash buffer)
       (neomacs-mcp-reload--file-time file))))
@@ -57,7 +57,7 @@
         (when-let* (((not (memq feature seen)))
                     ((push feature seen))
                     (source (if (featurep feature)
-                                (neomacs-mcp-source-file feature 'provide)
+                                (neomacs-mcp-introspect-source-file feature 'provide)
                               (locate-file (symbol-name feature) load-path '(".el"))))
                     ((and (not (file-remote-p source)) (neomacs-mcp-regular-file-p source)
                           (file-in-directory-p source root))))
@@ -67,12 +67,12 @@
 
 (defun neomacs-mcp-reload--load (name)
   "Load the buffer or file NAME, unsaved text included."
-  (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+  (if-let* ((buffer (neomacs-mcp-buffer-find name)))
       (with-current-buffer (neomacs-mcp-visit buffer)
         (let ((load-file-name buffer-file-name))
           (neomacs-mcp-widened (eval-buffer))))
-    (let ((file (neomacs-mcp-file-name name)))
-      (neomacs-mcp-check-file file)
+    (let ((file (neomacs-mcp-buffer-expand-name name)))
+      (neomacs-mcp-buffer-check-file file)
       (load file nil t t))))
 
 (defun neomacs-mcp-reload--refresh (name root)
@@ -92,10 +92,10 @@
   "Load the buffer or file NAME, and the changed libraries that it requires.
 Return the files of those.  Libraries are also found beside NAME, at the
 root of its project and in lisp/ there."
-  (let* ((buffer (neomacs-mcp-find-buffer name))
-         (file (or (and buffer (buffer-file-name buffer)) (neomacs-mcp-file-name name)))
+  (let* ((buffer (neomacs-mcp-buffer-find name))
+         (file (or (and buffer (buffer-file-name buffer)) (neomacs-mcp-buffer-expand-name name)))
          (directory (file-name-directory file))
-         (root (or (neomacs-mcp-project-root directory) (expand-file-name ".." directory)))
+         (root (or (neomacs-mcp-reach-project-root directory) (expand-file-name ".." directory)))
          (load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
          (load-prefer-newer t)
          (before (neomacs-mcp-reload--refresh name root)))

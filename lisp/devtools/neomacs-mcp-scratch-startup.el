@@ -1,4 +1,4 @@
-;;; neomacs-mcp-child.el --- Start up as a probe or a spawned editor  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-scratch-startup.el --- Start up as a probe or a spawned editor  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -6,7 +6,7 @@
 
 ;; This runs in the other Emacs, never in the person's.  It cuts that Emacs off
 ;; from the person's state, and goes through the steps of a real start with a
-;; configuration from `neomacs-mcp-config'.  So that the configuration meets an
+;; configuration from `neomacs-mcp-init-file'.  So that the configuration meets an
 ;; Emacs as fresh as can be, it loads next to nothing itself.
 
 ;;; Code:
@@ -15,7 +15,7 @@
 
 (defvar neomacs-mcp-instance)
 (defvar neomacs-mcp-socket)
-(defvar neomacs-mcp-survives-signals)
+(defvar neomacs-mcp-watchdog-survives-signals)
 (defvar package-quickstart-file)
 (defvar server-auth-dir)
 (defvar server-socket-dir)
@@ -23,7 +23,7 @@
 (declare-function neomacs-mcp-load "neomacs-mcp")
 (declare-function neomacs-mcp-start "neomacs-mcp")
 
-(defconst neomacs-mcp-child--savers
+(defconst neomacs-mcp-scratch-startup--savers
   '(recentf-save-list savehist-save save-place-alist-to-file custom-save-all
                       desktop-save desktop-read desktop-remove desktop-claim-lock
                       desktop-release-lock bookmark-write-file write-abbrev-file
@@ -33,15 +33,15 @@
   "Functions that write the person's state, wherever the init file puts it.
 Reading the desktop would ask about its lock, and then take it.")
 
-(defun neomacs-mcp-child--vanish ()
+(defun neomacs-mcp-scratch-startup--vanish ()
   "End this Emacs before the rest of `kill-emacs-hook' can save anything."
   (signal-process (emacs-pid) 'kill))
 
-(defun neomacs-mcp-child-isolate (directory)
+(defun neomacs-mcp-scratch-startup-isolate (directory)
   "Keep this Emacs from the person's state.  DIRECTORY is its own."
-  (dolist (saver neomacs-mcp-child--savers)
+  (dolist (saver neomacs-mcp-scratch-startup--savers)
     (advice-add saver :override #'ignore))
-  (add-hook 'kill-emacs-hook #'neomacs-mcp-child--vanish -100)
+  (add-hook 'kill-emacs-hook #'neomacs-mcp-scratch-startup--vanish -100)
   ;; An init file that starts the endpoint or a server must not be found.
   (setenv "NEOMACS_MCP_DIR" directory)
   (setenv "NEOMACS_MCP_SOCKET")
@@ -56,7 +56,7 @@ Reading the desktop would ask about its lock, and then take it.")
 
 ;;;; The steps of a start
 
-(defun neomacs-mcp-child--packages-p ()
+(defun neomacs-mcp-scratch-startup--packages-p ()
   "Return non-nil if a package is installed.  If not, a start skips package.el."
   (catch 'found
     (dolist (directory (cons package-user-dir package-directory-list))
@@ -64,7 +64,7 @@ Reading the desktop would ask about its lock, and then take it.")
         (when (ignore-error file-error (directory-files package nil "-pkg\\.el\\'"))
           (throw 'found t))))))
 
-(defun neomacs-mcp-child-prepare (config load stage)
+(defun neomacs-mcp-scratch-startup-prepare (config load stage)
   "Do what Emacs does before it loads the init file of CONFIG.
 LOAD loads a file.  STAGE is called with the name of any other step."
   (setq user-emacs-directory (plist-get config :directory)
@@ -77,7 +77,7 @@ LOAD loads a file.  STAGE is called with the name of any other step."
         after-init-time nil)
   (when early-init-file
     (funcall load early-init-file))
-  (when (and package-enable-at-startup (neomacs-mcp-child--packages-p))
+  (when (and package-enable-at-startup (neomacs-mcp-scratch-startup--packages-p))
     (funcall stage "package-activate-all")
     (package-activate-all))
   (funcall stage "before-init-hook")
@@ -85,16 +85,16 @@ LOAD loads a file.  STAGE is called with the name of any other step."
   (funcall stage "site-start")
   (load "site-start" t t))
 
-(defun neomacs-mcp-child-load (file)
+(defun neomacs-mcp-scratch-startup-load (file)
   "Load the init file FILE."
   (load file nil t t))
 
-(defun neomacs-mcp-child-finish-init ()
+(defun neomacs-mcp-scratch-startup-finish-init ()
   "Do what Emacs does right after it has loaded the init file."
   (setq after-init-time (current-time))
   (run-hooks 'after-init-hook 'delayed-warnings-hook))
 
-(defun neomacs-mcp-child-failure (function)
+(defun neomacs-mcp-scratch-startup-failure (function)
   "Call FUNCTION.  Return nil, or the text of the error that it signals."
   (condition-case err
       (ignore (funcall function))
@@ -108,7 +108,7 @@ LOAD loads a file.  STAGE is called with the name of any other step."
 
 ;;;; Serving
 
-(defun neomacs-mcp-child--announce (ready privacy failure)
+(defun neomacs-mcp-scratch-startup--announce (ready privacy failure)
   "Take on the host's PRIVACY, and tell it how to connect in the file READY.
 PRIVACY is an alist of options and entries.  FAILURE is the init file's."
   (pcase-dolist (`(,option . ,entries) privacy)
@@ -116,44 +116,44 @@ PRIVACY is an alist of options and entries.  FAILURE is the init file's."
                                                           (default-value option))))))
   (neomacs-mcp-scratch-write ready (list neomacs-mcp-instance neomacs-mcp-socket failure)))
 
-(defun neomacs-mcp-child--start-up (config)
+(defun neomacs-mcp-scratch-startup--start-up (config)
   "Load CONFIG and run `after-init-hook'.  Return the first error's text, or nil."
-  (let* ((in-file (neomacs-mcp-child-failure
+  (let* ((in-file (neomacs-mcp-scratch-startup-failure
                    (lambda ()
-                     (neomacs-mcp-child-prepare config #'neomacs-mcp-child-load #'ignore)
-                     (neomacs-mcp-child-load user-init-file))))
-         (in-hook (neomacs-mcp-child-failure #'neomacs-mcp-child-finish-init)))
+                     (neomacs-mcp-scratch-startup-prepare config #'neomacs-mcp-scratch-startup-load #'ignore)
+                     (neomacs-mcp-scratch-startup-load user-init-file))))
+         (in-hook (neomacs-mcp-scratch-startup-failure #'neomacs-mcp-scratch-startup-finish-init)))
     (or in-file in-hook)))
 
-(defun neomacs-mcp-child--start-endpoint ()
+(defun neomacs-mcp-scratch-startup--start-endpoint ()
   "Load and start the endpoint.  Looking for native code would add half the time."
   (dlet ((load-no-native t))
     (require 'neomacs-mcp)
     (neomacs-mcp-load))
   (neomacs-mcp-start))
 
-(defun neomacs-mcp-child--listen (&rest announcement)
+(defun neomacs-mcp-scratch-startup--listen (&rest announcement)
   "Start the endpoint, or else exit.  ANNOUNCEMENT is for the host."
   (let* ((gc-cons-threshold most-positive-fixnum)
-         (failure (neomacs-mcp-child-failure #'neomacs-mcp-child--start-endpoint)))
+         (failure (neomacs-mcp-scratch-startup-failure #'neomacs-mcp-scratch-startup--start-endpoint)))
     (when failure
       (princ failure #'external-debugging-output)
       (kill-emacs))
-    (apply #'neomacs-mcp-child--announce announcement)))
+    (apply #'neomacs-mcp-scratch-startup--announce announcement)))
 
-(defun neomacs-mcp-child-serve (ready privacy config survives-signals)
+(defun neomacs-mcp-scratch-startup-serve (ready privacy config survives-signals)
   "Become a spawned editor with CONFIG, if any, and say so in the file READY.
 PRIVACY and SURVIVES-SIGNALS come from the host."
-  (setq neomacs-mcp-survives-signals survives-signals
+  (setq neomacs-mcp-watchdog-survives-signals survives-signals
         user-emacs-directory (file-name-directory ready))
-  (neomacs-mcp-child-isolate user-emacs-directory)
-  (let ((failure (and config (neomacs-mcp-child--start-up config))))
+  (neomacs-mcp-scratch-startup-isolate user-emacs-directory)
+  (let ((failure (and config (neomacs-mcp-scratch-startup--start-up config))))
     ;; Emacs itself goes on with the other hooks of a start.
-    (run-at-time 0 nil #'neomacs-mcp-child--listen ready privacy failure))
+    (run-at-time 0 nil #'neomacs-mcp-scratch-startup--listen ready privacy failure))
   (while noninteractive
     (accept-process-output nil 0.01)))  ; A wait overlooks new timers.
 
-(defun neomacs-mcp-child-attach (ready privacy)
+(defun neomacs-mcp-scratch-startup-attach (ready privacy)
   "Have this daemon of the user's listen, and say so in the file READY.
 PRIVACY comes from the host."
   (require 'neomacs-mcp)
@@ -161,7 +161,7 @@ PRIVACY comes from the host."
   (neomacs-mcp-start (or neomacs-mcp-socket
                          (expand-file-name (format "attached/%s.sock" neomacs-mcp-instance)
                                            (neomacs-mcp-directory))))
-  (neomacs-mcp-child--announce ready privacy nil))
+  (neomacs-mcp-scratch-startup--announce ready privacy nil))
 
-(provide 'neomacs-mcp-child)
-;;; neomacs-mcp-child.el ends here
+(provide 'neomacs-mcp-scratch-startup)
+;;; neomacs-mcp-scratch-startup.el ends here

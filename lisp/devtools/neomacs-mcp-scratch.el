@@ -9,9 +9,7 @@
 
 ;;; Code:
 
-(defconst neomacs-mcp-scratch--lisp-directory
-  (file-name-directory (or load-file-name buffer-file-name))
-  "The directory of this package.")
+(defvar neomacs-mcp-load-path)
 
 (defun neomacs-mcp-scratch-write (file value &optional append)
   "Write VALUE to FILE, or with APPEND to its end, for `neomacs-mcp-scratch-read'."
@@ -39,7 +37,7 @@ Each value that is whole ends in a newline, and has no other."
 FEATURE is the part of this package that has it.  FILE gets the details."
   (let ((print-circle t))
     (neomacs-mcp-scratch-write
-     file `(progn (add-to-list 'load-path ,neomacs-mcp-scratch--lisp-directory t)
+     file `(progn (setq load-path (append load-path ',neomacs-mcp-load-path))
                   (require ',feature)
                   (apply ',function ',arguments))))
   (prin1-to-string

@@ -14,8 +14,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
 (require 'seq)
@@ -244,7 +244,7 @@ WIDTH is that of the window."
     (when spans
       (push (concat "a secret in " (string-trim (buffer-name)))
             neomacs-mcp-screen--withheld)
-      (mapconcat (lambda (line) (neomacs-mcp-shorten line 5000))
+      (mapconcat (lambda (line) (neomacs-mcp-print-shorten line 5000))
                  (seq-take (split-string
                             (neomacs-mcp-redact-substring start end spans) "\n")
                            height)
@@ -280,10 +280,10 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
 (defun neomacs-mcp-screen--private-p (window)
   "Return non-nil if what WINDOW shows is private.
 Searches, completions and hints quote the person's buffer in the minibuffer."
-  (or (neomacs-mcp-private-buffer-p (window-buffer window))
+  (or (neomacs-mcp-privacy-private-buffer-p (window-buffer window))
       (and (window-minibuffer-p window)
            (or (neomacs-mcp-current-message) (active-minibuffer-window))
-           (neomacs-mcp-private-buffer-p (neomacs-mcp-current-buffer)))))
+           (neomacs-mcp-privacy-private-buffer-p (neomacs-mcp-buffer-current)))))
 
 (defun neomacs-mcp-screen--window (window)
   "Return the rows of WINDOW, each as wide as it is."
@@ -309,7 +309,7 @@ Searches, completions and hints quote the person's buffer in the minibuffer."
                              body)
                      below)))))
 
-(defun neomacs-mcp-render-frame (frame)
+(defun neomacs-mcp-screen-render (frame)
   "Return a cons of FRAME as text, and texts that name what was withheld."
   (let ((neomacs-mcp-screen--withheld nil)
         (lines nil))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-screen.el --- Show frames and judge colours  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-screenshot.el --- Show frames and judge colours  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,22 +8,25 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-faces)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-face)
 (require 'neomacs-mcp-introspect)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-result)
 (require 'neomacs-mcp-screen)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 
-(defun neomacs-mcp-tools-screen--frame (name)
+(defun neomacs-mcp-screenshot--frame (name)
   "Return the frame called NAME, or the person's if NAME is nil."
   (let ((names (mapcar (lambda (frame) (cons (frame-parameter frame 'name) frame))
                        (frame-list))))
-    (cond ((not name) (window-frame (neomacs-mcp-current-window)))
+    (cond ((not name) (window-frame (neomacs-mcp-buffer-current-window)))
           ((cdr (assoc name names)))
           ((and (string-match-p "\\`[1-9][0-9]?\\'" name)
                 (nth (1- (string-to-number name)) (frame-list))))
@@ -34,7 +37,7 @@
                                              names)
                                             ", "))))))
 
-(defun neomacs-mcp-tools-screen--mode-line-faces (window)
+(defun neomacs-mcp-screenshot--mode-line-faces (window)
   "Return a line for each stretch of the mode line of WINDOW that has a face."
   (let ((text (format-mode-line mode-line-format nil window)) (start 0) (lines nil))
     ;; The stretches could cut a secret apart.
@@ -44,15 +47,15 @@
         (when-let* ((face (get-text-property start 'face text)))
           (push (format "  %S has the face %s"
                         (string-trim (substring-no-properties text start end))
-                        (neomacs-mcp-brief face))
+                        (neomacs-mcp-introspect-brief face))
                 lines))
         (setq start end)))
     (nreverse lines)))
 
-(defun neomacs-mcp-tools-screen--legend (window)
+(defun neomacs-mcp-screenshot--legend (window)
   "Return the lines that say what WINDOW shows, and the faces of its mode line."
   (with-current-buffer (window-buffer window)
-    (let* ((selected (eq window (neomacs-mcp-current-window)))
+    (let* ((selected (eq window (neomacs-mcp-buffer-current-window)))
            (face (cond ((not selected) 'mode-line-inactive)
                        ((facep 'mode-line-active) 'mode-line-active)
                        (t 'mode-line))))
@@ -65,12 +68,12 @@ mode line face %s"
                     (neomacs-mcp-line-at (window-point window)) face)
             (mapcar (lambda (face)
                       (when-let* ((remapping (cdr (assq face face-remapping-alist))))
-                        (format "  %s is remapped to %s" face (neomacs-mcp-brief remapping))))
+                        (format "  %s is remapped to %s" face (neomacs-mcp-introspect-brief remapping))))
                     (delete-dups (list face 'mode-line)))
-            (unless (neomacs-mcp-private-buffer-p (current-buffer))
-              (neomacs-mcp-tools-screen--mode-line-faces window))))))
+            (unless (neomacs-mcp-privacy-private-buffer-p (current-buffer))
+              (neomacs-mcp-screenshot--mode-line-faces window))))))
 
-(defun neomacs-mcp-tools-screen--export (frame)
+(defun neomacs-mcp-screenshot--export (frame)
   "Return the bytes of a PNG of FRAME, or nil if this editor cannot make one."
   (and (fboundp 'x-export-frames) (display-graphic-p frame) (eq (frame-visible-p frame) t)
        (ignore-errors (x-export-frames frame 'png)))) ; In Neomacs it is a stub.
@@ -80,13 +83,13 @@ mode line face %s"
 and echo area as text. Both name each window's buffer and mode line faces."
   ((format (enum png text))
    (frame string "Name or number; default: the user's"))
-  (let ((frame (neomacs-mcp-tools-screen--frame frame))
+  (let ((frame (neomacs-mcp-screenshot--frame frame))
         (executing-kbd-macro nil))
     (redisplay t)
-    (pcase-let ((`(,text . ,withheld) (neomacs-mcp-render-frame frame))
-                (png (and (not (eq format 'text)) (neomacs-mcp-tools-screen--export frame)))
-                (legend (neomacs-mcp-lines
-                         (mapcar #'neomacs-mcp-tools-screen--legend
+    (pcase-let ((`(,text . ,withheld) (neomacs-mcp-screen-render frame))
+                (png (and (not (eq format 'text)) (neomacs-mcp-screenshot--export frame)))
+                (legend (neomacs-mcp-introspect-lines
+                         (mapcar #'neomacs-mcp-screenshot--legend
                                  (window-list frame 'no-minibuffer
                                               (frame-first-window frame))))))
       (cond ((and png withheld)
@@ -100,12 +103,12 @@ was built with Cairo.  Use format text, or neomacs_spawn with display xvfb."))
 
 ;;;; Contrast
 
-(defun neomacs-mcp-tools-screen--color (role given faces attribute frame)
+(defun neomacs-mcp-screenshot--color (role given faces attribute frame)
   "Return the colour for ROLE: GIVEN, or else ATTRIBUTE of FACES on FRAME.
 The result is a cons of its RGB values and a text that names it."
   (pcase-let* ((`(,color . ,origin)
                 (if given (list given) (neomacs-mcp-face-attribute faces attribute frame)))
-               (rgb (and (stringp color) (neomacs-mcp-color-values color frame))))
+               (rgb (and (stringp color) (neomacs-mcp-face-color-values color frame))))
     (cond (rgb (cons rgb (if origin (format "%s (%s)" color origin) color)))
           (given (neomacs-mcp-fail "%s is not a colour.  Use #rrggbb or a name such as \
 \"dark red\"." (neomacs-mcp-print given 80)))
@@ -120,17 +123,17 @@ know.  Pass it as %s." role color role)))))
    (buffer string))
   (unless (or face foreground background)
     (neomacs-mcp-fail "Pass face, or foreground and background."))
-  (set-buffer (neomacs-mcp-inspected-buffer buffer))
-  (let* ((frame (window-frame (neomacs-mcp-current-window)))
-         (faces (mapcar (lambda (name) (neomacs-mcp-symbol name #'facep "face"))
+  (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
+  (let* ((frame (window-frame (neomacs-mcp-buffer-current-window)))
+         (faces (mapcar (lambda (name) (neomacs-mcp-introspect-symbol name #'facep "face"))
                         (split-string (or face ""))))
          (inverse (car (neomacs-mcp-face-attribute faces :inverse-video frame)))
-         (front (neomacs-mcp-tools-screen--color
+         (front (neomacs-mcp-screenshot--color
                  "foreground" foreground faces (if inverse :background :foreground) frame))
-         (back (neomacs-mcp-tools-screen--color
+         (back (neomacs-mcp-screenshot--color
                 "background" background faces (if inverse :foreground :background) frame)))
-    (format "%s: %s on %s" (neomacs-mcp-contrast-text (car front) (car back))
+    (format "%s: %s on %s" (neomacs-mcp-face-contrast-text (car front) (car back))
             (cdr front) (cdr back))))
 
-(provide 'neomacs-mcp-tools-screen)
-;;; neomacs-mcp-tools-screen.el ends here
+(provide 'neomacs-mcp-screenshot)
+;;; neomacs-mcp-screenshot.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-spawn.el --- Other editors for an agent  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-spawn.el --- Other editors for an agent  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,14 +8,15 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-config)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-init-file)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
-(require 'neomacs-mcp-spawn)
+(require 'neomacs-mcp-spawned)
+(require 'neomacs-mcp-tool)
 
-(defun neomacs-mcp-tools-spawn--check-display (display)
+(defun neomacs-mcp-spawn--check-display (display)
   "Fail the call unless an editor can be started on DISPLAY."
   (cond ((eq display 'none))
         ((not (fboundp 'x-create-frame))
@@ -35,34 +36,34 @@ pass that instance to any tool. At most 4; ended after 30 idle minutes."
    (display (enum none inherit xvfb) "xvfb allows PNG screenshots")
    (attach string "Server name")
    (timeout number :absent 40))
-  (cond ((neomacs-mcp-routed-p)
+  (cond ((neomacs-mcp-route-arrived-p)
          (neomacs-mcp-fail "Calls could not reach an editor that this one starts.  Pass \
 the instance that neomacs_identity gives without arguments."))
         ((not attach)
-         (neomacs-mcp-tools-spawn--check-display (or display 'none))
-         (neomacs-mcp-spawn-editor (and init (neomacs-mcp-config init)) (or display 'none)
-                                   timeout))
+         (neomacs-mcp-spawn--check-display (or display 'none))
+         (neomacs-mcp-spawned-editor (and init (neomacs-mcp-init-file init)) (or display 'none)
+                                     timeout))
         ((or init display)
          (neomacs-mcp-fail "A daemon has its own init and display.  Pass attach alone."))
         ((not (string-match-p "\\`[^\0]\\{1,200\\}\\'" attach))
          (neomacs-mcp-fail "%s cannot be the name of a server." (neomacs-mcp-print attach 200)))
-        (t (neomacs-mcp-spawn-attach attach timeout))))
+        (t (neomacs-mcp-spawned-attach attach timeout))))
 
 (neomacs-mcp-define-tool "neomacs_spawn_kill" (destructive "End an editor")
   "End a spawned editor, or let go of an attached one. instance is the host's."
   ((target string "Its instance" :required t))
-  (let ((editor (neomacs-mcp-spawn-find target)))
+  (let ((editor (neomacs-mcp-spawned-find target)))
     (unless editor
       (neomacs-mcp-fail "%s is not an editor that %s has spawned or attached, and no \
 other is ever ended.  Those are: %s." (neomacs-mcp-print target 80) neomacs-mcp-instance
-                        (neomacs-mcp-spawn-ids)))
-    (neomacs-mcp-spawn-end editor)
+                        (neomacs-mcp-spawned-ids)))
+    (neomacs-mcp-spawned-end editor)
     (neomacs-mcp-defer-until
-     (lambda () (not (process-live-p (neomacs-mcp-spawn-process editor))))
+     (lambda () (not (process-live-p (neomacs-mcp-spawned-process editor))))
      (lambda ()
-       (format (if (neomacs-mcp-spawn-server editor) "Let go of %s, which keeps running."
+       (format (if (neomacs-mcp-spawned-server editor) "Let go of %s, which keeps running."
                  "Ended %s.")
                target)))))
 
-(provide 'neomacs-mcp-tools-spawn)
-;;; neomacs-mcp-tools-spawn.el ends here
+(provide 'neomacs-mcp-spawn)
+;;; neomacs-mcp-spawn.el ends here

@@ -15,8 +15,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-agent)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-snapshot)
@@ -171,7 +172,7 @@ of `neomacs-mcp call' from one directory have one author."
          (after (and (<= (buffer-size) neomacs-mcp-snapshot-max-bytes)
                      (neomacs-mcp-whole-text)))
          (before (and after (listp hunks)
-                      (neomacs-mcp-hunks-patch after 1 hunks))))
+                      (neomacs-mcp-hunk-patch after 1 hunks))))
     (neomacs-mcp-turn-record
      turn
      (if (and (equal before "") (eql (visited-file-modtime) -1))
@@ -183,7 +184,7 @@ of `neomacs-mcp call' from one directory have one author."
 
 (defun neomacs-mcp-author--note-change (change)
   "Add CHANGE to the turn of its author, if a tool has made it in a file."
-  (when-let* ((request neomacs-mcp-current-request)
+  (when-let* ((request neomacs-mcp-request-current)
               ((not (neomacs-mcp-change-from-disk change)))
               (buffers (seq-filter #'buffer-file-name
                                    (neomacs-mcp-change-buffers change)))
@@ -225,7 +226,7 @@ Take no more than LIMIT bytes.  The rest waits on."
               ((<= (string-bytes text) limit) (push text texts))
               ((or texts (<= limit (length note)))
                (push text (neomacs-mcp-author-messages author)))
-              (t (let ((end (length (neomacs-mcp-string-head
+              (t (let ((end (length (neomacs-mcp-print-head
                                      text (- limit (length note))))))
                    (push (concat (substring text 0 end) note) texts)
                    (push (substring text end)

@@ -22,7 +22,7 @@
   "Send on what is queued for PROCESS, and stop trying once nothing is."
   (when (or (not (process-live-p process))
             ;; It may be stopped, or just ending.
-            (ignore-errors (neomacs-mcp-try-send #'process-send-string process "")))
+            (ignore-errors (neomacs-mcp-wire-try-send #'process-send-string process "")))
     (cancel-timer (process-get process 'neomacs-mcp-backlog))
     (process-put process 'neomacs-mcp-backlog nil)))
 
@@ -32,9 +32,9 @@ While that is queued, the person's messages would block behind it, so they
 are queued too."
   (let* ((process (neomacs-mcp-backlog-process connection))
          (timer (and process (process-get process 'neomacs-mcp-backlog))))
-    (cond ((not (and process (or timer neomacs-mcp-current-request)))
+    (cond ((not (and process (or timer neomacs-mcp-request-current)))
            (apply send connection message))
-          ((or (apply #'neomacs-mcp-try-send send connection message) timer))
+          ((or (apply #'neomacs-mcp-wire-try-send send connection message) timer))
           (t (process-put process 'neomacs-mcp-backlog
                           (run-at-time 0.001 0.01 #'neomacs-mcp-backlog--flush process))))))
 

@@ -8,7 +8,8 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-line)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-balance--modes '(lisp-data-mode scheme-mode clojure-mode)

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-buffers.el --- Find buffers and places in them  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-buffer.el --- Find buffers and places in them  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -17,33 +17,33 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
-(defvar-local neomacs-mcp-buffers--copy-of nil
+(defvar-local neomacs-mcp-buffer--copy-of nil
   "In a temporary copy of some text, a list of its name, file and tick.")
 
 ;;;; Where the person is
 
-(defun neomacs-mcp-own-frame-p (frame)
+(defun neomacs-mcp-buffer-own-frame-p (frame)
   "Return non-nil if FRAME is one that a person works in."
   (not (or (and (daemonp) (eq frame terminal-frame)
                 (equal (terminal-name frame) "initial_terminal"))
            (frame-parent frame))))
 
-(defun neomacs-mcp-current-window ()
+(defun neomacs-mcp-buffer-current-window ()
   "Return the selected window of the frame that the person used last.
 While a prompt is open, return the window that it was called from."
   (let ((window (selected-window)))
-    (unless (neomacs-mcp-own-frame-p (window-frame window))
+    (unless (neomacs-mcp-buffer-own-frame-p (window-frame window))
       (dolist (frame (frame-list))
-        (when (and (neomacs-mcp-own-frame-p frame)
+        (when (and (neomacs-mcp-buffer-own-frame-p frame)
                    (or (eq window (selected-window))
                        (> (window-use-time (frame-selected-window frame))
                           (window-use-time window))))
@@ -55,27 +55,27 @@ While a prompt is open, return the window that it was called from."
             (or (get-mru-window (window-frame window) t) window)))
       window)))
 
-(defun neomacs-mcp-current-buffer ()
+(defun neomacs-mcp-buffer-current ()
   "Return the buffer that the person is in."
-  (window-buffer (neomacs-mcp-current-window)))
+  (window-buffer (neomacs-mcp-buffer-current-window)))
 
 ;;;; Names
 
-(defun neomacs-mcp-buffers--guess-file (path)
+(defun neomacs-mcp-buffer--guess-file (path)
   "Return the file that the relative PATH stands for where the user is.
 That is in the directory of the user's buffer, or else in its project."
   (let* ((directory (buffer-local-value 'default-directory
-                                        (neomacs-mcp-current-buffer)))
+                                        (neomacs-mcp-buffer-current)))
          (near (expand-file-name path directory))
          (exists-p (lambda (file)
                      (or (file-exists-p file) (get-file-buffer file)))))
     (or (when-let* (((not (or (file-remote-p near) (funcall exists-p near))))
-                    (root (neomacs-mcp-project-root directory))
+                    (root (neomacs-mcp-reach-project-root directory))
                     (far (expand-file-name path root)))
           (and (funcall exists-p far) far))
         near)))
 
-(defun neomacs-mcp-file-name (path &optional noerror)
+(defun neomacs-mcp-buffer-expand-name (path &optional noerror)
   "Return the absolute name of PATH.
 A relative one starts at the agent's directory.  Where that is unknown,
 only a call that changes nothing may guess.  If there is nowhere to start,
@@ -91,19 +91,19 @@ fail the call, or with NOERROR return nil."
            (expand-file-name (if (file-remote-p plain) path plain) "/"))
           ((and directory (file-directory-p directory))
            (expand-file-name path directory))
-          ((and (not directory) (or (not neomacs-mcp-current-request)
-                                    (neomacs-mcp-read-only-call-p)))
-           (neomacs-mcp-buffers--guess-file path))
+          ((and (not directory) (or (not neomacs-mcp-request-current)
+                                    (neomacs-mcp-reach-read-only-call-p)))
+           (neomacs-mcp-buffer--guess-file path))
           ((not noerror) (neomacs-mcp-agent-check-directory)))))
 
-(defun neomacs-mcp-file-buffer (file)
+(defun neomacs-mcp-buffer-visiting (file)
   "Return the buffer that visits the absolute FILE, under any name, or nil."
   (let ((non-essential t))
     (or (get-file-buffer file)
         (unless (file-remote-p file)
           (find-buffer-visiting file)))))
 
-(defun neomacs-mcp-buffers--hidden-p (buffer)
+(defun neomacs-mcp-buffer--hidden-p (buffer)
   "Return non-nil if the name of BUFFER is that of another file of the agent's.
 Once the agent's directory is gone, that could be so for any file's buffer."
   (when-let* ((directory (neomacs-mcp-agent-directory))
@@ -121,41 +121,41 @@ Once the agent's directory is gone, that could be so for any file's buffer."
                  (and (derived-mode-p 'dired-mode)
                       (not (file-equal-p file default-directory)))))))))
 
-(defun neomacs-mcp-named-buffer (name)
+(defun neomacs-mcp-buffer-named (name)
   "Return the buffer called NAME, unless the agent has a file of that name."
   (when-let* ((buffer (get-buffer name)))
-    (and (not (neomacs-mcp-buffers--hidden-p buffer)) buffer)))
+    (and (not (neomacs-mcp-buffer--hidden-p buffer)) buffer)))
 
-(defun neomacs-mcp-find-buffer (name)
+(defun neomacs-mcp-buffer-find (name)
   "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
 A file in the agent's directory wins over a buffer of the same name.
 If NAME is nil, return the user's buffer.  Privacy is not checked."
-  (cond ((not name) (neomacs-mcp-current-buffer))
+  (cond ((not name) (neomacs-mcp-buffer-current))
         ((bufferp name) name)
-        ((neomacs-mcp-named-buffer name))
-        ((when-let* ((file (neomacs-mcp-file-name name 'noerror)))
-           (neomacs-mcp-file-buffer file)))))
+        ((neomacs-mcp-buffer-named name))
+        ((when-let* ((file (neomacs-mcp-buffer-expand-name name 'noerror)))
+           (neomacs-mcp-buffer-visiting file)))))
 
 (defun neomacs-mcp-buffer-file ()
   "Return the file whose text the current buffer holds."
-  (if neomacs-mcp-buffers--copy-of
-      (nth 1 neomacs-mcp-buffers--copy-of)
+  (if neomacs-mcp-buffer--copy-of
+      (nth 1 neomacs-mcp-buffer--copy-of)
     (buffer-file-name (buffer-base-buffer))))
 
 (defun neomacs-mcp-buffer-name ()
   "Return the name for the text in the current buffer, also in a copy."
-  (or (car neomacs-mcp-buffers--copy-of) (buffer-name)))
+  (or (car neomacs-mcp-buffer--copy-of) (buffer-name)))
 
 (defun neomacs-mcp-buffer-label (&optional buffer)
   "Return the file of BUFFER, or else its name: what a result calls it."
   (with-current-buffer (or buffer (current-buffer))
     (or (neomacs-mcp-buffer-file) (neomacs-mcp-buffer-name))))
 
-(defun neomacs-mcp-one-line (name)
+(defun neomacs-mcp-buffer-one-line (name)
   "Return NAME, of a buffer or file, in a form that has no line break."
   (string-replace "\n" "\\n" name))
 
-(defun neomacs-mcp-check-writable ()
+(defun neomacs-mcp-buffer-check-writable ()
   "Fail the call if the current buffer is read-only, or its file is locked.
 If it is busy, leave the call, which may start again later."
   (neomacs-mcp-busy-check)
@@ -168,26 +168,26 @@ it writable." (neomacs-mcp-buffer-label)))
     (neomacs-mcp-fail "Nothing was changed: another Emacs has unsaved changes to %s.  \
 Ask the user to save or discard them there." buffer-file-name)))
 
-(defun neomacs-mcp-check-buffer (buffer)
+(defun neomacs-mcp-buffer-check-private (buffer)
   "Fail the call if BUFFER is private."
-  (when (neomacs-mcp-private-buffer-p buffer)
-    (neomacs-mcp-refuse-private (buffer-name buffer))))
+  (when (neomacs-mcp-privacy-private-buffer-p buffer)
+    (neomacs-mcp-privacy-refuse (buffer-name buffer))))
 
-(defun neomacs-mcp-check-access (file)
+(defun neomacs-mcp-buffer-check-access (file)
   "Fail the call if the absolute FILE is private, or out of its tool's reach."
-  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
-        ((and (neomacs-mcp-read-only-call-p) (not (neomacs-mcp-reachable-p file)))
+  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-privacy-refuse file))
+        ((and (neomacs-mcp-reach-read-only-call-p) (not (neomacs-mcp-reach-p file)))
          (neomacs-mcp-fail "No buffer has that name, and %s is out of reach: it is not in the project of an \
 open buffer, or is untracked in the home directory, or is Emacs's saved state.  If it is a file, %s; neomacs_buffer_list gives the buffers."
                            file (if (default-value 'neomacs-mcp-full-access)
                                     "open it first (neomacs_buffer_manage)"
                                   "ask the user to open it first")))))
 
-(defun neomacs-mcp-check-file (file)
+(defun neomacs-mcp-buffer-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
   (when (and (not (file-remote-p file)) (file-directory-p file))
     (neomacs-mcp-fail "%s is a directory.  Name a regular file." file))
-  (neomacs-mcp-check-access file)
+  (neomacs-mcp-buffer-check-access file)
   (cond ((not (file-exists-p file))
          (neomacs-mcp-fail "No buffer has that name, and there is no file %s.  \
 neomacs_buffer_list gives the buffers%s."
@@ -196,20 +196,20 @@ neomacs_buffer_list gives the buffers%s."
                                   "")))
         ((not (and (neomacs-mcp-regular-file-p file) (file-readable-p file)))
          (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
-        (t (neomacs-mcp-check-file-size file))))
+        (t (neomacs-mcp-disk-check-size file))))
 
 ;;;; Ticks
 
 ;; Emacs's own tick starts again in each buffer, so a file that was killed and
 ;; opened again could have an old tick for new text.  These are never reused.
 
-(defvar neomacs-mcp-buffers--ticks (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-buffer--ticks (make-hash-table :test #'eq :weakness 'key)
   "For each buffer, a cons of Emacs's tick and ours, when that was last asked for.")
 
-(defvar neomacs-mcp-buffers--last-tick 0
+(defvar neomacs-mcp-buffer--last-tick 0
   "The last tick that a buffer was given.")
 
-(defun neomacs-mcp-buffers--file-tick (file)
+(defun neomacs-mcp-buffer--file-tick (file)
   "Return a tick for the present contents of FILE, above that of any buffer."
   (let* ((attributes (file-attributes (file-chase-links file)))
          (stamp (list (file-attribute-modification-time attributes)
@@ -217,78 +217,78 @@ neomacs_buffer_list gives the buffers%s."
                       (file-attribute-inode-number attributes))))
     (string-to-number (concat "4" (substring (md5 (format "%S" stamp)) 0 7)) 16)))
 
-(defun neomacs-mcp-tick ()
+(defun neomacs-mcp-buffer-tick ()
   "Return a number that changes whenever the text of the current buffer does."
-  (or (nth 2 neomacs-mcp-buffers--copy-of)
+  (or (nth 2 neomacs-mcp-buffer--copy-of)
       (let* ((buffer (or (buffer-base-buffer) (current-buffer)))
-             (known (gethash buffer neomacs-mcp-buffers--ticks))
+             (known (gethash buffer neomacs-mcp-buffer--ticks))
              (tick (buffer-chars-modified-tick)))
         (cdr (if (eql (car known) tick)
                  known
-               (puthash buffer (cons tick (cl-incf neomacs-mcp-buffers--last-tick))
-                        neomacs-mcp-buffers--ticks))))))
+               (puthash buffer (cons tick (cl-incf neomacs-mcp-buffer--last-tick))
+                        neomacs-mcp-buffer--ticks))))))
 
-(defun neomacs-mcp-tick-current-p (tick)
+(defun neomacs-mcp-buffer-tick-current-p (tick)
   "Return non-nil if the current buffer has the text that had TICK.
 The text may have been read from its file, before the buffer was open."
-  (or (eql tick (neomacs-mcp-tick))
+  (or (eql tick (neomacs-mcp-buffer-tick))
       (when-let* ((file (neomacs-mcp-buffer-file)))
         (and (not (buffer-modified-p)) (not (file-remote-p file))
              (file-exists-p file)
-             (eql tick (neomacs-mcp-buffers--file-tick file))))))
+             (eql tick (neomacs-mcp-buffer--file-tick file))))))
 
 ;;;; Reading
 
-(defun neomacs-mcp-buffers--call-with-copy (origin fill function)
+(defun neomacs-mcp-buffer--call-with-copy (origin fill function)
   "Call FUNCTION in a temporary buffer that the function FILL has filled.
-ORIGIN is the value for `neomacs-mcp-buffers--copy-of'."
+ORIGIN is the value for `neomacs-mcp-buffer--copy-of'."
   (with-temp-buffer
     (funcall fill)
-    (setq neomacs-mcp-buffers--copy-of origin
+    (setq neomacs-mcp-buffer--copy-of origin
           neomacs-mcp-privacy-original (or (nth 1 origin) t))
     (set-buffer-modified-p nil)
     (goto-char (point-min))
     (funcall function)))
 
-(defun neomacs-mcp-buffers--call-with-file-text (name file function)
+(defun neomacs-mcp-buffer--call-with-file-text (name file function)
   "Call FUNCTION with a copy of the text of FILE, which is called NAME."
-  (neomacs-mcp-buffers--call-with-copy
-   (list name file (neomacs-mcp-buffers--file-tick file))
-   (lambda () (neomacs-mcp-without-windows (insert-file-contents file)))
+  (neomacs-mcp-buffer--call-with-copy
+   (list name file (neomacs-mcp-buffer--file-tick file))
+   (lambda () (neomacs-mcp-disk-without-windows (insert-file-contents file)))
    function))
 
-(defun neomacs-mcp-buffers--call-with-buffer-text (buffer function)
+(defun neomacs-mcp-buffer--call-with-buffer-text (buffer function)
   "Call FUNCTION with the whole text of BUFFER, unless that is private.
 If BUFFER is too busy to be reverted, use the text that it will get."
-  (neomacs-mcp-check-buffer buffer)
+  (neomacs-mcp-buffer-check-private buffer)
   (with-current-buffer buffer
     (let ((busy (neomacs-mcp-busy-p)) (file (neomacs-mcp-buffer-file)))
-      (unless busy (neomacs-mcp-refresh))
+      (unless busy (neomacs-mcp-disk-refresh))
       (if (not (and busy (not (buffer-modified-p))
                     (eq (neomacs-mcp-disk-state) 'newer)))
           (neomacs-mcp-widened (funcall function))
-        (neomacs-mcp-check-file-size file)
-        (neomacs-mcp-buffers--call-with-file-text
+        (neomacs-mcp-disk-check-size file)
+        (neomacs-mcp-buffer--call-with-file-text
          (buffer-name) file function)))))
 
 (defun neomacs-mcp-call-with-text (name function)
   "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
-  (let ((kept (and (stringp name) (neomacs-mcp-kept-result name))))
+  (let ((kept (and (stringp name) (neomacs-mcp-result-kept name))))
     (if kept
-        (neomacs-mcp-buffers--call-with-copy (list name nil 0)
-                                             (lambda () (insert kept)) function)
-      (if-let* ((buffer (if (bufferp name) name (neomacs-mcp-find-buffer name))))
-          (neomacs-mcp-buffers--call-with-buffer-text buffer function)
-        (let ((file (neomacs-mcp-file-name name)))
-          (neomacs-mcp-check-file file)
-          (neomacs-mcp-buffers--call-with-file-text
+        (neomacs-mcp-buffer--call-with-copy (list name nil 0)
+                                            (lambda () (insert kept)) function)
+      (if-let* ((buffer (if (bufferp name) name (neomacs-mcp-buffer-find name))))
+          (neomacs-mcp-buffer--call-with-buffer-text buffer function)
+        (let ((file (neomacs-mcp-buffer-expand-name name)))
+          (neomacs-mcp-buffer-check-file file)
+          (neomacs-mcp-buffer--call-with-file-text
            (file-name-nondirectory file) file function))))))
 
 (defmacro neomacs-mcp-with-text (name &rest body)
   "Run BODY, which only reads, in a widened buffer with the text of NAME.
 NAME is a buffer, its name, a path, or nil for the person's buffer.  A
 file that is not open comes as a temporary copy without a mode;
-`neomacs-mcp-buffer-label' and `neomacs-mcp-tick' describe the original.
+`neomacs-mcp-buffer-label' and `neomacs-mcp-buffer-tick' describe the original.
 Point and narrowing are restored.  Take text for a reply with
 `neomacs-mcp-privacy-quote'."
   (declare (indent 1) (debug t))
@@ -297,9 +297,9 @@ Point and narrowing are restored.  Take text for a reply with
 ;;;; Visiting
 
 ;; Packages that define tools get these by requiring this file.
-(autoload 'neomacs-mcp-keep-open "neomacs-mcp-visit")
-(autoload 'neomacs-mcp-open-file "neomacs-mcp-visit")
+(autoload 'neomacs-mcp-visit-keep-open "neomacs-mcp-visit")
+(autoload 'neomacs-mcp-visit-open "neomacs-mcp-visit")
 (autoload 'neomacs-mcp-visit "neomacs-mcp-visit")
 
-(provide 'neomacs-mcp-buffers)
-;;; neomacs-mcp-buffers.el ends here
+(provide 'neomacs-mcp-buffer)
+;;; neomacs-mcp-buffer.el ends here

@@ -16,14 +16,15 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-diff)
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-past)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
+(require 'neomacs-mcp-undo-list)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -48,7 +49,7 @@
   (undone-by nil :documentation "The id of the change that took it back.")
   (from-disk neomacs-mcp-change-reading
              :documentation "Whether it only brought a buffer up to date.")
-  (by-person (not (or neomacs-mcp-current-request neomacs-mcp-change-reading))
+  (by-person (not (or neomacs-mcp-request-current neomacs-mcp-change-reading))
              :documentation "Whether a command of the user made it.")
   parts bytes)
 
@@ -82,7 +83,7 @@
           (buffer-substring-no-properties end (min (point-max) (+ end chars))))))
 
 (defun neomacs-mcp-change--record-part (outcome)
-  "Return the part for OUTCOME, from `neomacs-mcp-transact'."
+  "Return the part for OUTCOME, from `neomacs-mcp-transaction-run'."
   (pcase-let ((`(,buffer ,hunks ,undo-tail) outcome))
     (with-current-buffer buffer
       (let ((part (neomacs-mcp-change--make-part
@@ -97,12 +98,12 @@
 (defun neomacs-mcp-change--part-diff (part)
   "Return the diff of PART, which has just been made."
   (with-current-buffer (neomacs-mcp-change--part-buffer part)
-    (let ((label (neomacs-mcp-one-line (neomacs-mcp-change--part-label part)))
+    (let ((label (neomacs-mcp-buffer-one-line (neomacs-mcp-change--part-label part)))
           (hunks (neomacs-mcp-change--part-hunks part)))
-      (format "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-tick)
+      (format "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-buffer-tick)
               (cond ((eq hunks 'unknown)
                      "[The text changed without undo records. Read the buffer.]")
-                    ((neomacs-mcp-private-buffer-p (current-buffer))
+                    ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
                      "[Not shown: the text may hold secrets.]")
                     (t (neomacs-mcp-privacy-from (neomacs-mcp-diff hunks)
                                                  (current-buffer))))))))
@@ -126,7 +127,7 @@
                   :parts parts :diff diff
                   :bytes (apply #'+ (string-bytes diff)
                                 (mapcar #'neomacs-mcp-change--part-bytes parts)))))
-    (neomacs-mcp-tell-on-failure
+    (neomacs-mcp-transaction-tell-on-failure
      (concat "This was done, and stays: " (neomacs-mcp-change-report change)))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-change--forget)
     (setq neomacs-mcp-change--all
@@ -139,8 +140,8 @@
 
 (defun neomacs-mcp-call-with-change (buffers function)
   "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS."
-  (when-let* ((change (neomacs-mcp-transact (ensure-list buffers) function
-                                            #'neomacs-mcp-change--remember)))
+  (when-let* ((change (neomacs-mcp-transaction-run (ensure-list buffers) function
+                                                   #'neomacs-mcp-change--remember)))
     (run-hook-wrapped 'neomacs-mcp-change-functions
                       (lambda (observer)
                         (with-demoted-errors "neomacs-mcp: %S"
@@ -167,23 +168,23 @@ The lines NOTES come before the diff, which a page may cut."
                (cons "No text changed." notes))
              "\n"))
 
-(defun neomacs-mcp-find-change (id)
+(defun neomacs-mcp-change-find (id)
   "Return the change with ID, or nil if it is not remembered."
   (seq-find (lambda (change) (equal (neomacs-mcp-change-id change) id))
             neomacs-mcp-change--all))
 
-(defun neomacs-mcp-rejected-changes ()
+(defun neomacs-mcp-change-rejected ()
   "Return the ids of the changes that the person has taken back, newest first."
   (cl-loop for change in neomacs-mcp-change--all
            for undoing = (neomacs-mcp-change-undone-by change)
-           when (and undoing (neomacs-mcp-change-by-person (neomacs-mcp-find-change undoing)))
+           when (and undoing (neomacs-mcp-change-by-person (neomacs-mcp-change-find undoing)))
            collect (neomacs-mcp-change-id change)))
 
 (defun neomacs-mcp-change--open-buffer (part)
   "Return the live buffer that has the text of PART, or nil."
   (let ((buffer (neomacs-mcp-change--part-buffer part))
         (file (neomacs-mcp-change--part-file part)))
-    (if (buffer-live-p buffer) buffer (and file (neomacs-mcp-file-buffer file)))))
+    (if (buffer-live-p buffer) buffer (and file (neomacs-mcp-buffer-visiting file)))))
 
 (defun neomacs-mcp-change-buffers (change)
   "Return those buffers of CHANGE that are open."
@@ -204,7 +205,7 @@ If IN-PLACE, its old position counts even if there are others."
         (offset (length (car context)))
         (case-fold-search nil))
     (goto-char (point-min))
-    (cond ((and in-place (neomacs-mcp-text-at-p (- (car hunk) offset) text)) hunk)
+    (cond ((and in-place (neomacs-mcp-hunk-text-at-p (- (car hunk) offset) text)) hunk)
           ((and (not (equal text "")) (search-forward text nil t))
            (let ((start (match-beginning 0)))
              (goto-char (1+ start))
@@ -225,9 +226,9 @@ If IN-PLACE, its old position counts even if there are others."
   "Return the hunks that take PART back in the current buffer as it is now.
 What is taken back already has none.  If its text has been changed in
 another way, return the position of that."
-  (let ((hunks (neomacs-mcp-carry-hunks (neomacs-mcp-change--part-hunks part)
-                                        (or (gethash part neomacs-mcp-change--undo-tails) t)
-                                        (neomacs-mcp-change--part-size part))))
+  (let ((hunks (neomacs-mcp-undo-list-carry-hunks (neomacs-mcp-change--part-hunks part)
+                                                  (or (gethash part neomacs-mcp-change--undo-tails) t)
+                                                  (neomacs-mcp-change--part-size part))))
     (if (eq hunks 'unknown)
         (neomacs-mcp-widened (save-match-data (neomacs-mcp-change--search part)))
       hunks)))
@@ -262,7 +263,7 @@ Edit it instead." label))
              (neomacs-mcp-change--part-file part)
              (neomacs-mcp-fail "Nothing was undone: the buffer %s has been killed."
                                label)))
-      (neomacs-mcp-check-writable)
+      (neomacs-mcp-buffer-check-writable)
       (let ((hunks (neomacs-mcp-change--locate part)))
         (when (integerp hunks)
           (neomacs-mcp-fail "Nothing was undone: a later change overlaps this one \
@@ -272,7 +273,7 @@ near %s:%d.  Undo that first, or read the text and edit it."
 
 (defun neomacs-mcp-change--notice-saved-text ()
   "Mark the current buffer unmodified if it has its saved text again."
-  (unless (neomacs-mcp-hunks-back-to-saved)
+  (unless (neomacs-mcp-undo-list-hunks-back-to-saved)
     (set-buffer-modified-p nil)))
 
 (defun neomacs-mcp-change-undo (change)
@@ -285,7 +286,7 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
                       (neomacs-mcp-change-undone-by change)))
   (let* ((plans (mapcar #'neomacs-mcp-change--plan-undo
                         (neomacs-mcp-change-parts change)))
-         (undoing (neomacs-mcp-apply-plans plans #'neomacs-mcp-change--notice-saved-text)))
+         (undoing (neomacs-mcp-change-apply-plans plans #'neomacs-mcp-change--notice-saved-text)))
     (dolist (other neomacs-mcp-change--all)
       (when (equal (neomacs-mcp-change-undone-by other) (neomacs-mcp-change-id change))
         (setf (neomacs-mcp-change-undone-by other) nil)))
@@ -293,19 +294,19 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
           (and undoing (neomacs-mcp-change-id undoing)))
     undoing))
 
-(defun neomacs-mcp-apply-plans (plans &optional then)
+(defun neomacs-mcp-change-apply-plans (plans &optional then)
   "Return the change that PLANS make.  Each is a cons of a buffer and hunks.
 The function THEN is called in each buffer when it has its new text."
-  (neomacs-mcp-with-many-hunks
-    (neomacs-mcp-with-change (mapcar #'car plans)
-      (pcase-dolist (`(,buffer . ,hunks) plans)
-        (with-current-buffer buffer
-          (condition-case nil
-              (neomacs-mcp-apply-hunks hunks)
-            (text-read-only
-             (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
+  (neomacs-mcp-hunk-with-many
+     (neomacs-mcp-with-change (mapcar #'car plans)
+       (pcase-dolist (`(,buffer . ,hunks) plans)
+         (with-current-buffer buffer
+           (condition-case nil
+               (neomacs-mcp-hunk-apply hunks)
+             (text-read-only
+              (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
 Leave it out." (neomacs-mcp-buffer-label))))
-          (when then (funcall then)))))))
+           (when then (funcall then)))))))
 
 (provide 'neomacs-mcp-change)
 ;;; neomacs-mcp-change.el ends here

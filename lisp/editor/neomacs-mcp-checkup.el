@@ -14,13 +14,13 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
 (require 'seq)
@@ -117,7 +117,7 @@ are for."))
             ((not (eq backend 'flymake-proc-legacy-flymake))
              (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the buffer \
 *Flymake log* says why." name)))))
-  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-flymake-findings)))
+  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-findings-flymake-findings)))
 
 (defun neomacs-mcp-checkup--flymake (check)
   "Start the Flymake stage of CHECK."
@@ -166,7 +166,7 @@ Flycheck calls a check finished although its checker failed or said too much."
                                             name doubt)
                 (push name (neomacs-mcp-checkup-checkers check)))
               (cl-callf neomacs-mcp-findings-merge (neomacs-mcp-checkup-findings check)
-                (neomacs-mcp-flycheck-findings)))))))
+                (neomacs-mcp-findings-flycheck-findings)))))))
 
 ;;;; Running
 
@@ -184,8 +184,8 @@ Flycheck calls a check finished although its checker failed or said too much."
 
 (defun neomacs-mcp-checkup--take-step (check)
   "Finish the stage of CHECK, or start over, and start the next that applies."
-  (when (eq (neomacs-mcp-refresh) 'conflict)
-    (neomacs-mcp-refuse-conflict))
+  (when (eq (neomacs-mcp-disk-refresh) 'conflict)
+    (neomacs-mcp-disk-refuse-conflict))
   (if (neomacs-mcp-checkup--current-p check)
       (funcall (nth 2 (neomacs-mcp-checkup-step check)))
     (setf (neomacs-mcp-checkup-restarted check) (and (neomacs-mcp-checkup-tick check) (float-time))

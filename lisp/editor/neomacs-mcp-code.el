@@ -10,17 +10,17 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
+(require 'neomacs-mcp-visit)
 (eval-when-compile (require 'subr-x))
 
 (defun neomacs-mcp-code-patience ()
   "Return the seconds that the current call may wait for a server or checker."
-  (or (neomacs-mcp-request-timeout neomacs-mcp-current-request)
+  (or (neomacs-mcp-request-timeout neomacs-mcp-request-current)
       (default-value 'neomacs-mcp-timeout)))
 
 (defmacro neomacs-mcp-code-in (name &rest body)
@@ -85,7 +85,7 @@ Without LINE, stay."
   (when (and column (not line))
     (neomacs-mcp-fail "Pass line together with column."))
   (when line
-    (goto-char (neomacs-mcp-position line column))
+    (goto-char (neomacs-mcp-line-position line column))
     (cond ((and symbol (not column))
            (unless (neomacs-mcp-code-find-symbol symbol (neomacs-mcp-line-end (point)))
              (neomacs-mcp-fail "The code on line %d has no symbol %s.  Read it again."
@@ -101,7 +101,7 @@ Without LINE, stay."
   "Return the symbol at point as a string, or fail the call."
   (or (thing-at-point 'symbol t)
       (neomacs-mcp-fail "There is no symbol at %d:%d.  Pass symbol, or the line and \
-column of one." (neomacs-mcp-line-at (point)) (neomacs-mcp-column-at (point)))))
+column of one." (neomacs-mcp-line-at (point)) (neomacs-mcp-line-column-at (point)))))
 
 (defun neomacs-mcp-code-map-positions (function items)
   "Map FUNCTION over ITEMS, each (POSITION . DATUM), in the order of the text.
@@ -114,7 +114,7 @@ line.  The text is gone through once."
                 (let ((position (min (car item) (point-max))))
                   (goto-char position)
                   (when (search-backward "\n" previous t)
-                    (setq line (+ line (neomacs-mcp-count-newlines start position))
+                    (setq line (+ line (neomacs-mcp-line-count-newlines start position))
                           start (1+ (point))))
                   (setq previous position)
                   (goto-char start)

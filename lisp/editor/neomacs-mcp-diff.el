@@ -9,8 +9,9 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-line)
 (eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-diff--margin 100
@@ -81,9 +82,9 @@ with the rest last first."
   (let ((position 1) (line 1) (added 0) (blocks nil) (room neomacs-mcp-diff--max-chars))
     (while (and hunks (>= room 0))
       (pcase-let* ((`(,start ,old ,new ,rest) (neomacs-mcp-diff--take-lines hunks))
-                   (old (neomacs-mcp-split-lines old))
-                   (new (neomacs-mcp-split-lines new)))
-        (cl-incf line (neomacs-mcp-count-newlines position start))
+                   (old (neomacs-mcp-hunk-split-lines old))
+                   (new (neomacs-mcp-hunk-split-lines new)))
+        (cl-incf line (neomacs-mcp-line-count-newlines position start))
         (push (neomacs-mcp-diff--block (- line added) line old new) blocks)
         (cl-incf added (- (length new) (length old)))
         (dolist (lines (cddr (car blocks)))

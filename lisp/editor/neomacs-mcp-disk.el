@@ -12,18 +12,17 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-diff)
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-past)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-undo-list)
 
-(defconst neomacs-mcp-max-file-bytes (* 128 1024 1024)
+(defconst neomacs-mcp-disk-max-bytes (* 128 1024 1024)
   "The largest file that a tool reads or opens.")
 
 (defconst neomacs-mcp-disk--max-compared (* 1024 1024)
   "The largest text of which a revert changes only the lines that differ.")
 
-(defmacro neomacs-mcp-without-windows (&rest body)
+(defmacro neomacs-mcp-disk-without-windows (&rest body)
   "Run BODY, which reads or writes a file, and let it display no buffer.
 A failed decompression or a hook may try to."
   (declare (indent 0) (debug t))
@@ -43,15 +42,15 @@ They are counted in a pipe, since Emacs would take them all in."
              (jka-compr-info-uncompress-program info) (jka-compr-info-uncompress-args info))
       (string-to-number (buffer-string)))))
 
-(defun neomacs-mcp-file-larger-p (file bytes)
+(defun neomacs-mcp-disk-larger-p (file bytes)
   "Return non-nil if Emacs would read more than BYTES bytes from FILE."
   (or (> (file-attribute-size (file-attributes (file-chase-links file))) bytes)
       (and auto-compression-mode (jka-compr-get-compression-info file)
            (> (neomacs-mcp-disk--unpacked-size file (1+ bytes)) bytes))))
 
-(defun neomacs-mcp-check-file-size (file)
+(defun neomacs-mcp-disk-check-size (file)
   "Fail the call if FILE is too large to read."
-  (when (neomacs-mcp-file-larger-p file neomacs-mcp-max-file-bytes)
+  (when (neomacs-mcp-disk-larger-p file neomacs-mcp-disk-max-bytes)
     (neomacs-mcp-fail "%s holds more than 128 MiB.  Use a shell command on it." file)))
 
 ;;;; Reverting
@@ -74,7 +73,7 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
         (inhibit-message t)
         (deactivate-mark nil))
     (with-temp-buffer
-      (neomacs-mcp-without-windows (insert-file-contents file))
+      (neomacs-mcp-disk-without-windows (insert-file-contents file))
       (cons (buffer-substring-no-properties (point-min) (point-max))
             last-coding-system-used))))
 
@@ -83,10 +82,10 @@ That is nil, `newer', or `gone'.  A remote file is not looked at."
 Return nil if they are too large to compare."
   (when (and enable-multibyte-characters
              (<= (buffer-size) neomacs-mcp-disk--max-compared)
-             (not (neomacs-mcp-file-larger-p file neomacs-mcp-disk--max-compared)))
-    (neomacs-mcp-differences 1 (neomacs-mcp-whole-text)
-                             (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-                               (car (neomacs-mcp-disk-read))))))
+             (not (neomacs-mcp-disk-larger-p file neomacs-mcp-disk--max-compared)))
+    (neomacs-mcp-hunk-differences 1 (neomacs-mcp-whole-text)
+                                  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+                                    (car (neomacs-mcp-disk-read))))))
 
 (defun neomacs-mcp-disk--reread (reread file &rest arguments)
   "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
@@ -95,7 +94,7 @@ lose point, marks and folds between them."
   (unwind-protect
       (let ((buffer-file-truename nil)  ; No lock, and no question.
             (inhibit-read-only t))
-        (neomacs-mcp-apply-hunks (neomacs-mcp-disk--differences file)))
+        (neomacs-mcp-hunk-apply (neomacs-mcp-disk--differences file)))
     (apply reread file arguments)))
 
 (defun neomacs-mcp-disk--revert-hexl ()
@@ -107,7 +106,7 @@ lose point, marks and folds between them."
     (setq buffer-undo-list nil)         ; As hexl leaves it.
     (goto-char position)))
 
-(defun neomacs-mcp-revert ()
+(defun neomacs-mcp-disk-revert ()
   "Give the current buffer the text of its file, keeping its mode and places."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (save-restriction
@@ -117,13 +116,13 @@ lose point, marks and folds between them."
           (let ((revert-buffer-insert-file-contents-function
                  (apply-partially #'neomacs-mcp-disk--reread
                                   revert-buffer-insert-file-contents-function)))
-            (neomacs-mcp-without-windows (revert-buffer t t t))))))))
+            (neomacs-mcp-disk-without-windows (revert-buffer t t t))))))))
 
 (defvar neomacs-mcp-disk-merge-functions nil
   "Abnormal hook, run in a modified buffer whose file has changed.
 A function returns non-nil if it has merged the file into the buffer.")
 
-(defun neomacs-mcp-refresh ()
+(defun neomacs-mcp-disk-refresh ()
   "Bring the current buffer up to date with its file, keeping unsaved text.
 Return `conflict' if both have changed in one place, `gone' if the file
 is, or nil."
@@ -135,13 +134,13 @@ is, or nil."
                   (unless (run-hook-with-args-until-success
                            'neomacs-mcp-disk-merge-functions)
                     'conflict))
-              (neomacs-mcp-check-file-size (buffer-file-name (buffer-base-buffer)))
-              (neomacs-mcp-undo-boundary)
-              (neomacs-mcp-revert)
-              (neomacs-mcp-undo-boundary)
+              (neomacs-mcp-disk-check-size (buffer-file-name (buffer-base-buffer)))
+              (neomacs-mcp-undo-list-boundary)
+              (neomacs-mcp-disk-revert)
+              (neomacs-mcp-undo-list-boundary)
               nil))))
 
-(defun neomacs-mcp-refuse-conflict ()
+(defun neomacs-mcp-disk-refuse-conflict ()
   "Fail the call, because the current buffer and its file have both changed."
   (let* ((file (buffer-file-name (buffer-base-buffer)))
          (hunks (ignore-error file-error (neomacs-mcp-disk--differences file))))
@@ -149,7 +148,7 @@ is, or nil."
 that cannot be merged with that.  Both are intact.  Ask the user which to keep; \
 neomacs_buffer_manage can save or revert with force.%s" file (if hunks
                         (concat "\n--- on disk\n+++ in the buffer\n"
-                                (neomacs-mcp-shorten (neomacs-mcp-diff hunks) 4000))
+                                (neomacs-mcp-print-shorten (neomacs-mcp-diff hunks) 4000))
                       ""))))
 
 (provide 'neomacs-mcp-disk)

@@ -95,7 +95,7 @@ Nothing would tell when it has checked those that depend on it again."
 (defun neomacs-mcp-documents--notify (notify server method params)
   "Have NOTIFY send METHOD with PARAMS to SERVER, and take note of it."
   (let ((document (and (consp params) (plist-get params :textDocument)))
-        (involved (or neomacs-mcp-current-request neomacs-mcp-documents--followed)))
+        (involved (or neomacs-mcp-request-current neomacs-mcp-documents--followed)))
     ;; Eglot miscounts an emoji in this optional field, and clangd then drops the file.
     (when (and involved (eq method :textDocument/didChange))
       (seq-doseq (change (plist-get params :contentChanges))

@@ -8,10 +8,10 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
-(require 'neomacs-mcp-position)
-(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
@@ -28,7 +28,7 @@
 (declare-function warning-numeric-level "warnings")
 (defvar flycheck-current-errors)
 
-(cl-defstruct (neomacs-mcp-finding
+(cl-defstruct (neomacs-mcp-findings-item
                (:constructor neomacs-mcp-findings--make (label line column severity text))
                (:copier nil))
   "What a checker says about one place."
@@ -36,7 +36,7 @@
   (severity nil :documentation "One of `error', `warning' and `note'.")
   text)
 
-(defun neomacs-mcp-flymake-finding (diagnostic label line column)
+(defun neomacs-mcp-findings-flymake-finding (diagnostic label line column)
   "Return the finding for the Flymake DIAGNOSTIC, at LABEL, LINE and COLUMN."
   (let* ((type (flymake-diagnostic-type diagnostic))
          (level (or (get type 'severity) (get (get type 'flymake-category) 'severity))))
@@ -47,17 +47,17 @@
            (t 'note))
      (flymake-diagnostic-text diagnostic))))
 
-(defun neomacs-mcp-flymake-findings ()
+(defun neomacs-mcp-findings-flymake-findings ()
   "Return what Flymake has for the current buffer."
   (when (bound-and-true-p flymake-mode)
     (let ((label (neomacs-mcp-buffer-label)))
       (neomacs-mcp-code-map-positions
        (lambda (diagnostic line column)
-         (neomacs-mcp-flymake-finding diagnostic label line column))
+         (neomacs-mcp-findings-flymake-finding diagnostic label line column))
        (mapcar (lambda (diagnostic) (cons (flymake-diagnostic-beg diagnostic) diagnostic))
                (neomacs-mcp-widened (flymake-diagnostics)))))))
 
-(defun neomacs-mcp-flycheck-findings ()
+(defun neomacs-mcp-findings-flycheck-findings ()
   "Return what Flycheck has for the current buffer."
   (when (bound-and-true-p flycheck-mode)
     (mapcar (lambda (found)
@@ -74,14 +74,14 @@
 (defun neomacs-mcp-findings--gist (finding)
   "Return the text of FINDING without what depends on who quotes it."
   (downcase (replace-regexp-in-string
-             "\\[[^]]*\\]\\'\\|[^[:alnum:]]+" "" (neomacs-mcp-finding-text finding))))
+             "\\[[^]]*\\]\\'\\|[^[:alnum:]]+" "" (neomacs-mcp-findings-item-text finding))))
 
 (defun neomacs-mcp-findings-merge (findings more)
   "Return FINDINGS and those of MORE that say something else about their line."
   (let ((gists (make-hash-table :test #'equal)))
     (cl-flet ((place (finding)
-                     (cons (neomacs-mcp-finding-label finding)
-                           (neomacs-mcp-finding-line finding))))
+                     (cons (neomacs-mcp-findings-item-label finding)
+                           (neomacs-mcp-findings-item-line finding))))
       (dolist (finding (and more findings))
         (push (neomacs-mcp-findings--gist finding) (gethash (place finding) gists)))
       (append findings
@@ -95,22 +95,22 @@
 
 (defun neomacs-mcp-findings-last ()
   "Return what the checkers last said about the current buffer, each thing once."
-  (neomacs-mcp-findings-merge (neomacs-mcp-flymake-findings) (neomacs-mcp-flycheck-findings)))
+  (neomacs-mcp-findings-merge (neomacs-mcp-findings-flymake-findings) (neomacs-mcp-findings-flycheck-findings)))
 
 (defun neomacs-mcp-findings--before-p (a b)
   "Return non-nil if the finding A comes before B."
-  (cond ((not (equal (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
-         (string< (neomacs-mcp-finding-label a) (neomacs-mcp-finding-label b)))
-        ((/= (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b))
-         (< (neomacs-mcp-finding-line a) (neomacs-mcp-finding-line b)))
-        (t (< (neomacs-mcp-finding-column a) (neomacs-mcp-finding-column b)))))
+  (cond ((not (equal (neomacs-mcp-findings-item-label a) (neomacs-mcp-findings-item-label b)))
+         (string< (neomacs-mcp-findings-item-label a) (neomacs-mcp-findings-item-label b)))
+        ((/= (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b))
+         (< (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b)))
+        (t (< (neomacs-mcp-findings-item-column a) (neomacs-mcp-findings-item-column b)))))
 
 (defun neomacs-mcp-findings--row (finding)
   "Return the line for FINDING."
-  (format "%s:%d:%d: %s: %s" (neomacs-mcp-finding-label finding)
-          (neomacs-mcp-finding-line finding) (neomacs-mcp-finding-column finding)
-          (neomacs-mcp-finding-severity finding)
-          (string-replace "\n" " " (neomacs-mcp-finding-text finding))))
+  (format "%s:%d:%d: %s: %s" (neomacs-mcp-findings-item-label finding)
+          (neomacs-mcp-findings-item-line finding) (neomacs-mcp-findings-item-column finding)
+          (neomacs-mcp-findings-item-severity finding)
+          (string-replace "\n" " " (neomacs-mcp-findings-item-text finding))))
 
 (defun neomacs-mcp-findings-rows (findings severity)
   "Return the lines for those FINDINGS that are not private, down to SEVERITY."
@@ -119,10 +119,10 @@
         (label nil) (private nil))
     (delete-consecutive-dups
      (mapcan (lambda (finding)
-               (unless (equal label (neomacs-mcp-finding-label finding))
-                 (setq label (neomacs-mcp-finding-label finding)
+               (unless (equal label (neomacs-mcp-findings-item-label finding))
+                 (setq label (neomacs-mcp-findings-item-label finding)
                        private (and (file-name-absolute-p label) (funcall private-p label))))
-               (and (not private) (memq (neomacs-mcp-finding-severity finding) wanted)
+               (and (not private) (memq (neomacs-mcp-findings-item-severity finding) wanted)
                     (list (neomacs-mcp-findings--row finding))))
              (sort (copy-sequence findings) #'neomacs-mcp-findings--before-p)))))
 

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-hunks.el --- Find and apply differences between texts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-hunk.el --- Find and apply differences between texts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,26 +11,25 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-position)
 (eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-hunk-end (hunk)
   "Return where the text that HUNK replaces ends."
   (+ (car hunk) (length (nth 1 hunk))))
 
-(defun neomacs-mcp-hunks--growth (hunk)
+(defun neomacs-mcp-hunk--growth (hunk)
   "Return how many characters HUNK adds."
   (- (length (nth 2 hunk)) (length (nth 1 hunk))))
 
-(defun neomacs-mcp-invert-hunks (hunks)
+(defun neomacs-mcp-hunk-invert (hunks)
   "Return the hunks that take HUNKS back."
   (let ((shift 0))
     (mapcar (lambda (hunk)
               (prog1 (list (+ (car hunk) shift) (nth 2 hunk) (nth 1 hunk))
-                (cl-incf shift (neomacs-mcp-hunks--growth hunk))))
+                (cl-incf shift (neomacs-mcp-hunk--growth hunk))))
             hunks)))
 
-(defun neomacs-mcp-rebase-hunks (hunks others)
+(defun neomacs-mcp-hunk-rebase (hunks others)
   "Return HUNKS as they apply after OTHERS, which are for the same text.
 A hunk that both have is left out.  If two others overlap, return instead
 the position of that after OTHERS."
@@ -42,16 +41,16 @@ the position of that after OTHERS."
            ;; Two insertions in one place have no right order.
            (while (and others (<= (neomacs-mcp-hunk-end (car others)) start)
                        (< (caar others) end))
-             (cl-incf shift (neomacs-mcp-hunks--growth (pop others))))
+             (cl-incf shift (neomacs-mcp-hunk--growth (pop others))))
            (cond ((equal hunk (car others))
-                  (ignore (cl-incf shift (neomacs-mcp-hunks--growth (pop others)))))
+                  (ignore (cl-incf shift (neomacs-mcp-hunk--growth (pop others)))))
                  ((and others (or (< (caar others) end)
                                   (= (neomacs-mcp-hunk-end (car others)) start)))
                   (throw 'overlap (+ (caar others) shift)))
                  (t (list (cons (+ start shift) (cdr hunk)))))))
        hunks))))
 
-(defmacro neomacs-mcp-with-many-hunks (&rest body)
+(defmacro neomacs-mcp-hunk-with-many (&rest body)
   "Run BODY, and collect garbage only when the heap has doubled.
 At fixed steps, the collections for very many hunks take quadratic time."
   (declare (indent 0) (debug t))
@@ -63,31 +62,31 @@ At fixed steps, the collections for very many hunks take quadratic time."
 ;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
 ;; This matches lines, then words, in linear time.
 
-(defvar neomacs-mcp-hunks--max-word-chars 20000
+(defvar neomacs-mcp-hunk--max-word-chars 20000
   "The longest run of changed lines that is compared word by word.")
 
-(defconst neomacs-mcp-hunks--max-fine-chars (* 256 1024)
+(defconst neomacs-mcp-hunk--max-fine-chars (* 256 1024)
   "The longest text in which any lines are compared word by word.")
 
-(defvar neomacs-mcp-hunks--finest nil
+(defvar neomacs-mcp-hunk--finest nil
   "The unit, `line' or `word', that hunks must not divide, or nil.")
 
-(defun neomacs-mcp-hunks--prefix-length (a b)
+(defun neomacs-mcp-hunk--prefix-length (a b)
   "Return how many characters at the start of the strings A and B agree."
   (let ((result (compare-strings a nil nil b nil nil)))
     (if (eq result t) (length a) (1- (abs result)))))
 
-(defun neomacs-mcp-hunks--trim (position from to)
+(defun neomacs-mcp-hunk--trim (position from to)
   "Return the hunk at POSITION for FROM and TO, less the ends that agree."
-  (let* ((head (neomacs-mcp-hunks--prefix-length from to))
+  (let* ((head (neomacs-mcp-hunk--prefix-length from to))
          (from (substring from head))
          (to (substring to head))
-         (tail (neomacs-mcp-hunks--prefix-length (reverse from) (reverse to))))
+         (tail (neomacs-mcp-hunk--prefix-length (reverse from) (reverse to))))
     (list (+ position head)
           (substring from 0 (- (length from) tail))
           (substring to 0 (- (length to) tail)))))
 
-(defun neomacs-mcp-hunks--split (text find-end)
+(defun neomacs-mcp-hunk--split (text find-end)
   "Return TEXT in pieces.  FIND-END gives the end of the one at an index, or nil."
   (let ((start 0) (pieces nil))
     (while (< start (length text))
@@ -96,24 +95,24 @@ At fixed steps, the collections for very many hunks take quadratic time."
             pieces))
     (nreverse pieces)))
 
-(defun neomacs-mcp-split-lines (text)
+(defun neomacs-mcp-hunk-split-lines (text)
   "Return the lines of TEXT, with their newlines."
-  (neomacs-mcp-hunks--split
+  (neomacs-mcp-hunk--split
    text (lambda (start)
           (let ((newline (string-search "\n" text start)))
             (and newline (1+ newline))))))
 
-(defun neomacs-mcp-hunks--split-words (text)
+(defun neomacs-mcp-hunk--split-words (text)
   "Return the words of TEXT, and each character between them."
-  (neomacs-mcp-hunks--split
+  (neomacs-mcp-hunk--split
    text (lambda (start)
           (let ((end (string-match-p "[^[:alnum:]_]" text start)))
             (and end (max end (1+ start)))))))
 
-(define-hash-table-test 'neomacs-mcp-hunks--every-byte #'equal
+(define-hash-table-test 'neomacs-mcp-hunk--every-byte #'equal
   (lambda (text) (sxhash-equal (md5 text nil nil 'utf-8-emacs-unix t))))
 
-(defun neomacs-mcp-hunks--table-test (pieces)
+(defun neomacs-mcp-hunk--table-test (pieces)
   "Return a hash table test that spreads the list PIECES well.
 Emacs hashes only some bytes of a string.  Lines that differ in the others,
 as those of a table may, would take quadratic time."
@@ -123,14 +122,14 @@ as those of a table may, would take quadratic time."
                                             while tail collect (car tail))))))
     (if (< (length (delete-dups (mapcar #'sxhash-equal sample)))
            (* 0.9 (length sample)))
-        'neomacs-mcp-hunks--every-byte
+        'neomacs-mcp-hunk--every-byte
       'equal)))
 
-(defun neomacs-mcp-hunks--anchors (old new)
+(defun neomacs-mcp-hunk--anchors (old new)
   "Return a table for the pieces that the lists OLD and NEW each have once.
 It gives a list of the tails of both that start with the piece, and of
-room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
-  (let ((table (make-hash-table :test (neomacs-mcp-hunks--table-test (append old new))
+room for `neomacs-mcp-hunk--next-anchor' to note that it has been there."
+  (let ((table (make-hash-table :test (neomacs-mcp-hunk--table-test (append old new))
                                 :size (length old))))
     (cl-loop for tail on old
              do (puthash (car tail) (if (gethash (car tail) table) t (list tail nil nil))
@@ -141,7 +140,7 @@ room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
              do (if (nth 1 entry) (remhash (car tail) table) (setf (nth 1 entry) tail)))
     table))
 
-(defun neomacs-mcp-hunks--next-anchor (old new anchors)
+(defun neomacs-mcp-hunk--next-anchor (old new anchors)
   "Return the entry of ANCHORS at which OLD and NEW next agree, or nil."
   (let ((visit (list nil)) (found nil))
     (cl-flet ((meet (tail)
@@ -153,89 +152,89 @@ room for `neomacs-mcp-hunks--next-anchor' to note that it has been there."
         (setq old (cdr old) new (cdr new))))
     found))
 
-(defun neomacs-mcp-hunks--compare-gap (position old new unit)
+(defun neomacs-mcp-hunk--compare-gap (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, reversed lists of UNIT."
   (while (and old new (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new)))
   (cl-flet ((finer (from to)
-              (prog1 (if (eq unit neomacs-mcp-hunks--finest)
+              (prog1 (if (eq unit neomacs-mcp-hunk--finest)
                          (unless (equal from to) (list (list position from to)))
-                       (neomacs-mcp-hunks--compare position from to
-                                                   (and (eq unit 'line) 'word)))
+                       (neomacs-mcp-hunk--compare position from to
+                                                  (and (eq unit 'line) 'word)))
                 (cl-incf position (length from)))))
     (if (and (eq unit 'line) (= (length old) (length new)))
         (cl-loop for from in (nreverse old) for to in (nreverse new)
                  nconc (finer from to))
       (finer (apply #'concat (nreverse old)) (apply #'concat (nreverse new))))))
 
-(defun neomacs-mcp-hunks--compare-pieces (position old new unit)
+(defun neomacs-mcp-hunk--compare-pieces (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."
-  (let ((anchors (neomacs-mcp-hunks--anchors old new))
+  (let ((anchors (neomacs-mcp-hunk--anchors old new))
         (hunks nil))
     (while (or old new)
       (if (equal (car old) (car new))
           (setq position (+ position (length (pop old))) new (cdr new))
-        (let ((anchor (neomacs-mcp-hunks--next-anchor old new anchors))
+        (let ((anchor (neomacs-mcp-hunk--next-anchor old new anchors))
               (start position) (from nil) (to nil))
           (while (not (eq old (car anchor)))
             (cl-incf position (length (car (push (pop old) from)))))
           (while (not (eq new (nth 1 anchor)))
             (push (pop new) to))
-          (push (neomacs-mcp-hunks--compare-gap start from to unit) hunks))))
+          (push (neomacs-mcp-hunk--compare-gap start from to unit) hunks))))
     (apply #'nconc (nreverse hunks))))
 
-(defun neomacs-mcp-hunks--compare (position from to unit)
+(defun neomacs-mcp-hunk--compare (position from to unit)
   "Return the hunks that turn FROM, at POSITION, into TO.
 UNIT is `line', `word' or nil: the largest pieces to match."
   (cond ((equal from to) nil)
         ((or (equal from "") (equal to "")) (list (list position from to)))
         ((or (eq unit 'line)
              (and unit (< (+ (length from) (length to))
-                          neomacs-mcp-hunks--max-word-chars)))
+                          neomacs-mcp-hunk--max-word-chars)))
          (let ((split (if (eq unit 'line)
-                          #'neomacs-mcp-split-lines
-                        #'neomacs-mcp-hunks--split-words)))
-           (neomacs-mcp-hunks--compare-pieces position (funcall split from)
-                                              (funcall split to) unit)))
-        (t (list (neomacs-mcp-hunks--trim position from to)))))
+                          #'neomacs-mcp-hunk-split-lines
+                        #'neomacs-mcp-hunk--split-words)))
+           (neomacs-mcp-hunk--compare-pieces position (funcall split from)
+                                             (funcall split to) unit)))
+        (t (list (neomacs-mcp-hunk--trim position from to)))))
 
-(defun neomacs-mcp-differences (position from to)
+(defun neomacs-mcp-hunk-differences (position from to)
   "Return the hunks that turn FROM, at POSITION, into TO, and touch little else."
-  (let ((neomacs-mcp-hunks--max-word-chars
-         (if (> (length from) neomacs-mcp-hunks--max-fine-chars)
+  (let ((neomacs-mcp-hunk--max-word-chars
+         (if (> (length from) neomacs-mcp-hunk--max-fine-chars)
              0
-           neomacs-mcp-hunks--max-word-chars)))
-    (neomacs-mcp-hunks--compare
+           neomacs-mcp-hunk--max-word-chars)))
+    (neomacs-mcp-hunk--compare
      position from to
      (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
            ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
             'word)))))
 
-(defun neomacs-mcp-whole-differences (from to unit)
+(defun neomacs-mcp-hunk-whole-differences (from to unit)
   "Return the hunks that turn FROM, at position 1, into TO.
 They consist of whole units.  UNIT is `line' or `word'."
   ;; Splitting only what lies between the lines that agree at either end
   ;; makes a small change to a large text cheap.
-  (pcase-let* ((neomacs-mcp-hunks--finest unit)
-               (`(,start ,middle ,_) (neomacs-mcp-hunks--trim 0 from to))
+  (pcase-let* ((neomacs-mcp-hunk--finest unit)
+               (`(,start ,middle ,_) (neomacs-mcp-hunk--trim 0 from to))
                (newline (string-search "\n" from (+ start (length middle))))
                (tail (if newline (- (length from) newline 1) 0)))
     (while (and (> start 0) (/= (aref from (1- start)) ?\n))
       (setq start (1- start)))
-    (neomacs-mcp-hunks--compare
+    (neomacs-mcp-hunk--compare
      (1+ start) (substring from start (- (length from) tail))
      (substring to start (- (length to) tail)) unit)))
 
-(defun neomacs-mcp-replacement-hunks (replacements)
+(defun neomacs-mcp-hunk-from-replacements (replacements)
   "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order."
-  (neomacs-mcp-with-many-hunks
-    (mapcan (pcase-lambda (`(,start ,end ,text))
-              (neomacs-mcp-differences start (buffer-substring-no-properties start end) text))
-            replacements)))
+  (neomacs-mcp-hunk-with-many
+     (mapcan (pcase-lambda (`(,start ,end ,text))
+               (neomacs-mcp-hunk-differences start (buffer-substring-no-properties start end) text))
+             replacements)))
 
 ;;;; Applying
 
-(defun neomacs-mcp-hunks-patch (text position hunks)
+(defun neomacs-mcp-hunk-patch (text position hunks)
   "Return TEXT, which starts at POSITION, with HUNKS applied."
   (let ((index 0))
     (apply #'concat
@@ -248,46 +247,46 @@ They consist of whole units.  UNIT is `line' or `word'."
                           hunks)
                   (list (substring text index))))))
 
-(defun neomacs-mcp-text-at-p (position text)
+(defun neomacs-mcp-hunk-text-at-p (position text)
   "Return non-nil if the current buffer has TEXT at POSITION."
   (let ((end (+ position (length text))))
     (and (<= (point-min) position end (point-max))
          (equal text (buffer-substring-no-properties position end)))))
 
-(defconst neomacs-mcp-hunks--max-announced 20
+(defconst neomacs-mcp-hunk--max-announced 20
   "The most hunks in source code for which the change hooks run one by one.")
 
-(defun neomacs-mcp-hunks--apply-each (hunks)
+(defun neomacs-mcp-hunk--apply-each (hunks)
   "Apply HUNKS to the current, widened buffer, last first."
   (pcase-dolist (`(,position ,from ,to) (reverse hunks))
     (goto-char (+ position (length from)))
     ;; In this order, markers at either end of FROM stay on their side.
     (if (equal from "") (insert to) (insert-before-markers to))
-    (unless (neomacs-mcp-text-at-p position from)
+    (unless (neomacs-mcp-hunk-text-at-p position from)
       (neomacs-mcp-fail "A change hook of %s moved the text that was being edited.  \
 Make one edit at a time." (buffer-name)))
     (delete-region position (+ position (length from)))))
 
-(defun neomacs-mcp-hunks--apply-together (hunks)
+(defun neomacs-mcp-hunk--apply-together (hunks)
   "Apply HUNKS to the current, widened buffer, and run the change hooks once."
   (let ((failure nil))
     (combine-change-calls (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
       ;; The hooks must learn of the part that was done.
       (condition-case err
-          (neomacs-mcp-hunks--apply-each hunks)
+          (neomacs-mcp-hunk--apply-each hunks)
         (error (setq failure err))))
     (when failure
       (signal (car failure) (cdr failure)))))
 
-(defun neomacs-mcp-apply-hunks (hunks)
+(defun neomacs-mcp-hunk-apply (hunks)
   "Apply HUNKS to the current buffer, keeping point, region and narrowing."
   (let ((deactivate-mark nil))
     (neomacs-mcp-widened
       ;; The hooks of some languages take milliseconds.  But Org would take one
       ;; wide change for new text, and fold it.
-      (if (and (nthcdr neomacs-mcp-hunks--max-announced hunks) (derived-mode-p 'prog-mode))
-          (neomacs-mcp-hunks--apply-together hunks)
-        (neomacs-mcp-hunks--apply-each hunks)))))
+      (if (and (nthcdr neomacs-mcp-hunk--max-announced hunks) (derived-mode-p 'prog-mode))
+          (neomacs-mcp-hunk--apply-together hunks)
+        (neomacs-mcp-hunk--apply-each hunks)))))
 
-(provide 'neomacs-mcp-hunks)
-;;; neomacs-mcp-hunks.el ends here
+(provide 'neomacs-mcp-hunk)
+;;; neomacs-mcp-hunk.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-spool.el --- The output of a job, on disk  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-job-output.el --- The output of a job, on disk  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -15,19 +15,19 @@
 
 (declare-function comint-carriage-motion "comint")
 
-(defconst neomacs-mcp-spool--head-bytes (* 128 1024)
+(defconst neomacs-mcp-job-output--head-bytes (* 128 1024)
   "How much of the start of the output is kept.")
 
-(defconst neomacs-mcp-spool--middle-bytes (* 256 1024)
+(defconst neomacs-mcp-job-output--middle-bytes (* 256 1024)
   "How much of the errors between the head and the tail is kept.")
 
-(defconst neomacs-mcp-spool--tail-bytes (* 32 1024)
+(defconst neomacs-mcp-job-output--tail-bytes (* 32 1024)
   "How much of the end of the output is kept.")
 
-(defconst neomacs-mcp-spool-max-bytes (* 512 1024 1024)
+(defconst neomacs-mcp-job-output-max-bytes (* 512 1024 1024)
   "The output at which the pipe of a job is closed.")
 
-(defconst neomacs-mcp-spool--script "
+(defconst neomacs-mcp-job-output--script "
 spool=$1 blocks=$2; shift 2
 PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
 trap : TERM
@@ -56,45 +56,45 @@ opens only once its reader ignores that signal.
 The limit on memory ends `grep' at a line that has no end.
 Make's changes of directory count as errors, since file names rest on them.")
 
-(defconst neomacs-mcp-spool--escape-regexp
+(defconst neomacs-mcp-job-output--escape-regexp
   "\e\\(?:\\[[0-?]*[ -/]*[@-~]\\|\\][^\a\e\n]*\a?\\|[ -/]*[0-~]\\)"
   "Regexp for an escape sequence of ECMA-48, such as a color or a link.")
 
-(defun neomacs-mcp-spool-command (spool command)
+(defun neomacs-mcp-job-output-command (spool command)
   "Return a command that runs COMMAND with its output in the directory SPOOL."
-  `("/bin/sh" "-c" ,neomacs-mcp-spool--script "neomacs-mcp" ,spool
-    ,(number-to-string (/ neomacs-mcp-spool-max-bytes 512)) ,@command))
+  `("/bin/sh" "-c" ,neomacs-mcp-job-output--script "neomacs-mcp" ,spool
+    ,(number-to-string (/ neomacs-mcp-job-output-max-bytes 512)) ,@command))
 
-(defun neomacs-mcp-spool-size (spool)
+(defun neomacs-mcp-job-output-size (spool)
   "Return how many bytes of output SPOOL has."
   (or (file-attribute-size (file-attributes (concat spool "output"))) 0))
 
-(defun neomacs-mcp-spool--insert (file start end)
+(defun neomacs-mcp-job-output--insert (file start end)
   "Make the bytes of FILE from START to END the text of the current buffer."
   (set-buffer-multibyte nil)
   (when (and (< start end) (file-exists-p file))
     (let ((last-coding-system-used last-coding-system-used))
       (insert-file-contents-literally file nil start end))))
 
-(defun neomacs-mcp-spool-read (spool start end)
+(defun neomacs-mcp-job-output-read (spool start end)
   "Return the bytes of output in SPOOL from START to END."
   (with-temp-buffer
-    (neomacs-mcp-spool--insert (concat spool "output") start end)
+    (neomacs-mcp-job-output--insert (concat spool "output") start end)
     (buffer-string)))
 
-(defun neomacs-mcp-spool-whole-lines (bytes)
+(defun neomacs-mcp-job-output-whole-lines (bytes)
   "Return BYTES without the unfinished line at their end."
   (with-temp-buffer
     (set-buffer-multibyte nil)
     (insert bytes)
     (substring bytes 0 (1- (line-beginning-position)))))
 
-(defun neomacs-mcp-spool-head (spool start)
+(defun neomacs-mcp-job-output-head (spool start)
   "Return the whole lines that the head of SPOOL has from byte START on."
-  (neomacs-mcp-spool-whole-lines
-   (neomacs-mcp-spool-read spool start neomacs-mcp-spool--head-bytes)))
+  (neomacs-mcp-job-output-whole-lines
+   (neomacs-mcp-job-output-read spool start neomacs-mcp-job-output--head-bytes)))
 
-(defun neomacs-mcp-spool-last (bytes count)
+(defun neomacs-mcp-job-output-last (bytes count)
   "Return the end of BYTES, at most COUNT: whole lines, or else characters."
   (let ((start (- (length bytes) count)))
     (substring bytes
@@ -103,11 +103,11 @@ Make's changes of directory count as errors, since file names rest on them.")
                       (1+ (string-search "\n" bytes (1- start))))
                      ((string-match-p "[^\200-\277]\\|\\'" bytes start))))))
 
-(defun neomacs-mcp-spool--errors (spool start end)
+(defun neomacs-mcp-job-output--errors (spool start end)
   "Return the likely errors among the lines of SPOOL from byte START to END."
   (with-temp-buffer
-    (neomacs-mcp-spool--insert (concat spool "errors") 0
-                               (+ start neomacs-mcp-spool--middle-bytes))
+    (neomacs-mcp-job-output--insert (concat spool "errors") 0
+                                    (+ start neomacs-mcp-job-output--middle-bytes))
     (let ((lines nil))
       (while (re-search-forward "^\\([0-9]+\\)[-:]" nil t)
         (let ((offset (string-to-number (match-string 1))) (text (point)))
@@ -115,27 +115,27 @@ Make's changes of directory count as errors, since file names rest on them.")
             (push (buffer-substring text (point)) lines))))
       (apply #'concat (nreverse lines)))))
 
-(defun neomacs-mcp-spool-whole-p (size)
+(defun neomacs-mcp-job-output-whole-p (size)
   "Return non-nil if all is kept of output that has SIZE bytes."
-  (<= size (+ neomacs-mcp-spool--head-bytes neomacs-mcp-spool--tail-bytes)))
+  (<= size (+ neomacs-mcp-job-output--head-bytes neomacs-mcp-job-output--tail-bytes)))
 
-(defun neomacs-mcp-spool-digest (spool size)
+(defun neomacs-mcp-job-output-digest (spool size)
   "Return the bytes that are kept of the first SIZE bytes in SPOOL."
-  (if (neomacs-mcp-spool-whole-p size)
-      (neomacs-mcp-spool-read spool 0 size)
-    (let* ((head (neomacs-mcp-spool-head spool 0))
-           (tail (neomacs-mcp-spool-last
-                  (neomacs-mcp-spool-read
-                   spool (- size neomacs-mcp-spool--tail-bytes 1) size)
-                  neomacs-mcp-spool--tail-bytes))
+  (if (neomacs-mcp-job-output-whole-p size)
+      (neomacs-mcp-job-output-read spool 0 size)
+    (let* ((head (neomacs-mcp-job-output-head spool 0))
+           (tail (neomacs-mcp-job-output-last
+                  (neomacs-mcp-job-output-read
+                   spool (- size neomacs-mcp-job-output--tail-bytes 1) size)
+                  neomacs-mcp-job-output--tail-bytes))
            (end (- size (length tail))))
       (concat head
               (format "[Cut. Of the next %d bytes, only the first likely errors \
 are kept]\n" (- end (length head)))
-              (neomacs-mcp-spool--errors spool (length head) end)
+              (neomacs-mcp-job-output--errors spool (length head) end)
               "[End of the cut]\n" tail))))
 
-(defun neomacs-mcp-spool-text (bytes)
+(defun neomacs-mcp-job-output-text (bytes)
   "Return the text that a terminal would show for BYTES, without its colors."
   (let ((text (decode-coding-string bytes 'utf-8-unix t)))
     (if (not (string-match-p "[\e\r\b]" text))
@@ -143,10 +143,10 @@ are kept]\n" (- end (length head)))
       (require 'comint)
       (with-temp-buffer
         (save-excursion (insert text))
-        (while (re-search-forward neomacs-mcp-spool--escape-regexp nil t)
+        (while (re-search-forward neomacs-mcp-job-output--escape-regexp nil t)
           (replace-match ""))
         (comint-carriage-motion (point-min) (point-max))
         (buffer-string)))))
 
-(provide 'neomacs-mcp-spool)
-;;; neomacs-mcp-spool.el ends here
+(provide 'neomacs-mcp-job-output)
+;;; neomacs-mcp-job-output.el ends here

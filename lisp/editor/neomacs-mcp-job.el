@@ -13,11 +13,11 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-job-output)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-spool)
-(require 'neomacs-mcp-tether)
+(require 'neomacs-mcp-subprocess)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -53,7 +53,7 @@
 
 (defun neomacs-mcp-job--written (job)
   "Return how many bytes of output JOB has written."
-  (or (neomacs-mcp-job-size job) (neomacs-mcp-spool-size (neomacs-mcp-job-spool job))))
+  (or (neomacs-mcp-job-size job) (neomacs-mcp-job-output-size (neomacs-mcp-job-spool job))))
 
 (defun neomacs-mcp-job-say (job text)
   "Add the line TEXT to the output of JOB, which is no command."
@@ -62,18 +62,18 @@
 
 (defun neomacs-mcp-job--tail (job size count)
   "Return the last COUNT bytes or fewer of JOB, which has written SIZE."
-  (neomacs-mcp-spool-last
+  (neomacs-mcp-job-output-last
    (or (neomacs-mcp-job-digest job)
-       (neomacs-mcp-spool-read (neomacs-mcp-job-spool job)
-                               (max 0 (- size count 1)) size))
+       (neomacs-mcp-job-output-read (neomacs-mcp-job-spool job)
+                                    (max 0 (- size count 1)) size))
    count))
 
 (defun neomacs-mcp-job--tail-text (job size bytes)
   "Return the text of BYTES, the last of the SIZE that JOB has written.
 It is redacted here, since a secret may start before them."
-  (let ((length (length (neomacs-mcp-spool-text bytes))))
+  (let ((length (length (neomacs-mcp-job-output-text bytes))))
     (with-temp-buffer
-      (insert (neomacs-mcp-spool-text
+      (insert (neomacs-mcp-job-output-text
                (neomacs-mcp-job--tail job size
                                       (min size (+ (length bytes) 10000)))))
       (neomacs-mcp-privacy-quote (max 1 (- (point-max) length)) (point-max)))))
@@ -89,7 +89,7 @@ Once JOB has ended, this stays the same."
     (unless (neomacs-mcp-job-ended job)
       ;; An unfinished line comes again, since it may end inside a character.
       (cl-incf (neomacs-mcp-job-seen job)
-               (+ skipped (length (neomacs-mcp-spool-whole-lines bytes)))))
+               (+ skipped (length (neomacs-mcp-job-output-whole-lines bytes)))))
     (concat (when (> skipped 0)
               (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
                       skipped))
@@ -97,7 +97,7 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job--kept (job size)
   "Return the bytes that are kept of the output of JOB, which has written SIZE."
-  (or (neomacs-mcp-job-digest job) (neomacs-mcp-spool-digest (neomacs-mcp-job-spool job) size)))
+  (or (neomacs-mcp-job-digest job) (neomacs-mcp-job-output-digest (neomacs-mcp-job-spool job) size)))
 
 ;;;; Reports
 
@@ -127,15 +127,15 @@ Once JOB has ended, this stays the same."
                                      (and (buffer-modified-p buffer)
                                           (neomacs-mcp-job--among-p (buffer-file-name buffer)
                                                                     places)
-                                          (not (neomacs-mcp-private-buffer-p buffer))))
+                                          (not (neomacs-mcp-privacy-private-buffer-p buffer))))
                                    (buffer-list))))
     (concat "The job does not see the unsaved changes in: "
-            (neomacs-mcp-shorten (mapconcat #'buffer-file-name buffers ", ") 2000))))
+            (neomacs-mcp-print-shorten (mapconcat #'buffer-file-name buffers ", ") 2000))))
 
 (defun neomacs-mcp-job--report (job all)
   "Return the report of JOB, with its new output or with ALL of it."
   (let ((output (if all
-                    (neomacs-mcp-spool-text
+                    (neomacs-mcp-job-output-text
                      (neomacs-mcp-job--kept job (neomacs-mcp-job--written job)))
                   (neomacs-mcp-job--new-output job))))
     (string-join
@@ -204,7 +204,7 @@ With ALL, the report has the output that earlier ones had, too."
               (neomacs-mcp-job-size job) size
               (neomacs-mcp-job-ended job) (float-time)
               (neomacs-mcp-job-status job)
-              (if (< size neomacs-mcp-spool-max-bytes)
+              (if (< size neomacs-mcp-job-output-max-bytes)
                   status
                 (format "%s, cut off at the limit of %s of output" status
                         (file-size-human-readable size 'iec " ")))))
@@ -215,7 +215,7 @@ With ALL, the report has the output that earlier ones had, too."
   "End JOB with its children, unless it has ended."
   (neomacs-mcp-job-end job "cancelled")
   (when-let* ((process (neomacs-mcp-job-process job)))
-    (neomacs-mcp-tether-cut process)))
+    (neomacs-mcp-subprocess-cut process)))
 
 (defun neomacs-mcp-job--forget (job)
   "End JOB, and drop what is kept of it."
@@ -245,7 +245,7 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
   (neomacs-mcp-job--make-room)
   (let ((job (neomacs-mcp-job--make
               :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial) neomacs-mcp-instance)
-              :title (neomacs-mcp-shorten (string-replace "\n" " " title) 200)
+              :title (neomacs-mcp-print-shorten (string-replace "\n" " " title) 200)
               :started (float-time)
               :unsaved (neomacs-mcp-job--unsaved-line inputs))))
     (neomacs-mcp-uninterrupted
@@ -260,12 +260,12 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
 (defun neomacs-mcp-job-run (job command)
   "Make JOB the run of COMMAND, a list of strings, in `default-directory'."
   (neomacs-mcp-uninterrupted
-    (let ((process (neomacs-mcp-tether
-                    (lambda (spool) (neomacs-mcp-spool-command spool command))
+    (let ((process (neomacs-mcp-subprocess
+                    (lambda (spool) (neomacs-mcp-job-output-command spool command))
                     (lambda (process)
-                      (neomacs-mcp-job-end job (neomacs-mcp-tether-status process))))))
+                      (neomacs-mcp-job-end job (neomacs-mcp-subprocess-status process))))))
       (setf (neomacs-mcp-job-process job) process
-            (neomacs-mcp-job-spool job) (neomacs-mcp-tether-file process "")
+            (neomacs-mcp-job-spool job) (neomacs-mcp-subprocess-file process "")
             (neomacs-mcp-job-digest job) nil
             (neomacs-mcp-job-size job) nil))))
 

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-endings.el --- Edit text with mixed line ends  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-line-ends.el --- Edit text with mixed line ends  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,11 +10,11 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-hunk)
 (eval-when-compile (require 'cl-lib))
 
-(defun neomacs-mcp-endings-mixed-p ()
+(defun neomacs-mcp-line-ends-mixed-p ()
   "Return non-nil if the current buffer's file has lines that show their CR."
   (and buffer-file-name
        (eql (coding-system-eol-type buffer-file-coding-system) 0)
@@ -23,18 +23,18 @@
          (goto-char (point-min))
          (let ((case-fold-search nil)) (search-forward "\r\n" nil t)))))
 
-(defun neomacs-mcp-endings-regexp (text)
+(defun neomacs-mcp-line-ends-regexp (text)
   "Return a regexp that matches TEXT with either end on each line.
 Return nil if TEXT has no line end, or is too long for a regexp."
   (and (string-search "\n" text) (< (string-bytes text) 4000)
        (string-replace "\n" "\r?\n" (regexp-quote text))))
 
-(defun neomacs-mcp-endings--of (line)
+(defun neomacs-mcp-line-ends--of (line)
   "Return the end of LINE, or nil if it has none."
   (cond ((string-suffix-p "\r\n" line) "\r\n")
         ((string-suffix-p "\n" line) "\n")))
 
-(defun neomacs-mcp-endings--near (position)
+(defun neomacs-mcp-line-ends--near (position)
   "Return the end of the line at POSITION, or if it has none, of the one before."
   (save-excursion
     (goto-char position)
@@ -43,23 +43,23 @@ Return nil if TEXT has no line end, or is too long for a regexp."
         "\r\n"
       "\n")))
 
-(defun neomacs-mcp-endings--lend (old new ending)
+(defun neomacs-mcp-line-ends--lend (old new ending)
   "Return NEW with the line ends of OLD, which it replaces.
 A line that replaces none ends as the one before it, or else in ENDING."
-  (let* ((olds (neomacs-mcp-split-lines old))
-         (news (neomacs-mcp-split-lines new))
+  (let* ((olds (neomacs-mcp-hunk-split-lines old))
+         (news (neomacs-mcp-hunk-split-lines new))
          (paired (= (length olds) (length news)))
          (known (make-hash-table :test #'equal)))
     (dolist (line (reverse olds))
       (push line (gethash (string-replace "\r\n" "\n" line) known)))
     (mapconcat (lambda (line)
                  (let ((model (if paired (pop olds) (pop (gethash line known)))))
-                   (setq ending (or (and model (neomacs-mcp-endings--of model))
+                   (setq ending (or (and model (neomacs-mcp-line-ends--of model))
                                     ending))
                    (string-replace "\n" ending line)))
                news "")))
 
-(defun neomacs-mcp-endings-keep (replacement)
+(defun neomacs-mcp-line-ends-keep (replacement)
   "Return REPLACEMENT, a list (START END TEXT), so that it keeps line ends.
 One whose TEXT has a carriage return has chosen its own."
   (pcase-let ((`(,start ,end ,text) replacement))
@@ -69,9 +69,9 @@ One whose TEXT has a carriage return has chosen its own."
         (setq end (1- end) start (min start end)))
       (list start end
             (if (string-search "\n" text)
-                (neomacs-mcp-endings--lend (buffer-substring-no-properties start end)
-                                           text (neomacs-mcp-endings--near start))
+                (neomacs-mcp-line-ends--lend (buffer-substring-no-properties start end)
+                                             text (neomacs-mcp-line-ends--near start))
               text)))))
 
-(provide 'neomacs-mcp-endings)
-;;; neomacs-mcp-endings.el ends here
+(provide 'neomacs-mcp-line-ends)
+;;; neomacs-mcp-line-ends.el ends here

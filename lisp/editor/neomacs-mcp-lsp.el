@@ -18,7 +18,6 @@
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-documents)
 (require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'seq)
@@ -76,7 +75,7 @@ use M-x eglot." (neomacs-mcp-lsp-name server)))
                         (neomacs-mcp-lsp--for-mode-p process)
                         (equal (expand-file-name (buffer-local-value 'default-directory
                                                                      (process-buffer process)))
-                               (or (neomacs-mcp-project-root default-directory)
+                               (or (neomacs-mcp-reach-project-root default-directory)
                                    (expand-file-name default-directory)))))
                  (process-list))))
 
@@ -143,7 +142,7 @@ For the person, wait for it with FUNCTION and OPTIONS as usual."
 Return a value that stays `equal' for as long as that text does."
   (mapcar (lambda (buffer)
             (with-current-buffer buffer
-              (neomacs-mcp-refresh)
+              (neomacs-mcp-disk-refresh)
               (setq neomacs-mcp-lsp--known server)
               (unless (eql neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick))
                 (neomacs-mcp-eglot-send-changes)

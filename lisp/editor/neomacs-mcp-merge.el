@@ -10,7 +10,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-hunk)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
@@ -70,10 +70,10 @@ Each hunk covers whole units."
   (let ((shift 0) (hunks nil) (overlaps nil))
     (pcase-dolist (`(,start ,old ,my-hunks ,their-hunks)
                    (neomacs-mcp-merge--groups
-                    (neomacs-mcp-whole-differences base mine unit)
-                    (neomacs-mcp-whole-differences base theirs unit) unit))
-      (let* ((my (neomacs-mcp-hunks-patch old start my-hunks))
-             (their (neomacs-mcp-hunks-patch old start their-hunks))
+                    (neomacs-mcp-hunk-whole-differences base mine unit)
+                    (neomacs-mcp-hunk-whole-differences base theirs unit) unit))
+      (let* ((my (neomacs-mcp-hunk-patch old start my-hunks))
+             (their (neomacs-mcp-hunk-patch old start their-hunks))
              (merged
               (cond ((or (equal their old) (equal their my)) my)
                     ((equal my old) their)
@@ -95,24 +95,24 @@ Each hunk covers whole units."
   "Do as `neomacs-mcp-merge' for BASE, MINE and THEIRS, by UNIT."
   (let ((outcome (neomacs-mcp-merge--walk base mine theirs unit)))
     (unless (cdr outcome)
-      (neomacs-mcp-hunks-patch mine 1 (car outcome)))))
+      (neomacs-mcp-hunk-patch mine 1 (car outcome)))))
 
 (defun neomacs-mcp-merge-hunks (base mine theirs)
   "Return (HUNKS . OVERLAPS) for merging what THEIRS did to BASE into MINE.
 All three are strings.  HUNKS apply to MINE, which starts at position 1,
 and touch little else.  OVERLAPS are the hunks that would replace the
 lines of MINE that collide by those of THEIRS."
-  (neomacs-mcp-with-many-hunks
-    (let ((outcome (neomacs-mcp-merge--walk base mine theirs 'line)))
-      (cons (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk))
-                    (car outcome))
-            (cdr outcome)))))
+  (neomacs-mcp-hunk-with-many
+     (let ((outcome (neomacs-mcp-merge--walk base mine theirs 'line)))
+       (cons (mapcan (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk))
+                     (car outcome))
+             (cdr outcome)))))
 
 (defun neomacs-mcp-merge (base mine theirs)
   "Return the string that has both what MINE and what THEIRS did to BASE.
 Return nil if they overlap."
-  (neomacs-mcp-with-many-hunks
-    (neomacs-mcp-merge--text base mine theirs 'line)))
+  (neomacs-mcp-hunk-with-many
+     (neomacs-mcp-merge--text base mine theirs 'line)))
 
 (provide 'neomacs-mcp-merge)
 ;;; neomacs-mcp-merge.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-offers.el --- Decline what hooks offer  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-offer.el --- Decline what hooks offer  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,26 +11,26 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defvar neomacs-mcp-offers--declining nil
+(defvar neomacs-mcp-offer--declining nil
   "Non-nil while the answer to a yes-or-no question is no.")
 
-(defvar neomacs-mcp-offers--locals nil
+(defvar neomacs-mcp-offer--locals nil
   "The local variables of the buffer that was being opened when a hook asked.")
 
-(defun neomacs-mcp-offers--ask-p (&rest _)
+(defun neomacs-mcp-offer--ask-p (&rest _)
   "Return nil if a yes-or-no question is to get a no."
-  (not (and neomacs-mcp-offers--declining (neomacs-mcp-input-barred-p))))
+  (not (and neomacs-mcp-offer--declining (neomacs-mcp-input-barred-p))))
 
 (neomacs-mcp-footprint "A hook's offer is declined when a call opens a file."
-  :before-while #'neomacs-mcp-offers--ask-p '(y-or-n-p yes-or-no-p) :depth -50)
+  :before-while #'neomacs-mcp-offer--ask-p '(y-or-n-p yes-or-no-p) :depth -50)
 
-(defun neomacs-mcp-offers--hooks (variables)
+(defun neomacs-mcp-offer--hooks (variables)
   "Return those of VARIABLES, an alist, that are hooks, with lists for values."
   (cl-loop for variable in variables
            for (name . value) = (ensure-list variable)
@@ -40,7 +40,7 @@
                                   value
                                 (list value)))))
 
-(defun neomacs-mcp-offers--default-values ()
+(defun neomacs-mcp-offer--default-values ()
   "Return an alist of the variables whose default value is not nil."
   (let ((variables nil))
     (mapatoms (lambda (symbol)
@@ -48,10 +48,10 @@
                   (push (cons symbol (default-value symbol)) variables))))
     variables))
 
-(defun neomacs-mcp-offers--asker (hooks)
+(defun neomacs-mcp-offer--asker (hooks)
   "Return the innermost function on HOOKS that was running at the last question."
-  (cl-loop for (_ function) in neomacs-mcp-prompt-frames
-           until (eq function 'neomacs-mcp-offers-decline)
+  (cl-loop for (_ function) in neomacs-mcp-input-prompt-frames
+           until (eq function 'neomacs-mcp-offer-decline)
            ;; The traps that catch a question are on hooks too.
            thereis (and (not (and (symbolp function)
                                   (string-prefix-p "neomacs-mcp-"
@@ -59,7 +59,7 @@
                         (cl-loop for hook in hooks
                                  thereis (car (memq function (cdr hook)))))))
 
-(defun neomacs-mcp-offers--call-without (asker hooks function)
+(defun neomacs-mcp-offer--call-without (asker hooks function)
   "Call FUNCTION while the function ASKER, which is on HOOKS, is out of use."
   (if (symbolp asker)
       (cl-letf (((symbol-function asker) #'ignore))
@@ -68,41 +68,41 @@
       (cl-letf (((default-value (car hook)) (remq asker (cdr hook))))
         (funcall function)))))
 
-(defun neomacs-mcp-offers-decline (function &optional skipped)
+(defun neomacs-mcp-offer-decline (function &optional skipped)
   "Return the value of FUNCTION, and decline whatever its hooks offer.
 FUNCTION may be called several times, so it has to clean up if it does not
 return.  A question that no hook asks fails the call as usual.  SKIPPED are
 the hook functions that have been put out of use."
-  (let ((neomacs-mcp-prompt-frames nil)
-        (neomacs-mcp-offers--locals nil))
+  (let ((neomacs-mcp-input-prompt-frames nil)
+        (neomacs-mcp-offer--locals nil))
     (condition-case err
-        (let ((neomacs-mcp-offers--declining t))
-          (neomacs-mcp-call-without-input function))
+        (let ((neomacs-mcp-offer--declining t))
+          (neomacs-mcp-input-call-without function))
       (neomacs-mcp-prompt
-       (let* ((hooks (neomacs-mcp-offers--hooks
-                      (nconc (neomacs-mcp-offers--default-values)
-                             neomacs-mcp-offers--locals)))
-              (asker (neomacs-mcp-offers--asker hooks)))
+       (let* ((hooks (neomacs-mcp-offer--hooks
+                      (nconc (neomacs-mcp-offer--default-values)
+                             neomacs-mcp-offer--locals)))
+              (asker (neomacs-mcp-offer--asker hooks)))
          (when (or (not asker) (memq asker skipped))
            (signal (car err) (cdr err)))
-         (neomacs-mcp-offers--call-without
+         (neomacs-mcp-offer--call-without
           asker hooks
           (lambda ()
-            (neomacs-mcp-offers-decline function (cons asker skipped)))))))))
+            (neomacs-mcp-offer-decline function (cons asker skipped)))))))))
 
-(defun neomacs-mcp-offers--find-file (file)
+(defun neomacs-mcp-offer--find-file (file)
   "Return a new buffer that visits FILE.  Leave none if that fails."
   (let ((buffer nil))
     (unwind-protect (setq buffer (find-file-noselect file t))
-      (when-let* (((not buffer)) (remnant (neomacs-mcp-file-buffer file)))
+      (when-let* (((not buffer)) (remnant (neomacs-mcp-buffer-visiting file)))
         (with-current-buffer remnant
-          (setq neomacs-mcp-offers--locals (buffer-local-variables))
+          (setq neomacs-mcp-offer--locals (buffer-local-variables))
           (set-buffer-modified-p nil)
           (kill-buffer))))))
 
-(defun neomacs-mcp-offers-find-file (file)
+(defun neomacs-mcp-offer-find-file (file)
   "Return a new buffer that visits FILE, and decline whatever hooks offer."
-  (neomacs-mcp-offers-decline (lambda () (neomacs-mcp-offers--find-file file))))
+  (neomacs-mcp-offer-decline (lambda () (neomacs-mcp-offer--find-file file))))
 
-(provide 'neomacs-mcp-offers)
-;;; neomacs-mcp-offers.el ends here
+(provide 'neomacs-mcp-offer)
+;;; neomacs-mcp-offer.el ends here

@@ -19,8 +19,8 @@
 (require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
-(require 'neomacs-mcp-offers)
-(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-offer)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
@@ -104,7 +104,7 @@ A file can name any function that ends in \"-mode\"."
     (function &optional error warn noauto reverting nomodes)
   "Call FUNCTION, `after-find-file', but make a read-only call's buffer plain.
 ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
-  (if (or nomodes (not (neomacs-mcp-read-only-call-p)))
+  (if (or nomodes (not (neomacs-mcp-reach-read-only-call-p)))
       (funcall function error warn noauto reverting nomodes)
     (funcall function error warn noauto reverting t)
     (setq neomacs-mcp-plain-p t neomacs-mcp-trust-opened t)
@@ -141,11 +141,11 @@ Do nothing in a read-only call.  In another call, or if QUIETLY, ask the
 user nothing.  Return BUFFER."
   (when (or (not buffer) (buffer-live-p buffer)) ; Wildcards give a list.
     (with-current-buffer (or buffer (current-buffer))
-      (when (and neomacs-mcp-plain-p (not (neomacs-mcp-read-only-call-p)))
+      (when (and neomacs-mcp-plain-p (not (neomacs-mcp-reach-read-only-call-p)))
         (kill-local-variable 'neomacs-mcp-plain-p)
-        (if (or quietly neomacs-mcp-current-request)
+        (if (or quietly neomacs-mcp-request-current)
             (let ((enable-local-variables (and enable-local-variables :safe)))
-              (neomacs-mcp-offers-decline #'neomacs-mcp-plain--set-up))
+              (neomacs-mcp-offer-decline #'neomacs-mcp-plain--set-up))
           (kill-local-variable 'neomacs-mcp-trust-opened)
           (neomacs-mcp-plain--set-up)))))
   buffer)
@@ -159,7 +159,7 @@ user nothing.  Return BUFFER."
   "Return non-nil if the local VARIABLE may take effect now.
 This also covers the directory variables that project.el and Eglot read."
   (not (and (memq variable '(mode eval))
-            (or neomacs-mcp-plain-p (neomacs-mcp-read-only-call-p)
+            (or neomacs-mcp-plain-p (neomacs-mcp-reach-read-only-call-p)
                 ;; From a timer, they read them in a temporary buffer.
                 (and (eq enable-local-variables :safe)
                      (string-prefix-p " " (buffer-name)))))))
@@ -172,7 +172,7 @@ This also covers the directory variables that project.el and Eglot read."
   "Have FUNCTION, `process-file', run PROGRAM with ARGUMENTS.
 In a read-only call, Git then only reads, whichever package runs it."
   (let ((process-environment
-         (if (neomacs-mcp-read-only-call-p)
+         (if (neomacs-mcp-reach-read-only-call-p)
              (neomacs-mcp-git-environment
               (equal (file-name-nondirectory program) "git"))
            process-environment)))
@@ -185,7 +185,7 @@ In a read-only call, Git then only reads, whichever package runs it."
 
 (defun neomacs-mcp-plain--may-read-setup-p (file &rest _)
   "Return non-nil if Org may read the setup FILE now."
-  (or (not (neomacs-mcp-read-only-call-p))
+  (or (not (neomacs-mcp-reach-read-only-call-p))
       (and (not (string-match-p "\\`[a-z]+://" file)) (not (file-remote-p file))
            (neomacs-mcp-regular-file-p file) (not (neomacs-mcp-private-file-p file)))))
 
@@ -195,14 +195,14 @@ In a read-only call, Git then only reads, whichever package runs it."
 
 (defun neomacs-mcp-plain--keep-link (link)
   "Return the Org LINK if its file's abbreviations must not expand it now."
-  (and (or neomacs-mcp-plain-p (neomacs-mcp-read-only-call-p))
+  (and (or neomacs-mcp-plain-p (neomacs-mcp-reach-read-only-call-p))
        (seq-some (lambda (entry) (string-search "%(" (cdr entry)))
                  (bound-and-true-p org-link-abbrev-alist-local))
        link))
 
 (defun neomacs-mcp-plain--may-fontify-p (language &rest _)
   "Return non-nil if Org may call the mode of a code block in LANGUAGE now."
-  (or (not (neomacs-mcp-read-only-call-p))
+  (or (not (neomacs-mcp-reach-read-only-call-p))
       (neomacs-mcp-plain--major-mode-p (org-src-get-lang-mode language))))
 
 (neomacs-mcp-footprint "Lets an Org code block choose only a major mode."

@@ -14,12 +14,12 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
-(require 'neomacs-mcp-registry)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
@@ -64,7 +64,7 @@
              (not (memq neomacs-mcp-postpone--timer timer-list)))
     (setq neomacs-mcp-postpone--timer
           (run-at-time neomacs-mcp-postpone--interval nil
-                       #'neomacs-mcp-schedule #'neomacs-mcp-postpone--look))))
+                       #'neomacs-mcp-scheduler-add #'neomacs-mcp-postpone--look))))
 
 (defun neomacs-mcp-postpone--enqueue (attempt)
   "Call the function ATTEMPT from time to time, until it returns non-nil."
@@ -124,9 +124,9 @@ WANTED means that all its strings may be."
   (cl-loop with all = (not (neomacs-mcp-postpone--built-in-p tool))
            for name in (delete-dups (neomacs-mcp-postpone--names arguments all))
            when (ignore-error neomacs-mcp-error
-                  (if-let* ((buffer (neomacs-mcp-find-buffer name)))
+                  (if-let* ((buffer (neomacs-mcp-buffer-find name)))
                       (or (buffer-base-buffer buffer) buffer)
-                    (let ((file (neomacs-mcp-file-name name)))
+                    (let ((file (neomacs-mcp-buffer-expand-name name)))
                       (and (or (file-remote-p file) (neomacs-mcp-regular-file-p file))
                            file))))
            collect it))
@@ -186,7 +186,7 @@ again later, or ask the user to finish." neomacs-mcp-postpone-patience
   "Make the current request wait, and then go on with the function START.
 It waits for BUFFER, if non-nil, and for earlier calls.  TARGETS are the
 buffers and files that it names."
-  (let* ((request neomacs-mcp-current-request)
+  (let* ((request neomacs-mcp-request-current)
          (call (neomacs-mcp-postpone--enter request targets))
          (wait (neomacs-mcp-defer (+ neomacs-mcp-postpone-patience 5))))
     (setf (neomacs-mcp-postpone--waiting call) t
@@ -207,7 +207,7 @@ buffers and files that it names."
 (defun neomacs-mcp-postpone-call (tool arguments function)
   "Return the value of FUNCTION, which runs TOOL with ARGUMENTS, or defer it.
 The current request waits for as long as it would change a busy buffer."
-  (let ((request neomacs-mcp-current-request))
+  (let ((request neomacs-mcp-request-current))
     (cl-flet ((start () (neomacs-mcp-postpone-call tool arguments function)))
       (setf (neomacs-mcp-request-on-busy request)
             (lambda (buffer)
@@ -230,13 +230,13 @@ The current request waits for as long as it would change a busy buffer."
 (defun neomacs-mcp-postpone-note ()
   "Return a warning if the current request has passed a waiting call."
   (when (and neomacs-mcp-postpone--calls
-             (neomacs-mcp-postpone--behind-p neomacs-mcp-current-request nil))
+             (neomacs-mcp-postpone--behind-p neomacs-mcp-request-current nil))
     "[An earlier call of yours has not run yet: it waits for the user.]"))
 
 (defun neomacs-mcp-postpone--note-change (_change)
   "Keep the current request from starting again, since it has changed text."
-  (when neomacs-mcp-current-request
-    (setf (neomacs-mcp-request-on-busy neomacs-mcp-current-request) nil)))
+  (when neomacs-mcp-request-current
+    (setf (neomacs-mcp-request-on-busy neomacs-mcp-request-current) nil)))
 
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-postpone--note-change)
 

@@ -14,19 +14,19 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-private-files)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-secret)
 (require 'seq)
 (require 'subr-x)
 
-(defun neomacs-mcp-print-variable (symbol value bytes)
+(defun neomacs-mcp-privacy-print-variable (symbol value bytes)
   "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
-  (if (and (neomacs-mcp-private-variable-p symbol value)
+  (if (and (neomacs-mcp-secret-private-variable-p symbol value)
            (not (or (booleanp value) (and (symbolp value) (fboundp value))
                     (and (numberp value) (string-suffix-p "tokens" (symbol-name symbol))))))
-      neomacs-mcp-redacted
+      neomacs-mcp-redact-placeholder
     (neomacs-mcp-redact (neomacs-mcp-print value bytes))))
 
 ;;;; Buffers
@@ -40,7 +40,7 @@
                        "ediff-diff" "ediff-fine-diff"))))
   "Regexp for the names of buffers through which secrets pass.")
 
-(defun neomacs-mcp-secret-prompt-p (prompt)
+(defun neomacs-mcp-privacy-secret-prompt-p (prompt)
   "Return non-nil if the string PROMPT asks for a secret."
   (let ((case-fold-search t))
     (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\\|secret\
@@ -50,13 +50,13 @@
   "Return non-nil if the current buffer, a minibuffer, reads a secret."
   (or (bound-and-true-p read-passwd-mode)
       (and (boundp 'read-passwd-map) (eq (current-local-map) read-passwd-map))
-      (neomacs-mcp-secret-prompt-p (buffer-substring (point-min) (minibuffer-prompt-end)))))
+      (neomacs-mcp-privacy-secret-prompt-p (buffer-substring (point-min) (minibuffer-prompt-end)))))
 
 (defun neomacs-mcp-privacy--private-help-p ()
   "Return non-nil if the current help buffer describes a private variable."
   (let ((subject (cadr (bound-and-true-p help-xref-stack-item))))
     (and (symbolp subject) (boundp subject) (symbol-value subject)
-         (neomacs-mcp-private-variable-p subject (symbol-value subject)))))
+         (neomacs-mcp-secret-private-variable-p subject (symbol-value subject)))))
 
 (defun neomacs-mcp-privacy--private-visit-p (private-file-p)
   "Return non-nil if the current buffer's file satisfies PRIVATE-FILE-P."
@@ -67,7 +67,7 @@
                                  buffer-file-name))
            (funcall private-file-p buffer-file-truename))))
 
-(defun neomacs-mcp-private-buffer-p (buffer &optional file-predicate)
+(defun neomacs-mcp-privacy-private-buffer-p (buffer &optional file-predicate)
   "Return non-nil if the text of BUFFER is private.
 For many buffers, pass one `neomacs-mcp-private-file-predicate' as
 FILE-PREDICATE."
@@ -75,7 +75,7 @@ FILE-PREDICATE."
     (cond
      ((neomacs-mcp-secret-user-match-p (buffer-name)))
      ((buffer-base-buffer)
-      (neomacs-mcp-private-buffer-p (buffer-base-buffer) file-predicate))
+      (neomacs-mcp-privacy-private-buffer-p (buffer-base-buffer) file-predicate))
      ((or (eq major-mode 'authinfo-mode) (local-variable-p 'epa-file-encrypt-to)))
      (buffer-file-name
       (neomacs-mcp-privacy--private-visit-p
@@ -87,7 +87,7 @@ FILE-PREDICATE."
       (seq-some (lambda (source)
                   (and (bufferp source) (buffer-live-p source)
                        (not (eq source buffer))
-                       (neomacs-mcp-private-buffer-p source file-predicate)))
+                       (neomacs-mcp-privacy-private-buffer-p source file-predicate)))
                 (nth 2 (bound-and-true-p occur-revert-arguments))))
      ((minibufferp) (neomacs-mcp-privacy--password-prompt-p))
      ((memq major-mode '(dired-mode wdired-mode))
@@ -95,7 +95,7 @@ FILE-PREDICATE."
      ((eq major-mode 'help-mode) (neomacs-mcp-privacy--private-help-p))
      (t (string-match-p neomacs-mcp-privacy--buffer-names (downcase (buffer-name)))))))
 
-(defun neomacs-mcp-refuse-private (name)
+(defun neomacs-mcp-privacy-refuse (name)
   "Fail the call, because NAME is private."
   (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it alone.  \
 Ask the user for what you need from it." name))
@@ -132,7 +132,7 @@ See `neomacs-mcp-redact-spans'.  The caller refuses a private buffer."
 (defun neomacs-mcp-privacy-withheld-p (position)
   "Return non-nil if a read-only call must not tell of the text at POSITION.
 That is so in a secret and at its end, where it is the symbol at point."
-  (and (neomacs-mcp-read-only-call-p)
+  (and (neomacs-mcp-reach-read-only-call-p)
        (neomacs-mcp-privacy-spans (1- position) (1+ position))))
 
 (defun neomacs-mcp-privacy-quote (start end)
@@ -140,7 +140,7 @@ That is so in a secret and at its end, where it is the symbol at point."
 The range may cut through a secret, and the result may be cut further."
   (neomacs-mcp-redact-exempt
    (neomacs-mcp-redact-substring
-    start end (if (neomacs-mcp-private-buffer-p (current-buffer))
+    start end (if (neomacs-mcp-privacy-private-buffer-p (current-buffer))
                   (list (cons start end))
                 (neomacs-mcp-privacy-spans start end)))))
 
@@ -152,8 +152,8 @@ private, return only the placeholder."
    (copy-sequence
     (cond ((if (stringp source)
                (neomacs-mcp-private-file-p source)
-             (neomacs-mcp-private-buffer-p source))
-           neomacs-mcp-redacted)
+             (neomacs-mcp-privacy-private-buffer-p source))
+           neomacs-mcp-redact-placeholder)
           ((neomacs-mcp-privacy-open-p source) text)
           (t (neomacs-mcp-redact text))))))
 

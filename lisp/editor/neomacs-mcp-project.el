@@ -12,9 +12,11 @@
 
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -48,7 +50,7 @@
 It takes the file's name relative to ROOT, and remembers what it has seen.
 A plain directory has all that is below it, checkouts included."
   (let ((known (make-hash-table :test #'equal)))
-    (if (not (neomacs-mcp-project-root root))
+    (if (not (neomacs-mcp-reach-project-root root))
         #'always
       (lambda (name)
         (let ((file-name-handler-alist nil))
@@ -91,7 +93,7 @@ Each element is (NAME . BUFFER), where NAME is relative to ROOT."
   "Return a function that tells which files a server's edits must spare.
 Servers go on seeing the buffer of a file that was moved, and some walk
 into the checkouts that are nested in the current buffer's project."
-  (let* ((root (when-let* ((root (neomacs-mcp-project-root default-directory)))
+  (let* ((root (when-let* ((root (neomacs-mcp-reach-project-root default-directory)))
                  (file-truename root)))
          (member-p (and root (neomacs-mcp-project-member-predicate root))))
     (lambda (file)
@@ -123,7 +125,7 @@ THEN gets a buffer or file of that project, whose language and server are
 to answer.  That is the user's buffer if it is in the project, or if the
 agent has none."
   (let* ((root (neomacs-mcp-project-default))
-         (user (neomacs-mcp-current-buffer))
+         (user (neomacs-mcp-buffer-current))
          (buffers (and root (mapcar #'cdr (neomacs-mcp-project-buffers root)))))
     (if-let* ((buffer (if (or (not root) (memq user buffers))
                           user
@@ -131,7 +133,7 @@ agent has none."
                          (lambda (buffer)
                            (and (with-current-buffer buffer
                                   (derived-mode-p 'prog-mode))
-                                (not (neomacs-mcp-private-buffer-p buffer))))
+                                (not (neomacs-mcp-privacy-private-buffer-p buffer))))
                          buffers))))
         (funcall then buffer)
       (neomacs-mcp-grep-files
@@ -147,7 +149,7 @@ agent has none."
                        (sort names #'string<))
                       (neomacs-mcp-fail "No code in %s has %s.  To ask about \
 another project, pass one of its files as buffer." root
-                                        (neomacs-mcp-shorten text 200)))))))))
+                                        (neomacs-mcp-print-shorten text 200)))))))))
 
 (provide 'neomacs-mcp-project)
 ;;; neomacs-mcp-project.el ends here

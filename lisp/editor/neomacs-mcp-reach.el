@@ -19,7 +19,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -32,7 +32,7 @@ Before Emacs 30, project.el trusts them all, whoever asks for a project.
 Eglot also does that from timers, for a file that an agent has opened."
   (let ((enable-local-variables
          (if (and (eq enable-local-variables :all)
-                  (or neomacs-mcp-current-request
+                  (or neomacs-mcp-request-current
                       (not (eq (default-toplevel-value 'enable-local-variables) :all))))
              :safe
            enable-local-variables)))
@@ -44,7 +44,7 @@ Eglot also does that from timers, for a file that an agent has opened."
     :around #'neomacs-mcp-reach--with-safe-locals
     '(hack-dir-local-variables-non-file-buffer)))
 
-(defun neomacs-mcp-project-root (directory)
+(defun neomacs-mcp-reach-project-root (directory)
   "Return the root of the project that has DIRECTORY, or nil.
 A remote directory has none, since looking could open a connection."
   (unless (file-remote-p directory)
@@ -219,7 +219,7 @@ It takes a true name.  If ONLY is one, the function is just for that."
 
 (defun neomacs-mcp-reach-select (root names)
   "Return those NAMES, of files in the project at ROOT, that the call may read."
-  (if (not (and names (neomacs-mcp-read-only-call-p)))
+  (if (not (and names (neomacs-mcp-reach-read-only-call-p)))
       names
     (let ((reached-p (neomacs-mcp-reach--filter root))
           (root (file-name-as-directory (file-truename root))))
@@ -240,7 +240,7 @@ It takes a true name.  If ONLY is one, the function is just for that."
 (defun neomacs-mcp-reach--open-root (file)
   "Return the root of an open buffer's project that has the true name FILE."
   (let ((directories (neomacs-mcp-reach--open-directories))
-        (root (neomacs-mcp-project-root (file-name-directory file)))
+        (root (neomacs-mcp-reach-project-root (file-name-directory file)))
         (found nil))
     ;; FILE may be in a repository that is nested in the open project.
     (while (and root (not found))
@@ -249,11 +249,11 @@ It takes a true name.  If ONLY is one, the function is just for that."
                      (when-let* (((not (file-remote-p directory)))
                                  ((neomacs-mcp-reach--under-p
                                    (file-truename directory) root))
-                                 (open (neomacs-mcp-project-root directory)))
+                                 (open (neomacs-mcp-reach-project-root directory)))
                        (and (neomacs-mcp-reach--under-p file open) open)))
                    directories)
             root (let ((parent (file-name-directory (directory-file-name root))))
-                   (unless (equal parent root) (neomacs-mcp-project-root parent)))))
+                   (unless (equal parent root) (neomacs-mcp-reach-project-root parent)))))
     found))
 
 (defun neomacs-mcp-reach--project-file-p (file)
@@ -277,7 +277,7 @@ It takes a true name.  If ONLY is one, the function is just for that."
       (seq-some (lambda (agenda-file) (neomacs-mcp-reach--under-p file agenda-file))
                 (org-agenda-files t)))))
 
-(defun neomacs-mcp-reachable-p (file)
+(defun neomacs-mcp-reach-p (file)
   "Return non-nil if a read-only tool may read FILE although it is not open."
   (unless (file-remote-p file)
     (let ((true-name (file-truename file)))
@@ -285,10 +285,10 @@ It takes a true name.  If ONLY is one, the function is just for that."
           (neomacs-mcp-reach--emacs-file-p file true-name)
           (neomacs-mcp-reach--agenda-file-p true-name)))))
 
-(defun neomacs-mcp-read-only-call-p ()
+(defun neomacs-mcp-reach-read-only-call-p ()
   "Return non-nil if a request is running, and not for a tool that changes things."
-  (when neomacs-mcp-current-request
-    (let ((tool (neomacs-mcp-request-tool neomacs-mcp-current-request)))
+  (when neomacs-mcp-request-current
+    (let ((tool (neomacs-mcp-request-tool neomacs-mcp-request-current)))
       (or (not tool) (neomacs-mcp-tool-read-only-p tool)))))
 
 (provide 'neomacs-mcp-reach)

@@ -8,15 +8,15 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-sync)
-(require 'neomacs-mcp-writes)
+(require 'neomacs-mcp-written)
 (require 'subr-x)
 
-(defun neomacs-mcp-check-file-buffer ()
+(defun neomacs-mcp-save-check-buffer ()
   "Fail the call unless the current buffer visits a file."
   (unless (neomacs-mcp-buffer-file)
     (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
@@ -34,10 +34,10 @@ Return nil unless point ends a line.  Empty lines count at the end."
 (defun neomacs-mcp-save--keeping-blanks ()
   "Save the current buffer, and give back the space that the person just typed.
 A hook may take it for trailing white space.  The file stays without it."
-  (let ((before (and (eq (current-buffer) (neomacs-mcp-current-buffer))
+  (let ((before (and (eq (current-buffer) (neomacs-mcp-buffer-current))
                      (neomacs-mcp-save--blanks))))
     (condition-case err
-        (save-excursion (neomacs-mcp-without-windows (save-buffer)))
+        (save-excursion (neomacs-mcp-disk-without-windows (save-buffer)))
       (file-error
        (neomacs-mcp-fail "Saving %s failed.  %s.  Its buffer has the text; tell \
 the user." (buffer-name) (error-message-string err))))
@@ -62,7 +62,7 @@ the user." (buffer-name) (error-message-string err))))
 (defun neomacs-mcp-save--buffer (buffer)
   "Save BUFFER.  Return a cons of the line that says so, and its hooks' change."
   (with-current-buffer (or (buffer-base-buffer buffer) buffer)
-    (neomacs-mcp-check-file-buffer)
+    (neomacs-mcp-save-check-buffer)
     (let ((gone (eq (neomacs-mcp-disk-state) 'gone))
           (change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
       (cons (concat "Saved " buffer-file-name

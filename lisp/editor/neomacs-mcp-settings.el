@@ -16,6 +16,7 @@
 
 (require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 

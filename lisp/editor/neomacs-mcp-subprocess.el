@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tether.el --- Processes that end with this editor  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-subprocess.el --- Processes that end with this editor  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -15,7 +15,7 @@
 (require 'neomacs-mcp-base)
 (require 'seq)
 
-(defconst neomacs-mcp-tether--script "
+(defconst neomacs-mcp-subprocess--script "
 scratch=$1; shift
 exec 3<&0 </dev/null
 (
@@ -43,19 +43,19 @@ exec \"$@\" 3<&-"
 Emacs gives each child a process group.  Descendants that have made
 groups of their own are found through their parents.")
 
-(defvar neomacs-mcp-tether--processes nil
+(defvar neomacs-mcp-subprocess--processes nil
   "The tethered processes that may still run, or still have a directory.")
 
-(defvar neomacs-mcp-tether--swept nil
+(defvar neomacs-mcp-subprocess--swept nil
   "The temporary directory that was last cleared of what dead editors left.")
 
 ;;;; Directories
 
-(defun neomacs-mcp-tether--remove (directory)
+(defun neomacs-mcp-subprocess--remove (directory)
   "Remove DIRECTORY, if it is there."
   (ignore-error file-error (delete-directory directory t)))
 
-(defun neomacs-mcp-tether--abandoned-p (directory)
+(defun neomacs-mcp-subprocess--abandoned-p (directory)
   "Return non-nil if the editor that made DIRECTORY has gone, and was the user's.
 Its age counts too, since a container has process ids of its own."
   (let ((attributes (file-attributes directory))
@@ -66,76 +66,76 @@ Its age counts too, since a container has process ids of its own."
                       (time-subtract nil (* 24 60 60)))
          (not (process-attributes (string-to-number pid))))))
 
-(defun neomacs-mcp-tether--make-directory ()
+(defun neomacs-mcp-subprocess--make-directory ()
   "Return a new private directory.  The first time, remove abandoned ones."
   (let ((parent (default-value 'temporary-file-directory)))
-    (unless (equal parent neomacs-mcp-tether--swept)
-      (setq neomacs-mcp-tether--swept parent)
+    (unless (equal parent neomacs-mcp-subprocess--swept)
+      (setq neomacs-mcp-subprocess--swept parent)
       (dolist (old (ignore-error file-error
                      (directory-files
                       parent t "\\`neomacs-mcp-[0-9]\\{1,7\\}-[[:alnum:]]\\{6\\}\\'" t)))
-        (when (neomacs-mcp-tether--abandoned-p old)
-          (neomacs-mcp-tether--remove old))))
+        (when (neomacs-mcp-subprocess--abandoned-p old)
+          (neomacs-mcp-subprocess--remove old))))
     (file-name-as-directory
      (make-temp-file (expand-file-name (format "neomacs-mcp-%d-" (emacs-pid)) parent) t))))
 
-(defun neomacs-mcp-tether-file (process name)
+(defun neomacs-mcp-subprocess-file (process name)
   "Return the file NAME in the directory of PROCESS."
   (concat (process-get process 'directory) name))
 
 ;;;; Processes
 
-(defun neomacs-mcp-tether--forget (process)
+(defun neomacs-mcp-subprocess--forget (process)
   "Forget PROCESS, and remove its directory in case its watcher was killed too.
 `delete-process' kills the whole group, and so does Neomacs at any exit."
-  (setq neomacs-mcp-tether--processes (remq process neomacs-mcp-tether--processes))
-  (neomacs-mcp-tether--remove (process-get process 'directory)))
+  (setq neomacs-mcp-subprocess--processes (remq process neomacs-mcp-subprocess--processes))
+  (neomacs-mcp-subprocess--remove (process-get process 'directory)))
 
-(defun neomacs-mcp-tether (command on-exit)
+(defun neomacs-mcp-subprocess (command on-exit)
   "Start a process without input, and return it.
 COMMAND is called with a private directory, and returns a list of strings.
 ON-EXIT gets the process when it has ended.  Whatever that leaves running
 is then ended too, and the directory is removed a second later."
   (neomacs-mcp-uninterrupted
-    (let ((directory (neomacs-mcp-tether--make-directory))
+    (let ((directory (neomacs-mcp-subprocess--make-directory))
           (process nil))
       (unwind-protect
           (setq process
                 (make-process
-                 :name "neomacs-mcp-child" :noquery t :connection-type 'pipe :coding 'utf-8-unix
-                 :command `("/bin/sh" "-c" ,neomacs-mcp-tether--script "neomacs-mcp" ,directory
+                 :name "neomacs-mcp-scratch-startup" :noquery t :connection-type 'pipe :coding 'utf-8-unix
+                 :command `("/bin/sh" "-c" ,neomacs-mcp-subprocess--script "neomacs-mcp" ,directory
                             ,@(funcall command directory))
                  :filter #'ignore
                  :sentinel (lambda (process _event)
                              (unless (process-live-p process)
-                               (run-at-time 2 nil #'neomacs-mcp-tether--forget process)
+                               (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
                                (funcall on-exit process)))))
-        (unless process (neomacs-mcp-tether--remove directory)))
+        (unless process (neomacs-mcp-subprocess--remove directory)))
       (process-put process 'directory directory)
-      (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-tether--cut-all 50)
-      (push process neomacs-mcp-tether--processes)
+      (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-subprocess--cut-all 50)
+      (push process neomacs-mcp-subprocess--processes)
       process)))
 
-(defun neomacs-mcp-tether-cut (process)
+(defun neomacs-mcp-subprocess-cut (process)
   "End PROCESS with its descendants: by SIGTERM, and a second later SIGKILL."
   (when (eq (process-status process) 'stop)
     (continue-process process))         ; Or Emacs would not close its input.
   (let ((last-coding-system-used last-coding-system-used))
     (ignore-errors (process-send-eof process)))) ; It may have ended.
 
-(defun neomacs-mcp-tether-status (process)
+(defun neomacs-mcp-subprocess-status (process)
   "Return how PROCESS has ended, in words."
   (format (if (eq (process-status process) 'signal) "killed by signal %d" "exit %d")
           (process-exit-status process)))
 
-(defun neomacs-mcp-tether--cut-all ()
+(defun neomacs-mcp-subprocess--cut-all ()
   "End the tethered processes, and wait a moment for that.
 On leaving, Emacs would hang them up before their descendants are found."
-  (let ((processes (mapc #'neomacs-mcp-tether-cut neomacs-mcp-tether--processes))
+  (let ((processes (mapc #'neomacs-mcp-subprocess-cut neomacs-mcp-subprocess--processes))
         (give-up (+ (float-time) 1)))
     (while (and (seq-some #'process-live-p processes) (< (float-time) give-up))
       (neomacs-mcp-poll 0.005))
-    (mapc #'neomacs-mcp-tether--forget processes)))
+    (mapc #'neomacs-mcp-subprocess--forget processes)))
 
-(provide 'neomacs-mcp-tether)
-;;; neomacs-mcp-tether.el ends here
+(provide 'neomacs-mcp-subprocess)
+;;; neomacs-mcp-subprocess.el ends here

@@ -12,14 +12,14 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
-(require 'neomacs-mcp-past)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-transaction)
+(require 'neomacs-mcp-undo-list)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-sync--max-size (* 16 1024 1024)
@@ -83,9 +83,9 @@ Return nil if that is not known."
     (when (neomacs-mcp-sync--mergeable-p)
       (neomacs-mcp-sync-keep-base)
       (or (neomacs-mcp-sync--kept-base)
-          (let ((hunks (neomacs-mcp-hunks-back-to-saved)))
+          (let ((hunks (neomacs-mcp-undo-list-hunks-back-to-saved)))
             (and (listp hunks)
-                 (neomacs-mcp-hunks-patch (neomacs-mcp-whole-text) 1 hunks)))))))
+                 (neomacs-mcp-hunk-patch (neomacs-mcp-whole-text) 1 hunks)))))))
 
 (defun neomacs-mcp-sync-unsaved-hunks ()
   "Return the hunks that take the current buffer back to its base.
@@ -93,7 +93,7 @@ They consist of whole lines; `neomacs-mcp-diff' shows them.  Return
 `unknown' if the base is not known."
   (when (buffer-modified-p)
     (if-let* ((base (neomacs-mcp-sync-base)))
-        (neomacs-mcp-whole-differences (neomacs-mcp-whole-text) base 'line)
+        (neomacs-mcp-hunk-whole-differences (neomacs-mcp-whole-text) base 'line)
       'unknown)))
 
 ;;;; Merging
@@ -121,7 +121,7 @@ It does if the file had mixed line ends."
       (if-let* ((merged (neomacs-mcp-merge (string-replace "\n" "\r\n" base)
                                            (string-replace "\n" "\r\n" mine)
                                            theirs)))
-          (list (neomacs-mcp-differences 1 mine merged))
+          (list (neomacs-mcp-hunk-differences 1 mine merged))
         '(nil . t)))
      (t (neomacs-mcp-merge-hunks base mine theirs)))))
 
@@ -150,7 +150,7 @@ It does if the file had mixed line ends."
   "Merge the file of the current, modified buffer into it.
 Return the change, t if the text needs none, or nil if nothing was merged."
   (when-let* (((neomacs-mcp-sync--mergeable-p))
-              ((not (neomacs-mcp-file-larger-p buffer-file-name
+              ((not (neomacs-mcp-disk-larger-p buffer-file-name
                                                neomacs-mcp-sync--max-size)))
               (stamp (neomacs-mcp-sync--stamp))
               (read (ignore-error file-error (neomacs-mcp-disk-read))))
@@ -160,12 +160,12 @@ Return the change, t if the text needs none, or nil if nothing was merged."
                  (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
       (unless overlaps
         (when hunks
-          (neomacs-mcp-tell-on-failure
+          (neomacs-mcp-transaction-tell-on-failure
            (format "%s had changed on disk, and was first merged into its buffer."
                    buffer-file-name)))
         (or (neomacs-mcp-with-change (list (current-buffer))
               (let ((inhibit-read-only t))
-                (neomacs-mcp-apply-hunks hunks))
+                (neomacs-mcp-hunk-apply hunks))
               (neomacs-mcp-sync--accept theirs coding stamp))
             t)))))
 
@@ -182,10 +182,10 @@ place, and are left as they are.  This needs no request."
       ('newer (if (buffer-modified-p)
                   (pcase (neomacs-mcp-sync--merge)
                     ('nil 'conflict) ('t nil) (change change))
-                (neomacs-mcp-check-file-size buffer-file-name)
+                (neomacs-mcp-disk-check-size buffer-file-name)
                 (let ((neomacs-mcp-change-reading t))
                   (neomacs-mcp-with-change (list (current-buffer))
-                    (neomacs-mcp-revert))))))))
+                    (neomacs-mcp-disk-revert))))))))
 
 (provide 'neomacs-mcp-sync)
 ;;; neomacs-mcp-sync.el ends here

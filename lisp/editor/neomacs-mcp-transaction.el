@@ -11,10 +11,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-past)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-undo-list)
 (eval-when-compile (require 'cl-lib))
 
 (cl-defstruct (neomacs-mcp-transaction--start
@@ -46,14 +45,14 @@
 
 (defun neomacs-mcp-transaction--begin ()
   "Return the state of the current buffer, and have it record changes for undo."
-  (neomacs-mcp-undo-boundary)
+  (neomacs-mcp-undo-list-boundary)
   (let ((undo-list buffer-undo-list))
     (unless (consp undo-list)
       (setq buffer-undo-list (list nil)))
     (neomacs-mcp-transaction--make-start
      :size (buffer-size) :tick (buffer-chars-modified-tick)
      :undo-list undo-list :modtime (visited-file-modtime)
-     :tail (neomacs-mcp-newest-undo-entry)
+     :tail (neomacs-mcp-undo-list-newest-entry)
      :hooks (mapcar (lambda (hook) (cons hook (symbol-value hook)))
                     '(before-change-functions after-change-functions)))))
 
@@ -83,13 +82,13 @@ Return the values that are not nil."
 
 (defun neomacs-mcp-transaction--hunks (start &optional rough)
   "Return the hunks that take the current buffer back to START, or `unknown'.
-ROUGH is as for `neomacs-mcp-hunks-back-to'."
+ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
   (unless (= (buffer-chars-modified-tick) (neomacs-mcp-transaction--start-tick start))
     (let ((tail (neomacs-mcp-transaction--start-tail start)))
-      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-newest-undo-entry) tail))
+      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-undo-list-newest-entry) tail))
           'unknown
-        (neomacs-mcp-hunks-back-to tail (neomacs-mcp-transaction--start-size start)
-                                   rough)))))
+        (neomacs-mcp-undo-list-hunks-back-to tail (neomacs-mcp-transaction--start-size start)
+                                             rough)))))
 
 (defun neomacs-mcp-transaction--entries (start)
   "Return the undo entries since START, without boundaries."
@@ -104,11 +103,11 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
     ;; A list that took the place of ours is not ours to change.
     (cond ((not (cl-loop for cell on buffer-undo-list thereis (eq cell tail))))
           ((eq original t) (setq buffer-undo-list t))
-          ((eq (neomacs-mcp-newest-undo-entry) tail)
+          ((eq (neomacs-mcp-undo-list-newest-entry) tail)
            (unless original (setq buffer-undo-list nil)))
           ;; First, since Evil must not hold on to a boundary that goes.
-          (t (neomacs-mcp-undo-boundary)
-             (let ((cell (neomacs-mcp-newest-undo-entry)))
+          (t (neomacs-mcp-undo-list-boundary)
+             (let ((cell (neomacs-mcp-undo-list-newest-entry)))
                ;; In place, since `undo-equiv-table' knows these cells.
                (while (not (eq (cdr cell) tail))
                  (if (or (cadr cell) (eq (cddr cell) tail))
@@ -120,13 +119,13 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
   (let ((hunks (neomacs-mcp-transaction--hunks start)))
     (and hunks
          (list (current-buffer) hunks
-               (and (consp buffer-undo-list) (neomacs-mcp-newest-undo-entry))))))
+               (and (consp buffer-undo-list) (neomacs-mcp-undo-list-newest-entry))))))
 
 ;;;; Rolling back
 
-(defun neomacs-mcp-tell-on-failure (text)
+(defun neomacs-mcp-transaction-tell-on-failure (text)
   "If a request is running and fails, add TEXT to all else that it says."
-  (when neomacs-mcp-current-request
+  (when neomacs-mcp-request-current
     (neomacs-mcp-add-to-failure (lambda () (concat "\n" text)))))
 
 (defun neomacs-mcp-transaction--restore-hooks (start)
@@ -140,7 +139,7 @@ ROUGH is as for `neomacs-mcp-hunks-back-to'."
   (setq start (or (neomacs-mcp-transaction--start-kept start) start))
   (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
     (when (eq hunks 'unknown)
-      (neomacs-mcp-tell-on-failure
+      (neomacs-mcp-transaction-tell-on-failure
        (format "%s changed without undo records, and stays so.  Read it." (buffer-name))))
     (when (consp hunks)
       (list (current-buffer) start (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
@@ -177,7 +176,7 @@ Parsers and language servers follow the text that way."
   (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
   (let ((damages (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--damage)))
     (when damages
-      (neomacs-mcp-tell-on-failure
+      (neomacs-mcp-transaction-tell-on-failure
        (format "The unfinished change to the text was taken back, in %s."
                (mapconcat (lambda (damage) (buffer-name (car damage))) damages ", "))))
     (unwind-protect
@@ -197,7 +196,7 @@ Parsers and language servers follow the text that way."
                        (neomacs-mcp-transaction--start-tail start)))
          (neomacs-mcp-transaction--outcome start))))
 
-(defun neomacs-mcp-transact (buffers function commit)
+(defun neomacs-mcp-transaction-run (buffers function commit)
   "Call FUNCTION, which modifies BUFFERS, and roll back unless it returns.
 If text changed, return the value of COMMIT for a list with an element
 \(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or

@@ -31,7 +31,7 @@
   (if (file-remote-p default-directory)
       default-directory
     (let ((directory (file-truename default-directory)))
-      (or (neomacs-mcp-project-root directory) directory))))
+      (or (neomacs-mcp-reach-project-root directory) directory))))
 
 (defun neomacs-mcp-trust-grant ()
   "Let read-only tools wake checkers and servers in this buffer's project."
@@ -75,7 +75,7 @@ The major mode decides which programs a checker or server runs."
   "Return non-nil if the current call may wake KIND in this buffer.
 KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
   (not (setq neomacs-mcp-trust--withheld
-             (not (or (not (neomacs-mcp-read-only-call-p))
+             (not (or (not (neomacs-mcp-reach-read-only-call-p))
                       (neomacs-mcp-trust--running-p kind)
                       (neomacs-mcp-trust-granted-p))))))
 

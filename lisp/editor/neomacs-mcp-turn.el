@@ -19,9 +19,9 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
-(require 'neomacs-mcp-private-files)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-snapshot)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -86,7 +86,7 @@
           (when-let* ((old (neomacs-mcp-turn--text before))
                       (hunks (car (neomacs-mcp-merge-hunks left old found))))
             (setf (neomacs-mcp-turn-file-before file)
-                  (snapshot (neomacs-mcp-hunks-patch old 1 hunks) before))))))))
+                  (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before))))))))
 
 (defun neomacs-mcp-turn--measure (turn file)
   "Bring the sizes of TURN and its FILE up to date."

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-past.el --- Read earlier text from the undo list  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-undo-list.el --- Read earlier text from the undo list  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,14 +10,14 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-hunk)
 (eval-when-compile (require 'cl-lib))
 
 (declare-function evil-refresh-undo-step "ext:evil-common")
 (defvar evil-undo-list-pointer)
 
-(defun neomacs-mcp-undo-boundary ()
+(defun neomacs-mcp-undo-list-boundary ()
   "End the undo step, also within an insertion of Evil, which would join them."
   (undo-boundary)
   (when (and (bound-and-true-p evil-undo-list-pointer) (consp buffer-undo-list))
@@ -25,14 +25,14 @@
     (undo-boundary)
     (setq evil-undo-list-pointer (or buffer-undo-list t))))
 
-(defun neomacs-mcp-newest-undo-entry ()
+(defun neomacs-mcp-undo-list-newest-entry ()
   "Return the undo list of the current buffer, from its newest real entry."
   (let ((tail buffer-undo-list))
     (while (and (cdr-safe tail) (not (car tail)))
       (setq tail (cdr tail)))
     tail))
 
-(defun neomacs-mcp-combined-entries (entry)
+(defun neomacs-mcp-undo-list-combined-entries (entry)
   "Return the undo entries that `combine-change-calls' has wrapped in ENTRY."
   (pcase entry
     (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner)) inner)))
@@ -41,61 +41,61 @@
 ;; (BEGINNING . END) of the present text.  It is held open at one place, since
 ;; one change is mostly near the last.
 
-(cl-defstruct (neomacs-mcp-past--text (:constructor neomacs-mcp-past--text (after))
-                                      (:copier nil))
+(cl-defstruct (neomacs-mcp-undo-list--text (:constructor neomacs-mcp-undo-list--text (after))
+                                           (:copier nil))
   "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
   before after (at 1))
 
-(defsubst neomacs-mcp-past--size (piece)
+(defsubst neomacs-mcp-undo-list--size (piece)
   "Return the number of characters in PIECE."
   (if (stringp piece) (length piece) (- (cdr piece) (car piece))))
 
-(defun neomacs-mcp-past--limit-first (pieces limit)
+(defun neomacs-mcp-undo-list--limit-first (pieces limit)
   "Split the first of PIECES in place, if it has more than LIMIT characters."
-  (let ((piece (or (car pieces) (throw 'neomacs-mcp-past--unknown 'unknown))))
-    (cond ((<= (neomacs-mcp-past--size piece) limit))
+  (let ((piece (or (car pieces) (throw 'neomacs-mcp-undo-list--unknown 'unknown))))
+    (cond ((<= (neomacs-mcp-undo-list--size piece) limit))
           ((stringp piece)
            (push (substring piece limit) (cdr pieces))
            (setcar pieces (substring piece 0 limit)))
           (t (push (cons (+ (car piece) limit) (cdr piece)) (cdr pieces))
              (setcdr piece (+ (car piece) limit))))))
 
-(defun neomacs-mcp-past--seek (past position)
+(defun neomacs-mcp-undo-list--seek (past position)
   "Open PAST at POSITION."
-  (let ((at (neomacs-mcp-past--text-at past))
-        (before (neomacs-mcp-past--text-before past))
-        (after (neomacs-mcp-past--text-after past)))
+  (let ((at (neomacs-mcp-undo-list--text-at past))
+        (before (neomacs-mcp-undo-list--text-before past))
+        (after (neomacs-mcp-undo-list--text-after past)))
     ;; Moving the cells themselves makes no garbage.
     (while (> at position)
       (cl-rotatef after before (cdr before))
-      (cl-decf at (neomacs-mcp-past--size (car after))))
+      (cl-decf at (neomacs-mcp-undo-list--size (car after))))
     (while (< at position)
-      (unless (and after (<= (neomacs-mcp-past--size (car after)) (- position at)))
-        (neomacs-mcp-past--limit-first after (- position at)))
+      (unless (and after (<= (neomacs-mcp-undo-list--size (car after)) (- position at)))
+        (neomacs-mcp-undo-list--limit-first after (- position at)))
       (cl-rotatef before after (cdr after))
-      (cl-incf at (neomacs-mcp-past--size (car before))))
-    (setf (neomacs-mcp-past--text-at past) at
-          (neomacs-mcp-past--text-before past) before
-          (neomacs-mcp-past--text-after past) after)))
+      (cl-incf at (neomacs-mcp-undo-list--size (car before))))
+    (setf (neomacs-mcp-undo-list--text-at past) at
+          (neomacs-mcp-undo-list--text-before past) before
+          (neomacs-mcp-undo-list--text-after past) after)))
 
-(defun neomacs-mcp-past--rewind (past entries tail)
+(defun neomacs-mcp-undo-list--rewind (past entries tail)
   "Take PAST back through the undo ENTRIES, as far as their TAIL."
   (while (not (eq entries tail))
     (pcase (if (consp entries)
                (pop entries)
-             (throw 'neomacs-mcp-past--unknown 'unknown))
+             (throw 'neomacs-mcp-undo-list--unknown 'unknown))
       (`(,(and (pred integerp) beginning) . ,end)
-       (neomacs-mcp-past--seek past beginning)
+       (neomacs-mcp-undo-list--seek past beginning)
        (while (< beginning end)
-         (neomacs-mcp-past--limit-first (neomacs-mcp-past--text-after past) (- end beginning))
-         (cl-decf end (neomacs-mcp-past--size
-                       (pop (neomacs-mcp-past--text-after past))))))
+         (neomacs-mcp-undo-list--limit-first (neomacs-mcp-undo-list--text-after past) (- end beginning))
+         (cl-decf end (neomacs-mcp-undo-list--size
+                       (pop (neomacs-mcp-undo-list--text-after past))))))
       (`(,(and (pred stringp) text) . ,position)
-       (neomacs-mcp-past--seek past (abs position))
-       (push (substring-no-properties text) (neomacs-mcp-past--text-after past)))
-      (entry (neomacs-mcp-past--rewind past (neomacs-mcp-combined-entries entry) nil)))))
+       (neomacs-mcp-undo-list--seek past (abs position))
+       (push (substring-no-properties text) (neomacs-mcp-undo-list--text-after past)))
+      (entry (neomacs-mcp-undo-list--rewind past (neomacs-mcp-undo-list-combined-entries entry) nil)))))
 
-(defun neomacs-mcp-past--hunks (pieces)
+(defun neomacs-mcp-undo-list--hunks (pieces)
   "Return the hunks that turn the current, widened buffer into PIECES."
   (let ((position 1) (strings nil))
     (mapcan (lambda (piece)
@@ -108,57 +108,57 @@
                   (setq position (cdr piece) strings nil))))
             (append pieces (list (cons (point-max) (point-max)))))))
 
-(defun neomacs-mcp-past--refine (hunks)
+(defun neomacs-mcp-undo-list--refine (hunks)
   "Return hunks that do as HUNKS, and touch little else."
-  (mapcan (lambda (hunk) (apply #'neomacs-mcp-differences hunk)) hunks))
+  (mapcan (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk)) hunks))
 
-(defun neomacs-mcp-hunks-back-to (tail size &optional rough)
+(defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
 At that time its undo list was TAIL, and it had SIZE characters, if that
 is not nil.  Return `unknown' if the undo list does not tell.  ROUGH hunks
 cover all that was touched, even if it came out the same."
-  (catch 'neomacs-mcp-past--unknown
+  (catch 'neomacs-mcp-undo-list--unknown
     (neomacs-mcp-widened
-      (let ((past (neomacs-mcp-past--text (list (cons 1 (point-max))))))
-        (neomacs-mcp-past--rewind past buffer-undo-list tail)
-        (let ((pieces (nconc (nreverse (neomacs-mcp-past--text-before past))
-                             (neomacs-mcp-past--text-after past))))
-          (cond ((and size (/= size (apply #'+ (mapcar #'neomacs-mcp-past--size
+      (let ((past (neomacs-mcp-undo-list--text (list (cons 1 (point-max))))))
+        (neomacs-mcp-undo-list--rewind past buffer-undo-list tail)
+        (let ((pieces (nconc (nreverse (neomacs-mcp-undo-list--text-before past))
+                             (neomacs-mcp-undo-list--text-after past))))
+          (cond ((and size (/= size (apply #'+ (mapcar #'neomacs-mcp-undo-list--size
                                                        pieces))))
                  'unknown)
-                (rough (neomacs-mcp-past--hunks pieces))
-                (t (neomacs-mcp-past--refine (neomacs-mcp-past--hunks pieces)))))))))
+                (rough (neomacs-mcp-undo-list--hunks pieces))
+                (t (neomacs-mcp-undo-list--refine (neomacs-mcp-undo-list--hunks pieces)))))))))
 
-(defun neomacs-mcp-hunks-back-to-saved ()
+(defun neomacs-mcp-undo-list-hunks-back-to-saved ()
   "Return the hunks that take the current buffer back to its saved text.
 As for `undo', an entry of the undo list tells when it last had that.
 Without one, return `unknown'."
   (cl-loop with saved = (cons t (visited-file-modtime))
            for (entry . older) on buffer-undo-list
-           when (and (member saved (or (neomacs-mcp-combined-entries entry)
+           when (and (member saved (or (neomacs-mcp-undo-list-combined-entries entry)
                                        (list entry)))
                      ;; `replace-match' adds one before each of its two entries.
                      (not (and (integerp (car-safe (car older)))
                                (equal saved (nth (if (integerp (cadr older)) 2 1)
                                                  older)))))
-           return (neomacs-mcp-hunks-back-to older nil)
+           return (neomacs-mcp-undo-list-hunks-back-to older nil)
            finally return 'unknown))
 
-(defun neomacs-mcp-carry-hunks (hunks tail size)
+(defun neomacs-mcp-undo-list-carry-hunks (hunks tail size)
   "Return HUNKS, which are for an earlier text, as they apply to the present one.
-TAIL and SIZE are as for `neomacs-mcp-hunks-back-to'.  Return instead the
-position of a later change that overlaps, or `unknown'."
-  (let* ((since (if (listp tail) (neomacs-mcp-hunks-back-to tail size 'rough) 'unknown))
+TAIL and SIZE are as for `neomacs-mcp-undo-list-hunks-back-to'.  Return
+instead the position of a later change that overlaps, or `unknown'."
+  (let* ((since (if (listp tail) (neomacs-mcp-undo-list-hunks-back-to tail size 'rough) 'unknown))
          (carried (if (listp since)
-                      (neomacs-mcp-rebase-hunks
-                       hunks (neomacs-mcp-past--refine (neomacs-mcp-invert-hunks since)))
+                      (neomacs-mcp-hunk-rebase
+                       hunks (neomacs-mcp-undo-list--refine (neomacs-mcp-hunk-invert since)))
                     since)))
     (if (and (consp carried)
              (neomacs-mcp-widened
                (cl-loop for (position text) in carried
-                        thereis (not (neomacs-mcp-text-at-p position text)))))
+                        thereis (not (neomacs-mcp-hunk-text-at-p position text)))))
         'unknown
       carried)))
 
-(provide 'neomacs-mcp-past)
-;;; neomacs-mcp-past.el ends here
+(provide 'neomacs-mcp-undo-list)
+;;; neomacs-mcp-undo-list.el ends here

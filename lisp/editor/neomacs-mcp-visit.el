@@ -11,9 +11,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-offers)
+(require 'neomacs-mcp-offer)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
@@ -30,7 +30,7 @@
           (save-place-alist (copy-sequence (bound-and-true-p save-place-alist)))
           (save-place-loaded (bound-and-true-p save-place-loaded))
           (file-name-history file-name-history))
-     (neomacs-mcp-without-windows ,@body)))
+     (neomacs-mcp-disk-without-windows ,@body)))
 
 (defun neomacs-mcp-visit--spare-auto-save ()
   "Auto-save the new, current buffer apart from work that awaits recovery.
@@ -41,23 +41,23 @@ The person has not seen the warning that Emacs gives about it."
     (setq buffer-auto-save-file-name
           (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
 
-(defun neomacs-mcp-open-file (file)
+(defun neomacs-mcp-visit-open (file)
   "Return a buffer that visits FILE, opened without a question.
 Its unsafe local variables are ignored.  The caller checks FILE."
   (let ((enable-local-variables (and enable-local-variables :safe))
         (large-file-warning-threshold nil)
-        (open (neomacs-mcp-file-buffer file))
+        (open (neomacs-mcp-buffer-visiting file))
         (buffer nil))
     (dlet ((vc-follow-symlinks t))
       (neomacs-mcp-visit--unrecorded
-        (setq buffer (or open (neomacs-mcp-offers-find-file file)))))
+        (setq buffer (or open (neomacs-mcp-offer-find-file file)))))
     (unless open
       (with-current-buffer buffer
         (setq neomacs-mcp-trust-opened t)
         (neomacs-mcp-visit--spare-auto-save)))
     buffer))
 
-(defun neomacs-mcp-keep-open (buffer)
+(defun neomacs-mcp-visit-keep-open (buffer)
   "Leave BUFFER open after the calls that it was opened for."
   (with-current-buffer buffer
     (kill-local-variable 'neomacs-mcp-visit--borrowers)))
@@ -76,7 +76,7 @@ Its unsafe local variables are ignored.  The caller checks FILE."
                         (and plain (not neomacs-mcp-plain-p))
                         (and (/= tick (buffer-chars-modified-tick))
                              (consp buffer-undo-list)))
-                    (neomacs-mcp-keep-open buffer)
+                    (neomacs-mcp-visit-keep-open buffer)
                     (when plain         ; Outside this read-only call.
                       (run-at-time 0 nil #'neomacs-mcp-plain-finish buffer t)))
                    ((= neomacs-mcp-visit--borrowers 1)
@@ -91,20 +91,20 @@ NAME is a buffer, its name, a path, or nil for the person's buffer.  A
 file that is not open is opened, and closed again when the call ends
 unless it was changed or is shown.  Fail if it is private or out of
 reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
-  (let* ((open (if (bufferp name) name (neomacs-mcp-find-buffer name)))
+  (let* ((open (if (bufferp name) name (neomacs-mcp-buffer-find name)))
          (buffer (or open
-                     (let ((file (neomacs-mcp-file-name name)))
-                       (neomacs-mcp-check-file file)
-                       (neomacs-mcp-open-file file)))))
-    (when (and neomacs-mcp-current-request
+                     (let ((file (neomacs-mcp-buffer-expand-name name)))
+                       (neomacs-mcp-buffer-check-file file)
+                       (neomacs-mcp-visit-open file)))))
+    (when (and neomacs-mcp-request-current
                (or (not open)
                    (> (buffer-local-value 'neomacs-mcp-visit--borrowers buffer) 0)))
       (neomacs-mcp-visit--borrow buffer))
-    (neomacs-mcp-check-buffer buffer)
+    (neomacs-mcp-buffer-check-private buffer)
     (with-current-buffer buffer
       (neomacs-mcp-plain-finish)
-      (when (and (eq (neomacs-mcp-refresh) 'conflict) (not tolerate-conflict))
-        (neomacs-mcp-refuse-conflict)))
+      (when (and (eq (neomacs-mcp-disk-refresh) 'conflict) (not tolerate-conflict))
+        (neomacs-mcp-disk-refuse-conflict)))
     buffer))
 
 (provide 'neomacs-mcp-visit)

@@ -16,7 +16,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp-author)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
 (require 'neomacs-mcp-scheduler)
@@ -141,7 +142,7 @@ With SURE, a write in the instant before a tool started does not count."
 ROOT, if non-nil, is the checkout in which Git has listed it."
   (let ((checkout (assoc (or root (neomacs-mcp-watch-checkout file))
                          (neomacs-mcp-watch--checkouts watch)))
-        (buffer (if root (get-file-buffer file) (neomacs-mcp-file-buffer file))))
+        (buffer (if root (get-file-buffer file) (neomacs-mcp-buffer-visiting file))))
     (neomacs-mcp-snapshot-make
      :file file
      :commit (and checkout (not (eq (cdr checkout) t))
@@ -232,16 +233,16 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
              (while (and (setq name (parse))
                          (progn (when (stringp name)
                                   (funcall function (concat root name)))
-                                (neomacs-mcp-time-left-p))))
+                                (neomacs-mcp-scheduler-time-left-p))))
              (if name
-                 (neomacs-mcp-schedule #'work)
+                 (neomacs-mcp-scheduler-add #'work)
                (kill-buffer output)
                (funcall then commit)))))
       (neomacs-mcp-git-start
        root output
        (lambda ()
          (with-current-buffer output (goto-char (point-min)))
-         (neomacs-mcp-schedule #'work))
+         (neomacs-mcp-scheduler-add #'work))
        "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
        "--no-renames" "--untracked-files=all"))))
 
@@ -298,8 +299,8 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
              (cl-decf room (neomacs-mcp-watch-look file room root))))
          (work ()
            (while (and files (progn (look (pop files))
-                                    (neomacs-mcp-time-left-p))))
-           (if files (neomacs-mcp-schedule #'work) (funcall then))))
+                                    (neomacs-mcp-scheduler-time-left-p))))
+           (if files (neomacs-mcp-scheduler-add #'work) (funcall then))))
       (neomacs-mcp-watch--status
        root #'look
        (lambda (commit)

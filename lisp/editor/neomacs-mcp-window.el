@@ -1,4 +1,4 @@
-;;; neomacs-mcp-windows.el --- Describe windows and places  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-window.el --- Describe windows and places  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,16 +9,16 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-line)
 (require 'seq)
 
-(defun neomacs-mcp-place (buffer position)
+(defun neomacs-mcp-window-place (buffer position)
   "Return POSITION in BUFFER as \"FILE:LINE:COLUMN\"."
   (with-current-buffer buffer
     (concat (neomacs-mcp-buffer-label) ":" (neomacs-mcp-line-and-column position))))
 
-(defun neomacs-mcp-visible-lines (window)
+(defun neomacs-mcp-window-visible-lines (window)
   "Return the lines that WINDOW showed last, as \"FIRST-LAST\"."
   (with-current-buffer (window-buffer window)
     ;; An up-to-date end would cost a layout, which long lines make slow.
@@ -27,32 +27,32 @@
       (format "%d-%d" (neomacs-mcp-line-at start)
               (neomacs-mcp-line-at (max start (1- end)))))))
 
-(defun neomacs-mcp-windows--frames ()
+(defun neomacs-mcp-window--frames ()
   "Return the frames that the person works in, the current one first."
-  (let ((current (window-frame (neomacs-mcp-current-window))))
-    (cons current (seq-filter #'neomacs-mcp-own-frame-p (remq current (frame-list))))))
+  (let ((current (window-frame (neomacs-mcp-buffer-current-window))))
+    (cons current (seq-filter #'neomacs-mcp-buffer-own-frame-p (remq current (frame-list))))))
 
-(defun neomacs-mcp-numbered-windows ()
+(defun neomacs-mcp-window-numbered ()
   "Return the person's windows, in the order of their numbers."
   (mapcan (lambda (frame) (window-list frame 'never (frame-first-window frame)))
-          (neomacs-mcp-windows--frames)))
+          (neomacs-mcp-window--frames)))
 
-(defun neomacs-mcp-windows--tree-lines (tree indent)
+(defun neomacs-mcp-window--tree-lines (tree indent)
   "Return the lines for TREE, a part of a `window-tree', each after INDENT."
   (if (windowp tree)
       (with-current-buffer (window-buffer tree)
         (list (format "%swindow %d: %s, %dx%d, lines %s, point %s%s" indent
-                      (1+ (seq-position (neomacs-mcp-numbered-windows) tree))
+                      (1+ (seq-position (neomacs-mcp-window-numbered) tree))
                       (buffer-name) (window-total-width tree) (window-total-height tree)
-                      (neomacs-mcp-visible-lines tree)
+                      (neomacs-mcp-window-visible-lines tree)
                       (neomacs-mcp-line-and-column (window-point tree))
-                      (if (eq tree (neomacs-mcp-current-window)) ", selected" ""))))
+                      (if (eq tree (neomacs-mcp-buffer-current-window)) ", selected" ""))))
     (cons (concat indent (if (car tree) "stacked:" "side by side:"))
           (mapcan (lambda (child)
-                    (neomacs-mcp-windows--tree-lines child (concat indent "  ")))
+                    (neomacs-mcp-window--tree-lines child (concat indent "  ")))
                   (cddr tree)))))
 
-(defun neomacs-mcp-windows--tab-name (tab frame)
+(defun neomacs-mcp-window--tab-name (tab frame)
   "Return the name of TAB in FRAME, and whether it is the current one."
   (cond ((not (eq (car tab) 'current-tab)) (alist-get 'name tab))
         ((alist-get 'explicit-name tab) (concat (alist-get 'name tab) ", current"))
@@ -60,19 +60,19 @@
         (t (concat (with-selected-frame frame (funcall tab-bar-tab-name-function))
                    ", current"))))
 
-(defun neomacs-mcp-windows--frame-lines (frame)
+(defun neomacs-mcp-window--frame-lines (frame)
   "Return the lines for the tabs and windows of FRAME."
   (append (list (format "frame %s" (frame-parameter frame 'name)))
           ;; `tab-bar-tabs' would give the frame its first tab.
           (seq-map-indexed (lambda (tab index)
                              (format "  tab %d: %s" (1+ index)
-                                     (neomacs-mcp-windows--tab-name tab frame)))
+                                     (neomacs-mcp-window--tab-name tab frame)))
                            (frame-parameter frame 'tabs))
-          (neomacs-mcp-windows--tree-lines (car (window-tree frame)) "  ")))
+          (neomacs-mcp-window--tree-lines (car (window-tree frame)) "  ")))
 
 (defun neomacs-mcp-window-lines ()
   "Return the tree of the person's frames, tabs and windows, as a list of lines."
-  (mapcan #'neomacs-mcp-windows--frame-lines (neomacs-mcp-windows--frames)))
+  (mapcan #'neomacs-mcp-window--frame-lines (neomacs-mcp-window--frames)))
 
-(provide 'neomacs-mcp-windows)
-;;; neomacs-mcp-windows.el ends here
+(provide 'neomacs-mcp-window)
+;;; neomacs-mcp-window.el ends here

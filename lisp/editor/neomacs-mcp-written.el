@@ -1,4 +1,4 @@
-;;; neomacs-mcp-writes.el --- The files that a call writes  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-written.el --- The files that a call writes  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -15,32 +15,32 @@
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defvar neomacs-mcp-writes--files (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-written--files (make-hash-table :test #'eq :weakness 'key)
   "For each request, the files that it has written, last first.")
 
-(defun neomacs-mcp-writes--note (file)
+(defun neomacs-mcp-written--note (file)
   "Have a failure of the current request say that it has written FILE."
-  (when-let* ((request neomacs-mcp-current-request))
-    (unless (gethash request neomacs-mcp-writes--files)
+  (when-let* ((request neomacs-mcp-request-current))
+    (unless (gethash request neomacs-mcp-written--files)
       (neomacs-mcp-add-to-failure
        (lambda ()
          (mapconcat (lambda (file) (format "\nSaved %s before that." file))
-                    (reverse (gethash request neomacs-mcp-writes--files)) ""))))
-    (cl-pushnew file (gethash request neomacs-mcp-writes--files) :test #'equal)))
+                    (reverse (gethash request neomacs-mcp-written--files)) ""))))
+    (cl-pushnew file (gethash request neomacs-mcp-written--files) :test #'equal)))
 
-(defun neomacs-mcp-writes--saved (&rest _)
+(defun neomacs-mcp-written--saved (&rest _)
   "Note that the current buffer has just been written to its file."
   (when (neomacs-mcp-input-barred-p)
-    (neomacs-mcp-writes--note buffer-file-name)
+    (neomacs-mcp-written--note buffer-file-name)
     (neomacs-mcp-transaction-keep)))
 
-(defun neomacs-mcp-writes--stray-bytes-p ()
+(defun neomacs-mcp-written--stray-bytes-p ()
   "Return non-nil if the current buffer has bytes that its encoding did not read.
 Fail the call if it has a character that the encoding cannot write."
   (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
@@ -55,7 +55,7 @@ Replace that, or ask the user to change the encoding."
                                     (char-after at) (neomacs-mcp-line-at at))
                finally return (> from 1)))))
 
-(defun neomacs-mcp-writes--save-whole (save arguments)
+(defun neomacs-mcp-written--save-whole (save arguments)
   "Apply SAVE to ARGUMENTS, so that the local file stays whole and linked."
   (let ((write-region-inhibit-fsync nil)
         ;; Otherwise Emacs renames files, and so breaks their links.
@@ -69,24 +69,24 @@ Replace that, or ask the user to change the encoding."
                                     (file-chase-links buffer-file-name)))))))
     (apply #'neomacs-mcp-atomic-call buffer-file-name save arguments)))
 
-(defun neomacs-mcp-writes--save (save &rest arguments)
+(defun neomacs-mcp-written--save (save &rest arguments)
   "Apply SAVE, which is `basic-save-buffer', to ARGUMENTS.
 In a call, the file keeps its form, and what has changed in it meanwhile."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (if (not (and (neomacs-mcp-input-barred-p) buffer-file-name))
         (apply save arguments)
       (when (buffer-modified-p)
-        (neomacs-mcp-refresh))
+        (neomacs-mcp-disk-refresh))
       (let ((require-final-newline nil)
             (select-safe-coding-system-function
              (and (not coding-system-for-write)
-                  (not (neomacs-mcp-writes--stray-bytes-p))
+                  (not (neomacs-mcp-written--stray-bytes-p))
                   select-safe-coding-system-function)))
         (if (file-remote-p buffer-file-name)
             (apply save arguments)
-          (neomacs-mcp-writes--save-whole save arguments))))))
+          (neomacs-mcp-written--save-whole save arguments))))))
 
-(defun neomacs-mcp-writes--write-region (write start end file &rest options)
+(defun neomacs-mcp-written--write-region (write start end file &rest options)
   "Apply WRITE, which is `write-region', to START, END, FILE and OPTIONS.
 In a call, a file that has contents to lose is replaced whole."
   (if (not (and (neomacs-mcp-input-barred-p) (not neomacs-mcp-atomic-drafting)
@@ -96,16 +96,16 @@ In a call, a file that has contents to lose is replaced whole."
                    0)))
       (apply write start end file options)
     (apply #'neomacs-mcp-atomic-call file write start end file options)
-    (neomacs-mcp-writes--note (expand-file-name file))
+    (neomacs-mcp-written--note (expand-file-name file))
     (when (eq (nth 1 options) t)
-      (neomacs-mcp-writes--saved))))
+      (neomacs-mcp-written--saved))))
 
 (neomacs-mcp-footprint "A call's save leaves the file whole and in its form."
-  :around #'neomacs-mcp-writes--save '(basic-save-buffer))
+  :around #'neomacs-mcp-written--save '(basic-save-buffer))
 (neomacs-mcp-footprint "A call that fails keeps, and names, what it has saved."
-  :after #'neomacs-mcp-writes--saved '(basic-save-buffer-2))
+  :after #'neomacs-mcp-written--saved '(basic-save-buffer-2))
 (neomacs-mcp-footprint "A file that a call overwrites stays whole."
-  :around #'neomacs-mcp-writes--write-region '(write-region) :depth 50)
+  :around #'neomacs-mcp-written--write-region '(write-region) :depth 50)
 
-(provide 'neomacs-mcp-writes)
-;;; neomacs-mcp-writes.el ends here
+(provide 'neomacs-mcp-written)
+;;; neomacs-mcp-written.el ends here

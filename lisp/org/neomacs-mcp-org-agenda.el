@@ -11,6 +11,8 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-slice)
 (require 'org-agenda)

@@ -14,7 +14,16 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-org)
 (require 'neomacs-mcp-org-change)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
+(require 'neomacs-mcp-visit)
 (require 'org-capture)
 (require 'org-clock)
 (require 'org-id)
@@ -104,9 +113,9 @@ Use another, or capture under a heading.")))))
 
 (defun neomacs-mcp-org-capture--visit (file)
   "Return a buffer for FILE, which Org would create if it is missing."
-  (cond ((or (file-exists-p file) (neomacs-mcp-file-buffer file)) (neomacs-mcp-visit file))
-        ((neomacs-mcp-private-file-p file) (neomacs-mcp-refuse-private file))
-        (t (neomacs-mcp-open-file file))))
+  (cond ((or (file-exists-p file) (neomacs-mcp-buffer-visiting file)) (neomacs-mcp-visit file))
+        ((neomacs-mcp-private-file-p file) (neomacs-mcp-privacy-refuse file))
+        (t (neomacs-mcp-visit-open file))))
 
 (defun neomacs-mcp-org-capture--target-buffer (target)
   "Return the buffer of a template's TARGET, if that can be told beforehand."
@@ -129,8 +138,8 @@ Use another, or capture under a heading.")))))
   "Return a marker at LINE of BUFFER, or else at the person's point.
 Return nil if that is private."
   (if line
-      (neomacs-mcp-code-in buffer (neomacs-mcp-code-marker (neomacs-mcp-position line)))
-    (unless (neomacs-mcp-private-buffer-p (current-buffer))
+      (neomacs-mcp-code-in buffer (neomacs-mcp-code-marker (neomacs-mcp-line-position line)))
+    (unless (neomacs-mcp-privacy-private-buffer-p (current-buffer))
       (neomacs-mcp-code-marker))))
 
 (defun neomacs-mcp-org-capture--store-link (origin)
@@ -219,7 +228,7 @@ goes.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
                      (neomacs-mcp-org-capture--target-under own heading line)
                    (nth 3 entry))))
     (neomacs-mcp-org-in (or known (current-buffer))
-      (when known (neomacs-mcp-check-writable))
+      (when known (neomacs-mcp-buffer-check-writable))
       (neomacs-mcp-org-change
        (lambda ()
          (neomacs-mcp-org-capture--call-tidily

@@ -10,7 +10,10 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-save)
 (require 'neomacs-mcp-transaction)

@@ -10,7 +10,12 @@
 ;;; Code:
 
 (require 'calendar)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-input)
+(require 'neomacs-mcp-org)
 (require 'neomacs-mcp-org-change)
+(require 'neomacs-mcp-print)
 (require 'org-refile)
 
 (defun neomacs-mcp-org-edit--todo (keyword)
@@ -26,7 +31,7 @@
       ;; Called from Lisp, Org refuses with a mere message.
       (when blocked
         (neomacs-mcp-fail "Org refused: %s.  Finish that first."
-                          (car (last (split-string (or (neomacs-mcp-call-messages)
+                          (car (last (split-string (or (neomacs-mcp-input-messages)
                                                        "the entry is blocked")
                                                    "\n"))))))))
 
@@ -100,7 +105,7 @@ If PARENT is empty, it goes to the top level."
         (end (save-excursion (org-end-of-subtree t t)))
         (moved nil))
     (neomacs-mcp-org-in target
-      (neomacs-mcp-check-writable)
+      (neomacs-mcp-buffer-check-writable)
       (unless buffer-file-name
         (neomacs-mcp-fail "Org refiles only to files.  Save %s first." (buffer-name)))
       (let ((location (list parent buffer-file-name nil
@@ -124,7 +129,7 @@ TARGET is the buffer to refile to.  NOTE and SAVE are as for
   (when (> (length value) 2000)
     (neomacs-mcp-fail "Pass a value of at most 2,000 characters."))
   (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
-    (neomacs-mcp-check-writable)
+    (neomacs-mcp-buffer-check-writable)
     (neomacs-mcp-org-goto heading line)
     (let ((entry (point-marker))
           (target (if target (neomacs-mcp-org-buffer target) (current-buffer))))

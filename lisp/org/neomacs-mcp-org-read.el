@@ -8,7 +8,12 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-code)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-org)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'org-capture)
 (require 'org-element)
@@ -68,7 +73,7 @@
   (pcase-let ((`(,key ,name ,type ,target ,text) template))
     (format "  %s: %s, %s to %s, %s" key name (or type 'entry)
             (neomacs-mcp-print target 200)
-            (neomacs-mcp-one-line (neomacs-mcp-print text 500)))))
+            (neomacs-mcp-buffer-one-line (neomacs-mcp-print text 500)))))
 
 (defun neomacs-mcp-org-read--keywords (sequence)
   "Return the keywords of SEQUENCE, an element of `org-todo-sets', as text."

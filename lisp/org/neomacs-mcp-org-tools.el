@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-org.el --- Read and change Org files  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-org-tools.el --- Read and change Org files  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-input)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-tool)
 
 (declare-function neomacs-mcp-org-agenda "neomacs-mcp-org-agenda")
 (declare-function neomacs-mcp-org-capture "neomacs-mcp-org-capture")
@@ -47,8 +47,8 @@
    (answers (array string))
    (save boolean))
   (require (if (eq action 'capture) 'neomacs-mcp-org-capture 'neomacs-mcp-org-edit))
-  (neomacs-mcp-call-with-script
-   (neomacs-mcp-make-script :answers answers)
+  (neomacs-mcp-input-call-with-script
+   (neomacs-mcp-input-make-script :answers answers)
    (lambda ()
      (if (eq action 'capture)
          (neomacs-mcp-org-capture value :buffer buffer :heading heading :line line
@@ -56,5 +56,5 @@
        (neomacs-mcp-org-edit action value :buffer buffer :heading heading :line line
                              :target target :note note :save save)))))
 
-(provide 'neomacs-mcp-tools-org)
-;;; neomacs-mcp-tools-org.el ends here
+(provide 'neomacs-mcp-org-tools)
+;;; neomacs-mcp-org-tools.el ends here

@@ -10,12 +10,16 @@
 ;;; Code:
 
 (require 'cl-lib)
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-code)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-visit)
 (require 'org)
 (require 'seq)
 (require 'subr-x)
@@ -42,8 +46,8 @@
 (defun neomacs-mcp-org--agenda-file (name)
   "Return the one agenda file called NAME, if no buffer or file nearby is."
   (when (and (stringp name) (not (file-name-directory name))
-             (not (neomacs-mcp-find-buffer name)))
-    (let ((near (neomacs-mcp-file-name name 'noerror))
+             (not (neomacs-mcp-buffer-find name)))
+    (let ((near (neomacs-mcp-buffer-expand-name name 'noerror))
           (files (seq-filter (lambda (file) (equal (file-name-nondirectory file) name))
                              (car (neomacs-mcp-org-agenda-files)))))
       (and (not (cdr files))
@@ -53,7 +57,7 @@
 (defun neomacs-mcp-org-buffer (name)
   "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
   (let ((buffer (neomacs-mcp-visit (or (neomacs-mcp-org--agenda-file name) name)
-                                   (neomacs-mcp-read-only-call-p))))
+                                   (neomacs-mcp-reach-read-only-call-p))))
     (with-current-buffer (or (buffer-base-buffer buffer) buffer)
       (unless (derived-mode-p 'org-mode)
         (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."
@@ -172,7 +176,7 @@ a path or an id; neomacs_org_read lists the headings.%s"
   "Go to HEADING, a title, path or id, in the widened current buffer.
 If there are several, LINE picks one."
   (let* ((found (or (neomacs-mcp-org-find heading) (neomacs-mcp-org--refuse-missing heading)))
-         (picked (if line (memq (neomacs-mcp-position line) found) found)))
+         (picked (if line (memq (neomacs-mcp-line-position line) found) found)))
     (when (if line (not picked) (cdr found))
       (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
                         (neomacs-mcp-print heading 200)

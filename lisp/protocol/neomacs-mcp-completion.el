@@ -1,4 +1,4 @@
-;;; neomacs-mcp-methods-complete.el --- Complete arguments  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-completion.el --- Complete arguments  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,28 +10,30 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-prompts)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-prompt)
 (require 'neomacs-mcp-protocol)
-(require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-resource)
 (require 'neomacs-mcp-supply)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-methods-complete--max 100
+(defconst neomacs-mcp-completion--max 100
   "The most values in a result.")
 
-(defconst neomacs-mcp-methods-complete--max-chars 4096
+(defconst neomacs-mcp-completion--max-chars 4096
   "The most characters in a value.")
 
-(defun neomacs-mcp-methods-complete--source (reference name)
+(defun neomacs-mcp-completion--source (reference name)
   "Return the function that makes the table for NAME in the parsed REFERENCE."
   (pcase (neomacs-mcp-json-get reference "type")
     ("ref/prompt"
-     (let ((prompt (neomacs-mcp-require-prompt (neomacs-mcp-json-get reference "name"))))
+     (let ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-json-get reference "name"))))
        (plist-get (cddr (assoc name (neomacs-mcp-prompt-arguments prompt))) :complete)))
     ("ref/resource"
-     (let* ((uri (neomacs-mcp-check-uri (neomacs-mcp-json-get reference "uri")))
-            (resource (or (neomacs-mcp-find-resource uri)
+     (let* ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-json-get reference "uri")))
+            (resource (or (neomacs-mcp-resource-find uri)
                           (neomacs-mcp-refuse -32602 (concat "Unknown template: " uri)))))
        (when-let* ((complete (neomacs-mcp-resource-complete resource))
                    ((string-search (concat "{" name "}") uri)))
@@ -39,18 +41,18 @@
     (_ (neomacs-mcp-refuse -32602 "The ref must have the type ref/prompt or \
 ref/resource"))))
 
-(defun neomacs-mcp-methods-complete--result (values)
+(defun neomacs-mcp-completion--result (values)
   "Return the result that offers VALUES."
   (list :completion
         (list :values (vconcat (mapcar (lambda (value)
-                                         (neomacs-mcp-shorten
-                                          value neomacs-mcp-methods-complete--max-chars))
-                                       (seq-take values neomacs-mcp-methods-complete--max)))
+                                         (neomacs-mcp-print-shorten
+                                          value neomacs-mcp-completion--max-chars))
+                                       (seq-take values neomacs-mcp-completion--max)))
               :total (length values)
               :hasMore (neomacs-mcp-json-boolean
-                        (nthcdr neomacs-mcp-methods-complete--max values)))))
+                        (nthcdr neomacs-mcp-completion--max values)))))
 
-(defun neomacs-mcp-methods-complete--matches (text table)
+(defun neomacs-mcp-completion--matches (text table)
   "Return the values in TABLE that start with TEXT, then those that contain it."
   (let* ((completion-ignore-case t)
          (completion-regexp-list nil)
@@ -58,24 +60,24 @@ ref/resource"))))
     (setq completion-regexp-list (list (regexp-quote text)))
     (delete-dups (append starting (all-completions "" table) nil))))
 
-(defun neomacs-mcp-methods-complete--complete (request)
+(defun neomacs-mcp-completion--complete (request)
   "Answer REQUEST with the values that fit its argument."
-  (let* ((argument (neomacs-mcp-param request "argument"))
+  (let* ((argument (neomacs-mcp-protocol-param request "argument"))
          (name (neomacs-mcp-json-get argument "name"))
          (start (neomacs-mcp-json-get argument "value")))
     (unless (and (stringp name) (stringp start)
-                 (<= (length start) neomacs-mcp-methods-complete--max-chars))
+                 (<= (length start) neomacs-mcp-completion--max-chars))
       (neomacs-mcp-refuse -32602 (format "The argument needs a name, and a value of at \
-most %d characters" neomacs-mcp-methods-complete--max-chars)))
-    (let ((source (neomacs-mcp-methods-complete--source (neomacs-mcp-param request "ref")
-                                                        name)))
+most %d characters" neomacs-mcp-completion--max-chars)))
+    (let ((source (neomacs-mcp-completion--source (neomacs-mcp-protocol-param request "ref")
+                                                  name)))
       (neomacs-mcp-supply request
                           (lambda ()
-                            (and source (neomacs-mcp-methods-complete--matches
+                            (and source (neomacs-mcp-completion--matches
                                          start (funcall source))))
-                          #'neomacs-mcp-methods-complete--result))))
+                          #'neomacs-mcp-completion--result))))
 
-(neomacs-mcp-define-method "completion/complete" #'neomacs-mcp-methods-complete--complete)
+(neomacs-mcp-protocol-define-method "completion/complete" #'neomacs-mcp-completion--complete)
 
-(provide 'neomacs-mcp-methods-complete)
-;;; neomacs-mcp-methods-complete.el ends here
+(provide 'neomacs-mcp-completion)
+;;; neomacs-mcp-completion.el ends here

@@ -15,6 +15,7 @@
 
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
@@ -25,8 +26,8 @@
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(cl-defstruct (neomacs-mcp-link (:constructor neomacs-mcp-peer--make-link)
-                                (:copier nil))
+(cl-defstruct (neomacs-mcp-peer-link (:constructor neomacs-mcp-peer--make-link)
+                                     (:copier nil))
   "The connection to another editor for one client."
   client directory instance socket process wire
   (lines nil :documentation "Lines that are not parsed yet.")
@@ -59,24 +60,24 @@
 (defun neomacs-mcp-peer--links-to (instance)
   "Return the links to the editor INSTANCE."
   (cl-loop for link in neomacs-mcp-peer--links
-           when (equal (neomacs-mcp-link-instance link) instance) collect link))
+           when (equal (neomacs-mcp-peer-link-instance link) instance) collect link))
 
 (defun neomacs-mcp-peer-find-link (client instance)
   "Return the open link for CLIENT to the editor INSTANCE, or nil.
 A client that has moved to another directory needs a new link."
   (cl-loop for link in (neomacs-mcp-peer--links-to instance)
-           when (and (eq (neomacs-mcp-link-client link) client)
-                     (equal (neomacs-mcp-link-directory link)
+           when (and (eq (neomacs-mcp-peer-link-client link) client)
+                     (equal (neomacs-mcp-peer-link-directory link)
                             (neomacs-mcp-client-directory client))
-                     (process-live-p (neomacs-mcp-link-process link)))
+                     (process-live-p (neomacs-mcp-peer-link-process link)))
            return link))
 
 (defun neomacs-mcp-peer-live-p (socket)
   "Return non-nil if an editor listens at SOCKET."
   ;; One that is suspended may have no room for another connection.
   (or (cl-loop for link in neomacs-mcp-peer--links
-               for process = (neomacs-mcp-link-process link)
-               thereis (and (equal (neomacs-mcp-link-socket link) socket)
+               for process = (neomacs-mcp-peer-link-process link)
+               thereis (and (equal (neomacs-mcp-peer-link-socket link) socket)
                             (process-live-p process)))
       (when-let* ((process (neomacs-mcp-peer--connect socket)))
         (delete-process process)
@@ -84,35 +85,35 @@ A client that has moved to another directory needs a new link."
 
 (defun neomacs-mcp-peer--write (link message)
   "Write MESSAGE, a plist without the member jsonrpc, to LINK."
-  (neomacs-mcp-wire-write (neomacs-mcp-link-wire link)
+  (neomacs-mcp-wire-write (neomacs-mcp-peer-link-wire link)
                           (list (neomacs-mcp-json-serialize `(:jsonrpc "2.0" ,@message))
                                 "\n"))
-  (neomacs-mcp-wire-flush (neomacs-mcp-link-wire link)))
+  (neomacs-mcp-wire-flush (neomacs-mcp-peer-link-wire link)))
 
 (defun neomacs-mcp-peer--send (link message)
   "Write MESSAGE to LINK, once its handshake has been answered."
-  (if (neomacs-mcp-link-greeted link)
+  (if (neomacs-mcp-peer-link-greeted link)
       (neomacs-mcp-peer--write link message)
-    (push message (neomacs-mcp-link-unsent link))))
+    (push message (neomacs-mcp-peer-link-unsent link))))
 
 (defun neomacs-mcp-peer--greet (link)
   "Start to use the connection that LINK has just made."
-  (let ((client (neomacs-mcp-link-client link))
+  (let ((client (neomacs-mcp-peer-link-client link))
         (worker (lambda () (neomacs-mcp-peer--work link))))
-    (setf (neomacs-mcp-link-wire link)
-          (neomacs-mcp-wire-open (neomacs-mcp-link-process link)
+    (setf (neomacs-mcp-peer-link-wire link)
+          (neomacs-mcp-wire-open (neomacs-mcp-peer-link-process link)
                                  (lambda (lines)
-                                   (cl-callf nconc (neomacs-mcp-link-lines link) lines)
-                                   (neomacs-mcp-schedule worker))
-                                 (lambda () (neomacs-mcp-schedule worker))))
-    (when-let* ((directory (neomacs-mcp-link-directory link))
-                ((neomacs-mcp-socket-invites-p (neomacs-mcp-link-socket link))))
-      (neomacs-mcp-wire-write (neomacs-mcp-link-wire link)
+                                   (cl-callf nconc (neomacs-mcp-peer-link-lines link) lines)
+                                   (neomacs-mcp-scheduler-add worker))
+                                 (lambda () (neomacs-mcp-scheduler-add worker))))
+    (when-let* ((directory (neomacs-mcp-peer-link-directory link))
+                ((neomacs-mcp-socket-invites-p (neomacs-mcp-peer-link-socket link))))
+      (neomacs-mcp-wire-write (neomacs-mcp-peer-link-wire link)
                               (list (neomacs-mcp-agent-introduction directory))))
     (neomacs-mcp-peer--write
      link (list :id 0 :method "initialize"
                 :params (list :protocolVersion (or (neomacs-mcp-client-version client)
-                                                   (car neomacs-mcp-legacy-versions))
+                                                   (car neomacs-mcp-protocol-legacy-versions))
                               :capabilities nil
                               :clientInfo (list :name (or (neomacs-mcp-client-name client)
                                                           "neomacs-mcp")
@@ -138,11 +139,11 @@ A client that has moved to another directory needs a new link."
 (defun neomacs-mcp-peer--close (link)
   "Close LINK, and tell the requests that still wait for it."
   (setq neomacs-mcp-peer--links (remq link neomacs-mcp-peer--links))
-  (if (neomacs-mcp-link-wire link)
-      (neomacs-mcp-wire-close (neomacs-mcp-link-wire link))
-    (set-process-sentinel (neomacs-mcp-link-process link) #'ignore)
-    (delete-process (neomacs-mcp-link-process link)))
-  (dolist (call (neomacs-mcp-link-calls link))
+  (if (neomacs-mcp-peer-link-wire link)
+      (neomacs-mcp-wire-close (neomacs-mcp-peer-link-wire link))
+    (set-process-sentinel (neomacs-mcp-peer-link-process link) #'ignore)
+    (delete-process (neomacs-mcp-peer-link-process link)))
+  (dolist (call (neomacs-mcp-peer-link-calls link))
     (neomacs-mcp-peer--take-reply link (car call) 'gone)))
 
 (defun neomacs-mcp-peer-disconnect (instance)
@@ -152,10 +153,10 @@ A client that has moved to another directory needs a new link."
 (defun neomacs-mcp-peer--close-orphans ()
   "Close the links of clients that have left."
   (dolist (link neomacs-mcp-peer--links)
-    (unless (memq (neomacs-mcp-link-client link) neomacs-mcp-clients)
+    (unless (memq (neomacs-mcp-peer-link-client link) neomacs-mcp-session-clients)
       (neomacs-mcp-peer--close link))))
 
-(add-hook 'neomacs-mcp-clients-hook #'neomacs-mcp-peer--close-orphans)
+(add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-peer--close-orphans)
 
 ;;;; Idleness
 
@@ -163,10 +164,10 @@ A client that has moved to another directory needs a new link."
   "Note that the editor INSTANCE is in use now."
   (puthash instance (float-time) neomacs-mcp-peer--last-uses))
 
-(defun neomacs-mcp-instance-idle (instance)
+(defun neomacs-mcp-peer-instance-idle (instance)
   "Return the seconds since the editor INSTANCE was last in use from here.
 Return 0 while it has a call, and nil if it never was."
-  (if (seq-some #'neomacs-mcp-link-calls (neomacs-mcp-peer--links-to instance))
+  (if (seq-some #'neomacs-mcp-peer-link-calls (neomacs-mcp-peer--links-to instance))
       0
     (when-let* ((time (gethash instance neomacs-mcp-peer--last-uses)))
       (- (float-time) time))))
@@ -176,7 +177,7 @@ Return 0 while it has a call, and nil if it never was."
 (defun neomacs-mcp-peer--take-notification (link method params)
   "Act on the notification METHOD with PARAMS, which came over LINK."
   (if (equal method "notifications/progress")
-      (pcase-dolist (`(,_id ,wait ,_then ,token) (neomacs-mcp-link-calls link))
+      (pcase-dolist (`(,_id ,wait ,_then ,token) (neomacs-mcp-peer-link-calls link))
         (when (equal token (gethash "progressToken" params))
           (neomacs-mcp-progress wait (gethash "progress" params)
                                 (gethash "total" params) (gethash "message" params))))
@@ -185,17 +186,17 @@ Return 0 while it has a call, and nil if it never was."
 (defun neomacs-mcp-peer--take-reply (link id reply)
   "Act on REPLY to the request ID on LINK."
   (if (eql id 0)
-      (progn (setf (neomacs-mcp-link-greeted link) t)
-             (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-link-unsent link) nil)))
+      (progn (setf (neomacs-mcp-peer-link-greeted link) t)
+             (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-peer-link-unsent link) nil)))
                (neomacs-mcp-peer--write link unsent)))
-    (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
+    (when-let* ((call (assq id (neomacs-mcp-peer-link-calls link))))
       (neomacs-mcp-peer--forget link call)
       (neomacs-mcp-resume (nth 1 call) (lambda () (funcall (nth 2 call) reply))))))
 
 (defun neomacs-mcp-peer--forget (link call)
   "Take CALL off LINK."
-  (cl-callf2 remq call (neomacs-mcp-link-calls link))
-  (neomacs-mcp-peer-note-use (neomacs-mcp-link-instance link)))
+  (cl-callf2 remq call (neomacs-mcp-peer-link-calls link))
+  (neomacs-mcp-peer-note-use (neomacs-mcp-peer-link-instance link)))
 
 (defun neomacs-mcp-peer--cut-success (line)
   "Return a cons of the id and the JSON of the result, if LINE is a plain success.
@@ -221,9 +222,9 @@ That JSON is passed on unparsed, which saves most of the work of routing."
 (defun neomacs-mcp-peer--work (link)
   "Act on what has come over LINK.  What cannot be read closes it."
   (unless (ignore-errors
-            (while (neomacs-mcp-link-lines link)
-              (neomacs-mcp-peer--take link (pop (neomacs-mcp-link-lines link))))
-            (neomacs-mcp-wire-process (neomacs-mcp-link-wire link)))
+            (while (neomacs-mcp-peer-link-lines link)
+              (neomacs-mcp-peer--take link (pop (neomacs-mcp-peer-link-lines link))))
+            (neomacs-mcp-wire-process (neomacs-mcp-peer-link-wire link)))
     (neomacs-mcp-peer--close link)))
 
 ;;;; Asking
@@ -235,14 +236,14 @@ That JSON is passed on unparsed, which saves most of the work of routing."
 
 (defun neomacs-mcp-peer--withdraw (link id)
   "Take back the request ID on LINK, unless it has been answered."
-  (when-let* ((call (assq id (neomacs-mcp-link-calls link))))
+  (when-let* ((call (assq id (neomacs-mcp-peer-link-calls link))))
     (neomacs-mcp-peer--forget link call)
-    (cond ((not (neomacs-mcp-link-greeted link))
+    (cond ((not (neomacs-mcp-peer-link-greeted link))
            (cl-callf2 seq-remove (lambda (message) (eql (plist-get message :id) id))
-                      (neomacs-mcp-link-unsent link)))
+                      (neomacs-mcp-peer-link-unsent link)))
           ;; Nothing may pile up for an editor that does not read.
-          ((and (neomacs-mcp-wire-blocked (neomacs-mcp-link-wire link))
-                (not (neomacs-mcp-link-calls link)))
+          ((and (neomacs-mcp-wire-blocked (neomacs-mcp-peer-link-wire link))
+                (not (neomacs-mcp-peer-link-calls link)))
            (neomacs-mcp-peer--close link))
           (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
                                                  :params (list :requestId id)))))))
@@ -256,13 +257,13 @@ which gets the JSON of a plain success, or else the parsed reply; or
 request is ahead on LINK."
   (let* ((id (cl-incf neomacs-mcp-peer--last-id))
          (wait (neomacs-mcp-defer
-                (or (and (not (neomacs-mcp-link-calls link)) seconds)
+                (or (and (not (neomacs-mcp-peer-link-calls link)) seconds)
                     neomacs-mcp-peer-patience)
                 (lambda () (funcall then 'silent)))))
     (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-peer--withdraw link id)))
     (push (list id wait then
                 (neomacs-mcp-json-get (neomacs-mcp-json-get params "_meta") "progressToken"))
-          (neomacs-mcp-link-calls link))
+          (neomacs-mcp-peer-link-calls link))
     (neomacs-mcp-peer--send link (list :id id :method method :params params))))
 
 (provide 'neomacs-mcp-peer)

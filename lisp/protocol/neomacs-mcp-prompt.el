@@ -1,4 +1,4 @@
-;;; neomacs-mcp-prompts.el --- Offer prompts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-prompt.el --- Offer prompts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -14,23 +14,25 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-supply)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
-(cl-defstruct (neomacs-mcp-prompt (:constructor neomacs-mcp-prompts--make)
+(cl-defstruct (neomacs-mcp-prompt (:constructor neomacs-mcp-prompt--make)
                                   (:copier nil))
   "A prompt.  See `neomacs-mcp-register-prompt'."
   name description arguments function)
 
-(defvar neomacs-mcp-prompts--table (make-hash-table :test #'equal)
+(defvar neomacs-mcp-prompt--table (make-hash-table :test #'equal)
   "The prompts, by name.")
 
-(defvar neomacs-mcp-prompts-changed-hook nil
+(defvar neomacs-mcp-prompt-changed-hook nil
   "Hook run when a prompt has been registered or unregistered.")
 
-(defun neomacs-mcp-prompts--argument-p (argument)
+(defun neomacs-mcp-prompt--argument-p (argument)
   "Return non-nil if ARGUMENT declares an argument of a prompt."
   (pcase argument
     (`(,(pred stringp) ,(pred stringp) . ,(and (pred proper-list-p) options))
@@ -51,30 +53,30 @@ Signal an error if any of this is invalid."
   (unless (and (stringp name) (not (equal name "")) (stringp description))
     (error "A prompt needs a name and a description, as strings: %S" name))
   (unless (and (proper-list-p arguments)
-               (seq-every-p #'neomacs-mcp-prompts--argument-p arguments))
+               (seq-every-p #'neomacs-mcp-prompt--argument-p arguments))
     (error "Each argument of %s must be a list (NAME DESCRIPTION [KEY VALUE]...)" name))
   (unless (functionp function)
     (error "The prompt %s needs a function" name))
-  (puthash name (neomacs-mcp-prompts--make :name name :description description
-                                           :arguments arguments :function function)
-           neomacs-mcp-prompts--table)
-  (run-hooks 'neomacs-mcp-prompts-changed-hook))
+  (puthash name (neomacs-mcp-prompt--make :name name :description description
+                                          :arguments arguments :function function)
+           neomacs-mcp-prompt--table)
+  (run-hooks 'neomacs-mcp-prompt-changed-hook))
 
 (defun neomacs-mcp-unregister-prompt (name)
   "Stop offering the prompt NAME."
-  (when (gethash name neomacs-mcp-prompts--table)
-    (remhash name neomacs-mcp-prompts--table)
-    (run-hooks 'neomacs-mcp-prompts-changed-hook)))
+  (when (gethash name neomacs-mcp-prompt--table)
+    (remhash name neomacs-mcp-prompt--table)
+    (run-hooks 'neomacs-mcp-prompt-changed-hook)))
 
-(defun neomacs-mcp-require-prompt (name)
+(defun neomacs-mcp-prompt-find (name)
   "Return the prompt NAME, or refuse the request."
-  (or (gethash name neomacs-mcp-prompts--table)
+  (or (gethash name neomacs-mcp-prompt--table)
       (neomacs-mcp-refuse -32602 (concat "Unknown prompt: "
                                          (neomacs-mcp-print name 200)))))
 
 ;;;; Methods
 
-(defun neomacs-mcp-prompts--describe (prompt)
+(defun neomacs-mcp-prompt--describe (prompt)
   "Return the entry of PROMPT in the list."
   (list :name (neomacs-mcp-prompt-name prompt)
         :description (neomacs-mcp-prompt-description prompt)
@@ -85,13 +87,13 @@ Signal an error if any of this is invalid."
                                             (plist-get options :required))))
                          (neomacs-mcp-prompt-arguments prompt)))))
 
-(defun neomacs-mcp-prompts--list (request)
+(defun neomacs-mcp-prompt--list (request)
   "Answer REQUEST with the prompts."
-  (neomacs-mcp-list-page request :prompts
-                         (neomacs-mcp-sorted-values neomacs-mcp-prompts--table)
-                         #'neomacs-mcp-prompts--describe))
+  (neomacs-mcp-protocol-list-page request :prompts
+                                  (neomacs-mcp-sorted-values neomacs-mcp-prompt--table)
+                                  #'neomacs-mcp-prompt--describe))
 
-(defun neomacs-mcp-prompts--values (prompt given)
+(defun neomacs-mcp-prompt--values (prompt given)
   "Return the value of each argument of PROMPT in the parsed object GIVEN."
   (when (and given (not (hash-table-p given)))
     (neomacs-mcp-refuse -32602 "The arguments must be an object"))
@@ -104,11 +106,11 @@ Signal an error if any of this is invalid."
                                      name))))))
           (neomacs-mcp-prompt-arguments prompt)))
 
-(defun neomacs-mcp-prompts--get (request)
+(defun neomacs-mcp-prompt--get (request)
   "Answer REQUEST with the messages of its prompt."
-  (let* ((prompt (neomacs-mcp-require-prompt (neomacs-mcp-param request "name")))
-         (values (neomacs-mcp-prompts--values prompt
-                                              (neomacs-mcp-param request "arguments"))))
+  (let* ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-protocol-param request "name")))
+         (values (neomacs-mcp-prompt--values prompt
+                                             (neomacs-mcp-protocol-param request "arguments"))))
     (neomacs-mcp-supply
      request (lambda () (apply (neomacs-mcp-prompt-function prompt) values))
      (lambda (value)
@@ -116,11 +118,11 @@ Signal an error if any of this is invalid."
              :messages (vconcat
                         (mapcar (lambda (part)
                                   (list :role "user"
-                                        :content (neomacs-mcp-fit-content request part)))
+                                        :content (neomacs-mcp-protocol-fit-content request part)))
                                 (neomacs-mcp-supply-parts value))))))))
 
-(neomacs-mcp-define-method "prompts/list" #'neomacs-mcp-prompts--list 'cacheable)
-(neomacs-mcp-define-method "prompts/get" #'neomacs-mcp-prompts--get)
+(neomacs-mcp-protocol-define-method "prompts/list" #'neomacs-mcp-prompt--list 'cacheable)
+(neomacs-mcp-protocol-define-method "prompts/get" #'neomacs-mcp-prompt--get)
 
-(provide 'neomacs-mcp-prompts)
-;;; neomacs-mcp-prompts.el ends here
+(provide 'neomacs-mcp-prompt)
+;;; neomacs-mcp-prompt.el ends here

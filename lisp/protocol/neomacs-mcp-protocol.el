@@ -12,12 +12,14 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 
-(defconst neomacs-mcp-modern-version "2026-07-28"
+(defconst neomacs-mcp-protocol-modern-version "2026-07-28"
   "The version of the stateless era.")
 
-(defconst neomacs-mcp-legacy-versions
+(defconst neomacs-mcp-protocol-legacy-versions
   '("2025-11-25" "2025-06-18" "2025-03-26" "2024-11-05")
   "The versions that open with a handshake, newest first.")
 
@@ -34,7 +36,7 @@
                         ,neomacs-mcp-protocol--server-info))
   "What every modern result carries.")
 
-(defconst neomacs-mcp-gemini-name "gemini-cli-mcp-client"
+(defconst neomacs-mcp-protocol-gemini-name "gemini-cli-mcp-client"
   "The name that Gemini CLI gives itself.")
 
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
@@ -46,7 +48,7 @@
 (defvar neomacs-mcp-answer-function #'funcall
   "The function that calls a method's function with a request.")
 
-(defun neomacs-mcp-define-method (name function &rest traits)
+(defun neomacs-mcp-protocol-define-method (name function &rest traits)
   "Answer the method NAME with FUNCTION, which gets the request.
 FUNCTION returns the result as a plist, or calls `neomacs-mcp-refuse'.
 Code that may be slow or is not ours goes in `neomacs-mcp-request-guard'.
@@ -54,38 +56,38 @@ TRAITS may hold `legacy' or `modern', for a method of that era alone, and
 `cacheable', for one whose modern result must say how long it holds."
   (puthash name (cons function traits) neomacs-mcp-protocol--methods))
 
-(defsubst neomacs-mcp-param (request name)
+(defsubst neomacs-mcp-protocol-param (request name)
   "Return the parameter NAME of REQUEST, or nil."
   (neomacs-mcp-json-get (neomacs-mcp-request-params request) name))
 
-(defun neomacs-mcp-request-since-p (request version)
+(defun neomacs-mcp-protocol-since-p (request version)
   "Return non-nil if REQUEST is of protocol VERSION or a later one."
   (let ((agreed (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
     (or (neomacs-mcp-request-modern request)
         (not agreed)
         (not (string< agreed version)))))
 
-(defun neomacs-mcp-legacy-client-p (client)
+(defun neomacs-mcp-protocol-legacy-client-p (client)
   "Return non-nil if CLIENT takes notifications that it has not asked for.
 One whose editor has restarted does, although it made no handshake here."
   (or (neomacs-mcp-client-version client)
       (and (neomacs-mcp-client-conversing client)
            (not (gethash client neomacs-mcp-protocol--modern-clients)))))
 
-(defun neomacs-mcp-fit-content (request part)
+(defun neomacs-mcp-protocol-fit-content (request part)
   "Return PART, a plist of MCP content, or text if REQUEST is too old for it."
   (pcase (plist-get part :type)
-    ((and "audio" (guard (not (neomacs-mcp-request-since-p request "2025-03-26"))))
+    ((and "audio" (guard (not (neomacs-mcp-protocol-since-p request "2025-03-26"))))
      '(:type "text" :text "[Audio, which this version of MCP cannot carry]"))
     ((and "resource_link"
-          (guard (not (neomacs-mcp-request-since-p request "2025-06-18"))))
+          (guard (not (neomacs-mcp-protocol-since-p request "2025-06-18"))))
      (list :type "text" :text (format "[Resource %s]" (plist-get part :uri))))
     (_ part)))
 
-(defun neomacs-mcp-list-page (request key items describe)
+(defun neomacs-mcp-protocol-list-page (request key items describe)
   "Return the result for REQUEST that has its page of ITEMS under KEY.
 DESCRIBE makes JSON of an item."
-  (let* ((cursor (or (neomacs-mcp-param request "cursor") "0"))
+  (let* ((cursor (or (neomacs-mcp-protocol-param request "cursor") "0"))
          (start (and (stringp cursor) (string-match-p "\\`[0-9]\\{1,9\\}\\'" cursor)
                      (string-to-number cursor)))
          (end (and start (+ start neomacs-mcp-protocol--page-size))))
@@ -102,14 +104,14 @@ DESCRIBE makes JSON of an item."
   (let ((name (neomacs-mcp-json-get info "name")))
     (when (stringp name)
       (setf (neomacs-mcp-client-name (neomacs-mcp-request-client request))
-            (neomacs-mcp-shorten name 80)))))
+            (neomacs-mcp-print-shorten name 80)))))
 
 (defun neomacs-mcp-protocol--guess-client (client meta)
   "Name CLIENT, if it is Gemini CLI and made its handshake with another editor.
 Among the known clients, only its META has a UUID for a progress token."
   (let ((token (gethash "progressToken" meta)))
     (when (and (not (neomacs-mcp-client-name client)) (stringp token) (= (length token) 36))
-      (setf (neomacs-mcp-client-name client) neomacs-mcp-gemini-name))))
+      (setf (neomacs-mcp-client-name client) neomacs-mcp-protocol-gemini-name))))
 
 (defun neomacs-mcp-protocol--choose-era (request meta)
   "Mark REQUEST as modern if its metadata META says so, and check that."
@@ -118,13 +120,13 @@ Among the known clients, only its META has a UUID for a progress token."
         (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
     (cond ((not (or version capabilities)) (neomacs-mcp-protocol--guess-client client meta))
           ;; Another version may ask for other metadata, so it is refused first.
-          ((and (stringp version) (not (equal version neomacs-mcp-modern-version)))
+          ((and (stringp version) (not (equal version neomacs-mcp-protocol-modern-version)))
            (neomacs-mcp-refuse
-            -32022 (if (member version neomacs-mcp-legacy-versions)
+            -32022 (if (member version neomacs-mcp-protocol-legacy-versions)
                        "This protocol version opens with initialize, and is not sent in _meta"
                      "Unsupported protocol version")
             (list :supported (neomacs-mcp-protocol--versions)
-                  :requested (neomacs-mcp-shorten version 80))))
+                  :requested (neomacs-mcp-print-shorten version 80))))
           ((not (and (stringp version) (hash-table-p capabilities)))
            (neomacs-mcp-protocol--refuse-metadata))
           (t (setf (neomacs-mcp-request-modern request) t)
@@ -138,9 +140,9 @@ Among the known clients, only its META has a UUID for a progress token."
 io.modelcontextprotocol/protocolVersion and \
 io.modelcontextprotocol/clientCapabilities"))
 
-(defun neomacs-mcp-dispatch (request)
+(defun neomacs-mcp-protocol-dispatch (request)
   "Return the result of REQUEST."
-  (let ((meta (neomacs-mcp-param request "_meta")))
+  (let ((meta (neomacs-mcp-protocol-param request "_meta")))
     (when (hash-table-p meta)
       (neomacs-mcp-protocol--choose-era request meta)))
   (let* ((name (neomacs-mcp-request-method request))
@@ -150,7 +152,7 @@ io.modelcontextprotocol/clientCapabilities"))
          (modern (neomacs-mcp-request-modern request)))
     (cond ((or (not method) (and modern (memq 'legacy traits)))
            (neomacs-mcp-refuse
-            -32601 (concat "Unknown method: " (neomacs-mcp-shorten name 200))))
+            -32601 (concat "Unknown method: " (neomacs-mcp-print-shorten name 200))))
           ((and params (not (hash-table-p params)))
            (neomacs-mcp-refuse -32602 "The params must be an object"))
           (modern
@@ -165,7 +167,7 @@ io.modelcontextprotocol/clientCapabilities"))
 
 (defun neomacs-mcp-protocol--versions ()
   "Return the supported versions, newest first, as JSON."
-  (vconcat (list neomacs-mcp-modern-version) neomacs-mcp-legacy-versions))
+  (vconcat (list neomacs-mcp-protocol-modern-version) neomacs-mcp-protocol-legacy-versions))
 
 (defun neomacs-mcp-protocol--instructions ()
   "Return the instructions for a model.
@@ -188,23 +190,23 @@ Keep neomacs_eval for what no other tool does."))
   (list :capabilities
         `(:tools (:listChanged t) :prompts (:listChanged t)
                  :resources (:listChanged t :subscribe t)
-                 ,@(and (neomacs-mcp-request-since-p request "2025-03-26")
+                 ,@(and (neomacs-mcp-protocol-since-p request "2025-03-26")
                         '(:completions nil)))
         :instructions (neomacs-mcp-protocol--instructions)))
 
 (defun neomacs-mcp-protocol--initialize (request)
   "Answer the handshake REQUEST."
-  (let ((asked (neomacs-mcp-param request "protocolVersion")))
+  (let ((asked (neomacs-mcp-protocol-param request "protocolVersion")))
     (when (neomacs-mcp-request-batch request)
       (neomacs-mcp-refuse -32600 "The handshake cannot be part of a batch"))
     (unless (stringp asked)
       (neomacs-mcp-refuse -32602 "The protocolVersion must be a string"))
-    (let ((version (car (or (member asked neomacs-mcp-legacy-versions)
-                            neomacs-mcp-legacy-versions))))
+    (let ((version (car (or (member asked neomacs-mcp-protocol-legacy-versions)
+                            neomacs-mcp-protocol-legacy-versions))))
       (setf (neomacs-mcp-client-version (neomacs-mcp-request-client request))
             version)
       (neomacs-mcp-protocol--note-client request
-                                         (neomacs-mcp-param request "clientInfo"))
+                                         (neomacs-mcp-protocol-param request "clientInfo"))
       `(:protocolVersion ,version :serverInfo ,neomacs-mcp-protocol--server-info
                          ,@(neomacs-mcp-protocol--introduction request)))))
 
@@ -213,10 +215,10 @@ Keep neomacs_eval for what no other tool does."))
   `(:supportedVersions ,(neomacs-mcp-protocol--versions)
                        ,@(neomacs-mcp-protocol--introduction request)))
 
-(neomacs-mcp-define-method "initialize" #'neomacs-mcp-protocol--initialize 'legacy)
-(neomacs-mcp-define-method "ping" #'ignore 'legacy)
-(neomacs-mcp-define-method "server/discover" #'neomacs-mcp-protocol--discover
-                           'modern 'cacheable)
+(neomacs-mcp-protocol-define-method "initialize" #'neomacs-mcp-protocol--initialize 'legacy)
+(neomacs-mcp-protocol-define-method "ping" #'ignore 'legacy)
+(neomacs-mcp-protocol-define-method "server/discover" #'neomacs-mcp-protocol--discover
+                                    'modern 'cacheable)
 
 (provide 'neomacs-mcp-protocol)
 ;;; neomacs-mcp-protocol.el ends here

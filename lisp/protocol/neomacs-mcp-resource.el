@@ -1,4 +1,4 @@
-;;; neomacs-mcp-resources.el --- Offer resources  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-resource.el --- Offer resources  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -20,22 +20,22 @@
 (require 'seq)
 (require 'subr-x)
 
-(defconst neomacs-mcp-resources--max-uri 4096
+(defconst neomacs-mcp-resource--max-uri 4096
   "The most characters in the URI of a resource.")
 
-(defconst neomacs-mcp-resources--max-blob-bytes (* 8 1024 1024)
+(defconst neomacs-mcp-resource--max-blob-bytes (* 8 1024 1024)
   "The largest binary resource.")
 
-(cl-defstruct (neomacs-mcp-resource (:constructor neomacs-mcp-resources--make)
+(cl-defstruct (neomacs-mcp-resource (:constructor neomacs-mcp-resource--make)
                                     (:copier nil))
   "A resource or a template.  See `neomacs-mcp-register-resource'."
   uri name description reader mime-type complete watch stamp
   (literals nil :documentation "For a template, the text around its variables."))
 
-(defvar neomacs-mcp-resources--table (make-hash-table :test #'equal)
+(defvar neomacs-mcp-resource--table (make-hash-table :test #'equal)
   "The resources and templates, by URI.")
 
-(defvar neomacs-mcp-resources-changed-hook nil
+(defvar neomacs-mcp-resource-list-changed-hook nil
   "Hook run when a resource has been registered or unregistered.")
 
 (defvar neomacs-mcp-resource-changed-functions nil
@@ -43,7 +43,7 @@
 
 ;;;; Registering
 
-(defun neomacs-mcp-resources--literals (uri)
+(defun neomacs-mcp-resource--literals (uri)
   "Return the text around the variables of URI, or nil if it has none."
   (let ((literals (and (stringp uri) (split-string uri "{[A-Za-z0-9_]+}"))))
     (unless (and literals (string-match-p "\\`[A-Za-z][-A-Za-z0-9+.]*:[^{} \t\n]*\\'"
@@ -74,23 +74,23 @@ returns a value that stays `equal' until the resource changes; it runs
 outside the guard, so it must be quick and only look.
 
 Signal an error if any of this is invalid."
-  (let ((literals (neomacs-mcp-resources--literals uri)))
+  (let ((literals (neomacs-mcp-resource--literals uri)))
     (unless (seq-every-p #'stringp (list name description mime-type))
       (error "The name, description and MIME type of %s must be strings" uri))
     (unless (seq-every-p #'functionp (cons reader (remq nil (list complete watch stamp))))
       (error "The reader, :complete, :watch and :stamp of %s must be functions" uri))
-    (puthash uri (neomacs-mcp-resources--make
+    (puthash uri (neomacs-mcp-resource--make
                   :uri uri :name name :description description :reader reader
                   :mime-type mime-type :complete complete :watch watch :stamp stamp
                   :literals literals)
-             neomacs-mcp-resources--table)
-    (run-hooks 'neomacs-mcp-resources-changed-hook)))
+             neomacs-mcp-resource--table)
+    (run-hooks 'neomacs-mcp-resource-list-changed-hook)))
 
 (defun neomacs-mcp-unregister-resource (uri)
   "Stop offering the resource or template URI."
-  (when (neomacs-mcp-find-resource uri)
-    (remhash uri neomacs-mcp-resources--table)
-    (run-hooks 'neomacs-mcp-resources-changed-hook)))
+  (when (neomacs-mcp-resource-find uri)
+    (remhash uri neomacs-mcp-resource--table)
+    (run-hooks 'neomacs-mcp-resource-list-changed-hook)))
 
 (defun neomacs-mcp-resource-changed (uri)
   "Tell those who subscribe to URI, if any, that it has changed.
@@ -99,22 +99,22 @@ This is cheap and safe in any hook: a burst gives one notification."
 
 (defun neomacs-mcp-blob (data)
   "Return a part for `neomacs-mcp-content': the binary resource DATA."
-  (when (> (length data) neomacs-mcp-resources--max-blob-bytes)
+  (when (> (length data) neomacs-mcp-resource--max-blob-bytes)
     (neomacs-mcp-fail "The resource is past the limit of 8 MiB."))
   (list :blob (base64-encode-string data t)))
 
 ;;;; Finding
 
-(defun neomacs-mcp-find-resource (uri)
+(defun neomacs-mcp-resource-find (uri)
   "Return the resource or template that was registered as URI, or nil."
-  (gethash uri neomacs-mcp-resources--table))
+  (gethash uri neomacs-mcp-resource--table))
 
-(defun neomacs-mcp-resources--templates ()
+(defun neomacs-mcp-resource--templates ()
   "Return the templates, in the order of their URIs."
   (seq-filter #'neomacs-mcp-resource-literals
-              (neomacs-mcp-sorted-values neomacs-mcp-resources--table)))
+              (neomacs-mcp-sorted-values neomacs-mcp-resource--table)))
 
-(defun neomacs-mcp-resources--decode (value)
+(defun neomacs-mcp-resource--decode (value)
   "Return the percent-encoded VALUE as text."
   (if (string-search "%" value)
       (decode-coding-string
@@ -122,7 +122,7 @@ This is cheap and safe in any hook: a burst gives one notification."
        'utf-8-unix)
     value))
 
-(defun neomacs-mcp-resources--split (text separators)
+(defun neomacs-mcp-resource--split (text separators)
   "Return the parts of TEXT around SEPARATORS, or nil unless each has some text.
 The earlier parts are as long as can be.  A regexp would take ages to
 refuse a long TEXT."
@@ -131,45 +131,45 @@ refuse a long TEXT."
     (when-let* ((separator (car (last separators)))
                 (start (cl-search separator text :from-end t
                                   :end2 (max 0 (1- (length text)))))
-                (parts (neomacs-mcp-resources--split (substring text 0 start)
-                                                     (butlast separators))))
+                (parts (neomacs-mcp-resource--split (substring text 0 start)
+                                                    (butlast separators))))
       (append parts (list (substring text (+ start (length separator))))))))
 
-(defun neomacs-mcp-resources--values (template uri)
+(defun neomacs-mcp-resource--values (template uri)
   "Return the decoded values that URI gives the variables of TEMPLATE, or nil."
   (pcase-let* ((`(,prefix . ,literals) (neomacs-mcp-resource-literals template))
                (suffix (car (last literals))))
     (and (string-prefix-p prefix uri)
          (string-suffix-p suffix (setq uri (substring uri (length prefix))))
-         (mapcar #'neomacs-mcp-resources--decode
-                 (neomacs-mcp-resources--split (string-remove-suffix suffix uri)
-                                               (butlast literals))))))
+         (mapcar #'neomacs-mcp-resource--decode
+                 (neomacs-mcp-resource--split (string-remove-suffix suffix uri)
+                                              (butlast literals))))))
 
-(defun neomacs-mcp-resolve-resource (uri)
+(defun neomacs-mcp-resource-resolve (uri)
   "Return a list of the resource for URI and the values of its variables, or nil."
-  (let ((exact (neomacs-mcp-find-resource uri)))
+  (let ((exact (neomacs-mcp-resource-find uri)))
     (if (and exact (not (neomacs-mcp-resource-literals exact)))
         (list exact)
       (seq-some (lambda (template)
-                  (when-let* ((values (neomacs-mcp-resources--values template uri)))
+                  (when-let* ((values (neomacs-mcp-resource--values template uri)))
                     (cons template values)))
-                (neomacs-mcp-resources--templates)))))
+                (neomacs-mcp-resource--templates)))))
 
-(defun neomacs-mcp-check-uri (uri)
+(defun neomacs-mcp-resource-check-uri (uri)
   "Return URI, which a client has sent, or refuse the request."
-  (if (and (stringp uri) (<= (length uri) neomacs-mcp-resources--max-uri))
+  (if (and (stringp uri) (<= (length uri) neomacs-mcp-resource--max-uri))
       uri
     (neomacs-mcp-refuse -32602 (format "A URI must be a string of at most %d characters"
-                                       neomacs-mcp-resources--max-uri))))
+                                       neomacs-mcp-resource--max-uri))))
 
-(defun neomacs-mcp-refuse-resource (request uri)
+(defun neomacs-mcp-resource-refuse (request uri)
   "Refuse REQUEST, because there is no resource at URI."
   (neomacs-mcp-refuse (if (neomacs-mcp-request-modern request) -32602 -32002)
                       (concat "Resource not found: " uri) (list :uri uri)))
 
 ;;;; Methods
 
-(defun neomacs-mcp-resources--describe (resource)
+(defun neomacs-mcp-resource--describe (resource)
   "Return the entry of RESOURCE in its list."
   (list (if (neomacs-mcp-resource-literals resource) :uriTemplate :uri)
         (neomacs-mcp-resource-uri resource)
@@ -177,20 +177,20 @@ refuse a long TEXT."
         :description (neomacs-mcp-resource-description resource)
         :mimeType (neomacs-mcp-resource-mime-type resource)))
 
-(defun neomacs-mcp-resources--list (request)
+(defun neomacs-mcp-resource--list (request)
   "Answer REQUEST with the resources."
-  (neomacs-mcp-list-page request :resources
-                         (seq-remove #'neomacs-mcp-resource-literals
-                                     (neomacs-mcp-sorted-values
-                                      neomacs-mcp-resources--table))
-                         #'neomacs-mcp-resources--describe))
+  (neomacs-mcp-protocol-list-page request :resources
+                                  (seq-remove #'neomacs-mcp-resource-literals
+                                              (neomacs-mcp-sorted-values
+                                               neomacs-mcp-resource--table))
+                                  #'neomacs-mcp-resource--describe))
 
-(defun neomacs-mcp-resources--list-templates (request)
+(defun neomacs-mcp-resource--list-templates (request)
   "Answer REQUEST with the templates."
-  (neomacs-mcp-list-page request :resourceTemplates (neomacs-mcp-resources--templates)
-                         #'neomacs-mcp-resources--describe))
+  (neomacs-mcp-protocol-list-page request :resourceTemplates (neomacs-mcp-resource--templates)
+                                  #'neomacs-mcp-resource--describe))
 
-(defun neomacs-mcp-resources--contents (resource uri part)
+(defun neomacs-mcp-resource--contents (resource uri part)
   "Return the entry for PART, which is MCP content, in a read of RESOURCE at URI."
   `(:uri ,uri :mimeType ,(or (plist-get part :mimeType)
                              (neomacs-mcp-resource-mime-type resource))
@@ -199,24 +199,24 @@ refuse a long TEXT."
              (list :text (or (plist-get part :text)
                              (neomacs-mcp-fail "The resource gave neither text nor data."))))))
 
-(defun neomacs-mcp-resources--read (request)
+(defun neomacs-mcp-resource--read (request)
   "Answer REQUEST with the contents of its resource."
-  (pcase-let* ((uri (neomacs-mcp-check-uri (neomacs-mcp-param request "uri")))
-               (`(,resource . ,values) (or (neomacs-mcp-resolve-resource uri)
-                                           (neomacs-mcp-refuse-resource request uri))))
+  (pcase-let* ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-protocol-param request "uri")))
+               (`(,resource . ,values) (or (neomacs-mcp-resource-resolve uri)
+                                           (neomacs-mcp-resource-refuse request uri))))
     (neomacs-mcp-supply
      request (lambda () (apply (neomacs-mcp-resource-reader resource) values))
      (lambda (value)
        (list :contents
              (vconcat
-              (mapcar (apply-partially #'neomacs-mcp-resources--contents resource uri)
+              (mapcar (apply-partially #'neomacs-mcp-resource--contents resource uri)
                       (or (and value (neomacs-mcp-supply-parts value))
-                          (neomacs-mcp-refuse-resource request uri)))))))))
+                          (neomacs-mcp-resource-refuse request uri)))))))))
 
-(neomacs-mcp-define-method "resources/list" #'neomacs-mcp-resources--list 'cacheable)
-(neomacs-mcp-define-method "resources/templates/list"
-                           #'neomacs-mcp-resources--list-templates 'cacheable)
-(neomacs-mcp-define-method "resources/read" #'neomacs-mcp-resources--read 'cacheable)
+(neomacs-mcp-protocol-define-method "resources/list" #'neomacs-mcp-resource--list 'cacheable)
+(neomacs-mcp-protocol-define-method "resources/templates/list"
+                                    #'neomacs-mcp-resource--list-templates 'cacheable)
+(neomacs-mcp-protocol-define-method "resources/read" #'neomacs-mcp-resource--read 'cacheable)
 
-(provide 'neomacs-mcp-resources)
-;;; neomacs-mcp-resources.el ends here
+(provide 'neomacs-mcp-resource)
+;;; neomacs-mcp-resource.el ends here

@@ -15,6 +15,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-redact)
 (eval-when-compile (require 'cl-lib))
@@ -66,20 +67,20 @@ Make it smaller."))
   (list :type "image" :data (base64-encode-string data t)
         :mimeType (or mime-type "image/png")))
 
-(defun neomacs-mcp-kept-result (name)
+(defun neomacs-mcp-result-kept (name)
   "Return the text of the cut result NAME, or nil if NAME is no such name."
   (when (string-prefix-p "neomacs://result/" name)
     (or (cdr (assoc name neomacs-mcp-result--kept))
         (neomacs-mcp-fail "%s is not kept in this editor.  Pass its instance, or make \
 the call again."
-                          (neomacs-mcp-shorten name 80)))))
+                          (neomacs-mcp-print-shorten name 80)))))
 
 (defun neomacs-mcp-result--forget ()
   "Forget the cut results."
   (setq neomacs-mcp-result--kept nil))
 
 (defun neomacs-mcp-result--keep (text)
-  "Keep TEXT for `neomacs-mcp-kept-result', and return its name."
+  "Keep TEXT for `neomacs-mcp-result-kept', and return its name."
   (let ((name (format "neomacs://result/%s/%d" neomacs-mcp-instance
                       (cl-incf neomacs-mcp-result--serial))))
     (when (> (length text) neomacs-mcp-result--kept-chars)
@@ -93,7 +94,7 @@ the call again."
 
 (defun neomacs-mcp-result--page (text bytes)
   "Return the first BYTES bytes of TEXT, and how to go on if there is more."
-  (let ((head (neomacs-mcp-string-head text bytes)))
+  (let ((head (neomacs-mcp-print-head text bytes)))
     (if (eq head text)
         text
       (let ((end (length head)))
@@ -130,11 +131,11 @@ They are as `neomacs-mcp-content' takes them."
             (if (stringp value) value (neomacs-mcp-json-text value)))
            bytes))))
 
-(defun neomacs-mcp-tool-failure (text)
+(defun neomacs-mcp-result-tool-failure (text)
   "Return the result of a call that failed as TEXT says."
   (list :content (vector (neomacs-mcp-result-part
                           (neomacs-mcp-result--page (neomacs-mcp-redact text)
-                                                    neomacs-mcp-page-bytes)))
+                                                    neomacs-mcp-print-page-bytes)))
         :isError t))
 
 (provide 'neomacs-mcp-result)

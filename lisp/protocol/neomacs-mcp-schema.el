@@ -15,6 +15,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (eval-when-compile (require 'subr-x))
 
@@ -34,7 +35,7 @@ PATH is a list of member names and indexes, innermost first."
        (concat "Argument "
                (substring (mapconcat (lambda (step)
                                        (if (stringp step)
-                                           (concat "." (neomacs-mcp-shorten step 80))
+                                           (concat "." (neomacs-mcp-print-shorten step 80))
                                          (format "[%d]" step)))
                                      (reverse path) "")
                           1))
@@ -81,7 +82,7 @@ PATH is a list of member names and indexes, innermost first."
               (t (neomacs-mcp-schema--invalid
                   path "must be of type %s, not %s"
                   (mapconcat #'identity names " or ")
-                  (neomacs-mcp-shorten (neomacs-mcp-json-text value) 80))))))))
+                  (neomacs-mcp-print-shorten (neomacs-mcp-json-text value) 80))))))))
 
 (defun neomacs-mcp-schema--enum-check (schema)
   "Return the function that checks a value against the choices of SCHEMA."

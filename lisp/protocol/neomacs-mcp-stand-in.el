@@ -1,4 +1,4 @@
-;;; neomacs-mcp-methods-stand-in.el --- Serve until an editor starts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-stand-in.el --- Serve until an editor starts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,77 +11,80 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-peer)
 (require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
 (require 'neomacs-mcp-route)
-(require 'neomacs-mcp-subscriptions)
+(require 'neomacs-mcp-session)
+(require 'neomacs-mcp-subscription)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-methods-stand-in--own
+(defconst neomacs-mcp-stand-in--own
   '("initialize" "ping" "server/discover"
     "resources/subscribe" "resources/unsubscribe" "subscriptions/listen")
   "The methods that are never forwarded.")
 
-(defvar neomacs-mcp-methods-stand-in--link nil
+(defvar neomacs-mcp-stand-in--link nil
   "The link to the newest live editor, if there is one.")
 
-(defvar neomacs-mcp-methods-stand-in--uris nil
+(defvar neomacs-mcp-stand-in--uris nil
   "The URIs that are subscribed to over that link.")
 
-(defun neomacs-mcp-methods-stand-in--subscribe ()
+(defun neomacs-mcp-stand-in--subscribe ()
   "Subscribe in the editor to what the client subscribes to here."
-  (when-let* ((link neomacs-mcp-methods-stand-in--link))
-    (let ((old neomacs-mcp-methods-stand-in--uris)
-          (new (neomacs-mcp-subscribed-uris)))
-      (setq neomacs-mcp-methods-stand-in--uris new)
+  (when-let* ((link neomacs-mcp-stand-in--link))
+    (let ((old neomacs-mcp-stand-in--uris)
+          (new (neomacs-mcp-subscription-uris)))
+      (setq neomacs-mcp-stand-in--uris new)
       (dolist (uri (seq-difference old new))
         (neomacs-mcp-peer-tell link "resources/unsubscribe" (list :uri uri)))
       (dolist (uri (seq-difference new old))
         (neomacs-mcp-peer-tell link "resources/subscribe" (list :uri uri))))))
 
-(defun neomacs-mcp-methods-stand-in--look ()
+(defun neomacs-mcp-stand-in--look ()
   "Follow the newest live editor, and return its instance id or nil."
-  (let ((link (when-let* ((client (car neomacs-mcp-clients)))
+  (let ((link (when-let* ((client (car neomacs-mcp-session-clients)))
                 (seq-some (lambda (socket)
                             (let ((id (file-name-base socket)))
                               (or (neomacs-mcp-peer-find-link client id)
                                   (neomacs-mcp-peer-open client id socket))))
-                          (neomacs-mcp-user-sockets)))))
-    (unless (eq link neomacs-mcp-methods-stand-in--link)
-      (setq neomacs-mcp-methods-stand-in--link link
-            neomacs-mcp-methods-stand-in--uris nil)
-      (neomacs-mcp-methods-stand-in--subscribe)
-      (mapc #'neomacs-mcp-announce
-            `(tools prompts resources ,@(neomacs-mcp-subscribed-uris))))
-    (and link (neomacs-mcp-link-instance link))))
+                          (neomacs-mcp-route-user-sockets)))))
+    (unless (eq link neomacs-mcp-stand-in--link)
+      (setq neomacs-mcp-stand-in--link link
+            neomacs-mcp-stand-in--uris nil)
+      (neomacs-mcp-stand-in--subscribe)
+      (mapc #'neomacs-mcp-subscription-announce
+            `(tools prompts resources ,@(neomacs-mcp-subscription-uris))))
+    (and link (neomacs-mcp-peer-link-instance link))))
 
-(defun neomacs-mcp-methods-stand-in--pass-on (method params)
+(defun neomacs-mcp-stand-in--pass-on (method params)
   "Announce what an editor's notification METHOD with PARAMS says has changed."
   (pcase (split-string method "/")
-    (`(,_ "resources" "updated") (neomacs-mcp-announce (gethash "uri" params)))
+    (`(,_ "resources" "updated") (neomacs-mcp-subscription-announce (gethash "uri" params)))
     (`(,_ ,list "list_changed")
      (when (equal list "resources")
        ;; The editor may now know a URI that it had refused.
-       (setq neomacs-mcp-methods-stand-in--uris nil)
-       (neomacs-mcp-methods-stand-in--subscribe))
-     (neomacs-mcp-announce (intern list)))))
+       (setq neomacs-mcp-stand-in--uris nil)
+       (neomacs-mcp-stand-in--subscribe))
+     (neomacs-mcp-subscription-announce (intern list)))))
 
-(defun neomacs-mcp-methods-stand-in--editor (request)
+(defun neomacs-mcp-stand-in--editor (request)
   "Return the instance of the live editor that REQUEST names, or of the newest."
-  (let ((named (neomacs-mcp-json-get (neomacs-mcp-param request "arguments") "instance")))
-    (if (neomacs-mcp-instance-link named) named (neomacs-mcp-methods-stand-in--look))))
+  (let ((named (neomacs-mcp-json-get (neomacs-mcp-protocol-param request "arguments") "instance")))
+    (if (neomacs-mcp-route-instance-link named) named (neomacs-mcp-stand-in--look))))
 
-(defun neomacs-mcp-methods-stand-in--answer (function request)
+(defun neomacs-mcp-stand-in--answer (function request)
   "Have an editor answer REQUEST, or else FUNCTION if it runs nothing."
   (let ((method (neomacs-mcp-request-method request)))
     (when (equal method "tools/call")
-      (setf (neomacs-mcp-request-fail-function request) #'neomacs-mcp-tool-failure))
-    (if (member method neomacs-mcp-methods-stand-in--own)
+      (setf (neomacs-mcp-request-fail-function request) #'neomacs-mcp-result-tool-failure))
+    (if (member method neomacs-mcp-stand-in--own)
         (funcall function request)
-      (let ((id (neomacs-mcp-methods-stand-in--editor request)))
-        (cond (id (neomacs-mcp-forward request id))
+      (let ((id (neomacs-mcp-stand-in--editor request)))
+        (cond (id (neomacs-mcp-route-forward request id))
               ((string-suffix-p "/list" method) (funcall function request))
               (t (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs \
 and run M-x neomacs-mcp-start, then try again: this connection finds it.  If Emacs has \
@@ -89,11 +92,11 @@ no such command, as after an error in the init file, the shell command \
 `neomacs-mcp doctor' gives the fix.")))))))
 
 (when neomacs-mcp-stand-in
-  (setq neomacs-mcp-answer-function #'neomacs-mcp-methods-stand-in--answer)
-  (add-hook 'neomacs-mcp-subscriptions-hook #'neomacs-mcp-methods-stand-in--subscribe)
+  (setq neomacs-mcp-answer-function #'neomacs-mcp-stand-in--answer)
+  (add-hook 'neomacs-mcp-subscription-hook #'neomacs-mcp-stand-in--subscribe)
   (add-hook 'neomacs-mcp-peer-notification-functions
-            #'neomacs-mcp-methods-stand-in--pass-on)
-  (run-at-time 0.5 0.5 #'neomacs-mcp-methods-stand-in--look))
+            #'neomacs-mcp-stand-in--pass-on)
+  (run-at-time 0.5 0.5 #'neomacs-mcp-stand-in--look))
 
-(provide 'neomacs-mcp-methods-stand-in)
-;;; neomacs-mcp-methods-stand-in.el ends here
+(provide 'neomacs-mcp-stand-in)
+;;; neomacs-mcp-stand-in.el ends here

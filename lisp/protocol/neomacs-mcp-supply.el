@@ -10,7 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
@@ -31,7 +31,7 @@ FUNCTION runs as a tool's handler does, and may defer."
   (run-hooks 'neomacs-mcp-before-supply-hook)
   (setf (neomacs-mcp-request-finish request) finish)
   (neomacs-mcp-request-guard request (lambda ()
-                                       (set-buffer (neomacs-mcp-current-buffer))
+                                       (set-buffer (neomacs-mcp-buffer-current))
                                        (funcall function))))
 
 (defun neomacs-mcp-supply-parts (value)
@@ -42,9 +42,9 @@ FUNCTION runs as a tool's handler does, and may defer."
                             value
                           (neomacs-mcp-fail "The function behind this returned \
 a %s, not a string." (type-of value)))
-                        neomacs-mcp-page-bytes))))
+                        neomacs-mcp-print-page-bytes))))
     (dolist (part parts parts)
-      (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-max-page-bytes)
+      (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-print-max-page-bytes)
         (neomacs-mcp-fail "The text is past the limit of 2 MiB.")))))
 
 (provide 'neomacs-mcp-supply)

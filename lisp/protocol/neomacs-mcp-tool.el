@@ -1,4 +1,4 @@
-;;; neomacs-mcp-registry.el --- Declare and find tools  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-tool.el --- Declare and find tools  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,12 +11,13 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-schema)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(cl-defstruct (neomacs-mcp-tool (:constructor neomacs-mcp-registry--make-tool)
+(cl-defstruct (neomacs-mcp-tool (:constructor neomacs-mcp-tool--make-tool)
                                 (:copier nil) (:type vector))
   "One tool."
   name description
@@ -26,23 +27,23 @@
   (handler nil :documentation "The function that takes the arguments.")
   (declared nil :documentation "Whether it takes the common arguments."))
 
-(defvar neomacs-mcp-registry--tools (make-hash-table :test #'equal)
+(defvar neomacs-mcp-tool--tools (make-hash-table :test #'equal)
   "The tools, by name.")
 
-(defvar neomacs-mcp-tools-changed-hook nil
+(defvar neomacs-mcp-tool-changed-hook nil
   "Hook run when a tool has been registered or unregistered.")
 
-(defvar neomacs-mcp-more-tools-functions nil
+(defvar neomacs-mcp-tool-more-functions nil
   "Abnormal hook that offers tools which are not registered.
 A function gets a name, or nil for all.  It returns a list of tools from
-`neomacs-mcp-make-tool' that has those asked for, and may have others.")
+`neomacs-mcp-tool-make' that has those asked for, and may have others.")
 
 ;;;; Finding
 
-(defun neomacs-mcp-registry--more (name)
-  "Return what `neomacs-mcp-more-tools-functions' offer for NAME."
+(defun neomacs-mcp-tool--more (name)
+  "Return what `neomacs-mcp-tool-more-functions' offer for NAME."
   (seq-mapcat (lambda (function) (funcall function name))
-              neomacs-mcp-more-tools-functions))
+              neomacs-mcp-tool-more-functions))
 
 (defun neomacs-mcp-tool-read-only-p (tool)
   "Return non-nil if TOOL is annotated as read-only."
@@ -53,26 +54,26 @@ A function gets a name, or nil for all.  It returns a list of tools from
   (or (default-value 'neomacs-mcp-full-access)
       (neomacs-mcp-tool-read-only-p tool)))
 
-(defun neomacs-mcp-find-tool (name)
+(defun neomacs-mcp-tool-find (name)
   "Return the tool called NAME, allowed or not, or nil."
-  (or (gethash name neomacs-mcp-registry--tools)
+  (or (gethash name neomacs-mcp-tool--tools)
       (and (stringp name)
            (seq-find (lambda (tool) (equal (neomacs-mcp-tool-name tool) name))
-                     (neomacs-mcp-registry--more name)))))
+                     (neomacs-mcp-tool--more name)))))
 
-(defun neomacs-mcp-tools ()
+(defun neomacs-mcp-tool-all ()
   "Return the tools that agents may use, in the order of their names."
   (sort (seq-filter #'neomacs-mcp-tool-allowed-p
-                    (nconc (hash-table-values neomacs-mcp-registry--tools)
+                    (nconc (hash-table-values neomacs-mcp-tool--tools)
                            (seq-remove (lambda (tool)
                                          (gethash (neomacs-mcp-tool-name tool)
-                                                  neomacs-mcp-registry--tools))
-                                       (neomacs-mcp-registry--more nil))))
+                                                  neomacs-mcp-tool--tools))
+                                       (neomacs-mcp-tool--more nil))))
         (lambda (a b) (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b)))))
 
 ;;;; Registering
 
-(defun neomacs-mcp-registry--object (value what)
+(defun neomacs-mcp-tool--object (value what)
   "Return VALUE, a hash table or plist, as parsed JSON.  WHAT names it."
   (let ((object (condition-case nil (json-parse-string (json-serialize value))
                   (error nil))))
@@ -80,7 +81,7 @@ A function gets a name, or nil for all.  It returns a list of tools from
       (error "The %s must be a JSON object, as a hash table or plist" what))
     object))
 
-(defun neomacs-mcp-registry--check-annotations (annotations)
+(defun neomacs-mcp-tool--check-annotations (annotations)
   "Signal an error unless clients accept ANNOTATIONS, which are parsed JSON."
   (maphash (lambda (name value)
              (unless (cond ((string-suffix-p "Hint" name) (memq value '(t :false)))
@@ -90,7 +91,7 @@ A function gets a name, or nil for all.  It returns a list of tools from
                       name)))
            annotations))
 
-(defun neomacs-mcp-make-tool (name description schema handler
+(defun neomacs-mcp-tool-make (name description schema handler
                                    &optional annotations declared)
   "Return a tool without registering it.
 NAME, DESCRIPTION, SCHEMA, HANDLER and ANNOTATIONS are as for
@@ -103,12 +104,12 @@ NAME, DESCRIPTION, SCHEMA, HANDLER and ANNOTATIONS are as for
     (error "The description of %s must be a string" name))
   (unless (functionp handler)
     (error "The handler of %s must be a function" name))
-  (setq schema (neomacs-mcp-registry--object schema "schema")
-        annotations (neomacs-mcp-registry--object annotations "annotations"))
+  (setq schema (neomacs-mcp-tool--object schema "schema")
+        annotations (neomacs-mcp-tool--object annotations "annotations"))
   (unless (equal (gethash "type" schema) "object")
     (error "The schema of %s must have the type \"object\"" name))
-  (neomacs-mcp-registry--check-annotations annotations)
-  (neomacs-mcp-registry--make-tool
+  (neomacs-mcp-tool--check-annotations annotations)
+  (neomacs-mcp-tool--make-tool
    :name name :description description :schema schema :annotations annotations
    :handler handler :check (neomacs-mcp-schema-compile schema) :declared declared))
 
@@ -125,89 +126,89 @@ string, a JSON value or `neomacs-mcp-content'; or it calls
 
 Signal an error if any of this is invalid.  Return the tool."
   (prog1 (puthash name
-                  (neomacs-mcp-make-tool name description schema handler annotations)
-                  neomacs-mcp-registry--tools)
-    (run-hooks 'neomacs-mcp-tools-changed-hook)))
+                  (neomacs-mcp-tool-make name description schema handler annotations)
+                  neomacs-mcp-tool--tools)
+    (run-hooks 'neomacs-mcp-tool-changed-hook)))
 
 (defun neomacs-mcp-unregister-tool (name)
   "Stop offering the tool NAME."
-  (when (gethash name neomacs-mcp-registry--tools)
-    (remhash name neomacs-mcp-registry--tools)
-    (run-hooks 'neomacs-mcp-tools-changed-hook)))
+  (when (gethash name neomacs-mcp-tool--tools)
+    (remhash name neomacs-mcp-tool--tools)
+    (run-hooks 'neomacs-mcp-tool-changed-hook)))
 
 ;;;; Declaring
 
-(defun neomacs-mcp-registry--json-name (symbol)
+(defun neomacs-mcp-tool--json-name (symbol)
   "Return the name in JSON of the argument or choice SYMBOL."
   (string-replace "-" "_" (symbol-name symbol)))
 
-(defun neomacs-mcp-registry--options (argument)
+(defun neomacs-mcp-tool--options (argument)
   "Return the plist of options in the declaration ARGUMENT."
   (nthcdr (if (stringp (nth 2 argument)) 3 2) argument))
 
-(defun neomacs-mcp-registry--type-schema (type)
+(defun neomacs-mcp-tool--type-schema (type)
   "Return the schema, as a plist, of the declared TYPE."
   (pcase type
     (`(enum . ,choices)
      `(:type "string"
-             :enum ,(vconcat (mapcar #'neomacs-mcp-registry--json-name choices))))
-    (`(array ,item) `(:type "array" :items ,(neomacs-mcp-registry--type-schema item)))
+             :enum ,(vconcat (mapcar #'neomacs-mcp-tool--json-name choices))))
+    (`(array ,item) `(:type "array" :items ,(neomacs-mcp-tool--type-schema item)))
     (`(object . ,members)
      (let ((required
             (mapcan (lambda (member)
-                      (when (plist-get (neomacs-mcp-registry--options member) :required)
-                        (list (neomacs-mcp-registry--json-name (car member)))))
+                      (when (plist-get (neomacs-mcp-tool--options member) :required)
+                        (list (neomacs-mcp-tool--json-name (car member)))))
                     members)))
        `(:type "object"
-               :properties ,(mapcan #'neomacs-mcp-registry--property members)
+               :properties ,(mapcan #'neomacs-mcp-tool--property members)
                ,@(and required (list :required (vconcat required)))
                :additionalProperties :false)))
     (_ (list :type (symbol-name type)))))
 
-(defun neomacs-mcp-registry--property (argument)
+(defun neomacs-mcp-tool--property (argument)
   "Return a list of the key and the schema of the declaration ARGUMENT."
-  (let ((options (neomacs-mcp-registry--options argument))
+  (let ((options (neomacs-mcp-tool--options argument))
         (type (nth 1 argument)))
-    (list (intern (concat ":" (neomacs-mcp-registry--json-name (car argument))))
+    (list (intern (concat ":" (neomacs-mcp-tool--json-name (car argument))))
           (append
-           (neomacs-mcp-registry--type-schema type)
+           (neomacs-mcp-tool--type-schema type)
            (and (stringp (nth 2 argument)) (list :description (nth 2 argument)))
            (mapcan (lambda (key)
                      (when-let* ((value (plist-get options key)))
                        (list key (if (and (eq key :default) (eq (car-safe type) 'enum))
-                                     (neomacs-mcp-registry--json-name value)
+                                     (neomacs-mcp-tool--json-name value)
                                    value))))
                    '(:default :minimum :maximum :minItems))))))
 
-(defun neomacs-mcp-registry--value-form (type form)
+(defun neomacs-mcp-tool--value-form (type form)
   "Return a form for the Lisp value of FORM, which is JSON of TYPE."
   (pcase type
     ('boolean `(eq ,form t))
     (`(enum . ,choices)
      `(cdr (assoc ,form ',(mapcar (lambda (choice)
-                                    (cons (neomacs-mcp-registry--json-name choice)
+                                    (cons (neomacs-mcp-tool--json-name choice)
                                           choice))
                                   choices))))
     (`(array ,item)
-     `(mapcar (lambda (item) ,(neomacs-mcp-registry--value-form item 'item)) ,form))
+     `(mapcar (lambda (item) ,(neomacs-mcp-tool--value-form item 'item)) ,form))
     (`(object . ,members)
      `(let ((object ,form))
         (list ,@(mapcan (lambda (member)
                           (list (intern (format ":%s" (car member)))
-                                (neomacs-mcp-registry--member-form member 'object)))
+                                (neomacs-mcp-tool--member-form member 'object)))
                         members))))
     (_ form)))
 
-(defun neomacs-mcp-registry--member-form (argument object)
+(defun neomacs-mcp-tool--member-form (argument object)
   "Return a form for the Lisp value of the declared ARGUMENT in OBJECT."
-  (let ((options (neomacs-mcp-registry--options argument)))
-    `(let ((value (gethash ,(neomacs-mcp-registry--json-name (car argument))
+  (let ((options (neomacs-mcp-tool--options argument)))
+    `(let ((value (gethash ,(neomacs-mcp-tool--json-name (car argument))
                            ,object)))
        (if value
-           ,(neomacs-mcp-registry--value-form (nth 1 argument) 'value)
+           ,(neomacs-mcp-tool--value-form (nth 1 argument) 'value)
          ',(or (plist-get options :default) (plist-get options :absent))))))
 
-(defun neomacs-mcp-registry--annotations (effects)
+(defun neomacs-mcp-tool--annotations (effects)
   "Return the annotations, as a plist, for the list EFFECTS."
   (dolist (effect (seq-remove #'stringp effects))
     (unless (memq effect '(read-only additive destructive idempotent open-world))
@@ -261,15 +262,15 @@ and `max_bytes'.  An argument named `timeout' sets its deadline."
                   (max-bytes integer))))
     `(neomacs-mcp-declare-tool
       ,name ,description
-      ',(neomacs-mcp-registry--type-schema `(object ,@arguments ,@common))
+      ',(neomacs-mcp-tool--type-schema `(object ,@arguments ,@common))
       (lambda (,table)
         (ignore ,table)
         (let ,(mapcar (lambda (argument)
                         (list (car argument)
-                              (neomacs-mcp-registry--member-form argument table)))
+                              (neomacs-mcp-tool--member-form argument table)))
                       arguments)
           ,@body))
-      ',(neomacs-mcp-registry--annotations effects))))
+      ',(neomacs-mcp-tool--annotations effects))))
 
-(provide 'neomacs-mcp-registry)
-;;; neomacs-mcp-registry.el ends here
+(provide 'neomacs-mcp-tool)
+;;; neomacs-mcp-tool.el ends here

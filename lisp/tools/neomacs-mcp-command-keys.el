@@ -1,4 +1,4 @@
-;;; neomacs-mcp-keys.el --- Type beside the person  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-command-keys.el --- Type beside the person  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,16 +10,17 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-borrow)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-command-macro)
+(require 'neomacs-mcp-command-window)
 (require 'neomacs-mcp-input)
-(require 'neomacs-mcp-macros)
 (require 'neomacs-mcp-swap)
 (require 'ring)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
-(defvar neomacs-mcp-keys--memory
+(defvar neomacs-mcp-command-keys--memory
   `((yank-menu . ,(list "")) (evil-repeat-ring . ,(make-ring 10))
     (temporary-goal-column . 0)
     ,@(mapcar
@@ -41,14 +42,14 @@
   "The variables by which commands yank, repeat and find their range.
 Each comes with the agents' value.")
 
-(defun neomacs-mcp-keys--call-with-own-memory (function)
+(defun neomacs-mcp-command-keys--call-with-own-memory (function)
   "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
   (let ((interprogram-cut-function nil)
         (interprogram-paste-function nil)
         (select-active-regions nil))
-    (neomacs-mcp-swap-call neomacs-mcp-keys--memory function)))
+    (neomacs-mcp-swap-call neomacs-mcp-command-keys--memory function)))
 
-(defun neomacs-mcp-keys--call-without-hooks (function)
+(defun neomacs-mcp-command-keys--call-without-hooks (function)
   "Call FUNCTION without the hooks by which any command ends a search or map.
 Evil's command line is ended in that way too."
   (let ((held (mapcar (lambda (hook) (cons hook (default-value hook)))
@@ -60,7 +61,7 @@ Evil's command line is ended in that way too."
       (pcase-dolist (`(,hook . ,functions) held)
         (set-default hook (seq-union functions (default-value hook) #'eq))))))
 
-(defun neomacs-mcp-keys--call-beside-isearch (function)
+(defun neomacs-mcp-command-keys--call-beside-isearch (function)
   "Call FUNCTION, which may search and move, and keep the person's isearch."
   (let ((variables (mapcar #'intern (all-completions "isearch-" obarray #'boundp))))
     (save-mark-and-excursion
@@ -69,7 +70,7 @@ Evil's command line is ended in that way too."
               isearch-lazy-highlight-overlays nil)
         (funcall function)))))
 
-(defun neomacs-mcp-keys--retype (keys)
+(defun neomacs-mcp-command-keys--retype (keys)
   "Make KEYS, which the person has typed so far, `this-command-keys' again."
   (clear-this-command-keys t)
   (let ((unread-command-events (mapcar (lambda (key) (cons t key)) keys))
@@ -77,29 +78,29 @@ Evil's command line is ended in that way too."
     (dotimes (_ (length keys))
       (read-event))))
 
-(defun neomacs-mcp-keys--resume-prefix (keys)
+(defun neomacs-mcp-command-keys--resume-prefix (keys)
   "Make Neomacs go on with KEYS, if the person has typed them as a prefix.
 All its reads share one key sequence, which a read that is left keeps."
   (when (and neomacs-mcp-in-neomacs (> (length keys) 0) (keymapp (key-binding keys)))
     (let ((unread-command-events (listify-key-sequence keys))
           (input-method-function nil)
           (key-translation-map (make-sparse-keymap)))
-      (define-key key-translation-map keys (lambda (_) (throw 'neomacs-mcp-keys--read nil)))
-      (catch 'neomacs-mcp-keys--read (read-key-sequence nil)))))
+      (define-key key-translation-map keys (lambda (_) (throw 'neomacs-mcp-command-keys--read nil)))
+      (catch 'neomacs-mcp-command-keys--read (read-key-sequence nil)))))
 
-(defun neomacs-mcp-keys--call-beside-input (function)
+(defun neomacs-mcp-command-keys--call-beside-input (function)
   "Call FUNCTION, which runs keys, and let the person's input go on as it was.
 The person's buffer must be current."
   (let ((keys (this-command-keys-vector))
         (prefix (this-single-command-keys))
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
-        (wrapped (apply-partially #'neomacs-mcp-keys--call-with-own-memory function)))
+        (wrapped (apply-partially #'neomacs-mcp-command-keys--call-with-own-memory function)))
     (when (or overriding-terminal-local-map
               (memq 'evil-ex-abort (default-value 'post-command-hook)))
-      (setq wrapped (apply-partially #'neomacs-mcp-keys--call-without-hooks wrapped)))
+      (setq wrapped (apply-partially #'neomacs-mcp-command-keys--call-without-hooks wrapped)))
     (when isearch-mode
-      (setq wrapped (apply-partially #'neomacs-mcp-keys--call-beside-isearch wrapped)))
+      (setq wrapped (apply-partially #'neomacs-mcp-command-keys--call-beside-isearch wrapped)))
     ;; What a command loop keeps between keys, besides what the guard binds.
     (let (last-command-event last-input-event last-prefix-arg last-repeatable-command
           real-last-command real-this-command this-original-command deactivate-mark
@@ -108,11 +109,11 @@ The person's buffer must be current."
           (progn (use-global-map global-map) ; `read-key' swaps it.
                  (funcall wrapped))
         (use-global-map map)
-        (neomacs-mcp-keys--retype keys)
-        (neomacs-mcp-keys--resume-prefix prefix)
-        (neomacs-mcp-restore-echo-area echo)))))
+        (neomacs-mcp-command-keys--retype keys)
+        (neomacs-mcp-command-keys--resume-prefix prefix)
+        (neomacs-mcp-input-restore-echo-area echo)))))
 
-(defun neomacs-mcp-keys--call-without-input-method (function)
+(defun neomacs-mcp-command-keys--call-without-input-method (function)
   "Call FUNCTION, and let no input method translate the keys that it runs.
 Each buffer has its own, and a command may turn one on."
   (let* ((held nil)
@@ -135,20 +136,20 @@ Each buffer has its own, and a command may turn one on."
               (when (local-variable-p 'input-method-function)
                 (setq input-method-function (or input-method-function method))))))))))
 
-(defun neomacs-mcp-call-as-typist (buffer function)
+(defun neomacs-mcp-command-keys-call (buffer function)
   "Call FUNCTION, which runs keys, in a window on BUFFER and beside the person."
   (let ((history-add-new-input nil)
         (command-history command-history)
         (suggest-key-bindings nil)
         ;; Its question is for a novice, and an answer may edit the init file.
         (disabled-command-function nil))
-    (with-current-buffer (neomacs-mcp-current-buffer)
-      (neomacs-mcp-keys--call-beside-input
+    (with-current-buffer (neomacs-mcp-buffer-current)
+      (neomacs-mcp-command-keys--call-beside-input
        (lambda ()
-         (neomacs-mcp-borrow-window
+         (neomacs-mcp-command-window-window
           buffer (lambda ()
-                   (neomacs-mcp-keys--call-without-input-method
-                    (lambda () (neomacs-mcp-macros-call function))))))))))
+                   (neomacs-mcp-command-keys--call-without-input-method
+                    (lambda () (neomacs-mcp-command-macro-call function))))))))))
 
-(provide 'neomacs-mcp-keys)
-;;; neomacs-mcp-keys.el ends here
+(provide 'neomacs-mcp-command-keys)
+;;; neomacs-mcp-command-keys.el ends here

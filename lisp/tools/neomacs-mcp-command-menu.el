@@ -1,4 +1,4 @@
-;;; neomacs-mcp-menus.el --- Menus and other transient keymaps  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-command-menu.el --- Menus and other transient keymaps  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -33,7 +33,7 @@
 (declare-function transient-format-description "transient")
 (declare-function transient-infix-value "transient")
 
-(defconst neomacs-mcp-menus--state
+(defconst neomacs-mcp-command-menu--state
   '(transient--prefix
     transient--layout transient--suffixes transient--stack transient--exitp
     transient--showp transient--helpp transient--editp transient--timer
@@ -48,29 +48,29 @@
   "The variables that describe an open menu, which may be the user's.
 The last two make it show in a window.")
 
-(defvar neomacs-mcp-menus--exits 'none
+(defvar neomacs-mcp-command-menu--exits 'none
   "An alist of the agent's transient keymaps and their exit functions.
-It is `none' outside `neomacs-mcp-menus-call'.")
+It is `none' outside `neomacs-mcp-command-menu-call'.")
 
 ;;;; Asking
 
-(defun neomacs-mcp-menus--slot (object name)
+(defun neomacs-mcp-command-menu--slot (object name)
   "Return the slot NAME of Transient's OBJECT, or nil."
   (ignore-errors (eieio-oref object name)))
 
-(defun neomacs-mcp-menus--transient-choices ()
+(defun neomacs-mcp-command-menu--transient-choices ()
   "Return the keys of the open Transient, without those that every one has."
   (cl-loop for suffix in transient--suffixes
-           for command = (neomacs-mcp-menus--slot suffix 'command)
+           for command = (neomacs-mcp-command-menu--slot suffix 'command)
            for value = (ignore-errors (transient-infix-value suffix))
            unless (and (symbolp command)
                        (string-prefix-p "transient-" (symbol-name command)))
-           collect (format "%s: %s%s" (neomacs-mcp-menus--slot suffix 'key)
+           collect (format "%s: %s%s" (neomacs-mcp-command-menu--slot suffix 'key)
                            (or (ignore-errors (transient-format-description suffix))
                                command)
                            (if value (format " [%s]" value) ""))))
 
-(defun neomacs-mcp-menus--keymap-choices ()
+(defun neomacs-mcp-command-menu--keymap-choices ()
   "Return the keys of the transient keymaps, each with its command."
   (let ((choices nil))
     (map-keymap (lambda (key command)
@@ -85,7 +85,7 @@ It is `none' outside `neomacs-mcp-menus-call'.")
                 overriding-terminal-local-map)
     choices))
 
-(defun neomacs-mcp-menus--keys (answer)
+(defun neomacs-mcp-command-menu--keys (answer)
   "Return the events of ANSWER, if the transient keymap has a command for them."
   (when-let* ((keys (if (= (length answer) 1) answer (ignore-errors (kbd answer))))
               (command (lookup-key (or (bound-and-true-p transient--transient-map)
@@ -94,30 +94,30 @@ It is `none' outside `neomacs-mcp-menus-call'.")
               ((not (or (numberp command) (keymapp command)))))
     (vconcat (if (multibyte-string-p keys) keys (listify-key-sequence keys)))))
 
-(defun neomacs-mcp-menus--ask ()
+(defun neomacs-mcp-command-menu--ask ()
   "Return the keys of the next answer, if a transient keymap is to take them."
   (cl-flet ((ask (name choices)
-              (neomacs-mcp-input-answer #'neomacs-mcp-menus--keys
+              (neomacs-mcp-input-answer #'neomacs-mcp-command-menu--keys
                                         (format "Menu of %s" name)
                                         (lambda () (vconcat (funcall choices))))))
     (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg)
            nil)
           ((bound-and-true-p transient--prefix)
-           (ask (neomacs-mcp-menus--slot transient--prefix 'command)
-                #'neomacs-mcp-menus--transient-choices))
+           (ask (neomacs-mcp-command-menu--slot transient--prefix 'command)
+                #'neomacs-mcp-command-menu--transient-choices))
           ((or (when-let* ((answer (neomacs-mcp-input-next-answer)))
-                 (neomacs-mcp-menus--keys answer))
+                 (neomacs-mcp-command-menu--keys answer))
                (when-let* ((body (bound-and-true-p hydra-curr-body-fn)))
                  (memq real-this-command (list nil body))))
            (ask (or (bound-and-true-p hydra-curr-body-fn) "further keys")
-                #'neomacs-mcp-menus--keymap-choices))
+                #'neomacs-mcp-command-menu--keymap-choices))
           (t (message "These further keys were offered, and are closed again: %s"
-                      (string-join (neomacs-mcp-menus--keymap-choices) ", "))
+                      (string-join (neomacs-mcp-command-menu--keymap-choices) ", "))
              nil))))
 
 ;;;; Closing
 
-(defun neomacs-mcp-menus--close ()
+(defun neomacs-mcp-command-menu--close ()
   "Close the agent's menus and transient keymaps."
   (let ((this-command #'ignore) (real-this-command #'ignore) (message-log-max nil))
     (cond ((bound-and-true-p transient--prefix) (transient--emergency-exit))
@@ -129,11 +129,11 @@ It is `none' outside `neomacs-mcp-menus-call'.")
       (hydra-keyboard-quit))
     (when (bound-and-true-p repeat-in-progress)
       (repeat-post-hook))
-    (pcase-dolist (`(,map . ,exit) neomacs-mcp-menus--exits)
+    (pcase-dolist (`(,map . ,exit) neomacs-mcp-command-menu--exits)
       (when (memq map overriding-terminal-local-map)
         (funcall exit)))))
 
-(defun neomacs-mcp-menus--beside-transient ()
+(defun neomacs-mcp-command-menu--beside-transient ()
   "Return the alist of values that keeps a menu apart from the user's Transient."
   (when (bound-and-true-p transient--prefix)
     (list (cons 'transient--buffer-name " *neomacs-mcp-transient*")
@@ -143,51 +143,51 @@ It is `none' outside `neomacs-mcp-menus-call'.")
           (cons 'minibuffer-exit-hook
                 (remq 'transient--minibuffer-exit (default-value 'minibuffer-exit-hook))))))
 
-(defun neomacs-mcp-menus-call (function)
+(defun neomacs-mcp-command-menu-call (function)
   "Call FUNCTION, and close the menus and transient keymaps that it leaves.
 The caller must bind `overriding-terminal-local-map'."
-  (let ((neomacs-mcp-menus--exits nil)
-        (neomacs-mcp-input-out-of-keys-function #'neomacs-mcp-menus--ask))
+  (let ((neomacs-mcp-command-menu--exits nil)
+        (neomacs-mcp-input-out-of-keys-function #'neomacs-mcp-command-menu--ask))
     (neomacs-mcp-swap-call
-     (nconc (neomacs-mcp-menus--beside-transient)
-            (mapcar #'list neomacs-mcp-menus--state))
+     (nconc (neomacs-mcp-command-menu--beside-transient)
+            (mapcar #'list neomacs-mcp-command-menu--state))
      (lambda ()
        (unwind-protect (funcall function)
-         (neomacs-mcp-menus--close))))))
+         (neomacs-mcp-command-menu--close))))))
 
 ;;;; Lisp that opens one
 
-(defun neomacs-mcp-menus--keyless-p ()
+(defun neomacs-mcp-command-menu--keyless-p ()
   "Return non-nil if an agent's Lisp is running, with no keys to follow."
   (and (neomacs-mcp-input-barred-p) (not (arrayp executing-kbd-macro))))
 
-(defun neomacs-mcp-menus--set-transient-map (set map &rest arguments)
+(defun neomacs-mcp-command-menu--set-transient-map (set map &rest arguments)
   "Apply SET, `set-transient-map', to MAP and ARGUMENTS, and note how to exit."
   (let ((exit (apply set map arguments)))
-    (cond ((neomacs-mcp-menus--keyless-p) (funcall exit))
-          ((and (neomacs-mcp-input-barred-p) (listp neomacs-mcp-menus--exits))
-           (push (cons map exit) neomacs-mcp-menus--exits)))
+    (cond ((neomacs-mcp-command-menu--keyless-p) (funcall exit))
+          ((and (neomacs-mcp-input-barred-p) (listp neomacs-mcp-command-menu--exits))
+           (push (cons map exit) neomacs-mcp-command-menu--exits)))
     exit))
 
-(defun neomacs-mcp-menus--open (open &rest arguments)
+(defun neomacs-mcp-command-menu--open (open &rest arguments)
   "Apply OPEN, which opens a menu, to ARGUMENTS.  Report one that gets no keys."
-  (if (not (neomacs-mcp-menus--keyless-p))
+  (if (not (neomacs-mcp-command-menu--keyless-p))
       (apply open arguments)
     (let ((overriding-terminal-local-map nil) (real-this-command nil)
           (pre-command-hook nil) (post-command-hook nil))
-      (neomacs-mcp-menus-call
+      (neomacs-mcp-command-menu-call
        (lambda ()
          (apply open arguments)
          (when (bound-and-true-p hydra-curr-map)
            (setq hydra-curr-body-fn 'Hydra))
-         (neomacs-mcp-menus--ask))))))
+         (neomacs-mcp-command-menu--ask))))))
 
 (neomacs-mcp-footprint "An agent's transient keymap does not take your keys."
-  :around #'neomacs-mcp-menus--set-transient-map '(set-transient-map))
+  :around #'neomacs-mcp-command-menu--set-transient-map '(set-transient-map))
 (neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
-  :around #'neomacs-mcp-menus--open '(transient-setup) :package 'transient)
+  :around #'neomacs-mcp-command-menu--open '(transient-setup) :package 'transient)
 (neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
-  :around #'neomacs-mcp-menus--open '(hydra-set-transient-map) :package 'hydra)
+  :around #'neomacs-mcp-command-menu--open '(hydra-set-transient-map) :package 'hydra)
 
-(provide 'neomacs-mcp-menus)
-;;; neomacs-mcp-menus.el ends here
+(provide 'neomacs-mcp-command-menu)
+;;; neomacs-mcp-command-menu.el ends here

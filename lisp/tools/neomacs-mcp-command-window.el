@@ -1,4 +1,4 @@
-;;; neomacs-mcp-borrow.el --- Lend a window to an agent's command  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-command-window.el --- Lend a window to an agent's command  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,27 +10,27 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-footprint)
 (require 'seq)
 
 (declare-function persp-add-buffer "ext:perspective")
 
-(defvar neomacs-mcp-borrow--joiners 'none
+(defvar neomacs-mcp-command-window--joiners 'none
   "The buffers that would have joined the user's perspective by being shown.
-It is `none' outside `neomacs-mcp-borrow-sparing-layout'.")
+It is `none' outside `neomacs-mcp-command-window-sparing-layout'.")
 
-(defun neomacs-mcp-borrow--hold-back (buffer &rest _)
+(defun neomacs-mcp-command-window--hold-back (buffer &rest _)
   "Return non-nil if BUFFER must wait to join the perspective, and note it."
-  (and (listp neomacs-mcp-borrow--joiners)
+  (and (listp neomacs-mcp-command-window--joiners)
        (not (string-prefix-p "persp-" (format "%s" this-command)))
-       (push buffer neomacs-mcp-borrow--joiners)))
+       (push buffer neomacs-mcp-command-window--joiners)))
 
 (neomacs-mcp-footprint "A buffer that you never saw joins no perspective."
-  :before-until #'neomacs-mcp-borrow--hold-back '(persp-add-buffer)
+  :before-until #'neomacs-mcp-command-window--hold-back '(persp-add-buffer)
   :package 'perspective)
 
-(defun neomacs-mcp-borrow--history (window)
+(defun neomacs-mcp-command-window--history (window)
   "Return a function that puts back which buffers WINDOW and its frame have shown.
 Tabs, tab lines and `previous-buffer' go by that."
   (let* ((frame (window-frame window))
@@ -45,17 +45,17 @@ Tabs, tab lines and `previous-buffer' go by that."
         (set-window-next-buffers window later)
         (modify-frame-parameters frame lists)))))
 
-(defun neomacs-mcp-borrow-window (buffer function)
+(defun neomacs-mcp-command-window-window (buffer function)
   "Call FUNCTION with BUFFER in the selected window.
 If no window shows it, the layout is put back afterwards.  The focus
 moves only if FUNCTION moves it from the user's window."
-  (let* ((own (neomacs-mcp-current-window))
+  (let* ((own (neomacs-mcp-buffer-current-window))
          (window (if (eq (window-buffer own) buffer)
                      own
                    (get-buffer-window buffer (window-frame own)))))
     (cond ((eq window (selected-window)) (set-buffer buffer) (funcall function))
           (window (with-selected-window window (funcall function)))
-          (t (let ((restore (neomacs-mcp-borrow--history own)))
+          (t (let ((restore (neomacs-mcp-command-window--history own)))
                (unwind-protect
                    (with-selected-window own
                      (save-window-excursion
@@ -65,22 +65,22 @@ moves only if FUNCTION moves it from the user's window."
                        (funcall function)))
                  (funcall restore)))))))
 
-(defun neomacs-mcp-borrow-sparing-layout (function)
+(defun neomacs-mcp-command-window-sparing-layout (function)
   "Call FUNCTION, and put the layout back if it takes the user's window."
-  (let* ((window (neomacs-mcp-current-window))
+  (let* ((window (neomacs-mcp-buffer-current-window))
          (buffer (window-buffer window))
          (layout (current-window-configuration (window-frame window)))
-         (restore (neomacs-mcp-borrow--history window))
-         (neomacs-mcp-borrow--joiners nil))
+         (restore (neomacs-mcp-command-window--history window))
+         (neomacs-mcp-command-window--joiners nil))
     (unwind-protect (funcall function)
       (unless (or (eq (window-buffer window) buffer) (not (buffer-live-p buffer)))
         (set-window-configuration layout)
         (funcall restore)
         (message "The command took the user's window; the layout was put back."))
-      (let ((shown (seq-filter #'get-buffer-window neomacs-mcp-borrow--joiners))
-            (neomacs-mcp-borrow--joiners 'none))
+      (let ((shown (seq-filter #'get-buffer-window neomacs-mcp-command-window--joiners))
+            (neomacs-mcp-command-window--joiners 'none))
         (dolist (joiner shown)
           (persp-add-buffer joiner))))))
 
-(provide 'neomacs-mcp-borrow)
-;;; neomacs-mcp-borrow.el ends here
+(provide 'neomacs-mcp-command-window)
+;;; neomacs-mcp-command-window.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-settings.el --- Change the remembered settings  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-configure.el --- Change the remembered settings  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,8 +8,9 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-settings)
+(require 'neomacs-mcp-tool)
 
 (neomacs-mcp-define-tool "neomacs_settings"
     (destructive idempotent "Change settings")
@@ -24,5 +25,5 @@
     (mapconcat #'identity (cons (neomacs-mcp-json-text (neomacs-mcp-settings)) notes)
                "\n")))
 
-(provide 'neomacs-mcp-tools-settings)
-;;; neomacs-mcp-tools-settings.el ends here
+(provide 'neomacs-mcp-configure)
+;;; neomacs-mcp-configure.el ends here

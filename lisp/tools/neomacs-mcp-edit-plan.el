@@ -1,4 +1,4 @@
-;;; neomacs-mcp-plan.el --- Work out what edits would do  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-edit-plan.el --- Work out what edits would do  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -16,40 +16,40 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffers)
-(require 'neomacs-mcp-endings)
-(require 'neomacs-mcp-hunks)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-line-ends)
 (require 'neomacs-mcp-match)
-(require 'neomacs-mcp-past)
-(require 'neomacs-mcp-position)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
+(require 'neomacs-mcp-undo-list)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-plan--shown-places 10
+(defconst neomacs-mcp-edit-plan--shown-places 10
   "How many places of an ambiguous edit are named.")
 
-(defconst neomacs-mcp-plan--max-new-chars (* 128 1024 1024)
+(defconst neomacs-mcp-edit-plan--max-new-chars (* 128 1024 1024)
   "The most characters that all replacements of one edit may have.")
 
-(defconst neomacs-mcp-plan--max-matches 500000
+(defconst neomacs-mcp-edit-plan--max-matches 500000
   "The most matches that one edit may replace.")
 
-(defconst neomacs-mcp-plan--max-by-text 10000
+(defconst neomacs-mcp-edit-plan--max-by-text 10000
   "The most edits without a line that one call may make in a buffer.")
 
-(defun neomacs-mcp-plan--fail (edit template &rest objects)
+(defun neomacs-mcp-edit-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
   (neomacs-mcp-fail "Nothing was changed.  Edit %d, in %s: %s" (plist-get edit :number)
                     (plist-get edit :buffer) (apply #'format template objects)))
 
 ;;;; Checking
 
-(defun neomacs-mcp-plan--check-arguments (edit)
+(defun neomacs-mcp-edit-plan--check-arguments (edit)
   "Fail the call unless the arguments of EDIT go together."
   (cl-destructuring-bind (&key old line end-line all regexp expected-tick
                                &allow-other-keys)
@@ -59,17 +59,17 @@
                        ((and end-line (< end-line (if old line (1- line))))
                         "end_line is before line.")
                        ((and (or all regexp) (not old)) "all and regexp need old.")
-                       ((and regexp (neomacs-mcp-foreign-digit-p old))
-                        (concat "old has \\d.  " neomacs-mcp-dialect-hint))
+                       ((and regexp (neomacs-mcp-match-foreign-digit-p old))
+                        (concat "old has \\d.  " neomacs-mcp-match-dialect-hint))
                        ((and line (not old) (not expected-tick))
                         "an edit by line needs old, or expected_tick from a read."))))
-      (neomacs-mcp-plan--fail edit "%s" fault))
-    (when (and expected-tick (not (neomacs-mcp-tick-current-p expected-tick)))
-      (neomacs-mcp-plan--fail edit "it is stale: the text has changed since tick %d, \
+      (neomacs-mcp-edit-plan--fail edit "%s" fault))
+    (when (and expected-tick (not (neomacs-mcp-buffer-tick-current-p expected-tick)))
+      (neomacs-mcp-edit-plan--fail edit "it is stale: the text has changed since tick %d, \
 and is at tick %d.  Read it again, or pass old, which needs no tick."
-                              expected-tick (neomacs-mcp-tick)))))
+                                   expected-tick (neomacs-mcp-buffer-tick)))))
 
-(defun neomacs-mcp-plan--check-encoding (edit)
+(defun neomacs-mcp-edit-plan--check-encoding (edit)
   "Fail the call unless the current buffer and its file can hold the text of EDIT."
   (let* ((new (plist-get edit :new))
          (type (and buffer-file-name (coding-system-type buffer-file-coding-system)))
@@ -77,12 +77,12 @@ and is at tick %d.  Read it again, or pass old, which needs no tick."
                        ((not (memq type '(nil undecided))) buffer-file-coding-system)))
          (index (and coding (unencodable-char-position 0 (length new) coding nil new))))
     (when index
-      (neomacs-mcp-plan--fail edit "its encoding, %s, cannot hold %c (U+%04X).  Write \
+      (neomacs-mcp-edit-plan--fail edit "its encoding, %s, cannot hold %c (U+%04X).  Write \
 that another way, or ask the user to change the encoding."
-                              buffer-file-coding-system (aref new index)
-                              (aref new index)))))
+                                   buffer-file-coding-system (aref new index)
+                                   (aref new index)))))
 
-(defun neomacs-mcp-plan--normalize (mixed edit)
+(defun neomacs-mcp-edit-plan--normalize (mixed edit)
   "Return EDIT with an empty `:old' left out, and the buffer's own line ends.
 If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
   (let ((edit (copy-sequence edit)))
@@ -101,7 +101,7 @@ If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
 
 ;;;; Lines
 
-(defun neomacs-mcp-plan--find-lines (edits)
+(defun neomacs-mcp-edit-plan--find-lines (edits)
   "Return a table of where the lines that EDITS name start, if they exist.
 One pass finds them all.  The line after the last starts at the end."
   (let ((lines (mapcan (lambda (edit)
@@ -112,11 +112,11 @@ One pass finds them all.  The line after the last starts at the end."
     (goto-char (point-min))
     (cl-loop for at = 1 then line
              for line in (sort lines #'<)
-             while (or (= line at) (zerop (neomacs-mcp-forward-line (- line at))))
+             while (or (= line at) (zerop (neomacs-mcp-line-forward (- line at))))
              do (puthash line (point) table))
     table))
 
-(defun neomacs-mcp-plan--range (edit starts)
+(defun neomacs-mcp-edit-plan--range (edit starts)
   "Return a list of where the lines of EDIT start and end, by the table STARTS."
   (let* ((line (plist-get edit :line))
          (last (or (plist-get edit :end-line) line))
@@ -125,11 +125,11 @@ One pass finds them all.  The line after the last starts at the end."
                   ;; The empty line after a final newline counts.
                   (and (= last line) start (memq (char-before start) '(nil ?\n)) start))))
     (unless end
-      (neomacs-mcp-plan--fail edit "there is no line %d: the text has %d.  Read it again."
-                              (max line last) (neomacs-mcp-line-count)))
+      (neomacs-mcp-edit-plan--fail edit "there is no line %d: the text has %d.  Read it again."
+                                   (max line last) (neomacs-mcp-line-count)))
     (list start end)))
 
-(defun neomacs-mcp-plan--as-lines (new start end)
+(defun neomacs-mcp-edit-plan--as-lines (new start end)
   "Return NEW as whole lines, to stand from START to END."
   (cond ((equal new "") new)
         ((not (memq (char-before start) '(nil ?\n))) (concat "\n" new))
@@ -140,48 +140,48 @@ One pass finds them all.  The line after the last starts at the end."
 
 ;;;; Matching
 
-(defun neomacs-mcp-plan--places (matches)
+(defun neomacs-mcp-edit-plan--places (matches)
   "Return the lines and columns of the first few MATCHES, as text."
   (concat (mapconcat (lambda (match) (neomacs-mcp-line-and-column (car match)))
-                     (seq-take matches neomacs-mcp-plan--shown-places) ", ")
-          (and (nthcdr neomacs-mcp-plan--shown-places matches) " and more")))
+                     (seq-take matches neomacs-mcp-edit-plan--shown-places) ", ")
+          (and (nthcdr neomacs-mcp-edit-plan--shown-places matches) " and more")))
 
-(defun neomacs-mcp-plan--search (edit beginning end)
+(defun neomacs-mcp-edit-plan--search (edit beginning end)
   "Return the matches for EDIT from BEGINNING to END."
   (cl-destructuring-bind (&key old new all regexp mixed &allow-other-keys) edit
-    (when-let* ((either (and mixed (not regexp) (neomacs-mcp-endings-regexp old))))
+    (when-let* ((either (and mixed (not regexp) (neomacs-mcp-line-ends-regexp old))))
       (setq old either new (string-replace "\\" "\\\\" new) regexp t))
     (let* ((most (if all
-                     (min neomacs-mcp-plan--max-matches
-                          (/ neomacs-mcp-plan--max-new-chars (max 1 (length new))))
-                   neomacs-mcp-plan--shown-places))
+                     (min neomacs-mcp-edit-plan--max-matches
+                          (/ neomacs-mcp-edit-plan--max-new-chars (max 1 (length new))))
+                   neomacs-mcp-edit-plan--shown-places))
            (matches (condition-case err
-                        (neomacs-mcp-matches old new regexp (not (or all regexp))
-                                             beginning end (1+ most))
-                      (error (neomacs-mcp-plan--fail edit "%s.  old is an Emacs regexp, \
+                        (neomacs-mcp-match-all old new regexp (not (or all regexp))
+                                               beginning end (1+ most))
+                      (error (neomacs-mcp-edit-plan--fail edit "%s.  old is an Emacs regexp, \
 and new may use \\1, \\& and \\\\." (error-message-string err))))))
       (when (and all (nthcdr most matches))
-        (neomacs-mcp-plan--fail edit "it is past the limit of 500,000 matches, or of \
+        (neomacs-mcp-edit-plan--fail edit "it is past the limit of 500,000 matches, or of \
 128 MiB of new text.  Match less."))
       matches)))
 
-(defun neomacs-mcp-plan--refuse-miss (edit)
+(defun neomacs-mcp-edit-plan--refuse-miss (edit)
   "Fail the call, because the old text of EDIT is not where it says."
   (let ((elsewhere (and (plist-get edit :line)
-                        (neomacs-mcp-plan--search edit (point-min) (point-max)))))
+                        (neomacs-mcp-edit-plan--search edit (point-min) (point-max)))))
     (if elsewhere
-        (neomacs-mcp-plan--fail edit "it is stale: old is not at line %d, but at %s.  \
-Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere))
-      (neomacs-mcp-plan--fail
+        (neomacs-mcp-edit-plan--fail edit "it is stale: old is not at line %d, but at %s.  \
+Read the text again." (plist-get edit :line) (neomacs-mcp-edit-plan--places elsewhere))
+      (neomacs-mcp-edit-plan--fail
        edit "old was not found; case and white space count.  %s"
-       (cond ((plist-get edit :regexp) neomacs-mcp-dialect-hint)
-             ((string-search neomacs-mcp-redacted (plist-get edit :old))
+       (cond ((plist-get edit :regexp) neomacs-mcp-match-dialect-hint)
+             ((string-search neomacs-mcp-redact-placeholder (plist-get edit :old))
               (format "%s only stands for a secret.  Match the text around it."
-                      neomacs-mcp-redacted))
-             ((neomacs-mcp-nearest-match (plist-get edit :old)))
+                      neomacs-mcp-redact-placeholder))
+             ((neomacs-mcp-match-nearest (plist-get edit :old)))
              (t "Read the text again."))))))
 
-(defun neomacs-mcp-plan--matches (edit start end)
+(defun neomacs-mcp-edit-plan--matches (edit start end)
   "Return the matches that EDIT replaces.  They begin from START to END."
   (let* ((old (plist-get edit :old))
          ;; Text of several lines may go on past the one line that names it.
@@ -189,66 +189,66 @@ Read the text again." (plist-get edit :line) (neomacs-mcp-plan--places elsewhere
                     end
                   (min (point-max) (+ end (* 2 (length old))))))
          (matches (seq-filter (lambda (match) (or (< (car match) end) (= end (point-max))))
-                              (neomacs-mcp-plan--search edit start bound))))
-    (cond ((not matches) (neomacs-mcp-plan--refuse-miss edit))
+                              (neomacs-mcp-edit-plan--search edit start bound))))
+    (cond ((not matches) (neomacs-mcp-edit-plan--refuse-miss edit))
           ((and (cdr matches) (not (plist-get edit :all)))
-           (neomacs-mcp-plan--fail edit "old is ambiguous: it is at %s.  Add text \
-around it, or pass line or all." (neomacs-mcp-plan--places matches)))
+           (neomacs-mcp-edit-plan--fail edit "old is ambiguous: it is at %s.  Add text \
+around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
           (t matches))))
 
 ;;;; Planning
 
-(defun neomacs-mcp-plan--check-placeholder (edit replacements)
+(defun neomacs-mcp-edit-plan--check-placeholder (edit replacements)
   "Fail the call if REPLACEMENTS, of EDIT, could put the placeholder for a secret.
 Redacted text may also be moved, so there any secret counts."
-  (when (and (string-search neomacs-mcp-redacted (plist-get edit :new))
+  (when (and (string-search neomacs-mcp-redact-placeholder (plist-get edit :new))
              replacements
              (seq-some (pcase-lambda (`(,start . ,end))
-                         (not (string-search neomacs-mcp-redacted
+                         (not (string-search neomacs-mcp-redact-placeholder
                                              (buffer-substring start end))))
                        (if (neomacs-mcp-privacy-open-p)
                            (neomacs-mcp-redact-spans
                             (caar replacements) (cadar (last replacements)))
                          (neomacs-mcp-redact-spans (point-min) (point-max)))))
-    (neomacs-mcp-plan--fail edit "new has %s, which only stands for a secret and \
-would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
+    (neomacs-mcp-edit-plan--fail edit "new has %s, which only stands for a secret and \
+would destroy it.  Edit the text around the secret." neomacs-mcp-redact-placeholder))
   replacements)
 
-(defun neomacs-mcp-plan--replacements (edit start end)
-  "Return what EDIT replaces from START to END, as `neomacs-mcp-matches' does."
+(defun neomacs-mcp-edit-plan--replacements (edit start end)
+  "Return what EDIT replaces from START to END, as `neomacs-mcp-match-all' does."
   (let ((new (plist-get edit :new)))
-    (neomacs-mcp-plan--check-placeholder
+    (neomacs-mcp-edit-plan--check-placeholder
      edit
-     (mapcar (if (plist-get edit :mixed) #'neomacs-mcp-endings-keep #'identity)
-             (cond ((plist-get edit :old) (neomacs-mcp-plan--matches edit start end))
+     (mapcar (if (plist-get edit :mixed) #'neomacs-mcp-line-ends-keep #'identity)
+             (cond ((plist-get edit :old) (neomacs-mcp-edit-plan--matches edit start end))
                    ((plist-get edit :line)
-                    `((,start ,end ,(neomacs-mcp-plan--as-lines new start end))))
+                    `((,start ,end ,(neomacs-mcp-edit-plan--as-lines new start end))))
                    (t `((,end ,end ,new))))))))
 
-(defun neomacs-mcp-plan--by-line (edits)
+(defun neomacs-mcp-edit-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."
-  (let* ((starts (neomacs-mcp-plan--find-lines edits))
+  (let* ((starts (neomacs-mcp-edit-plan--find-lines edits))
          (found (mapcan (lambda (edit)
                           (mapcar (lambda (replacement) (cons edit replacement))
-                                  (apply #'neomacs-mcp-plan--replacements edit
-                                         (neomacs-mcp-plan--range edit starts))))
+                                  (apply #'neomacs-mcp-edit-plan--replacements edit
+                                         (neomacs-mcp-edit-plan--range edit starts))))
                         edits))
          ;; By the middle, so that an insertion precedes what starts there.
          (sorted (seq-sort-by (lambda (item) (+ (nth 1 item) (nth 2 item))) #'< found)))
     (cl-loop for ((earlier _ end) (later start)) on sorted
              when (and later (< start end))
-             do (neomacs-mcp-plan--fail later "it overlaps edit %d.  Make the two one."
-                                        (plist-get earlier :number)))
-    (neomacs-mcp-replacement-hunks (mapcar #'cdr sorted))))
+             do (neomacs-mcp-edit-plan--fail later "it overlaps edit %d.  Make the two one."
+                                             (plist-get earlier :number)))
+    (neomacs-mcp-hunk-from-replacements (mapcar #'cdr sorted))))
 
-(defun neomacs-mcp-plan--by-text (edit)
+(defun neomacs-mcp-edit-plan--by-text (edit)
   "Return the hunks for EDIT, which names no line."
-  (neomacs-mcp-replacement-hunks (neomacs-mcp-plan--replacements edit (point-min) (point-max))))
+  (neomacs-mcp-hunk-from-replacements (neomacs-mcp-edit-plan--replacements edit (point-min) (point-max))))
 
 ;;;; Taking turns
 
-(cl-defstruct (neomacs-mcp-plan--work (:constructor neomacs-mcp-plan--make-work)
-                                      (:copier nil) (:conc-name neomacs-mcp-plan--))
+(cl-defstruct (neomacs-mcp-edit-plan--work (:constructor neomacs-mcp-edit-plan--make-work)
+                                           (:copier nil) (:conc-name neomacs-mcp-edit-plan--))
   "The planning for BUFFER, which had TICK and SIZE when that began."
   (buffer (current-buffer)) (tick (buffer-chars-modified-tick)) (size (buffer-size))
   (tail t :documentation "Its undo list at that time, if the user may type meanwhile.")
@@ -256,7 +256,7 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
   (draft nil :documentation "The copy of its text in which edits are made.")
   (left nil :documentation "The edits that are still to be made there."))
 
-(defun neomacs-mcp-plan--copy (hunks)
+(defun neomacs-mcp-edit-plan--copy (hunks)
   "Return a copy of the current buffer, for this call, with HUNKS applied."
   (let ((text (neomacs-mcp-whole-text))
         (syntax (syntax-table))
@@ -270,72 +270,72 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redacted))
       (insert text)
       (setq-local buffer-undo-list nil undo-limit most-positive-fixnum
                   undo-strong-limit most-positive-fixnum undo-outer-limit nil)
-      (neomacs-mcp-apply-hunks hunks))
+      (neomacs-mcp-hunk-apply hunks))
     draft))
 
-(defun neomacs-mcp-plan--begin (edits)
+(defun neomacs-mcp-edit-plan--begin (edits)
   "Return the work for EDITS in the current, widened buffer."
-  (let* ((edits (mapcar (apply-partially #'neomacs-mcp-plan--normalize
-                                         (neomacs-mcp-endings-mixed-p))
+  (let* ((edits (mapcar (apply-partially #'neomacs-mcp-edit-plan--normalize
+                                         (neomacs-mcp-line-ends-mixed-p))
                         edits))
          (by-line-p (lambda (edit) (plist-get edit :line)))
          (by-text (seq-remove by-line-p edits)))
-    (when-let* ((excess (nth neomacs-mcp-plan--max-by-text by-text)))
-      (neomacs-mcp-plan--fail excess "it is past the limit of 10,000 edits without line."))
-    (mapc #'neomacs-mcp-plan--check-arguments edits)
-    (mapc #'neomacs-mcp-plan--check-encoding edits)
-    (let ((hunks (neomacs-mcp-plan--by-line (seq-filter by-line-p edits))))
+    (when-let* ((excess (nth neomacs-mcp-edit-plan--max-by-text by-text)))
+      (neomacs-mcp-edit-plan--fail excess "it is past the limit of 10,000 edits without line."))
+    (mapc #'neomacs-mcp-edit-plan--check-arguments edits)
+    (mapc #'neomacs-mcp-edit-plan--check-encoding edits)
+    (let ((hunks (neomacs-mcp-edit-plan--by-line (seq-filter by-line-p edits))))
       (if (and by-text (or hunks (cdr by-text)))
-          (neomacs-mcp-plan--make-work :draft (neomacs-mcp-plan--copy hunks) :left by-text)
-        (neomacs-mcp-plan--make-work
-         :ready (if by-text (neomacs-mcp-plan--by-text (car by-text)) hunks))))))
+          (neomacs-mcp-edit-plan--make-work :draft (neomacs-mcp-edit-plan--copy hunks) :left by-text)
+        (neomacs-mcp-edit-plan--make-work
+         :ready (if by-text (neomacs-mcp-edit-plan--by-text (car by-text)) hunks))))))
 
-(defun neomacs-mcp-plan--advance (works)
+(defun neomacs-mcp-edit-plan--advance (works)
   "Make the next edit of WORKS in its draft.  Return non-nil if some are left."
-  (when-let* ((work (seq-find #'neomacs-mcp-plan--left works)))
-    (with-current-buffer (neomacs-mcp-plan--draft work)
-      (neomacs-mcp-apply-hunks
-       (neomacs-mcp-plan--by-text (pop (neomacs-mcp-plan--left work)))))
-    (seq-some #'neomacs-mcp-plan--left works)))
+  (when-let* ((work (seq-find #'neomacs-mcp-edit-plan--left works)))
+    (with-current-buffer (neomacs-mcp-edit-plan--draft work)
+      (neomacs-mcp-hunk-apply
+       (neomacs-mcp-edit-plan--by-text (pop (neomacs-mcp-edit-plan--left work)))))
+    (seq-some #'neomacs-mcp-edit-plan--left works)))
 
-(defun neomacs-mcp-plan--finish (work)
+(defun neomacs-mcp-edit-plan--finish (work)
   "Return (BUFFER . HUNKS) for WORK.
 The hunks are shifted past any text typed since it was planned."
-  (let ((buffer (neomacs-mcp-plan--buffer work))
-        (size (neomacs-mcp-plan--size work))
-        (hunks (neomacs-mcp-plan--ready work)))
-    (when (neomacs-mcp-plan--draft work)
-      (with-current-buffer (neomacs-mcp-plan--draft work)
-        (setq hunks (neomacs-mcp-invert-hunks (neomacs-mcp-hunks-back-to nil size)))))
+  (let ((buffer (neomacs-mcp-edit-plan--buffer work))
+        (size (neomacs-mcp-edit-plan--size work))
+        (hunks (neomacs-mcp-edit-plan--ready work)))
+    (when (neomacs-mcp-edit-plan--draft work)
+      (with-current-buffer (neomacs-mcp-edit-plan--draft work)
+        (setq hunks (neomacs-mcp-hunk-invert (neomacs-mcp-undo-list-hunks-back-to nil size)))))
     (cond ((not (buffer-live-p buffer)) (setq hunks 'killed))
-          ((/= (buffer-chars-modified-tick buffer) (neomacs-mcp-plan--tick work))
+          ((/= (buffer-chars-modified-tick buffer) (neomacs-mcp-edit-plan--tick work))
            (with-current-buffer buffer
-             (setq hunks (neomacs-mcp-carry-hunks hunks (neomacs-mcp-plan--tail work) size)))))
+             (setq hunks (neomacs-mcp-undo-list-carry-hunks hunks (neomacs-mcp-edit-plan--tail work) size)))))
     (unless (listp hunks)
       (neomacs-mcp-fail "Nothing was changed: %s changed while the edits were being \
 matched.  Read it again." (or (buffer-name buffer) "a buffer, now killed,")))
     (cons buffer hunks)))
 
-(defun neomacs-mcp-plan-edits (groups then)
+(defun neomacs-mcp-edit-plan-edits (groups then)
   "Return the value of THEN for the plans of GROUPS, or defer the call to that.
 GROUPS is an alist of buffers and their edits, and the plans are an
 alist of those buffers and hunks."
   (let ((works (mapcar (pcase-lambda (`(,buffer . ,edits))
                          (with-current-buffer buffer
-                           (neomacs-mcp-widened (neomacs-mcp-plan--begin edits))))
+                           (neomacs-mcp-widened (neomacs-mcp-edit-plan--begin edits))))
                        groups)))
-    (when (seq-some #'neomacs-mcp-plan--left works)
+    (when (seq-some #'neomacs-mcp-edit-plan--left works)
       (dolist (work works)
-        (with-current-buffer (neomacs-mcp-plan--buffer work)
-          (neomacs-mcp-undo-boundary)
-          (setf (neomacs-mcp-plan--tail work) (neomacs-mcp-newest-undo-entry)))))
+        (with-current-buffer (neomacs-mcp-edit-plan--buffer work)
+          (neomacs-mcp-undo-list-boundary)
+          (setf (neomacs-mcp-edit-plan--tail work) (neomacs-mcp-undo-list-newest-entry)))))
     (neomacs-mcp-slice-while
-     (lambda () (neomacs-mcp-plan--advance works))
+     (lambda () (neomacs-mcp-edit-plan--advance works))
      (lambda (unfinished)
        (when unfinished
          (neomacs-mcp-fail "Nothing was changed: the edits took too long to match.  \
 Pass line with each, or make fewer in one call."))
-       (funcall then (mapcar #'neomacs-mcp-plan--finish works))))))
+       (funcall then (mapcar #'neomacs-mcp-edit-plan--finish works))))))
 
-(provide 'neomacs-mcp-plan)
-;;; neomacs-mcp-plan.el ends here
+(provide 'neomacs-mcp-edit-plan)
+;;; neomacs-mcp-edit-plan.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-edit.el --- Edit, undo and manage buffers  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-edit.el --- Edit, undo and manage buffers  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,31 +9,36 @@
 ;;; Code:
 
 (require 'neomacs-mcp-balance)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
-(require 'neomacs-mcp-plan)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-edit-plan)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-save)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
+(require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 ;;;; Editing
 
-(defun neomacs-mcp-tools-edit--target (name)
+(defun neomacs-mcp-edit--target (name)
   "Return the buffer in which to edit the text that NAME stands for."
   (let ((buffer (neomacs-mcp-visit name)))
     (with-current-buffer buffer
-      (neomacs-mcp-check-writable)
+      (neomacs-mcp-buffer-check-writable)
       ;; The change hooks of language servers are in the base buffer.
       (set-buffer (or (buffer-base-buffer) buffer))
-      (neomacs-mcp-check-writable)
+      (neomacs-mcp-buffer-check-writable)
       (current-buffer))))
 
-(defun neomacs-mcp-tools-edit--group (edits default)
+(defun neomacs-mcp-edit--group (edits default)
   "Return EDITS, numbered, in an alist by buffer.  DEFAULT names the usual one."
   (let ((targets (make-hash-table :test #'equal)) (groups nil) (number 0))
     (dolist (edit edits)
@@ -42,13 +47,13 @@
                        (neomacs-mcp-fail "Nothing was changed.  Edit %d needs a buffer: \
 a name or a path." number)))
              (buffer (or (gethash name targets)
-                         (puthash name (neomacs-mcp-tools-edit--target name) targets))))
+                         (puthash name (neomacs-mcp-edit--target name) targets))))
         (setf (plist-get edit :buffer) name)
         (push `(:number ,number ,@edit) (alist-get buffer groups))))
     (mapcar (lambda (group) (cons (car group) (nreverse (cdr group))))
             (nreverse groups))))
 
-(defun neomacs-mcp-tools-edit--settle-encoding (hunks)
+(defun neomacs-mcp-edit--settle-encoding (hunks)
   "Choose UTF-8 if HUNKS gave the current buffer its first need for an encoding.
 Otherwise saving it could ask for one."
   (when (and buffer-file-name
@@ -57,12 +62,12 @@ Otherwise saving it could ask for one."
     (setq buffer-file-coding-system
           (coding-system-change-text-conversion buffer-file-coding-system 'utf-8))))
 
-(defun neomacs-mcp-tools-edit--apply (save plans)
+(defun neomacs-mcp-edit--apply (save plans)
   "Apply PLANS, then SAVE their buffers or not, and return the report."
-  (let ((change (neomacs-mcp-apply-plans plans))
+  (let ((change (neomacs-mcp-change-apply-plans plans))
         (warnings (mapcar (pcase-lambda (`(,buffer . ,hunks))
                             (with-current-buffer buffer
-                              (neomacs-mcp-tools-edit--settle-encoding hunks)
+                              (neomacs-mcp-edit--settle-encoding hunks)
                               (neomacs-mcp-balance-warning
                                (neomacs-mcp-buffer-label))))
                           plans)))
@@ -80,80 +85,80 @@ Edits with line go first, numbered as read; the others follow in order."
           :required t :minItems 1)
    (buffer string "Name or path, for edits without one")
    (save boolean))
-  (let ((groups (neomacs-mcp-tools-edit--group edits buffer)))
+  (let ((groups (neomacs-mcp-edit--group edits buffer)))
     (dolist (group (and save groups))
-      (with-current-buffer (car group) (neomacs-mcp-check-file-buffer)))
-    (neomacs-mcp-plan-edits groups (apply-partially #'neomacs-mcp-tools-edit--apply save))))
+      (with-current-buffer (car group) (neomacs-mcp-save-check-buffer)))
+    (neomacs-mcp-edit-plan-edits groups (apply-partially #'neomacs-mcp-edit--apply save))))
 
 (neomacs-mcp-define-tool "neomacs_undo" (destructive "Take back a change")
   "Take a change back in all its buffers, keeping later typing; refuses on overlap."
   ((change string "Its id" :required t))
   (neomacs-mcp-change-report
    (neomacs-mcp-change-undo
-    (or (neomacs-mcp-find-change change)
+    (or (neomacs-mcp-change-find change)
         (neomacs-mcp-fail "There is no change %s, or it is too old to be remembered.  \
 Use the id after \"change\" in a reply, or edit the text."
                           (neomacs-mcp-print change 80))))))
 
 ;;;; Managing
 
-(defun neomacs-mcp-tools-edit--summary (verb)
+(defun neomacs-mcp-edit--summary (verb)
   "Return the line that says that VERB was done to the current buffer."
   (format "%s %s (%s), %s, %d lines, tick %d" verb (buffer-name)
           (or (neomacs-mcp-buffer-file) "no file") major-mode
-          (neomacs-mcp-line-count) (neomacs-mcp-tick)))
+          (neomacs-mcp-line-count) (neomacs-mcp-buffer-tick)))
 
-(defun neomacs-mcp-tools-edit--create (name)
+(defun neomacs-mcp-edit--create (name)
   "Make an empty buffer for NAME, and return the report.
 It is for a file if NAME has a directory or an extension."
   (let ((file (and (string-match-p "\\`[^*]*\\(?:/\\|\\.[[:alnum:]]+\\'\\)" name)
-                   (neomacs-mcp-file-name name))))
-    (cond ((and file (neomacs-mcp-private-file-p file)) (neomacs-mcp-refuse-private file))
+                   (neomacs-mcp-buffer-expand-name name))))
+    (cond ((and file (neomacs-mcp-private-file-p file)) (neomacs-mcp-privacy-refuse file))
           ((if file
-               (or (neomacs-mcp-file-buffer file) (file-exists-p file))
-             (neomacs-mcp-find-buffer name))
+               (or (neomacs-mcp-buffer-visiting file) (file-exists-p file))
+             (neomacs-mcp-buffer-find name))
            (neomacs-mcp-fail "%s exists already.  Edit it, or use another name." name))
           ((and file (directory-name-p file))
            (neomacs-mcp-fail "%s names a directory.  Name a file." name)))
-    (with-current-buffer (if file (neomacs-mcp-open-file file) (get-buffer-create name))
+    (with-current-buffer (if file (neomacs-mcp-visit-open file) (get-buffer-create name))
       (setq buffer-read-only nil)       ; It is, while its directory is missing.
-      (neomacs-mcp-tools-edit--summary "Created"))))
+      (neomacs-mcp-edit--summary "Created"))))
 
-(defun neomacs-mcp-tools-edit--save-checked (force)
+(defun neomacs-mcp-edit--save-checked (force)
   "Save the current buffer, over a newer file only if FORCE.  Return the report."
-  (if (not (eq (neomacs-mcp-refresh) 'conflict))
+  (if (not (eq (neomacs-mcp-disk-refresh) 'conflict))
       (neomacs-mcp-save)
-    (unless force (neomacs-mcp-refuse-conflict))
+    (unless force (neomacs-mcp-disk-refuse-conflict))
     (let ((modtime (visited-file-modtime)))
       (clear-visited-file-modtime)
       (unwind-protect (neomacs-mcp-save)
         (when (eq (visited-file-modtime) 0)
           (set-visited-file-modtime modtime))))))
 
-(defun neomacs-mcp-tools-edit--save-change (change force)
+(defun neomacs-mcp-edit--save-change (change force)
   "Save the files of CHANGE, over newer ones only if FORCE.  Return the report."
   (mapconcat (lambda (buffer)
-               (neomacs-mcp-check-buffer buffer)
-               (with-current-buffer buffer (neomacs-mcp-tools-edit--save-checked force)))
+               (neomacs-mcp-buffer-check-private buffer)
+               (with-current-buffer buffer (neomacs-mcp-edit--save-checked force)))
              (or (seq-filter #'buffer-file-name (neomacs-mcp-change-buffers change))
                  (neomacs-mcp-fail "That change is in no open file, so nothing was saved."))
              "\n"))
 
-(defun neomacs-mcp-tools-edit--refuse-loss (reason)
+(defun neomacs-mcp-edit--refuse-loss (reason)
   "Fail the call, because of REASON, which says what the current buffer has."
   (neomacs-mcp-fail "%s has %s.  Ask the user, and pass force to discard that."
                     (neomacs-mcp-buffer-label) reason))
 
-(defun neomacs-mcp-tools-edit--revert (force)
+(defun neomacs-mcp-edit--revert (force)
   "Revert the current buffer, if modified only if FORCE.  Return the report."
-  (neomacs-mcp-check-file-buffer)
+  (neomacs-mcp-save-check-buffer)
   (when (and (buffer-modified-p) (not force))
-    (neomacs-mcp-tools-edit--refuse-loss "unsaved changes"))
-  (neomacs-mcp-check-file buffer-file-name)
+    (neomacs-mcp-edit--refuse-loss "unsaved changes"))
+  (neomacs-mcp-buffer-check-file buffer-file-name)
   (neomacs-mcp-change-report
-   (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-revert))))
+   (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-disk-revert))))
 
-(defun neomacs-mcp-tools-edit--loss ()
+(defun neomacs-mcp-edit--loss ()
   "Return what killing the current buffer would lose, or nil."
   (cond ((process-live-p (get-buffer-process (current-buffer))) "a running process")
         ((buffer-base-buffer) nil)
@@ -164,10 +169,10 @@ It is for a file if NAME has a directory or an extension."
          "unsaved text")
         ((eq (neomacs-mcp-disk-state) 'gone) "the only copy of a deleted file")))
 
-(defun neomacs-mcp-tools-edit--kill (force)
+(defun neomacs-mcp-edit--kill (force)
   "Kill the current buffer, at a loss only if FORCE.  Return the report."
-  (when-let* (((not force)) (loss (neomacs-mcp-tools-edit--loss)))
-    (neomacs-mcp-tools-edit--refuse-loss loss))
+  (when-let* (((not force)) (loss (neomacs-mcp-edit--loss)))
+    (neomacs-mcp-edit--refuse-loss loss))
   (let ((buffer (current-buffer)) (name (buffer-name))
         (modified (and (not (buffer-base-buffer)) (buffer-modified-p)))
         (kill-buffer-query-functions
@@ -181,18 +186,18 @@ It is for a file if NAME has a directory or an extension."
       (neomacs-mcp-fail "Emacs keeps %s alive.  Ask the user to kill it." name))
     (format "Killed %s." name)))
 
-(defun neomacs-mcp-tools-edit--manage (action name force)
+(defun neomacs-mcp-edit--manage (action name force)
   "Save, revert or kill, as ACTION says, the open buffer NAME, with FORCE or not."
-  (set-buffer (or (neomacs-mcp-find-buffer name)
+  (set-buffer (or (neomacs-mcp-buffer-find name)
                   (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives the buffers."
-                                    (neomacs-mcp-file-name name))))
-  (neomacs-mcp-check-buffer (current-buffer))
+                                    (neomacs-mcp-buffer-expand-name name))))
+  (neomacs-mcp-buffer-check-private (current-buffer))
   (if (eq action 'kill)
-      (neomacs-mcp-tools-edit--kill force)
+      (neomacs-mcp-edit--kill force)
     (set-buffer (or (buffer-base-buffer) (current-buffer)))
     (if (eq action 'save)
-        (neomacs-mcp-tools-edit--save-checked force)
-      (neomacs-mcp-tools-edit--revert force))))
+        (neomacs-mcp-edit--save-checked force)
+      (neomacs-mcp-edit--revert force))))
 
 (neomacs-mcp-define-tool "neomacs_buffer_manage" (destructive "Manage a buffer")
   "Open a file without showing it; create an empty buffer (for a file, given a \
@@ -200,16 +205,16 @@ path); save, revert or kill one."
   ((action (enum open create save revert kill) :required t)
    (buffer string "Name or path; to save, also a change id" :required t)
    (force boolean "Discard unsaved text, or overwrite a newer file"))
-  (let ((change (and (eq action 'save) (neomacs-mcp-find-change buffer))))
+  (let ((change (and (eq action 'save) (neomacs-mcp-change-find buffer))))
     (cond ((eq action 'open)
            (set-buffer (neomacs-mcp-visit buffer))
-           (neomacs-mcp-keep-open (current-buffer))
+           (neomacs-mcp-visit-keep-open (current-buffer))
            (neomacs-mcp-trust-grant)
-           (neomacs-mcp-tools-edit--summary "Opened"))
-          ((eq action 'create) (neomacs-mcp-tools-edit--create buffer))
-          ((and change (not (neomacs-mcp-find-buffer buffer)))
-           (neomacs-mcp-tools-edit--save-change change force))
-          (t (neomacs-mcp-tools-edit--manage action buffer force)))))
+           (neomacs-mcp-edit--summary "Opened"))
+          ((eq action 'create) (neomacs-mcp-edit--create buffer))
+          ((and change (not (neomacs-mcp-buffer-find buffer)))
+           (neomacs-mcp-edit--save-change change force))
+          (t (neomacs-mcp-edit--manage action buffer force)))))
 
-(provide 'neomacs-mcp-tools-edit)
-;;; neomacs-mcp-tools-edit.el ends here
+(provide 'neomacs-mcp-edit)
+;;; neomacs-mcp-edit.el ends here

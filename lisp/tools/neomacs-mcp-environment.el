@@ -17,7 +17,7 @@
 (defun neomacs-mcp-environment--top (directory)
   "Return the top of the tree that shares an environment with DIRECTORY.
 That is its project, or a part with a direnv file of its own, or nil."
-  (let ((root (neomacs-mcp-project-root directory))
+  (let ((root (neomacs-mcp-reach-project-root directory))
         (part (when-let* ((found (locate-dominating-file directory ".envrc")))
                 (expand-file-name found))))
     (if (> (length part) (length root)) part root)))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-eval.el --- Evaluate Lisp for an agent  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-eval.el --- Evaluate Lisp for an agent  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,36 +9,40 @@
 ;;; Code:
 
 (require 'neomacs-mcp-agent)
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-redact)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-result)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-visit)
 
-(defconst neomacs-mcp-tools-eval--cut-note
+(defconst neomacs-mcp-eval--cut-note
   "\n[Cut: too long, too deep or circular. Raise max_bytes, or return a part.]"
   "What follows a value that does not fit.")
 
-(defun neomacs-mcp-tools-eval--section (title text bytes)
+(defun neomacs-mcp-eval--section (title text bytes)
   "Return TEXT under TITLE, in at most BYTES bytes, or nil if there is none."
   (unless (member text '(nil ""))
-    (let ((head (neomacs-mcp-string-head text bytes)))
+    (let ((head (neomacs-mcp-print-head text bytes)))
       (concat "\n" title ":\n" head (unless (eq head text) "\n[Cut.]")))))
 
-(defun neomacs-mcp-tools-eval--sections (output)
+(defun neomacs-mcp-eval--sections (output)
   "Return the messages of the call, and the characters OUTPUT, last first."
-  (let ((messages (neomacs-mcp-call-messages)))
+  (let ((messages (neomacs-mcp-input-messages)))
     (when (or messages output)
       (let ((bytes (neomacs-mcp-max-bytes)))
-        (concat (neomacs-mcp-tools-eval--section "Messages" messages (/ bytes 4))
-                (neomacs-mcp-tools-eval--section "Output" (concat (reverse output))
-                                                 bytes))))))
+        (concat (neomacs-mcp-eval--section "Messages" messages (/ bytes 4))
+                (neomacs-mcp-eval--section "Output" (concat (reverse output))
+                                           bytes))))))
 
-(defun neomacs-mcp-tools-eval--evaluate (forms directory)
+(defun neomacs-mcp-eval--evaluate (forms directory)
   "Return the value of FORMS, in DIRECTORY if that is non-nil.
 The current buffer gets its own directory back, unless FORMS set another."
   (let ((buffer (current-buffer)) (own default-directory))
@@ -57,25 +61,25 @@ runs; prompts come back as errors."
    (buffer string "Current buffer; default: the user's, in your directory")
    (timeout number "Seconds; default 10, at most 50"))
   (ignore timeout)
-  (let* ((forms (neomacs-mcp-read-forms code))
+  (let* ((forms (neomacs-mcp-reader-forms code))
          (bytes (neomacs-mcp-max-bytes))
          (output (list (1+ bytes)))     ; The room that is left, and the output.
          (standard-output (lambda (char)
                             (when (>= (setcar output (1- (car output))) 0)
                               (push char (cdr output))))))
     (when buffer
-      (set-buffer (or (neomacs-mcp-find-buffer buffer) (neomacs-mcp-visit buffer)))
-      (unless (neomacs-mcp-busy-p) (neomacs-mcp-refresh)))
-    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-tools-eval--sections (cdr output))))
-    (neomacs-mcp-allow-gc)
+      (set-buffer (or (neomacs-mcp-buffer-find buffer) (neomacs-mcp-visit buffer)))
+      (unless (neomacs-mcp-busy-p) (neomacs-mcp-disk-refresh)))
+    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
+    (neomacs-mcp-scheduler-allow-gc)
     (let ((text (neomacs-mcp-print
-                 (neomacs-mcp-tools-eval--evaluate
+                 (neomacs-mcp-eval--evaluate
                   forms (and (not buffer) (neomacs-mcp-agent-directory)))
-                 bytes neomacs-mcp-tools-eval--cut-note))
-          (sections (neomacs-mcp-tools-eval--sections (cdr output))))
+                 bytes neomacs-mcp-eval--cut-note))
+          (sections (neomacs-mcp-eval--sections (cdr output))))
       ;; Code can give its value in any form, so redaction would guard nothing.
       (neomacs-mcp-content
        (neomacs-mcp-redact-exempt (if sections (concat text sections) text))))))
 
-(provide 'neomacs-mcp-tools-eval)
-;;; neomacs-mcp-tools-eval.el ends here
+(provide 'neomacs-mcp-eval)
+;;; neomacs-mcp-eval.el ends here

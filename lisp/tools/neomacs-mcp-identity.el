@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-identity.el --- Say which editor this is  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-identity.el --- Say which editor this is  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,15 +9,16 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-settings)
 (require 'neomacs-mcp-socket)
+(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-watchdog)
 (require 'seq)
 
-(defun neomacs-mcp-tools-identity--features ()
+(defun neomacs-mcp-identity--features ()
   "Return what works in this editor, as JSON."
   (list :images (neomacs-mcp-json-boolean
                  (and (fboundp 'x-export-frames)
@@ -26,11 +27,11 @@
                       (and (fboundp 'treesit-available-p) (treesit-available-p)))
         :language_servers (vconcat (mapcar #'symbol-name
                                            (seq-filter #'fboundp '(eglot lsp))))
-        :deadline (if (eq neomacs-mcp-survives-signals t)
+        :deadline (if (eq neomacs-mcp-watchdog-survives-signals t)
                       "stops any Lisp"
                     "stops waits only: this editor cannot be interrupted safely")))
 
-(defun neomacs-mcp-tools-identity--describe ()
+(defun neomacs-mcp-identity--describe ()
   "Return the identity of this editor, as JSON."
   (list :instance neomacs-mcp-instance
         :pid (emacs-pid)
@@ -39,17 +40,17 @@
         :emacs emacs-version
         :access (if (default-value 'neomacs-mcp-full-access) "full" "read-only")
         :settings `(:timeout ,(default-value 'neomacs-mcp-timeout) ,@(neomacs-mcp-settings))
-        :features (neomacs-mcp-tools-identity--features)
-        :editors (neomacs-mcp-describe-instances)))
+        :features (neomacs-mcp-identity--features)
+        :editors (neomacs-mcp-route-describe-instances)))
 
 (neomacs-mcp-define-tool "neomacs_identity" (read-only "Identify the editor")
   "JSON about this editor: its instance id (which tools that change things \
 require), access, settings, what works here, and the other live editors."
   ()
   (neomacs-mcp-defer-until
-   (lambda () (not (eq neomacs-mcp-survives-signals 'unknown)))
-   #'neomacs-mcp-tools-identity--describe
-   5 #'neomacs-mcp-tools-identity--describe))
+   (lambda () (not (eq neomacs-mcp-watchdog-survives-signals 'unknown)))
+   #'neomacs-mcp-identity--describe
+   5 #'neomacs-mcp-identity--describe))
 
-(provide 'neomacs-mcp-tools-identity)
-;;; neomacs-mcp-tools-identity.el ends here
+(provide 'neomacs-mcp-identity)
+;;; neomacs-mcp-identity.el ends here

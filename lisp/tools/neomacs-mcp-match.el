@@ -10,12 +10,12 @@
 ;;; Code:
 
 (require 'cl-lib)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-dialect-hint
+(defconst neomacs-mcp-match-dialect-hint
   "In an Emacs regexp, groups are \\( \\), choice is \\|, and a digit is [0-9]."
   "What to tell an agent that seems to have written another dialect.")
 
@@ -25,11 +25,11 @@
 (defconst neomacs-mcp-match--shown-chars 2000
   "How much of the nearest match is shown.")
 
-(defun neomacs-mcp-foreign-digit-p (regexp)
+(defun neomacs-mcp-match-foreign-digit-p (regexp)
   "Return non-nil if REGEXP has \\d, which Emacs would take for the letter."
   (string-search "\\d" (string-replace "\\\\" "" regexp)))
 
-(defun neomacs-mcp-matches (old new regexp overlapping beginning end limit)
+(defun neomacs-mcp-match-all (old new regexp overlapping beginning end limit)
   "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).
 The replacement is NEW, with its references filled in if OLD is a REGEXP.
 Matches may be OVERLAPPING.  Stop after LIMIT of them."
@@ -123,7 +123,7 @@ SUBJECT is what it calls TEXT.  Return nil if there are none."
                                      "(no name)")))
                        (seq-take chars 5) ", "))))
 
-(defun neomacs-mcp-nearest-match (text)
+(defun neomacs-mcp-match-nearest (text)
   "Return a description of the lines that are most like TEXT, or nil."
   (when-let* ((head (seq-take text neomacs-mcp-match--compared-chars))
               (start (or (neomacs-mcp-match--nearest-start head)

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-read.el --- List and read buffers  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-read.el --- List and read buffers  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,43 +8,46 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-position)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-redact)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-result)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(defun neomacs-mcp-tools-read--row (private-file-p)
+(defun neomacs-mcp-read--row (private-file-p)
   "Return the line of the list for the current buffer.
-PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
+PRIVATE-FILE-P is as for `neomacs-mcp-privacy-private-buffer-p'."
   (when (and (buffer-modified-p) (eq (neomacs-mcp-disk-state) 'newer)
              (not (neomacs-mcp-busy-p))
-             (not (neomacs-mcp-private-buffer-p (current-buffer) private-file-p)))
-    (neomacs-mcp-refresh))              ; What can be merged is no conflict.
+             (not (neomacs-mcp-privacy-private-buffer-p (current-buffer) private-file-p)))
+    (neomacs-mcp-disk-refresh))              ; What can be merged is no conflict.
   (format "%s\t%s\t%s\t%d\ttick %d%s%s%s"
-          (neomacs-mcp-one-line (buffer-name))
-          (neomacs-mcp-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
-          (buffer-size) (neomacs-mcp-tick)
+          (neomacs-mcp-buffer-one-line (buffer-name))
+          (neomacs-mcp-buffer-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
+          (buffer-size) (neomacs-mcp-buffer-tick)
           (cond ((not (buffer-modified-p)) "")
                 ((eq (neomacs-mcp-disk-state) 'newer) "\tmodified\tCONFLICT")
                 (t "\tmodified"))
           (if buffer-read-only "\tread-only" "")
-          (if (neomacs-mcp-private-buffer-p (current-buffer) private-file-p)
+          (if (neomacs-mcp-privacy-private-buffer-p (current-buffer) private-file-p)
               "\tprivate" "")))
 
-(defun neomacs-mcp-tools-read--listed-p (filter)
+(defun neomacs-mcp-read--listed-p (filter)
   "Return non-nil if the current buffer is listed, for the lower-case FILTER."
   (and (or buffer-file-name (not (string-prefix-p " " (buffer-name))))
        (or (not filter)
            (string-search filter (downcase (format "%s\t%s\t%s" (buffer-name)
                                                    (or buffer-file-name "") major-mode))))))
 
-(defun neomacs-mcp-buffer-table (&optional filter)
+(defun neomacs-mcp-read-buffer-table (&optional filter)
   "Return a line for each buffer whose name, file or mode contains FILTER."
   (let* ((filter (and filter (downcase filter)))
          (private-p (neomacs-mcp-private-file-predicate))
@@ -53,8 +56,8 @@ PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
                     (funcall private-p file (and (eq file buffer-file-name) file))))
          (rows (mapcan (lambda (buffer)
                          (with-current-buffer buffer
-                           (when (neomacs-mcp-tools-read--listed-p filter)
-                             (list (neomacs-mcp-tools-read--row by-name)))))
+                           (when (neomacs-mcp-read--listed-p filter)
+                             (list (neomacs-mcp-read--row by-name)))))
                        (buffer-list))))
     (if rows
         (neomacs-mcp-redact-exempt (mapconcat #'identity rows "\n"))
@@ -64,15 +67,15 @@ PRIVATE-FILE-P is as for `neomacs-mcp-private-buffer-p'."
   "List buffers, last used first: name, file, mode, size, tick, and whether \
 modified, read-only or private."
   ((filter string "Text in the name, file or mode"))
-  (neomacs-mcp-buffer-table filter))
+  (neomacs-mcp-read-buffer-table filter))
 
-(defun neomacs-mcp-tools-read--after-lines (position count)
+(defun neomacs-mcp-read--after-lines (position count)
   "Return the position that is COUNT line starts after POSITION."
   (goto-char position)
-  (neomacs-mcp-forward-line count)
+  (neomacs-mcp-line-forward count)
   (point))
 
-(defun neomacs-mcp-tools-read--fit (from to bytes)
+(defun neomacs-mcp-read--fit (from to bytes)
   "Return how far text from FROM towards TO can go within BYTES bytes.
 Stop at the start of a line, unless none is in reach."
   (if (<= (abs (- (position-bytes to) (position-bytes from))) bytes)
@@ -82,10 +85,10 @@ Stop at the start of a line, unless none is in reach."
                                        (if forward bytes (- 3 bytes)))))
            (boundary (if forward
                          (neomacs-mcp-line-start limit)
-                       (neomacs-mcp-tools-read--after-lines (1- limit) 1))))
+                       (neomacs-mcp-read--after-lines (1- limit) 1))))
       (if (if forward (> boundary from) (< boundary from)) boundary limit))))
 
-(defun neomacs-mcp-tools-read--header (beginning end cut line)
+(defun neomacs-mcp-read--header (beginning end cut line)
   "Return the line that describes the text from BEGINNING to END.
 CUT is `before' or `after' if text that was asked for is missing there.
 LINE is the number of the first line, or nil if that is not known."
@@ -93,13 +96,13 @@ LINE is the number of the first line, or nil if that is not known."
          (first (or line (neomacs-mcp-line-at beginning)))
          (last (if (= end (point-max))
                    total
-                 (+ first (neomacs-mcp-count-newlines beginning (1- end)))))
+                 (+ first (neomacs-mcp-line-count-newlines beginning (1- end)))))
          (mid-line (not (eq (char-before end) ?\n))))
     (concat
      (neomacs-mcp-buffer-name)
      (when-let* ((file (neomacs-mcp-buffer-file))) (format " (%s)" file))
      (if (= beginning end) " no text" (format " lines %d-%d" first last))
-     (format " of %d, tick %d" total (neomacs-mcp-tick))
+     (format " of %d, tick %d" total (neomacs-mcp-buffer-tick))
      (and (buffer-modified-p) (neomacs-mcp-buffer-file) ", modified")
      (pcase (neomacs-mcp-disk-state)
        ('newer (if (neomacs-mcp-busy-p)
@@ -112,12 +115,12 @@ LINE is the number of the first line, or nil if that is not known."
                    (format "; cut: go on with start=%d" end)
                  (format "; cut: go on with line=%d" (1+ last))))))))
 
-(defun neomacs-mcp-tools-read--page (header beginning end)
+(defun neomacs-mcp-read--page (header beginning end)
   "Return the line HEADER and then the text from BEGINNING to END.
 Joining them in a buffer makes half the garbage that `concat' does,
 unless it has to copy text properties."
   (let ((source (current-buffer))
-        (header (neomacs-mcp-one-line header))
+        (header (neomacs-mcp-buffer-one-line header))
         (spans (neomacs-mcp-privacy-spans beginning end)))
     (neomacs-mcp-redact-exempt
      (if (or spans (< (next-property-change beginning nil end) end))
@@ -137,27 +140,27 @@ and has at most COUNT lines."
     (neomacs-mcp-fail "There is no position %d: the text ends at %d."
                       start (point-max)))
   (let* ((bytes (neomacs-mcp-max-bytes))
-         (from (cond (line (neomacs-mcp-position line))
-                     (tail (neomacs-mcp-tools-read--after-lines
+         (from (cond (line (neomacs-mcp-line-position line))
+                     (tail (neomacs-mcp-read--after-lines
                             (max (point-min) (1- (point-max))) (- 1 tail)))
                      (t (or start (point-min)))))
-         (to (if count (neomacs-mcp-tools-read--after-lines from count) (point-max)))
+         (to (if count (neomacs-mcp-read--after-lines from count) (point-max)))
          (backward (and tail (not count)))
-         (beginning (if backward (neomacs-mcp-tools-read--fit to from bytes) from))
-         (end (if backward to (neomacs-mcp-tools-read--fit from to bytes))))
-    (neomacs-mcp-tools-read--page
-     (neomacs-mcp-tools-read--header
+         (beginning (if backward (neomacs-mcp-read--fit to from bytes) from))
+         (end (if backward to (neomacs-mcp-read--fit from to bytes))))
+    (neomacs-mcp-read--page
+     (neomacs-mcp-read--header
       beginning end (cond ((> beginning from) 'before) ((< end to) 'after)) line)
      beginning end)))
 
-(defun neomacs-mcp-tools-read--listing (name)
+(defun neomacs-mcp-read--listing (name)
   "Return the entries of the local directory NAME, or nil if NAME is none."
-  (when-let* (((and name (not (neomacs-mcp-named-buffer name))))
-              (file (neomacs-mcp-file-name name 'noerror))
+  (when-let* (((and name (not (neomacs-mcp-buffer-named name))))
+              (file (neomacs-mcp-buffer-expand-name name 'noerror))
               ((and (not (file-remote-p file)) (file-directory-p file)))
               (directory (file-name-as-directory file)))
-    (neomacs-mcp-check-access directory)
-    (mapconcat #'neomacs-mcp-one-line
+    (neomacs-mcp-buffer-check-access directory)
+    (mapconcat #'neomacs-mcp-buffer-one-line
                (cons (concat directory " is a directory:")
                      (sort (seq-difference (file-name-all-completions "" directory) '("./" "../"))
                            #'string<))
@@ -172,9 +175,9 @@ cut results."
    (count integer "Lines" :minimum 1)
    (start integer "Character position, instead of line" :minimum 1)
    (tail integer "Last N lines" :minimum 1))
-  (or (neomacs-mcp-tools-read--listing buffer)
+  (or (neomacs-mcp-read--listing buffer)
       (neomacs-mcp-with-text buffer
         (neomacs-mcp-content (neomacs-mcp-read-text line count start tail)))))
 
-(provide 'neomacs-mcp-tools-read)
-;;; neomacs-mcp-tools-read.el ends here
+(provide 'neomacs-mcp-read)
+;;; neomacs-mcp-read.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-job.el --- Run commands for an agent  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-run.el --- Run commands for an agent  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,19 +8,22 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-buffers)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-environment)
 (require 'neomacs-mcp-job)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reach)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-tool)
 (eval-when-compile (require 'subr-x))
 
 (defvar compilation-environment)
-(declare-function neomacs-mcp-build-watch "neomacs-mcp-build")
+(declare-function neomacs-mcp-build-error-watch "neomacs-mcp-build-error")
 
-(defun neomacs-mcp-tools-job--directory (path)
+(defun neomacs-mcp-run--directory (path)
   "Return the directory PATH, by default the agent's."
-  (let ((directory (neomacs-mcp-file-name (or path "."))))
+  (let ((directory (neomacs-mcp-buffer-expand-name (or path "."))))
     (cond ((file-remote-p directory)
            (neomacs-mcp-fail "%s is remote, and jobs run on this machine.  Pass a \
 local directory." directory))
@@ -29,16 +32,16 @@ local directory." directory))
 another directory." directory)))
     (file-name-as-directory (expand-file-name directory))))
 
-(defun neomacs-mcp-tools-job--run (command directory)
+(defun neomacs-mcp-run--run (command directory)
   "Start the shell COMMAND in DIRECTORY, and return its job."
   (when (or (string-blank-p command) (string-search "\0" command)
             (> (string-bytes command) 100000))
     (neomacs-mcp-fail "The command must have 1 to 100,000 bytes, and no NUL.  Put \
 a long script in a file."))
-  (require 'neomacs-mcp-build)
+  (require 'neomacs-mcp-build-error)
   (let ((job (neomacs-mcp-job-start
-              (format "%s (in %s)" (neomacs-mcp-shorten command 100) directory)
-              (list (or (neomacs-mcp-project-root directory) directory)))))
+              (format "%s (in %s)" (neomacs-mcp-print-shorten command 100) directory)
+              (list (or (neomacs-mcp-reach-project-root directory) directory)))))
     (neomacs-mcp-environment-call
      directory
      (lambda ()
@@ -46,7 +49,7 @@ a long script in a file."))
               `(,@compilation-environment "TERM=dumb" ,@process-environment)))
          (neomacs-mcp-job-run
           job (list shell-file-name shell-command-switch command)))
-       (neomacs-mcp-build-watch job command)))
+       (neomacs-mcp-build-error-watch job command)))
     job))
 
 (neomacs-mcp-define-tool "neomacs_run"
@@ -58,7 +61,7 @@ seconds an id for neomacs_job."
    (directory string "Default: yours")
    (wait number :default 30 :minimum 0 :maximum 50))
   (neomacs-mcp-job-await
-   (neomacs-mcp-tools-job--run command (neomacs-mcp-tools-job--directory directory))
+   (neomacs-mcp-run--run command (neomacs-mcp-run--directory directory))
    wait))
 
 (neomacs-mcp-define-tool "neomacs_job" (read-only "Check on a job")
@@ -81,5 +84,5 @@ end. Without job, lists jobs."
      (lambda () (not (process-live-p (neomacs-mcp-job-process job))))
      (lambda () (neomacs-mcp-job-await job 10)))))
 
-(provide 'neomacs-mcp-tools-job)
-;;; neomacs-mcp-tools-job.el ends here
+(provide 'neomacs-mcp-run)
+;;; neomacs-mcp-run.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-methods-prompts.el --- The built-in prompts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-workflow.el --- The built-in prompts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,10 +10,10 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-prompts)
+(require 'neomacs-mcp-prompt)
 (require 'neomacs-mcp-result)
 
-(defun neomacs-mcp-methods-prompts--for-access (text)
+(defun neomacs-mcp-workflow--for-access (text)
   "Return the steps in TEXT, with a word on what to do under read-only access."
   (if (default-value 'neomacs-mcp-full-access)
       text
@@ -23,7 +23,7 @@ another, tell me what to open, change or run, and I will do it.")))
 (neomacs-mcp-register-prompt
  "workflow" "How to work in this editor" nil
  (lambda ()
-   (neomacs-mcp-content (neomacs-mcp-methods-prompts--for-access "\
+   (neomacs-mcp-content (neomacs-mcp-workflow--for-access "\
 You share this Emacs with me, and I may be typing in it while you work.
 
 1. Start with neomacs_context: it gives what I am looking at, my selection, \
@@ -46,7 +46,7 @@ runs, and a prompt comes back as an error."))))
  "debug_init" "Find what in the Emacs configuration is broken or slow"
  '(("symptom" "What goes wrong"))
  (lambda (symptom)
-   (neomacs-mcp-methods-prompts--for-access
+   (neomacs-mcp-workflow--for-access
     (format "Find the cause of a fault in my Emacs configuration.
 Symptom: %s
 Init file: %s
@@ -67,5 +67,5 @@ with neomacs_spawn_kill."
             (if (member symptom '(nil "")) "ask me" symptom)
             (or user-init-file "none was loaded") emacs-version))))
 
-(provide 'neomacs-mcp-methods-prompts)
-;;; neomacs-mcp-methods-prompts.el ends here
+(provide 'neomacs-mcp-workflow)
+;;; neomacs-mcp-workflow.el ends here

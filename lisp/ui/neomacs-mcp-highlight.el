@@ -1,4 +1,4 @@
-;;; neomacs-mcp-ui-highlight.el --- Highlight what agents changed  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-highlight.el --- Highlight what agents changed  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-settings)
 (require 'seq)
@@ -29,30 +30,30 @@
   "Face of the character next to text that an agent has deleted."
   :group 'neomacs-mcp)
 
-(defconst neomacs-mcp-ui-highlight--max 1000
+(defconst neomacs-mcp-highlight--max 1000
   "The most highlights in a buffer.  Many overlays slow typing down.")
 
-(defconst neomacs-mcp-ui-highlight--hooks '(after-save-hook after-revert-hook)
+(defconst neomacs-mcp-highlight--hooks '(after-save-hook after-revert-hook)
   "The hooks that end the highlights of a buffer.")
 
-(defvar-local neomacs-mcp-ui-highlight--overlays nil
+(defvar-local neomacs-mcp-highlight--overlays nil
   "The highlights of this buffer, newest first.")
-(put 'neomacs-mcp-ui-highlight--overlays 'permanent-local t)
+(put 'neomacs-mcp-highlight--overlays 'permanent-local t)
 
-(defun neomacs-mcp-ui-highlight--clear ()
+(defun neomacs-mcp-highlight--clear ()
   "Remove the highlights of the current buffer."
-  (mapc #'delete-overlay neomacs-mcp-ui-highlight--overlays)
-  (kill-local-variable 'neomacs-mcp-ui-highlight--overlays))
+  (mapc #'delete-overlay neomacs-mcp-highlight--overlays)
+  (kill-local-variable 'neomacs-mcp-highlight--overlays))
 
 (defun neomacs-mcp-clear-highlights ()
   "Remove the highlights of what agents have changed, in all buffers."
   (interactive)
   (dolist (buffer (buffer-list))
-    (with-current-buffer buffer (neomacs-mcp-ui-highlight--clear)))
-  (dolist (hook neomacs-mcp-ui-highlight--hooks)
-    (remove-hook hook #'neomacs-mcp-ui-highlight--clear)))
+    (with-current-buffer buffer (neomacs-mcp-highlight--clear)))
+  (dolist (hook neomacs-mcp-highlight--hooks)
+    (remove-hook hook #'neomacs-mcp-highlight--clear)))
 
-(defun neomacs-mcp-ui-highlight--make (region)
+(defun neomacs-mcp-highlight--make (region)
   "Return a highlight of REGION, a list of the current buffer and two positions.
 An empty region is a deletion, which shows on the character after it."
   (pcase-let* ((`(,_ ,start ,end) region)
@@ -66,36 +67,36 @@ An empty region is a deletion, which shows on the character after it."
       (overlay-put overlay 'priority -60) ; Below the region and `hl-line-mode'.
       overlay)))
 
-(defun neomacs-mcp-ui-highlight--add (regions)
+(defun neomacs-mcp-highlight--add (regions)
   "Highlight REGIONS of the current buffer, and drop the oldest past the limit."
-  (let* ((most neomacs-mcp-ui-highlight--max)
-         (all (nconc (mapcar #'neomacs-mcp-ui-highlight--make (seq-take regions most))
-                     (seq-filter #'overlay-buffer neomacs-mcp-ui-highlight--overlays))))
+  (let* ((most neomacs-mcp-highlight--max)
+         (all (nconc (mapcar #'neomacs-mcp-highlight--make (seq-take regions most))
+                     (seq-filter #'overlay-buffer neomacs-mcp-highlight--overlays))))
     (mapc #'delete-overlay (nthcdr most all))
-    (setq neomacs-mcp-ui-highlight--overlays (seq-take all most))))
+    (setq neomacs-mcp-highlight--overlays (seq-take all most))))
 
-(defun neomacs-mcp-ui-highlight--note-change (change)
+(defun neomacs-mcp-highlight--note-change (change)
   "Highlight the text of CHANGE, if an agent made it."
   (when (and (default-value 'neomacs-mcp-highlight)
              (not (neomacs-mcp-change-by-person change)))
-    (dolist (hook neomacs-mcp-ui-highlight--hooks)
-      (add-hook hook #'neomacs-mcp-ui-highlight--clear))
+    (dolist (hook neomacs-mcp-highlight--hooks)
+      (add-hook hook #'neomacs-mcp-highlight--clear))
     (pcase-dolist (`(,buffer . ,regions)
                    (seq-group-by #'car (neomacs-mcp-change-regions change)))
       (with-current-buffer buffer
         (cond ((not (or (buffer-modified-p)
                         (neomacs-mcp-change-from-disk change)))
-               (neomacs-mcp-ui-highlight--clear))
-              ((not buffer-read-only) (neomacs-mcp-ui-highlight--add regions)))))))
+               (neomacs-mcp-highlight--clear))
+              ((not buffer-read-only) (neomacs-mcp-highlight--add regions)))))))
 
-(defun neomacs-mcp-ui-highlight--note-setting ()
+(defun neomacs-mcp-highlight--note-setting ()
   "Remove the highlights if they have been turned off."
   (unless (default-value 'neomacs-mcp-highlight)
     (neomacs-mcp-clear-highlights)))
 
-(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-ui-highlight--note-change)
-(add-hook 'neomacs-mcp-settings-hook #'neomacs-mcp-ui-highlight--note-setting)
+(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-highlight--note-change)
+(add-hook 'neomacs-mcp-settings-hook #'neomacs-mcp-highlight--note-setting)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-clear-highlights)
 
-(provide 'neomacs-mcp-ui-highlight)
-;;; neomacs-mcp-ui-highlight.el ends here
+(provide 'neomacs-mcp-highlight)
+;;; neomacs-mcp-highlight.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-ui-log.el --- The table of what agents did  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-log.el --- The table of what agents did  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,154 +10,161 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-change)
-(require 'neomacs-mcp-ui-highlight)
-(require 'neomacs-mcp-ui-pause)
+(require 'neomacs-mcp-highlight)
+(require 'neomacs-mcp-json)
+(require 'neomacs-mcp-pause)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-tool)
 (require 'ring)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-ui-log--size 1000
+(defconst neomacs-mcp-log--size 1000
   "How many calls are kept.")
 
-(cl-defstruct (neomacs-mcp-ui-log--entry
-               (:constructor neomacs-mcp-ui-log--make-entry (client tool start places))
+(cl-defstruct (neomacs-mcp-log--entry
+               (:constructor neomacs-mcp-log--make-entry (client tool start places))
                (:copier nil))
   "One call, or one more change of the call before it."
   client tool start end outcome change places
   (shown nil :documentation "The state that its row has."))
 
-(defvar neomacs-mcp-ui-log--entries (make-ring neomacs-mcp-ui-log--size)
+(defvar neomacs-mcp-log--entries (make-ring neomacs-mcp-log--size)
   "The entries, newest first.")
 
-(defvar neomacs-mcp-ui-log--open nil
+(defvar neomacs-mcp-log--open nil
   "An alist of the requests under way and their entries.")
 
-(defvar neomacs-mcp-ui-log--buffer nil
+(defvar neomacs-mcp-log--buffer nil
   "The buffer of the log, once there is one.")
 
-(defvar neomacs-mcp-ui-log--timer nil
+(defvar neomacs-mcp-log--timer nil
   "The timer that redraws the table, if that is due.")
 
 ;;;; Recording
 
-(defun neomacs-mcp-ui-log--redraw-soon ()
+(defun neomacs-mcp-log--redraw-soon ()
   "Redraw the table in a moment, if a window shows it."
-  (when (and (buffer-live-p neomacs-mcp-ui-log--buffer)
-             (not neomacs-mcp-ui-log--timer)
-             (get-buffer-window neomacs-mcp-ui-log--buffer t))
-    (setq neomacs-mcp-ui-log--timer (run-at-time 0.25 nil #'neomacs-mcp-ui-log--redraw))))
+  (when (and (buffer-live-p neomacs-mcp-log--buffer)
+             (not neomacs-mcp-log--timer)
+             (get-buffer-window neomacs-mcp-log--buffer t))
+    (setq neomacs-mcp-log--timer (run-at-time 0.25 nil #'neomacs-mcp-log--redraw))))
 
-(defun neomacs-mcp-ui-log--open-entry (request tool)
+(defun neomacs-mcp-log--open-entry (request tool)
   "Add an entry for REQUEST, which calls TOOL, and return it."
-  (let* ((buffer (neomacs-mcp-json-get (neomacs-mcp-param request "arguments") "buffer"))
-         (entry (neomacs-mcp-ui-log--make-entry
+  (let* ((buffer (neomacs-mcp-json-get (neomacs-mcp-protocol-param request "arguments") "buffer"))
+         (entry (neomacs-mcp-log--make-entry
                  (neomacs-mcp-client-name (neomacs-mcp-request-client request))
                  (neomacs-mcp-tool-name tool) (float-time)
-                 (if (stringp buffer) (neomacs-mcp-shorten buffer 200) ""))))
-    (ring-insert neomacs-mcp-ui-log--entries entry)
-    (push (cons request entry) neomacs-mcp-ui-log--open)
-    (neomacs-mcp-ui-log--redraw-soon)
+                 (if (stringp buffer) (neomacs-mcp-print-shorten buffer 200) ""))))
+    (ring-insert neomacs-mcp-log--entries entry)
+    (push (cons request entry) neomacs-mcp-log--open)
+    (neomacs-mcp-log--redraw-soon)
     entry))
 
-(defun neomacs-mcp-ui-log--note-end (request)
+(defun neomacs-mcp-log--note-end (request)
   "Record how REQUEST has ended."
   (let ((open nil))
-    (while (setq open (assq request neomacs-mcp-ui-log--open))
-      (setf (neomacs-mcp-ui-log--entry-end (cdr open)) (float-time)
-            (neomacs-mcp-ui-log--entry-outcome (cdr open))
+    (while (setq open (assq request neomacs-mcp-log--open))
+      (setf (neomacs-mcp-log--entry-end (cdr open)) (float-time)
+            (neomacs-mcp-log--entry-outcome (cdr open))
             (neomacs-mcp-request-outcome request)
-            neomacs-mcp-ui-log--open (delq open neomacs-mcp-ui-log--open))
-      (neomacs-mcp-ui-log--redraw-soon))))
+            neomacs-mcp-log--open (delq open neomacs-mcp-log--open))
+      (neomacs-mcp-log--redraw-soon))))
 
-(defun neomacs-mcp-ui-log--note-change (change)
+(defun neomacs-mcp-log--note-change (change)
   "Record CHANGE in the entry of the call that made it."
-  (when-let* ((request neomacs-mcp-current-request)
-              (entry (alist-get request neomacs-mcp-ui-log--open)))
-    (when (neomacs-mcp-ui-log--entry-change entry)
-      (setq entry (neomacs-mcp-ui-log--open-entry
+  (when-let* ((request neomacs-mcp-request-current)
+              (entry (alist-get request neomacs-mcp-log--open)))
+    (when (neomacs-mcp-log--entry-change entry)
+      (setq entry (neomacs-mcp-log--open-entry
                    request (neomacs-mcp-request-tool request))))
-    (setf (neomacs-mcp-ui-log--entry-change entry) (neomacs-mcp-change-id change)
-          (neomacs-mcp-ui-log--entry-places entry)
-          (neomacs-mcp-shorten
+    (setf (neomacs-mcp-log--entry-change entry) (neomacs-mcp-change-id change)
+          (neomacs-mcp-log--entry-places entry)
+          (neomacs-mcp-print-shorten
            (mapconcat #'buffer-name (neomacs-mcp-change-buffers change) ", ") 200))))
 
 ;;;; The table
 
-(defun neomacs-mcp-ui-log--duration (entry)
+(defun neomacs-mcp-log--duration (entry)
   "Return how long the call of ENTRY took, as text."
-  (if-let* ((end (neomacs-mcp-ui-log--entry-end entry))
-            (seconds (- end (neomacs-mcp-ui-log--entry-start entry))))
+  (if-let* ((end (neomacs-mcp-log--entry-end entry))
+            (seconds (- end (neomacs-mcp-log--entry-start entry))))
       (if (< seconds 1)
           (format "%d ms" (ceiling seconds 0.001))
         (format "%.1f s" seconds))
     ""))
 
-(defun neomacs-mcp-ui-log--state (entry)
+(defun neomacs-mcp-log--state (entry)
   "Return the outcome of ENTRY, or, if it has a change, the state of that.
 That is `current', `undone' or `forgotten'.  It is nil while the call runs."
-  (let ((outcome (neomacs-mcp-ui-log--entry-outcome entry))
-        (id (neomacs-mcp-ui-log--entry-change entry)))
+  (let ((outcome (neomacs-mcp-log--entry-outcome entry))
+        (id (neomacs-mcp-log--entry-change entry)))
     (cond ((not (and outcome id)) outcome)
-          ((eq (neomacs-mcp-ui-log--entry-shown entry) 'forgotten) 'forgotten)
-          ((when-let* ((change (neomacs-mcp-find-change id)))
+          ((eq (neomacs-mcp-log--entry-shown entry) 'forgotten) 'forgotten)
+          ((when-let* ((change (neomacs-mcp-change-find id)))
              (if (neomacs-mcp-change-undone-by change) 'undone 'current)))
           (t 'forgotten))))
 
-(defun neomacs-mcp-ui-log--describe-change (entry)
+(defun neomacs-mcp-log--describe-change (entry)
   "Return what the table says of the change of ENTRY, or else of its buffer."
-  (if-let* ((id (neomacs-mcp-ui-log--entry-change entry))
-            (text (concat id " " (neomacs-mcp-one-line
-                                  (neomacs-mcp-ui-log--entry-places entry)))))
-      (pcase (neomacs-mcp-ui-log--entry-shown entry)
+  (if-let* ((id (neomacs-mcp-log--entry-change entry))
+            (text (concat id " " (neomacs-mcp-buffer-one-line
+                                  (neomacs-mcp-log--entry-places entry)))))
+      (pcase (neomacs-mcp-log--entry-shown entry)
         ('forgotten (propertize text 'face 'shadow))
         ('undone (propertize (concat text " (undone)") 'face 'shadow))
-        (_ (list text 'action #'neomacs-mcp-ui-log--push
+        (_ (list text 'action #'neomacs-mcp-log--push
                  'follow-link t 'help-echo "mouse-1: Show the diff")))
-    (neomacs-mcp-one-line (neomacs-mcp-ui-log--entry-places entry))))
+    (neomacs-mcp-buffer-one-line (neomacs-mcp-log--entry-places entry))))
 
-(defun neomacs-mcp-ui-log--row (entry)
+(defun neomacs-mcp-log--row (entry)
   "Return the element of `tabulated-list-entries' for ENTRY."
-  (setf (neomacs-mcp-ui-log--entry-shown entry) (neomacs-mcp-ui-log--state entry))
+  (setf (neomacs-mcp-log--entry-shown entry) (neomacs-mcp-log--state entry))
   (list entry
-        (vector (format-time-string "%T" (neomacs-mcp-ui-log--entry-start entry))
-                (neomacs-mcp-one-line (or (neomacs-mcp-ui-log--entry-client entry) "-"))
-                (string-remove-prefix "neomacs_" (neomacs-mcp-ui-log--entry-tool entry))
-                (neomacs-mcp-ui-log--duration entry)
-                (pcase (neomacs-mcp-ui-log--entry-outcome entry)
+        (vector (format-time-string "%T" (neomacs-mcp-log--entry-start entry))
+                (neomacs-mcp-buffer-one-line (or (neomacs-mcp-log--entry-client entry) "-"))
+                (string-remove-prefix "neomacs_" (neomacs-mcp-log--entry-tool entry))
+                (neomacs-mcp-log--duration entry)
+                (pcase (neomacs-mcp-log--entry-outcome entry)
                   ('ok "ok")
                   ('error (propertize "error" 'face 'error))
                   ('cancelled (propertize "cancelled" 'face 'shadow))
                   (_ (propertize "running" 'face 'warning)))
-                (neomacs-mcp-ui-log--describe-change entry))))
+                (neomacs-mcp-log--describe-change entry))))
 
-(defun neomacs-mcp-ui-log--rows ()
+(defun neomacs-mcp-log--rows ()
   "Return the rows of the table."
-  (mapcar #'neomacs-mcp-ui-log--row (ring-elements neomacs-mcp-ui-log--entries)))
+  (mapcar #'neomacs-mcp-log--row (ring-elements neomacs-mcp-log--entries)))
 
-(defun neomacs-mcp-ui-log--print-news ()
+(defun neomacs-mcp-log--print-news ()
   "Print the rows that are new or have changed.  All would hold typing up."
   (goto-char (point-min))
-  (dolist (entry (ring-elements neomacs-mcp-ui-log--entries))
+  (dolist (entry (ring-elements neomacs-mcp-log--entries))
     (let ((printed (eq entry (tabulated-list-get-id))))
-      (if (and printed (eq (neomacs-mcp-ui-log--state entry)
-                           (neomacs-mcp-ui-log--entry-shown entry)))
+      (if (and printed (eq (neomacs-mcp-log--state entry)
+                           (neomacs-mcp-log--entry-shown entry)))
           (forward-line)
         (when printed (tabulated-list-delete-entry))
-        (apply #'tabulated-list-print-entry (neomacs-mcp-ui-log--row entry)))))
+        (apply #'tabulated-list-print-entry (neomacs-mcp-log--row entry)))))
   (delete-region (point) (point-max)))
 
-(defun neomacs-mcp-ui-log--redraw (&optional _window)
+(defun neomacs-mcp-log--redraw (&optional _window)
   "Bring the table up to date.  While the person is in it, point keeps its call."
-  (when neomacs-mcp-ui-log--timer
-    (cancel-timer neomacs-mcp-ui-log--timer)
-    (setq neomacs-mcp-ui-log--timer nil))
-  (when (buffer-live-p neomacs-mcp-ui-log--buffer)
-    (with-current-buffer neomacs-mcp-ui-log--buffer
+  (when neomacs-mcp-log--timer
+    (cancel-timer neomacs-mcp-log--timer)
+    (setq neomacs-mcp-log--timer nil))
+  (when (buffer-live-p neomacs-mcp-log--buffer)
+    (with-current-buffer neomacs-mcp-log--buffer
       (let ((entry (and (eq (window-buffer) (current-buffer)) (tabulated-list-get-id))))
         (with-silent-modifications
-          (save-excursion (neomacs-mcp-ui-log--print-news)))
+          (save-excursion (neomacs-mcp-log--print-news)))
         (when-let* ((row (and entry (not (eq entry (tabulated-list-get-id)))
                               (text-property-any (point-min) (point-max)
                                                  'tabulated-list-id entry))))
@@ -165,18 +172,18 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
 
 ;;;; Commands
 
-(defun neomacs-mcp-ui-log--change-at (position)
+(defun neomacs-mcp-log--change-at (position)
   "Return the change of the row at POSITION."
   (let* ((entry (tabulated-list-get-id position))
-         (id (or (and entry (neomacs-mcp-ui-log--entry-change entry))
+         (id (or (and entry (neomacs-mcp-log--entry-change entry))
                  (user-error "No change to text on this line"))))
-    (or (neomacs-mcp-find-change id)
+    (or (neomacs-mcp-change-find id)
         (user-error "Change %s is no longer remembered" id))))
 
 (defun neomacs-mcp-log-diff (position)
   "Show the diff of the change at POSITION, which is point for a command."
   (interactive "d" neomacs-mcp-log-mode)
-  (let ((change (neomacs-mcp-ui-log--change-at position))
+  (let ((change (neomacs-mcp-log--change-at position))
         (inhibit-read-only t))
     (with-current-buffer (get-buffer-create "*MCP diff*")
       (buffer-disable-undo)
@@ -188,14 +195,14 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
       (set-buffer-modified-p nil)
       (display-buffer (current-buffer)))))
 
-(defun neomacs-mcp-ui-log--push (button)
+(defun neomacs-mcp-log--push (button)
   "Show the diff of the change that has BUTTON."
   (neomacs-mcp-log-diff (button-start button)))
 
 (defun neomacs-mcp-log-visit ()
   "Go to the text of the change at point, in another window."
   (interactive nil neomacs-mcp-log-mode)
-  (pcase (neomacs-mcp-change-regions (neomacs-mcp-ui-log--change-at (point)))
+  (pcase (neomacs-mcp-change-regions (neomacs-mcp-log--change-at (point)))
     (`((,buffer ,position ,_) . ,_)
      (pop-to-buffer buffer t)
      (push-mark nil t)
@@ -209,13 +216,13 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
 (defun neomacs-mcp-log-undo ()
   "Take back the change at point, keeping what has been typed since."
   (interactive nil neomacs-mcp-log-mode)
-  (let ((change (neomacs-mcp-ui-log--change-at (point))))
+  (let ((change (neomacs-mcp-log--change-at (point))))
     (when (neomacs-mcp-change-undone-by change)
       (user-error "Change %s is undone already" (neomacs-mcp-change-id change)))
     (condition-case err
         (neomacs-mcp-change-undo change)
       (neomacs-mcp-error (user-error "%s" (cadr err))))
-    (neomacs-mcp-ui-log--redraw)
+    (neomacs-mcp-log--redraw)
     (message "Change %s is undone" (neomacs-mcp-change-id change))))
 
 (defvar neomacs-mcp-log-mode-map
@@ -237,8 +244,8 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   (setq tabulated-list-format [("Time" 8) ("Client" 12) ("Tool" 13)
                                ("Took" 6 nil :right-align t :pad-right 2)
                                ("Outcome" 9) ("Change or buffer" 0)]
-        tabulated-list-entries #'neomacs-mcp-ui-log--rows)
-  (add-hook 'window-buffer-change-functions #'neomacs-mcp-ui-log--redraw nil t)
+        tabulated-list-entries #'neomacs-mcp-log--rows)
+  (add-hook 'window-buffer-change-functions #'neomacs-mcp-log--redraw nil t)
   (tabulated-list-init-header))
 
 ;;;###autoload
@@ -248,21 +255,21 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
 On a change, \\[neomacs-mcp-log-diff] shows the diff, \\[neomacs-mcp-log-visit] \
 visits it and \\[neomacs-mcp-log-undo] undoes it."
   (interactive)
-  (unless (buffer-live-p neomacs-mcp-ui-log--buffer)
+  (unless (buffer-live-p neomacs-mcp-log--buffer)
     (with-current-buffer (generate-new-buffer "*MCP log*")
       (neomacs-mcp-log-mode)
-      (setq neomacs-mcp-ui-log--buffer (current-buffer))))
-  (neomacs-mcp-ui-log--redraw)
-  (pop-to-buffer neomacs-mcp-ui-log--buffer)
+      (setq neomacs-mcp-log--buffer (current-buffer))))
+  (neomacs-mcp-log--redraw)
+  (pop-to-buffer neomacs-mcp-log--buffer)
   (goto-char (point-min))
   (message "%s" (substitute-command-keys
                  "\\[neomacs-mcp-log-diff]: diff, \\[neomacs-mcp-log-visit]: visit, \
 \\[neomacs-mcp-log-undo]: undo, \\[neomacs-mcp-pause]: pause")))
 
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-log--open-entry)
-(add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-ui-log--note-end)
-(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-ui-log--note-change)
-(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-ui-log--redraw 90)
+(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-log--open-entry)
+(add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-log--note-end)
+(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-log--note-change)
+(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-log--redraw 90)
 
-(provide 'neomacs-mcp-ui-log)
-;;; neomacs-mcp-ui-log.el ends here
+(provide 'neomacs-mcp-log)
+;;; neomacs-mcp-log.el ends here

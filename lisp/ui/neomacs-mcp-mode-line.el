@@ -1,4 +1,4 @@
-;;; neomacs-mcp-ui-sign.el --- Show agents in the mode line  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-mode-line.el --- Show agents in the mode line  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,8 +10,11 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-session)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -25,39 +28,39 @@
   "Face of the mode-line sign while agents are paused."
   :group 'neomacs-mcp)
 
-(defconst neomacs-mcp-ui-sign--delay 0.25
+(defconst neomacs-mcp-mode-line--delay 0.25
   "Seconds by which the sign follows a call or a connection.")
 
-(defconst neomacs-mcp-ui-sign--construct
-  '(neomacs-mcp-ui-sign--text ("" neomacs-mcp-ui-sign--text " "))
+(defconst neomacs-mcp-mode-line--construct
+  '(neomacs-mcp-mode-line--text ("" neomacs-mcp-mode-line--text " "))
   "The entry in `mode-line-misc-info'.")
 
-(defvar neomacs-mcp-ui-sign--text nil
+(defvar neomacs-mcp-mode-line--text nil
   "The sign, or nil for none.")
-(put 'neomacs-mcp-ui-sign--text 'risky-local-variable t) ; Or it has no faces.
+(put 'neomacs-mcp-mode-line--text 'risky-local-variable t) ; Or it has no faces.
 
-(defvar neomacs-mcp-ui-sign--map
+(defvar neomacs-mcp-mode-line--map
   (make-mode-line-mouse-map 'mouse-1 'neomacs-mcp-log)
   "Keymap of the sign.")
 
-(defvar neomacs-mcp-ui-sign--timer nil
+(defvar neomacs-mcp-mode-line--timer nil
   "The timer of the next update, if one is due.")
 
-(defvar neomacs-mcp-ui-sign--shown-call nil
+(defvar neomacs-mcp-mode-line--shown-call nil
   "The request that the sign shows as under way.")
 
-(defun neomacs-mcp-calls-under-way ()
+(defun neomacs-mcp-mode-line-calls-under-way ()
   "Return the requests that call a tool and have not ended."
   (mapcan (lambda (client)
             (seq-filter #'neomacs-mcp-request-tool (neomacs-mcp-client-pending client)))
-          neomacs-mcp-clients))
+          neomacs-mcp-session-clients))
 
-(defun neomacs-mcp-ui-sign--make (call)
+(defun neomacs-mcp-mode-line--make (call)
   "Return the sign, with the request CALL under way, or nil for no sign."
   (let ((paused (bound-and-true-p neomacs-mcp-pause)))
-    (when (or paused neomacs-mcp-clients)
+    (when (or paused neomacs-mcp-session-clients)
       (propertize
-       (concat (format "MCP:%d" (length neomacs-mcp-clients))
+       (concat (format "MCP:%d" (length neomacs-mcp-session-clients))
                (cond (paused " paused")
                      (call (concat " " (string-remove-prefix
                                         "neomacs_" (neomacs-mcp-tool-name
@@ -66,38 +69,38 @@
        'face (cond (paused 'neomacs-mcp-paused) (call 'neomacs-mcp-working))
        'help-echo "Connected agents\nmouse-1: Show their calls"
        'mouse-face 'mode-line-highlight
-       'local-map neomacs-mcp-ui-sign--map))))
+       'local-map neomacs-mcp-mode-line--map))))
 
-(defun neomacs-mcp-update-sign ()
+(defun neomacs-mcp-mode-line-update ()
   "Bring the sign in the mode line up to date."
-  (when neomacs-mcp-ui-sign--timer
-    (cancel-timer neomacs-mcp-ui-sign--timer))
-  (setq neomacs-mcp-ui-sign--timer nil
-        neomacs-mcp-ui-sign--shown-call (car (neomacs-mcp-calls-under-way)))
-  (let ((text (neomacs-mcp-ui-sign--make neomacs-mcp-ui-sign--shown-call)))
-    (unless (equal text neomacs-mcp-ui-sign--text)
-      (setq neomacs-mcp-ui-sign--text text)
+  (when neomacs-mcp-mode-line--timer
+    (cancel-timer neomacs-mcp-mode-line--timer))
+  (setq neomacs-mcp-mode-line--timer nil
+        neomacs-mcp-mode-line--shown-call (car (neomacs-mcp-mode-line-calls-under-way)))
+  (let ((text (neomacs-mcp-mode-line--make neomacs-mcp-mode-line--shown-call)))
+    (unless (equal text neomacs-mcp-mode-line--text)
+      (setq neomacs-mcp-mode-line--text text)
       (setq-default mode-line-misc-info
-                    (append (remove neomacs-mcp-ui-sign--construct
+                    (append (remove neomacs-mcp-mode-line--construct
                                     (default-value 'mode-line-misc-info))
-                            (and text (list neomacs-mcp-ui-sign--construct))))
+                            (and text (list neomacs-mcp-mode-line--construct))))
       (force-mode-line-update t))))
 
-(defun neomacs-mcp-ui-sign--update-soon (&optional _request _tool)
+(defun neomacs-mcp-mode-line--update-soon (&optional _request _tool)
   "Update the sign in a moment."
-  (unless neomacs-mcp-ui-sign--timer
-    (setq neomacs-mcp-ui-sign--timer
-          (run-at-time neomacs-mcp-ui-sign--delay nil #'neomacs-mcp-update-sign))))
+  (unless neomacs-mcp-mode-line--timer
+    (setq neomacs-mcp-mode-line--timer
+          (run-at-time neomacs-mcp-mode-line--delay nil #'neomacs-mcp-mode-line-update))))
 
-(defun neomacs-mcp-ui-sign--note-end (request)
+(defun neomacs-mcp-mode-line--note-end (request)
   "Take REQUEST, which has ended, off the sign."
-  (when (eq request neomacs-mcp-ui-sign--shown-call)
-    (neomacs-mcp-update-sign)))
+  (when (eq request neomacs-mcp-mode-line--shown-call)
+    (neomacs-mcp-mode-line-update)))
 
-(add-hook 'neomacs-mcp-clients-hook #'neomacs-mcp-ui-sign--update-soon)
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-ui-sign--update-soon)
-(add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-ui-sign--note-end)
-(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-update-sign)
+(add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-mode-line--update-soon)
+(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-mode-line--update-soon)
+(add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-mode-line--note-end)
+(add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-mode-line-update)
 
-(provide 'neomacs-mcp-ui-sign)
-;;; neomacs-mcp-ui-sign.el ends here
+(provide 'neomacs-mcp-mode-line)
+;;; neomacs-mcp-mode-line.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-ui-pause.el --- Hold agents off  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-pause.el --- Hold agents off  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,29 +9,29 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-call)
-(require 'neomacs-mcp-supply)
-(require 'neomacs-mcp-ui-sign)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-mode-line)
+(require 'neomacs-mcp-request)
 
-(defun neomacs-mcp-ui-pause--refuse (&rest _)
+(defun neomacs-mcp-pause--refuse (&rest _)
   "Fail a request that has not started."
   (neomacs-mcp-fail "The user has paused agents in this editor, so nothing was \
 done.  Wait until they resume (M-x neomacs-mcp-pause)."))
 
-(defun neomacs-mcp-ui-pause--cut-short ()
+(defun neomacs-mcp-pause--cut-short ()
   "Fail a call that has waited."
   (neomacs-mcp-fail "The user paused agents while this call waited.  Check what it \
 did once they resume (M-x neomacs-mcp-pause)."))
 
-(defun neomacs-mcp-ui-pause--interrupt (request)
+(defun neomacs-mcp-pause--interrupt (request)
   "Fail REQUEST if it waits, since it could change things when it goes on."
   (let ((wait (neomacs-mcp-request-wait request))
         (turn (assq request (neomacs-mcp-client-resumed (neomacs-mcp-request-client request)))))
-    (cond (turn (setcdr turn #'neomacs-mcp-ui-pause--cut-short))
+    (cond (turn (setcdr turn #'neomacs-mcp-pause--cut-short))
           ((neomacs-mcp-wait-p wait)
-           (neomacs-mcp-resume wait #'neomacs-mcp-ui-pause--cut-short)))))
+           (neomacs-mcp-resume wait #'neomacs-mcp-pause--cut-short)))))
 
-(defun neomacs-mcp-ui-pause--end ()
+(defun neomacs-mcp-pause--end ()
   "End the pause."
   (neomacs-mcp-pause -1))
 
@@ -43,14 +43,14 @@ did once they resume (M-x neomacs-mcp-pause)."))
   (dolist (hook '(neomacs-mcp-before-call-functions neomacs-mcp-before-supply-hook))
     (if neomacs-mcp-pause
         ;; Late, so that the log has the calls that are refused.
-        (add-hook hook #'neomacs-mcp-ui-pause--refuse 90)
-      (remove-hook hook #'neomacs-mcp-ui-pause--refuse)))
+        (add-hook hook #'neomacs-mcp-pause--refuse 90)
+      (remove-hook hook #'neomacs-mcp-pause--refuse)))
   (when neomacs-mcp-pause
-    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-ui-pause--end)
-    (mapc #'neomacs-mcp-ui-pause--interrupt (neomacs-mcp-calls-under-way)))
-  (neomacs-mcp-update-sign)
+    (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-pause--end)
+    (mapc #'neomacs-mcp-pause--interrupt (neomacs-mcp-mode-line-calls-under-way)))
+  (neomacs-mcp-mode-line-update)
   (when (called-interactively-p 'any)
     (message (if neomacs-mcp-pause "Agents are paused" "Agents may go on"))))
 
-(provide 'neomacs-mcp-ui-pause)
-;;; neomacs-mcp-ui-pause.el ends here
+(provide 'neomacs-mcp-pause)
+;;; neomacs-mcp-pause.el ends here

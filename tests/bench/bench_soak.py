@@ -59,7 +59,7 @@ def converse(editor: Editor, seed: int, count: int, lock: threading.Lock) -> tup
 
 
 def settled_state(editor: Editor) -> list[str]:
-    wait_for(lambda: editor.person("neomacs-mcp-clients") == "nil")
+    wait_for(lambda: editor.person("neomacs-mcp-client-config") == "nil")
     wait_for(lambda: editor.person(STATE).split()[2] == "0")
     return editor.person(STATE).strip("()").split()
 

@@ -119,7 +119,7 @@ class Editor:
         self.process = subprocess.Popen(
             [EMACS, "-Q", "-nw" if terminal else f"--fg-daemon={self.server}", "--eval", compiler]
             + ["-L", compiled_lisp(), "-l", "neomacs-mcp"]
-            + ["-l", str(ROOT / "tests/neomacs-mcp-test-console.el"), "--eval"]
+            + ["-l", str(ROOT / "tests/lisp/support/neomacs-mcp-test-console.el"), "--eval"]
             + [f"(run-at-time 0 nil 'neomacs-mcp-test-console-start {lisp_string(console)})"],
             env=self.env,
             cwd=self.home,

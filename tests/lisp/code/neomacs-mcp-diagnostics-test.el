@@ -132,7 +132,7 @@
       (neomacs-mcp-test-request "resources/unsubscribe" params)
       (should-not (neomacs-mcp-test-person
                    '(or (bound-and-true-p flycheck-after-syntax-check-hook)
-                        (advice-member-p 'neomacs-mcp-tools-diagnostics--announcing
+                        (advice-member-p 'neomacs-mcp-diagnostics--announcing
                                          'flymake-make-report-fn)))))))
 
 (ert-deftest neomacs-mcp-diagnostics-waits-for-clangd ()

@@ -153,7 +153,7 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-call 'edit :buffer file :edits [(:new "ü")] :save t)
       (should (equal (neomacs-mcp-test-read-file file) "é\nü"))
       ;; A C-g that comes during agents' work still leaves the prompt.
-      (neomacs-mcp-test-person '(neomacs-mcp-schedule (lambda () (setq quit-flag t))) nil)
+      (neomacs-mcp-test-person '(neomacs-mcp-scheduler-add (lambda () (setq quit-flag t))) nil)
       (neomacs-mcp-busy-test--until '(not (minibufferp))))
     (ert-info ("A pending input method")
       (let ((file (neomacs-mcp-test-visit "german.txt" "text\n")))

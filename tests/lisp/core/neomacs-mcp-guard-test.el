@@ -152,7 +152,7 @@ Its deadline is short only if that is what should end it."
                                            :code "(setq inside t) (sleep-for 600)")))
       (neomacs-mcp-test-await-screen "Mine:")
       (neomacs-mcp-test-wait
-       (neomacs-mcp-test-person '(> (float-time) (+ neomacs-mcp-deadline 0.1))))
+       (neomacs-mcp-test-person '(> (float-time) (+ neomacs-mcp-watchdog-deadline 0.1))))
       (neomacs-mcp-test-type "whole RET")
       (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
                                "deadline"))

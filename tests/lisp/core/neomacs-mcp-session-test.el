@@ -33,7 +33,7 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
 (defun neomacs-mcp-session-test--state ()
   "Return what a client could leave behind in the editor."
   (neomacs-mcp-test-person
-   '(list (length neomacs-mcp-clients)
+   '(list (length neomacs-mcp-session-clients)
           (sort (mapcar #'process-name (process-list)) #'string<)
           (length (buffer-list))
           (seq-filter (lambda (timer) (string-search "neomacs-mcp" timer))
@@ -53,7 +53,7 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
         (let* ((neomacs-mcp-test-client other)
                (second (neomacs-mcp-test-begin-call 'eval :code "(boundp 'ended)")))
           (neomacs-mcp-test-wait
-           (neomacs-mcp-test-person '(seq-some #'neomacs-mcp-client-lines neomacs-mcp-clients)))
+           (neomacs-mcp-test-person '(seq-some #'neomacs-mcp-client-lines neomacs-mcp-session-clients)))
           (neomacs-mcp-test-person '(setq inside nil))
           (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive second)) "t")))
         (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive first)) "t"))))))
@@ -69,8 +69,8 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
                                                         n (+ ?a (% n 26)))))))
         (neomacs-mcp-test-wait
          (neomacs-mcp-test-person
-          '(and (bound-and-true-p neomacs-mcp-clients)
-                (neomacs-mcp-wire-blocked (neomacs-mcp-client-wire (car neomacs-mcp-clients))))))
+          '(and (bound-and-true-p neomacs-mcp-session-clients)
+                (neomacs-mcp-wire-blocked (neomacs-mcp-client-wire (car neomacs-mcp-session-clients))))))
         (when terminal
           (neomacs-mcp-test-type "still-typing")
           (neomacs-mcp-test-await-screen "still-typing"))
@@ -96,7 +96,7 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
     (neomacs-mcp-test-type "in-the-flood")
     (neomacs-mcp-test-await-screen "in-the-flood")
     (should (equal (neomacs-mcp-test-call 'eval :code "(+ 1 2)") "3"))
-    (should-not (neomacs-mcp-test-person '(neomacs-mcp-stop) 'neomacs-mcp-clients))))
+    (should-not (neomacs-mcp-test-person '(neomacs-mcp-stop) 'neomacs-mcp-session-clients))))
 
 (ert-deftest neomacs-mcp-session-defers-with-progress ()
   (dolist (meta (list nil neomacs-mcp-test-modern-meta))
@@ -215,14 +215,14 @@ Return the id of a request that must be answered, if there is one."
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-request "ping")
     (let ((others (cl-loop repeat 63 collect (neomacs-mcp-test-connect))))
-      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(length neomacs-mcp-clients)) 64))
+      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(length neomacs-mcp-session-clients)) 64))
       (let ((neomacs-mcp-test-client nil))
         (neomacs-mcp-test-expect
          (neomacs-mcp-test-get (neomacs-mcp-test-request "ping") :error :message)
          "64 connections"))
       (should (equal (neomacs-mcp-test-call 'eval :code "1") "1"))
       (delete-process (car others))
-      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(length neomacs-mcp-clients)) 63))
+      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(length neomacs-mcp-session-clients)) 63))
       (let ((neomacs-mcp-test-client nil))
         (should (equal (neomacs-mcp-test-call 'eval :code "2") "2"))))))
 

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-stopping-test.el --- Deadlines, writes and exits  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-watchdog-test.el --- Deadlines, writes and exits  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -20,7 +20,7 @@
        '(setq-local write-region-annotate-functions
                     (list (lambda (&rest _)
                             (setq writes (1+ writes))
-                            (while (< (float-time) (+ neomacs-mcp-deadline 0.1)))))))
+                            (while (< (float-time) (+ neomacs-mcp-watchdog-deadline 0.1)))))))
       (dolist (write '("(insert \"new \") (save-buffer)"
                        "(write-region nil nil \"copy\")"
                        "(ignore-errors (write-region nil nil \"no/such/file\"))"))
@@ -63,5 +63,5 @@
        (not (process-live-p (neomacs-mcp-test-editor-process neomacs-mcp-test-editor))))
       (should (file-exists-p "ended")))))
 
-(provide 'neomacs-mcp-stopping-test)
-;;; neomacs-mcp-stopping-test.el ends here
+(provide 'neomacs-mcp-watchdog-test)
+;;; neomacs-mcp-watchdog-test.el ends here

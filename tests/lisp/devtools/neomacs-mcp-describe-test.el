@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-describe-test.el --- Tests of describe and apropos  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-describe-test.el --- Tests of describe and apropos  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-describe-test--expect (kind name &rest parts)
+(defun neomacs-mcp-describe-test--expect (kind name &rest parts)
   "Check that the description of NAME as a KIND has PARTS, and return it."
   (apply #'neomacs-mcp-test-expect
          (apply #'neomacs-mcp-test-call 'describe :kind kind (and name (list :name name)))
@@ -24,20 +24,20 @@
       (neomacs-mcp-test-person '(add-to-list 'load-path "~/lisp") `(load ,file)
                                '(advice-add 'greet :filter-return #'upcase)
                                '(defun by-hand () 42))
-      (neomacs-mcp-tools-describe-test--expect
+      (neomacs-mcp-describe-test--expect
        "function" "greet" "(greet name)" file "upcase (built in)" ":filter-return" "Say hello.")
-      (neomacs-mcp-tools-describe-test--expect
+      (neomacs-mcp-describe-test--expect
        "source" "greet" (concat file ":3\n(defun greet (name) ; )\n  \"Say hello.\"\n  name)")
        ":2\n(defvar greet 1)"))
-    (neomacs-mcp-tools-describe-test--expect "function" "find-file" "Command" "C-x C-f")
-    (neomacs-mcp-tools-describe-test--expect "function" "when" "Macro")
-    (should-not (string-search "Standard" (neomacs-mcp-tools-describe-test--expect
+    (neomacs-mcp-describe-test--expect "function" "find-file" "Command" "C-x C-f")
+    (neomacs-mcp-describe-test--expect "function" "when" "Macro")
+    (should-not (string-search "Standard" (neomacs-mcp-describe-test--expect
                                            "variable" "kill-ring-max")))
     (neomacs-mcp-test-person '(setq-default fill-column 40))
-    (neomacs-mcp-tools-describe-test--expect "variable" "fill-column" "Standard value: 70\n")
-    (neomacs-mcp-tools-describe-test--expect "source" "by-hand" "42")
-    (neomacs-mcp-tools-describe-test--expect "source" "car" "built in")
-    (neomacs-mcp-tools-describe-test--expect "function" "tetris" "not loaded yet")
+    (neomacs-mcp-describe-test--expect "variable" "fill-column" "Standard value: 70\n")
+    (neomacs-mcp-describe-test--expect "source" "by-hand" "42")
+    (neomacs-mcp-describe-test--expect "source" "car" "built in")
+    (neomacs-mcp-describe-test--expect "function" "tetris" "not loaded yet")
     (should-not (neomacs-mcp-test-person '(featurep 'tetris)))
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call-error 'describe :kind "function" :name "no-such-thing")
@@ -58,11 +58,11 @@ File: pets.info,  Node: Index,  Up: Top\n\n* purring:    Cats.   (line 3)\n")
                                      (mapcar #'buffer-name (buffer-list)))
                          (with-current-buffer "*Messages*" (buffer-string))))
            (before (neomacs-mcp-test-person state)))
-      (neomacs-mcp-tools-describe-test--expect "source" "kill-line" "simple.el" "(defun kill-line")
-      (neomacs-mcp-tools-describe-test--expect "source" "auto-fill-mode" "(define-minor-mode")
-      (neomacs-mcp-tools-describe-test--expect "info" "(pets)" "About pets.")
-      (neomacs-mcp-tools-describe-test--expect "info" "(pets)Cats" "They purr.")
-      (neomacs-mcp-tools-describe-test--expect "info" "(pets)purring" "They purr.")
+      (neomacs-mcp-describe-test--expect "source" "kill-line" "simple.el" "(defun kill-line")
+      (neomacs-mcp-describe-test--expect "source" "auto-fill-mode" "(define-minor-mode")
+      (neomacs-mcp-describe-test--expect "info" "(pets)" "About pets.")
+      (neomacs-mcp-describe-test--expect "info" "(pets)Cats" "They purr.")
+      (neomacs-mcp-describe-test--expect "info" "(pets)purring" "They purr.")
       (pcase-dolist (`(,name ,cause) '(("(pets)Dogs" "No node") ("(zoo)Top" "not installed")
                                        ("(~/info/pets)Top" "(")))
         (neomacs-mcp-test-expect
@@ -76,18 +76,18 @@ File: pets.info,  Node: Index,  Up: Top\n\n* purring:    Cats.   (line 3)\n")
      '(defvar ring (let ((list (list 1))) (setcdr list list)))
      '(add-hook 'before-save-hook #'no-such-function)
      '(add-hook 'before-save-hook #'whitespace-cleanup nil t) nil)
-    (neomacs-mcp-tools-describe-test--expect
+    (neomacs-mcp-describe-test--expect
      "variable" "fill-column" "Local value in work: 33" "Global value: 70")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'describe :kind "variable" :name "fill-column"
                                                     :buffer "*scratch*")
                              "\nValue: 70")
-    (neomacs-mcp-tools-describe-test--expect "variable" "executing-kbd-macro" "Value: nil")
-    (neomacs-mcp-tools-describe-test--expect "variable" "standard-output" "Value: t")
-    (neomacs-mcp-tools-describe-test--expect "variable" "ring" "Value: (1 ")
-    (neomacs-mcp-tools-describe-test--expect
+    (neomacs-mcp-describe-test--expect "variable" "executing-kbd-macro" "Value: nil")
+    (neomacs-mcp-describe-test--expect "variable" "standard-output" "Value: t")
+    (neomacs-mcp-describe-test--expect "variable" "ring" "Value: (1 ")
+    (neomacs-mcp-describe-test--expect
      "hook" "before-save-hook" "work:\n  whitespace-cleanup (" "no-such-function (UNDEFINED)")
-    (neomacs-mcp-tools-describe-test--expect "mode" nil "text-mode is the major" "auto-fill-")
-    (neomacs-mcp-tools-describe-test--expect "mode" "abbrev-mode" "is off in work")))
+    (neomacs-mcp-describe-test--expect "mode" nil "text-mode is the major" "auto-fill-")
+    (neomacs-mcp-describe-test--expect "mode" "abbrev-mode" "is off in work")))
 
 (ert-deftest neomacs-mcp-describe-keeps-secrets ()
   (neomacs-mcp-test-with-editor (:environment '("DEPLOY_TOKEN=hunter2"))
@@ -103,7 +103,7 @@ File: pets.info,  Node: Index,  Up: Top\n\n* purring:    Cats.   (line 3)\n")
                       "process-environment" "note")
                      ("hook" "a-hook" "kill-ring") ("source" "my-token") ("keymap" "yank-menu")))
       (dolist (name names)
-        (should-not (string-search "hunter" (neomacs-mcp-tools-describe-test--expect kind name)))))
+        (should-not (string-search "hunter" (neomacs-mcp-describe-test--expect kind name)))))
     (should-not (string-search "hunter" (neomacs-mcp-test-call
                                          'key_lookup :command "menu-bar-select-yank")))))
 
@@ -117,14 +117,14 @@ File: pets.info,  Node: Index,  Up: Top\n\n* purring:    Cats.   (line 3)\n")
      '(set-keymap-parent toy-map '(keymap (?a . undo) (?b . undo)))
      '(define-key toy-map "a" #'yank) '(define-key toy-map "\C-xx" #'ignore)
      '(define-key toy-map "l" toy-map) nil)
-    (neomacs-mcp-tools-describe-test--expect
+    (neomacs-mcp-describe-test--expect
      "face" "child" ":foreground \"#112233\" (child > base)" ":weight light (child)"
      ":underline t (child > base remapped in this buffer)")
     (should (string-prefix-p "C-x x\tignore\na\tyank\nb\tundo\nl "
-                             (neomacs-mcp-tools-describe-test--expect "keymap" "toy-map")))
+                             (neomacs-mcp-describe-test--expect "keymap" "toy-map")))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'describe :kind "keymap" :prefix "C-x")
                              "C-x C-f\tfind-file\n" "C-x 4 f\tfind-file-other-window\n")
-    (neomacs-mcp-tools-describe-test--expect "keymap" "global-map" "SPC .. ~\tself-insert")
+    (neomacs-mcp-describe-test--expect "keymap" "global-map" "SPC .. ~\tself-insert")
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call-error 'describe :kind "keymap" :prefix "C-f") "not a prefix")))
 
@@ -153,7 +153,7 @@ face zork-face: Looks.\ncommand (zork-go)\nhook zork-hook: Runs."))
       (while (string-match "neomacs_[a-z_]+" text start)
         (setq start (match-end 0))
         (should (neomacs-mcp-test-person
-                 `(and (neomacs-mcp-find-tool ,(match-string 0 text)) t)))))))
+                 `(and (neomacs-mcp-tool-find ,(match-string 0 text)) t)))))))
 
-(provide 'neomacs-mcp-tools-describe-test)
-;;; neomacs-mcp-tools-describe-test.el ends here
+(provide 'neomacs-mcp-describe-test)
+;;; neomacs-mcp-describe-test.el ends here

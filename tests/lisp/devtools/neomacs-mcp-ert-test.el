@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-ert-test.el --- Tests of running ERT  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-ert-test.el --- Tests of running ERT  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-ert-test--package ()
+(defun neomacs-mcp-ert-test--package ()
   "Write a package, and return the file of its tests."
   (neomacs-mcp-test-write-file "pie/pie.el" "(defun pie-cut (n) (/ 6 n))
 (defun pie-ask () (y-or-n-p \"More? \")) (provide 'pie)")
@@ -25,7 +25,7 @@
 (ert-deftest neomacs-mcp-ert-gives-each-failure ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(require 'ert) '(eval '(ert-deftest other () (should nil))))
-    (let ((file (neomacs-mcp-tools-ert-test--package)))
+    (let ((file (neomacs-mcp-ert-test--package)))
       (dotimes (_ 2)
         (neomacs-mcp-test-expect
          (neomacs-mcp-test-call 'ert :load file)
@@ -73,7 +73,7 @@
 
 (ert-deftest neomacs-mcp-ert-selector-is-data ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-call 'ert :load (neomacs-mcp-tools-ert-test--package))
+    (neomacs-mcp-test-call 'ert :load (neomacs-mcp-ert-test--package))
     (pcase-dolist (`(,selector ,count) '(("pie-passes" 1) ("^pie-.*s$" 5) ("(tag quick)" 1)
                                          ("(and :unexpected (not pie-asks))" 2) ("t" 6)))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector selector)
@@ -86,9 +86,9 @@
 (ert-deftest neomacs-mcp-ert-stops-a-busy-test ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
-    (neomacs-mcp-test-wait (not (eq (neomacs-mcp-test-person 'neomacs-mcp-survives-signals)
+    (neomacs-mcp-test-wait (not (eq (neomacs-mcp-test-person 'neomacs-mcp-watchdog-survives-signals)
                                     'unknown)))
-    (skip-unless (neomacs-mcp-test-person 'neomacs-mcp-survives-signals))
+    (skip-unless (neomacs-mcp-test-person 'neomacs-mcp-watchdog-survives-signals))
     (neomacs-mcp-test-person '(require 'ert) '(eval '(ert-deftest busy () (while t))))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :timeout 1)
                              "deadline" "in the test busy")))
@@ -107,5 +107,5 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :selector "[") "not an Emacs regexp")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector "c") "1 passed")))
 
-(provide 'neomacs-mcp-tools-ert-test)
-;;; neomacs-mcp-tools-ert-test.el ends here
+(provide 'neomacs-mcp-ert-test)
+;;; neomacs-mcp-ert-test.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-init-test.el --- Tests of the init file tools  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-init-test.el --- Tests of the init file tools  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -9,40 +9,40 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-init)
+(require 'neomacs-mcp-init-check)
 (require 'neomacs-mcp-test-process)
 
-(defun neomacs-mcp-tools-init-test--write (text &optional coding)
+(defun neomacs-mcp-init-test--write (text &optional coding)
   "Make TEXT in CODING the user's init file."
   (neomacs-mcp-test-write-config "init.el" text coding))
 
-(defun neomacs-mcp-tools-init-test--write-300 (&rest special)
+(defun neomacs-mcp-init-test--write-300 (&rest special)
   "Write an init file of 300 forms, each on two lines, with the plist SPECIAL."
-  (neomacs-mcp-tools-init-test--write
+  (neomacs-mcp-init-test--write
    (mapconcat (lambda (number)
                 (format "(progn ; (\n  %s)\n" (or (plist-get special number) "\")\"")))
               (number-sequence 1 300) "")))
 
-(defun neomacs-mcp-tools-init-test--bisect (text &rest arguments)
+(defun neomacs-mcp-init-test--bisect (text &rest arguments)
   "Return the report of bisecting the init file TEXT with ARGUMENTS."
-  (neomacs-mcp-tools-init-test--write text)
+  (neomacs-mcp-init-test--write text)
   (apply #'neomacs-mcp-test-call 'init_bisect arguments))
 
 (ert-deftest neomacs-mcp-init-finds-the-slow-the-bad-and-the-hanging-form ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-tools-init-test--write-300
+    (neomacs-mcp-init-test--write-300
      120 "(sleep-for 2)" 130 "(defun spin () (dotimes (i 500000) (setq spun i))) (spin)")
     (let ((report (neomacs-mcp-test-call 'init_profile)))
       (should (string-match-p "300 forms. Slowest:\n\\(?:.*-260: .*\n\\)?\
 [0-9.]+ s .*/init.el:239-240: (progn" report))
       (neomacs-mcp-test-expect report "\nGarbage collections: ")
       (should (string-match-p "hot spots:\n\\(?:.*\n\\)*.*% spin\n" report)))
-    (neomacs-mcp-tools-init-test--write-300 77 "(setq fill-column 7)" 250 "(car 1)")
+    (neomacs-mcp-init-test--write-300 77 "(setq fill-column 7)" 250 "(car 1)")
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call 'init_bisect :predicate "(= fill-column 7)")
      "init.el:499-500 fails" "number 77, at " "init.el:153-154\n(progn ; (\n  (setq fill-column 7))"
      "Probes used: 10")
-    (neomacs-mcp-tools-init-test--write-300
+    (neomacs-mcp-init-test--write-300
      250 "(with-temp-file \"pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :probe_timeout 4)
                              "number 250, at " "init.el:499-500\n" "It hangs" "Probes used: 1")
@@ -69,7 +69,7 @@
             "Stopped at max_probes" "init.el:5-5 to ")
            ("(progn (setq my-password \"hunter2hunter2\") (car 1))" nil "\"[redacted]\"")))
       (apply #'neomacs-mcp-test-expect
-             (apply #'neomacs-mcp-tools-init-test--bisect text arguments) parts))
+             (apply #'neomacs-mcp-init-test--bisect text arguments) parts))
     (dolist (predicate '("(a" "a) (b"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_bisect :predicate predicate)
                                "cannot be read"))))
@@ -77,7 +77,7 @@
 (ert-deftest neomacs-mcp-init-keeps-out-of-a-private-early-init-file ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-config "early-init.el" "(error \"hunter2\")")
-    (neomacs-mcp-tools-init-test--write "1")
+    (neomacs-mcp-init-test--write "1")
     (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("early-init.el")))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'init_bisect) "private")))
 
@@ -88,7 +88,7 @@
     (pcase-dolist (`(,cookie ,lexical ,coding)
                    '(("lexical-binding: t" t utf-8-with-signature-dos)
                      ("lexical-binding: nil; coding: latin-1" nil latin-1)))
-      (neomacs-mcp-tools-init-test--write
+      (neomacs-mcp-init-test--write
        (format ";; -*- %s -*-\n(load (locate-user-emacs-file \"part\"))
 (or (and early (not noninteractive) (equal load-file-name user-init-file)
          (eq %s (let ((x 1)) (not (boundp 'x)))) (equal \"é\" \"\\u00e9\"))
@@ -121,14 +121,14 @@
 (ert-deftest neomacs-mcp-init-lint-reports-and-writes-nothing ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "lisp/own.el" "(defun own-function ()) (provide 'own)")
-    (neomacs-mcp-tools-init-test--write
+    (neomacs-mcp-init-test--write
      ";; -*- lexical-binding: t; no-byte-compile: t -*-
 (add-to-list 'load-path \"~/lisp\")\n(require 'own)\n(own-function)
 (setq fill-colum 80 neomacs-mcp-timeout 5)\n(no-such-function)\n(write-region \"\" nil (locate-user-emacs-file \"ran\"))")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint)
                              "init.el:5:7: warning: assignment to free variable `fill-colum'"
                              "`no-such-function' is not known" "Findings: 2\n" "Left out: 1 ")
-    (neomacs-mcp-tools-init-test--write "(setq a\n")
+    (neomacs-mcp-init-test--write "(setq a\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint) "error: End of file")
     (should (equal (directory-files user-emacs-directory nil "\\`[^.]") '("init.el")))))
 
@@ -185,7 +185,7 @@
   (dolist (cancel '(t nil))
     (neomacs-mcp-test-with-editor ()
       (let* ((job (neomacs-mcp-test-job-id
-                   (neomacs-mcp-tools-init-test--bisect
+                   (neomacs-mcp-init-test--bisect
                     "(with-temp-file \"~/pid\" (insert (format \"%d\\n\" (emacs-pid)))) (while t)"
                     :wait 0 :probe_timeout 600 :predicate "t")))
              (pid (neomacs-mcp-test-await-pid "pid")))
@@ -200,10 +200,10 @@
   (random "narrow")
   (dotimes (_ 500)
     (let* ((forms (random 5000)) (culprit (random (1+ forms))))
-      (should (equal (neomacs-mcp-init-narrow
+      (should (equal (neomacs-mcp-init-check-narrow
                       (lambda (count tell) (funcall tell (>= count culprit)))
                       -1 forms (ceiling (log (1+ forms) 2)) #'cons)
                      (cons (1- culprit) culprit))))))
 
-(provide 'neomacs-mcp-tools-init-test)
-;;; neomacs-mcp-tools-init-test.el ends here
+(provide 'neomacs-mcp-init-test)
+;;; neomacs-mcp-init-test.el ends here

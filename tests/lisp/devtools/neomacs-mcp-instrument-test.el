@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-instrument-test.el --- Tests of tracing and Edebug  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-instrument-test.el --- Tests of tracing and Edebug  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,12 +10,12 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-instrument-test--trace (&rest functions)
+(defun neomacs-mcp-instrument-test--trace (&rest functions)
   "Trace FUNCTIONS, which are names."
   (dolist (function functions)
     (neomacs-mcp-test-call 'instrument :action "trace" :function function)))
 
-(defun neomacs-mcp-tools-instrument-test--read ()
+(defun neomacs-mcp-instrument-test--read ()
   "Return the trace."
   (neomacs-mcp-test-call 'buffer_read :buffer "*neomacs-mcp-trace*" :max_bytes 2000000))
 
@@ -26,9 +26,9 @@
      '(setq before (symbol-function 'share)) '(advice-add 'share :around #'hush))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'describe :kind "function" :name "share")
                              "Advice, outermost first:\n  hush" ":around")
-    (neomacs-mcp-tools-instrument-test--trace "share")
+    (neomacs-mcp-instrument-test--trace "share")
     (should-not (neomacs-mcp-test-person '(share 0)))
-    (neomacs-mcp-test-expect (neomacs-mcp-tools-instrument-test--read) "-> share (0)
+    (neomacs-mcp-test-expect (neomacs-mcp-instrument-test--read) "-> share (0)
   -> share beneath its advice (0)
   <- share beneath its advice left after the error (arith-error)
 <- share returned nil")
@@ -44,7 +44,7 @@
                                `(setq before ,state) nil)
       (dolist (undo (list (lambda () (neomacs-mcp-test-call 'instrument :action "untrace"))
                           (lambda () (neomacs-mcp-test-person '(neomacs-mcp-stop)))))
-        (neomacs-mcp-tools-instrument-test--trace
+        (neomacs-mcp-instrument-test--trace
          "string-trim" "nickname" "nickname" "format" "kill-line")
         (should (equal (neomacs-mcp-test-person '(list (nickname 1) (commandp 'kill-line))) '(2 t)))
         (dolist (name '("apply" "if" "make-closure" "neomacs-mcp-redact"))
@@ -56,12 +56,12 @@
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(defun echo (x) x) '(defun log-in (user password) (ignore password) user)
                              '(defun get-token () "hunter2"))
-    (neomacs-mcp-tools-instrument-test--trace "echo" "log-in" "get-token")
+    (neomacs-mcp-instrument-test--trace "echo" "log-in" "get-token")
     (neomacs-mcp-test-person
      '(let ((text (make-string 1000000 ?x))) (dotimes (_ 1000) (echo text)))
      '(log-in "me" (get-token)) '(echo '(:secret "hunter2"))
      '(with-current-buffer (find-file-noselect "~/.netrc") (echo "hunter2")))
-    (let ((trace (neomacs-mcp-tools-instrument-test--read)))
+    (let ((trace (neomacs-mcp-instrument-test--read)))
       (neomacs-mcp-test-expect trace "Older calls were dropped" "-> log-in (\"me\" [redacted])")
       (should (< (length trace) 210000))
       (should-not (string-search "hunter2" trace)))))
@@ -71,10 +71,10 @@
     (neomacs-mcp-test-person '(defun ask-for-password () (read-string "Word: "))
                              '(defun sign-in () (interactive)
                                      (ask-for-password) (read-string "PIN: ") (read-string "Name: ")))
-    (neomacs-mcp-tools-instrument-test--trace "read-string")
+    (neomacs-mcp-instrument-test--trace "read-string")
     (neomacs-mcp-test-type "M-x sign-in RET hunter2 RET hunter2 RET me RET")
-    (neomacs-mcp-test-wait (string-search "returned \"me\"" (neomacs-mcp-tools-instrument-test--read)))
-    (should-not (string-search "hunter2" (neomacs-mcp-tools-instrument-test--read)))))
+    (neomacs-mcp-test-wait (string-search "returned \"me\"" (neomacs-mcp-instrument-test--read)))
+    (should-not (string-search "hunter2" (neomacs-mcp-instrument-test--read)))))
 
 (ert-deftest neomacs-mcp-instrument-edebug-stops-only-the-person ()
   (neomacs-mcp-test-with-editor (:terminal t)
@@ -97,5 +97,5 @@
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call-error 'instrument :action "edebug" :function "car") "needs the source")))
 
-(provide 'neomacs-mcp-tools-instrument-test)
-;;; neomacs-mcp-tools-instrument-test.el ends here
+(provide 'neomacs-mcp-instrument-test)
+;;; neomacs-mcp-instrument-test.el ends here

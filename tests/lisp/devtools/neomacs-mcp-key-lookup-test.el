@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-keys-test.el --- Tests of key lookup  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-key-lookup-test.el --- Tests of key lookup  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-keys-test--expect (keys &rest parts)
+(defun neomacs-mcp-key-lookup-test--expect (keys &rest parts)
   "Check that the lookup of KEYS has PARTS."
   (apply #'neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :keys keys) parts))
 
@@ -19,7 +19,7 @@
     (neomacs-mcp-test-person
      '(switch-to-buffer "work") '(text-mode) '(define-key text-mode-map "\C-c\C-c" #'compile)
      '(define-minor-mode thief-mode "Steal." :keymap '(("\C-c\C-c" . undo))) '(thief-mode))
-    (neomacs-mcp-tools-keys-test--expect
+    (neomacs-mcp-key-lookup-test--expect
      "C-c C-c" "C-c C-c in work runs undo" "Wins: undo in thief-mode-map (minor mode thief-mode)"
      "Shadowed: compile in text-mode-map (major mode text-mode)")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :keys "C-c")
@@ -35,11 +35,11 @@
      '(insert "ab") '(backward-char)
      '(overlay-put (make-overlay 1 (point-max)) 'keymap '(keymap (?\C-f . undo) (?\C-x . yank)))
      '(local-set-key [remap kill-line] #'kill-whole-line))
-    (neomacs-mcp-tools-keys-test--expect
+    (neomacs-mcp-key-lookup-test--expect
      "C-f" "Wins: undo in an unnamed map (overlay at point)" "Shadowed: forward-char in global-map")
-    (neomacs-mcp-tools-keys-test--expect "C-x C-f" "cut short" "Wins: yank" "at C-x already")
-    (neomacs-mcp-tools-keys-test--expect "DEL" "in lisp-mode-shared-map (inherited, major mode")
-    (neomacs-mcp-tools-keys-test--expect "C-k" "runs kill-whole-line" "Remapped to: kill-whole")
+    (neomacs-mcp-key-lookup-test--expect "C-x C-f" "cut short" "Wins: yank" "at C-x already")
+    (neomacs-mcp-key-lookup-test--expect "DEL" "in lisp-mode-shared-map (inherited, major mode")
+    (neomacs-mcp-key-lookup-test--expect "C-k" "runs kill-whole-line" "Remapped to: kill-whole")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'key_lookup :command "kill-whole-line")
                              "\nC-k")))
 
@@ -49,11 +49,11 @@
      '(define-key input-decode-map "\e[9z" [f20]) '(define-key local-function-key-map [f20] [f21])
      '(define-key key-translation-map [f21] "\C-f")
      '(define-key key-translation-map [f22] (lambda (_) (defvar was-run t))) nil)
-    (neomacs-mcp-tools-keys-test--expect
+    (neomacs-mcp-key-lookup-test--expect
      "ESC [ 9 z" "runs forward-char" "becomes <f20>" "<f20> becomes <f21>" "<f21> becomes C-f")
-    (neomacs-mcp-tools-keys-test--expect "C-x <f21>" "runs find-file")
-    (neomacs-mcp-tools-keys-test--expect "C-S-f" "runs forward-char" "shift")
-    (neomacs-mcp-tools-keys-test--expect "<f22>" "was not run")
+    (neomacs-mcp-key-lookup-test--expect "C-x <f21>" "runs find-file")
+    (neomacs-mcp-key-lookup-test--expect "C-S-f" "runs forward-char" "shift")
+    (neomacs-mcp-key-lookup-test--expect "<f22>" "was not run")
     (should-not (neomacs-mcp-test-person '(boundp 'was-run)))
     (dolist (keys '("" "999999999*a" "C-nonsense"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'key_lookup :keys keys)
@@ -71,10 +71,10 @@
                 minor-mode-map-alist '((one . ,(nth 0 maps)))
                 emulation-mode-map-alists '(((two . ,(nth 1 maps)))))
          `(use-local-map ',(append (nth 2 maps) (nth 3 maps))))
-        (neomacs-mcp-tools-keys-test--expect
+        (neomacs-mcp-key-lookup-test--expect
          "<f9>" (if-let* ((command (neomacs-mcp-test-person '(key-binding [f9]))))
                     (format "Wins: %s in" command)
                   "is undefined"))))))
 
-(provide 'neomacs-mcp-tools-keys-test)
-;;; neomacs-mcp-tools-keys-test.el ends here
+(provide 'neomacs-mcp-key-lookup-test)
+;;; neomacs-mcp-key-lookup-test.el ends here

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-obarray-test.el --- Tests of functions as tools  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-obarray-test.el --- Tests of functions as tools  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-obarray-test--list (&optional cursor)
+(defun neomacs-mcp-obarray-test--list (&optional cursor)
   "Return the tools for functions, on the pages from CURSOR on."
   (let ((page (plist-get (neomacs-mcp-test-request "tools/list" (and cursor (list :cursor cursor)))
                          :result)))
@@ -18,11 +18,11 @@
     (append (seq-filter (lambda (tool) (string-prefix-p "neomacs_fn_" (plist-get tool :name)))
                         (plist-get page :tools))
             (when-let* ((next (plist-get page :nextCursor)))
-              (neomacs-mcp-tools-obarray-test--list next)))))
+              (neomacs-mcp-obarray-test--list next)))))
 
 (ert-deftest neomacs-mcp-obarray-listing ()
   (neomacs-mcp-test-with-editor ()
-    (should-not (neomacs-mcp-tools-obarray-test--list))
+    (should-not (neomacs-mcp-obarray-test--list))
     (should (plist-get (neomacs-mcp-test-request "tools/call" '(:name "neomacs_fn_string_pad"))
                        :error))
     (neomacs-mcp-test-person
@@ -30,7 +30,7 @@
      `(dolist (name '("odd-a" "odd_a" "odd/a" "odd-A" "odd-é" ,(make-string 99 ?o)
                       ,(make-string 100 ?o)))
         (defalias (intern name) (lambda (text _ _) "Odd." text))))
-    (let* ((tools (neomacs-mcp-tools-obarray-test--list))
+    (let* ((tools (neomacs-mcp-obarray-test--list))
            (names (mapcar (lambda (tool) (plist-get tool :name)) tools)))
       (should (> (length tools) 200))
       (should (= (length (delete-dups (copy-sequence names))) (length names)))
@@ -41,7 +41,7 @@
         (should (string-match-p "\\`[a-z0-9_]\\{1,50\\}\\'" (plist-get tool :name)))
         (should (eq (neomacs-mcp-test-get tool :annotations :readOnlyHint) :false))))
     (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
-    (should-not (neomacs-mcp-tools-obarray-test--list))))
+    (should-not (neomacs-mcp-obarray-test--list))))
 
 (ert-deftest neomacs-mcp-obarray-arguments-are-data ()
   (neomacs-mcp-test-with-editor ()
@@ -63,5 +63,5 @@
     (neomacs-mcp-test-person '(defun show (string) (upcase string)))
     (should (equal (neomacs-mcp-test-call 'fn_show :string "é") "É"))))
 
-(provide 'neomacs-mcp-tools-obarray-test)
-;;; neomacs-mcp-tools-obarray-test.el ends here
+(provide 'neomacs-mcp-obarray-test)
+;;; neomacs-mcp-obarray-test.el ends here

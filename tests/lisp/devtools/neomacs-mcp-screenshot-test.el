@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-screen-test.el --- Tests of screenshots and contrast  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-screenshot-test.el --- Tests of screenshots and contrast  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,7 +10,7 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-tools-screen-test--rows (text)
+(defun neomacs-mcp-screenshot-test--rows (text)
   "Return the rows of TEXT, without the space at their ends.
 From Emacs 29 on, the display pads parts of the mode line, so there a run
 of spaces or dashes counts as one."
@@ -20,7 +20,7 @@ of spaces or dashes counts as one."
               (string-trim-right row)))
           (split-string (string-trim-right text) "\n")))
 
-(defun neomacs-mcp-tools-screen-test--compare (&rest forms)
+(defun neomacs-mcp-screenshot-test--compare (&rest forms)
   "Check that after the person's FORMS, the rendering is what the terminal has."
   (apply #'neomacs-mcp-test-person
          '(menu-bar-mode -1) '(delete-other-windows)
@@ -28,32 +28,32 @@ of spaces or dashes counts as one."
          '(setq-local mode-line-misc-info nil) ; Its sign of agents comes and goes.
          `(,@forms (message "Ready in %s" (buffer-name)) (redraw-display)))
   (let* ((reply (neomacs-mcp-test-call 'screenshot :format "text"))
-         (rows (neomacs-mcp-tools-screen-test--rows
+         (rows (neomacs-mcp-screenshot-test--rows
                 (substring reply 0 (string-search "\n\nWindow at" reply))))
-         (screen (lambda () (neomacs-mcp-tools-screen-test--rows (neomacs-mcp-test-screen)))))
+         (screen (lambda () (neomacs-mcp-screenshot-test--rows (neomacs-mcp-test-screen)))))
     (neomacs-mcp-test-await (lambda () (equal (funcall screen) rows)) reply)))
 
 (ert-deftest neomacs-mcp-screenshot-is-what-the-terminal-shows ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-tools-screen-test--compare
+    (neomacs-mcp-screenshot-test--compare
      '(insert "a\tb\^A café\n" (make-string 200 ?x) "\n" (make-string 79 ?y) "\nend")
      '(setq header-line-format '("left" #(" " 0 1 (display (space :align-to 20))) "right")))
-    (neomacs-mcp-tools-screen-test--compare
+    (neomacs-mcp-screenshot-test--compare
      '(insert "* One\nhidden\n* Two\nshown " (propertize "gone" 'invisible 'outline)
               (propertize "old" 'display "new") "\n")
      '(outline-minor-mode) '(goto-char 1) '(outline-hide-subtree)
      '(let ((overlay (make-overlay 16 19)))
         (overlay-put overlay 'before-string "<") (overlay-put overlay 'after-string ">\nnote")))
-    (neomacs-mcp-tools-screen-test--compare
+    (neomacs-mcp-screenshot-test--compare
      '(dotimes (line 99) (insert (make-string line ?z) "\n")) '(goto-char 800)
      '(setq mode-line-format "%b line %l%-")
      '(split-window-right) '(set-window-hscroll (split-window-below) 5))
-    (neomacs-mcp-tools-screen-test--compare
+    (neomacs-mcp-screenshot-test--compare
      '(dotimes (_ 40) (insert "several words ")) '(insert "\nnext\n")
      '(setq word-wrap t wrap-prefix "> " display-line-numbers t))
     (random "screen")
     (dotimes (_ 5)
-      (neomacs-mcp-tools-screen-test--compare
+      (neomacs-mcp-screenshot-test--compare
        `(insert ,(concat (mapcar (lambda (_) (seq-random-elt "abcdefghijklmnopqrstuvwxyz    \n"))
                                  (make-list 3000 nil))))
        `(setq truncate-lines ,(zerop (random 2))) `(goto-char ,(1+ (random 3000)))))))
@@ -89,7 +89,7 @@ of spaces or dashes counts as one."
     (neomacs-mcp-test-await-screen "hunter2")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'screenshot) "M-x abc [token=[redacted]]")))
 
-(defconst neomacs-mcp-tools-screen-test--dim-mode-line
+(defconst neomacs-mcp-screenshot-test--dim-mode-line
   '(progn (defface dim '((t :foreground "#777777")) "Dim.")
           (set-face-attribute 'mode-line nil :background "#888888" :inverse-video nil)
           (setq-default mode-line-modified
@@ -99,7 +99,7 @@ of spaces or dashes counts as one."
 
 (ert-deftest neomacs-mcp-screenshot-and-contrast-find-a-wrong-colour ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-test-person neomacs-mcp-tools-screen-test--dim-mode-line)
+    (neomacs-mcp-test-person neomacs-mcp-screenshot-test--dim-mode-line)
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'screenshot)
                              "\"EDITED\" has the face dim" "mode line face mode-line")
     (should (equal (neomacs-mcp-test-call 'contrast :face "dim mode-line")
@@ -117,7 +117,7 @@ of spaces or dashes counts as one."
                                                     (re-search-forward "^\\([0-9]+\\)\n" nil t)))
                       (concat ":" (match-string 1)))))
       (neomacs-mcp-test-person `(select-frame (make-frame-on-display ,display))
-                               neomacs-mcp-tools-screen-test--dim-mode-line)
+                               neomacs-mcp-screenshot-test--dim-mode-line)
       (neomacs-mcp-test-wait (neomacs-mcp-test-person '(eq (frame-visible-p (selected-frame)) t)))
       (let* ((content (neomacs-mcp-test-get
                        (neomacs-mcp-test-receive (neomacs-mcp-test-begin-call 'screenshot))
@@ -154,5 +154,5 @@ of spaces or dashes counts as one."
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'contrast :face "default")
                              "terminal's own")))
 
-(provide 'neomacs-mcp-tools-screen-test)
-;;; neomacs-mcp-tools-screen-test.el ends here
+(provide 'neomacs-mcp-screenshot-test)
+;;; neomacs-mcp-screenshot-test.el ends here

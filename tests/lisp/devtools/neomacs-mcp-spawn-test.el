@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-spawn-test.el --- Tests of spawned editors  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-spawn-test.el --- Tests of spawned editors  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,26 +10,26 @@
 
 (require 'neomacs-mcp-test-process)
 
-(defun neomacs-mcp-tools-spawn-test--spawn (&rest arguments)
+(defun neomacs-mcp-spawn-test--spawn (&rest arguments)
   "Spawn an editor with ARGUMENTS, and return its parsed identity."
   (neomacs-mcp-test-parse (apply #'neomacs-mcp-test-call 'spawn arguments)))
 
-(defun neomacs-mcp-tools-spawn-test--eval (editor code)
+(defun neomacs-mcp-spawn-test--eval (editor code)
   "Return the text of evaluating CODE in EDITOR, an identity."
   (neomacs-mcp-test-call 'eval :instance (plist-get editor :instance) :code code))
 
-(defun neomacs-mcp-tools-spawn-test--kill (editor)
+(defun neomacs-mcp-spawn-test--kill (editor)
   "Call `neomacs_spawn_kill' on EDITOR, an identity, and return its text."
   (neomacs-mcp-test-call 'spawn_kill :target (plist-get editor :instance)))
 
-(ert-deftest neomacs-mcp-spawn-gives-an-instance-that-discovery-never-picks ()
+(ert-deftest neomacs-mcp-spawned-gives-an-instance-that-discovery-never-picks ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
     (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("*.diary")
-                                    neomacs-mcp-survives-signals nil))
-    (let* ((editor (neomacs-mcp-tools-spawn-test--spawn))
+                                    neomacs-mcp-watchdog-survives-signals nil))
+    (let* ((editor (neomacs-mcp-spawn-test--spawn))
            (id (plist-get editor :instance)))
-      (should (equal (neomacs-mcp-tools-spawn-test--eval editor "(setq only-there (emacs-pid))")
+      (should (equal (neomacs-mcp-spawn-test--eval editor "(setq only-there (emacs-pid))")
                      (number-to-string (plist-get editor :pid))))
       (neomacs-mcp-test-expect (neomacs-mcp-test-get editor :features :deadline) "waits only")
       (should-not (neomacs-mcp-test-person '(boundp 'only-there)))
@@ -43,13 +43,13 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'identity) id "spawned")
       (should (equal (process-lines neomacs-mcp-test-relay "--print-socket")
                      (list (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor))))
-      (neomacs-mcp-test-expect (neomacs-mcp-tools-spawn-test--kill editor) "Ended")
+      (neomacs-mcp-test-expect (neomacs-mcp-spawn-test--kill editor) "Ended")
       (should-not (neomacs-mcp-test-running-p (plist-get editor :pid)))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :instance id :code "1")
                                "No live editor")
       (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))))
 
-(defconst neomacs-mcp-tools-spawn-test--tour
+(defconst neomacs-mcp-spawn-test--tour
   '((buffer_manage :action "open" :buffer init)
     (show :buffer "init.el") (identity) (context) (buffer_list) (buffer_read) (settings)
     (search :pattern "pet") (layout :action "split_below")
@@ -70,37 +70,37 @@
     (init_lint) (init_profile) (init_bisect))
   "Calls that succeed in this order, of every tool that a spawned editor serves.")
 
-(ert-deftest neomacs-mcp-spawn-serves-every-tool ()
+(ert-deftest neomacs-mcp-spawned-serves-every-tool ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "plan.org" "* TODO Task\n")
     (let* ((init (neomacs-mcp-test-write-config
                   "init.el" "(require 'ert) (defun pet () 1) (ert-deftest pets () (pet))"))
-           (id (plist-get (neomacs-mcp-tools-spawn-test--spawn :init init) :instance)))
-      (pcase-dolist (`(,tool . ,arguments) neomacs-mcp-tools-spawn-test--tour)
+           (id (plist-get (neomacs-mcp-spawn-test--spawn :init init) :instance)))
+      (pcase-dolist (`(,tool . ,arguments) neomacs-mcp-spawn-test--tour)
         (ert-info ((symbol-name tool))
           (apply #'neomacs-mcp-test-call tool :instance id
                  (cl-sublis `((init . ,init) (job . ,(concat "j1-" id))) arguments)))))
     (should-not (neomacs-mcp-test-person '(seq-some #'buffer-file-name (buffer-list))))
     (seq-doseq (tool (neomacs-mcp-test-get (neomacs-mcp-test-request "tools/list") :result :tools))
       (should (assq (intern (string-remove-prefix "neomacs_" (plist-get tool :name)))
-                    `((spawn) (spawn_kill) ,@neomacs-mcp-tools-spawn-test--tour))))))
+                    `((spawn) (spawn_kill) ,@neomacs-mcp-spawn-test--tour))))))
 
-(ert-deftest neomacs-mcp-spawn-leaves-the-persons-state-alone ()
+(ert-deftest neomacs-mcp-spawned-leaves-the-persons-state-alone ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call-with-state
      (lambda (file)
-       (let ((editor (neomacs-mcp-tools-spawn-test--spawn :init file)))
-         (should (equal (neomacs-mcp-tools-spawn-test--eval
+       (let ((editor (neomacs-mcp-spawn-test--spawn :init file)))
+         (should (equal (neomacs-mcp-spawn-test--eval
                          editor "(insert \"x\") (do-auto-save t) (and loaded savehist-mode)")
                         "t"))
          (should (= 1 (length (directory-files ".local/state/neomacs-mcp" nil "sock$"))))
-         (neomacs-mcp-tools-spawn-test--kill editor))))))
+         (neomacs-mcp-spawn-test--kill editor))))))
 
-(ert-deftest neomacs-mcp-spawn-reports-an-init-file-that-goes-wrong ()
+(ert-deftest neomacs-mcp-spawned-reports-an-init-file-that-goes-wrong ()
   (neomacs-mcp-test-with-editor ()
     (cl-flet ((init (text) (neomacs-mcp-test-write-config "init.el" text)))
       (neomacs-mcp-test-write-config "early-init.el" "(setq early \"Early\")")
-      (should (equal (plist-get (neomacs-mcp-tools-spawn-test--spawn :init (init "(error early)"))
+      (should (equal (plist-get (neomacs-mcp-spawn-test--spawn :init (init "(error early)"))
                                 :init_error)
                      "Early"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :init (init "(kill-emacs)"))
@@ -108,12 +108,12 @@
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'spawn :init (init "(while t)") :timeout 1.5) "not ready")
       (neomacs-mcp-test-wait
-       (= 1 (neomacs-mcp-test-person '(length neomacs-mcp-tether--processes)))))))
+       (= 1 (neomacs-mcp-test-person '(length neomacs-mcp-subprocess--processes)))))))
 
-(ert-deftest neomacs-mcp-spawn-that-hangs-or-crashes-fails-its-calls ()
+(ert-deftest neomacs-mcp-spawned-that-hangs-or-crashes-fails-its-calls ()
   (neomacs-mcp-test-with-editor ()
-    (let ((crashing (neomacs-mcp-tools-spawn-test--spawn))
-          (hanging (neomacs-mcp-tools-spawn-test--spawn)))
+    (let ((crashing (neomacs-mcp-spawn-test--spawn))
+          (hanging (neomacs-mcp-spawn-test--spawn)))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'eval :instance (plist-get crashing :instance)
                                     :code "(signal-process (emacs-pid) 'kill)")
@@ -123,12 +123,12 @@
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'eval :instance (plist-get hanging :instance) :code "1")
        "did not answer")
-      (neomacs-mcp-tools-spawn-test--kill hanging)
+      (neomacs-mcp-spawn-test--kill hanging)
       (should-not (neomacs-mcp-test-running-p (plist-get hanging :pid))))))
 
-(ert-deftest neomacs-mcp-spawn-keeps-to-four-that-end-with-the-host ()
+(ert-deftest neomacs-mcp-spawned-keeps-to-four-that-end-with-the-host ()
   (neomacs-mcp-test-with-editor ()
-    (let ((editors (mapcar (lambda (_) (neomacs-mcp-tools-spawn-test--spawn)) '(1 2 3 4))))
+    (let ((editors (mapcar (lambda (_) (neomacs-mcp-spawn-test--spawn)) '(1 2 3 4))))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn) "the limit")
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'spawn_kill :target (neomacs-mcp-test-editor-instance
@@ -137,7 +137,7 @@
       (neomacs-mcp-test-kill-editor)
       (neomacs-mcp-test-await-end (mapcar (lambda (editor) (plist-get editor :pid)) editors)))))
 
-(ert-deftest neomacs-mcp-spawn-and-probes-leave-no-temporary-file ()
+(ert-deftest neomacs-mcp-spawned-and-probes-leave-no-temporary-file ()
   (neomacs-mcp-test-with-home
     (make-directory "tmp")
     (setq neomacs-mcp-test-editor
@@ -147,11 +147,11 @@
                  "init.el" "(make-temp-file \"own\") (call-process \"mktemp\")")))
       (neomacs-mcp-test-call 'init_profile)
       (neomacs-mcp-test-call 'run :command "sleep 600" :wait 0 :instance
-                             (plist-get (neomacs-mcp-tools-spawn-test--spawn :init init) :instance)))
+                             (plist-get (neomacs-mcp-spawn-test--spawn :init init) :instance)))
     (neomacs-mcp-test-kill-editor)
     (neomacs-mcp-test-wait (not (directory-files "tmp" nil "neomacs\\|own\\|tmp")))))
 
-(ert-deftest neomacs-mcp-spawn-says-at-once-that-it-cannot-listen ()
+(ert-deftest neomacs-mcp-spawned-says-at-once-that-it-cannot-listen ()
   (neomacs-mcp-test-with-editor ()
     (let ((long (expand-file-name (make-string 110 ?x))))
       (make-directory long)
@@ -159,12 +159,12 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn)
                                "ended as it started" "too long"))))
 
-(ert-deftest neomacs-mcp-spawn-ends-when-idle ()
+(ert-deftest neomacs-mcp-spawned-ends-when-idle ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawn-idle-seconds 1))
-    (neomacs-mcp-test-await-end (list (plist-get (neomacs-mcp-tools-spawn-test--spawn) :pid)))))
+    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spawned-idle-seconds 1))
+    (neomacs-mcp-test-await-end (list (plist-get (neomacs-mcp-spawn-test--spawn) :pid)))))
 
-(ert-deftest neomacs-mcp-spawn-attaches-a-daemon-and-never-ends-it ()
+(ert-deftest neomacs-mcp-spawned-attaches-a-daemon-and-never-ends-it ()
   (neomacs-mcp-test-with-editor ()
     (let* ((server (expand-file-name "my server"))
            (daemon (neomacs-mcp-test-own
@@ -178,45 +178,45 @@
                                (always (delete-process (make-network-process
                                                         :name "probe" :family 'local
                                                         :service server)))))
-      (let ((editor (neomacs-mcp-tools-spawn-test--spawn :attach server)))
+      (let ((editor (neomacs-mcp-spawn-test--spawn :attach server)))
         (should (= (plist-get editor :pid) (process-id daemon)))
         (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :attach server)
                                  "attached already")
-        (neomacs-mcp-tools-spawn-test--eval editor "(setq kept 42)")
+        (neomacs-mcp-spawn-test--eval editor "(setq kept 42)")
         (should (= 1 (length (process-lines neomacs-mcp-test-relay "--print-socket"))))
-        (neomacs-mcp-test-expect (neomacs-mcp-tools-spawn-test--kill editor) "Let go")
+        (neomacs-mcp-test-expect (neomacs-mcp-spawn-test--kill editor) "Let go")
         (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket)))))
-      (let ((editor (neomacs-mcp-tools-spawn-test--spawn :attach server)))
-        (should (equal (neomacs-mcp-tools-spawn-test--eval editor "kept") "42"))
+      (let ((editor (neomacs-mcp-spawn-test--spawn :attach server)))
+        (should (equal (neomacs-mcp-spawn-test--eval editor "kept") "42"))
         (neomacs-mcp-test-person '(neomacs-mcp-stop))
         (neomacs-mcp-test-wait (not (file-exists-p (plist-get editor :socket))))
         (should (process-live-p daemon))))))
 
-(ert-deftest neomacs-mcp-spawn-runs-in-batch-what-cannot-be-a-daemon ()
+(ert-deftest neomacs-mcp-spawned-runs-in-batch-what-cannot-be-a-daemon ()
   (neomacs-mcp-test-with-editor ()
     (set-file-modes (neomacs-mcp-test-write-file
                      "editor" "#!/bin/sh\ncase $2 in --fg-daemon*) exit 1; esac
 exec \"$EMACS\" \"$@\"")
                     #o700)
     (neomacs-mcp-test-person `(setq invocation-name ,(expand-file-name "editor")))
-    (should (equal (neomacs-mcp-tools-spawn-test--eval (neomacs-mcp-tools-spawn-test--spawn)
-                                                       "noninteractive")
+    (should (equal (neomacs-mcp-spawn-test--eval (neomacs-mcp-spawn-test--spawn)
+                                                 "noninteractive")
                    "t"))))
 
-(ert-deftest neomacs-mcp-spawn-says-why-it-has-no-display ()
+(ert-deftest neomacs-mcp-spawned-says-why-it-has-no-display ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn :display "inherit")
                              "Use display")))
 
-(ert-deftest neomacs-mcp-spawn-reproduces-a-bug-under-xvfb ()
+(ert-deftest neomacs-mcp-spawned-reproduces-a-bug-under-xvfb ()
   (skip-unless (fboundp 'x-export-frames))
   (neomacs-mcp-test-with-editor ()
     (let* ((look '(list (mapcar #'buffer-name (mapcar #'window-buffer (window-list)))
                         (length (frame-list)) (face-background 'mode-line)))
            (before (neomacs-mcp-test-person look))
-           (editor (neomacs-mcp-tools-spawn-test--spawn :display "xvfb"))
+           (editor (neomacs-mcp-spawn-test--spawn :display "xvfb"))
            (pid (plist-get editor :pid)))
-      (neomacs-mcp-tools-spawn-test--eval
+      (neomacs-mcp-spawn-test--eval
        editor "(switch-to-buffer \"bug\") (set-face-background 'mode-line \"red\")")
       (let* ((reply (neomacs-mcp-test-receive
                      (neomacs-mcp-test-begin-call 'screenshot :format "png"
@@ -234,5 +234,5 @@ exec \"$EMACS\" \"$@\"")
         (neomacs-mcp-test-kill-editor)
         (neomacs-mcp-test-await-end group)))))
 
-(provide 'neomacs-mcp-tools-spawn-test)
-;;; neomacs-mcp-tools-spawn-test.el ends here
+(provide 'neomacs-mcp-spawn-test)
+;;; neomacs-mcp-spawn-test.el ends here

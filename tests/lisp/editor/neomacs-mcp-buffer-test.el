@@ -1,4 +1,4 @@
-;;; neomacs-mcp-buffers-test.el --- Finding buffers, the disk, and reach  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-buffer-test.el --- Finding buffers, the disk, and reach  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -6,7 +6,7 @@
 
 (require 'neomacs-mcp-test-editing)
 
-(defun neomacs-mcp-buffers-test--unread (name expected)
+(defun neomacs-mcp-buffer-test--unread (name expected)
   "Check that reading NAME fails with the text EXPECTED."
   (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer name) expected))
 
@@ -28,7 +28,7 @@
         (should (equal (cons name (neomacs-mcp-test-read name)) (cons name "unsaved")))))
     (pcase-dolist (`(,name ,expected) '(("" "cannot be") ("a\0b" "cannot be")
                                         ("missing" "no file")))
-      (neomacs-mcp-buffers-test--unread name expected))))
+      (neomacs-mcp-buffer-test--unread name expected))))
 
 (ert-deftest neomacs-mcp-buffers-see-through-indirect-buffers ()
   (neomacs-mcp-test-with-editor ()
@@ -98,8 +98,8 @@
     (call-process-shell-command "head -c 1048576 /dev/zero | gzip > part
 cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
     (set-file-times "p/a b.gz" (time-add nil 5))
-    (neomacs-mcp-buffers-test--unread "large.gz" "more than 128 MiB")
-    (neomacs-mcp-buffers-test--unread "a b.gz" "more than 128 MiB")))
+    (neomacs-mcp-buffer-test--unread "large.gz" "more than 128 MiB")
+    (neomacs-mcp-buffer-test--unread "a b.gz" "more than 128 MiB")))
 
 (ert-deftest neomacs-mcp-buffers-spare-work-that-awaits-recovery ()
   (neomacs-mcp-test-with-editor ()
@@ -142,7 +142,7 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
       (neomacs-mcp-test-edit-error "f.txt" '(:old "miss" :new ""))
       (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "g.el" '(:old "x" :new ""))
                                "not found")
-      (neomacs-mcp-buffers-test--unread "cut.gz" "uncompressing")
+      (neomacs-mcp-buffer-test--unread "cut.gz" "uncompressing")
       (neomacs-mcp-test-edit-error "~/p/cut.gz" '(:new "x"))
       (should (equal (neomacs-mcp-test-person state) before)))))
 
@@ -159,7 +159,7 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
 
 (ert-deftest neomacs-mcp-buffers-open-no-remote-connection ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-buffers-test--unread "/mock:localhost:/f" "")
+    (neomacs-mcp-buffer-test--unread "/mock:localhost:/f" "")
     (should (neomacs-mcp-test-person '(file-remote-p "/mock:localhost:/f")))
     ;; The method's program only leaves a file, to show that it ran.
     (neomacs-mcp-test-person
@@ -169,13 +169,13 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
             tramp-methods)
      '(setq org-agenda-files '("/mock:localhost:~/org/")))
     (dolist (name '("/mock:localhost:/f" "/mock:localhost:~/f" "/mock:localhost:f" "~/f"))
-      (neomacs-mcp-buffers-test--unread name "open it first"))
+      (neomacs-mcp-buffer-test--unread name "open it first"))
     (neomacs-mcp-test-fill "far" "text" '(switch-to-buffer "far")
                            '(setq default-directory "/mock:localhost:~/"
                                   buffer-file-name "/mock:localhost:/f"))
     (should (equal (neomacs-mcp-test-read "/mock:localhost:/f") "text"))
-    (neomacs-mcp-buffers-test--unread "relative" "open it first")
-    (neomacs-mcp-buffers-test--unread "~/f" "open it first")
+    (neomacs-mcp-buffer-test--unread "relative" "open it first")
+    (neomacs-mcp-buffer-test--unread "~/f" "open it first")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_list) "/mock:localhost:/f")
     (should-not (file-exists-p "ran"))))
 
@@ -193,7 +193,7 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
     (dolist (name '("~/p/sub/f" "~/p/nested/f" "~/org/a.org" "~/config/init.el"))
       (should (equal (neomacs-mcp-test-read name) "text")))
     (dolist (name '("~/p2/f" "~/q/f" "~/loose" "~/p/out" "../loose" "~/org/notes.txt"))
-      (neomacs-mcp-buffers-test--unread name "open it first"))
+      (neomacs-mcp-buffer-test--unread name "open it first"))
     (should-not (neomacs-mcp-test-person '(boundp 'unsafe)))
     (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer "~/loose")
     (should (equal (neomacs-mcp-test-read "~/loose") "text"))))
@@ -219,5 +219,5 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
                                                            :buffer name)))
             (neomacs-mcp-test-expect text "is private")))))))
 
-(provide 'neomacs-mcp-buffers-test)
-;;; neomacs-mcp-buffers-test.el ends here
+(provide 'neomacs-mcp-buffer-test)
+;;; neomacs-mcp-buffer-test.el ends here

@@ -243,7 +243,7 @@
                          (insert (make-string size ?x)))
                        (erase-buffer))
                     '(defun kept (&rest ids)
-                       (mapcar (lambda (id) (and (neomacs-mcp-find-change id) t)) ids))
+                       (mapcar (lambda (id) (and (neomacs-mcp-change-find id) t)) ids))
                     '(list (dotimes (_ 200) (grow 1)) (kept "c1" "c2")
                            (dotimes (_ 5) (grow 10000000)) (kept "c202" "c203" "c206")))
                    '(nil (nil t) nil (nil t t))))))

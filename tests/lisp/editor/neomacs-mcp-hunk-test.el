@@ -1,20 +1,20 @@
-;;; neomacs-mcp-hunks-test.el --- Properties of hunks and diffs  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-hunk-test.el --- Properties of hunks and diffs  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Code:
 
 (require 'neomacs-mcp-diff)
-(require 'neomacs-mcp-hunks)
-(require 'neomacs-mcp-past)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-undo-list)
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-hunks-test--text (pieces)
+(defun neomacs-mcp-hunk-test--text (pieces)
   "Return a random text of up to PIECES pieces."
   (mapconcat (lambda (_) (seq-random-elt '("a" "b" "foo" "日本" " " "(" "\n" "\n" "x1")))
              (make-list (random (1+ pieces)) nil) ""))
 
-(defun neomacs-mcp-hunks-test--scribble ()
+(defun neomacs-mcp-hunk-test--scribble ()
   "Make a random change in the current buffer."
   (let* ((start (1+ (random (point-max))))
          (end (min (point-max) (+ start (random 6)))))
@@ -23,12 +23,12 @@
       (0 (combine-change-calls start end (delete-region start end) (insert "c\n")))
       (1 (upcase-region start end))
       (_ (delete-region start end)
-         (insert (neomacs-mcp-hunks-test--text 3))))))
+         (insert (neomacs-mcp-hunk-test--text 3))))))
 
-(defun neomacs-mcp-hunks-test--patch (text diff)
+(defun neomacs-mcp-hunk-test--patch (text diff)
   "Return TEXT with DIFF applied, checking both line numbers of each block."
-  (let ((old (neomacs-mcp-split-lines text)) (new nil) (passed 0))
-    (dolist (line (neomacs-mcp-split-lines
+  (let ((old (neomacs-mcp-hunk-split-lines text)) (new nil) (passed 0))
+    (dolist (line (neomacs-mcp-hunk-split-lines
                    (string-replace "\n\\ No newline at end of file" "$"
                                    (concat diff "\n"))))
       (let ((body (string-replace "$\n" "" (substring line 1))))
@@ -48,10 +48,10 @@
   (random "replace")
   (dotimes (_ 1000)
     (with-temp-buffer
-      (let ((new (neomacs-mcp-hunks-test--text 30)))
-        (insert "<" (neomacs-mcp-hunks-test--text 30) ">")
-        (neomacs-mcp-apply-hunks
-         (neomacs-mcp-differences 2 (buffer-substring 2 (1- (point-max))) new))
+      (let ((new (neomacs-mcp-hunk-test--text 30)))
+        (insert "<" (neomacs-mcp-hunk-test--text 30) ">")
+        (neomacs-mcp-hunk-apply
+         (neomacs-mcp-hunk-differences 2 (buffer-substring 2 (1- (point-max))) new))
         (should (equal (buffer-string) (concat "<" new ">")))))))
 
 (ert-deftest neomacs-mcp-hunks-touch-only-what-differs ()
@@ -61,7 +61,7 @@
                    ("a\nb\nc\nd\n" "b\nc\nd\na\n" (1 "a\n" "") (9 "" "a\n"))
                    ("x\nx\n" " x\n x\n" (1 "" " ") (3 "" " "))
                    ("f\n\ng\n" "n\n\nm\n\nf\n\ng\n" (1 "" "n\n\nm\n\n"))))
-    (should (equal (neomacs-mcp-differences 1 from to) hunks))))
+    (should (equal (neomacs-mcp-hunk-differences 1 from to) hunks))))
 
 (ert-deftest neomacs-mcp-hunks-on-adjoining-lines-are-one-block ()
   (with-temp-buffer
@@ -74,20 +74,20 @@
   (dotimes (_ 1000)
     (with-temp-buffer
       (buffer-enable-undo)
-      (insert "." (neomacs-mcp-hunks-test--text 40))
+      (insert "." (neomacs-mcp-hunk-test--text 40))
       (let ((before (buffer-string)) (tail buffer-undo-list))
         (undo-boundary)
         (dotimes (_ (random 8))
-          (neomacs-mcp-hunks-test--scribble))
+          (neomacs-mcp-hunk-test--scribble))
         (let ((after (buffer-string))
-              (hunks (neomacs-mcp-hunks-back-to tail (length before))))
+              (hunks (neomacs-mcp-undo-list-hunks-back-to tail (length before))))
           (when hunks
-            (should (equal (neomacs-mcp-hunks-test--patch before (neomacs-mcp-diff hunks))
+            (should (equal (neomacs-mcp-hunk-test--patch before (neomacs-mcp-diff hunks))
                            after)))
-          (neomacs-mcp-apply-hunks hunks)
+          (neomacs-mcp-hunk-apply hunks)
           (should (equal (buffer-string) before))
-          (neomacs-mcp-apply-hunks (neomacs-mcp-invert-hunks hunks))
+          (neomacs-mcp-hunk-apply (neomacs-mcp-hunk-invert hunks))
           (should (equal (buffer-string) after)))))))
 
-(provide 'neomacs-mcp-hunks-test)
-;;; neomacs-mcp-hunks-test.el ends here
+(provide 'neomacs-mcp-hunk-test)
+;;; neomacs-mcp-hunk-test.el ends here

@@ -84,7 +84,7 @@
           (should (xor merged (cdr outcome)))
           (when merged
             (cl-incf merges)
-            (should (equal (neomacs-mcp-hunks-patch mine 1 (car outcome)) merged))
+            (should (equal (neomacs-mcp-hunk-patch mine 1 (car outcome)) merged))
             (should (equal (funcall news merged)
                            (funcall news (concat mine " " theirs))))))))
     (should (> merges 300))))
@@ -117,7 +117,7 @@
       (neomacs-mcp-test-type "!")
       (neomacs-mcp-test-await-screen "two typed!")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'undo :change "c1") "-zero" "+three")
-      (neomacs-mcp-test-person '(primitive-undo 3 (neomacs-mcp-newest-undo-entry)) nil)
+      (neomacs-mcp-test-person '(primitive-undo 3 (neomacs-mcp-undo-list-newest-entry)) nil)
       (should (equal (neomacs-mcp-test-contents file) "one\ntwo typed\nthree\nfour\n")))))
 
 (ert-deftest neomacs-mcp-merge-knows-the-base ()

@@ -193,7 +193,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
                          (list request)))))
       ;; As work that outlives a call does.
       (neomacs-mcp-test-person
-       `(neomacs-mcp-project-root ,(neomacs-mcp-test-code-file "bare/refs/")))
+       `(neomacs-mcp-reach-project-root ,(neomacs-mcp-test-code-file "bare/refs/")))
       (should-not (neomacs-mcp-plain-test--ran))
       (should (equal (neomacs-mcp-plain-test--stamps) stamps))
       (pcase-dolist (`(,file ,mode) '(("a.c" "c-mode") ("first.c" "c-mode")

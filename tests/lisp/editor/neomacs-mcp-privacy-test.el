@@ -88,15 +88,15 @@
   (dolist (variable '(my-api-key erc-password forge-token-alist kill-ring db-pass
                                  process-environment url-http-proxy-basic-auth-storage
                                  last-kbd-macro evil-last-insertion evil-repeat-ring))
-    (should (equal (neomacs-mcp-print-variable variable '("hunter2") 99) "[redacted]")))
+    (should (equal (neomacs-mcp-privacy-print-variable variable '("hunter2") 99) "[redacted]")))
   (let ((last-kbd-macro "ordinary"))
     (should (equal (neomacs-mcp-redact "ordinary") "ordinary")))
-  (should (neomacs-mcp-private-variable-p 'weather-key "0123456789abcdef"))
+  (should (neomacs-mcp-secret-private-variable-p 'weather-key "0123456789abcdef"))
   (pcase-dolist (`(,variable ,value)
                  '((comint-password-prompt-regexp "Pass") (leader-key "C-c C-x C-a C-b C-d")
                    (password-cache-expiry 16) (llm-max-tokens 4096) (erc-password nil)
                    (smie-forward-token-function car) (compass-bearing "north")))
-    (should (equal (neomacs-mcp-print-variable variable value 99)
+    (should (equal (neomacs-mcp-privacy-print-variable variable value 99)
                    (prin1-to-string value)))))
 
 (ert-deftest neomacs-mcp-privacy-redacts-text ()

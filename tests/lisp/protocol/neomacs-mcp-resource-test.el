@@ -1,4 +1,4 @@
-;;; neomacs-mcp-resources-test.el --- Resources and prompts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-resource-test.el --- Resources and prompts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,17 +8,17 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-resource)
 (require 'neomacs-mcp-test-eras)
 (require 'url-util)
 
-(defun neomacs-mcp-resources-test--complete (reference name start)
+(defun neomacs-mcp-resource-test--complete (reference name start)
   "Return the completion of START for the argument NAME of REFERENCE."
   (plist-get (neomacs-mcp-test-result "completion/complete"
                                       `(:ref ,reference :argument (:name ,name :value ,start)))
              :completion))
 
-(defconst neomacs-mcp-resources-test--template
+(defconst neomacs-mcp-resource-test--template
   '(:type "ref/resource" :uri "neomacs://buffer/{name}")
   "The reference to the template for buffers.")
 
@@ -55,8 +55,8 @@
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-refusal -32603 "resources/read" '(:uri "neomacs://buffer/.env"))
      "private")
-    (should (equal (plist-get (neomacs-mcp-resources-test--complete
-                               neomacs-mcp-resources-test--template "name" ".")
+    (should (equal (plist-get (neomacs-mcp-resource-test--complete
+                               neomacs-mcp-resource-test--template "name" ".")
                               :values)
                    []))
     (dolist (name (list "" "none" (neomacs-mcp-test-write-file "closed.txt" "text")))
@@ -123,10 +123,10 @@
     (dotimes (_ 2000)
       (let* ((literals (list (concat "x:" (word 1)) (word 2) (word 2) (word 1)))
              (uri (concat "x:" (word 10)))
-             (neomacs-mcp-resources--table (make-hash-table :test #'equal))
-             (neomacs-mcp-resources-changed-hook nil))
+             (neomacs-mcp-resource--table (make-hash-table :test #'equal))
+             (neomacs-mcp-resource-list-changed-hook nil))
         (neomacs-mcp-register-resource (string-join literals "{v}") "" "" #'list)
-        (should (equal (cdr (neomacs-mcp-resolve-resource uri))
+        (should (equal (cdr (neomacs-mcp-resource-resolve uri))
                        (and (string-match (format "\\`%s\\'" (string-join literals "\\(.+\\)")) uri)
                             (mapcar (lambda (group) (match-string group uri)) '(1 2 3)))))))))
 
@@ -170,21 +170,21 @@
      '(neomacs-mcp-register-prompt
        "paint" "" (list (list "colour" "" :complete (lambda () '("green" "red" "rose" "blue"))))
        #'identity))
-    (let ((found (neomacs-mcp-resources-test--complete neomacs-mcp-resources-test--template
-                                                       "name" "many")))
+    (let ((found (neomacs-mcp-resource-test--complete neomacs-mcp-resource-test--template
+                                                      "name" "many")))
       (should (equal (list (length (plist-get found :values)) (plist-get found :total)
                            (plist-get found :hasMore))
                      '(100 150 t))))
     (let ((prompt '(:type "ref/prompt" :name "paint")))
-      (should (equal (neomacs-mcp-resources-test--complete prompt "colour" "r")
+      (should (equal (neomacs-mcp-resource-test--complete prompt "colour" "r")
                      '(:values ["red" "rose" "green"] :total 3 :hasMore :false)))
-      (dolist (reference (list prompt neomacs-mcp-resources-test--template))
-        (should (equal (neomacs-mcp-resources-test--complete reference "other" "")
+      (dolist (reference (list prompt neomacs-mcp-resource-test--template))
+        (should (equal (neomacs-mcp-resource-test--complete reference "other" "")
                        '(:values [] :total 0 :hasMore :false)))))
     (dolist (reference '((:type "ref/prompt" :name "none") (:type "ref/resource" :uri "x:{y}")
                          (:type "ref/tool" :name "neomacs_eval")))
       (neomacs-mcp-test-refusal -32602 "completion/complete"
                                 `(:ref ,reference :argument (:name "a" :value ""))))))
 
-(provide 'neomacs-mcp-resources-test)
-;;; neomacs-mcp-resources-test.el ends here
+(provide 'neomacs-mcp-resource-test)
+;;; neomacs-mcp-resource-test.el ends here

@@ -57,7 +57,7 @@
       (should (equal (neomacs-mcp-test-call 'eval :code "(list neomacs-mcp-instance \"é😀\")")
                      (format "(%S \"é😀\")" (neomacs-mcp-route-test--id))))
       (should (equal (neomacs-mcp-test-person
-                      '(mapcar #'neomacs-mcp-client-name neomacs-mcp-clients))
+                      '(mapcar #'neomacs-mcp-client-name neomacs-mcp-session-clients))
                      '("tester")))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(car 1)") "Backtrace")
       (let ((code (prin1-to-string "é,\"result\":{\"isError\":true}")))
@@ -131,7 +131,7 @@
         (neomacs-mcp-test-person '(setq outcome nil))
         (funcall leave (neomacs-mcp-route-test--begin-waiting))
         (neomacs-mcp-test-wait (eq (neomacs-mcp-test-person 'outcome) 'cancelled)))
-      (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-clients))))
+      (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-session-clients))))
     (should-not (neomacs-mcp-test-person 'neomacs-mcp-peer--links))))
 
 (ert-deftest neomacs-mcp-route-is-not-held-up-by-a-suspended-editor ()
@@ -146,7 +146,7 @@
       ;; This is more than its backlog holds.
       (neomacs-mcp-test-person `(dotimes (_ 300)
                                   (let ((neomacs-mcp-peer--links nil))
-                                    (neomacs-mcp-describe-instances))))
+                                    (neomacs-mcp-route-describe-instances))))
       (neomacs-mcp-route-test--signal 'CONT)
       (should (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive id)) "1"))
       (should-not (neomacs-mcp-route-test--there (neomacs-mcp-test-person '(boundp 'ran)))))))
@@ -172,7 +172,7 @@
     (cl-flet ((point-at (editor)
                         (neomacs-mcp-test-person
                          '(neomacs-mcp-load)
-                         `(neomacs-mcp-add-instance
+                         `(neomacs-mcp-route-add-instance
                            "loop" ,(neomacs-mcp-test-editor-socket editor) 'attached))))
       (point-at neomacs-mcp-route-test--other)
       (let ((host neomacs-mcp-test-editor))
@@ -191,14 +191,14 @@
       (setq socket (neomacs-mcp-route-test--there
                      (neomacs-mcp-test-person '(neomacs-mcp-stop)
                                               '(neomacs-mcp-start "~/own/socket"))))
-      (neomacs-mcp-test-person `(neomacs-mcp-add-instance ,id ,socket 'spawned 1800))
+      (neomacs-mcp-test-person `(neomacs-mcp-route-add-instance ,id ,socket 'spawned 1800))
       (let ((call (neomacs-mcp-route-test--there (neomacs-mcp-route-test--begin-waiting))))
         (should (equal (neomacs-mcp-route-test--editors)
                        `[(:instance ,id :kind "spawned" :socket ,socket
                                     :idle_seconds 0 :expires_in_seconds 1800)]))
         (neomacs-mcp-test-cancel call))
-      (neomacs-mcp-test-wait (> (neomacs-mcp-test-person `(neomacs-mcp-instance-idle ,id)) 0))
-      (neomacs-mcp-test-person `(neomacs-mcp-remove-instance ,id))
+      (neomacs-mcp-test-wait (> (neomacs-mcp-test-person `(neomacs-mcp-peer-instance-idle ,id)) 0))
+      (neomacs-mcp-test-person `(neomacs-mcp-route-remove-instance ,id))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'identity :instance id)
                                "No live editor"))))
 

@@ -16,7 +16,7 @@
 
 (defun neomacs-mcp-sdk-test--file (name)
   "Return the path of NAME in sdk/."
-  (expand-file-name (concat "sdk/" name) neomacs-mcp-test-directory))
+  (concat neomacs-mcp-test-root "tests/sdk/" name))
 
 (defun neomacs-mcp-sdk-test--start (script &rest arguments)
   "Start the Python or JavaScript file SCRIPT with ARGUMENTS."

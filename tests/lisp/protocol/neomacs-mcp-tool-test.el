@@ -1,4 +1,4 @@
-;;; neomacs-mcp-registry-test.el --- Tools of packages, arguments and access  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-tool-test.el --- Tools of packages, arguments and access  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,15 +10,15 @@
 
 (require 'neomacs-mcp-test-helper)
 
-(defun neomacs-mcp-registry-test--tools ()
+(defun neomacs-mcp-tool-test--tools ()
   "Return the listed tools."
   (append (neomacs-mcp-test-get (neomacs-mcp-test-request "tools/list") :result :tools) nil))
 
-(defun neomacs-mcp-registry-test--names ()
+(defun neomacs-mcp-tool-test--names ()
   "Return the names of the listed tools."
-  (mapcar (lambda (tool) (plist-get tool :name)) (neomacs-mcp-registry-test--tools)))
+  (mapcar (lambda (tool) (plist-get tool :name)) (neomacs-mcp-tool-test--tools)))
 
-(defun neomacs-mcp-registry-test--code (tool &rest arguments)
+(defun neomacs-mcp-tool-test--code (tool &rest arguments)
   "Return the JSON-RPC error code of a call of TOOL with ARGUMENTS."
   (neomacs-mcp-test-get
    (neomacs-mcp-test-receive (apply #'neomacs-mcp-test-begin-call tool arguments))
@@ -43,7 +43,7 @@
                                          ((:n 1 :flag 0) "type boolean")))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error "echo" arguments) text))
     (neomacs-mcp-test-person '(neomacs-mcp-unregister-tool "echo"))
-    (should (equal (neomacs-mcp-registry-test--code "echo" :n 1) -32602))))
+    (should (equal (neomacs-mcp-tool-test--code "echo" :n 1) -32602))))
 
 (ert-deftest neomacs-mcp-registry-declares-a-tool ()
   (neomacs-mcp-test-with-editor ()
@@ -67,7 +67,7 @@
 
 (ert-deftest neomacs-mcp-registry-refuses-a-bad-registration ()
   (neomacs-mcp-test-with-editor ()
-    (let ((before (neomacs-mcp-registry-test--names)))
+    (let ((before (neomacs-mcp-tool-test--names)))
       (dolist (registration
                '(("t" "D." (:type "object" :properties (:a (:type nil))) ignore)
                  ("t" "D." (:type "object" :properties (:a (:type "text"))) ignore)
@@ -82,7 +82,7 @@
                      `(condition-case nil (apply #'neomacs-mcp-register-tool ',registration)
                         (t 'refused)))
                     'refused)))
-      (should (equal (neomacs-mcp-registry-test--names) before)))))
+      (should (equal (neomacs-mcp-tool-test--names) before)))))
 
 (ert-deftest neomacs-mcp-registry-bounds-any-result ()
   (neomacs-mcp-test-with-editor ()
@@ -108,17 +108,17 @@
                                  '(:readOnlyHint t))
      '(neomacs-mcp-register-tool "touch" "Touches." '(:type "object") (lambda (_) "done"))
      nil)
-    (let ((all (neomacs-mcp-registry-test--tools)))
+    (let ((all (neomacs-mcp-tool-test--tools)))
       (neomacs-mcp-test-person '(setq neomacs-mcp-full-access nil))
-      (should (equal (neomacs-mcp-registry-test--tools)
+      (should (equal (neomacs-mcp-tool-test--tools)
                      (seq-filter (lambda (tool)
                                    (eq (neomacs-mcp-test-get tool :annotations :readOnlyHint) t))
                                  all))))
     (should (equal (neomacs-mcp-test-call "look") "seen"))
-    (should (equal (neomacs-mcp-registry-test--code "touch") -32602))
-    (should (equal (neomacs-mcp-registry-test--code 'eval :code "1") -32602))
+    (should (equal (neomacs-mcp-tool-test--code "touch") -32602))
+    (should (equal (neomacs-mcp-tool-test--code 'eval :code "1") -32602))
     (neomacs-mcp-test-person '(setq neomacs-mcp-full-access t))
     (should (equal (neomacs-mcp-test-call "touch") "done"))))
 
-(provide 'neomacs-mcp-registry-test)
-;;; neomacs-mcp-registry-test.el ends here
+(provide 'neomacs-mcp-tool-test)
+;;; neomacs-mcp-tool-test.el ends here

@@ -41,7 +41,8 @@
   "Check FILE as a part of the package."
   (with-current-buffer (find-file-noselect file)
     (dlet ((package-lint-main-file
-            (expand-file-name "../lisp/neomacs-mcp.el")))
+            (expand-file-name "lisp/neomacs-mcp.el"
+                              (locate-dominating-file "." "Cargo.toml"))))
       (pcase-dolist (`(,line ,_column ,_level ,text) (package-lint-buffer))
         ;; The project has no home page, and Debian's linter predates Emacs 28.
         (unless (string-match-p "Homepage or URL\\|in all released Emacs" text)

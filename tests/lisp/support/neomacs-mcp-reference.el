@@ -9,7 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp)
-(require 'neomacs-mcp-registry)
+(require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
 
@@ -78,7 +78,7 @@ A null argument counts as absent.
   "Return the text of the page."
   (neomacs-mcp-load)
   (concat neomacs-mcp-reference--introduction
-          (mapconcat #'neomacs-mcp-reference--section (neomacs-mcp-tools) "")))
+          (mapconcat #'neomacs-mcp-reference--section (neomacs-mcp-tool-all) "")))
 
 (defun neomacs-mcp-reference-print ()
   "Print the page."

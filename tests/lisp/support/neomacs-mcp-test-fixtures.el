@@ -9,9 +9,9 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-prompts)
-(require 'neomacs-mcp-registry)
-(require 'neomacs-mcp-resources)
+(require 'neomacs-mcp-prompt)
+(require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-resource)
 
 (defconst neomacs-mcp-test-fixtures--png
   (base64-decode-string "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8\

@@ -24,10 +24,10 @@
 
 (defconst neomacs-mcp-test-directory
   (file-name-directory (or load-file-name buffer-file-name))
-  "The directory of the tests.")
+  "The directory of the tests' support files.")
 
 (defconst neomacs-mcp-test-root
-  (file-name-directory (directory-file-name neomacs-mcp-test-directory))
+  (expand-file-name "../../../" neomacs-mcp-test-directory)
   "The root of the checkout.")
 
 (defconst neomacs-mcp-test-emacs

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-keys-test.el --- An agent's keys leave nothing behind  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-command-keys-test.el --- An agent's keys leave nothing behind  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,29 +11,29 @@
 
 (require 'neomacs-mcp-test-editing)
 
-(defun neomacs-mcp-keys-test--run (&rest arguments)
+(defun neomacs-mcp-command-keys-test--run (&rest arguments)
   "Run a command in the buffer \"work\" with ARGUMENTS, and return the reply."
   (apply #'neomacs-mcp-test-call 'command :buffer "work" arguments))
 
-(defun neomacs-mcp-keys-test--fails (&rest arguments)
+(defun neomacs-mcp-command-keys-test--fails (&rest arguments)
   "Run a command in the buffer \"work\" with ARGUMENTS, and return its error."
   (apply #'neomacs-mcp-test-call-error 'command :buffer "work" arguments))
 
-(defun neomacs-mcp-keys-test--gives (text &rest arguments)
+(defun neomacs-mcp-command-keys-test--gives (text &rest arguments)
   "Check that a command with ARGUMENTS turns an empty \"work\" into TEXT."
   (ert-info ((format "%S" arguments))
     (neomacs-mcp-test-person
      '(with-current-buffer (get-buffer-create "work") (erase-buffer)))
-    (prog1 (apply #'neomacs-mcp-keys-test--run arguments)
+    (prog1 (apply #'neomacs-mcp-command-keys-test--run arguments)
       (should (equal (neomacs-mcp-test-contents "work") text)))))
 
-(defun neomacs-mcp-keys-test--types (keys text)
+(defun neomacs-mcp-command-keys-test--types (keys text)
   "Have the user type KEYS, and wait until the buffer \"mine\" has TEXT."
   (neomacs-mcp-test-type keys)
   (neomacs-mcp-test-await
    (lambda () (equal (neomacs-mcp-test-contents "mine") text)) text))
 
-(defun neomacs-mcp-keys-test--require (&rest features)
+(defun neomacs-mcp-command-keys-test--require (&rest features)
   "Have the user load FEATURES, which are built in or from Debian."
   (neomacs-mcp-test-person
    '(setq load-path (append load-path (file-expand-wildcards
@@ -50,36 +50,36 @@
                      ("ae C-a M-x replace-string RET ae RET oe RET" "oe")
                      ("C-x b mine RET ue C-x b work RET oe" "oe")
                      ("C-\\ ue C-\\ ue" "ueue")))
-      (neomacs-mcp-keys-test--gives text :keys keys))
+      (neomacs-mcp-command-keys-test--gives text :keys keys))
     (neomacs-mcp-test-call 'command :buffer "mine" :keys "C-e ae")
-    (neomacs-mcp-keys-test--types "C-e ue SPC" "ueaeü ")
+    (neomacs-mcp-command-keys-test--types "C-e ue SPC" "ueaeü ")
     (neomacs-mcp-test-type "C-x b work RET C-e ae SPC")
     (neomacs-mcp-test-wait (equal (neomacs-mcp-test-contents "work") "ueueä "))))
 
 (ert-deftest neomacs-mcp-keys-have-macros-of-their-own ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-visit "mine" "")
-    (neomacs-mcp-keys-test--types "C-x ( USER C-x ) ." "USER.")
-    (neomacs-mcp-keys-test--gives "USER" :name "call-last-kbd-macro")
-    (neomacs-mcp-keys-test--gives "yy" :keys "C-x ( y C-x ) C-x e")
-    (neomacs-mcp-keys-test--types "e C-x e ." "USER.eUSER.")
-    (neomacs-mcp-keys-test--types "C-a C-k C-x ( a" "a")
+    (neomacs-mcp-command-keys-test--types "C-x ( USER C-x ) ." "USER.")
+    (neomacs-mcp-command-keys-test--gives "USER" :name "call-last-kbd-macro")
+    (neomacs-mcp-command-keys-test--gives "yy" :keys "C-x ( y C-x ) C-x e")
+    (neomacs-mcp-command-keys-test--types "e C-x e ." "USER.eUSER.")
+    (neomacs-mcp-command-keys-test--types "C-a C-k C-x ( a" "a")
     (pcase-dolist (`(,keys ,text)
                    '(("C-x e e" "yy") ("<f3> <f3> , <f4> <f4> <f4>" "0,1,2,")
                      ("C-x ( C-u 2 z C-u 3 C-x )" "zzzzzz")
                      ("C-x ( M-x newline RET x C-x e" "\nx\nx")))
-      (neomacs-mcp-keys-test--gives text :keys keys))
-    (neomacs-mcp-test-expect (neomacs-mcp-keys-test--fails :keys "C-x ( x") "one call")
-    (neomacs-mcp-keys-test--types "b C-x ) C-x e ." "abab.")
+      (neomacs-mcp-command-keys-test--gives text :keys keys))
+    (neomacs-mcp-test-expect (neomacs-mcp-command-keys-test--fails :keys "C-x ( x") "one call")
+    (neomacs-mcp-command-keys-test--types "b C-x ) C-x e ." "abab.")
     (should (equal (neomacs-mcp-test-person '(mapcar #'length (list kmacro-ring)))
                    '(1)))
     (neomacs-mcp-test-use-evil)
-    (neomacs-mcp-keys-test--types "0 q a x q x" "ab.")
-    (neomacs-mcp-keys-test--gives "nn" :keys "q a A n <escape> q @ a")
-    (neomacs-mcp-keys-test--gives "n" :keys "@ a")
-    (neomacs-mcp-keys-test--types "@ a" "b.")))
+    (neomacs-mcp-command-keys-test--types "0 q a x q x" "ab.")
+    (neomacs-mcp-command-keys-test--gives "nn" :keys "q a A n <escape> q @ a")
+    (neomacs-mcp-command-keys-test--gives "n" :keys "@ a")
+    (neomacs-mcp-command-keys-test--types "@ a" "b.")))
 
-(defconst neomacs-mcp-keys-test--traces
+(defconst neomacs-mcp-command-keys-test--traces
   '(list (default-value 'pre-command-hook)
          (remq 'global-font-lock-mode-check-buffers
                (default-value 'post-command-hook))
@@ -91,7 +91,7 @@
 
 (ert-deftest neomacs-mcp-keys-answer-menus-and-close-them ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-keys-test--require 'transient 'hydra)
+    (neomacs-mcp-command-keys-test--require 'transient 'hydra)
     (neomacs-mcp-test-visit "mine" "")
     (neomacs-mcp-test-fill "work" "")
     (neomacs-mcp-test-person
@@ -114,8 +114,8 @@
                         ("q" nil)) t)
      '(define-key mode-specific-map "m" 'menu)
      '(define-key mode-specific-map "h" 'heads/body))
-    (neomacs-mcp-keys-test--gives "a" :keys "a")
-    (let* ((traces `(format "%S" ,neomacs-mcp-keys-test--traces))
+    (neomacs-mcp-command-keys-test--gives "a" :keys "a")
+    (let* ((traces `(format "%S" ,neomacs-mcp-command-keys-test--traces))
            (meddle
             (lambda ()
               (let ((before (neomacs-mcp-test-person traces)))
@@ -129,7 +129,7 @@
                                  ((:keys "C-c h") "a prompt" "h: heads/put-x")))
                   (ert-info ((format "%S" arguments))
                     (apply #'neomacs-mcp-test-expect
-                           (apply #'neomacs-mcp-keys-test--fails arguments) parts)
+                           (apply #'neomacs-mcp-command-keys-test--fails arguments) parts)
                     (should (equal (neomacs-mcp-test-person traces) before))))
                 (pcase-dolist (`(,text . ,arguments)
                                '(("(--all)" :keys "C-c m - a p")
@@ -140,7 +140,7 @@
                                  ("xx" :name "sticky" :answers ["k" "k"])
                                  ("" :keys "a C-x u" :answers ["spare"])
                                  ("" :keys "C-u")))
-                  (apply #'neomacs-mcp-keys-test--gives text arguments)
+                  (apply #'neomacs-mcp-command-keys-test--gives text arguments)
                   (should (equal (neomacs-mcp-test-person traces) before)))
                 (neomacs-mcp-test-expect
                  (neomacs-mcp-test-call-error 'eval :code "(menu)") "p: Put")
@@ -148,21 +148,21 @@
                 (should (equal (neomacs-mcp-test-person traces) before))))))
       (funcall meddle)
       (should (= (neomacs-mcp-test-person 'exits) 2))
-      (neomacs-mcp-test-expect (neomacs-mcp-keys-test--run :name "sticky") "k: put-x")
+      (neomacs-mcp-test-expect (neomacs-mcp-command-keys-test--run :name "sticky") "k: put-x")
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'eval :code "(heads/body)") "h: heads/put-x")
-      (neomacs-mcp-keys-test--types "p h k u" "phku")
+      (neomacs-mcp-command-keys-test--types "p h k u" "phku")
       (neomacs-mcp-test-type "C-c m - a")
       (neomacs-mcp-test-wait
        (neomacs-mcp-test-person '(seq-some (lambda (suffix)
                                              (ignore-errors (slot-value suffix 'value)))
                                            transient--suffixes)))
       (funcall meddle)
-      (neomacs-mcp-keys-test--types "p ." "phku(--all)."))))
+      (neomacs-mcp-command-keys-test--types "p ." "phku(--all)."))))
 
 (ert-deftest neomacs-mcp-keys-drive-magit ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-keys-test--require 'magit)
+    (neomacs-mcp-command-keys-test--require 'magit)
     (neomacs-mcp-test-write-file "repo/a.txt" "a\n")
     (should (zerop (call-process-shell-command
                     "cd repo && git init -q && git add . && \
@@ -189,11 +189,11 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                              "magit: repo, tick" "Staged changes")))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error stage)
                                "Nothing was run"))
-    (neomacs-mcp-keys-test--types "hello" "hello")))
+    (neomacs-mcp-command-keys-test--types "hello" "hello")))
 
 (ert-deftest neomacs-mcp-keys-move-no-buffer-into-a-workspace ()
   (neomacs-mcp-test-with-editor (:terminal t)
-    (neomacs-mcp-keys-test--require 'perspective 'org-agenda)
+    (neomacs-mcp-command-keys-test--require 'perspective 'org-agenda)
     (neomacs-mcp-test-person
      '(persp-mode) '(persp-switch "other") '(switch-to-buffer "work")
      '(switch-to-buffer "more") '(persp-switch "main") '(tab-new)
@@ -203,10 +203,10 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                                         (frame-parameter nil 'buffer-list)
                                         (mapcar #'car (window-prev-buffers)))))
            (before (neomacs-mcp-test-person members)))
-      (neomacs-mcp-keys-test--run :keys "a C-x b more RET b")
-      (neomacs-mcp-keys-test--fails :keys "C-x 4 b more RET C-x k")
+      (neomacs-mcp-command-keys-test--run :keys "a C-x b more RET b")
+      (neomacs-mcp-command-keys-test--fails :keys "C-x 4 b more RET C-x k")
       (neomacs-mcp-test-call 'command :buffer "mine" :line 1 :keys "C-x b more RET")
-      (neomacs-mcp-test-expect (neomacs-mcp-keys-test--run :name "org-agenda-list")
+      (neomacs-mcp-test-expect (neomacs-mcp-command-keys-test--run :name "org-agenda-list")
                                "put back, so the user does not see *Org Agenda*"
                                "now shows")
       (should (equal (neomacs-mcp-test-person members) before))
@@ -240,7 +240,7 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                   (interactive)
                   (with-current-buffer (find-file-noselect ,file) ,group)))
               (neomacs-mcp-test-undo
-               (neomacs-mcp-test-expect (neomacs-mcp-keys-test--run :name "change")
+               (neomacs-mcp-test-expect (neomacs-mcp-command-keys-test--run :name "change")
                                         "-old" "+new"))
               (should (equal (neomacs-mcp-test-contents file) "old\n")))))))))
 
@@ -252,9 +252,9 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
                          (:keys "M-% cat RET dog RET y n")
                          (:name "replace-regexp" :answers ["c.t" "dog"])))
       (dolist (undo (list #'neomacs-mcp-test-undo
-                          (lambda (_) (neomacs-mcp-keys-test--run :name "undo"))))
+                          (lambda (_) (neomacs-mcp-command-keys-test--run :name "undo"))))
         (ert-info ((format "%S %S" arguments undo))
-          (funcall undo (apply #'neomacs-mcp-keys-test--run :line 1 arguments))
+          (funcall undo (apply #'neomacs-mcp-command-keys-test--run :line 1 arguments))
           (should (equal (neomacs-mcp-test-person
                           '(list (buffer-string) (buffer-modified-p)))
                          '("a cat and a cat\n" nil))))))))
@@ -263,12 +263,12 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-visit "mine" "")
     (neomacs-mcp-test-fill "work" "")
-    (neomacs-mcp-keys-test--types "a RET b RET c" "a\nb\nc")
-    (neomacs-mcp-keys-test--types "C-x u" "a\nb\n")
-    (neomacs-mcp-keys-test--run :keys "x y z RET C-x u")
-    (neomacs-mcp-keys-test--types "C-x u" "a\nb")
+    (neomacs-mcp-command-keys-test--types "a RET b RET c" "a\nb\nc")
+    (neomacs-mcp-command-keys-test--types "C-x u" "a\nb\n")
+    (neomacs-mcp-command-keys-test--run :keys "x y z RET C-x u")
+    (neomacs-mcp-command-keys-test--types "C-x u" "a\nb")
     (neomacs-mcp-test-call 'eval :buffer "work" :code "(undo)")
-    (neomacs-mcp-keys-test--types "C-x u" "a\n")))
+    (neomacs-mcp-command-keys-test--types "C-x u" "a\n")))
 
-(provide 'neomacs-mcp-keys-test)
-;;; neomacs-mcp-keys-test.el ends here
+(provide 'neomacs-mcp-command-keys-test)
+;;; neomacs-mcp-command-keys-test.el ends here

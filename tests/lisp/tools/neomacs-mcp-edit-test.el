@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-edit-test.el --- Editing and managing buffers  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-edit-test.el --- Editing and managing buffers  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -105,11 +105,11 @@
     (neomacs-mcp-test-tick "b")
     ;; The first edit outlasts the turn, and the person acts before the second.
     (neomacs-mcp-test-person
-     '(advice-add 'neomacs-mcp-matches :after
+     '(advice-add 'neomacs-mcp-match-all :after
                   (lambda (old &rest _)
                     (when (equal old "one")
                       (sleep-for 0.06)
-                      (neomacs-mcp-schedule
+                      (neomacs-mcp-scheduler-add
                        (lambda () (with-current-buffer "b" (eval meanwhile t))))))))
     (pcase-dolist (`(,meanwhile ,error ,text)
                    '(((insert "mine ") nil "mine a 1 b 2")
@@ -303,11 +303,11 @@
 
 ;;;; Managing
 
-(defun neomacs-mcp-tools-edit-test--manage (action buffer &rest arguments)
+(defun neomacs-mcp-edit-test--manage (action buffer &rest arguments)
   "Return the text of doing ACTION to BUFFER, with further ARGUMENTS."
   (apply #'neomacs-mcp-test-call 'buffer_manage :action action :buffer buffer arguments))
 
-(defun neomacs-mcp-tools-edit-test--refused (action buffer expected)
+(defun neomacs-mcp-edit-test--refused (action buffer expected)
   "Check that doing ACTION to BUFFER fails with the text EXPECTED."
   (neomacs-mcp-test-expect
    (neomacs-mcp-test-call-error 'buffer_manage :action action :buffer buffer) expected))
@@ -315,21 +315,21 @@
 (ert-deftest neomacs-mcp-manage-opens-and-creates ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "f.el" ";; -*- eval: (setq unsafe t) -*-\n")
-    (neomacs-mcp-test-expect (neomacs-mcp-tools-edit-test--manage "open" "~/f.el")
+    (neomacs-mcp-test-expect (neomacs-mcp-edit-test--manage "open" "~/f.el")
                              "Opened f.el" "emacs-lisp-mode")
     (should (equal (neomacs-mcp-test-person
                     '(list (and (get-buffer "f.el") t) (boundp 'unsafe) (buffer-name)))
                    '(t nil "*scratch*")))
-    (neomacs-mcp-tools-edit-test--refused "open" "~/none" "no file")
-    (neomacs-mcp-tools-edit-test--refused "create" "~/f.el" "exists already")
-    (neomacs-mcp-tools-edit-test--refused "create" "~/.netrc" "private")
-    (neomacs-mcp-tools-edit-test--refused "create" "" "cannot be the name")
-    (neomacs-mcp-test-expect (neomacs-mcp-tools-edit-test--manage "create" "*notes 1.0*")
+    (neomacs-mcp-edit-test--refused "open" "~/none" "no file")
+    (neomacs-mcp-edit-test--refused "create" "~/f.el" "exists already")
+    (neomacs-mcp-edit-test--refused "create" "~/.netrc" "private")
+    (neomacs-mcp-edit-test--refused "create" "" "cannot be the name")
+    (neomacs-mcp-test-expect (neomacs-mcp-edit-test--manage "create" "*notes 1.0*")
                              "no file")
-    (neomacs-mcp-tools-edit-test--manage "create" "~/new/dir/g.txt")
+    (neomacs-mcp-edit-test--manage "create" "~/new/dir/g.txt")
     (neomacs-mcp-test-edit "g.txt" '(:new "text"))
     (should-not (file-exists-p "new"))
-    (neomacs-mcp-tools-edit-test--manage "save" "g.txt")
+    (neomacs-mcp-edit-test--manage "save" "g.txt")
     (should (equal (neomacs-mcp-test-read-file "new/dir/g.txt") "text"))))
 
 (ert-deftest neomacs-mcp-manage-saves-the-files-of-a-change ()
@@ -337,7 +337,7 @@
     (mapc (lambda (name) (neomacs-mcp-test-write-file name "")) '("a" "b"))
     (neomacs-mcp-test-call 'edit :edits [(:buffer "~/a" :new "1") (:buffer "~/b" :new "2")
                                          (:buffer "*scratch*" :new "x")])
-    (neomacs-mcp-tools-edit-test--manage "save" "c1")
+    (neomacs-mcp-edit-test--manage "save" "c1")
     (should (equal (mapcar #'neomacs-mcp-test-read-file '("a" "b")) '("1" "2")))
     (should (string-prefix-p "change c2\nSaved "
                              (neomacs-mcp-test-call 'edit :buffer "a" :edits [(:new "3")]
@@ -346,37 +346,37 @@
 (ert-deftest neomacs-mcp-manage-loses-nothing-without-force ()
   (neomacs-mcp-test-with-editor ()
     (let ((file (neomacs-mcp-test-visit "f.txt" "one\n")))
-      (should (equal (neomacs-mcp-tools-edit-test--manage "revert" file) "No text changed."))
+      (should (equal (neomacs-mcp-edit-test--manage "revert" file) "No text changed."))
       (neomacs-mcp-test-person '(insert "mine "))
       (neomacs-mcp-test-rewrite file "theirs\n")
-      (neomacs-mcp-tools-edit-test--refused "save" file "Conflict")
-      (neomacs-mcp-tools-edit-test--refused "revert" file "unsaved")
-      (neomacs-mcp-tools-edit-test--refused "kill" file "unsaved")
+      (neomacs-mcp-edit-test--refused "save" file "Conflict")
+      (neomacs-mcp-edit-test--refused "revert" file "unsaved")
+      (neomacs-mcp-edit-test--refused "kill" file "unsaved")
       (neomacs-mcp-test-person '(add-hook 'after-revert-hook (lambda () (error "Broken"))))
       (neomacs-mcp-test-call-error 'buffer_manage :action "revert" :buffer file :force t)
-      (neomacs-mcp-tools-edit-test--refused "save" file "Conflict")
+      (neomacs-mcp-edit-test--refused "save" file "Conflict")
       (neomacs-mcp-test-person '(setq after-revert-hook nil))
       (neomacs-mcp-test-undo (neomacs-mcp-test-expect
-                              (neomacs-mcp-tools-edit-test--manage "revert" file :force t)
+                              (neomacs-mcp-edit-test--manage "revert" file :force t)
                               "-mine one\n+theirs"))
       (neomacs-mcp-test-rewrite file "again\n")
-      (neomacs-mcp-tools-edit-test--manage "save" file :force t)
+      (neomacs-mcp-edit-test--manage "save" file :force t)
       (should (equal (neomacs-mcp-test-read-file file) "mine one\n"))
       (delete-file file)
-      (neomacs-mcp-tools-edit-test--refused "kill" file "only copy")
-      (neomacs-mcp-test-expect (neomacs-mcp-tools-edit-test--manage "save" file) "deleted or moved")
-      (neomacs-mcp-tools-edit-test--manage "kill" file)
-      (neomacs-mcp-tools-edit-test--refused "kill" file "not open"))
+      (neomacs-mcp-edit-test--refused "kill" file "only copy")
+      (neomacs-mcp-test-expect (neomacs-mcp-edit-test--manage "save" file) "deleted or moved")
+      (neomacs-mcp-edit-test--manage "kill" file)
+      (neomacs-mcp-edit-test--refused "kill" file "not open"))
     (neomacs-mcp-test-fill "draft" "text" '(start-process "cat" (current-buffer) "cat"))
     (neomacs-mcp-test-fill "held" "text"
                            '(add-hook 'kill-buffer-query-functions #'ignore nil t))
-    (neomacs-mcp-tools-edit-test--refused "kill" "draft" "running process")
-    (neomacs-mcp-tools-edit-test--refused "kill" "held" "unsaved")
-    (neomacs-mcp-tools-edit-test--manage "kill" "draft" :force t)
+    (neomacs-mcp-edit-test--refused "kill" "draft" "running process")
+    (neomacs-mcp-edit-test--refused "kill" "held" "unsaved")
+    (neomacs-mcp-edit-test--manage "kill" "draft" :force t)
     (neomacs-mcp-test-call-error 'buffer_manage :action "kill" :buffer "held" :force t)
     (should (equal (neomacs-mcp-test-person
                     '(list (get-buffer "draft") (buffer-modified-p (get-buffer "held"))))
                    '(nil t)))))
 
-(provide 'neomacs-mcp-tools-edit-test)
-;;; neomacs-mcp-tools-edit-test.el ends here
+(provide 'neomacs-mcp-edit-test)
+;;; neomacs-mcp-edit-test.el ends here

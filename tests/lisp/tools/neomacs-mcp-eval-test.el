@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-eval-test.el --- The tool that evaluates Lisp  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-eval-test.el --- The tool that evaluates Lisp  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -95,5 +95,5 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "1" :buffer "absent")
                              "No buffer")))
 
-(provide 'neomacs-mcp-tools-eval-test)
-;;; neomacs-mcp-tools-eval-test.el ends here
+(provide 'neomacs-mcp-eval-test)
+;;; neomacs-mcp-eval-test.el ends here

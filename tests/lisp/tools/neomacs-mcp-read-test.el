@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-read-test.el --- Listing and reading buffers  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-read-test.el --- Listing and reading buffers  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -59,7 +59,7 @@
       (neomacs-mcp-test-expect
        (apply #'neomacs-mcp-test-call-error 'buffer_read :buffer "b" arguments) expected))))
 
-(defun neomacs-mcp-tools-read-test--pages (name bytes &rest place)
+(defun neomacs-mcp-read-test--pages (name bytes &rest place)
   "Return the text of NAME from PLACE, by following pages of BYTES."
   (let ((pages nil))
     (while place
@@ -81,7 +81,7 @@
                                   (make-list (1+ (random 60)) nil))))
             (bytes (+ 4 (random 30))))
         (neomacs-mcp-test-fill "b" text `(put-text-property 1 ,(1+ (random 2)) 'face 'bold))
-        (should (equal (neomacs-mcp-tools-read-test--pages "b" bytes :line 1) text))
+        (should (equal (neomacs-mcp-read-test--pages "b" bytes :line 1) text))
         (let ((end (neomacs-mcp-test-read "b" :tail 99 :max_bytes bytes)))
           (should (<= 1 (string-bytes end) bytes))
           (should (string-suffix-p end text)))))))
@@ -107,7 +107,7 @@
           (cut (neomacs-mcp-test-call 'buffer_list :max_bytes 20)))
       (should (string-match "\n\\[Cut.*buffer=\\([^ ]+\\) .*start=\\([0-9]+\\)" cut))
       (should (equal (concat (substring cut 0 (match-beginning 0))
-                             (neomacs-mcp-tools-read-test--pages
+                             (neomacs-mcp-read-test--pages
                               (match-string 1 cut) 30
                               :start (string-to-number (match-string 2 cut))))
                      whole)))
@@ -120,5 +120,5 @@
     (neomacs-mcp-test-person '(message "password=hunter2222"))
     (should (equal (neomacs-mcp-test-read "*Messages*" :tail 1) "password=[redacted]\n"))))
 
-(provide 'neomacs-mcp-tools-read-test)
-;;; neomacs-mcp-tools-read-test.el ends here
+(provide 'neomacs-mcp-read-test)
+;;; neomacs-mcp-read-test.el ends here

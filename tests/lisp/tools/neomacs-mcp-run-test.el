@@ -1,4 +1,4 @@
-;;; neomacs-mcp-tools-job-test.el --- Tests of jobs  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-run-test.el --- Tests of jobs  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -8,21 +8,21 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-spool)
+(require 'neomacs-mcp-job-output)
 (require 'neomacs-mcp-test-process)
 
-(defun neomacs-mcp-tools-job-test--start (command)
+(defun neomacs-mcp-run-test--start (command)
   "Start COMMAND without waiting, and return the id of its job."
   (neomacs-mcp-test-job-id (neomacs-mcp-test-call 'run :command command :wait 0)))
 
-(defun neomacs-mcp-tools-job-test--family ()
+(defun neomacs-mcp-run-test--family ()
   "Start a job with children that are hard to end.  Return its id and their pids."
   (neomacs-mcp-test-write-file "family.sh" "
 sh -c 'trap \"\" TERM HUP; echo $$ >stubborn; exec sleep 600' &
 (sleep 600 & echo $! >orphan)
 perl -e 'setpgrp; print \"$$\\n\"; close STDOUT; sleep 600' >apart &
 echo $$ >parent; echo started; wait")
-  (cons (neomacs-mcp-tools-job-test--start "sh family.sh")
+  (cons (neomacs-mcp-run-test--start "sh family.sh")
         (mapcar #'neomacs-mcp-test-await-pid '("stubborn" "orphan" "apart" "parent"))))
 
 (ert-deftest neomacs-mcp-run-gives-the-first-error-in-one-call ()
@@ -122,7 +122,7 @@ yes 'a.c:1: warning: w' | head -n 3000; echo 'b.c:2: error: e'")
 
 (ert-deftest neomacs-mcp-job-gives-progress-new-output-and-the-result-again ()
   (neomacs-mcp-test-with-editor ()
-    (let* ((job (neomacs-mcp-tools-job-test--start
+    (let* ((job (neomacs-mcp-run-test--start
                  "printf 'o%se\\n' n; until [ -e go ]; do sleep 0.02; done; printf 't%so\\n' w"))
            (read (lambda () (neomacs-mcp-test-call 'job :job job :wait 0))))
       (neomacs-mcp-test-wait (string-search "Output:\none\n" (funcall read)))
@@ -162,13 +162,13 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
 
 (ert-deftest neomacs-mcp-run-cuts-off-endless-output ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-spool-max-bytes 1048576))
+    (neomacs-mcp-test-person '(neomacs-mcp-load) '(setq neomacs-mcp-job-output-max-bytes 1048576))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "yes a.b/c | tr -d '\\n'")
                              "cut off at the limit of 1 MiB")))
 
 (ert-deftest neomacs-mcp-job-goes-on-when-the-person-kills-its-buffer ()
   (neomacs-mcp-test-with-editor ()
-    (let ((job (neomacs-mcp-tools-job-test--start
+    (let ((job (neomacs-mcp-run-test--start
                 "until [ -e go ]; do sleep 0.02; done; echo done")))
       (neomacs-mcp-test-person `(kill-buffer ,(format "*job %s*" job)))
       (neomacs-mcp-test-write-file "go" "")
@@ -177,7 +177,7 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
 
 (ert-deftest neomacs-mcp-job-cancel-ends-the-children ()
   (neomacs-mcp-test-with-editor ()
-    (pcase-let ((`(,job . ,pids) (neomacs-mcp-tools-job-test--family)))
+    (pcase-let ((`(,job . ,pids) (neomacs-mcp-run-test--family)))
       (should (seq-every-p #'neomacs-mcp-test-running-p pids))
       (dotimes (_ 2)
         (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job_cancel :job job) ": cancelled"))
@@ -196,7 +196,7 @@ seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
     (neomacs-mcp-test-with-editor ()
       (make-directory "tmp")
       (neomacs-mcp-test-person '(setq temporary-file-directory "~/tmp/"))
-      (let ((pids (cdr (neomacs-mcp-tools-job-test--family))))
+      (let ((pids (cdr (neomacs-mcp-run-test--family))))
         (should (directory-files "tmp" nil "neomacs"))
         (if killed
             (neomacs-mcp-test-kill-editor)
@@ -206,7 +206,7 @@ seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
 
 (ert-deftest neomacs-mcp-job-sets-nothing-up-after-the-endpoint-has-stopped ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-tools-job-test--start "sleep 600")
+    (neomacs-mcp-run-test--start "sleep 600")
     (neomacs-mcp-test-person '(neomacs-mcp-stop))
     (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-scheduler--ready)))
     (should-not (neomacs-mcp-test-person 'neomacs-mcp-base--advice))))
@@ -249,7 +249,7 @@ seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
   (neomacs-mcp-test-with-editor ()
     (let ((oldest (neomacs-mcp-test-job-id (neomacs-mcp-test-call 'run :command "true"))))
       (dotimes (_ 8) (neomacs-mcp-test-call 'run :command "true"))
-      (dotimes (_ 8) (neomacs-mcp-tools-job-test--start "sleep 600"))
+      (dotimes (_ 8) (neomacs-mcp-run-test--start "sleep 600"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'run :command "true")
                                "8 jobs are running")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'job :job oldest) "no job"))))
@@ -260,10 +260,10 @@ seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
     (let* ((text (concat (mapcar (lambda (_) (seq-random-elt "aé日😀\n"))
                                  (make-list (random 12) nil))))
            (count (random 30))
-           (last (neomacs-mcp-spool-last (encode-coding-string text 'utf-8-unix) count)))
+           (last (neomacs-mcp-job-output-last (encode-coding-string text 'utf-8-unix) count)))
       (should (<= (length last) count))
-      (should (string-suffix-p (neomacs-mcp-spool-text last) text))
+      (should (string-suffix-p (neomacs-mcp-job-output-text last) text))
       (should (or (< count (string-bytes text)) (= (length last) (string-bytes text)))))))
 
-(provide 'neomacs-mcp-tools-job-test)
-;;; neomacs-mcp-tools-job-test.el ends here
+(provide 'neomacs-mcp-run-test)
+;;; neomacs-mcp-run-test.el ends here

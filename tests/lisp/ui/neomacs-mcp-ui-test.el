@@ -57,7 +57,7 @@
 
 (ert-deftest neomacs-mcp-ui-short-calls-force-no-redisplay-and-leave-no-timer ()
   (neomacs-mcp-test-with-editor ()
-    (let ((idle '(not (memq 'neomacs-mcp-update-sign
+    (let ((idle '(not (memq 'neomacs-mcp-mode-line-update
                             (mapcar (lambda (timer) (aref timer 5)) timer-list)))))
       (neomacs-mcp-test-call 'eval :code "1")
       (neomacs-mcp-test-wait (neomacs-mcp-test-person idle))
