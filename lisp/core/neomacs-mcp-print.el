@@ -32,6 +32,11 @@
   (let ((head (neomacs-mcp-print-head string bytes)))
     (if (eq head string) string (concat head "…"))))
 
+(defun neomacs-mcp-print-count (count noun &optional plural)
+  "Return the number COUNT and NOUN, as in \"1 line\" or \"2 lines\".
+PLURAL is the plural of NOUN, if that is not NOUN with an s."
+  (format "%d %s" count (if (= count 1) noun (or plural (concat noun "s")))))
+
 (defvar neomacs-mcp-print--room 0
   "How many more elements may be copied.")
 
@@ -144,7 +149,8 @@ This package's own frames are left out.  Return nil if none is left."
                            (string-replace "\n" "\\n"
                                            (neomacs-mcp-print--frame frame)))
                          (butlast shown excess) "\n")
-              (when (> excess 0) (format "\n  … %d more frames" excess))))))
+              (when (> excess 0)
+                (concat "\n  … " (neomacs-mcp-print-count excess "more frame")))))))
 
 (provide 'neomacs-mcp-print)
 ;;; neomacs-mcp-print.el ends here
