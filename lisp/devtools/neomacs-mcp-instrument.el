@@ -14,6 +14,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-manual)
 (require 'neomacs-mcp-privacy)
@@ -134,11 +135,12 @@ SECRETS is a list that tells for each argument if it is secret."
 
 (defun neomacs-mcp-instrument--advise (function depth advice)
   "Put ADVICE around FUNCTION at DEPTH, and return a function that takes it off."
-  (neomacs-mcp-call-without-trampolines
+  (neomacs-mcp-footprint-call-without-trampolines
    (lambda ()
      (advice-add function :around advice `((depth . ,depth)))))
   (lambda ()
-    (neomacs-mcp-call-without-trampolines (lambda () (advice-remove function advice)))))
+    (neomacs-mcp-footprint-call-without-trampolines
+     (lambda () (advice-remove function advice)))))
 
 (defun neomacs-mcp-instrument--trace (function)
   "Trace FUNCTION, and return a list of functions that undo that.
@@ -167,12 +169,9 @@ If it has advice, trace the calls beneath that too."
         (funcall body))
     (funcall enter function arguments body)))
 
-(defun neomacs-mcp-instrument--bypass-edebug ()
-  "Keep Edebug from stopping agents, also in what the person has instrumented."
-  (neomacs-mcp-advise-while-serving
-   '((:around neomacs-mcp-instrument--enter edebug-default-enter))))
-
-(add-hook 'neomacs-mcp-serve-hook #'neomacs-mcp-instrument--bypass-edebug)
+(neomacs-mcp-footprint "Keeps Edebug from stopping an agent's call."
+  :around #'neomacs-mcp-instrument--enter '(edebug-default-enter)
+  :package 'edebug)
 
 (defun neomacs-mcp-instrument--stepper (function)
   "Return FUNCTION as Edebug instruments it, from the current buffer.
