@@ -56,10 +56,9 @@ Its folders come first, and are absent where it is installed flat."
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-socket)
 
-(declare-function neomacs-mcp-protocol-dispatch "neomacs-mcp-protocol")
+(declare-function neomacs-mcp-endpoint-accept "neomacs-mcp-endpoint")
+(declare-function neomacs-mcp-endpoint-stop "neomacs-mcp-endpoint")
 (declare-function neomacs-mcp-scheduler-add "neomacs-mcp-scheduler")
-(declare-function neomacs-mcp-session-accept "neomacs-mcp-session")
-(declare-function neomacs-mcp-session-end-all "neomacs-mcp-session")
 
 (autoload 'neomacs-mcp-register-tool "neomacs-mcp-tool")
 (autoload 'neomacs-mcp-unregister-tool "neomacs-mcp-tool")
@@ -94,7 +93,7 @@ Its folders come first, and are absent where it is installed flat."
   (condition-case err
       (let ((inhibit-quit t))
         (neomacs-mcp-load)
-        (neomacs-mcp-session-accept process #'neomacs-mcp-protocol-dispatch))
+        (neomacs-mcp-endpoint-accept process))
     (error (delete-process process)
            (message "neomacs-mcp cannot serve; after an upgrade, restart Emacs: %s"
                     (error-message-string err)))))
@@ -153,7 +152,7 @@ The directory must be yours and closed to others."
       (setq neomacs-mcp-mode nil)
       (neomacs-mcp-socket-close)
       (when (featurep 'neomacs-mcp-endpoint)
-        (neomacs-mcp-session-end-all))
+        (neomacs-mcp-endpoint-stop))
       ;; A call that stops the endpoint needs its guard until it ends.
       (if (bound-and-true-p neomacs-mcp-watchdog-deadline)
           (neomacs-mcp-scheduler-add #'neomacs-mcp--tidy)

@@ -79,7 +79,7 @@ The status is 1 if the tool failed, and 2 if it was not called."
     (puthash "arguments" arguments params)
     (setf (neomacs-mcp-request-method request) "tools/call"
           (neomacs-mcp-request-params request) params)
-    (neomacs-mcp-protocol-dispatch request)))
+    'again))
 
 (neomacs-mcp-protocol-define-method "neomacs/call" #'neomacs-mcp-printout--call)
 

@@ -16,15 +16,11 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-guard)
-(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-scheduler)
-(require 'neomacs-mcp-secret)
-(require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-wire)
 (eval-when-compile (require 'cl-lib))
 
@@ -42,6 +38,7 @@
   (name nil :documentation "The name that the client last gave itself.")
   (facts t :documentation "An alist of what its relay said; t before any line.")
   (directory nil :documentation "The directory that its agent works in, if known.")
+  (refusal nil :documentation "If non-nil, why all its requests are refused.")
   (answered nil :documentation "Whether it has been sent anything.")
   (conversing nil :documentation "Whether it has written after that."))
 
@@ -58,8 +55,7 @@
   (tool nil :documentation "The tool that it calls, if any.")
   (page-bytes nil :documentation "The size of result that it asks for.")
   (timeout nil :documentation "The seconds that each run of its Lisp has.")
-  (finish #'identity :documentation "Makes the result of a handler's value.")
-  (fail-function nil :documentation "Makes a result of a failure's text.")
+  (forwarded nil :documentation "Whether another editor makes its result.")
   (printer nil :documentation "\
 If non-nil, makes the strings to send in place of a JSON-RPC reply.
 It gets the JSON, and whether that is an error.")
@@ -175,16 +171,6 @@ first.  This is the place to end a process or remove a hook."
     `(:code ,code :message ,(neomacs-mcp-print-shorten message 2000)
             ,@(and data (list :data data))))))
 
-(defun neomacs-mcp-request-fail (request text)
-  "Answer REQUEST with the failure that TEXT describes."
-  (let ((fail (neomacs-mcp-request-fail-function request))
-        (neomacs-mcp-input-same-call t))
-    (dolist (postscript (reverse (neomacs-mcp-request-postscripts request)))
-      (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript)))))
-    (if fail
-        (neomacs-mcp-request-answer request (funcall fail text))
-      (neomacs-mcp-request-refuse request -32603 (neomacs-mcp-redact text)))))
-
 (defun neomacs-mcp-request-cancel (request)
   "End REQUEST without an answer."
   (neomacs-mcp-request--end request 'cancelled))
@@ -193,49 +179,9 @@ first.  This is the place to end a process or remove a hook."
   "If the current request fails, append the text that FUNCTION returns."
   (push function (neomacs-mcp-request-postscripts neomacs-mcp-request-current)))
 
-;;;; Running
-
-(defun neomacs-mcp-request-run (request function)
-  "Answer REQUEST with the result of FUNCTION, unless that defers it.
-FUNCTION gets REQUEST.  However it ends, REQUEST is answered or waits."
-  (let ((neomacs-mcp-request-current request)
-        (settled nil))
-    (setf (neomacs-mcp-request-wait request) nil)
-    (neomacs-mcp-secret-with-same-variables
-      (unwind-protect
-          (progn
-            (condition-case err
-                (let ((result (neomacs-mcp-busy-protect function request)))
-                  (unless (neomacs-mcp-request-wait request)
-                    (neomacs-mcp-request-answer request result)))
-              (neomacs-mcp-rpc-error
-               (apply #'neomacs-mcp-request-refuse request (cdr err)))
-              (neomacs-mcp-busy
-               (unless (and (neomacs-mcp-request-on-busy request)
-                            (funcall (neomacs-mcp-request-on-busy request) (nth 2 err)))
-                 (neomacs-mcp-request-fail request (cadr err))))
-              (neomacs-mcp-error (neomacs-mcp-request-fail request (cadr err)))
-              (error (neomacs-mcp-request-fail request
-                                               (neomacs-mcp-print-error err))))
-            (setq settled t))
-        (unless settled
-          (neomacs-mcp-request-fail
-           request "The call was ended by a throw to code outside it.  What it \
-had done stays done."))))))
-
-(defun neomacs-mcp-request-guard (request function)
-  "Return the result for REQUEST that FUNCTION's value gives, under the guard."
-  (when-let* ((tool (neomacs-mcp-request-tool request))
-              ((not (eq (neomacs-mcp-json-get (neomacs-mcp-tool-annotations tool)
-                                              "openWorldHint")
-                        :false))))
-    (setq neomacs-mcp-secret-new-variables t))
-  (neomacs-mcp-guard
-   (lambda ()
-     (let ((value (funcall function)))
-       (unless (neomacs-mcp-request-wait request)
-         (funcall (neomacs-mcp-request-finish request) value))))
-   (neomacs-mcp-request-timeout request)))
+(defun neomacs-mcp-request-guard (_request function)
+  "Return the value of FUNCTION, under the guard."
+  (neomacs-mcp-guard function))
 
 ;;;; Waiting
 

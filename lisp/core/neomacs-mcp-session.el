@@ -85,7 +85,7 @@
           (t (setf (neomacs-mcp-client-queue client)
                    (nconc (neomacs-mcp-client-queue client) (list request)))))))
 
-(defun neomacs-mcp-session--take-lines (client lines)
+(defun neomacs-mcp-session-queue (client lines)
   "Queue LINES, which CLIENT has sent."
   (when (eq (neomacs-mcp-client-facts client) t)
     (when (neomacs-mcp-agent-take-introduction client (car lines))
@@ -122,31 +122,50 @@
        (neomacs-mcp-wire-process wire)
        (not (neomacs-mcp-wire-blocked wire))))
 
-(defun neomacs-mcp-session--start (client dispatch)
-  "Run the next request of CLIENT, with the function DISPATCH."
+(defun neomacs-mcp-session--start (client)
+  "Return the next request in the queue of CLIENT, or nil if that is not to run."
   (let ((request (pop (neomacs-mcp-client-queue client))))
-    (cond ((neomacs-mcp-request-outcome request))
+    (cond ((neomacs-mcp-request-outcome request) nil)
           ((neomacs-mcp-request-refusal request)
-           (apply #'neomacs-mcp-request-refuse request
-                  (neomacs-mcp-request-refusal request)))
-          (t (push request (neomacs-mcp-client-pending client))
-             (neomacs-mcp-request-run request dispatch)))))
+           (ignore (apply #'neomacs-mcp-request-refuse request
+                          (neomacs-mcp-request-refusal request))))
+          ((neomacs-mcp-client-refusal client)
+           (ignore (neomacs-mcp-request-refuse
+                    request -32603 (neomacs-mcp-client-refusal client))))
+          (t (car (push request (neomacs-mcp-client-pending client)))))))
 
-(defun neomacs-mcp-session--resume (client)
-  "Go on with the next request of CLIENT whose wait has ended."
-  (pcase-let ((`(,request . ,function) (pop (neomacs-mcp-client-resumed client))))
-    (unless (neomacs-mcp-request-outcome request)
-      (neomacs-mcp-request-run
-       request (lambda (request) (neomacs-mcp-request-guard request function))))))
+(defun neomacs-mcp-session-begin-turn (client)
+  "Return non-nil if CLIENT has work to do, and then stop reading from it."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (when (neomacs-mcp-session--ready-p client wire)
+      (neomacs-mcp-wire-pause wire t)
+      t)))
 
-(defun neomacs-mcp-session--step (client dispatch)
-  "Parse a line of CLIENT, and run a request with the function DISPATCH."
+(defun neomacs-mcp-session-next (client)
+  "Parse a line of CLIENT, and return what is to run next, or nil.
+The value is (REQUEST . RESUME).  RESUME is nil for a new request, and
+for one that has waited, the function to go on with."
   (when (neomacs-mcp-session--admit-p client)
     (neomacs-mcp-session--admit client))
-  (cond ((neomacs-mcp-session--admit-p client))
-        ((neomacs-mcp-client-resumed client) (neomacs-mcp-session--resume client))
+  (cond ((neomacs-mcp-session--admit-p client) nil)
+        ((neomacs-mcp-client-resumed client)
+         (let ((next (pop (neomacs-mcp-client-resumed client))))
+           (unless (neomacs-mcp-request-outcome (car next))
+             (setf (neomacs-mcp-request-wait (car next)) nil)
+             next)))
         ((neomacs-mcp-session--start-p client)
-         (neomacs-mcp-session--start client dispatch))))
+         (let ((request (neomacs-mcp-session--start client)))
+           (and request (list request))))))
+
+(defun neomacs-mcp-session-go-on-p (client)
+  "Return non-nil if the turn of CLIENT goes on with another request."
+  (let ((wire (neomacs-mcp-client-wire client)))
+    (and (neomacs-mcp-session--ready-p client wire)
+         (neomacs-mcp-scheduler-time-left-p)
+         ;; Only in a pipeline do replies wait to share a write.
+         (if (nthcdr 8 (neomacs-mcp-client-queue client))
+             (setq neomacs-mcp-scheduler-pipelining t)
+           (neomacs-mcp-wire-flush wire)))))
 
 (defun neomacs-mcp-session--forget (client)
   "Cancel the work of CLIENT, whose connection is closed."
@@ -161,84 +180,55 @@
     (neomacs-mcp-footprint-release client)
     (run-hooks 'neomacs-mcp-session-clients-hook)))
 
-(defun neomacs-mcp-session--rest (client wire)
-  "Send what CLIENT is owed on WIRE, and decide what it waits for next."
-  (neomacs-mcp-wire-flush wire)
-  (cond ((not (neomacs-mcp-wire-process wire))
-         (neomacs-mcp-session--forget client))
-        ((neomacs-mcp-session--ready-p client wire)
-         (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))
-        (t (neomacs-mcp-wire-pause
-            wire (and (or (neomacs-mcp-wire-blocked wire)
-                          (neomacs-mcp-client-lines client)
-                          (and (not (neomacs-mcp-client-conversing client))
-                               (> (neomacs-mcp-session--deferred client) 0)))
-                      t))
-           (when (neomacs-mcp-wire-hurry wire)
-             (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client))))))
-
-(defun neomacs-mcp-session--work (client dispatch)
-  "Work for CLIENT, with the function DISPATCH, for one turn."
+(defun neomacs-mcp-session-end-turn (client)
+  "Send what CLIENT is owed, and decide what it waits for next."
   (let ((wire (neomacs-mcp-client-wire client)))
-    (unwind-protect
-        (when (neomacs-mcp-session--ready-p client wire)
-          (neomacs-mcp-wire-pause wire t)
-          (while (progn
-                   (neomacs-mcp-session--step client dispatch)
-                   (and (neomacs-mcp-session--ready-p client wire)
-                        (neomacs-mcp-scheduler-time-left-p)
-                        ;; Only in a pipeline do replies wait to share a write.
-                        (if (nthcdr 8 (neomacs-mcp-client-queue client))
-                            (setq neomacs-mcp-scheduler-pipelining t)
-                          (neomacs-mcp-wire-flush wire))))))
-      (neomacs-mcp-session--rest client wire))))
+    (neomacs-mcp-wire-flush wire)
+    (cond ((not (neomacs-mcp-wire-process wire))
+           (neomacs-mcp-session--forget client))
+          ((neomacs-mcp-session--ready-p client wire)
+           (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))
+          (t (neomacs-mcp-wire-pause
+              wire (and (or (neomacs-mcp-wire-blocked wire)
+                            (neomacs-mcp-client-lines client)
+                            (and (not (neomacs-mcp-client-conversing client))
+                                 (> (neomacs-mcp-session--deferred client) 0)))
+                        t))
+             (when (neomacs-mcp-wire-hurry wire)
+               (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))))))
 
 ;;;; Arriving and leaving
 
-(defun neomacs-mcp-session--turn-away (_request)
-  "Refuse a request on a connection past the limit."
-  (neomacs-mcp-refuse -32603 (format "This editor has %d connections already; \
-close one and connect again" neomacs-mcp-session--max-clients)))
+(defun neomacs-mcp-session-add (client)
+  "Add CLIENT, which has just connected, or turn it away if there is no room."
+  (if (>= (length neomacs-mcp-session-clients) neomacs-mcp-session--max-clients)
+      (progn
+        (setf (neomacs-mcp-client-refusal client)
+              (format "This editor has %d connections already; close one and \
+connect again" neomacs-mcp-session--max-clients))
+        (run-at-time 1 nil #'neomacs-mcp-wire-close (neomacs-mcp-client-wire client)))
+    (push client neomacs-mcp-session-clients)
+    (neomacs-mcp-footprint-hold client)
+    (run-hooks 'neomacs-mcp-session-clients-hook)))
 
-(defun neomacs-mcp-session-accept (process dispatch)
-  "Serve the client at the other end of PROCESS.
-DISPATCH is called with each request, and returns its result."
-  (let* ((client (neomacs-mcp-make-client))
-         (worker (lambda () (neomacs-mcp-session--work client dispatch)))
-         (wire (neomacs-mcp-wire-open
-                process
-                (lambda (lines) (neomacs-mcp-session--take-lines client lines))
-                (lambda () (neomacs-mcp-scheduler-add worker)))))
-    (setf (neomacs-mcp-client-wire client) wire
-          (neomacs-mcp-client-worker client) worker)
-    (if (>= (length neomacs-mcp-session-clients) neomacs-mcp-session--max-clients)
-        (progn (setq dispatch #'neomacs-mcp-session--turn-away)
-               (run-at-time 1 nil #'neomacs-mcp-wire-close wire))
-      (push client neomacs-mcp-session-clients)
-      (neomacs-mcp-footprint-hold client)
-      (run-hooks 'neomacs-mcp-session-clients-hook))))
-
-(defun neomacs-mcp-session--answer-all (client)
-  "Answer each request of CLIENT that is known, saying that Emacs stops."
+(defun neomacs-mcp-session--answer-all (client fail)
+  "Answer each request of CLIENT that is known, saying that Emacs stops.
+The function FAIL answers one that has started."
   (dolist (request (reverse (neomacs-mcp-client-pending client)))
-    (if-let* ((on-stop (neomacs-mcp-session--on-stop request)))
-        (funcall on-stop request)
-      (neomacs-mcp-request-fail
-       request "The editor stopped serving before this call ended.  Check \
-what it did once an editor is back.")))
+    (funcall (or (neomacs-mcp-session--on-stop request) fail) request))
+  (setf (neomacs-mcp-client-refusal client) "The editor stopped serving, and did \
+not run this request.  Send it again once an editor is back.")
   (while (or (neomacs-mcp-client-lines client) (neomacs-mcp-client-queue client))
     (if (neomacs-mcp-session--admit-p client)
         (neomacs-mcp-session--admit client)
-      (neomacs-mcp-session--start
-       client (lambda (_request)
-                (neomacs-mcp-fail "The editor stopped serving, and did not run \
-this request.  Send it again once an editor is back."))))))
+      (neomacs-mcp-session--start client))))
 
-(defun neomacs-mcp-session--drain ()
-  "Answer each client, and read once.  Return non-nil if more may come."
+(defun neomacs-mcp-session--drain (fail)
+  "Answer each client, and read once.  Return non-nil if more may come.
+The function FAIL answers a request that has started."
   (dolist (client neomacs-mcp-session-clients)
     (let ((wire (neomacs-mcp-client-wire client)))
-      (neomacs-mcp-session--answer-all client)
+      (neomacs-mcp-session--answer-all client fail)
       (neomacs-mcp-wire-flush wire)
       (neomacs-mcp-wire-pause wire (and (neomacs-mcp-wire-blocked wire) t))))
   (neomacs-mcp-poll 0.005)
@@ -250,13 +240,14 @@ this request.  Send it again once an editor is back."))))))
                          (> (neomacs-mcp-wire-size wire) 0)))))
             neomacs-mcp-session-clients))
 
-(defun neomacs-mcp-session-end-all ()
+(defun neomacs-mcp-session-end-all (fail)
   "Answer what each client has sent, and close the connections.
+The function FAIL answers a request that has started.
 A client that does not read, or does not stop writing, is given a second."
   (let ((give-up (+ (float-time) 1)))
     (neomacs-mcp-scheduler-call-without-turns
      (lambda ()
-       (while (and (neomacs-mcp-session--drain) (< (float-time) give-up))))))
+       (while (and (neomacs-mcp-session--drain fail) (< (float-time) give-up))))))
   (dolist (client (copy-sequence neomacs-mcp-session-clients))
     (neomacs-mcp-wire-close (neomacs-mcp-client-wire client))
     (neomacs-mcp-session--forget client)))

@@ -162,7 +162,7 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
    (lambda ()
      (neomacs-mcp-slice-each
       #'neomacs-mcp-obarray--tool symbols
-      (lambda (_left) (neomacs-mcp-protocol-dispatch neomacs-mcp-request-current))))))
+      (lambda (_left) 'again)))))
 
 (defun neomacs-mcp-obarray--all (may-defer)
   "Return the tools for all the functions that take text.

@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-call)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
@@ -227,11 +228,13 @@ The current request waits for as long as it would change a busy buffer."
                 ((neomacs-mcp-postpone--repeatable-p tool) (funcall function))
                 (t (neomacs-mcp-busy-call-strictly function))))))))
 
-(defun neomacs-mcp-postpone-note ()
-  "Return a warning if the current request has passed a waiting call."
+(defun neomacs-mcp-postpone--note (request)
+  "Return a warning if REQUEST has passed a waiting call."
   (when (and neomacs-mcp-postpone--calls
-             (neomacs-mcp-postpone--behind-p neomacs-mcp-request-current nil))
+             (neomacs-mcp-postpone--behind-p request nil))
     "[An earlier call of yours has not run yet: it waits for the user.]"))
+
+(add-hook 'neomacs-mcp-call-note-functions #'neomacs-mcp-postpone--note)
 
 (defun neomacs-mcp-postpone--note-change (_change)
   "Keep the current request from starting again, since it has changed text."

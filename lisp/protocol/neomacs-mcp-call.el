@@ -4,26 +4,28 @@
 
 ;;; Commentary:
 
-;; The methods `tools/list' and `tools/call'.  Every call of every tool passes
-;; here: access, the instance, the arguments, the guard and the size limit.
+;; The method `tools/list', and the steps of `tools/call' that MCP defines:
+;; checking the tool and its arguments, and making the result.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-json)
-(require 'neomacs-mcp-postpone)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
-(require 'neomacs-mcp-route)
 (require 'neomacs-mcp-tool)
 
 (defvar neomacs-mcp-before-call-functions nil
   "Abnormal hook, run with the request and the tool before each call.
 A function may call `neomacs-mcp-fail'.  It runs outside the guard, so it
 must be short and safe.")
+
+(defvar neomacs-mcp-call-note-functions nil
+  "Abnormal hook for text to add to the result of a call, failed or not.
+A function gets the request, and returns a string or nil.")
 
 (defvar neomacs-mcp-call--listed nil
   "What the last list of tools was made from, and its JSON: a cons.")
@@ -50,9 +52,14 @@ must be short and safe.")
                             (apply-partially #'neomacs-mcp-call--describe annotated))))))
     (cdr neomacs-mcp-call--listed)))
 
-(defun neomacs-mcp-call--tool (name)
-  "Return the tool NAME, or refuse the request."
-  (let ((tool (neomacs-mcp-tool-find name)))
+(defsubst neomacs-mcp-call-p (request)
+  "Return non-nil if REQUEST calls a tool."
+  (equal (neomacs-mcp-request-method request) "tools/call"))
+
+(defun neomacs-mcp-call-check-tool (request)
+  "Return the tool that REQUEST calls, or refuse it."
+  (let* ((name (neomacs-mcp-protocol-param request "name"))
+         (tool (neomacs-mcp-tool-find name)))
     (cond ((not (stringp name))
            (neomacs-mcp-refuse -32602 "The name of the tool must be a string"))
           ((not tool)
@@ -62,7 +69,14 @@ must be short and safe.")
            (neomacs-mcp-refuse
             -32602 (format "%s is not available: the user allows only read-only \
 tools (neomacs-mcp-full-access is nil)" name)))
-          (t tool))))
+          (t (setf (neomacs-mcp-request-tool request) tool)))))
+
+(defun neomacs-mcp-call-arguments (request)
+  "Return the arguments of the call REQUEST as a hash table, or refuse it."
+  (let ((arguments (neomacs-mcp-protocol-param request "arguments")))
+    (cond ((hash-table-p arguments) arguments)
+          (arguments (neomacs-mcp-refuse -32602 "The arguments must be an object"))
+          (t (make-hash-table :test #'equal :size 1)))))
 
 (defun neomacs-mcp-max-bytes ()
   "Return how many bytes of text the result of the current call may have."
@@ -85,6 +99,12 @@ tools (neomacs-mcp-full-access is nil)" name)))
                           neomacs-mcp-max-timeout))
       (setf (neomacs-mcp-request-timeout request) timeout))))
 
+(defun neomacs-mcp-call-check-arguments (request tool arguments)
+  "Fail REQUEST unless TOOL takes ARGUMENTS."
+  (funcall (neomacs-mcp-tool-check tool) arguments nil)
+  (when (neomacs-mcp-tool-declared tool)
+    (neomacs-mcp-call--apply-limits request arguments)))
+
 (defun neomacs-mcp-call--for-gemini (parts)
   "Return PARTS, of MCP content, in a form that Gemini CLI accepts.
 It takes JSON at their start for structured content, which must be an object."
@@ -94,53 +114,35 @@ It takes JSON at their start for structured content, which must be an object."
         (cons (neomacs-mcp-result-part (concat "=> " text)) (cdr parts))
       parts)))
 
-(defun neomacs-mcp-call--fit (part)
-  "Return PART, a string or MCP content, as the current client can take it."
-  (if (stringp part)
-      (neomacs-mcp-result-part part)
-    (neomacs-mcp-protocol-fit-content neomacs-mcp-request-current part)))
+(defun neomacs-mcp-call--content (request parts)
+  "Return the content of a result for REQUEST: PARTS, and then any notes."
+  (dolist (function neomacs-mcp-call-note-functions)
+    (when-let* ((note (funcall function request)))
+      (setq parts (append parts (list (neomacs-mcp-redact note))))))
+  (setq parts (mapcar (lambda (part)
+                        (if (stringp part)
+                            (neomacs-mcp-result-part part)
+                          (neomacs-mcp-protocol-fit-content request part)))
+                      parts))
+  (vconcat (if (equal (neomacs-mcp-client-name (neomacs-mcp-request-client request))
+                      "gemini-cli-mcp-client")
+               (neomacs-mcp-call--for-gemini parts)
+             parts)))
 
-(defun neomacs-mcp-call--finish (value)
-  "Return the result of the current call, whose handler returned VALUE."
-  (let ((parts (mapcar #'neomacs-mcp-call--fit
-                       (neomacs-mcp-result-parts value (neomacs-mcp-max-bytes))))
-        (client (neomacs-mcp-request-client neomacs-mcp-request-current)))
-    (when (equal (neomacs-mcp-client-name client) neomacs-mcp-protocol-gemini-name)
-      (setq parts (neomacs-mcp-call--for-gemini parts)))
-    (when-let* ((note (neomacs-mcp-postpone-note)))
-      (setq parts (append parts (list (neomacs-mcp-result-part note)))))
-    (list :content (vconcat parts) :isError :false)))
+(defun neomacs-mcp-call-result (request value)
+  "Return the result of the call REQUEST, whose handler returned VALUE."
+  (list :content (neomacs-mcp-call--content
+                  request (neomacs-mcp-result-parts value (neomacs-mcp-max-bytes)))
+        :isError :false))
 
-(defun neomacs-mcp-call--run (request tool arguments)
-  "Return the result for REQUEST of running TOOL here, with ARGUMENTS."
-  (funcall (neomacs-mcp-tool-check tool) arguments nil)
-  (when (neomacs-mcp-tool-declared tool)
-    (neomacs-mcp-call--apply-limits request arguments))
-  (setf (neomacs-mcp-request-finish request) #'neomacs-mcp-call--finish)
-  (neomacs-mcp-request-guard
-   request (lambda ()
-             (neomacs-mcp-postpone-call
-              tool arguments
-              (lambda ()
-                (set-buffer (neomacs-mcp-buffer-current))
-                (funcall (neomacs-mcp-tool-handler tool) arguments))))))
+(defun neomacs-mcp-call-failure (request text)
+  "Return the result of the call REQUEST, which has failed as TEXT says."
+  (list :content (neomacs-mcp-call--content
+                  request (neomacs-mcp-result-parts text neomacs-mcp-print-page-bytes))
+        :isError t))
 
-(defun neomacs-mcp-call--call (request)
-  "Answer REQUEST with the result of its tool."
-  (let ((tool (neomacs-mcp-call--tool (neomacs-mcp-protocol-param request "name")))
-        (arguments (or (neomacs-mcp-protocol-param request "arguments")
-                       (make-hash-table :test #'equal :size 1))))
-    (unless (hash-table-p arguments)
-      (neomacs-mcp-refuse -32602 "The arguments must be an object"))
-    (setf (neomacs-mcp-request-tool request) tool
-          (neomacs-mcp-request-fail-function request) #'neomacs-mcp-result-tool-failure)
-    (run-hook-with-args 'neomacs-mcp-before-call-functions request tool)
-    (if (neomacs-mcp-route-here-p tool arguments)
-        (neomacs-mcp-call--run request tool arguments)
-      (neomacs-mcp-route request arguments))))
-
-(neomacs-mcp-protocol-define-method "tools/list" #'neomacs-mcp-call--list 'cacheable)
-(neomacs-mcp-protocol-define-method "tools/call" #'neomacs-mcp-call--call)
+(neomacs-mcp-protocol-define-method "tools/list" #'neomacs-mcp-call--list :cacheable t)
+(neomacs-mcp-protocol-define-method "tools/call" nil) ; See neomacs-mcp-endpoint.el.
 
 (provide 'neomacs-mcp-call)
 ;;; neomacs-mcp-call.el ends here

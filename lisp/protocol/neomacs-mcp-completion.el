@@ -15,7 +15,6 @@
 (require 'neomacs-mcp-prompt)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-resource)
-(require 'neomacs-mcp-supply)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -41,7 +40,7 @@
     (_ (neomacs-mcp-refuse -32602 "The ref must have the type ref/prompt or \
 ref/resource"))))
 
-(defun neomacs-mcp-completion--result (values)
+(defun neomacs-mcp-completion--result (_request values)
   "Return the result that offers VALUES."
   (list :completion
         (list :values (vconcat (mapcar (lambda (value)
@@ -61,7 +60,7 @@ ref/resource"))))
     (delete-dups (append starting (all-completions "" table) nil))))
 
 (defun neomacs-mcp-completion--complete (request)
-  "Answer REQUEST with the values that fit its argument."
+  "Return the values that fit the argument of REQUEST."
   (let* ((argument (neomacs-mcp-protocol-param request "argument"))
          (name (neomacs-mcp-json-get argument "name"))
          (start (neomacs-mcp-json-get argument "value")))
@@ -71,13 +70,11 @@ ref/resource"))))
 most %d characters" neomacs-mcp-completion--max-chars)))
     (let ((source (neomacs-mcp-completion--source (neomacs-mcp-protocol-param request "ref")
                                                   name)))
-      (neomacs-mcp-supply request
-                          (lambda ()
-                            (and source (neomacs-mcp-completion--matches
-                                         start (funcall source))))
-                          #'neomacs-mcp-completion--result))))
+      (and source (neomacs-mcp-completion--matches start (funcall source))))))
 
-(neomacs-mcp-protocol-define-method "completion/complete" #'neomacs-mcp-completion--complete)
+(neomacs-mcp-protocol-define-method "completion/complete"
+                                    #'neomacs-mcp-completion--complete
+                                    :result #'neomacs-mcp-completion--result)
 
 (provide 'neomacs-mcp-completion)
 ;;; neomacs-mcp-completion.el ends here

@@ -17,7 +17,7 @@
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
-(require 'neomacs-mcp-supply)
+(require 'neomacs-mcp-result)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 
@@ -90,7 +90,7 @@ Signal an error if any of this is invalid."
 (defun neomacs-mcp-prompt--list (request)
   "Answer REQUEST with the prompts."
   (neomacs-mcp-protocol-list-page request :prompts
-                                  (neomacs-mcp-sorted-values neomacs-mcp-prompt--table)
+                                  (neomacs-mcp-protocol-sorted-values neomacs-mcp-prompt--table)
                                   #'neomacs-mcp-prompt--describe))
 
 (defun neomacs-mcp-prompt--values (prompt given)
@@ -107,22 +107,27 @@ Signal an error if any of this is invalid."
           (neomacs-mcp-prompt-arguments prompt)))
 
 (defun neomacs-mcp-prompt--get (request)
-  "Answer REQUEST with the messages of its prompt."
-  (let* ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-protocol-param request "name")))
-         (values (neomacs-mcp-prompt--values prompt
-                                             (neomacs-mcp-protocol-param request "arguments"))))
-    (neomacs-mcp-supply
-     request (lambda () (apply (neomacs-mcp-prompt-function prompt) values))
-     (lambda (value)
-       (list :description (neomacs-mcp-prompt-description prompt)
-             :messages (vconcat
-                        (mapcar (lambda (part)
-                                  (list :role "user"
-                                        :content (neomacs-mcp-protocol-fit-content request part)))
-                                (neomacs-mcp-supply-parts value))))))))
+  "Return the value of the function of the prompt that REQUEST names."
+  (let ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-protocol-param request "name"))))
+    (apply (neomacs-mcp-prompt-function prompt)
+           (neomacs-mcp-prompt--values
+            prompt (neomacs-mcp-protocol-param request "arguments")))))
 
-(neomacs-mcp-protocol-define-method "prompts/list" #'neomacs-mcp-prompt--list 'cacheable)
-(neomacs-mcp-protocol-define-method "prompts/get" #'neomacs-mcp-prompt--get)
+(defun neomacs-mcp-prompt--result (request value)
+  "Return the result for REQUEST, whose prompt's function returned VALUE."
+  (list :description
+        (neomacs-mcp-prompt-description
+         (neomacs-mcp-prompt-find (neomacs-mcp-protocol-param request "name")))
+        :messages
+        (vconcat
+         (mapcar (lambda (part)
+                   (list :role "user"
+                         :content (neomacs-mcp-protocol-fit-content request part)))
+                 (neomacs-mcp-result-content value)))))
+
+(neomacs-mcp-protocol-define-method "prompts/list" #'neomacs-mcp-prompt--list :cacheable t)
+(neomacs-mcp-protocol-define-method "prompts/get" #'neomacs-mcp-prompt--get
+                                    :result #'neomacs-mcp-prompt--result)
 
 (provide 'neomacs-mcp-prompt)
 ;;; neomacs-mcp-prompt.el ends here

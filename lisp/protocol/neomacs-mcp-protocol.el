@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; Decides the era of each request on its own, and hands it to its method.
+;; Decides the era of each request on its own, and finds its method.
 ;; The legacy era opens with a handshake, which is not enforced: a shell
 ;; one-liner, or a client whose editor has restarted, comes without one.  The
 ;; modern era is stateless, and every request carries its version.
@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
+(eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-protocol-modern-version "2026-07-28"
   "The version of the stateless era.")
@@ -36,25 +37,41 @@
                         ,neomacs-mcp-protocol--server-info))
   "What every modern result carries.")
 
-(defconst neomacs-mcp-protocol-gemini-name "gemini-cli-mcp-client"
-  "The name that Gemini CLI gives itself.")
-
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
-  "The methods by name, each a list of its function and its traits.")
+  "The methods, by name.")
 
 (defvar neomacs-mcp-protocol--modern-clients (make-hash-table :test #'eq :weakness 'key)
   "The clients that have sent a modern request.")
 
-(defvar neomacs-mcp-answer-function #'funcall
-  "The function that calls a method's function with a request.")
+(defvar neomacs-mcp-protocol-admit-hook nil
+  "Hook run before a tool, resource, prompt or completion does any work.
+A function may call `neomacs-mcp-fail'.")
 
-(defun neomacs-mcp-protocol-define-method (name function &rest traits)
+(cl-defstruct (neomacs-mcp-protocol-method
+               (:constructor neomacs-mcp-protocol--make-method) (:copier nil))
+  "One method.  See `neomacs-mcp-protocol-define-method'."
+  function era cacheable result)
+
+(defun neomacs-mcp-protocol-define-method (name function &rest options)
   "Answer the method NAME with FUNCTION, which gets the request.
-FUNCTION returns the result as a plist, or calls `neomacs-mcp-refuse'.
-Code that may be slow or is not ours goes in `neomacs-mcp-request-guard'.
-TRAITS may hold `legacy' or `modern', for a method of that era alone, and
-`cacheable', for one whose modern result must say how long it holds."
-  (puthash name (cons function traits) neomacs-mcp-protocol--methods))
+FUNCTION returns the result as a plist, or calls `neomacs-mcp-refuse', or
+returns `again' to have the request, as it is now, checked and run anew.
+OPTIONS is a plist:
+
+  `:era'        `legacy' or `modern', for a method of that era alone
+  `:cacheable'  non-nil if a modern result must say how long it holds
+  `:result'     for code that is slow or not ours.  FUNCTION then runs as
+                a tool's handler does, and this function makes the result
+                from the request and the handler's value"
+  (puthash name (apply #'neomacs-mcp-protocol--make-method :function function options)
+           neomacs-mcp-protocol--methods))
+
+(defun neomacs-mcp-protocol-result (request value)
+  "Return the result for REQUEST that VALUE, from its method's function, gives."
+  (let ((result (neomacs-mcp-protocol-method-result
+                 (gethash (neomacs-mcp-request-method request)
+                          neomacs-mcp-protocol--methods))))
+    (if result (funcall result request value) value)))
 
 (defsubst neomacs-mcp-protocol-param (request name)
   "Return the parameter NAME of REQUEST, or nil."
@@ -84,6 +101,11 @@ One whose editor has restarted does, although it made no handshake here."
      (list :type "text" :text (format "[Resource %s]" (plist-get part :uri))))
     (_ part)))
 
+(defun neomacs-mcp-protocol-sorted-values (table)
+  "Return the values of the hash TABLE, in the order of its string keys."
+  (mapcar (lambda (key) (gethash key table))
+          (sort (hash-table-keys table) #'string<)))
+
 (defun neomacs-mcp-protocol-list-page (request key items describe)
   "Return the result for REQUEST that has its page of ITEMS under KEY.
 DESCRIBE makes JSON of an item."
@@ -97,7 +119,7 @@ DESCRIBE makes JSON of an item."
       `(,key ,(vconcat (mapcar describe page))
              ,@(and (nthcdr end items) (list :nextCursor (number-to-string end)))))))
 
-;;;; Dispatch
+;;;; Checking a request
 
 (defun neomacs-mcp-protocol--note-client (request info)
   "Keep the name in INFO, the self-description that came with REQUEST."
@@ -106,19 +128,12 @@ DESCRIBE makes JSON of an item."
       (setf (neomacs-mcp-client-name (neomacs-mcp-request-client request))
             (neomacs-mcp-print-shorten name 80)))))
 
-(defun neomacs-mcp-protocol--guess-client (client meta)
-  "Name CLIENT, if it is Gemini CLI and made its handshake with another editor.
-Among the known clients, only its META has a UUID for a progress token."
-  (let ((token (gethash "progressToken" meta)))
-    (when (and (not (neomacs-mcp-client-name client)) (stringp token) (= (length token) 36))
-      (setf (neomacs-mcp-client-name client) neomacs-mcp-protocol-gemini-name))))
-
 (defun neomacs-mcp-protocol--choose-era (request meta)
   "Mark REQUEST as modern if its metadata META says so, and check that."
   (let ((client (neomacs-mcp-request-client request))
         (version (gethash "io.modelcontextprotocol/protocolVersion" meta))
         (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
-    (cond ((not (or version capabilities)) (neomacs-mcp-protocol--guess-client client meta))
+    (cond ((not (or version capabilities)))
           ;; Another version may ask for other metadata, so it is refused first.
           ((and (stringp version) (not (equal version neomacs-mcp-protocol-modern-version)))
            (neomacs-mcp-refuse
@@ -140,28 +155,28 @@ Among the known clients, only its META has a UUID for a progress token."
 io.modelcontextprotocol/protocolVersion and \
 io.modelcontextprotocol/clientCapabilities"))
 
-(defun neomacs-mcp-protocol-dispatch (request)
-  "Return the result of REQUEST."
+(defun neomacs-mcp-protocol-check (request)
+  "Decide the era of REQUEST and return its method, or refuse it."
   (let ((meta (neomacs-mcp-protocol-param request "_meta")))
     (when (hash-table-p meta)
       (neomacs-mcp-protocol--choose-era request meta)))
   (let* ((name (neomacs-mcp-request-method request))
          (method (gethash name neomacs-mcp-protocol--methods))
-         (traits (cdr method))
+         (era (and method (neomacs-mcp-protocol-method-era method)))
          (params (neomacs-mcp-request-params request))
          (modern (neomacs-mcp-request-modern request)))
-    (cond ((or (not method) (and modern (memq 'legacy traits)))
+    (cond ((or (not method) (and modern (eq era 'legacy)))
            (neomacs-mcp-refuse
             -32601 (concat "Unknown method: " (neomacs-mcp-print-shorten name 200))))
           ((and params (not (hash-table-p params)))
            (neomacs-mcp-refuse -32602 "The params must be an object"))
           (modern
            (setf (neomacs-mcp-request-extra request)
-                 (append (and (memq 'cacheable traits)
+                 (append (and (neomacs-mcp-protocol-method-cacheable method)
                               '(:ttlMs 0 :cacheScope "private"))
                          neomacs-mcp-protocol--modern-extra)))
-          ((memq 'modern traits) (neomacs-mcp-protocol--refuse-metadata)))
-    (funcall neomacs-mcp-answer-function (car method) request)))
+          ((eq era 'modern) (neomacs-mcp-protocol--refuse-metadata)))
+    method))
 
 ;;;; Introductions
 
@@ -215,10 +230,10 @@ Keep neomacs_eval for what no other tool does."))
   `(:supportedVersions ,(neomacs-mcp-protocol--versions)
                        ,@(neomacs-mcp-protocol--introduction request)))
 
-(neomacs-mcp-protocol-define-method "initialize" #'neomacs-mcp-protocol--initialize 'legacy)
-(neomacs-mcp-protocol-define-method "ping" #'ignore 'legacy)
+(neomacs-mcp-protocol-define-method "initialize" #'neomacs-mcp-protocol--initialize :era 'legacy)
+(neomacs-mcp-protocol-define-method "ping" #'ignore :era 'legacy)
 (neomacs-mcp-protocol-define-method "server/discover" #'neomacs-mcp-protocol--discover
-                                    'modern 'cacheable)
+                                    :era 'modern :cacheable t)
 
 (provide 'neomacs-mcp-protocol)
 ;;; neomacs-mcp-protocol.el ends here

@@ -16,7 +16,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-supply)
+(require 'neomacs-mcp-result)
 (require 'seq)
 (require 'subr-x)
 
@@ -112,7 +112,7 @@ This is cheap and safe in any hook: a burst gives one notification."
 (defun neomacs-mcp-resource--templates ()
   "Return the templates, in the order of their URIs."
   (seq-filter #'neomacs-mcp-resource-literals
-              (neomacs-mcp-sorted-values neomacs-mcp-resource--table)))
+              (neomacs-mcp-protocol-sorted-values neomacs-mcp-resource--table)))
 
 (defun neomacs-mcp-resource--decode (value)
   "Return the percent-encoded VALUE as text."
@@ -181,7 +181,7 @@ refuse a long TEXT."
   "Answer REQUEST with the resources."
   (neomacs-mcp-protocol-list-page request :resources
                                   (seq-remove #'neomacs-mcp-resource-literals
-                                              (neomacs-mcp-sorted-values
+                                              (neomacs-mcp-protocol-sorted-values
                                                neomacs-mcp-resource--table))
                                   #'neomacs-mcp-resource--describe))
 
@@ -199,24 +199,34 @@ refuse a long TEXT."
              (list :text (or (plist-get part :text)
                              (neomacs-mcp-fail "The resource gave neither text nor data."))))))
 
-(defun neomacs-mcp-resource--read (request)
-  "Answer REQUEST with the contents of its resource."
-  (pcase-let* ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-protocol-param request "uri")))
-               (`(,resource . ,values) (or (neomacs-mcp-resource-resolve uri)
-                                           (neomacs-mcp-resource-refuse request uri))))
-    (neomacs-mcp-supply
-     request (lambda () (apply (neomacs-mcp-resource-reader resource) values))
-     (lambda (value)
-       (list :contents
-             (vconcat
-              (mapcar (apply-partially #'neomacs-mcp-resource--contents resource uri)
-                      (or (and value (neomacs-mcp-supply-parts value))
-                          (neomacs-mcp-resource-refuse request uri)))))))))
+(defun neomacs-mcp-resource--requested (request)
+  "Return a list of the resource that REQUEST reads and its variables' values."
+  (let ((uri (neomacs-mcp-resource-check-uri
+              (neomacs-mcp-protocol-param request "uri"))))
+    (or (neomacs-mcp-resource-resolve uri)
+        (neomacs-mcp-resource-refuse request uri))))
 
-(neomacs-mcp-protocol-define-method "resources/list" #'neomacs-mcp-resource--list 'cacheable)
+(defun neomacs-mcp-resource--read (request)
+  "Return the value of the reader of the resource that REQUEST names."
+  (pcase-let ((`(,resource . ,values) (neomacs-mcp-resource--requested request)))
+    (apply (neomacs-mcp-resource-reader resource) values)))
+
+(defun neomacs-mcp-resource--result (request value)
+  "Return the result for REQUEST, whose resource's reader returned VALUE."
+  (let ((uri (neomacs-mcp-protocol-param request "uri"))
+        (resource (car (neomacs-mcp-resource--requested request))))
+    (list :contents
+          (vconcat
+           (mapcar (apply-partially #'neomacs-mcp-resource--contents resource uri)
+                   (or (and value (neomacs-mcp-result-content value))
+                       (neomacs-mcp-resource-refuse request uri)))))))
+
+(neomacs-mcp-protocol-define-method "resources/list" #'neomacs-mcp-resource--list :cacheable t)
 (neomacs-mcp-protocol-define-method "resources/templates/list"
-                                    #'neomacs-mcp-resource--list-templates 'cacheable)
-(neomacs-mcp-protocol-define-method "resources/read" #'neomacs-mcp-resource--read 'cacheable)
+                                    #'neomacs-mcp-resource--list-templates :cacheable t)
+(neomacs-mcp-protocol-define-method "resources/read" #'neomacs-mcp-resource--read
+                                    :result #'neomacs-mcp-resource--result
+                                    :cacheable t)
 
 (provide 'neomacs-mcp-resource)
 ;;; neomacs-mcp-resource.el ends here

@@ -131,12 +131,18 @@ They are as `neomacs-mcp-content' takes them."
             (if (stringp value) value (neomacs-mcp-json-text value)))
            bytes))))
 
-(defun neomacs-mcp-result-tool-failure (text)
-  "Return the result of a call that failed as TEXT says."
-  (list :content (vector (neomacs-mcp-result-part
-                          (neomacs-mcp-result--page (neomacs-mcp-redact text)
-                                                    neomacs-mcp-print-page-bytes)))
-        :isError t))
+(defun neomacs-mcp-result-content (value)
+  "Return a list of MCP content for VALUE, which a resource or prompt gave."
+  (let ((parts (mapcar #'neomacs-mcp-result-part
+                       (neomacs-mcp-result-parts
+                        (if (or (stringp value) (neomacs-mcp-content-p value))
+                            value
+                          (neomacs-mcp-fail "The function behind this returned \
+a %s, not a string." (type-of value)))
+                        neomacs-mcp-print-page-bytes))))
+    (dolist (part parts parts)
+      (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-print-max-page-bytes)
+        (neomacs-mcp-fail "The text is past the limit of 2 MiB.")))))
 
 (provide 'neomacs-mcp-result)
 ;;; neomacs-mcp-result.el ends here

@@ -143,6 +143,7 @@ That is parsed JSON.  If the other editor ID fails, so does the request."
 
 (defun neomacs-mcp-route-forward (request id)
   "Have the other editor ID answer REQUEST, which is the current one."
+  (setf (neomacs-mcp-request-forwarded request) t)
   (neomacs-mcp-route--ask id (neomacs-mcp-request-method request)
                           (neomacs-mcp-request-params request) #'identity))
 

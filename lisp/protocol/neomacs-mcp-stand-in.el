@@ -15,7 +15,6 @@
 (require 'neomacs-mcp-peer)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-result)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-subscription)
@@ -76,23 +75,19 @@
   (let ((named (neomacs-mcp-json-get (neomacs-mcp-protocol-param request "arguments") "instance")))
     (if (neomacs-mcp-route-instance-link named) named (neomacs-mcp-stand-in--look))))
 
-(defun neomacs-mcp-stand-in--answer (function request)
-  "Have an editor answer REQUEST, or else FUNCTION if it runs nothing."
+(defun neomacs-mcp-stand-in-forward (request)
+  "Have an editor answer REQUEST.  Return nil if the stand-in is to answer it."
   (let ((method (neomacs-mcp-request-method request)))
-    (when (equal method "tools/call")
-      (setf (neomacs-mcp-request-fail-function request) #'neomacs-mcp-result-tool-failure))
-    (if (member method neomacs-mcp-stand-in--own)
-        (funcall function request)
+    (unless (member method neomacs-mcp-stand-in--own)
       (let ((id (neomacs-mcp-stand-in--editor request)))
-        (cond (id (neomacs-mcp-route-forward request id))
-              ((string-suffix-p "/list" method) (funcall function request))
+        (cond (id (neomacs-mcp-route-forward request id) t)
+              ((string-suffix-p "/list" method) nil)
               (t (neomacs-mcp-fail "No editor is running.  Ask the user to start Emacs \
 and run M-x neomacs-mcp-start, then try again: this connection finds it.  If Emacs has \
 no such command, as after an error in the init file, the shell command \
 `neomacs-mcp doctor' gives the fix.")))))))
 
 (when neomacs-mcp-stand-in
-  (setq neomacs-mcp-answer-function #'neomacs-mcp-stand-in--answer)
   (add-hook 'neomacs-mcp-subscription-hook #'neomacs-mcp-stand-in--subscribe)
   (add-hook 'neomacs-mcp-peer-notification-functions
             #'neomacs-mcp-stand-in--pass-on)

@@ -91,11 +91,11 @@ resourceSubscriptions an array"))
      (lambda (_request) (neomacs-mcp-subscribe--end listener)))))
 
 (neomacs-mcp-protocol-define-method "resources/subscribe"
-                                    #'neomacs-mcp-subscribe--add 'legacy)
+                                    #'neomacs-mcp-subscribe--add :era 'legacy)
 (neomacs-mcp-protocol-define-method "resources/unsubscribe"
-                                    #'neomacs-mcp-subscribe--remove 'legacy)
+                                    #'neomacs-mcp-subscribe--remove :era 'legacy)
 (neomacs-mcp-protocol-define-method "subscriptions/listen"
-                                    #'neomacs-mcp-subscribe--listen 'modern)
+                                    #'neomacs-mcp-subscribe--listen :era 'modern)
 
 (provide 'neomacs-mcp-subscribe)
 ;;; neomacs-mcp-subscribe.el ends here

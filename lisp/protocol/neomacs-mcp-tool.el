@@ -49,6 +49,10 @@ A function gets a name, or nil for all.  It returns a list of tools from
   "Return non-nil if TOOL is annotated as read-only."
   (eq (gethash "readOnlyHint" (neomacs-mcp-tool-annotations tool)) t))
 
+(defun neomacs-mcp-tool-open-world-p (tool)
+  "Return non-nil unless TOOL is annotated as keeping to a closed world."
+  (not (eq (gethash "openWorldHint" (neomacs-mcp-tool-annotations tool)) :false)))
+
 (defun neomacs-mcp-tool-allowed-p (tool)
   "Return non-nil if `neomacs-mcp-full-access' lets agents use TOOL."
   (or (default-value 'neomacs-mcp-full-access)

@@ -11,9 +11,10 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-mode-line)
+(require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
 
-(defun neomacs-mcp-pause--refuse (&rest _)
+(defun neomacs-mcp-pause--refuse ()
   "Fail a request that has not started."
   (neomacs-mcp-fail "The user has paused agents in this editor, so nothing was \
 done.  Wait until they resume (M-x neomacs-mcp-pause)."))
@@ -40,11 +41,9 @@ did once they resume (M-x neomacs-mcp-pause)."))
   "Pause agents: their calls get an error at once, and no file is followed."
   :global t
   :group 'neomacs-mcp
-  (dolist (hook '(neomacs-mcp-before-call-functions neomacs-mcp-before-supply-hook))
-    (if neomacs-mcp-pause
-        ;; Late, so that the log has the calls that are refused.
-        (add-hook hook #'neomacs-mcp-pause--refuse 90)
-      (remove-hook hook #'neomacs-mcp-pause--refuse)))
+  (if neomacs-mcp-pause
+      (add-hook 'neomacs-mcp-protocol-admit-hook #'neomacs-mcp-pause--refuse)
+    (remove-hook 'neomacs-mcp-protocol-admit-hook #'neomacs-mcp-pause--refuse))
   (when neomacs-mcp-pause
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-pause--end)
     (mapc #'neomacs-mcp-pause--interrupt (neomacs-mcp-mode-line-calls-under-way)))

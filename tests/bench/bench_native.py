@@ -22,7 +22,7 @@ def run() -> None:
     with Editor(compiler=JIT) as editor, Editor(start=False, compiler=JIT) as other:
         peer = Peer(other) if PEER else None
         client = greet(editor.connect())
-        await_compiler(editor, "neomacs-mcp-protocol-dispatch")
+        await_compiler(editor, "neomacs-mcp-endpoint-accept")
         assert editor.person('(get-buffer "*Warnings*")') == "nil"
         if peer:
             await_compiler(other, "mcp-server-start-unix")

@@ -81,7 +81,7 @@
 (ert-deftest neomacs-mcp-start-leaves-no-client-waiting-if-loading-fails ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "broken/neomacs-mcp-endpoint.el" "(error \"Broken\")")
-    (neomacs-mcp-test-person '(setq neomacs-mcp--lisp-directory "~/broken"))
+    (neomacs-mcp-test-person '(push "~/broken" neomacs-mcp-load-path))
     (neomacs-mcp-test-wait (not (process-live-p (neomacs-mcp-test-relay-process))))
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-person '(with-current-buffer (messages-buffer) (buffer-string)))

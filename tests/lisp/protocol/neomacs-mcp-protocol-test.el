@@ -150,15 +150,14 @@
     (should (equal (neomacs-mcp-test-call 'eval :code "'(1 2)") "(1 2)"))
     (should (string-prefix-p "{" (neomacs-mcp-test-call 'identity)))))
 
-(ert-deftest neomacs-mcp-protocol-knows-gemini-without-a-handshake ()
+(ert-deftest neomacs-mcp-protocol-takes-no-nameless-client-for-gemini ()
   (neomacs-mcp-test-with-editor ()
-    (pcase-dolist (`(,token ,text) '((1 "3") ("p" "3")
-                                     ("0b9f6c1e-52d4-4a7b-9c3e-7d1f2a8b4c60" "=> 3")))
-      (should (equal (neomacs-mcp-test-text
-                      (neomacs-mcp-test-request
-                       "tools/call" `(:_meta (:progressToken ,token)
-                                             ,@(neomacs-mcp-test-call-params 'eval :code "3"))))
-                     text)))))
+    (should (equal (neomacs-mcp-test-text
+                    (neomacs-mcp-test-request
+                     "tools/call"
+                     `(:_meta (:progressToken ,(make-string 36 ?a))
+                              ,@(neomacs-mcp-test-call-params 'eval :code "(+ 1 2)"))))
+                   "3"))))
 
 (ert-deftest neomacs-mcp-protocol-lists-come-in-pages ()
   (neomacs-mcp-test-with-editor ()

@@ -74,8 +74,10 @@ With LAZILY, add those that it names for loading on first use."
     (seq-filter
      (lambda (other)
        (let ((feature (neomacs-mcp-test-source-feature other)))
-         (or (string-search (format "(require '%s)" feature) text)
-             (and lazily (string-search (format " \"%s\"" feature) text)))))
+         (or (string-search (format "\n(require '%s)" feature) text)
+             (and lazily
+                  (or (string-search (format "(require '%s)" feature) text)
+                      (string-search (format " \"%s\"" feature) text))))))
      (neomacs-mcp-test-source-all))))
 
 (defun neomacs-mcp-test-source--symbols (form)
