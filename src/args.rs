@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,7 +10,8 @@ use crate::error::Result;
 use crate::relay::Timeouts;
 
 pub const USAGE: &str = "\
-Usage: neomacs-mcp [--socket PATH | --headless] [--drain-timeout S] [--write-timeout S]
+Usage: neomacs-mcp [--socket PATH | --headless [--obarray]] [--timeout-ms N]
+                   [--drain-timeout S] [--write-timeout S]
        neomacs-mcp setup [--client NAMES] [--init] [--allow-all] [--dry-run] [--remove]
        neomacs-mcp call [--socket PATH | --headless] TOOL [JSON]
        neomacs-mcp doctor | list | open PATH... | hook
@@ -30,8 +32,10 @@ Commands:
 Options:
   --socket PATH      Use the editor at this socket, and no other
   --headless         Use a private `emacs -Q' that ends with this process
+  --obarray          Have that one offer Lisp functions as tools
   --drain-timeout S  Seconds to wait for replies after stdin ends [60]
   --write-timeout S  Seconds that a write may make no progress [600]
+  --timeout-ms N     Set both of those, in milliseconds
   --print-socket     Print the socket of the editor that would be used
 
 Options of setup:
@@ -65,7 +69,7 @@ pub enum Command {
 pub enum Target {
     Discover,
     Socket(PathBuf),
-    Headless,
+    Headless { obarray: bool },
 }
 
 pub fn parse(words: &[OsString]) -> Result<Command> {
@@ -102,6 +106,7 @@ fn parse_serve_or_call(words: &[OsString]) -> Result<Command> {
         drain: Duration::from_secs(60),
         write: Duration::from_secs(600),
     };
+    let mut obarray = false;
     let mut operands = Vec::new();
     let mut words = words.iter();
     while let Some(word) = words.next() {
@@ -124,12 +129,22 @@ fn parse_serve_or_call(words: &[OsString]) -> Result<Command> {
                 return Err("give only one of --socket and --headless".into());
             }
             "--socket" => target = Target::Socket(value()?.into()),
-            "--headless" if attached.is_none() => target = Target::Headless,
+            "--headless" if attached.is_none() => target = Target::Headless { obarray: false },
+            "--obarray" if attached.is_none() => obarray = true,
             "--drain-timeout" => timeouts.drain = seconds(name, value()?)?,
             "--write-timeout" => timeouts.write = seconds(name, value()?)?,
+            "--timeout-ms" => {
+                timeouts.drain = milliseconds(name, value()?)?;
+                timeouts.write = timeouts.drain;
+            }
             _ if name.starts_with('-') => return Err(unexpected(word)),
             _ => operands.push(word.clone()),
         }
+    }
+    match target {
+        Target::Headless { .. } => target = Target::Headless { obarray },
+        _ if obarray => return Err("--obarray needs --headless".into()),
+        _ => {}
     }
     match operands.as_slice() {
         [] => Ok(Command::Serve(target, timeouts)),
@@ -151,6 +166,13 @@ fn seconds(option: &str, value: &OsStr) -> Result<Duration> {
                 value.display()
             )
         })
+}
+
+fn milliseconds(option: &str, value: &OsStr) -> Result<Duration> {
+    let number: Option<NonZeroU64> = value.to_str().and_then(|text| text.parse().ok());
+    number
+        .map(|number| Duration::from_millis(number.get()))
+        .ok_or_else(|| format!("{option} needs a positive integer, not {}", value.display()))
 }
 
 fn unexpected(word: &OsStr) -> String {

@@ -21,6 +21,8 @@ const LAUNCH_TIMEOUT: Duration = Duration::from_secs(60);
 pub enum Role {
     /// It runs the tools itself.
     Headless,
+    /// Like `Headless`, with Lisp functions as further tools.
+    Obarray,
     /// It answers until one of the user's editors starts, and then forwards to that.
     StandIn,
 }
@@ -29,6 +31,7 @@ impl Role {
     fn subcommand(self) -> &'static str {
         match self {
             Self::Headless => "headless",
+            Self::Obarray => "obarray",
             Self::StandIn => "stand-in",
         }
     }

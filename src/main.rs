@@ -77,7 +77,8 @@ fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
 fn connect(target: &Target) -> Result<(Connection, Option<PrivateEditor>)> {
     let (connection, private) = match target {
         Target::Socket(path) => return Ok((Connection::to(path)?, None)),
-        Target::Headless => Emacs::find()?.serve(Role::Headless)?,
+        Target::Headless { obarray: false } => Emacs::find()?.serve(Role::Headless)?,
+        Target::Headless { obarray: true } => Emacs::find()?.serve(Role::Obarray)?,
         Target::Discover => match live_editors()?.next() {
             Some(connection) => return Ok((connection, None)),
             None => Emacs::find()

@@ -167,3 +167,13 @@ fn a_damaged_copy_is_replaced_and_an_open_cache_is_refused() {
         .ended()
         .assert(1, "open to other users");
 }
+
+#[test]
+fn obarray_makes_tools_of_functions() {
+    let home = Home::new();
+    let call = ["call", "fn_string_pad", r#"{"string":"a","length":2}"#];
+    let mut plain = home.relay_with_emacs(&["--headless"]);
+    assert_ne!(run(plain.args(call)).status, Some(0));
+    let mut offering = home.relay_with_emacs(&["--obarray", "--headless"]);
+    assert_eq!(run(offering.args(call)).stdout, "a \n");
+}

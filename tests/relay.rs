@@ -83,6 +83,15 @@ fn an_editor_that_does_not_read_is_named() {
 }
 
 #[test]
+fn one_option_sets_both_deadlines() {
+    let (relay, _editor) = connect(|it| it.arg("--timeout-ms=50"));
+    relay.finish().assert(1, "50ms after stdin ended");
+    let (relay, editor) = connect(|it| it.args(["--timeout-ms", "200"]));
+    flood(editor);
+    relay.ended().assert(1, "the client stalled");
+}
+
+#[test]
 fn a_client_that_does_not_read_is_named() {
     let (relay, editor) = connect(|it| it.args(["--write-timeout", "0.2"]));
     flood(editor);
@@ -158,6 +167,9 @@ fn bad_arguments_get_the_usage() {
         ("--drain-timeout -1", "not -1"),
         ("--write-timeout NaN", "not NaN"),
         ("--write-timeout 1e99", "not 1e99"),
+        ("--timeout-ms 0", "positive integer, not 0"),
+        ("--timeout-ms 1.5", "not 1.5"),
+        ("--obarray", "--obarray needs --headless"),
         ("call", "name of a tool"),
         ("call tool {} more", "unexpected argument more"),
     ] {

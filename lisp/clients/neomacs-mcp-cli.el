@@ -27,6 +27,8 @@
 (autoload 'neomacs-mcp-doctor "neomacs-mcp-doctor")
 (autoload 'neomacs-mcp-setup "neomacs-mcp-setup")
 
+(defvar neomacs-mcp-obarray-tools)
+
 (defun neomacs-mcp-cli--serve (socket)
   "Serve on SOCKET until the relay ends this process."
   (neomacs-mcp-start socket)
@@ -60,7 +62,9 @@
           temporary-file-directory
           (neomacs-mcp-cli-decode temporary-file-directory)
           neomacs-mcp-stand-in (equal subcommand "stand-in"))
-    (if (member subcommand '("headless" "stand-in"))
+    (when (equal subcommand "obarray")
+      (setq neomacs-mcp-obarray-tools t))
+    (if (member subcommand '("headless" "obarray" "stand-in"))
         (neomacs-mcp-cli-attempt (neomacs-mcp-cli--serve (car arguments)))
       (neomacs-mcp-cli--run subcommand arguments))
     (kill-emacs neomacs-mcp-cli-status)))
