@@ -12,10 +12,13 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-checkup)
-(require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-findings)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-lsp-traffic)
+(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
@@ -33,14 +36,14 @@
   "The URI of the resource.")
 
 (defconst neomacs-mcp-diagnostics--no-checker
-  "no checker is on.  M-x eglot, flymake-mode or flycheck-mode turns one on."
+  "no checker is on.  M-x eglot, lsp, flymake-mode or flycheck-mode turns one on."
   "What a result says of text that nothing checks.")
 
 ;;;; Text
 
 (defun neomacs-mcp-diagnostics--verdict (check shown)
   "Return how CHECK came out, of whose findings SHOWN are listed."
-  (let* ((checkers (string-join (reverse (neomacs-mcp-checkup-checkers check)) ", "))
+  (let* ((checkers (string-join (neomacs-mcp-checkup-checkers check) ", "))
          (gaps (string-join (reverse (neomacs-mcp-checkup-gaps check)) "  "))
          (count (length (neomacs-mcp-checkup-findings check)))
          (found (format "%d finding%s%s" shown (if (= shown 1) "" "s")
@@ -59,25 +62,29 @@
 (defun neomacs-mcp-diagnostics--report (check severity)
   "Return the verdict of CHECK, and its findings down to SEVERITY."
   (let ((rows (neomacs-mcp-findings-rows (neomacs-mcp-checkup-findings check) severity)))
-    (string-join (cons (format "%s: %s" (neomacs-mcp-checkup-label check)
-                               (neomacs-mcp-diagnostics--verdict check (length rows)))
-                       rows)
-                 "\n")))
+    (string-join
+     `(,(format "%s: %s" (neomacs-mcp-path-short (neomacs-mcp-checkup-label check))
+                (neomacs-mcp-diagnostics--verdict check (length rows)))
+       ,@(neomacs-mcp-checkup-notes check)
+       ,@(and rows (list (neomacs-mcp-privacy-from (string-join rows "\n")
+                                                   (neomacs-mcp-checkup-label check)))))
+     "\n")))
 
 (defun neomacs-mcp-diagnostics--unsaved (checks)
   "Return a list of a line on unsaved text that the servers of CHECKS may miss.
 Most servers read a file from the disk when another file includes it."
   (when-let* ((checked (seq-filter #'buffer-live-p (mapcar #'neomacs-mcp-checkup-buffer checks)))
-              (servers (mapcar (lambda (buffer)
-                                 (with-current-buffer buffer (neomacs-mcp-eglot-server)))
-                               checked))
+              (servers (mapcar #'car (seq-mapcat #'neomacs-mcp-checkup-reports checks)))
               (unsaved (seq-filter
                         (lambda (buffer)
                           (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
                                (not (neomacs-mcp-privacy-private-buffer-p buffer))))
-                        (mapcan #'neomacs-mcp-lsp-buffers (delq nil (delete-dups servers))))))
+                        (delete-dups (mapcan #'neomacs-mcp-lsp-server-buffers
+                                             (delete-dups servers))))))
     (list (concat "In checking other files, the server may not see the unsaved changes in: "
-                  (mapconcat #'neomacs-mcp-buffer-label unsaved ", ")))))
+                  (mapconcat (lambda (buffer)
+                               (neomacs-mcp-path-short (neomacs-mcp-buffer-label buffer)))
+                             unsaved ", ")))))
 
 ;;;; Scopes
 
@@ -100,25 +107,47 @@ If ROOT is non-nil, return those whose files are below it."
                          (not (neomacs-mcp-privacy-private-buffer-p buffer private-p)))))
                 (buffer-list))))
 
-(defun neomacs-mcp-diagnostics--volunteered (root entry)
-  "Return the findings in ENTRY, if its file is below ROOT and is not open.
-ENTRY is an element of `flymake-list-only-diagnostics'."
-  (let ((file (neomacs-mcp-eglot-decode (car entry))))
-    (when (and (cdr entry) (not (neomacs-mcp-buffer-visiting file))
-               (neomacs-mcp-diagnostics--under-p root file)
-               (neomacs-mcp-reach-p file))
-      (mapcar (lambda (diagnostic)
-                (let ((place (flymake-diagnostic-beg diagnostic)))
-                  (neomacs-mcp-findings-flymake-finding
-                   diagnostic file (or (car-safe place) 1) (or (cdr-safe place) 1))))
-              (cdr entry)))))
+(defun neomacs-mcp-diagnostics--volunteered ()
+  "Return the findings that were published or given to Flymake, for any file."
+  (let ((table (make-hash-table :test #'equal)))
+    (pcase-dolist (`(,name . ,diagnostics)
+                   (bound-and-true-p flymake-list-only-diagnostics))
+      (let ((file (neomacs-mcp-lsp-text-decode name)))
+        (puthash file
+                 (mapcar (lambda (diagnostic)
+                           (let ((place (flymake-diagnostic-beg diagnostic)))
+                             (neomacs-mcp-findings-of-flymake
+                              diagnostic file (or (car-safe place) 1)
+                              (or (cdr-safe place) 1))))
+                         diagnostics)
+                 table)))
+    (dolist (server (neomacs-mcp-lsp-server-running))
+      (maphash
+       (lambda (file record)
+         (puthash file
+                  (mapcar (lambda (diagnostic)
+                            (pcase-let ((`(,_ :line ,line :character ,column)
+                                         (neomacs-mcp-lsp-text-location
+                                          file (plist-get diagnostic :range))))
+                              (neomacs-mcp-findings-of-lsp diagnostic file
+                                                           (1+ line) (1+ column))))
+                          (neomacs-mcp-lsp-traffic-diagnostics record))
+                  table))
+       (neomacs-mcp-lsp-server-documents server)))
+    (remq nil (hash-table-values table))))
 
 (defun neomacs-mcp-diagnostics--unopened (root severity)
   "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
 Language servers volunteer those."
   (when-let* ((rows (neomacs-mcp-findings-rows
-                     (mapcan (apply-partially #'neomacs-mcp-diagnostics--volunteered root)
-                             (bound-and-true-p flymake-list-only-diagnostics))
+                     (mapcan (lambda (findings)
+                               (let ((file (neomacs-mcp-findings-item-label (car findings))))
+                                 (and (not (neomacs-mcp-buffer-visiting file))
+                                      (file-exists-p file)
+                                      (neomacs-mcp-diagnostics--under-p root file)
+                                      (neomacs-mcp-reach-p file)
+                                      findings)))
+                             (neomacs-mcp-diagnostics--volunteered))
                      severity)))
     (cons "Files that are not open, as last reported:" rows)))
 
@@ -164,8 +193,8 @@ until the present text, saved or not, is checked; says so if it is not."
    (timeout number))
   (ignore timeout)
   (pcase scope
-    ('buffer (neomacs-mcp-ensure-with-server buffer
-(neomacs-mcp-diagnostics--one (current-buffer) severity)))
+    ('buffer (neomacs-mcp-lsp-with-server buffer
+               (neomacs-mcp-diagnostics--one (current-buffer) severity)))
     ('buffers (neomacs-mcp-diagnostics--many nil severity))
     ('project
      (let* ((own (and (not buffer) (neomacs-mcp-project-default)))
@@ -176,7 +205,7 @@ until the present text, saved or not, is checked; says so if it is not."
          (let ((root (or own (neomacs-mcp-reach-project-root default-directory)
                          (neomacs-mcp-fail "%s is in no project.  Use the scope \
 buffers." (neomacs-mcp-buffer-label)))))
-           (neomacs-mcp-ensure-server
+           (neomacs-mcp-lsp-ensure
             (lambda () (neomacs-mcp-diagnostics--many root severity)))))))))
 
 ;;;; The resource
@@ -194,13 +223,18 @@ neomacs_diagnostics checks the present text."
      ,@(neomacs-mcp-diagnostics--unopened nil nil))
    "\n"))
 
-(defun neomacs-mcp-diagnostics--announce (&rest _)
-  "Tell subscribers that the resource has changed."
-  (neomacs-mcp-resource-changed neomacs-mcp-diagnostics--uri))
+(defvar neomacs-mcp-diagnostics--watched nil
+  "Non-nil while a client has subscribed to the resource.")
 
-(defun neomacs-mcp-diagnostics--announce-buffer ()
+(defun neomacs-mcp-diagnostics--announce ()
+  "Tell subscribers that the resource has changed."
+  (when neomacs-mcp-diagnostics--watched
+    (neomacs-mcp-resource-changed neomacs-mcp-diagnostics--uri)))
+
+(defun neomacs-mcp-diagnostics--announce-kill ()
   "Tell subscribers of a change, if the current buffer has a checker."
-  (when (neomacs-mcp-checkup-enabled-p (current-buffer))
+  (when (and neomacs-mcp-diagnostics--watched
+             (neomacs-mcp-checkup-enabled-p (current-buffer)))
     (neomacs-mcp-diagnostics--announce)))
 
 (defun neomacs-mcp-diagnostics--announcing (report)
@@ -208,24 +242,25 @@ neomacs_diagnostics checks the present text."
   (lambda (&rest arguments)
     (prog1 (apply report arguments) (neomacs-mcp-diagnostics--announce))))
 
-(defun neomacs-mcp-diagnostics--watch (on)
-  "Start to follow the checkers if ON, or else stop."
-  (let ((hook (if on #'add-hook #'remove-hook)))
-    (dolist (name '(flymake-mode-hook flycheck-mode-hook flycheck-after-syntax-check-hook
-                                      neomacs-mcp-documents-published-hook))
-      (funcall hook name #'neomacs-mcp-diagnostics--announce))
-    (funcall hook 'kill-buffer-hook #'neomacs-mcp-diagnostics--announce-buffer))
-  ;; Flymake has no hook for reports.
-  (if (not on)
-      (advice-remove 'flymake-make-report-fn #'neomacs-mcp-diagnostics--announcing)
-    (neomacs-mcp-lsp-watch)
-    (advice-add 'flymake-make-report-fn :filter-return
-                #'neomacs-mcp-diagnostics--announcing)))
+(add-hook 'neomacs-mcp-lsp-traffic-published-hook
+          #'neomacs-mcp-diagnostics--announce)
+
+(neomacs-mcp-footprint "Tells subscribers of new findings."
+  :hook #'neomacs-mcp-diagnostics--announce
+  '(flymake-mode-hook flycheck-mode-hook flycheck-after-syntax-check-hook))
+
+(neomacs-mcp-footprint "Tells subscribers of findings that are gone."
+  :hook #'neomacs-mcp-diagnostics--announce-kill '(kill-buffer-hook))
+
+(neomacs-mcp-footprint "Tells subscribers of a report, for which there is no hook."
+  :filter-return #'neomacs-mcp-diagnostics--announcing '(flymake-make-report-fn)
+  :package 'flymake)
 
 (neomacs-mcp-register-resource
  neomacs-mcp-diagnostics--uri "diagnostics"
- "What Flymake and Flycheck last reported, for all buffers"
- #'neomacs-mcp-diagnostics--last :watch #'neomacs-mcp-diagnostics--watch)
+ "What checkers and language servers last reported, for all buffers"
+ #'neomacs-mcp-diagnostics--last
+ :watch (lambda (on) (setq neomacs-mcp-diagnostics--watched on)))
 
 (provide 'neomacs-mcp-diagnostics)
 ;;; neomacs-mcp-diagnostics.el ends here

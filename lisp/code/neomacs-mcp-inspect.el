@@ -10,13 +10,14 @@
 
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
-(require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-outline)
+(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
-(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-tool)
@@ -24,7 +25,6 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
-(declare-function eglot-hover-eldoc-function "ext:eglot")
 (declare-function flymake-diagnostic-text "flymake")
 (declare-function treesit-node-at "ext:treesit")
 (declare-function treesit-node-end "ext:treesit")
@@ -46,17 +46,15 @@
 (defun neomacs-mcp-inspect--server-hover ()
   "Return the strings of the language server's hover text at point.
 Return none if that would quote a private file, which has the definition."
-  (when (neomacs-mcp-lsp-capable-p :hoverProvider)
-    (pcase-let* ((`(,hover ,definitions)
-                  (neomacs-mcp-lsp-answers
-                   (cons (neomacs-mcp-eglot-request-of
-                          (lambda () (eglot-hover-eldoc-function #'ignore)) 'jsonrpc-async-request)
-                         (and (neomacs-mcp-eglot-capable-p :definitionProvider)
-                              (list (neomacs-mcp-lsp-definition-request))))))
-                 (contents (plist-get hover :contents)))
-      (unless (seq-some #'neomacs-mcp-private-file-p (neomacs-mcp-lsp-files definitions))
-        (mapcar (lambda (part) (if (stringp part) part (plist-get part :value)))
-                (if (vectorp contents) contents (and contents (list contents))))))))
+  (when-let* ((contents (plist-get (neomacs-mcp-lsp-ask-at "textDocument/hover")
+                                   :contents))
+              ((not (seq-some (lambda (location)
+                                (neomacs-mcp-private-file-p (car location)))
+                              (car (neomacs-mcp-lsp-definitions (list (point))))))))
+    (remq nil (append (mapcar (lambda (part)
+                                (if (stringp part) part (plist-get part :value)))
+                              (if (vectorp contents) contents (list contents)))
+                      (list (neomacs-mcp-lsp-caveat))))))
 
 (defun neomacs-mcp-inspect--eldoc (then)
   "Go on with the call by giving THEN the strings that ElDoc has for point."
@@ -72,7 +70,7 @@ Return none if that would quote a private file, which has the definition."
                                  (format "%s: %s" thing doc)
                                doc)
                              docs)))))
-         (unless (or (neomacs-mcp-eglot-function-p function)
+         (unless (or (neomacs-mcp-lsp-client-function-p function)
                      ;; This one shows the value.
                      (and (eq function 'elisp-eldoc-var-docstring-with-value)
                           (boundp symbol)
@@ -88,10 +86,29 @@ Return none if that would quote a private file, which has the definition."
 
 ;;;; Structure
 
+(defun neomacs-mcp-inspect--bounds (name)
+  "Return (START . END) of the definition around point, which is called NAME.
+For a method, the defun at point is often its class."
+  (let ((position (point))
+        (outer (ignore-errors (bounds-of-thing-at-point 'defun)))
+        (regexp (neomacs-mcp-code-symbol-regexp
+                 (or (car (last (split-string name "\\.\\|::" t))) name)))
+        (case-fold-search nil)
+        (inner nil))
+    (save-excursion
+      (end-of-line)
+      (while (and outer (not inner) (re-search-backward regexp (car outer) t))
+        (let ((bounds (neomacs-mcp-outline-defun-at (point))))
+          (when (and bounds (<= position (cdr bounds))
+                     (= (neomacs-mcp-line-start (car bounds))
+                        (neomacs-mcp-line-start (point))))
+            (setq inner bounds)))))
+    (or inner outer)))
+
 (defun neomacs-mcp-inspect--definition ()
   "Return the name and range of the definition around point, or nil."
   (when-let* ((name (save-excursion (add-log-current-defun))))
-    (pcase (ignore-errors (bounds-of-thing-at-point 'defun))
+    (pcase (neomacs-mcp-inspect--bounds name)
       (`(,start . ,end) (concat name " " (neomacs-mcp-inspect--range start end)))
       (_ name))))
 
@@ -136,10 +153,9 @@ Return none if that would quote a private file, which has the definition."
   "Return the properties in PLIST as text.  Those of Flymake stand for a finding."
   (if-let* ((diagnostic (plist-get plist 'flymake-diagnostic)))
       (concat "Flymake: " (neomacs-mcp-buffer-one-line (flymake-diagnostic-text diagnostic)))
-    (let ((text (mapconcat (pcase-lambda (`(,name ,value))
-                             (format "%s=%s" name (neomacs-mcp-inspect--value value)))
-                           (seq-partition plist 2) " ")))
-      (if (seq-every-p #'symbolp plist) text (neomacs-mcp-redact text)))))
+    (mapconcat (pcase-lambda (`(,name ,value))
+                 (format "%s=%s" name (neomacs-mcp-inspect--value value)))
+               (seq-partition plist 2) " ")))
 
 (defun neomacs-mcp-inspect--faces (overlays)
   "Return the faces that OVERLAYS and the text give the character at point."
@@ -171,16 +187,19 @@ Return none if that would quote a private file, which has the definition."
 
 (defun neomacs-mcp-inspect--report (hover)
   "Reply with all about point, where the language server has the strings HOVER."
-  (let ((head (format "%s:%s in %s" (neomacs-mcp-buffer-label)
+  (let ((head (format "%s:%s in %s"
+                      (neomacs-mcp-path-short (neomacs-mcp-buffer-label))
                       (neomacs-mcp-line-and-column (point)) major-mode))
         (sections (save-excursion (neomacs-mcp-inspect--sections)))
-        (none (if (neomacs-mcp-lsp-server) "none"
-                "none from ElDoc, and no language server (M-x eglot starts one)"))
+        (none (if (neomacs-mcp-lsp-servers) "none"
+                (format "none from ElDoc, and no language server (%s)"
+                        neomacs-mcp-lsp-how-to-start)))
         (note (neomacs-mcp-trust-note)))
+    (setq hover (mapcar (lambda (text) (neomacs-mcp-privacy-from text (current-buffer)))
+                        hover))
     (neomacs-mcp-inspect--eldoc
      (lambda (docs)
-       ;; Unlike a server, ElDoc can quote values that are not in the file.
-       (let ((text (string-trim (string-join (append hover (mapcar #'neomacs-mcp-redact docs))
+       (let ((text (string-trim (string-join (append hover docs)
                                              "\n"))))
          (concat head
                  (mapconcat (pcase-lambda (`(,title . ,body))
@@ -198,10 +217,10 @@ definition, syntax nodes, faces, overlays and text properties."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-ensure-with-server buffer
-(neomacs-mcp-code-go line column)
-(neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
-   #'neomacs-mcp-inspect--report)))
+  (neomacs-mcp-lsp-with-server buffer
+    (neomacs-mcp-code-go line column)
+    (neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
+                          #'neomacs-mcp-inspect--report)))
 
 (provide 'neomacs-mcp-inspect)
 ;;; neomacs-mcp-inspect.el ends here

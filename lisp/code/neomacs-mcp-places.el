@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; Gets places from xref and imenu.  A place is a list (LABEL LINE COLUMN TEXT),
-;; where LINE and COLUMN may be nil.
+;; Gets places from language servers, xref and imenu.  A place is a list
+;; (LABEL LINE COLUMN TEXT), where LINE and COLUMN may be nil.
 ;;
 ;; Where no back end knows better, xref finds references with a search for the
 ;; symbol in the project's files of the same language.  Its own search blocks,
@@ -18,7 +18,10 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-eglot)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
@@ -106,7 +109,7 @@ A file that was moved away from its buffer is left out like a private one."
   (let* ((location (xref-item-location xref))
          (group (xref-location-group location))
          (listed (xref-file-location-p location))
-         (file (if listed (neomacs-mcp-eglot-decode group) (neomacs-mcp-places--source group)))
+         (file (if listed group (neomacs-mcp-places--source group)))
          (verdict (and file (funcall judge file))))
     (cond ((eq verdict 'private) nil)
           (listed (list file (xref-location-line location)
@@ -126,35 +129,56 @@ Those in files that read-only tools do not reach have no text."
   (let ((judge (neomacs-mcp-places--judge)))
     (delq nil (mapcar (lambda (xref) (neomacs-mcp-places--of-xref xref judge)) xrefs))))
 
-;;;; From imenu
+;;;; From a language server
 
-(defun neomacs-mcp-places--flatten (index path)
-  "Return (POSITION . NAMES) for each entry of the imenu INDEX, below PATH."
-  (mapcan
-   (lambda (entry)
-     (when (stringp (car-safe entry))
-       (let* ((name (car entry))
-              ;; With these two names, modes mark where the parent itself is.
-              (names (if (string-match-p "\\`\\(?: \\|\\*.* definition\\*\\)\\'" name)
-                         path
-                       (cons name path)))
-              (target (if (consp (cdr entry)) (cadr entry) (cdr entry))))
-         (cond ((overlayp target) (list (cons (overlay-start target) names)))
-               ((number-or-marker-p target) (list (cons (+ target 0) names)))
-               (t (nconc (when-let* ((region (get-text-property 0 'breadcrumb-region name)))
-                           (list (cons (car region) names)))
-                         (neomacs-mcp-places--flatten (cdr entry) names)))))))
-   index))
+(defun neomacs-mcp-places--locate (file locations encoding)
+  "Return the places for LOCATIONS, which count in ENCODING, in the text of FILE."
+  (with-temp-buffer
+    (let ((buffer (neomacs-mcp-buffer-visiting file))
+          (locate (neomacs-mcp-lsp-text-locator encoding)))
+      (if buffer (set-buffer buffer) (insert-file-contents file))
+      (neomacs-mcp-widened
+        (let ((starts (mapcar (lambda (location) (funcall locate (cdr location)))
+                              locations))
+              (label (or buffer-file-name file)))
+          (if (not (plist-get (cdar locations) :note))
+              (neomacs-mcp-places-at label (delete-dups starts))
+            (cl-mapcan (lambda (start location)
+                         (when-let* ((place (car (neomacs-mcp-places-at
+                                                  label (list start)))))
+                           (list (append place
+                                         (list (plist-get (cdr location) :note))))))
+                       starts locations)))))))
 
-(defun neomacs-mcp-places-outline ()
-  "Return the outline of the current buffer, or `unavailable'.
-Each entry is (POSITION NAME . PARENTS), with the nearest parent first."
-  (require 'imenu)
-  (condition-case nil
-      (dlet ((imenu-use-markers nil))
-        (neomacs-mcp-places--flatten
-         (save-excursion (funcall (symbol-value 'imenu-create-index-function))) nil))
-    (imenu-unavailable 'unavailable)))
+(defun neomacs-mcp-places-of-locations (server locations then)
+  "Go on with the call by giving THEN the places of SERVER's LOCATIONS.
+Private ones are left out, and those out of reach have no text.  The
+`:note' of a location's position becomes a fifth element."
+  (let ((judge (neomacs-mcp-places--judge))
+        (encoding (neomacs-mcp-lsp-server-encoding server))
+        (groups (make-hash-table :test #'equal))
+        (places nil))
+    (dolist (location locations)
+      (push location (gethash (car location) groups)))
+    (neomacs-mcp-code-each-file
+     (lambda (file)
+       (let ((verdict (and (file-name-absolute-p file) (funcall judge file)))
+             (group (nreverse (gethash file groups))))
+         (push (cond ((eq verdict 'private) nil)
+                     ((and verdict
+                           (or (neomacs-mcp-buffer-visiting file)
+                               (and (file-regular-p file) (file-readable-p file)
+                                    (not (neomacs-mcp-disk-larger-p
+                                          file (* 16 1024 1024))))))
+                      (neomacs-mcp-places--locate file group encoding))
+                     (t (mapcar (pcase-lambda (`(,_ . ,place))
+                                  (list file (1+ (plist-get place :line))
+                                        (1+ (plist-get place :character)) ""))
+                                group)))
+               places)))
+     (delete-dups (mapcar #'car locations))
+     (neomacs-mcp-code-here
+      (lambda () (funcall then (apply #'nconc (nreverse places))))))))
 
 ;;;; From the text of the project
 
@@ -284,11 +308,11 @@ They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
      text
      (lambda (label)
        (delay-mode-hooks (funcall mode))
-       (let ((outline (neomacs-mcp-places-outline)))
+       (let ((entries (neomacs-mcp-outline-from-imenu)))
          (neomacs-mcp-places-at
-          label (mapcar #'car (seq-filter
-                               (lambda (entry) (and (cdr entry) (funcall name-p (cadr entry))))
-                               (and (listp outline) outline))))))
+          label (cl-loop for entry in (and (listp entries) entries)
+                         when (funcall name-p (car (neomacs-mcp-outline-names entry)))
+                         collect (neomacs-mcp-outline-start entry)))))
      then)))
 
 (defun neomacs-mcp-places-first-uses (symbol limit then)
@@ -311,10 +335,25 @@ It is the first in the file that is in no string or comment."
        (unless places
          (neomacs-mcp-fail "The project's code has no symbol %s.  neomacs_symbols \
 finds similar ones." (neomacs-mcp-print-shorten symbol 200)))
-       (neomacs-mcp-code-in (caar places)
+       (neomacs-mcp-lsp-with-server (caar places)
          (goto-char (point-min))
          (neomacs-mcp-code-find-symbol symbol)
          (funcall then))))))
+
+(defun neomacs-mcp-places-go (line column symbol then)
+  "Go to the place that LINE, COLUMN and SYMBOL name, and wait for its server.
+Go on with the call by giving THEN the SYMBOL, if it is yet to be looked
+for, or else nil.  A name such as \"K.f\" is that of a definition here."
+  (if-let* (((and symbol (not line) (not (neomacs-mcp-code-symbol-p symbol))))
+            (parts (cdr (split-string symbol "\\.\\|::"))))
+      (neomacs-mcp-outline-with-definition
+       (current-buffer) symbol nil
+       (lambda (start end)
+         (goto-char start)
+         (neomacs-mcp-code-find-symbol (car (last parts)) end)
+         (funcall then nil)))
+    (neomacs-mcp-code-go line column symbol)
+    (neomacs-mcp-lsp-ensure (lambda () (funcall then (and (not line) symbol))))))
 
 (provide 'neomacs-mcp-places)
 ;;; neomacs-mcp-places.el ends here

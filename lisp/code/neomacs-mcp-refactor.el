@@ -1,10 +1,11 @@
-;;; neomacs-mcp-refactor.el --- Rename, format and fix code  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-refactor.el --- Rename, move, format and fix code  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The tool `neomacs_refactor'.
+;; The tool `neomacs_refactor'.  Each action replies through a function REPORT,
+;; which takes the change and a list of notes.
 
 ;;; Code:
 
@@ -13,283 +14,200 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-code)
-(require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-ensure)
+(require 'neomacs-mcp-indent)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-edit)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-places)
+(require 'neomacs-mcp-rename)
 (require 'neomacs-mcp-save)
-(require 'neomacs-mcp-server-edits)
 (require 'neomacs-mcp-tool)
-(require 'neomacs-mcp-unsaved)
-(require 'neomacs-mcp-visit)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
 
-(declare-function eglot-code-actions "ext:eglot")
-(declare-function eglot-format "ext:eglot")
-(declare-function eglot-rename "ext:eglot")
-(declare-function jsonrpc-request "jsonrpc")
+(defun neomacs-mcp-refactor--range (server start end)
+  "Return the LSP range from START to END for SERVER."
+  (let ((encoding (neomacs-mcp-lsp-server-encoding server)))
+    (list :start (neomacs-mcp-lsp-text-position start encoding)
+          :end (neomacs-mcp-lsp-text-position end encoding))))
 
-(defun neomacs-mcp-refactor--answer (function)
-  "Return the server's answer to the request that Eglot's FUNCTION would make."
-  (apply #'jsonrpc-request (neomacs-mcp-eglot-request-of function)))
+;;;; Moving
 
-;;;; Renaming
+(defun neomacs-mcp-refactor--takes-p (server operation)
+  "Return non-nil if SERVER wants to hear of the file OPERATION, a keyword."
+  (plist-get (plist-get (neomacs-mcp-lsp-server-capability server :workspace)
+                        :fileOperations)
+             operation))
 
-(defun neomacs-mcp-refactor--same-p (found home)
-  "Return non-nil if the LSP definitions FOUND are those of HOME.
-Fail if that cannot be told, since the server may have read a stale file."
-  (or (equal found home)
-      (when-let* ((uri (and (vectorp home) (> (length home) 0) (plist-get (aref home 0) :uri)))
-                  ((seq-some (lambda (place) (equal (plist-get place :uri) uri)) found))
-                  (buffer (neomacs-mcp-buffer-visiting (neomacs-mcp-eglot-file uri)))
-                  ((buffer-modified-p buffer)))
-        (neomacs-mcp-server-edits-refuse-unsaved buffer))))
-
-(defun neomacs-mcp-refactor--plan-unsaved (buffer name)
-  "Return the plan that renames to NAME, in BUFFER, the uses of what is at point."
-  (let ((symbol (neomacs-mcp-code-symbol-at-point))
-        (home (car (neomacs-mcp-lsp-definitions (list (point))))))
-    (with-current-buffer buffer
-      (let ((starts (neomacs-mcp-unsaved-candidates symbol)))
-        (cons buffer
-              (cl-loop for start in starts
-                       for found in (neomacs-mcp-lsp-definitions starts)
-                       when (and (> (length found) 0)
-                                 (neomacs-mcp-refactor--same-p found home))
-                       collect (list start symbol name)))))))
-
-(defun neomacs-mcp-refactor--ask-rename (name)
-  "Return a cons of the parts and plans that give the symbol at point NAME."
-  (let* ((parts (neomacs-mcp-server-edits-by-file
-                 (neomacs-mcp-refactor--answer (lambda () (eglot-rename name)))))
-         ;; A whole file, made from the disk, would wipe out unsaved text.
-         (unsaved (and (seq-some #'neomacs-mcp-server-edits-wholesale-p parts)
-                       (neomacs-mcp-unsaved-buffers))))
-    (cons (seq-remove (lambda (part) (and unsaved (memq (neomacs-mcp-buffer-visiting (car part))
-                                                        unsaved)))
-                      parts)
-          (seq-filter #'cdr (mapcar (lambda (buffer)
-                                      (neomacs-mcp-refactor--plan-unsaved buffer name))
-                                    unsaved)))))
-
-(defun neomacs-mcp-refactor--places (places)
-  "Return the first few PLACES as text."
-  (concat (mapconcat (pcase-lambda (`(,label ,line ,column))
-                       (format "%s:%d:%d" (file-name-nondirectory label) line column))
-                     (seq-take places 10) ", ")
-          (and (nthcdr 10 places) ", …")))
-
-(defun neomacs-mcp-refactor--leftovers (symbol buffers)
-  "Return a list of the note on where SYMBOL still is in the changed BUFFERS."
-  (when-let* ((places (mapcan (lambda (buffer)
-                                (with-current-buffer buffer
-                                  (neomacs-mcp-places-at (neomacs-mcp-buffer-label)
-                                                         (neomacs-mcp-places-occurrences symbol))))
-                              buffers)))
-    (list (format "[%s is left in %d place(s) of these files, as another symbol or in a \
-string or comment: %s.  To rename one, pass its line and column.]"
-                  symbol (length places) (neomacs-mcp-refactor--places places)))))
-
-(defun neomacs-mcp-refactor--report-rename (symbol change report)
-  "Reply through REPORT with CHANGE, which has renamed SYMBOL, and what it left.
-A name that has changed in one file only is taken for a local one."
-  (let* ((buffers (and symbol change (neomacs-mcp-change-buffers change)))
-         (changed (mapcar #'neomacs-mcp-buffer-label buffers))
-         (notes (neomacs-mcp-refactor--leftovers symbol buffers)))
-    (if (not (cdr buffers))
-        (funcall report change notes)
-      (neomacs-mcp-places-first-uses
-       symbol (+ (length buffers) 11)
-       (lambda (places)
-         (when-let* ((others (seq-remove (lambda (place) (member (car place) changed)) places)))
-           (push (format "[%s is also in files that the server left alone: %s.  If that is the \
-same symbol, they are not indexed: undo, open them and rename again.]"
-                         symbol (neomacs-mcp-refactor--places others))
-                 notes))
-         (funcall report change notes))))))
-
-(defun neomacs-mcp-refactor--declaring-file ()
-  "Return the file that declares the symbol at point, if it is not open."
-  (when (neomacs-mcp-eglot-capable-p :declarationProvider)
-    (pcase-let ((`(,server ,_ ,params) (neomacs-mcp-lsp-definition-request)))
-      (seq-find (lambda (file) (and (file-exists-p file) (not (neomacs-mcp-buffer-visiting file))))
-                (neomacs-mcp-lsp-files
-                 (jsonrpc-request server :textDocument/declaration params))))))
-
-(defun neomacs-mcp-refactor--open-declaration (then)
-  "Go on with the call by running THEN, once the declaration of point is open.
-Without an index, clangd would leave a header that is not open as it is."
-  (let ((then (neomacs-mcp-code-here then)))
-    (neomacs-mcp-lsp-call
-     #'neomacs-mcp-refactor--declaring-file
-     (lambda (file)
-       (if (not file)
-           (funcall then)
-         (neomacs-mcp-code-in file
-           ;; Any answer about it shows that the server has read it.
-           (neomacs-mcp-lsp-call
-            (lambda () (and (neomacs-mcp-lsp-server) (neomacs-mcp-lsp-definitions '(1))))
-            (lambda (_) (funcall then)))))))))
-
-(defun neomacs-mcp-refactor--rename-by-server (name report)
-  "Give the symbol at point NAME, and reply with the function REPORT."
-  (neomacs-mcp-lsp-call
-   (lambda ()
-     (let ((edits (neomacs-mcp-refactor--ask-rename name)))
-       (when-let* ((doubt (neomacs-mcp-unsaved-doubt
-                           (mapcar #'car (append (car edits) (cdr edits))))))
-         (neomacs-mcp-fail "Nothing was changed: %s" doubt))
-       edits))
-   (pcase-lambda (`(,parts . ,plans))
-     (unless parts
-       (neomacs-mcp-fail "The language server finds nothing to rename there.  Pass the \
-line and column of a symbol."))
-     (neomacs-mcp-server-edits-open
-      parts
-      (lambda (stale)
-        (if stale
-            (neomacs-mcp-refactor--rename-by-server name report)
-          (neomacs-mcp-refactor--report-rename
-           (thing-at-point 'symbol t) (neomacs-mcp-server-edits-apply parts plans) report)))))))
-
-(defun neomacs-mcp-refactor--plan-by-text (symbol syntax name label)
-  "Return the plan that gives each SYMBOL of SYNTAX the NAME, in the text LABEL."
-  (with-current-buffer (neomacs-mcp-visit label)
-    (neomacs-mcp-buffer-check-writable)
-    (cons (current-buffer)
-          (mapcar (lambda (start) (list start symbol name))
-                  (with-syntax-table syntax (neomacs-mcp-places-occurrences symbol))))))
-
-(defun neomacs-mcp-refactor--rename-by-text (symbol name report)
-  "Give each reference to SYMBOL the NAME, and reply with the function REPORT."
-  (neomacs-mcp-code-check-symbol name)
-  (neomacs-mcp-places-references
-   symbol
-   (lambda (places)
-     (unless places
-       (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling." symbol))
-     (let ((labels (delete-consecutive-dups (mapcar #'car places)))
-           (plan (apply-partially #'neomacs-mcp-refactor--plan-by-text
-                                  symbol (syntax-table) name)))
-       (neomacs-mcp-code-each-file
-        #'neomacs-mcp-visit labels
-        (lambda ()
-          (funcall report
-                   (neomacs-mcp-change-apply-plans (mapcar plan labels))
-                   '("[No language server: renamed the references that neomacs_xref finds by \
-text, in comments, strings and other scopes too.  Check the diff.]"))))))))
-
-(defun neomacs-mcp-refactor--rename (name symbol report)
-  "Give NAME to SYMBOL, or else to that at point.  Reply through REPORT."
-  (cond ((neomacs-mcp-lsp-capable-p :renameProvider)
-         ;; Some servers take anything.  Which signs a name may have is left to them.
-         (when (and (derived-mode-p 'prog-mode) (string-match-p "\\`[[:alnum:]_]*[ \t\n]" name))
-           (neomacs-mcp-code-check-symbol name))
-         (if symbol
-             (neomacs-mcp-places-go-to-symbol
-              symbol (lambda () (neomacs-mcp-refactor--rename name nil report)))
-           (neomacs-mcp-refactor--open-declaration
-            (lambda () (neomacs-mcp-refactor--rename-by-server name report)))))
-        ((bound-and-true-p lsp-managed-mode)
-         (neomacs-mcp-fail "lsp-mode manages this buffer.  Run lsp-rename with \
-neomacs_command."))
-        (t (neomacs-mcp-refactor--rename-by-text
-            (or symbol (neomacs-mcp-code-symbol-at-point)) name report))))
+(defun neomacs-mcp-refactor--move (path report)
+  "Move the current buffer's file to PATH, and reply through REPORT."
+  (unless (and buffer-file-name (file-exists-p buffer-file-name))
+    (neomacs-mcp-fail "%s has no file on disk.  Save it first." (buffer-name)))
+  (let* ((from buffer-file-name)
+         (to (neomacs-mcp-buffer-expand-name path))
+         (to (if (or (directory-name-p to) (file-directory-p to))
+                 (expand-file-name (file-name-nondirectory from) to)
+               to))
+         (step (list 'move from to))
+         (servers (neomacs-mcp-lsp-servers))
+         (server (seq-find (lambda (server)
+                             (neomacs-mcp-refactor--takes-p server :willRename))
+                           servers))
+         (params `(:files [(:oldUri ,(neomacs-mcp-lsp-text-uri (file-truename from))
+                                    :newUri ,(neomacs-mcp-lsp-text-uri
+                                              (file-truename to)))])))
+    (neomacs-mcp-buffer-check-access to)
+    (neomacs-mcp-lsp-edit-call
+     (lambda ()
+       (list (neomacs-mcp-lsp-edit-add-step
+              (and server (neomacs-mcp-lsp-edit-read
+                           server (neomacs-mcp-lsp-ask
+                                   server "workspace/willRenameFiles" params)))
+              step)))
+     (pcase-lambda (`(,work))
+       (let ((change (if servers
+                         (neomacs-mcp-lsp-edit-apply (or server (car servers)) work)
+                       (neomacs-mcp-change-with-steps (list step) #'ignore))))
+         (dolist (server servers)
+           (when (neomacs-mcp-refactor--takes-p server :didRename)
+             (neomacs-mcp-lsp-server-notify server "workspace/didRenameFiles" params)))
+         (funcall report change
+                  (unless server
+                    '("[No language server updates imports here.  Search for the \
+old name, and edit them.]"))))))))
 
 ;;;; Formatting
 
-(defun neomacs-mcp-refactor--indentable-p ()
-  "Return non-nil if the mode works out indentation from the code alone."
-  (and (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode)
-       ;; Where indentation has meaning, modes set this.  CC Mode has other reasons.
-       (or (not electric-indent-inhibit) (bound-and-true-p c-buffer-is-cc-mode))
-       ;; These know no language, and would take the tabs out of a makefile.
-       (not (memq indent-line-function
-                  '(indent-relative indent-relative-maybe indent-relative-first-indent-point
-                                    indent-to-left-margin insert-tab)))))
+(defun neomacs-mcp-refactor--ask-format (server method start end)
+  "Return SERVER's edits for METHOD, which formats from START to END if non-nil."
+  (neomacs-mcp-lsp-ask
+   server method
+   `(,@(neomacs-mcp-lsp-params server)
+     :options (:tabSize ,(neomacs-mcp-lsp-client-indent-width
+                          (neomacs-mcp-lsp-server-connection server))
+                        :insertSpaces ,(if indent-tabs-mode :json-false t))
+     ,@(and start (list :range (neomacs-mcp-refactor--range server start end))))))
 
 (defun neomacs-mcp-refactor--format (start end report)
   "Format from START to END, or if nil the buffer.  Reply through REPORT."
-  (cond ((neomacs-mcp-lsp-capable-p
-          (if start :documentRangeFormattingProvider :documentFormattingProvider))
-         (neomacs-mcp-lsp-call
-          (lambda () (neomacs-mcp-refactor--answer (lambda () (eglot-format start end))))
-          (lambda (edits)
-            (funcall report (neomacs-mcp-server-edits-apply (list (cons (current-buffer) edits)))
-                     (and (seq-empty-p edits)
-                          '("[The server has no edits: all is formatted, or it has no formatter.]"))))))
-        ((not (neomacs-mcp-refactor--indentable-p))
-         (neomacs-mcp-fail "No language server formats this, and %s cannot indent it safely.  %s"
-                           major-mode (if (neomacs-mcp-lsp-server)
-                                          "Save, and run a formatter with neomacs_run."
-                                        "Start one with M-x eglot.")))
-        (t (neomacs-mcp-buffer-check-writable)
-           (funcall report
-                    (neomacs-mcp-with-change (current-buffer)
-                      (let ((deactivate-mark nil))
-                        (indent-region (or start (point-min)) (or end (point-max)))))
-                    (list (format "[No language server formats this: indented by %s.]"
-                                  major-mode))))))
+  (let* ((method (if start "textDocument/rangeFormatting" "textDocument/formatting"))
+         (server (neomacs-mcp-lsp-server-for method)))
+    (cond
+     (server
+      (neomacs-mcp-lsp-call
+       (lambda () (neomacs-mcp-refactor--ask-format server method start end))
+       (lambda (edits)
+         (funcall report
+                  (neomacs-mcp-lsp-edit-apply server `(((,(current-buffer) . ,edits))))
+                  (and (seq-empty-p edits)
+                       '("[The server has no edits: all is formatted, or it has \
+no formatter.]"))))))
+     ((neomacs-mcp-indent-safe-p)
+      (neomacs-mcp-indent
+       (or start (point-min)) (or end (point-max))
+       (lambda (change)
+         (funcall report change
+                  (list (format "[No language server formats this: indented by %s.]"
+                                major-mode))))))
+     (t (neomacs-mcp-fail "No language server formats this, and %s cannot indent \
+it safely.  Save, and run a formatter with neomacs_run." major-mode)))))
 
 ;;;; Code actions
 
-(defun neomacs-mcp-refactor--titles (actions)
-  "Return the text that lists the code ACTIONS."
-  (if actions
-      (concat "Code actions; pass one as value:\n"
-              (mapconcat (lambda (action) (plist-get action :title)) actions "\n"))
-    "The language server has no code actions there."))
+(defun neomacs-mcp-refactor--actions (start end check)
+  "Return (ACTION . SERVER) for each code action from START to END.
+CHECK has the diagnostics that they may fix."
+  (seq-mapcat
+   (lambda (server)
+     (when (neomacs-mcp-lsp-server-offers-p server "textDocument/codeAction")
+       (let* ((locate (neomacs-mcp-lsp-text-locator
+                       (neomacs-mcp-lsp-server-encoding server)))
+              (here (lambda (diagnostic)
+                      (let ((range (plist-get diagnostic :range)))
+                        (and (<= (funcall locate (plist-get range :start)) end)
+                             (>= (funcall locate (plist-get range :end)) start)))))
+              (found (seq-filter here (alist-get server
+                                                 (neomacs-mcp-checkup-reports check)))))
+         (seq-mapcat
+          (lambda (action)
+            (and (not (plist-get action :disabled)) (list (cons action server))))
+          (neomacs-mcp-lsp-ask
+           server "textDocument/codeAction"
+           `(,@(neomacs-mcp-lsp-params server)
+             :range ,(neomacs-mcp-refactor--range server start end)
+             :context (:diagnostics ,(vconcat found))))))))
+   (neomacs-mcp-lsp-servers)))
 
-(defun neomacs-mcp-refactor--choose (actions title)
-  "Return the one of ACTIONS that has TITLE, or that alone contains it."
-  (let ((close (seq-filter (lambda (action) (string-search title (plist-get action :title)))
-                           actions)))
-    (or (seq-find (lambda (action) (equal (plist-get action :title) title)) close)
-        (and (not (cdr close)) (car close))
-        (neomacs-mcp-fail "%S names no single code action.  %s" title
-                          (neomacs-mcp-refactor--titles actions)))))
+(defun neomacs-mcp-refactor--titles (actions check)
+  "Return the text that lists the code ACTIONS, which were found after CHECK."
+  (string-join
+   `(,(if actions
+          "Code actions; pass one as value:"
+        "The language server has no code actions there.")
+     ,@(mapcar (lambda (action) (plist-get (car action) :title)) actions)
+     ,@(mapcar (lambda (gap) (format "[Fixes may be missing.  %s]" gap))
+               (neomacs-mcp-checkup-gaps check)))
+   "\n"))
 
-(defun neomacs-mcp-refactor--outcome (action)
-  "Return a cons of the notes on, and the workspace edits of the code ACTION."
-  (let ((server (neomacs-mcp-lsp-server)))
-    (unless (or (plist-get action :edit) (plist-get action :command))
-      (setq action (jsonrpc-request server :codeAction/resolve action)))
-    (let ((command (if (stringp (plist-get action :command)) action
-                     (plist-get action :command))))
-      (cond ((plist-get action :edit)
-             (list (and command (list (format "[Its follow-up command %s was not run.]"
-                                              (plist-get command :command))))
-                   (plist-get action :edit)))
-            (command
-             (cons nil (jsonrpc-request
-                        server :workspace/executeCommand
-                        (list :command (plist-get command :command)
-                              :arguments (or (plist-get command :arguments) [])))))))))
+(defun neomacs-mcp-refactor--choose (actions title check)
+  "Return a list of the work, server and command of the one of ACTIONS with TITLE.
+A part of its title will do.  CHECK is as for the list of them."
+  (pcase-let* ((close (seq-filter (lambda (action)
+                                    (string-search title (plist-get (car action) :title)))
+                                  actions))
+               (`(,action . ,server)
+                (or (seq-find (lambda (action)
+                                (equal (plist-get (car action) :title) title))
+                              close)
+                    (and (not (cdr close)) (car close))
+                    (neomacs-mcp-fail
+                     "%S names no single code action.  %s" title
+                     (neomacs-mcp-refactor--titles actions check)))))
+    (when (and (not (plist-get action :edit))
+               (or (plist-get action :data) (not (plist-get action :command)))
+               (eq (plist-get (neomacs-mcp-lsp-server-capability
+                               server :codeActionProvider)
+                              :resolveProvider)
+                   t))
+      (setq action (neomacs-mcp-lsp-ask server "codeAction/resolve" action)))
+    (list (neomacs-mcp-lsp-edit-read server (plist-get action :edit)) server
+          (if (stringp (plist-get action :command))
+              action
+            (plist-get action :command)))))
+
+(defun neomacs-mcp-refactor--perform (report work server command)
+  "Do the WORK of a code action of SERVER, or else its COMMAND.
+Reply through REPORT."
+  (if (and command (equal work '(nil)))
+      (neomacs-mcp-lsp-edit-execute
+       server command
+       (lambda (changes) (mapconcat report (or changes '(nil)) "\n")))
+    (funcall report (neomacs-mcp-lsp-edit-apply server work)
+             (and command (list (format "[Its follow-up command %s was not run.]"
+                                        (plist-get command :command)))))))
 
 (defun neomacs-mcp-refactor--code-action (start end title report)
-  "Reply with the code actions from START to END, or apply that with TITLE.
-Then reply with the function REPORT."
-  (unless (neomacs-mcp-lsp-capable-p :codeActionProvider)
-    (neomacs-mcp-fail "No language server offers code actions in this buffer.  \
-Start one with M-x eglot."))
-  (neomacs-mcp-checkup-buffers            ; Fixes come from fresh diagnostics.
+  "Reply with the code actions from START to END.
+If TITLE is non-nil, apply that one instead, and reply through REPORT."
+  (unless (neomacs-mcp-lsp-server-for "textDocument/codeAction")
+    (neomacs-mcp-fail "No language server offers code actions in this buffer (%s)."
+                      neomacs-mcp-lsp-how-to-start))
+  (neomacs-mcp-checkup-buffers
    (list (current-buffer))
    (neomacs-mcp-code-here
-    (lambda (_checks)
-      (if (not title)
-          (neomacs-mcp-lsp-call (lambda () (eglot-code-actions start end))
-                                #'neomacs-mcp-refactor--titles)
-        (neomacs-mcp-lsp-call
-         (lambda ()
-           (neomacs-mcp-refactor--outcome
-            (neomacs-mcp-refactor--choose (eglot-code-actions start end) title)))
-         (pcase-lambda (`(,notes . ,edits))
-           (funcall report
-                    (neomacs-mcp-server-edits-apply (mapcan #'neomacs-mcp-server-edits-by-file edits))
-                    notes))))))))
+    (pcase-lambda (`(,check))
+      (let ((actions (lambda () (neomacs-mcp-refactor--actions start end check))))
+        (if (not title)
+            (neomacs-mcp-lsp-call
+             actions (lambda (found) (neomacs-mcp-refactor--titles found check)))
+          (neomacs-mcp-lsp-edit-call
+           (lambda ()
+             (neomacs-mcp-refactor--choose (funcall actions) title check))
+           (lambda (choice)
+             (apply #'neomacs-mcp-refactor--perform report choice)))))))))
 
 ;;;; Comments
 
@@ -299,8 +217,8 @@ Start one with M-x eglot."))
   (unless comment-start
     (neomacs-mcp-fail "%s has no comments.  Use neomacs_edit." major-mode))
   (when (or (nth 8 (syntax-ppss)) (eq (char-before (1- (point))) ?\\))
-    (neomacs-mcp-fail "That line starts inside a string, a comment or a continued \
-line.  Choose another."))
+    (neomacs-mcp-fail "That line starts inside a string, a comment or a \
+continued line.  Choose another."))
   (neomacs-mcp-buffer-check-writable)
   (let ((start (point))
         (indent (buffer-substring-no-properties
@@ -308,18 +226,33 @@ line.  Choose another."))
         (deactivate-mark nil))
     (neomacs-mcp-with-change (current-buffer)
       (dolist (line (split-string (concat "TODO: " text) "[\r\n]+" t))
-        ;; In C, a backslash at the end would take the next line into the comment.
-        (insert-before-markers indent line (if (string-suffix-p "\\" line) "." "") "\n"))
+        ;; In C, a final backslash would take the next line into the comment.
+        (insert-before-markers indent line
+                               (if (string-suffix-p "\\" line) "." "") "\n"))
       (comment-region start (point)))))
 
 ;;;; The tool
 
+(defun neomacs-mcp-refactor--on-lines (action line last value report)
+  "Do ACTION with VALUE from point, if LINE is non-nil, to the end of line LAST.
+Reply through REPORT."
+  (when (eq action 'format) (forward-line 0))
+  (let ((start (and line (neomacs-mcp-code-marker)))
+        (end (and line (neomacs-mcp-code-marker
+                        (cadr (neomacs-mcp-line-range line nil last))))))
+    (neomacs-mcp-lsp-ensure
+     (lambda ()
+       (if (eq action 'format)
+           (neomacs-mcp-refactor--format start end report)
+         (neomacs-mcp-refactor--code-action start end value report))))))
+
 (neomacs-mcp-define-tool "neomacs_refactor" (destructive "Refactor")
   "Through the language server if there is one; whole or not at all. \
-rename: symbol, or that at line/column, to value, across files. format: the \
-buffer, or line to end_line. code_action: lists those at line, or applies the \
-one titled value. todo: comment value above line."
-  ((action (enum rename format code-action todo) :required t)
+rename: symbol, or that at line/column, to value, across files. move: the file \
+to the path value, with imports. format: the buffer, or line to end_line. \
+code_action: lists those at line, or applies the one titled value. todo: \
+comment value above line."
+  ((action (enum rename move format code-action todo) :required t)
    (buffer string :required t)
    (symbol string)
    (line integer :minimum 1)
@@ -329,27 +262,28 @@ one titled value. todo: comment value above line."
    (save boolean)
    (timeout number))
   (ignore timeout)
-  (when (and (memq action '(rename todo)) (member value '(nil "")))
+  (when (and (memq action '(rename move todo)) (member value '(nil "")))
     (neomacs-mcp-fail "Pass value: the new name, or the text of the comment."))
-  (unless (or line (pcase action ('rename symbol) ('format (not end-line))))
-    (neomacs-mcp-fail "Pass line%s." (if (eq action 'rename) " and column, or symbol" "")))
-  (neomacs-mcp-code-in buffer
-    (neomacs-mcp-code-go line column symbol)
-    (when (eq action 'format) (forward-line 0))
-    (let* ((last (or end-line (and (not column) line))) ; A column names one place.
-           (start (and line (neomacs-mcp-code-marker)))
-           (end (and line (neomacs-mcp-code-marker (cadr (neomacs-mcp-line-range line nil last)))))
-           (report (lambda (change &optional notes)
-                     (neomacs-mcp-save-and-report
-                      (and save change (neomacs-mcp-change-buffers change)) change notes))))
-      (if (eq action 'todo)
-          (funcall report (neomacs-mcp-refactor--todo value))
-        (neomacs-mcp-ensure-server
-         (lambda ()
-           (pcase action
-             ('rename (neomacs-mcp-refactor--rename value (and (not line) symbol) report))
-             ('format (neomacs-mcp-refactor--format start end report))
-             ('code-action (neomacs-mcp-refactor--code-action start end value report)))))))))
+  (unless (or line (pcase action ('rename symbol) ('move t) ('format (not end-line))))
+    (neomacs-mcp-fail "Pass line%s."
+                      (if (eq action 'rename) " and column, or symbol" "")))
+  (let ((report (lambda (change &optional notes)
+                  (neomacs-mcp-save-and-report
+                   (and save change (neomacs-mcp-change-buffers change))
+                   change notes))))
+    (neomacs-mcp-code-in buffer
+      (pcase action
+        ('rename (neomacs-mcp-places-go
+                  line column symbol
+                  (lambda (symbol) (neomacs-mcp-rename symbol value report))))
+        ('move (neomacs-mcp-lsp-ensure
+                (lambda () (neomacs-mcp-refactor--move value report))))
+        (_ (neomacs-mcp-code-go line column symbol)
+           (if (eq action 'todo)
+               (funcall report (neomacs-mcp-refactor--todo value))
+             ;; A column names one place.
+             (neomacs-mcp-refactor--on-lines
+              action line (or end-line (and (not column) line)) value report)))))))
 
 (provide 'neomacs-mcp-refactor)
 ;;; neomacs-mcp-refactor.el ends here

@@ -6,58 +6,71 @@
 
 ;; A language server is given the text of every buffer, but may still read files
 ;; from the disk.  This finds the uses of a symbol that it misses that way.
+;; The functions that ask a server are for use inside `neomacs-mcp-lsp-call'.
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
+
+(defun neomacs-mcp-unsaved-buffers (server)
+  "Return the modified buffers of SERVER, other than the current one."
+  (seq-filter #'buffer-modified-p
+              (remq (current-buffer) (neomacs-mcp-lsp-server-buffers server))))
+
+(defun neomacs-mcp-unsaved-candidates (symbol)
+  "Return where SYMBOL, a string, is in this buffer's code."
+  (neomacs-mcp-widened
+    (seq-remove (lambda (start) (nth 8 (syntax-ppss start)))
+                (neomacs-mcp-places-occurrences symbol))))
 
 ;;;; Uses that are overlooked
 
 ;; Some servers, such as python-lsp-server, read every file but the one that
 ;; they are asked about from the disk.
 
-(defun neomacs-mcp-unsaved-buffers ()
-  "Return the other modified buffers of the current buffer's language server."
-  (seq-filter #'buffer-modified-p
-              (remq (current-buffer) (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server)))))
-
-(defun neomacs-mcp-unsaved-candidates (symbol)
-  "Return where the string SYMBOL is in this buffer, outside strings and comments."
-  (neomacs-mcp-widened
-    (seq-remove (lambda (start) (nth 8 (syntax-ppss start)))
-                (neomacs-mcp-places-occurrences symbol))))
-
-(defun neomacs-mcp-unsaved--overlooked (buffer symbol places)
-  "Return all uses in BUFFER of the SYMBOL at point, if PLACES lack one of them."
-  (let* ((label (file-truename (buffer-file-name buffer)))
-         (starts (with-current-buffer buffer (neomacs-mcp-unsaved-candidates symbol)))
-         (candidates (with-current-buffer buffer (neomacs-mcp-places-at label starts)))
-         (listed (seq-filter (lambda (place) (equal (car place) label)) places)))
+(defun neomacs-mcp-unsaved--overlooked (server symbol home listed)
+  "Return all uses of SYMBOL in this buffer, if SERVER has not LISTED one.
+They are those that it defines at HOME.  All three are lists of locations."
+  (let* ((starts (neomacs-mcp-unsaved-candidates symbol))
+         (encoding (neomacs-mcp-lsp-server-encoding server))
+         (file (if listed (caar listed) buffer-file-name))
+         (candidates (mapcar (lambda (start)
+                               (cons file (neomacs-mcp-lsp-text-position
+                                           start encoding)))
+                             starts)))
     (when-let* (((seq-difference candidates listed))
-                (home (car (neomacs-mcp-lsp-definitions (list (point)))))
-                (uses (cl-loop for place in candidates
-                               for found in (with-current-buffer buffer
-                                              (neomacs-mcp-lsp-definitions starts))
-                               when (or (member place listed) (equal found home))
-                               collect place)))
+                (uses (cl-loop for candidate in candidates
+                               for found in (neomacs-mcp-lsp-definitions starts)
+                               when (or (member candidate listed)
+                                        (equal found home))
+                               collect candidate)))
       (and (seq-difference uses listed) uses))))
 
-(defun neomacs-mcp-unsaved-references (places)
-  "Return PLACES, a server's references to point, with those that it overlooked.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (let ((symbol (thing-at-point 'symbol t)))
-    (dolist (buffer (and symbol (neomacs-mcp-unsaved-buffers)) places)
-      (when-let* (((not (neomacs-mcp-privacy-private-buffer-p buffer)))
-                  (uses (neomacs-mcp-unsaved--overlooked buffer symbol places)))
-        (setq places (nconc (seq-remove (lambda (place) (equal (car place) (caar uses))) places)
-                            uses))))))
+(defun neomacs-mcp-unsaved-references (server locations)
+  "Return LOCATIONS, SERVER's references to point, with those it overlooked."
+  (when-let* ((symbol (thing-at-point 'symbol t))
+              (buffers (seq-remove #'neomacs-mcp-privacy-private-buffer-p
+                                   (neomacs-mcp-unsaved-buffers server)))
+              (home (car (neomacs-mcp-lsp-definitions (list (point))))))
+    (dolist (buffer buffers)
+      (let* ((names (list (buffer-file-name buffer)
+                          (file-truename (buffer-file-name buffer))))
+             (listed (seq-filter (lambda (location) (member (car location) names))
+                                 locations)))
+        (when-let* ((uses (with-current-buffer buffer
+                            (neomacs-mcp-unsaved--overlooked server symbol home
+                                                             listed))))
+          (setq locations (append (seq-difference locations listed #'eq) uses))))))
+  locations)
 
 ;;;; Definitions that are overlooked
 
@@ -77,30 +90,35 @@ This is for use inside `neomacs-mcp-lsp-call'."
 (defun neomacs-mcp-unsaved--adrift-p (buffer symbol found)
   "Return non-nil if in BUFFER a SYMBOL is undefined, or from a buffer in FOUND."
   (with-current-buffer buffer
-    (seq-some (lambda (answer)
-                (or (seq-empty-p answer)
-                    (seq-some (lambda (file) (memq (neomacs-mcp-buffer-visiting file) found))
-                              (neomacs-mcp-lsp-files answer))))
-              (neomacs-mcp-lsp-definitions (neomacs-mcp-unsaved-candidates symbol)))))
+    (seq-some (lambda (locations)
+                (or (not locations)
+                    (seq-some (lambda (location)
+                                (memq (neomacs-mcp-buffer-visiting (car location))
+                                      found))
+                              locations)))
+              (neomacs-mcp-lsp-definitions
+               (neomacs-mcp-unsaved-candidates symbol)))))
 
-(defun neomacs-mcp-unsaved-doubt (files)
-  "Return why uses of what is at point may be missing in FILES, or nil.
-They are those in which the server has found it, as names or buffers.
-This is for use inside `neomacs-mcp-lsp-call'."
+(defun neomacs-mcp-unsaved-doubt (server files)
+  "Return why SERVER may have missed uses of what is at point, or nil.
+FILES are those in which it has found that, as names or buffers."
   (when-let* ((symbol (thing-at-point 'symbol t))
-              (served (seq-remove #'neomacs-mcp-privacy-private-buffer-p
-                                  (neomacs-mcp-lsp-buffers (neomacs-mcp-lsp-server))))
-              (found (seq-intersection served (mapcar (lambda (file)
-                                                        (if (bufferp file) file
-                                                          (neomacs-mcp-buffer-visiting file)))
-                                                      files)))
-              (unsaved (seq-filter (lambda (buffer)
-                                     (neomacs-mcp-unsaved--only-p buffer symbol))
-                                   found))
-              (missed (seq-find (lambda (buffer) (neomacs-mcp-unsaved--adrift-p buffer symbol found))
+              (served (neomacs-mcp-lsp-server-buffers server))
+              (fresh (seq-filter (lambda (buffer)
+                                   (neomacs-mcp-unsaved--only-p buffer symbol))
+                                 served))
+              (found (mapcar (lambda (file)
+                               (if (bufferp file) file
+                                 (neomacs-mcp-buffer-visiting file)))
+                             files))
+              (unsaved (seq-intersection fresh found))
+              (missed (seq-find (lambda (buffer)
+                                  (and (not (neomacs-mcp-privacy-private-buffer-p buffer))
+                                       (neomacs-mcp-unsaved--adrift-p
+                                        buffer symbol (remq nil found))))
                                 (seq-difference served found))))
-    (format "the server misses %s in %s, and may be reading %s from the disk.  Save first."
-            symbol (neomacs-mcp-buffer-label missed)
+    (format "the server misses %s in %s, and may be reading %s from the disk.  \
+Save first." symbol (neomacs-mcp-buffer-label missed)
             (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))
 
 (provide 'neomacs-mcp-unsaved)

@@ -11,10 +11,13 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
-(require 'neomacs-mcp-eglot)
-(require 'neomacs-mcp-ensure)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-outline)
+(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-places)
+(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-tool)
@@ -27,19 +30,33 @@
 (declare-function xref-backend-definitions "xref")
 (declare-function xref-backend-identifier-at-point "xref")
 (declare-function xref-backend-references "xref")
-(declare-function xref-find-backend "xref")
+
+(defconst neomacs-mcp-xref--methods
+  '((definitions . "textDocument/definition")
+    (references . "textDocument/references")
+    (implementations . "textDocument/implementation")
+    (callers . "textDocument/prepareCallHierarchy")
+    (type . "textDocument/typeDefinition"))
+  "Alist of what `neomacs_xref' finds, and the LSP request for that.")
+
+(defun neomacs-mcp-xref--no-server ()
+  "Return the phrase for why no language server has answered."
+  (if (neomacs-mcp-lsp-servers)
+      "the language server does not answer this"
+    (format "there is no language server here (%s)" neomacs-mcp-lsp-how-to-start)))
 
 (defun neomacs-mcp-xref--by-imenu ()
   "Return the note on definitions that no back end has found."
-  (if (neomacs-mcp-eglot-server)
-      "[From imenu: the language server does not answer this.]"
-    "[From imenu: there is no language server here (M-x eglot starts one).]"))
+  (format "[From imenu: %s.]" (neomacs-mcp-xref--no-server)))
 
 (defun neomacs-mcp-xref--backend ()
-  "Return the xref back end of the current buffer, or nil if it has no data."
+  "Return this buffer's xref back end, if it has data and is no LSP client."
   (require 'xref)
-  (neomacs-mcp-lsp-server)
-  (let ((backend (xref-find-backend)))
+  (let ((backend (run-hook-wrapped
+                  'xref-backend-functions
+                  (lambda (function)
+                    (unless (neomacs-mcp-lsp-client-function-p function)
+                      (funcall function))))))
     (and (or (not (eq backend 'etags)) tags-file-name tags-table-list)
          backend)))
 
@@ -52,8 +69,10 @@
   "Return the lines for PLACES, which are WHAT, and then NOTE."
   (concat (if places
               (mapconcat
-               (pcase-lambda (`(,label ,line ,column ,text))
-                 (concat label (and line (format ":%d:%d" line column)) ": "
+               (pcase-lambda (`(,label ,line ,column ,text ,caller))
+                 (concat (neomacs-mcp-path-short label)
+                         (and line (format ":%d:%d" line column)) ": "
+                         (and caller (format "in %s: " caller))
                          (string-trim (if (> (length text) 200)
                                           (concat (substring text 0 200) "…")
                                         text))))
@@ -67,70 +86,78 @@ neomacs_buffer_manage.]")
           (and note "\n") note (neomacs-mcp-xref--withheld)))
 
 (defun neomacs-mcp-xref--in-project (name text function)
-  "Reply with FUNCTION, run in the buffer NAME once its server is up.
+  "Reply with FUNCTION, run in the buffer NAME.
 Without NAME, a question about TEXT goes to the agent's project."
-  (let ((ask (lambda (name) (neomacs-mcp-ensure-with-server name (funcall function)))))
+  (let ((ask (lambda (name) (neomacs-mcp-code-in name (funcall function)))))
     (if (or name (not text))
         (funcall ask name)
       (neomacs-mcp-project-find-code text ask))))
 
+(defun neomacs-mcp-xref--from-server (server what function)
+  "Reply with the locations, which are WHAT, that FUNCTION gets from SERVER.
+It returns them after a note, which may be nil."
+  (neomacs-mcp-lsp-call
+   (lambda ()
+     (pcase-let ((`(,note . ,locations) (funcall function)))
+       (dolist (file (delete-dups (mapcar #'car locations)))
+         (neomacs-mcp-lsp-rely-on (get-file-buffer file)))
+       (cons (or (neomacs-mcp-lsp-caveat) note) locations)))
+   (pcase-lambda (`(,note . ,locations))
+     (neomacs-mcp-places-of-locations
+      server locations
+      (lambda (places) (neomacs-mcp-xref--list places what note))))))
+
 ;;;; Symbols
 
-(defun neomacs-mcp-xref--kind (name)
-  "Return the kind that a language server has given to NAME, or nil."
-  (and name (get-text-property 0 'breadcrumb-kind name)))
+(defun neomacs-mcp-xref--outline-row (entry line column)
+  "Return the row for the outline's ENTRY, at LINE and COLUMN."
+  (format "%d:%d: %s%s" line column
+          (string-join (reverse (neomacs-mcp-outline-names entry)) " > ")
+          (if-let* ((kind (neomacs-mcp-outline-kind entry))) (format " (%s)" kind) "")))
 
-(defun neomacs-mcp-xref--without-locals (outline)
-  "Return OUTLINE without the variables of functions, which some servers list."
-  (let ((functions (make-hash-table :test #'equal)))
-    (pcase-dolist (`(,_ ,name) outline)
-      (when (member (neomacs-mcp-xref--kind name) '("Function" "Method"))
-        (puthash name t functions)))
-    (seq-remove (pcase-lambda (`(,_ ,name ,parent))
-                  (and (equal (neomacs-mcp-xref--kind name) "Variable")
-                       (gethash parent functions)))
-                outline)))
-
-(defun neomacs-mcp-xref--outline-row (names line column)
-  "Return the row for the imenu entry with NAMES, at LINE and COLUMN."
-  (let ((kind (neomacs-mcp-xref--kind (car names)))
-        (path (reverse names)))
-    ;; Eglot groups the flat list of some servers by kind.
-    (when (and (cdr path) (equal (car path) kind))
-      (pop path))
-    (format "%d:%d: %s%s" line column (string-join path " > ")
-            (if kind (concat " (" kind ")") ""))))
-
-(defun neomacs-mcp-xref--outline (outline)
-  "Return the text for OUTLINE, which is the current buffer's."
-  (when (eq outline 'unavailable)
-    (neomacs-mcp-fail "%s gives no outline: it has no imenu support and no language \
-server.  Start one with M-x eglot, or use neomacs_search.%s"
-                      major-mode (or (neomacs-mcp-xref--withheld) "")))
-  (setq outline (neomacs-mcp-xref--without-locals outline))
+(defun neomacs-mcp-xref--outline (entries)
+  "Return the text for a server's ENTRIES, or for imenu's if `unavailable'."
+  (when (eq entries 'unavailable)
+    (setq entries (neomacs-mcp-outline-from-imenu)))
+  (when (eq entries 'unavailable)
+    (neomacs-mcp-fail "%s gives no outline: it has no imenu support, and %s.  Use \
+neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
+                      (or (neomacs-mcp-xref--withheld) "")))
   (concat
-   (string-join
-    (cons (format "%s: %d symbols" (neomacs-mcp-buffer-label) (length outline))
-          (neomacs-mcp-code-map-positions #'neomacs-mcp-xref--outline-row
-                                          outline))
-    "\n")
+   (format "%s: %d symbols" (neomacs-mcp-path-short (neomacs-mcp-buffer-label))
+           (length entries))
+   (and entries "\n")
+   (neomacs-mcp-privacy-from
+    (string-join (neomacs-mcp-code-map-positions
+                  #'neomacs-mcp-xref--outline-row
+                  (mapcar (lambda (entry) (cons (neomacs-mcp-outline-focus entry) entry))
+                          entries))
+                 "\n")
+    (current-buffer))
    (neomacs-mcp-xref--withheld)))
 
 (defun neomacs-mcp-xref--project-symbols (query)
   "Reply with the symbols of the project that match QUERY."
-  (let ((backend (neomacs-mcp-xref--backend)))
-    ;; The back end for Emacs Lisp would search what is loaded instead.
-    (if (pcase backend
-          ((or 'nil 'elisp) nil)
-          ('eglot (neomacs-mcp-lsp-capable-p :workspaceSymbolProvider))
-          (_ t))
-        (neomacs-mcp-lsp-call
-         (lambda () (neomacs-mcp-places-of-xrefs (xref-backend-apropos backend query)))
-         (lambda (places) (neomacs-mcp-xref--list places "symbols")))
-      (neomacs-mcp-places-definitions
-       query (lambda (name) (string-search (downcase query) (downcase name)))
-       (lambda (places)
-         (neomacs-mcp-xref--list places "symbols" (neomacs-mcp-xref--by-imenu)))))))
+  (let ((server (neomacs-mcp-lsp-server-for "workspace/symbol"))
+        (backend (neomacs-mcp-xref--backend)))
+    (cond (server
+           (neomacs-mcp-xref--from-server
+            server "symbols"
+            (lambda ()
+              (cons nil (neomacs-mcp-lsp-text-locations
+                         (mapcar (lambda (symbol) (plist-get symbol :location))
+                                 (neomacs-mcp-lsp-ask server "workspace/symbol"
+                                                      (list :query query))))))))
+          ;; The back end for Emacs Lisp would search what is loaded instead.
+          ((not (memq backend '(nil elisp)))
+           (neomacs-mcp-xref--list
+            (neomacs-mcp-places-of-xrefs (xref-backend-apropos backend query))
+            "symbols"))
+          (t (neomacs-mcp-places-definitions
+              query (lambda (name) (string-search (downcase query) (downcase name)))
+              (lambda (places)
+                (neomacs-mcp-xref--list
+                 places "symbols" (neomacs-mcp-xref--by-imenu))))))))
 
 (neomacs-mcp-define-tool "neomacs_symbols" (read-only "List symbols")
   "Outline of a buffer or file; with query, matching definitions across its project."
@@ -139,11 +166,14 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
    (timeout number))
   (ignore timeout)
   (if (member query '(nil ""))
-      (neomacs-mcp-ensure-with-server buffer
-(neomacs-mcp-lsp-call #'neomacs-mcp-places-outline
-       #'neomacs-mcp-xref--outline))
+      (neomacs-mcp-lsp-with-server buffer
+        (neomacs-mcp-lsp-call #'neomacs-mcp-outline-from-server
+                              #'neomacs-mcp-xref--outline))
     (neomacs-mcp-xref--in-project
-     buffer query (lambda () (neomacs-mcp-xref--project-symbols query)))))
+     buffer query
+     (lambda ()
+       (neomacs-mcp-lsp-ensure
+        (lambda () (neomacs-mcp-xref--project-symbols query)))))))
 
 ;;;; Definitions and references
 
@@ -167,46 +197,92 @@ server.  Start one with M-x eglot, or use neomacs_search.%s"
         (neomacs-mcp-xref--list places "definitions")
       (neomacs-mcp-xref--imenu-definitions symbol (seq-remove moved-p places)))))
 
-(defun neomacs-mcp-xref--ask (backend what identifier)
-  "Return a cons of a note, or nil, and what BACKEND has as WHAT of IDENTIFIER."
-  (let ((places (neomacs-mcp-places-of-xrefs
-                 (if (eq what 'definitions)
-                     (xref-backend-definitions backend identifier)
-                   (xref-backend-references backend identifier)))))
-    (if (not (and (eq what 'references) (eq backend 'eglot)))
-        (cons nil places)
-      (setq places (neomacs-mcp-unsaved-references places))
-      (cons (when-let* ((doubt (neomacs-mcp-unsaved-doubt (delete-dups (mapcar #'car places)))))
-              (format "[Incomplete: %s]" doubt))
-            places))))
+(defun neomacs-mcp-xref--callers (server items)
+  "Return the locations at which SERVER finds calls of the hierarchy's ITEMS."
+  (seq-mapcat
+   (lambda (call)
+     (let ((from (plist-get call :from)))
+       (mapcar (lambda (range)
+                 (append (neomacs-mcp-lsp-text-location
+                          (neomacs-mcp-lsp-text-file (plist-get from :uri)) range)
+                         (list :note (file-name-nondirectory (plist-get from :name)))))
+               (let ((ranges (plist-get call :fromRanges)))
+                 (if (seq-empty-p ranges)
+                     (list (plist-get from :selectionRange))
+                   ranges)))))
+   (apply #'vconcat (neomacs-mcp-lsp-ask-all
+                     server "callHierarchy/incomingCalls"
+                     (mapcar (lambda (item) (list :item item)) items)))))
 
-(defun neomacs-mcp-xref--find (what &optional symbol)
-  "Reply with WHAT, `definitions' or `references', of SYMBOL or else of point."
-  (let* ((backend (neomacs-mcp-xref--backend))
-         (name (lambda () (or symbol (neomacs-mcp-code-symbol-at-point)))))
+(defun neomacs-mcp-xref--ask (server what)
+  "Return a note or nil, followed by the locations of WHAT of point in SERVER."
+  (let ((method (alist-get what neomacs-mcp-xref--methods)))
+    (pcase what
+      ('callers (cons nil (neomacs-mcp-xref--callers
+                           server (neomacs-mcp-lsp-ask-at method))))
+      ('references
+       (let* ((locations (neomacs-mcp-unsaved-references
+                          server (neomacs-mcp-lsp-text-locations
+                                  (neomacs-mcp-lsp-ask-at
+                                   method :context '(:includeDeclaration t)))))
+              (doubt (neomacs-mcp-unsaved-doubt
+                      server (delete-dups (mapcar #'car locations)))))
+         (cons (and doubt (format "[Incomplete: %s]" doubt)) locations)))
+      (_ (cons nil (neomacs-mcp-lsp-text-locations
+                    (neomacs-mcp-lsp-ask-at method)))))))
+
+(defun neomacs-mcp-xref--without-server (what symbol note)
+  "Reply with WHAT of SYMBOL, or else of point, and with NOTE if that is non-nil."
+  (let ((backend (neomacs-mcp-xref--backend))
+        (name (or symbol (neomacs-mcp-code-symbol-at-point))))
     (cond
      ((and (eq what 'references) (memq backend '(nil elisp etags)))
       (neomacs-mcp-places-references
-       (funcall name)
+       name
        (lambda (places)
-         (neomacs-mcp-xref--list places what "[No language server (M-x eglot starts one): \
-a search of the project's text.]"))))
-     ((not backend) (neomacs-mcp-xref--imenu-definitions (funcall name) nil))
-     ((and symbol (not (memq backend '(elisp etags)))) ; Servers go by position.
-      (neomacs-mcp-places-go-to-symbol symbol (lambda () (neomacs-mcp-xref--find what))))
-     (t (neomacs-mcp-lsp-call
-         (lambda ()
-           (neomacs-mcp-xref--ask
-            backend what (or symbol (xref-backend-identifier-at-point backend) (funcall name))))
-         (pcase-lambda (`(,note . ,places))
-           (if (eq backend 'elisp)
-               (neomacs-mcp-xref--loaded-definitions (funcall name) places)
-             (neomacs-mcp-xref--list places what note))))))))
+         (neomacs-mcp-xref--list
+          places what (format "[No language server answers (%s): a search of the \
+project's text.]%s" neomacs-mcp-lsp-how-to-start (or note ""))))))
+     ((not backend) (neomacs-mcp-xref--imenu-definitions name nil))
+     ((and symbol (not (memq backend '(elisp etags)))) ; Others go by position.
+      (neomacs-mcp-places-go-to-symbol
+       symbol (lambda () (neomacs-mcp-xref--without-server what nil note))))
+     (t (let ((places (neomacs-mcp-places-of-xrefs
+                       (funcall (if (eq what 'definitions)
+                                    #'xref-backend-definitions
+                                  #'xref-backend-references)
+                                backend
+                                (or symbol (xref-backend-identifier-at-point backend)
+                                    name)))))
+          (if (eq backend 'elisp)
+              (neomacs-mcp-xref--loaded-definitions name places)
+            (neomacs-mcp-xref--list places what note)))))))
+
+(defun neomacs-mcp-xref--find (what symbol &optional note)
+  "Reply with WHAT of SYMBOL, or else of point, and with NOTE if that is non-nil."
+  (let ((server (neomacs-mcp-lsp-server-for
+                 (alist-get what neomacs-mcp-xref--methods))))
+    (cond ((and server symbol)
+           (neomacs-mcp-places-go-to-symbol
+            symbol (lambda () (neomacs-mcp-xref--find what nil note))))
+          (server
+           (neomacs-mcp-xref--from-server
+            server what
+            (lambda ()
+              (let ((answer (neomacs-mcp-xref--ask server what)))
+                (cons (or (car answer) note) (cdr answer))))))
+          ((eq what 'callers)
+           (neomacs-mcp-xref--find
+            'references symbol "[All references: nothing here tells calls apart.]"))
+          ((memq what '(definitions references))
+           (neomacs-mcp-xref--without-server what symbol note))
+          (t (neomacs-mcp-fail "Cannot find the %s: %s.  Ask for references or \
+definitions." what (neomacs-mcp-xref--no-server))))))
 
 (neomacs-mcp-define-tool "neomacs_xref" (read-only "Find definitions or uses")
-  "Definitions or references of a symbol, or of what is at line and column, \
+  "For a symbol (f or K.f), or what is at line and column; \
 unsaved text included. Uses the buffer's language server if it has one."
-  ((what (enum definitions references) :required t)
+  ((what (enum definitions references implementations callers type) :required t)
    (buffer string "Buffer name or path")
    (symbol string)
    (line integer :minimum 1)
@@ -222,8 +298,8 @@ unsaved text included. Uses the buffer's language server if it has one."
                            (or (fboundp known) (boundp known)))))
      symbol)
    (lambda ()
-     (neomacs-mcp-code-go line column symbol)
-     (neomacs-mcp-xref--find what (and (not line) symbol)))))
+     (neomacs-mcp-places-go line column symbol
+                            (apply-partially #'neomacs-mcp-xref--find what)))))
 
 (provide 'neomacs-mcp-xref)
 ;;; neomacs-mcp-xref.el ends here

@@ -128,29 +128,5 @@ Compiling them for a few primitives would freeze the editor for seconds."
            (native-comp-enable-subr-trampolines nil))
       (funcall function))))
 
-(defvar neomacs-mcp-base--advice nil
-  "The advice that is in place, as a list of (FUNCTION . ADVICE).")
-
-(defun neomacs-mcp-base--remove-advice ()
-  "Remove what `neomacs-mcp-advise-while-serving' added."
-  (neomacs-mcp-call-without-trampolines
-   (lambda ()
-     (pcase-dolist (`(,function . ,advice) neomacs-mcp-base--advice)
-       (advice-remove function advice))))
-  (setq neomacs-mcp-base--advice nil))
-
-(defun neomacs-mcp-advise-while-serving (rows)
-  "Add the advice in ROWS until the endpoint stops, unless it is in place.
-A row is (HOW ADVICE FUNCTION...), with HOW as in `advice-add'.  Calls
-of a primitive from C or natively compiled code are not advised."
-  (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-base--remove-advice)
-  (neomacs-mcp-call-without-trampolines
-   (lambda ()
-     (pcase-dolist (`(,how ,advice . ,functions) rows)
-       (dolist (function functions)
-         (unless (member (cons function advice) neomacs-mcp-base--advice)
-           (push (cons function advice) neomacs-mcp-base--advice)
-           (advice-add function how advice)))))))
-
 (provide 'neomacs-mcp-base)
 ;;; neomacs-mcp-base.el ends here

@@ -11,32 +11,28 @@
 
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-wire)
-(require 'seq)
-
-(defun neomacs-mcp-backlog-process (connection)
-  "Return the process of the JSON-RPC CONNECTION, or nil."
-  (seq-find (lambda (process) (eq (process-get process 'jsonrpc-connection) connection))
-            (process-list)))
 
 (defun neomacs-mcp-backlog--flush (process)
   "Send on what is queued for PROCESS, and stop trying once nothing is."
   (when (or (not (process-live-p process))
             ;; It may be stopped, or just ending.
-            (ignore-errors (neomacs-mcp-wire-try-send #'process-send-string process "")))
+            (ignore-errors
+              (neomacs-mcp-wire-try-send #'process-send-string process "")))
     (cancel-timer (process-get process 'neomacs-mcp-backlog))
     (process-put process 'neomacs-mcp-backlog nil)))
 
-(defun neomacs-mcp-backlog-send (send connection &rest message)
-  "Have SEND write MESSAGE to CONNECTION, without blocking if it is for an agent.
-While that is queued, the person's messages would block behind it, so they
-are queued too."
-  (let* ((process (neomacs-mcp-backlog-process connection))
-         (timer (and process (process-get process 'neomacs-mcp-backlog))))
-    (cond ((not (and process (or timer neomacs-mcp-request-current)))
-           (apply send connection message))
-          ((or (apply #'neomacs-mcp-wire-try-send send connection message) timer))
+(defun neomacs-mcp-backlog-send (process send &rest arguments)
+  "Apply SEND, which writes to PROCESS, to ARGUMENTS.
+In an agent's call, do not wait for room.  While something is queued, the
+user's messages would block behind it, so they do not wait either."
+  (let ((timer (and (processp process)
+                    (process-get process 'neomacs-mcp-backlog))))
+    (cond ((not (and (processp process) (or timer neomacs-mcp-request-current)))
+           (apply send arguments))
+          ((or (apply #'neomacs-mcp-wire-try-send send arguments) timer))
           (t (process-put process 'neomacs-mcp-backlog
-                          (run-at-time 0.001 0.01 #'neomacs-mcp-backlog--flush process))))))
+                          (run-at-time 0.001 0.01 #'neomacs-mcp-backlog--flush
+                                       process))))))
 
 (provide 'neomacs-mcp-backlog)
 ;;; neomacs-mcp-backlog.el ends here

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
@@ -51,6 +52,7 @@
              :documentation "Whether it only brought a buffer up to date.")
   (by-person (not (or neomacs-mcp-request-current neomacs-mcp-change-reading))
              :documentation "Whether a command of the user made it.")
+  (steps nil :documentation "The steps on files that take it back.")
   parts bytes)
 
 (cl-defstruct (neomacs-mcp-change--part (:constructor neomacs-mcp-change--make-part)
@@ -155,6 +157,20 @@ If BODY does not return, their text is put back.  Return the change, or
 nil if no text changed."
   (declare (indent 1) (debug t))
   `(neomacs-mcp-call-with-change ,buffers (lambda () ,@body)))
+
+(defun neomacs-mcp-change-with-steps (steps function)
+  "Return the change that takes STEPS on files and calls FUNCTION, or nil.
+FUNCTION makes the change to the text and returns it, or nil for none."
+  (let* ((change nil)
+         (back (neomacs-mcp-file-steps-around
+                steps (lambda () (setq change (funcall function))))))
+    (when back
+      (unless change (setq change (neomacs-mcp-change--remember nil)))
+      (setf (neomacs-mcp-change-steps change) back)
+      (cl-callf2 concat (mapconcat (lambda (line) (concat line "\n"))
+                                   (neomacs-mcp-file-steps-describe back) "")
+                 (neomacs-mcp-change-diff change)))
+    change))
 
 ;;;; Looking at changes
 
@@ -284,9 +300,20 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
     (neomacs-mcp-fail "Change %s is undone already.  Undo %s to make it again."
                       (neomacs-mcp-change-id change)
                       (neomacs-mcp-change-undone-by change)))
-  (let* ((plans (mapcar #'neomacs-mcp-change--plan-undo
-                        (neomacs-mcp-change-parts change)))
-         (undoing (neomacs-mcp-change-apply-plans plans #'neomacs-mcp-change--notice-saved-text)))
+  ;; A buffer follows its file when that moves back.
+  (dolist (part (and (neomacs-mcp-change-steps change)
+                     (neomacs-mcp-change-parts change)))
+    (when-let* (((not (neomacs-mcp-change--open-buffer part)))
+                (file (neomacs-mcp-change--part-file part))
+                ((file-exists-p file)))
+      (setf (neomacs-mcp-change--part-buffer part) (neomacs-mcp-visit file))))
+  (let ((undoing (neomacs-mcp-change-with-steps
+                  (neomacs-mcp-change-steps change)
+                  (lambda ()
+                    (neomacs-mcp-change-apply-plans
+                     (mapcar #'neomacs-mcp-change--plan-undo
+                             (neomacs-mcp-change-parts change))
+                     #'neomacs-mcp-change--notice-saved-text)))))
     (dolist (other neomacs-mcp-change--all)
       (when (equal (neomacs-mcp-change-undone-by other) (neomacs-mcp-change-id change))
         (setf (neomacs-mcp-change-undone-by other) nil)))

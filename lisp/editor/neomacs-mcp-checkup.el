@@ -1,33 +1,35 @@
-;;; neomacs-mcp-checkup.el --- Wake Flymake and Flycheck  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-checkup.el --- Wait for the checkers of a buffer  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; Wakes the checkers that are enabled in a buffer, and waits until each has
-;; spoken about the text as it is now.
+;; Wakes the checkers that are on in a buffer, and waits until each has spoken
+;; about the text as it is now.  They are its language servers, and whatever
+;; else Flymake and Flycheck run.
 ;;
-;; A check goes through stages: the language server, Flymake, Flycheck.  A
-;; stage is a function that starts the work and returns a step, or nil if it
-;; does not apply.  A change to the text starts the check over.
+;; Each checker has a "poll", a function that records its findings in the check
+;; and returns nil when it is done, and until then says what it waits for.
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-documents)
-(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-check)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
 
 (declare-function flycheck-buffer "ext:flycheck")
+(declare-function flycheck-checker-get "ext:flycheck")
 (declare-function flycheck-disabled-checker-p "ext:flycheck")
 (declare-function flycheck-get-checker-for-buffer "ext:flycheck")
 (declare-function flycheck-running-p "ext:flycheck")
@@ -37,222 +39,226 @@
 (declare-function flymake-start "flymake")
 (defvar flycheck-checkers)
 (defvar flycheck-last-status-change)
-(defvar flymake-no-changes-timeout)
 
 (defconst neomacs-mcp-checkup--at-once 4
   "How many buffers one call checks at the same time.")
 
 (cl-defstruct (neomacs-mcp-checkup
                (:constructor neomacs-mcp-checkup--make
-                             (buffer once &aux (label (neomacs-mcp-buffer-label buffer))))
+                             (buffer &aux (label (neomacs-mcp-buffer-label buffer))))
                (:copier nil))
   "The check of one buffer."
-  buffer label
-  (once nil :documentation "Non-nil if a change to the text does not restart it.")
+  buffer label findings
   (tick nil :documentation "The tick of the text that is being checked.")
-  (restarted nil :documentation "When a change to the text last started it over.")
-  (stages nil :documentation "The stages that have not started.")
-  (step nil :documentation "A list (NAME DONE-P COLLECT) for the stage under way.")
+  (restarted 0 :documentation "When a change to the text last started it over.")
+  (polls nil :documentation "Those of the checkers that are not done.")
+  (awaited nil :documentation "What the first of them last said.")
   (checkers nil :documentation "The names of those that have checked that text.")
   (gaps nil :documentation "A sentence for each checker that has not.")
-  findings)
+  (notes nil :documentation "Sentences on what the checkers do not cover.")
+  (reports nil :documentation "Alist of each server and its LSP diagnostics."))
 
 (defun neomacs-mcp-checkup-enabled-p (buffer)
-  "Return non-nil if the person has a checker on in BUFFER."
+  "Return non-nil if BUFFER has a checker or a language server."
   (with-current-buffer buffer
-    (or (bound-and-true-p flymake-mode) (bound-and-true-p flycheck-mode))))
+    (or (bound-and-true-p flymake-mode) (bound-and-true-p flycheck-mode)
+        (neomacs-mcp-lsp-client-connections))))
 
 (defun neomacs-mcp-checkup--gap (check template &rest objects)
-  "Record in CHECK what is unchecked, as TEMPLATE says with OBJECTS."
-  (push (apply #'format template objects) (neomacs-mcp-checkup-gaps check)))
+  "Record in CHECK what is unchecked, as TEMPLATE says with OBJECTS.  Return nil."
+  (push (apply #'format template objects) (neomacs-mcp-checkup-gaps check))
+  nil)
 
-;;;; Stages
+(defun neomacs-mcp-checkup--add (check names findings)
+  "Record in CHECK that the checkers NAMES have FINDINGS.  Return nil."
+  (cl-callf append (neomacs-mcp-checkup-checkers check) names)
+  (cl-callf neomacs-mcp-findings-merge (neomacs-mcp-checkup-findings check)
+    findings)
+  nil)
 
-(defun neomacs-mcp-checkup--backends ()
-  "Return the Flymake backends that are on in the current buffer."
-  (let ((backends nil))
-    (when (and (bound-and-true-p flymake-mode) (neomacs-mcp-trust-wake-p 'flymake))
-      (run-hook-wrapped 'flymake-diagnostic-functions
-                        (lambda (backend) (push backend backends) nil)))
-    (nreverse backends)))
+;;;; Checkers
 
-(defun neomacs-mcp-checkup--server (check)
-  "Start the stage of CHECK in which the language server gets the text."
-  (when (bound-and-true-p lsp-managed-mode)
-    (neomacs-mcp-checkup--gap check "lsp-mode does not tell which text its findings \
-are for."))
-  (when-let* ((server (neomacs-mcp-lsp-server))
-              ((or (memq 'eglot-flymake-backend (neomacs-mcp-checkup--backends))
-                   (bound-and-true-p flycheck-eglot-mode)))
-              (hash (buffer-hash)))
-    (neomacs-mcp-documents-follow)
-    (neomacs-mcp-lsp-sync server)
-    (list (neomacs-mcp-lsp-name server)
-          (lambda () (or (not (neomacs-mcp-eglot-serves-p server))
-                         (neomacs-mcp-eglot-pulls-p)
-                         (equal (neomacs-mcp-documents-checked-hash) hash)))
-          (lambda ()
-            (unless (neomacs-mcp-eglot-serves-p server)
-              (neomacs-mcp-lsp-fail-dead server))))))
-
-(defvar-local neomacs-mcp-checkup--flymake-tick nil
-  "The tick at which Flymake was last woken here.")
-
-(defun neomacs-mcp-checkup--wake-flymake (backends)
-  "Have Flymake run BACKENDS, unless Eglot alone keeps it up to date."
-  (unless (and (equal backends '(eglot-flymake-backend)) flymake-no-changes-timeout
-               (not (neomacs-mcp-eglot-pulls-p))
-               (memq (car backends) (flymake-reporting-backends))
-               (eql neomacs-mcp-checkup--flymake-tick (buffer-chars-modified-tick)))
-    (setq neomacs-mcp-checkup--flymake-tick (buffer-chars-modified-tick))
-    (neomacs-mcp-widened (flymake-start))))
+(defun neomacs-mcp-checkup--server (check server)
+  "Have SERVER check the current buffer for CHECK, and return the poll."
+  (let ((run (neomacs-mcp-lsp-check-start server))
+        (name (neomacs-mcp-lsp-server-name server)))
+    (lambda ()
+      (if-let* ((state (neomacs-mcp-lsp-check-advance run)))
+          (format "the language server %s is %s" name state)
+        (let ((diagnostics (neomacs-mcp-lsp-check-diagnostics run)))
+          (push (cons server diagnostics) (neomacs-mcp-checkup-reports check))
+          (when-let* ((note (neomacs-mcp-lsp-check-caveat run)))
+            (push note (neomacs-mcp-checkup-notes check)))
+          (neomacs-mcp-checkup--add
+           check (list name)
+           (neomacs-mcp-findings-from-server server diagnostics)))))))
 
 (defun neomacs-mcp-checkup--collect-flymake (check backends)
-  "Record in CHECK what the Flymake BACKENDS have reported."
+  "Record in CHECK what the Flymake BACKENDS have reported.  Return nil."
   (dolist (backend backends)
     (let ((name (if (symbolp backend) (symbol-name backend) "a Flymake backend")))
       (cond ((not (memq backend (flymake-disabled-backends)))
-             (push name (neomacs-mcp-checkup-checkers check)))
+             (neomacs-mcp-checkup--add check (list name) nil))
             ;; Before Emacs 30, this one is in every buffer and fits few.
             ((not (eq backend 'flymake-proc-legacy-flymake))
-             (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the buffer \
-*Flymake log* says why." name)))))
-  (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-findings-flymake-findings)))
+             (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the \
+buffer *Flymake log* says why." name)))))
+  (neomacs-mcp-checkup--add
+   check nil (neomacs-mcp-findings-from-flymake neomacs-mcp-lsp-client-bridges)))
 
 (defun neomacs-mcp-checkup--flymake (check)
-  "Start the Flymake stage of CHECK."
-  (when-let* ((backends (neomacs-mcp-checkup--backends)))
-    (neomacs-mcp-checkup--wake-flymake backends)
-    (list "Flymake"
-          (lambda ()
-            (not (seq-difference backends (append (flymake-reporting-backends)
-                                                  (flymake-disabled-backends))
-                                 #'eq)))
-          (lambda () (neomacs-mcp-checkup--collect-flymake check backends)))))
+  "Start Flymake for CHECK and return the poll, or nil if it has nothing to do."
+  (let ((backends nil))
+    (when (bound-and-true-p flymake-mode)
+      (run-hook-wrapped 'flymake-diagnostic-functions
+                        (lambda (backend)
+                          (unless (memq backend neomacs-mcp-lsp-client-bridges)
+                            (cl-callf nconc backends (list backend)))
+                          nil)))
+    (when (and backends (neomacs-mcp-trust-wake-p 'flymake))
+      (neomacs-mcp-widened (flymake-start))
+      (lambda ()
+        (if (seq-difference backends (append (flymake-reporting-backends)
+                                             (flymake-disabled-backends))
+                            #'eq)
+            "Flymake is slow or stuck"
+          (neomacs-mcp-checkup--collect-flymake check backends))))))
 
 (defun neomacs-mcp-checkup--watch-flycheck ()
-  "Return a function that gives the reasons to doubt Flycheck from now on.
+  "Return a function that gives a reason to doubt Flycheck from now on, or nil.
 Flycheck calls a check finished although its checker failed or said too much."
   (let* ((buffer (current-buffer))
          (enabled (seq-remove #'flycheck-disabled-checker-p flycheck-checkers))
-         (doubts nil)
+         (failed nil)
          (notice (lambda (status)
                    (when (and (eq (current-buffer) buffer) (eq status 'suspicious))
-                     (push "failed without a finding" doubts)))))
+                     (setq failed t)))))
     (add-hook 'flycheck-status-changed-functions notice)
-    (neomacs-mcp-at-end (lambda (_outcome)
-                          (remove-hook 'flycheck-status-changed-functions notice)))
+    (neomacs-mcp-at-end
+     (lambda (_outcome) (remove-hook 'flycheck-status-changed-functions notice)))
     (lambda ()
-      (append doubts
-              (and (seq-some #'flycheck-disabled-checker-p enabled)
-                   '("disabled a checker, perhaps for too many findings"))
-              (and (not (eq flycheck-last-status-change 'finished))
-                   (list (format "ended as %s" flycheck-last-status-change)))))))
+      (cond (failed "failed without a finding")
+            ((seq-some #'flycheck-disabled-checker-p enabled)
+             "disabled a checker, perhaps for too many findings")
+            ((not (eq flycheck-last-status-change 'finished))
+             (format "ended as %s" flycheck-last-status-change))))))
 
-(defun neomacs-mcp-checkup--flycheck (check)
-  "Start the Flycheck stage of CHECK."
+(defun neomacs-mcp-checkup--collect-flycheck (check name doubt)
+  "Record in CHECK what Flycheck, called NAME, has found.  Return nil.
+DOUBT, if not nil, is why it has not checked the text."
+  (when doubt
+    (neomacs-mcp-checkup--gap check "%s %s; see M-x flycheck-verify-setup."
+                              name doubt))
+  ;; From version 37, it keeps only the worst of very many.
+  (when-let* ((count (bound-and-true-p flycheck--suppressed-error-count))
+              ((> count 0)))
+    (push (format "There are %d more findings, which Flycheck has left out." count)
+          (neomacs-mcp-checkup-notes check)))
+  (neomacs-mcp-checkup--add
+   check (and (not doubt) (list name))
+   (neomacs-mcp-findings-from-flycheck neomacs-mcp-lsp-client-bridges)))
+
+(defun neomacs-mcp-checkup--flycheck (check served)
+  "Start Flycheck for CHECK and return the poll, or nil if it has nothing to do.
+SERVED is non-nil if the buffer has a language server."
   (when-let* (((bound-and-true-p flycheck-mode))
-              ((neomacs-mcp-trust-wake-p 'flycheck))
               (checker (flycheck-get-checker-for-buffer))
-              (name (format "Flycheck (%s)" checker)))
+              ((or (not (memq checker neomacs-mcp-lsp-client-bridges))
+                   (and served (flycheck-checker-get checker 'next-checkers))))
+              ((neomacs-mcp-trust-wake-p 'flycheck)))
     (flycheck-stop)                     ; A running check may be of older text.
-    (let ((doubts (neomacs-mcp-checkup--watch-flycheck)))
+    (let ((name (format "Flycheck (%s)" checker))
+          (doubt (neomacs-mcp-checkup--watch-flycheck)))
       (flycheck-buffer)
-      (list name
-            (lambda () (not (flycheck-running-p)))
-            (lambda ()
-              (if-let* ((doubt (car (funcall doubts))))
-                  (neomacs-mcp-checkup--gap check "%s %s; see M-x flycheck-verify-setup."
-                                            name doubt)
-                (push name (neomacs-mcp-checkup-checkers check)))
-              (cl-callf neomacs-mcp-findings-merge (neomacs-mcp-checkup-findings check)
-                (neomacs-mcp-findings-flycheck-findings)))))))
+      (lambda ()
+        (if (flycheck-running-p)
+            (concat name " is slow or stuck")
+          (neomacs-mcp-checkup--collect-flycheck check name (funcall doubt)))))))
 
 ;;;; Running
 
-(defun neomacs-mcp-checkup--current-p (check)
-  "Return non-nil if CHECK has started, and need not start over."
-  (when-let* ((tick (neomacs-mcp-checkup-tick check)))
-    (or (neomacs-mcp-checkup-once check) (= tick (buffer-chars-modified-tick)))))
-
-(defun neomacs-mcp-checkup--ready-p (check)
-  "Return non-nil if CHECK has something to go on with."
-  (or (not (buffer-live-p (neomacs-mcp-checkup-buffer check)))
-      (with-current-buffer (neomacs-mcp-checkup-buffer check)
-        (or (not (neomacs-mcp-checkup--current-p check))
-            (funcall (nth 1 (neomacs-mcp-checkup-step check)))))))
-
-(defun neomacs-mcp-checkup--take-step (check)
-  "Finish the stage of CHECK, or start over, and start the next that applies."
+(defun neomacs-mcp-checkup--start (check synced)
+  "Start CHECK on the current buffer's text, forgetting any earlier.
+SYNCED is a table of the servers that have all other buffers' text."
   (when (eq (neomacs-mcp-disk-refresh) 'conflict)
     (neomacs-mcp-disk-refuse-conflict))
-  (if (neomacs-mcp-checkup--current-p check)
-      (funcall (nth 2 (neomacs-mcp-checkup-step check)))
-    (setf (neomacs-mcp-checkup-restarted check) (and (neomacs-mcp-checkup-tick check) (float-time))
-          (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
-          (neomacs-mcp-checkup-checkers check) nil
-          (neomacs-mcp-checkup-gaps check) nil
-          (neomacs-mcp-checkup-findings check) nil
-          (neomacs-mcp-checkup-stages check)
-          (list #'neomacs-mcp-checkup--server #'neomacs-mcp-checkup--flymake
-                #'neomacs-mcp-checkup--flycheck)))
-  (setf (neomacs-mcp-checkup-step check) nil)
-  (while (and (neomacs-mcp-checkup-stages check) (not (neomacs-mcp-checkup-step check)))
-    (setf (neomacs-mcp-checkup-step check)
-          (funcall (pop (neomacs-mcp-checkup-stages check)) check))))
+  (when (neomacs-mcp-checkup-tick check)
+    (setf (neomacs-mcp-checkup-restarted check) (float-time)))
+  (setf (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
+        (neomacs-mcp-checkup-checkers check) nil
+        (neomacs-mcp-checkup-gaps check) nil
+        (neomacs-mcp-checkup-notes check) nil
+        (neomacs-mcp-checkup-reports check) nil
+        (neomacs-mcp-checkup-findings check) nil)
+  (let ((servers (neomacs-mcp-lsp-servers)))
+    (dolist (server servers)
+      (unless (gethash server synced)
+        (puthash server (neomacs-mcp-lsp-sync server) synced)))
+    (setf (neomacs-mcp-checkup-polls check)
+          (remq nil `(,@(mapcar (lambda (server)
+                                  (neomacs-mcp-checkup--server check server))
+                                servers)
+                      ,(neomacs-mcp-checkup--flymake check)
+                      ,(neomacs-mcp-checkup--flycheck check servers))))))
 
-(defun neomacs-mcp-checkup--advance (check)
-  "Take CHECK as far as it goes without waiting.  Return non-nil if it is over."
+(defun neomacs-mcp-checkup--advance (check synced once)
+  "Take CHECK as far as it goes without waiting.  Return non-nil if it is over.
+SYNCED is as for `neomacs-mcp-checkup--start'.  Unless ONCE, a change to
+the text starts it over."
   (condition-case err
-      (cl-loop with buffer = (neomacs-mcp-checkup-buffer check)
-               while (neomacs-mcp-checkup--ready-p check)
-               unless (buffer-live-p buffer) do (neomacs-mcp-fail "The buffer was killed.")
-               do (with-current-buffer buffer (neomacs-mcp-checkup--take-step check))
-               thereis (not (neomacs-mcp-checkup-step check)))
+      (with-current-buffer (if (buffer-live-p (neomacs-mcp-checkup-buffer check))
+                               (neomacs-mcp-checkup-buffer check)
+                             (neomacs-mcp-fail "The buffer was killed."))
+        (let ((tick (neomacs-mcp-checkup-tick check)))
+          (unless (and tick (or once (= tick (buffer-chars-modified-tick))))
+            (neomacs-mcp-checkup--start check synced)))
+        (not (cl-callf2 seq-filter
+                 (lambda (poll)
+                   (when-let* ((awaited (funcall poll)))
+                     (setf (neomacs-mcp-checkup-awaited check) awaited)))
+                 (neomacs-mcp-checkup-polls check))))
     (neomacs-mcp-error (neomacs-mcp-checkup--gap check "%s" (cadr err)) t)))
 
 (defun neomacs-mcp-checkup-restless-p (check)
   "Return non-nil if the text of CHECK has changed within the last two seconds."
-  (> (or (neomacs-mcp-checkup-restarted check) 0) (- (float-time) 2)))
+  (> (neomacs-mcp-checkup-restarted check) (- (float-time) 2)))
 
 (defun neomacs-mcp-checkup--give-up (check)
   "End CHECK, whose time is up, with the findings of earlier checks."
   (if (neomacs-mcp-checkup-restless-p check)
-      (neomacs-mcp-checkup--gap check "Stale: the text keeps changing, as when the user \
-types.  Any findings listed are of earlier text.")
-    (neomacs-mcp-checkup--gap
-     check "Stale: %s has not checked the present text within %s s.  It is slow or \
-stuck; try again with a longer timeout."
-     (or (car (neomacs-mcp-checkup-step check)) "the checker") (neomacs-mcp-code-patience)))
+      (neomacs-mcp-checkup--gap check "Stale: the text keeps changing, as when \
+the user types.  Any findings listed are of earlier text.")
+    (neomacs-mcp-checkup--gap check "Stale: %s, so findings may be missing or \
+of earlier text.  Try again with a longer timeout."
+                              (or (neomacs-mcp-checkup-awaited check)
+                                  "time ran out")))
   (when (buffer-live-p (neomacs-mcp-checkup-buffer check))
     (with-current-buffer (neomacs-mcp-checkup-buffer check)
-      (setf (neomacs-mcp-checkup-findings check) (neomacs-mcp-findings-last)))))
-
-(defun neomacs-mcp-checkup--run (open deadline then)
-  "Go on with the checks OPEN until DEADLINE, and then call THEN."
-  (cl-flet ((under-way () (seq-take open neomacs-mcp-checkup--at-once)))
-    (setq open (append (seq-remove #'neomacs-mcp-checkup--advance (under-way))
-                       (nthcdr neomacs-mcp-checkup--at-once open)))
-    (cond ((not open) (funcall then))
-          ((>= (float-time) deadline)
-           (mapc #'neomacs-mcp-checkup--give-up open)
-           (funcall then))
-          (t (let ((again (lambda () (neomacs-mcp-checkup--run open deadline then)))
-                   (checks (under-way)))
-               (if (seq-some #'neomacs-mcp-checkup--ready-p checks)
-                   (neomacs-mcp-resume (neomacs-mcp-defer) again)
-                 (neomacs-mcp-defer-until
-                  (lambda () (seq-some #'neomacs-mcp-checkup--ready-p checks))
-                  again (- deadline (float-time)) again)))))))
+      (neomacs-mcp-checkup--add check nil (neomacs-mcp-findings-last)))))
 
 (defun neomacs-mcp-checkup-buffers (buffers then &optional seconds once)
   "Check BUFFERS, and go on with the call by giving THEN a check for each.
-Wait for SECONDS, if non-nil.  With ONCE, typing starts no check over."
-  (let ((checks (mapcar (lambda (buffer) (neomacs-mcp-checkup--make buffer once))
-                        buffers)))
-    (neomacs-mcp-checkup--run checks (+ (float-time)
-                                        (or seconds (neomacs-mcp-code-patience)))
-                              (lambda () (funcall then checks)))))
+Wait for at most SECONDS, by default the call's timeout.  A change to a
+text starts its check over, unless ONCE is non-nil."
+  (letrec ((checks (mapcar #'neomacs-mcp-checkup--make buffers))
+           (open checks)
+           (synced (make-hash-table :test #'eq))
+           (deadline (+ (float-time) (or seconds (neomacs-mcp-code-patience))))
+           (step
+            (lambda ()
+              (let* ((batch (seq-take open neomacs-mcp-checkup--at-once))
+                     (left (seq-remove (lambda (check)
+                                         (neomacs-mcp-checkup--advance check synced
+                                                                       once))
+                                       batch)))
+                (setq open (append left (nthcdr (length batch) open)))
+                (cond ((or (not open) (>= (float-time) deadline))
+                       (mapc #'neomacs-mcp-checkup--give-up open)
+                       (funcall then checks))
+                      ((and (length< left (length batch)) (nthcdr (length left) open))
+                       (neomacs-mcp-resume (neomacs-mcp-defer) step))
+                      (t (neomacs-mcp-defer 0.01 step)))))))
+    (funcall step)))
 
 (provide 'neomacs-mcp-checkup)
 ;;; neomacs-mcp-checkup.el ends here

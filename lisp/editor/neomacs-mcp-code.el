@@ -59,9 +59,13 @@ less, or pass a longer timeout if the tool has one." (neomacs-mcp-code-patience)
   "Return the regexp for the string SYMBOL as a whole symbol."
   (concat "\\_<" (regexp-quote symbol) "\\_>"))
 
+(defun neomacs-mcp-code-symbol-p (name)
+  "Return non-nil if the string NAME is one symbol in this buffer's syntax."
+  (string-match-p "\\`\\(?:\\sw\\|\\s_\\)\\{1,1000\\}\\'" name))
+
 (defun neomacs-mcp-code-check-symbol (name)
   "Fail the call unless the string NAME is one symbol in this buffer's syntax."
-  (unless (string-match-p "\\`\\(?:\\sw\\|\\s_\\)\\{1,1000\\}\\'" name)
+  (unless (neomacs-mcp-code-symbol-p name)
     (neomacs-mcp-fail "%s is not a symbol in %s.  Pass a plain name."
                       (neomacs-mcp-print name 200) major-mode)))
 

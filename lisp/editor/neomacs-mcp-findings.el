@@ -1,26 +1,35 @@
-;;; neomacs-mcp-findings.el --- What Flymake and Flycheck have found  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-findings.el --- What checkers have found  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; Reads what the checkers last reported into one form, and lists that.
+;; Reads what language servers, Flymake and Flycheck have reported into one form,
+;; and lists that.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-lsp-traffic)
+(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-private-file)
 (require 'seq)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
+(declare-function flycheck-error-checker "ext:flycheck")
 (declare-function flycheck-error-column "ext:flycheck")
 (declare-function flycheck-error-filename "ext:flycheck")
 (declare-function flycheck-error-format-message-and-id "ext:flycheck")
 (declare-function flycheck-error-level "ext:flycheck")
 (declare-function flycheck-error-level-severity "ext:flycheck")
 (declare-function flycheck-error-line "ext:flycheck")
+(declare-function flymake-diagnostic-backend "flymake")
 (declare-function flymake-diagnostic-beg "flymake")
 (declare-function flymake-diagnostic-text "flymake")
 (declare-function flymake-diagnostic-type "flymake")
@@ -36,10 +45,21 @@
   (severity nil :documentation "One of `error', `warning' and `note'.")
   text)
 
-(defun neomacs-mcp-findings-flymake-finding (diagnostic label line column)
+(defun neomacs-mcp-findings-of-lsp (diagnostic label line column)
+  "Return the finding for the LSP DIAGNOSTIC, at LABEL, LINE and COLUMN."
+  (cl-destructuring-bind (&key severity source code message &allow-other-keys)
+      diagnostic
+    (neomacs-mcp-findings--make
+     label line column (pcase severity ((or 'nil 1) 'error) (2 'warning) (_ 'note))
+     (concat source (and source code " ") (and code (format "[%s]" code))
+             (and (or source code) ": ")
+             (if (stringp message) message (plist-get message :value))))))
+
+(defun neomacs-mcp-findings-of-flymake (diagnostic label line column)
   "Return the finding for the Flymake DIAGNOSTIC, at LABEL, LINE and COLUMN."
   (let* ((type (flymake-diagnostic-type diagnostic))
-         (level (or (get type 'severity) (get (get type 'flymake-category) 'severity))))
+         (level (or (get type 'severity)
+                    (get (get type 'flymake-category) 'severity))))
     (neomacs-mcp-findings--make
      label line column
      (cond ((or (not level) (>= level (warning-numeric-level :error))) 'error)
@@ -47,18 +67,38 @@
            (t 'note))
      (flymake-diagnostic-text diagnostic))))
 
-(defun neomacs-mcp-findings-flymake-findings ()
-  "Return what Flymake has for the current buffer."
-  (when (bound-and-true-p flymake-mode)
-    (let ((label (neomacs-mcp-buffer-label)))
-      (neomacs-mcp-code-map-positions
-       (lambda (diagnostic line column)
-         (neomacs-mcp-findings-flymake-finding diagnostic label line column))
-       (mapcar (lambda (diagnostic) (cons (flymake-diagnostic-beg diagnostic) diagnostic))
-               (neomacs-mcp-widened (flymake-diagnostics)))))))
+(defun neomacs-mcp-findings--place (convert position diagnostics)
+  "Return the findings that CONVERT makes of the current buffer's DIAGNOSTICS.
+The function POSITION tells where each is."
+  (let ((label (neomacs-mcp-buffer-label)))
+    (neomacs-mcp-code-map-positions
+     (lambda (diagnostic line column) (funcall convert diagnostic label line column))
+     (neomacs-mcp-widened
+       (mapcar (lambda (diagnostic) (cons (funcall position diagnostic) diagnostic))
+               diagnostics)))))
 
-(defun neomacs-mcp-findings-flycheck-findings ()
-  "Return what Flycheck has for the current buffer."
+(defun neomacs-mcp-findings-from-server (server diagnostics)
+  "Return the findings for the current buffer in SERVER's DIAGNOSTICS."
+  (let ((locate (neomacs-mcp-lsp-text-locator
+                 (neomacs-mcp-lsp-server-encoding server))))
+    (delete-dups
+     (neomacs-mcp-findings--place
+      #'neomacs-mcp-findings-of-lsp
+      (lambda (diagnostic)
+        (funcall locate (plist-get (plist-get diagnostic :range) :start)))
+      diagnostics))))
+
+(defun neomacs-mcp-findings-from-flymake (except)
+  "Return what Flymake has for the current buffer, but from no backend in EXCEPT."
+  (when (bound-and-true-p flymake-mode)
+    (neomacs-mcp-findings--place
+     #'neomacs-mcp-findings-of-flymake #'flymake-diagnostic-beg
+     (seq-remove (lambda (diagnostic)
+                   (memq (flymake-diagnostic-backend diagnostic) except))
+                 (neomacs-mcp-widened (flymake-diagnostics))))))
+
+(defun neomacs-mcp-findings-from-flycheck (except)
+  "Return what Flycheck has for the current buffer, but from no checker in EXCEPT."
   (when (bound-and-true-p flycheck-mode)
     (mapcar (lambda (found)
               (let ((level (flycheck-error-level-severity (flycheck-error-level found))))
@@ -69,7 +109,8 @@
                        ((>= level (flycheck-error-level-severity 'warning)) 'warning)
                        (t 'note))
                  (flycheck-error-format-message-and-id found))))
-            flycheck-current-errors)))
+            (seq-remove (lambda (found) (memq (flycheck-error-checker found) except))
+                        flycheck-current-errors))))
 
 (defun neomacs-mcp-findings--gist (finding)
   "Return the text of FINDING without what depends on who quotes it."
@@ -95,7 +136,22 @@
 
 (defun neomacs-mcp-findings-last ()
   "Return what the checkers last said about the current buffer, each thing once."
-  (neomacs-mcp-findings-merge (neomacs-mcp-findings-flymake-findings) (neomacs-mcp-findings-flycheck-findings)))
+  (let ((findings nil) (bridges neomacs-mcp-lsp-client-bridges))
+    (dolist (connection (neomacs-mcp-lsp-client-connections))
+      (let* ((server (neomacs-mcp-lsp-server-of connection))
+             (reported (if (neomacs-mcp-lsp-server-initialized-p server)
+                           (neomacs-mcp-lsp-traffic-reported
+                            (neomacs-mcp-lsp-traffic-of
+                             server (neomacs-mcp-lsp-client-document connection)))
+                         'none)))
+        (if (listp reported)
+            (cl-callf append findings
+              (neomacs-mcp-findings-from-server server reported))
+          (setq bridges nil))))
+    (seq-reduce #'neomacs-mcp-findings-merge
+                (list (neomacs-mcp-findings-from-flymake bridges)
+                      (neomacs-mcp-findings-from-flycheck bridges))
+                findings)))
 
 (defun neomacs-mcp-findings--before-p (a b)
   "Return non-nil if the finding A comes before B."
@@ -107,7 +163,8 @@
 
 (defun neomacs-mcp-findings--row (finding)
   "Return the line for FINDING."
-  (format "%s:%d:%d: %s: %s" (neomacs-mcp-findings-item-label finding)
+  (format "%s:%d:%d: %s: %s"
+          (neomacs-mcp-path-short (neomacs-mcp-findings-item-label finding))
           (neomacs-mcp-findings-item-line finding) (neomacs-mcp-findings-item-column finding)
           (neomacs-mcp-findings-item-severity finding)
           (string-replace "\n" " " (neomacs-mcp-findings-item-text finding))))

@@ -1,261 +1,300 @@
-;;; neomacs-mcp-lsp.el --- Wait for Eglot's servers without blocking  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-lsp.el --- Ask a language server without blocking  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; Eglot's functions for xref, imenu and refactoring wait in `jsonrpc-request',
-;; and nobody can type meanwhile.  `neomacs-mcp-lsp-call' leaves such a function
-;; at its request, sends that asynchronously, defers the reply, and then runs
-;; the function again with the answer at hand.
+;; A tool asks in straight-line code, which `neomacs-mcp-lsp-call' runs:
+;;
+;;   (neomacs-mcp-lsp-call
+;;    (lambda () (neomacs-mcp-lsp-ask-at "textDocument/hover"))
+;;    (lambda (hover) ...))
+;;
+;; A question whose answer is not at hand leaves the function.  It is sent when
+;; the server is ready, the user types meanwhile, and the function then runs
+;; again from the start.
 
 ;;; Code:
 
 (require 'cl-lib)
-(require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-documents)
-(require 'neomacs-mcp-eglot)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
 (require 'seq)
-(eval-when-compile (require 'subr-x))
+(require 'subr-x)
 
-(declare-function jsonrpc-async-request "jsonrpc")
-(declare-function jsonrpc-name "jsonrpc")
-(declare-function jsonrpc-running-p "jsonrpc")
-(declare-function xref-backend-definitions "xref")
+(defconst neomacs-mcp-lsp-how-to-start "M-x eglot or M-x lsp starts one"
+  "What a result says where a language server is missing.")
 
 ;;;; Servers
 
-(defvar-local neomacs-mcp-lsp--known nil
-  "The server that a call last saw here, unless it has been told to exit.")
+(defun neomacs-mcp-lsp-servers ()
+  "Return the language servers of the current buffer.
+Fail the call if one is starting, stopped or dead."
+  (let* ((connections (neomacs-mcp-lsp-client-connections))
+         (servers (neomacs-mcp-lsp-server-last connections)))
+    (dolist (server servers)
+      (unless (or (neomacs-mcp-lsp-server-retired server)
+                  (neomacs-mcp-lsp-client-dismissed-p
+                   (neomacs-mcp-lsp-server-connection server)))
+        (neomacs-mcp-lsp-server-check-alive server))
+      (when (and connections (not (neomacs-mcp-lsp-server-initialized-p server)))
+        (neomacs-mcp-fail "No answer: the language server %s is slow to start.  \
+Try again in a while." (neomacs-mcp-lsp-server-name server))))
+    (and connections servers)))
 
-(defun neomacs-mcp-lsp-buffers (server)
-  "Return the buffers that SERVER manages, in the order of their names."
-  (seq-sort-by #'buffer-name #'string<
-               (seq-filter (lambda (buffer)
-                             (with-current-buffer buffer (neomacs-mcp-eglot-serves-p server)))
-                           (buffer-list))))
+(defun neomacs-mcp-lsp-server-for (method)
+  "Return the server of the current buffer that takes METHOD, or nil."
+  (seq-find (lambda (server) (neomacs-mcp-lsp-server-offers-p server method))
+            (neomacs-mcp-lsp-servers)))
 
-(defun neomacs-mcp-lsp-files (locations)
-  "Return the files of LOCATIONS, a server's answer that has one or several."
-  (mapcar (lambda (place)
-            (neomacs-mcp-eglot-file (or (plist-get place :uri) (plist-get place :targetUri))))
-          (if (consp locations) (list locations) locations)))
+(defun neomacs-mcp-lsp--starting-p (connection)
+  "Return non-nil if the server at CONNECTION runs, and is not initialized."
+  (and (not (neomacs-mcp-lsp-client-initialized-p connection))
+       (process-live-p (neomacs-mcp-lsp-client-process connection))))
 
-(defun neomacs-mcp-lsp-fail-dead (server)
-  "Fail the call, because SERVER has died."
-  (neomacs-mcp-fail "No answer: %s has died.  Unless Eglot has started it again, \
-use M-x eglot." (neomacs-mcp-lsp-name server)))
+(defun neomacs-mcp-lsp--introduce ()
+  "Have a young server report on this buffer, if its first report went unseen.
+That is the sign that it has read the project."
+  (dolist (server (neomacs-mcp-lsp-servers))
+    (unless (or (neomacs-mcp-lsp-server-loaded server)
+                (neomacs-mcp-lsp-traffic-version
+                 (neomacs-mcp-lsp-traffic-of
+                  server (neomacs-mcp-lsp-server-document server))))
+      (neomacs-mcp-lsp-traffic-reopen server))))
 
-(defun neomacs-mcp-lsp--notice-shutdown (server &rest _)
-  "Forget SERVER, which is told to exit, so that it does not count as dead."
-  (dolist (buffer (neomacs-mcp-lsp-buffers server))
-    (with-current-buffer buffer (kill-local-variable 'neomacs-mcp-lsp--known))))
+(defun neomacs-mcp-lsp-ensure (then)
+  "Go on with the call by running THEN at point, once this buffer's server is up.
+That is the one that the user's setup asks for, if any."
+  (run-hooks 'neomacs-mcp-lsp-client-start-hook)
+  (let ((connections (neomacs-mcp-lsp-client-connections)))
+    (if (not connections)
+        (funcall then)
+      (neomacs-mcp-lsp-server-last connections)
+      (let ((go-on (neomacs-mcp-code-here
+                    (lambda () (neomacs-mcp-lsp--introduce) (funcall then)))))
+        (neomacs-mcp-defer-until
+         (lambda () (not (seq-some #'neomacs-mcp-lsp--starting-p connections)))
+         go-on (neomacs-mcp-code-patience) go-on)))))
 
-(defun neomacs-mcp-lsp--stopped-p (server)
-  "Return non-nil if a signal has stopped SERVER.  Emacs then sends it nothing."
-  (when-let* ((process (neomacs-mcp-backlog-process server)))
-    (eq (process-status process) 'stop)))
-
-(defun neomacs-mcp-lsp--for-mode-p (process)
-  "Return non-nil if PROCESS is Eglot's, and for the mode of the current buffer."
-  (let ((name (process-name process)))
-    (and (string-match "\\`EGLOT .*/(\\([^)]*\\))" name)
-         (seq-some #'derived-mode-p (mapcar #'intern (split-string (match-string 1 name)))))))
-
-(defun neomacs-mcp-lsp-starting-process ()
-  "Return the process of a server for this buffer that does not manage it yet."
-  (and buffer-file-name (not (neomacs-mcp-eglot-server))
-       (seq-find (lambda (process)
-                   (and (process-get process 'jsonrpc-connection)
-                        (neomacs-mcp-lsp--for-mode-p process)
-                        (equal (expand-file-name (buffer-local-value 'default-directory
-                                                                     (process-buffer process)))
-                               (or (neomacs-mcp-reach-project-root default-directory)
-                                   (expand-file-name default-directory)))))
-                 (process-list))))
-
-(defun neomacs-mcp-lsp-server ()
-  "Return the Eglot server of the current buffer, or nil if it has none.
-Fail the call if that is starting, stopped or dead."
-  (neomacs-mcp-lsp-watch)
-  (let ((server (neomacs-mcp-eglot-server)))
-    (cond ((neomacs-mcp-lsp-starting-process)
-           (neomacs-mcp-fail "No answer: the language server is slow to start.  Try \
-again in a while."))
-          ((not server)
-           (when (and neomacs-mcp-lsp--known (not (jsonrpc-running-p neomacs-mcp-lsp--known)))
-             (neomacs-mcp-lsp-fail-dead neomacs-mcp-lsp--known)))
-          ((neomacs-mcp-lsp--stopped-p server)
-           (neomacs-mcp-fail "No answer: %s is stopped.  Restart it with M-x \
-eglot-reconnect." (neomacs-mcp-lsp-name server)))
-          (t (setq neomacs-mcp-lsp--known server)))))
-
-(defun neomacs-mcp-lsp-capable-p (capability)
-  "Return non-nil if the current buffer has a server with CAPABILITY."
-  (and (neomacs-mcp-lsp-server) (neomacs-mcp-eglot-capable-p capability)))
-
-(defun neomacs-mcp-lsp-name (server)
-  "Return what a result calls SERVER."
-  (concat "the language server " (jsonrpc-name server)))
-
-;;;; Catching requests
-
-(defvar neomacs-mcp-lsp--answers 'wait
-  "The answers at hand, as an alist of request and result, or `wait' for none.")
-
-(defun neomacs-mcp-lsp-answers (requests)
-  "Return the answers to REQUESTS, each from `neomacs-mcp-eglot-request-of'.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (when-let* ((missing (seq-remove (lambda (request) (assoc request neomacs-mcp-lsp--answers))
-                                   requests)))
-    (throw 'neomacs-mcp-lsp--missing missing))
-  (mapcar (lambda (request)
-            (pcase (cdr (assoc request neomacs-mcp-lsp--answers))
-              (`(refused . ,err)
-               (neomacs-mcp-fail "Refused by %s: %s" (neomacs-mcp-lsp-name (car request))
-                                 (plist-get err :message)))
-              (result result)))
-          requests))
-
-(defun neomacs-mcp-lsp--request (function server method params &rest options)
-  "Return the answer at hand of SERVER to METHOD with PARAMS, or throw for it.
-For the person, wait for it with FUNCTION and OPTIONS as usual."
-  (if (eq neomacs-mcp-lsp--answers 'wait)
-      (apply function server method params options)
-    (car (neomacs-mcp-lsp-answers (list (list server method params))))))
-
-(defun neomacs-mcp-lsp--try (function answers)
-  "Return a vector of the value of FUNCTION, or the requests missing in ANSWERS."
-  (let ((neomacs-mcp-lsp--answers answers))
-    (catch 'neomacs-mcp-lsp--missing (vector (save-excursion (funcall function))))))
-
-(defvar-local neomacs-mcp-lsp--sent-tick nil
-  "The tick of the text that this buffer had when its server was last given it.")
+(defmacro neomacs-mcp-lsp-with-server (name &rest body)
+  "Run BODY as `neomacs-mcp-code-in' does for NAME, once its server is up."
+  (declare (indent 1) (debug t))
+  `(neomacs-mcp-code-in ,name (neomacs-mcp-lsp-ensure (lambda () ,@body))))
 
 (defun neomacs-mcp-lsp-sync (server)
   "Give SERVER the present text of all its buffers.
-Return a value that stays `equal' for as long as that text does."
+Return an alist of each buffer and its `buffer-chars-modified-tick'."
   (mapcar (lambda (buffer)
             (with-current-buffer buffer
               (neomacs-mcp-disk-refresh)
-              (setq neomacs-mcp-lsp--known server)
-              (unless (eql neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick))
-                (neomacs-mcp-eglot-send-changes)
-                (setq neomacs-mcp-lsp--sent-tick (buffer-chars-modified-tick)))
-              (cons buffer neomacs-mcp-lsp--sent-tick)))
-          (neomacs-mcp-lsp-buffers server)))
+              (neomacs-mcp-lsp-client-flush
+               (neomacs-mcp-lsp-server-connection server))
+              (cons buffer (buffer-chars-modified-tick))))
+          (neomacs-mcp-lsp-server-buffers server)))
 
-(defun neomacs-mcp-lsp-definition-request ()
-  "Return the request to this buffer's server for the definition at point."
-  (neomacs-mcp-eglot-request-of (lambda () (xref-backend-definitions 'eglot ""))))
+;;;; Questions
+
+(cl-defstruct (neomacs-mcp-lsp--exchange
+               (:constructor neomacs-mcp-lsp--make-exchange
+                             (server method params))
+               (:conc-name neomacs-mcp-lsp--) (:copier nil))
+  "One request, and what has come of it."
+  server method params result err
+  (state nil :documentation "nil, `sent', `done' or when to send it again.")
+  (doubted nil :documentation "Whether an answer to it was not believed.")
+  (busy nil :documentation "What the server was doing when it was sent."))
+
+(defvar neomacs-mcp-lsp--exchanges nil
+  "While a function asks, the table of its exchanges.")
+
+(defvar neomacs-mcp-lsp--texts nil
+  "While a function asks, `neomacs-mcp-lsp-sync' for its answers.")
+
+(defconst neomacs-mcp-lsp--local-methods
+  '("textDocument/documentSymbol" "textDocument/formatting"
+    "textDocument/rangeFormatting")
+  "The requests about one file's syntax, which a busy server may answer.")
+
+(defun neomacs-mcp-lsp-rely-on (buffer)
+  "Ask everything again if BUFFER, which may be nil, has changed meanwhile."
+  (when-let* ((tick (alist-get buffer neomacs-mcp-lsp--texts))
+              ((not (eql tick (buffer-chars-modified-tick buffer)))))
+    (throw 'neomacs-mcp-lsp--wait 'stale)))
+
+(defun neomacs-mcp-lsp-ask-all (server method all-params)
+  "Return the answer of SERVER to METHOD with each of ALL-PARAMS."
+  (let* ((table neomacs-mcp-lsp--exchanges)
+         (exchanges
+          (mapcar (lambda (params)
+                    (let ((key (prin1-to-string
+                                (list (sxhash-eq server) method params))))
+                      (or (gethash key table)
+                          (puthash key (neomacs-mcp-lsp--make-exchange
+                                        server method params)
+                                   table))))
+                  all-params)))
+    (unless (seq-every-p #'neomacs-mcp-lsp--done-p exchanges)
+      (throw 'neomacs-mcp-lsp--wait exchanges))
+    (mapcar (lambda (exchange)
+              (when-let* ((err (neomacs-mcp-lsp--err exchange)))
+                (neomacs-mcp-lsp-server-check-alive server)
+                (neomacs-mcp-fail "Refused by the language server %s: %s"
+                                  (neomacs-mcp-lsp-server-name server)
+                                  (plist-get err :message)))
+              (neomacs-mcp-lsp--result exchange))
+            exchanges)))
+
+(defun neomacs-mcp-lsp-ask (server method params)
+  "Return the answer of SERVER to METHOD with PARAMS."
+  (car (neomacs-mcp-lsp-ask-all server method (list params))))
+
+(defun neomacs-mcp-lsp-params (server &optional position)
+  "Return the params that name the current buffer and POSITION for SERVER."
+  (neomacs-mcp-lsp-rely-on (current-buffer))
+  `(:textDocument
+    (:uri ,(plist-get (neomacs-mcp-lsp-server-document server) :uri))
+    ,@(and position
+           (list :position (neomacs-mcp-lsp-text-position
+                            position (neomacs-mcp-lsp-server-encoding server))))))
+
+(defun neomacs-mcp-lsp-ask-at (method &rest params)
+  "Return the answer to METHOD about point with PARAMS, or nil without a server."
+  (when-let* ((server (neomacs-mcp-lsp-server-for method)))
+    (neomacs-mcp-lsp-ask server method
+                         (append (neomacs-mcp-lsp-params server (point)) params))))
 
 (defun neomacs-mcp-lsp-definitions (positions)
-  "Return the server's answer for the definition at each of POSITIONS.
-This is for use inside `neomacs-mcp-lsp-call'."
-  (neomacs-mcp-lsp-answers
-   (neomacs-mcp-widened
-     (mapcar (lambda (position)
-               (goto-char position)
-               (neomacs-mcp-lsp-definition-request))
-             positions))))
+  "Return `neomacs-mcp-lsp-text-locations' of the definition at POSITIONS.
+The value has one such list for each."
+  (when-let* ((server (neomacs-mcp-lsp-server-for "textDocument/definition")))
+    (mapcar #'neomacs-mcp-lsp-text-locations
+            (neomacs-mcp-lsp-ask-all
+             server "textDocument/definition"
+             (mapcar (lambda (position) (neomacs-mcp-lsp-params server position))
+                     positions)))))
 
-;;;; Calling
+(defun neomacs-mcp-lsp-caveat ()
+  "Return a note if one of the answers came from a server that was not ready."
+  (cl-loop for exchange being the hash-values of neomacs-mcp-lsp--exchanges
+           when (neomacs-mcp-lsp--busy exchange)
+           return (format "[Incomplete: %s is %s.]"
+                          (neomacs-mcp-lsp-server-name
+                           (neomacs-mcp-lsp--server exchange))
+                          it)))
 
-(defvar neomacs-mcp-lsp--commands nil
-  "The commands that servers run for agents, each as (SERVER WAIT EDIT...).")
+;;;; Waiting
 
-(defun neomacs-mcp-lsp--handle-request (function server method &rest params)
-  "Keep an edit that SERVER asks for while it runs an agent's command.
-Pass any other METHOD and its PARAMS on to FUNCTION."
-  (let ((command (and (eq method 'workspace/applyEdit)
-                      (assq server neomacs-mcp-lsp--commands))))
-    (if (not command)
-        (apply function server method params)
-      (nconc command (list (plist-get params :edit)))
-      (list :applied (if (neomacs-mcp-wait-live-p (cadr command)) t :json-false)))))
+(defun neomacs-mcp-lsp--done-p (exchange)
+  "Return non-nil if EXCHANGE has an answer to go by."
+  (eq (neomacs-mcp-lsp--state exchange) 'done))
 
-(defun neomacs-mcp-lsp--fail-slow (server method)
-  "Fail the call, because SERVER has not answered METHOD in time."
-  (neomacs-mcp-fail "No answer in time: %s is slow or stuck, and gave no %s for \
-the present text within %s s.  Try again with a longer timeout, or restart it \
-with M-x eglot-reconnect."
-                    (neomacs-mcp-lsp-name server) (substring (symbol-name method) 1)
-                    (neomacs-mcp-code-patience)))
+(defun neomacs-mcp-lsp--take (exchange result err hurried)
+  "Take RESULT or ERR as the answer in EXCHANGE, or have it sent again.
+If HURRIED, an answer that is not empty counts even from a busy server."
+  (if (cond ((neomacs-mcp-lsp-server-retry-p err) nil)
+            ((neomacs-mcp-lsp--busy exchange)
+             (and hurried (not (member result '(nil [])))))
+            ;; A task has begun since.  Twice, it is the request's own.
+            ((neomacs-mcp-lsp-server-task (neomacs-mcp-lsp--server exchange))
+             (prog1 (neomacs-mcp-lsp--doubted exchange)
+               (setf (neomacs-mcp-lsp--doubted exchange) t)))
+            (t t))
+      (setf (neomacs-mcp-lsp--result exchange) result
+            (neomacs-mcp-lsp--err exchange) err
+            (neomacs-mcp-lsp--state exchange) 'done)
+    (setf (neomacs-mcp-lsp--state exchange) (+ (float-time) (if err 0.05 0.2)))))
 
-(defun neomacs-mcp-lsp--send (request wait take)
-  "Send REQUEST for WAIT, and give its answer to the function TAKE."
-  (pcase-let* ((`(,server ,method ,params) request)
-               (command (and (eq method :workspace/executeCommand)
-                             (car (push (list server wait) neomacs-mcp-lsp--commands)))))
-    (cl-flet ((end () (setq neomacs-mcp-lsp--commands (delq command neomacs-mcp-lsp--commands))))
-      (jsonrpc-async-request
-       server method params
-       :success-fn (lambda (result) (end) (funcall take (if command (cddr command) result)))
-       :error-fn (lambda (err)
-                   (end)
-                   (neomacs-mcp-eglot-forget-error server err)
-                   (funcall take (cons 'refused err)))
-       ;; This outlasts the call, so that a late edit is turned down.
-       :timeout (* 2 neomacs-mcp-max-timeout) :timeout-fn #'end))))
+(defun neomacs-mcp-lsp--send (exchange deadline wake)
+  "Send EXCHANGE if it is due, and call WAKE when the server answers.
+Shortly before DEADLINE, a read-only call takes what it can get."
+  (let ((server (neomacs-mcp-lsp--server exchange))
+        (method (neomacs-mcp-lsp--method exchange))
+        (state (or (neomacs-mcp-lsp--state exchange) 0)))
+    (when (numberp state)
+      (let ((busy (neomacs-mcp-lsp-server-busy server))
+            (hurried (or (member method neomacs-mcp-lsp--local-methods)
+                         (and (neomacs-mcp-reach-read-only-call-p)
+                              (> (float-time) (- deadline 0.5))))))
+        (when (and (>= (float-time) state)
+                   (or (not busy) hurried
+                       (not (neomacs-mcp-lsp-server-answered server))))
+          (setf (neomacs-mcp-lsp--state exchange) 'sent
+                (neomacs-mcp-lsp--busy exchange) busy)
+          (neomacs-mcp-lsp-server-request
+           server method (neomacs-mcp-lsp--params exchange)
+           (lambda (result err)
+             (neomacs-mcp-lsp--take exchange result err hurried)
+             (funcall wake))))))))
 
-(defun neomacs-mcp-lsp--await (requests deadline then)
-  "Send REQUESTS, and go on with the call by giving THEN an alist of their answers.
-Fail if some are missing at DEADLINE."
-  (pcase-let* ((`(,server ,method ,_) (car requests))
-               (owed (length requests))
-               (answers nil)
-               (wait (neomacs-mcp-defer (max 0 (- deadline (float-time)))
-                                        (lambda () (neomacs-mcp-lsp--fail-slow server method)))))
-    (dolist (request requests)
-      (neomacs-mcp-lsp--send request wait
-                             (lambda (answer)
-                               (push (cons request answer) answers)
-                               (when (zerop (cl-decf owed))
-                                 (neomacs-mcp-resume wait (apply-partially then answers))))))))
+(defun neomacs-mcp-lsp--fail-late (exchange)
+  "Fail the call, because EXCHANGE has no answer in time."
+  (let ((server (neomacs-mcp-lsp--server exchange)))
+    (neomacs-mcp-fail
+     "No answer in time: the language server %s is %s, and gave no %s for the \
+present text.  Try again, with a longer timeout if the tool has one."
+     (neomacs-mcp-lsp-server-name server)
+     (or (and (neomacs-mcp-lsp-server-answered server)
+              (not (eq (neomacs-mcp-lsp--state exchange) 'sent))
+              (neomacs-mcp-lsp-server-busy server))
+         (neomacs-mcp-lsp--busy exchange)
+         "slow or stuck")
+     (neomacs-mcp-lsp--method exchange))))
 
-(defun neomacs-mcp-lsp--check-repeatable (answers)
-  "Fail the call if one of ANSWERS is to a command, which must not run twice."
-  (when (assoc :workspace/executeCommand (mapcar #'cdar answers))
-    (neomacs-mcp-fail "The text changed while the server worked, so its \
-edits were not applied.  Try again.")))
+(defun neomacs-mcp-lsp--await (exchanges deadline then on-timeout)
+  "Go on with the call by running THEN when EXCHANGES are done.
+At DEADLINE, run ON-TIMEOUT instead, or fail if that is nil."
+  (letrec ((wait nil)
+           (wake (lambda ()
+                   (when (and wait (seq-every-p #'neomacs-mcp-lsp--done-p exchanges))
+                     (neomacs-mcp-resume wait step))))
+           (step
+            (lambda ()
+              (cl-callf2 seq-remove #'neomacs-mcp-lsp--done-p exchanges)
+              (when exchanges
+                (neomacs-mcp-lsp-server-check-alive
+                 (neomacs-mcp-lsp--server (car exchanges))))
+              (cond ((not exchanges) (funcall then))
+                    ((< (float-time) deadline)
+                     (setq wait (neomacs-mcp-defer 0.03 step))
+                     (dolist (exchange exchanges)
+                       (neomacs-mcp-lsp--send exchange deadline wake)))
+                    (on-timeout (funcall on-timeout))
+                    (t (neomacs-mcp-lsp--fail-late (car exchanges)))))))
+    (funcall step)))
 
-(defun neomacs-mcp-lsp-call (function then)
+(defun neomacs-mcp-lsp-call (function then &optional seconds on-timeout)
   "Go on with the call by giving THEN the value of FUNCTION.
-Both run at point in the widened current buffer.  FUNCTION may run several
-times, so it must change nothing.  Its uses of `jsonrpc-request' block
-nobody, and their answers are about the text as it is when THEN runs.  The
-answer to a command is the list of the workspace edits that it asked for."
-  (letrec ((deadline (+ (float-time) (neomacs-mcp-code-patience)))
-           (run (neomacs-mcp-code-here
-                 (lambda (earlier-texts answers)
-                   (let ((texts (when-let* ((server (neomacs-mcp-lsp-server)))
-                                  (neomacs-mcp-lsp-sync server))))
-                     (unless (equal texts earlier-texts)
-                       (neomacs-mcp-lsp--check-repeatable answers)
-                       (setq answers nil))
-                     (pcase (neomacs-mcp-lsp--try function answers)
-                       (`[,value] (funcall then value))
-                       (requests (neomacs-mcp-lsp--await
-                                  requests deadline
-                                  (lambda (more) (funcall run texts (append more answers)))))))))))
-    (funcall run nil nil)))
-
-;;;; Watching
-
-(defun neomacs-mcp-lsp-watch ()
-  "Watch Eglot, whether or not it is loaded, until the endpoint stops."
-  (unless (advice-member-p #'neomacs-mcp-lsp--request 'jsonrpc-request)
-    (neomacs-mcp-advise-while-serving
-     '((:around neomacs-mcp-lsp--request jsonrpc-request)
-       (:around neomacs-mcp-backlog-send jsonrpc-connection-send)
-       (:before neomacs-mcp-lsp--notice-shutdown eglot-shutdown)
-       (:around neomacs-mcp-lsp--handle-request eglot-handle-request)))
-    (neomacs-mcp-documents-watch)))
+Both run at point in the widened current buffer.  FUNCTION may ask servers,
+and may run several times, so it must change nothing.  After SECONDS, by
+default the call's timeout, run ON-TIMEOUT there instead, or fail."
+  (letrec ((deadline (+ (float-time) (or seconds (neomacs-mcp-code-patience))))
+           (late (and on-timeout (neomacs-mcp-code-here on-timeout)))
+           (exchanges nil)
+           (texts nil)
+           (run
+            (neomacs-mcp-code-here
+             (lambda ()
+               (unless exchanges
+                 (setq exchanges (make-hash-table :test #'equal)
+                       texts (mapcan #'neomacs-mcp-lsp-sync
+                                     (neomacs-mcp-lsp-servers))))
+               (pcase (let ((neomacs-mcp-lsp--exchanges exchanges)
+                            (neomacs-mcp-lsp--texts texts)
+                            (print-length nil)
+                            (print-level nil))
+                        (catch 'neomacs-mcp-lsp--wait
+                          (vector (save-excursion (funcall function)))))
+                 (`[,value] (funcall then value))
+                 ('stale (setq exchanges nil) (funcall run))
+                 (missing (neomacs-mcp-lsp--await missing deadline run late)))))))
+    (funcall run)))
 
 (provide 'neomacs-mcp-lsp)
 ;;; neomacs-mcp-lsp.el ends here

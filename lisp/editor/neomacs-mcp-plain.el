@@ -16,9 +16,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-eglot)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
+(require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-offer)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
@@ -83,7 +83,7 @@ A file can name any function that ends in \"-mode\"."
         (hack-local-variables-hook nil)
         ;; Eglot's function only joins a server that is running.
         (after-change-major-mode-hook
-         (seq-filter #'neomacs-mcp-eglot-function-p
+         (seq-filter #'neomacs-mcp-lsp-client-function-p
                      (default-value 'after-change-major-mode-hook))))
     (run-mode-hooks)))
 

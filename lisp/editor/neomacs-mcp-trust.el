@@ -12,7 +12,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-eglot)
+(require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-reach)
 (require 'seq)
 
@@ -44,9 +44,8 @@
 
 (defun neomacs-mcp-trust--kinds ()
   "Return the kinds of checker and server that run in the current buffer."
-  (let ((served
-         (delq nil (list (and (neomacs-mcp-eglot-server) 'eglot)
-                         (and (bound-and-true-p lsp-managed-mode) 'lsp)))))
+  (let ((served (mapcar #'neomacs-mcp-lsp-client-kind
+                        (neomacs-mcp-lsp-client-connections))))
     ;; The checkers' modes run nothing until their buffer is displayed.
     (when (or served (not neomacs-mcp-trust-opened) buffer-display-time)
       (delq nil `(,(and (bound-and-true-p flymake-mode) 'flymake)
@@ -81,7 +80,7 @@ KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
 
 (defun neomacs-mcp-trust-note ()
   "Return a sentence on what was not allowed in this buffer, or nil."
-  (when (and neomacs-mcp-trust--withheld (not (neomacs-mcp-eglot-server)))
+  (when (and neomacs-mcp-trust--withheld (not (neomacs-mcp-lsp-client-connections)))
     (concat "No checker or server was started, since it could run the \
 project's code; "
             (if (default-value 'neomacs-mcp-full-access)

@@ -96,14 +96,18 @@
     (delete-dups found)))
 
 (ert-deftest neomacs-mcp-structure-keeps-private-names-private ()
-  ;; Transient and Repeat mode have no public way to close a menu.
-  (pcase-dolist (`(,feature . ,text)
-                 (assoc-delete-all "neomacs-mcp-command-menu"
-                                   (neomacs-mcp-structure-test--files)))
-    (should (equal (cons feature
-                         (delete feature (neomacs-mcp-structure-test--matches
-                                          "[(#' ]\\([a-z]+\\(?:-[a-z]+\\)*\\)--[a-z]" text)))
-                   (list feature)))))
+  (pcase-dolist (`(,feature . ,text) (neomacs-mcp-structure-test--files))
+    (ert-info (feature)
+      (should-not
+       (seq-remove
+        (lambda (owner)
+          (or (equal owner feature)
+              ;; These work with packages that have no public way to do it.
+              (and (string-match-p "-\\(?:command-menu\\|checkup\\|lsp-.*\\)\\'"
+                                   feature)
+                   (not (string-prefix-p "neomacs-mcp" owner)))))
+        (neomacs-mcp-structure-test--matches
+         "[(#' ]\\([a-z]+\\(?:-[a-z]+\\)*\\)--[a-z]" text))))))
 
 (ert-deftest neomacs-mcp-structure-reads-the-echo-area-in-one-place ()
   (should (equal (mapcar #'car (seq-filter (lambda (file)

@@ -128,12 +128,7 @@
       (let ((text (neomacs-mcp-test-get (neomacs-mcp-test-request "resources/read" params)
                                         :result :contents 0 :text)))
         (neomacs-mcp-test-expect text "As last reported" "a.txt:1:1: error: bad")
-        (should-not (string-search ".env" text)))
-      (neomacs-mcp-test-request "resources/unsubscribe" params)
-      (should-not (neomacs-mcp-test-person
-                   '(or (bound-and-true-p flycheck-after-syntax-check-hook)
-                        (advice-member-p 'neomacs-mcp-diagnostics--announcing
-                                         'flymake-make-report-fn)))))))
+        (should-not (string-search ".env" text))))))
 
 (ert-deftest neomacs-mcp-diagnostics-waits-for-clangd ()
   (neomacs-mcp-test-with-editor ()

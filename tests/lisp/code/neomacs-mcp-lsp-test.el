@@ -73,7 +73,7 @@ The editor knows only its shell, so it cannot tell that from a slow one."
                              :buffer (neomacs-mcp-test-code-file name)))
     (neomacs-mcp-test-code-append "lib.h" "int more;\n")
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
-                             "main.c: clean, checked by eglot" "unsaved changes in: lib.h")
+                             "main.c: clean, checked by clangd" "unsaved changes in: lib.h")
     (should-not (string-search "unsaved" (neomacs-mcp-test-code-call 'diagnostics "lib.h")))
     (let* ((servers '(mapcan (lambda (process)
                                (and (process-get process 'jsonrpc-connection)
@@ -84,7 +84,7 @@ The editor knows only its shell, so it cannot tell that from a slow one."
       ;; Eglot replaces a server that crashes.
       (signal-process (car first) 'KILL)
       (neomacs-mcp-test-wait (remove (car first) (neomacs-mcp-test-person servers))))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c") "checked by eglot")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c") "checked by clangd")
     (should-not (neomacs-mcp-test-person '(boundp 'asked)))))
 
 (ert-deftest neomacs-mcp-lsp-says-when-a-server-is-known-to-be-stopped ()
@@ -125,23 +125,6 @@ The editor knows only its shell, so it cannot tell that from a slow one."
        (signal-process pid 'CONT)
        (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
                                 "\n9000:" "last")))))
-
-(ert-deftest neomacs-mcp-lsp-leaves-alone-what-no-agent-has-touched ()
-  (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-code-project neomacs-mcp-test-code-c "main.c" "lib.c" "lib.h")
-    (neomacs-mcp-test-code-serve "main.c")
-    (neomacs-mcp-test-code-call 'diagnostics "lib.h")
-    (neomacs-mcp-test-call 'edit :edits [(:buffer "lib.c" :old "😀" :new "")])
-    (neomacs-mcp-test-person
-     '(advice-add 'jsonrpc-connection-send :before
-                  (lambda (_server &rest message)
-                    (when (eq (plist-get message :method) :textDocument/didChange)
-                      (put 'sent (intern (buffer-name)) (format "%S" message))))))
-    (pcase-dolist (`(,buffer ,as-it-was) '(("main.c" t) ("lib.c" nil) ("lib.h" nil)))
-      (neomacs-mcp-test-code-append buffer "int more;\n")
-      (let ((sent (neomacs-mcp-test-code-in buffer '(save-buffer) `(get 'sent ',(intern buffer)))))
-        (should (eq as-it-was (and (string-search ":rangeLength" sent) t)))))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "lib.c") "more")))
 
 (ert-deftest neomacs-mcp-lsp-asks-again-when-the-text-has-changed ()
   (neomacs-mcp-lsp-test--with-stopped-server

@@ -130,18 +130,18 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file "lib.h"))
                              "int dup(int fresh)")))
 
-(ert-deftest neomacs-mcp-refactor-renames-in-a-closed-header-and-names-what-it-left ()
+(ert-deftest neomacs-mcp-refactor-renames-in-files-that-are-not-indexed ()
   (dolist (buffer '("main.c" "lib.c"))
     (neomacs-mcp-test-with-editor ()
       (neomacs-mcp-test-code-project
        `(,@neomacs-mcp-test-code-c "closed.c" "#include \"lib.h\"\nvoid *f = add;\n"
-                                   "prose.c" "/* add */\n")
+                                   "prose.c" "/* add */\n" "namesake.c" "static int add;\n")
        "main.c" "lib.c")
       (neomacs-mcp-test-code-serve "main.c")
       (neomacs-mcp-test-code-call 'diagnostics "main.c" :scope "project")
       (neomacs-mcp-test-expect
        (neomacs-mcp-refactor-test--do "rename" buffer :symbol "add" :value "sum")
-       "left alone: closed.c:2:11.")
+       "+void *f = sum;" "left alone: namesake.c:1:12.")
       (dolist (name '("lib.h" "lib.c" "main.c"))
         (neomacs-mcp-refactor-test--has name " sum(")))))
 

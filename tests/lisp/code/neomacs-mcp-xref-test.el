@@ -70,8 +70,7 @@
      (neomacs-mcp-test-call 'xref :buffer "a.c" :what "definitions" :symbol "b") "M-x eglot")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :buffer "a.txt") "imenu")
     (neomacs-mcp-test-person '(switch-to-buffer "terminal") '(insert "a"))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :query "a") "no code")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'inspect :buffer "*Messages*") "no code")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :query "a") "no code")))
 
 (ert-deftest neomacs-mcp-xref-opens-an-org-file-without-its-startup-or-a-connection ()
   (neomacs-mcp-test-with-editor ()
@@ -171,9 +170,7 @@
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "lib.c" :line 4 :column 35)
                                "hover: none")
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "lib.c")
-                               (if (neomacs-mcp-test-person '(fboundp 'eglot-execute))
-                                   "2:11: add (Function)\n4:1: twice (Function)"
-                                 "2:15: Function > add\n4:5: Function > twice"))
+                               "2:15: add (Function)\n4:5: twice (Function)")
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "main.c" :query "twice")
                                "lib.c:4:5: int twice")
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "main.c" :line 3 :column 20)
@@ -193,8 +190,7 @@
     (neomacs-mcp-test-code-append "main.py" "def f():\n    local = 1\nouter = 2\n")
     (let ((outline (neomacs-mcp-test-code-call 'symbols "main.py")))
       (neomacs-mcp-test-expect outline "outer")
-      (should (eq (not (string-search "local" outline))
-                  (neomacs-mcp-test-person '(fboundp 'eglot-execute)))))
+      (should-not (string-search "local" outline)))
     ;; This server has no search for symbols.
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'symbols "main.py" :query "size")
                              "lib.py:2:" "imenu")

@@ -92,9 +92,10 @@ exec clangd --background-index=false'; :")
 (defun neomacs-mcp-test-code-call (tool buffer &rest arguments)
   "Return the text of a patient call of TOOL on BUFFER with ARGUMENTS.
 The project's directory is taken out of it."
-  (string-replace (file-name-as-directory (neomacs-mcp-test-code-file "")) ""
-                  (apply #'neomacs-mcp-test-call tool :buffer buffer
-                         :timeout (- neomacs-mcp-test-patience 5) arguments)))
+  (replace-regexp-in-string
+   (concat "\\(?:" (regexp-quote neomacs-mcp-test-home) "\\)?mön projet/") ""
+   (apply #'neomacs-mcp-test-call tool :buffer buffer
+          :timeout (- neomacs-mcp-test-patience 5) arguments)))
 
 (defun neomacs-mcp-test-code-session ()
   "Return what a call must leave as it was."

@@ -1,0 +1,182 @@
+;;; neomacs-mcp-lsp-check.el --- Get a server's findings for the present text  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A server that offers it is asked for its diagnostics.  For any other, a
+;; check waits until it has published a list for the present text:
+;;
+;; - A list without a version may be the first of several.  It counts once the
+;;   server has answered a request, kept quiet, and answered another.
+;; - Some servers do not publish a list that is unchanged.  After a short
+;;   silence the document is opened anew, which makes them.
+;; - For the few that never publish an empty list, silence after that is the
+;;   answer, if it lasts three times as long as their slowest check.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-traffic)
+(require 'seq)
+(require 'subr-x)
+
+(cl-defstruct (neomacs-mcp-lsp-check
+               (:constructor neomacs-mcp-lsp-check--make) (:copier nil))
+  "One check of the current buffer's text by a server."
+  server record
+  (document nil :documentation "The LSP identifier of the document.")
+  (basis nil :documentation "The state of RECORD that STEPS were chosen for.")
+  (steps nil :documentation "What is left to do: symbols, and seconds to wait.")
+  (until nil :documentation "When the step under way ends.")
+  (pulled nil :documentation "The diagnostics that the server was asked for.")
+  (failure nil :documentation "The error with which it refused that."))
+
+(defun neomacs-mcp-lsp-check--pulls-p (server)
+  "Return non-nil if SERVER offers to be asked for diagnostics."
+  (neomacs-mcp-lsp-server-offers-p server "textDocument/diagnostic"))
+
+(defun neomacs-mcp-lsp-check--probe (check then)
+  "Call THEN when the server of CHECK has read the text that it was sent."
+  (let ((server (neomacs-mcp-lsp-check-server check)))
+    (neomacs-mcp-lsp-server-request
+     server (or (seq-find (lambda (method)
+                            (neomacs-mcp-lsp-server-offers-p server method))
+                          '("textDocument/definition" "textDocument/hover"))
+                "$/neomacs-mcp/ping")
+     `(:textDocument ,(neomacs-mcp-lsp-check-document check)
+                     :position (:line 0 :character 0))
+     then)))
+
+(defun neomacs-mcp-lsp-check--announce-save (check)
+  "Tell the server of CHECK if the buffer's file was written behind its back.
+rust-analyzer runs the compiler only then."
+  (let* ((server (neomacs-mcp-lsp-check-server check))
+         (sync (neomacs-mcp-lsp-server-capability server :textDocumentSync)))
+    (when (and (not (buffer-modified-p)) (consp sync) (plist-member sync :save)
+               (not (eq (plist-get sync :save) :json-false))
+               (consp (visited-file-modtime))
+               (< (neomacs-mcp-lsp-server-saved server)
+                  (min (float-time (visited-file-modtime)) (float-time))))
+      (neomacs-mcp-lsp-server-notify
+       server "textDocument/didSave"
+       `(:textDocument ,(neomacs-mcp-lsp-check-document check))))))
+
+(defun neomacs-mcp-lsp-check-start (server)
+  "Have SERVER check the current buffer, and return the check."
+  (let* ((document (neomacs-mcp-lsp-server-document server))
+         (record (neomacs-mcp-lsp-traffic-of server document))
+         (check (neomacs-mcp-lsp-check--make
+                 :server server :record record
+                 :document (list :uri (plist-get document :uri)))))
+    (cond ((neomacs-mcp-lsp-check--pulls-p server)
+           (neomacs-mcp-lsp-check--announce-save check))
+          ((or (not (neomacs-mcp-lsp-traffic-version record))
+               (and (neomacs-mcp-lsp-traffic-outdated record)
+                    (neomacs-mcp-lsp-traffic-heard record)))
+           (neomacs-mcp-lsp-traffic-reopen server)))
+    (unless (neomacs-mcp-lsp-server-answered server)
+      (neomacs-mcp-lsp-check--probe check #'ignore))
+    check))
+
+(defun neomacs-mcp-lsp-check--plan (server record)
+  "Return the steps after which SERVER's findings for RECORD are known."
+  (let ((doubt (neomacs-mcp-lsp-traffic-doubt record))
+        (slowest (neomacs-mcp-lsp-server-slowest server)))
+    (cond ((neomacs-mcp-lsp-check--pulls-p server) '(pull))
+          ((neomacs-mcp-lsp-traffic-heard record)
+           `(,@(and (> doubt 0) `(probe ,doubt probe))
+             ;; gopls publishes its slower analyses a second later, and answers
+             ;; this without offering it.  That can only add findings.
+             ,@(and (not (neomacs-mcp-lsp-server-never-pulls server)) '(pull))))
+          ((not (neomacs-mcp-lsp-traffic-opened record))
+           `(probe ,(max 0.7 (* 1.5 (neomacs-mcp-lsp-server-delay server)))
+                   reopen))
+          ((and slowest (not (neomacs-mcp-lsp-server-greets server)))
+           `(probe ,(max 0.7 (* 3 slowest))))
+          (t '(1.0e+INF)))))
+
+(defun neomacs-mcp-lsp-check--take-pulled (check result err)
+  "Record in CHECK the RESULT or error ERR of asking for diagnostics."
+  (let ((server (neomacs-mcp-lsp-check-server check)))
+    (cond ((not err)
+           (setf (neomacs-mcp-lsp-check-pulled check)
+                 (append (plist-get result :items) nil)))
+          ((neomacs-mcp-lsp-server-retry-p err)
+           (cl-callf2 append '(0.05 pull) (neomacs-mcp-lsp-check-steps check)))
+          ((neomacs-mcp-lsp-check--pulls-p server)
+           (setf (neomacs-mcp-lsp-check-failure check) err))
+          (t (setf (neomacs-mcp-lsp-server-never-pulls server) t)))))
+
+(defun neomacs-mcp-lsp-check--step (check step)
+  "Begin STEP of CHECK."
+  (let* ((server (neomacs-mcp-lsp-check-server check))
+         (basis (neomacs-mcp-lsp-check-basis check))
+         (answered (lambda (result err)
+                     (when (eq basis (neomacs-mcp-lsp-check-basis check))
+                       (when (eq step 'pull)
+                         (neomacs-mcp-lsp-check--take-pulled check result err))
+                       (setf (neomacs-mcp-lsp-check-until check) 0)))))
+    (setf (neomacs-mcp-lsp-check-until check)
+          (if (numberp step) (+ (float-time) step) 1.0e+INF))
+    (pcase step
+      ('probe (neomacs-mcp-lsp-check--probe check answered))
+      ('reopen (neomacs-mcp-lsp-traffic-reopen server))
+      ('pull (neomacs-mcp-lsp-server-request
+              server "textDocument/diagnostic"
+              `(:textDocument ,(neomacs-mcp-lsp-check-document check))
+              answered)))))
+
+(defun neomacs-mcp-lsp-check-advance (check)
+  "Go on with CHECK.  Return a phrase for why it is not done, or nil if it is."
+  (let* ((server (neomacs-mcp-lsp-check-server check))
+         (record (neomacs-mcp-lsp-check-record check))
+         (busy (neomacs-mcp-lsp-server-busy server t))
+         (basis (list (neomacs-mcp-lsp-traffic-sent record)
+                      (neomacs-mcp-lsp-traffic-heard record)
+                      (neomacs-mcp-lsp-server-calm-at server))))
+    (neomacs-mcp-lsp-server-check-alive server)
+    (when-let* ((err (neomacs-mcp-lsp-check-failure check)))
+      (neomacs-mcp-fail "The language server %s refused: %s"
+                        (neomacs-mcp-lsp-server-name server)
+                        (plist-get err :message)))
+    (cond (busy (setf (neomacs-mcp-lsp-check-basis check) nil) busy)
+          ((not (equal basis (neomacs-mcp-lsp-check-basis check)))
+           (setf (neomacs-mcp-lsp-check-basis check) basis
+                 (neomacs-mcp-lsp-check-until check) 0
+                 (neomacs-mcp-lsp-check-steps check)
+                 (neomacs-mcp-lsp-check--plan server record))
+           (neomacs-mcp-lsp-check-advance check))
+          ((< (float-time) (neomacs-mcp-lsp-check-until check)) "slow or stuck")
+          ((neomacs-mcp-lsp-check-steps check)
+           (neomacs-mcp-lsp-check--step
+            check (pop (neomacs-mcp-lsp-check-steps check)))
+           (neomacs-mcp-lsp-check-advance check))
+          (t (setf (neomacs-mcp-lsp-traffic-doubt record) 0) nil))))
+
+(defun neomacs-mcp-lsp-check-diagnostics (check)
+  "Return the LSP diagnostics of CHECK, which is done, in its buffer.
+What a server publishes besides its answers is about the saved file."
+  (let ((record (neomacs-mcp-lsp-check-record check)))
+    (setf (neomacs-mcp-lsp-traffic-reported record)
+          (delete-dups
+           (append (neomacs-mcp-lsp-check-pulled check)
+                   (unless (and (neomacs-mcp-lsp-check--pulls-p
+                                 (neomacs-mcp-lsp-check-server check))
+                                (or (buffer-modified-p)
+                                    (neomacs-mcp-lsp-traffic-edited record)))
+                     (neomacs-mcp-lsp-traffic-diagnostics record))
+                   nil)))))
+
+(defun neomacs-mcp-lsp-check-caveat (check)
+  "Return a sentence on what CHECK has left out in the current buffer, or nil."
+  (let ((server (neomacs-mcp-lsp-check-server check)))
+    (and (buffer-modified-p) (neomacs-mcp-lsp-server-checker server)
+         (neomacs-mcp-lsp-check--pulls-p server)
+         (format "Not included: %s, which sees only saved text.  Save for that."
+                 (neomacs-mcp-lsp-server-checker server)))))
+
+(provide 'neomacs-mcp-lsp-check)
+;;; neomacs-mcp-lsp-check.el ends here

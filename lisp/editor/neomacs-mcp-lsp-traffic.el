@@ -1,0 +1,203 @@
+;;; neomacs-mcp-lsp-traffic.el --- Which text a server's findings are for  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A server publishes diagnostics when it likes, often without the version of
+;; the text, and clears them when a file is closed.  Clients show the last list
+;; that came.  This follows the messages in both directions, to tell which list
+;; is about the text that the server has now.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-lsp-client)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+
+(cl-defstruct (neomacs-mcp-lsp-traffic
+               (:constructor neomacs-mcp-lsp-traffic--make) (:copier nil))
+  "What a server has been told, and has said, about one document."
+  (version nil :documentation "That of its text, if it was seen to be open.")
+  (sent nil :documentation "When that text was sent.")
+  (opened nil :documentation "Whether it was sent by opening the document.")
+  (heard nil :documentation "When diagnostics for that text last came.")
+  (doubt nil :documentation "Seconds in which others may yet replace them.")
+  (diagnostics nil :documentation "The list that was last published.")
+  (reported 'none :documentation "The latest findings, published or pulled.")
+  (edited nil :documentation "Whether the text has changed since that list.")
+  (outdated nil :documentation "Whether another file has changed since.")
+  (owed nil :documentation "Whether a list for older text may still come.")
+  (closing nil :documentation "Whether the server may not have closed it yet.")
+  (clearing nil :documentation "Whether an empty list for that may still come."))
+
+(defvar neomacs-mcp-lsp-traffic-published-hook nil
+  "Hook run when a server has published diagnostics.")
+
+(defun neomacs-mcp-lsp-traffic-of (server document)
+  "Return the record of SERVER for DOCUMENT, a plist with a `:uri'."
+  (let ((path (neomacs-mcp-lsp-text-path (plist-get document :uri)))
+        (table (neomacs-mcp-lsp-server-documents server)))
+    (or (gethash path table)
+        (puthash path (neomacs-mcp-lsp-traffic--make) table))))
+
+;;;; What goes out
+
+(defun neomacs-mcp-lsp-traffic--note-text (record version opened)
+  "Note in RECORD that the text with VERSION was sent, and whether it OPENED."
+  (let ((now (float-time)) (before (neomacs-mcp-lsp-traffic-sent record)))
+    (unless opened
+      (setf (neomacs-mcp-lsp-traffic-edited record) t
+            ;; The parts of one edit are checked together.
+            (neomacs-mcp-lsp-traffic-owed record)
+            (and before (not (neomacs-mcp-lsp-traffic-heard record))
+                 (or (neomacs-mcp-lsp-traffic-owed record)
+                     (> now (+ before 0.05))))))
+    (setf (neomacs-mcp-lsp-traffic-version record) version
+          (neomacs-mcp-lsp-traffic-sent record) now
+          (neomacs-mcp-lsp-traffic-opened record) opened
+          (neomacs-mcp-lsp-traffic-heard record) nil
+          (neomacs-mcp-lsp-traffic-outdated record) nil)))
+
+(defun neomacs-mcp-lsp-traffic--note-close (server record)
+  "Note that SERVER was told to close the document of RECORD."
+  (setf (neomacs-mcp-lsp-traffic-owed record)
+        (not (neomacs-mcp-lsp-traffic-heard record))
+        (neomacs-mcp-lsp-traffic-version record) nil
+        (neomacs-mcp-lsp-traffic-heard record) nil
+        (neomacs-mcp-lsp-traffic-clearing record) t)
+  (when (neomacs-mcp-lsp-server-initialized-p server)
+    (let ((mark (setf (neomacs-mcp-lsp-traffic-closing record) (list t))))
+      ;; LSP has a server answer an unknown request of this form, with an error.
+      (neomacs-mcp-lsp-server-request
+       server "$/neomacs-mcp/ping" (make-hash-table)
+       (lambda (_result _error)
+         (when (eq (neomacs-mcp-lsp-traffic-closing record) mark)
+           (setf (neomacs-mcp-lsp-traffic-closing record) nil)))))))
+
+(defun neomacs-mcp-lsp-traffic--outdate (server &optional except)
+  "Note that what SERVER has found may have changed, but not in the record EXCEPT."
+  (setf (neomacs-mcp-lsp-server-saved server) 0)
+  (maphash (lambda (_path record)
+             (unless (eq record except)
+               (setf (neomacs-mcp-lsp-traffic-outdated record) t)))
+           (neomacs-mcp-lsp-server-documents server)))
+
+(defun neomacs-mcp-lsp-traffic-note-sent (connection method params)
+  "Take note that METHOD with PARAMS has been sent over CONNECTION."
+  (let ((document (and (consp params) (plist-get params :textDocument))))
+    (cl-symbol-macrolet ((server (neomacs-mcp-lsp-server-of connection))
+                         (record (neomacs-mcp-lsp-traffic-of server document)))
+      (pcase method
+        ("initialized" (neomacs-mcp-lsp-server-note-initialized server))
+        ("exit" (setf (neomacs-mcp-lsp-server-retired server) t))
+        ("workspace/didChangeWatchedFiles"
+         (neomacs-mcp-lsp-traffic--outdate server))
+        ((guard (not (stringp (plist-get document :uri)))))
+        ("textDocument/didOpen"
+         (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) t))
+        ("textDocument/didChange"
+         (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) nil)
+         (neomacs-mcp-lsp-traffic--outdate server record))
+        ("textDocument/didSave"
+         (neomacs-mcp-lsp-traffic--outdate server record)
+         (neomacs-mcp-lsp-server-note-save server))
+        ("textDocument/didClose"
+         (neomacs-mcp-lsp-traffic--note-close server record))))))
+
+(defun neomacs-mcp-lsp-traffic-reopen (server)
+  "Close the current buffer's document in SERVER, and open it again.
+Nothing else makes every server check a text and say what it found."
+  (let ((document (neomacs-mcp-lsp-server-document server)))
+    (neomacs-mcp-lsp-server-notify
+     server "textDocument/didClose"
+     `(:textDocument (:uri ,(plist-get document :uri))))
+    (neomacs-mcp-lsp-server-notify
+     server "textDocument/didOpen"
+     `(:textDocument
+       (,@document :languageId ,(neomacs-mcp-lsp-client-language
+                                 (neomacs-mcp-lsp-server-connection server))
+                   :text ,(neomacs-mcp-whole-text))))))
+
+;;;; What comes in
+
+(defun neomacs-mcp-lsp-traffic--current-p (server record version)
+  "Return non-nil if SERVER's list with VERSION, or nil, may be for RECORD's text."
+  (let ((lowest (neomacs-mcp-lsp-server-lowest server)))
+    (or (not lowest)
+        ;; python-lsp-server and gopls give every version but 0.
+        (eql (or version (and (> lowest 0) 0))
+             (neomacs-mcp-lsp-traffic-version record)))))
+
+(defun neomacs-mcp-lsp-traffic--accept (server record version diagnostics)
+  "Take DIAGNOSTICS from SERVER, with VERSION or nil, for the text of RECORD."
+  (let* ((now (float-time))
+         (delay (- now (neomacs-mcp-lsp-traffic-sent record)))
+         (clearing (and (neomacs-mcp-lsp-traffic-clearing record)
+                        (not (or version diagnostics)))))
+    (unless (or clearing (neomacs-mcp-lsp-traffic-heard record))
+      (setf (neomacs-mcp-lsp-server-loaded server) t
+            (neomacs-mcp-lsp-server-slowest server)
+            (max delay (or (neomacs-mcp-lsp-server-slowest server) 0)))
+      (cond ((not (neomacs-mcp-lsp-traffic-opened record))
+             (setf (neomacs-mcp-lsp-server-delay server) delay))
+            ((not diagnostics) (setf (neomacs-mcp-lsp-server-greets server) t))))
+    (setf (neomacs-mcp-lsp-traffic-doubt record)
+          (cond (clearing 1)
+                ((and (neomacs-mcp-lsp-traffic-owed record)
+                      (or (not version) (neomacs-mcp-lsp-traffic-closing record)))
+                 (min 3 (max 0.6 delay)))
+                (version 0)
+                (t 0.1))
+          (neomacs-mcp-lsp-traffic-heard record) now
+          (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics
+          (neomacs-mcp-lsp-traffic-reported record) diagnostics
+          (neomacs-mcp-lsp-traffic-edited record) nil
+          (neomacs-mcp-lsp-traffic-outdated record) nil
+          (neomacs-mcp-lsp-traffic-owed record) nil)))
+
+(defun neomacs-mcp-lsp-traffic--note-published (server params)
+  "Take note that SERVER has published the diagnostics in PARAMS."
+  (let* ((record (neomacs-mcp-lsp-traffic-of server params))
+         (version (plist-get params :version))
+         (diagnostics (append (plist-get params :diagnostics) nil))
+         (bare (not (or version diagnostics))))
+    (when version
+      (setf (neomacs-mcp-lsp-server-lowest server)
+            (min version (or (neomacs-mcp-lsp-server-lowest server) version))))
+    (cond ((or (not (neomacs-mcp-lsp-traffic-version record))
+               (and bare (neomacs-mcp-lsp-traffic-closing record)
+                    (neomacs-mcp-lsp-traffic-clearing record)))
+           (setf (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics))
+          ((neomacs-mcp-lsp-traffic--current-p server record version)
+           (neomacs-mcp-lsp-traffic--accept server record version diagnostics)))
+    (when bare
+      (setf (neomacs-mcp-lsp-traffic-clearing record) nil)))
+  (run-hooks 'neomacs-mcp-lsp-traffic-published-hook))
+
+(defconst neomacs-mcp-lsp-traffic-methods
+  '("$/progress" "textDocument/publishDiagnostics" "workspace/applyEdit")
+  "The methods for which `neomacs-mcp-lsp-traffic-note-received' is called.")
+
+(defun neomacs-mcp-lsp-traffic-note-received (connection message)
+  "Take note that MESSAGE has come over CONNECTION.
+Return non-nil if it is for an agent, and the client must not see it."
+  (let ((server (neomacs-mcp-lsp-server-of connection))
+        (params (plist-get message :params)))
+    (with-demoted-errors "neomacs-mcp: %S"
+      (pcase (plist-get message :method)
+        ("$/progress"
+         (neomacs-mcp-lsp-server-note-progress
+          server (plist-get params :token) (plist-get params :value))
+         nil)
+        ("textDocument/publishDiagnostics"
+         (neomacs-mcp-lsp-traffic--note-published server params))
+        ("workspace/applyEdit"
+         (when-let* ((handler (neomacs-mcp-lsp-server-edit-handler server)))
+           (funcall handler message)
+           t))))))
+
+(provide 'neomacs-mcp-lsp-traffic)
+;;; neomacs-mcp-lsp-traffic.el ends here

@@ -1,0 +1,332 @@
+;;; neomacs-mcp-outline.el --- The definitions in a buffer  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Lists a buffer's definitions, and finds one by a name such as "K.f".  They
+;; come from the language server, or else from tree-sitter, or else from imenu,
+;; which tells where each starts; the major mode's motion then finds its end.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-lsp)
+(require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
+(require 'seq)
+(require 'subr-x)
+
+(declare-function treesit-buffer-root-node "ext:treesit")
+(declare-function treesit-defun-name "ext:treesit")
+(declare-function treesit-induce-sparse-tree "ext:treesit")
+(declare-function treesit-node-end "ext:treesit")
+(declare-function treesit-node-start "ext:treesit")
+
+(defconst neomacs-mcp-outline--kinds
+  [nil "File" "Module" "Namespace" "Package" "Class" "Method" "Property" "Field"
+       "Constructor" "Enum" "Interface" "Function" "Variable" "Constant" "String"
+       "Number" "Boolean" "Array" "Object" "Key" "Null" "EnumMember" "Struct"
+       "Event" "Operator" "TypeParameter"]
+  "The name of each of LSP's kinds of symbol.")
+
+(cl-defstruct (neomacs-mcp-outline
+               (:constructor neomacs-mcp-outline--make
+                             (names start &optional end kind (focus start)))
+               (:copier nil))
+  "One definition."
+  (names nil :documentation "Its name, and then those of its parents.")
+  start
+  (end nil :documentation "Where it ends, or nil if that is not known.")
+  (kind nil :documentation "What a server calls it, such as \"Class\".")
+  (focus nil :documentation "Where its name is, or else its start."))
+
+(defun neomacs-mcp-outline-function-p (entry)
+  "Return non-nil if a server calls ENTRY a function of some kind."
+  (member (neomacs-mcp-outline-kind entry) '("Function" "Method" "Constructor")))
+
+(defun neomacs-mcp-outline-contains-p (entry position)
+  "Return non-nil if ENTRY is known to contain POSITION."
+  (when-let* ((end (neomacs-mcp-outline-end entry)))
+    (<= (neomacs-mcp-outline-start entry) position (1- end))))
+
+;;;; From a server
+
+(defun neomacs-mcp-outline--of-symbols (symbols parents locate)
+  "Return the entries for the LSP SYMBOLS and their children, below PARENTS.
+LOCATE is from `neomacs-mcp-lsp-text-locator'."
+  (seq-mapcat
+   (lambda (symbol)
+     (let* ((range (or (plist-get symbol :range)
+                       (plist-get (plist-get symbol :location) :range)))
+            (start (funcall locate (plist-get range :start)))
+            (focus (plist-get (plist-get symbol :selectionRange) :start))
+            (names (cons (plist-get symbol :name)
+                         (or parents
+                             (remove "" (remq nil (list (plist-get symbol
+                                                                   :containerName))))))))
+       (cons (neomacs-mcp-outline--make
+              names start (funcall locate (plist-get range :end))
+              (ignore-errors (aref neomacs-mcp-outline--kinds
+                                   (plist-get symbol :kind)))
+              (if focus (funcall locate focus) start))
+             (neomacs-mcp-outline--of-symbols (plist-get symbol :children)
+                                              names locate))))
+   symbols))
+
+(defun neomacs-mcp-outline--nest (entries)
+  "Return ENTRIES in the order of the text, without the variables of functions.
+Some servers name only the nearest parent of each, so add the others."
+  (let ((open nil))
+    (seq-filter
+     (lambda (entry)
+       (while (and open (not (neomacs-mcp-outline-contains-p
+                              (car open) (neomacs-mcp-outline-start entry))))
+         (pop open))
+       (let ((parent (car open)) (names (neomacs-mcp-outline-names entry)))
+         (push entry open)
+         (when (and parent (equal (cadr names)
+                                  (car (neomacs-mcp-outline-names parent))))
+           (setcdr names (neomacs-mcp-outline-names parent)))
+         (not (and parent (neomacs-mcp-outline-function-p parent)
+                   (member (neomacs-mcp-outline-kind entry)
+                           '("Variable" "Constant"))))))
+     (seq-sort-by #'neomacs-mcp-outline-start #'< entries))))
+
+(defun neomacs-mcp-outline-from-server ()
+  "Return the entries that a server has for this buffer, or `unavailable'.
+This is for use inside `neomacs-mcp-lsp-call'."
+  (if-let* ((server (neomacs-mcp-lsp-server-for "textDocument/documentSymbol")))
+      (save-excursion
+        (neomacs-mcp-outline--nest
+         (neomacs-mcp-outline--of-symbols
+          (neomacs-mcp-lsp-ask server "textDocument/documentSymbol"
+                               (neomacs-mcp-lsp-params server))
+          nil
+          (neomacs-mcp-lsp-text-locator (neomacs-mcp-lsp-server-encoding server)))))
+    'unavailable))
+
+;;;; From the major mode
+
+(defun neomacs-mcp-outline--of-tree (tree parents)
+  "Return the entries for the sparse TREE of syntax nodes, below PARENTS."
+  (let* ((node (car tree))
+         (name (and node (treesit-defun-name node)))
+         (names (if name (cons name parents) parents)))
+    (nconc (and name (list (neomacs-mcp-outline--make
+                            names (treesit-node-start node)
+                            (treesit-node-end node))))
+           (mapcan (lambda (child) (neomacs-mcp-outline--of-tree child names))
+                   (cdr tree)))))
+
+(defun neomacs-mcp-outline--from-tree-sitter ()
+  "Return the entries that tree-sitter has for the current buffer, if any."
+  (when-let* (((bound-and-true-p treesit-defun-name-function))
+              (types (bound-and-true-p treesit-defun-type-regexp)))
+    (neomacs-mcp-outline--of-tree
+     (treesit-induce-sparse-tree (treesit-buffer-root-node)
+                                 (or (car-safe types) types))
+     nil)))
+
+(defun neomacs-mcp-outline--of-index (index parents)
+  "Return the entries for the imenu INDEX, below PARENTS."
+  (mapcan
+   (lambda (item)
+     (when (stringp (car-safe item))
+       (let* ((name (car item))
+              ;; With these two names, modes mark where the parent itself is.
+              (names (if (string-match-p "\\`\\(?: \\|\\*.* definition\\*\\)\\'" name)
+                         parents
+                       (cons name parents)))
+              (target (if (consp (cdr item)) (cadr item) (cdr item)))
+              (start (cond ((overlayp target) (overlay-start target))
+                           ((number-or-marker-p target) (+ target 0))
+                           ;; Org gives a heading with children no item.
+                           ((markerp (get-text-property 0 'org-imenu-marker name))
+                            (+ (get-text-property 0 'org-imenu-marker name) 0)))))
+         (nconc (and start names (list (neomacs-mcp-outline--make names start)))
+                (and (listp target) (listp (cdr item))
+                     (neomacs-mcp-outline--of-index (cdr item) names))))))
+   index))
+
+(defun neomacs-mcp-outline-from-imenu ()
+  "Return the entries that imenu has for the current buffer, or `unavailable'."
+  (require 'imenu)
+  (condition-case nil
+      (dlet ((imenu-use-markers nil))
+        (seq-sort-by
+         #'neomacs-mcp-outline-start #'<
+         (neomacs-mcp-outline--of-index
+          (save-excursion (funcall (symbol-value 'imenu-create-index-function)))
+          nil)))
+    (imenu-unavailable 'unavailable)))
+
+;;;; Extents
+
+(defun neomacs-mcp-outline--within-p (entry other)
+  "Return non-nil if OTHER is ENTRY, or is defined in it."
+  (let ((names (neomacs-mcp-outline-names entry))
+        (others (neomacs-mcp-outline-names other)))
+    (or (eq entry other)
+        (and (length> others (length names))
+             (equal (last others (length names)) names)))))
+
+(defun neomacs-mcp-outline-defun-at (position)
+  "Return (START . END) of the defun that the line at POSITION begins, or nil."
+  (save-excursion
+    (ignore-errors
+      (goto-char (neomacs-mcp-line-end position))
+      ;; Where the brace has a line of its own, the defun is ahead.
+      (unless (and (beginning-of-defun) (<= (neomacs-mcp-line-start (point)) position)
+                   (> (save-excursion (end-of-defun) (point)) position))
+        (goto-char (neomacs-mcp-line-end position))
+        (end-of-defun)
+        (beginning-of-defun))
+      (let ((start (point)))
+        (funcall end-of-defun-function)
+        (and (<= (neomacs-mcp-line-start start) position (point))
+             (cons (min start position) (point)))))))
+
+(defun neomacs-mcp-outline--statement-end (position)
+  "Return the first end of a line after POSITION that is outside its brackets."
+  (save-excursion
+    (goto-char position)
+    (let ((state (parse-partial-sexp (point) (neomacs-mcp-line-end (point)))))
+      (while (and (not (eobp))
+                  (or (> (car state) 0) (nth 3 state) (looking-at-p "\n[ \t]*{")))
+        (setq state (parse-partial-sexp (point) (neomacs-mcp-line-end (1+ (point)))
+                                        nil nil state)))
+      (and (zerop (car state)) (point)))))
+
+(defun neomacs-mcp-outline--measure (entry before after)
+  "Return (START . END) for ENTRY, which is from imenu, or nil if that is unclear.
+It lies between the entries at BEFORE and AFTER."
+  (let* ((position (neomacs-mcp-outline-start entry))
+         (line (neomacs-mcp-line-start position))
+         (bounds (neomacs-mcp-outline-defun-at position)))
+    (cond ((not (derived-mode-p 'prog-mode))
+           (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after))))
+          ((and bounds (< before (car bounds)) (<= (cdr bounds) after)) bounds)
+          (t (when-let* ((end (neomacs-mcp-outline--statement-end line))
+                         ((<= end after)))
+               (cons line end))))))
+
+(defun neomacs-mcp-outline--with-decorators (start)
+  "Return START, a line's, or that of the decorators on the lines above it."
+  (goto-char start)
+  (while (and (not (bobp))
+              (progn (backward-char)
+                     (when (eq (char-before) ?\)) (ignore-errors (backward-list)))
+                     (forward-line 0)
+                     (looking-at-p "[ \t]*\\(?:@[[:alpha:]_.]+\\(?:(.*\\)?\\|#\\[.*\\)$")))
+    (setq start (point)))
+  start)
+
+(defun neomacs-mcp-outline--extent (entry entries)
+  "Return (START . END) for ENTRY, one of ENTRIES, or fail the call.
+It starts with its line and its decorators, unless another is on that line."
+  (let* ((start (neomacs-mcp-outline-start entry))
+         (before 0)
+         (after (point-max)))
+    (dolist (other entries)
+      (unless (neomacs-mcp-outline--within-p entry other)
+        (let ((from (neomacs-mcp-outline-start other))
+              (to (1- (or (neomacs-mcp-outline-end other) 0))))
+          (cond ((> from start) (setq after (min after from)))
+                ((< from start)
+                 (setq before (max before from (if (< to start) to 0))))))))
+    (pcase (if (neomacs-mcp-outline-end entry)
+               (cons start (neomacs-mcp-outline-end entry))
+             (neomacs-mcp-outline--measure entry before after))
+      (`(,from . ,to)
+       (goto-char to)
+       (skip-chars-backward " \t\n" from)
+       (unless (derived-mode-p 'lisp-data-mode) (skip-chars-forward ";"))
+       (let ((to (point)) (line (neomacs-mcp-line-start from)))
+         (cons (if (< before line) (neomacs-mcp-outline--with-decorators line) from)
+               to)))
+      (_ (neomacs-mcp-fail "%s cannot tell where that definition ends.  It \
+starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))))
+
+;;;; Names
+
+(defun neomacs-mcp-outline--normalize (name)
+  "Return NAME with dots between its parts, and without what decorates them."
+  (pcase-dolist (`(,regexp . ,replacement)
+                 '(("\\`impl\\(?:<.*?>\\)? \\(?:.* for \\)?" . "") ; Rust.
+                   ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")          ; Go.
+                   ("\\(.\\) ?\\(?:(.*)\\|<.+>\\)\\'" . "\\1")
+                   ("::\\| > " . ".")))
+    (setq name (replace-regexp-in-string regexp replacement name t)))
+  name)
+
+(defun neomacs-mcp-outline-path (entry)
+  "Return the full name of ENTRY, such as \"K.f\"."
+  (mapconcat #'neomacs-mcp-outline--normalize
+             (reverse (neomacs-mcp-outline-names entry)) "."))
+
+(defun neomacs-mcp-outline--matches (name entries)
+  "Return those of ENTRIES whose full name is NAME, or else ends in it."
+  (let* ((wanted (neomacs-mcp-outline--normalize name))
+         (tail (car (last (split-string wanted "\\."))))
+         (ending (seq-filter
+                  (lambda (entry)
+                    (and (string-search tail (car (neomacs-mcp-outline-names entry)))
+                         (string-suffix-p
+                          (concat "." wanted)
+                          (concat "." (neomacs-mcp-outline-path entry)))))
+                  entries))
+         (full (seq-filter (lambda (entry)
+                             (equal (neomacs-mcp-outline-path entry) wanted))
+                           ending)))
+    (or (seq-filter (lambda (entry)
+                      (equal (neomacs-mcp-outline-names entry) (list name)))
+                    full)
+        full ending)))
+
+(defun neomacs-mcp-outline--find (name line)
+  "Return (START . END) for the definition of NAME, at LINE if that is non-nil."
+  (let* ((entries (neomacs-mcp-outline-from-server))
+         (matches (and (listp entries) (neomacs-mcp-outline--matches name entries))))
+    (when (eq entries 'unavailable)
+      (dolist (source '(neomacs-mcp-outline--from-tree-sitter
+                        neomacs-mcp-outline-from-imenu))
+        (unless matches
+          (setq entries (funcall source)
+                matches (and (listp entries)
+                             (neomacs-mcp-outline--matches name entries))))))
+    (cl-flet ((line-of (entry) (neomacs-mcp-line-at (neomacs-mcp-outline-focus entry))))
+      (pcase (seq-filter (lambda (entry)
+                           (and (not (neomacs-mcp-privacy-withheld-p
+                                      (neomacs-mcp-outline-focus entry)))
+                                (or (not line) (= (line-of entry) line))))
+                         matches)
+        (`(,entry) (neomacs-mcp-outline--extent entry entries))
+        ('nil (neomacs-mcp-fail "%s has no definition of %s%s.  neomacs_symbols \
+lists those that it has." (neomacs-mcp-buffer-label) (neomacs-mcp-print name 200)
+                                (if line (format " on line %d" line) "")))
+        (several
+         (neomacs-mcp-fail
+          "%s is ambiguous.  Pass a full name, or line as well: %s."
+          (neomacs-mcp-print name 200)
+          (mapconcat (lambda (entry)
+                       (format "%s (line %d)" (neomacs-mcp-outline-path entry)
+                               (line-of entry)))
+                     (seq-take several 30) ", ")))))))
+
+(defun neomacs-mcp-outline-with-definition (buffer name line then)
+  "Go on with the call by giving THEN the start and end of NAME's definition.
+THEN runs in BUFFER, a buffer or its name or file, widened.  LINE, if not
+nil, tells which of several is meant."
+  (neomacs-mcp-lsp-with-server buffer
+    (neomacs-mcp-lsp-call (lambda () (neomacs-mcp-outline--find name line))
+                          (pcase-lambda (`(,start . ,end))
+                            (funcall then start end)))))
+
+(provide 'neomacs-mcp-outline)
+;;; neomacs-mcp-outline.el ends here
