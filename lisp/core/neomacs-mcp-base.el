@@ -120,13 +120,5 @@ as anything is readable: for ever, if that is a paused connection."
 
 ;;;; Advice
 
-(defun neomacs-mcp-call-without-trampolines (function)
-  "Call FUNCTION, which changes advice, without compiling trampolines.
-Compiling them for a few primitives would freeze the editor for seconds."
-  (with-no-warnings                     ; Emacs 29 renamed the variable.
-    (dlet ((comp-enable-subr-trampolines nil)
-           (native-comp-enable-subr-trampolines nil))
-      (funcall function))))
-
 (provide 'neomacs-mcp-base)
 ;;; neomacs-mcp-base.el ends here

@@ -129,6 +129,10 @@ Up to version 1.17, Eglot does not notice that."
 (defvar neomacs-mcp-lsp-eglot--for-agent nil
   "Non-nil while a server is started for an agent, or replaces one that was.")
 
+(defvar neomacs-mcp-lsp-eglot--adopted
+  (make-hash-table :test #'eq :weakness 'key)
+  "The servers that were started so.")
+
 (defun neomacs-mcp-lsp-eglot--pending ()
   "Return the functions that run after the next command in this buffer."
   (append post-command-hook (default-value 'post-command-hook) nil))
@@ -160,7 +164,7 @@ Up to version 1.17, Eglot does not notice that."
   (neomacs-mcp-lsp-server-last (list server))
   (when neomacs-mcp-lsp-eglot--for-agent
     (let ((process (neomacs-mcp-lsp-client-process server)))
-      (process-put process 'neomacs-mcp-lsp-eglot--for-agent t)
+      (puthash server t neomacs-mcp-lsp-eglot--adopted)
       (neomacs-mcp-footprint-hold server)
       (add-function :around (process-sentinel process)
                     (lambda (sentinel &rest arguments)
@@ -175,8 +179,7 @@ Up to version 1.17, Eglot does not notice that."
   "Apply FUNCTION to SERVER and ARGUMENTS, asking nothing if it is an agent's.
 Eglot reads directory variables whenever it configures a server."
   (let ((enable-local-variables
-         (if (process-get (neomacs-mcp-lsp-client-process server)
-                          'neomacs-mcp-lsp-eglot--for-agent)
+         (if (gethash server neomacs-mcp-lsp-eglot--adopted)
              (and enable-local-variables :safe)
            enable-local-variables)))
     (apply function server arguments)))
@@ -190,7 +193,8 @@ Eglot reads directory variables whenever it configures a server."
 
 (neomacs-mcp-footprint "Gives such a server only safe directory variables."
   :around #'neomacs-mcp-lsp-eglot--with-safe-locals
-  '(eglot-handle-request eglot-signal-didChangeConfiguration) :package 'eglot)
+  '(jsonrpc-connection-receive eglot-signal-didChangeConfiguration)
+  :package 'eglot)
 
 (provide 'neomacs-mcp-lsp-eglot)
 ;;; neomacs-mcp-lsp-eglot.el ends here
