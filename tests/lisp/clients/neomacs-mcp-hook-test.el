@@ -199,7 +199,7 @@
       (should-not (neomacs-mcp-hook-test--replace file "two" "2"))
       (should (equal (neomacs-mcp-hook-test--replace file "three" "badA")
                      (format "New errors in the user's editor since your edit:
-%s:3:1: error: badA" file)))
+%s:3:1: error: badA" (file-name-nondirectory file))))
       (should-not (neomacs-mcp-test-run "sed -i '1i zero' a*"))
       (neomacs-mcp-test-person '(setq hold t))
       (should-not (neomacs-mcp-hook-test--replace file "four" "badB"))
