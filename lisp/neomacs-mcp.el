@@ -49,9 +49,13 @@ Its folders come first, and are absent where it is installed flat."
     (neomacs-mcp--directories (macroexp-file-name))
     "The directories of this package.")
 
-  ;; Package managers add only the top one, and `emacs -l' adds none.
-  (dolist (directory (reverse neomacs-mcp-load-path))
-    (add-to-list 'load-path directory)))
+  (defun neomacs-mcp--extend-load-path ()
+    "Add the directories of this package to `load-path'.
+Package managers add only the top one, and \"emacs -l\" adds none."
+    (dolist (directory (reverse neomacs-mcp-load-path))
+      (add-to-list 'load-path directory)))
+
+  (neomacs-mcp--extend-load-path))
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-socket)
@@ -121,6 +125,8 @@ The directory must be yours and closed to others."
   (cond ((not neomacs-mcp-socket)
          (unless (json-available-p)
            (user-error "This Emacs was built without JSON, which neomacs-mcp needs"))
+         ;; Again, since package.el first loads us under a binding of that.
+         (neomacs-mcp--extend-load-path)
          (neomacs-mcp-socket-listen path #'neomacs-mcp--accept)
          (setq neomacs-mcp--outer-socket (neomacs-mcp--export neomacs-mcp-socket)
                neomacs-mcp-mode t)
