@@ -26,14 +26,16 @@
 
 ;;;; Shapes and labels
 
-;; A search for a string is many times faster than one for a regexp, so each
-;; rule starts with a string.  Each loop in a regexp is over one set of
-;; characters, and what follows is outside that set.  Any other loop overflows
-;; the matcher on a long line.
+;; `string-search' is three times as fast as `search-forward', and that many
+;; times faster than a regexp, so each rule starts with a string.  Each loop in
+;; a regexp is over one set of characters, and what follows is outside that
+;; set.  Any other loop overflows the matcher on a long line.
 
 (defconst neomacs-mcp-redact--rules
   `((neomacs-mcp-redact--labeled
-     "pass" "secret" "token" "credential" "auth" "key" "pwd")
+     "pass" "Pass" "PASS" "ecret" "ECRET" "oken" "OKEN" "redential" "REDENTIAL"
+     "uth" "UTH" "key" "Key" "KEY" "pwd" "Pwd" "PWD")
+    (neomacs-mcp-redact--option " -")
     (neomacs-mcp-redact--token
      "sk-" "sk_" "rk_live_" "github_pat_" "glpat-" "xox" "AIza" "eyJ" "gh"
      "hf_" "npm_" "AKIA" "ASIA")
@@ -45,14 +47,14 @@
                              "discord.com/api/webhooks/")
                          (group-n 1 (+ (any "-a-z0-9_/"))))))
      "://")
-    ("bearer \\([-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)" "bearer ")
+    ("earer \\([-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)" "earer " "EARER ")
     ;; A line of such a file, as grep prints it.
     (,(rx ".env" (? (or "rc" (seq "." (repeat 1 20 alpha))))
           (any ":-") (? (repeat 1 9 digit) (any ":-"))
           (repeat 1 99 (any "a-z0-9_ ")) "=" (group (+ nonl)))
      ".env"))
   "How to find secrets, as a list of (RULE STRING...).
-RULE is tried at each place where one of the STRINGs starts, in any case.
+RULE is tried at each place where one of the STRINGs starts.
 It is a regexp whose group 1 is the secret, or a function that returns
 its span or nil.")
 
@@ -72,7 +74,6 @@ its span or nil.")
   "Return the span of the token that starts at point, or nil."
   (and (not (<= ?a (downcase (preceding-char)) ?z))
        (looking-at-p neomacs-mcp-redact--token-regexp)
-       (not (eq (following-char) ?a))   ; Only a word, such as "asia...".
        (neomacs-mcp-redact--run "-A-Za-z0-9_.")))
 
 (defun neomacs-mcp-redact--private-key ()
@@ -113,17 +114,51 @@ is a mere space.")
       (forward-char))
     (cons start (point))))
 
+(defun neomacs-mcp-redact--code-p ()
+  "Return non-nil if the unquoted value at point is only code."
+  (or (looking-at-p
+       (rx (or (any ":=<") (seq "$" (any "{("))
+               (seq (or "true" "false" "nil" "null" "none" "str" "string")
+                    (or eol (any " ,;)")))
+               (seq (** 0 60 (any "a-z_.")) (any "[({") (any "\n\"')")))))
+      ;; A password may have a bracket too, but seldom closes it.
+      (and (or (eq (char-before) ?\s) (memq (char-after) '(?\[ ?\( ?{)))
+           (looking-at-p (rx (** 0 60 (any "a-z_.")) (any "[({")
+                             (** 0 200 (not (any "])}\n"))) (any "])}"))))))
+
 (defun neomacs-mcp-redact--bare ()
   "Return the span of the unquoted value at point, unless that is only code."
-  (unless (looking-at-p
-           (rx (or (any "[({:=<") (seq "$" (any "{("))
-                   (seq (or "true" "false" "nil" "null" "none" "str" "string")
-                        (or eol (any " ,;)")))
-                   (seq (** 1 60 (any "a-z_.")) (any "([")))))
+  (unless (neomacs-mcp-redact--code-p)
     (let ((start (point)))
       (skip-chars-forward "^ \t\r\n\"")
       (skip-chars-backward "]),;'" start)
       (cons start (point)))))
+
+(defconst neomacs-mcp-redact--options
+  `(("mysql\\|mariadb" . "p")
+    ("sshpass\\|mongo\\| login" . "p ?")
+    ("redis-cli" . "a ")
+    ("curl" . ,(rx (or "u" "-user" "-proxy-user") (? (any " =")) (? (any "\"'"))
+                   (** 0 99 (not (any " :\n"))) ":")))
+  "The options that take a password, as an alist of two regexps.
+They match the program, and all between the dash and the password.")
+
+(defun neomacs-mcp-redact--option ()
+  "Return the span of the password in the option after point, or nil."
+  (when (memq (char-after (+ (point) 2)) '(?p ?a ?u ?-))
+    (seq-some
+     (pcase-lambda (`(,program . ,option))
+       (when-let* (((looking-at (concat " -" option)))
+                   (value (match-end 0))
+                   ((looking-back (format "\\(?:%s\\)\\(?:[^\n|;]\\|\\\\\n\\)*"
+                                          program)
+                                  (max (point-min) (- (point) 500)))))
+         (goto-char value)
+         (if (not (memq (char-after) '(?\" ?\')))
+             (neomacs-mcp-redact--run "^ \t\r\n\"'")
+           (forward-char)
+           (neomacs-mcp-redact--quoted (char-before)))))
+     neomacs-mcp-redact--options)))
 
 (defun neomacs-mcp-redact--labeled ()
   "Return the span of the secret that the name around point labels, or nil."
@@ -148,7 +183,8 @@ is a mere space.")
                          (looking-at-p "[^ \"\n]\\{6\\}")))
                     ((equal name "pass") (not (eq (char-after end) ?:)))
                     ((string-suffix-p "tokens" name) quote)
-                    ((neomacs-mcp-secret-label-p name))
+                    ((neomacs-mcp-secret-label-p
+                      (buffer-substring-no-properties start end)))
                     ;; Most things that are called a key are no secret.
                     ((string-suffix-p "key" name)
                      (and (looking-at-p "[-a-z0-9_+/=]\\{16\\}")
@@ -167,19 +203,18 @@ is a mere space.")
     (and (or (= index (length secret)) (looking-at-p "…\\|\\.\\.\\."))
          (cons start (point)))))
 
-(defun neomacs-mcp-redact--search (string rule)
+(defun neomacs-mcp-redact--search (string rule text)
   "Return the spans that RULE finds where STRING is in the current buffer.
-RULE is as in `neomacs-mcp-redact--rules'."
-  (goto-char (point-min))
-  (let ((spans nil))
-    (while (search-forward string nil t)
-      (let* ((next (point))
-             (span (progn (goto-char (match-beginning 0))
-                          (cond ((not (stringp rule)) (funcall rule))
-                                ((looking-at rule)
-                                 (cons (match-beginning 1) (match-end 1)))))))
+RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
+  (let ((index 0) (spans nil))
+    (while (setq index (string-search string text index))
+      (goto-char (+ (point-min) index))
+      (let ((span (cond ((not (stringp rule)) (funcall rule))
+                        ((looking-at rule)
+                         (cons (match-beginning 1) (match-end 1))))))
         (when span (push span spans))
-        (goto-char (max next (or (cdr span) next)))))
+        (setq index (max (+ index (length string))
+                         (if span (- (cdr span) (point-min)) 0)))))
     spans))
 
 (defun neomacs-mcp-redact--user-spans (regexp)
@@ -195,15 +230,18 @@ RULE is as in `neomacs-mcp-redact--rules'."
 (defun neomacs-mcp-redact--scan (secrets)
   "Return the spans in the current buffer of SECRETS, and of what looks secret."
   (let ((spans (mapcan #'neomacs-mcp-redact--user-spans
-                       (default-value 'neomacs-mcp-private-regexps))))
+                       (default-value 'neomacs-mcp-private-regexps)))
+        (text (buffer-substring-no-properties (point-min) (point-max))))
     (dolist (secret secrets)
       (setq spans (nconc (neomacs-mcp-redact--search
                           (substring secret 0 neomacs-mcp-secret-shortest)
-                          (lambda () (neomacs-mcp-redact--known secret)))
+                          (lambda () (neomacs-mcp-redact--known secret))
+                          text)
                          spans)))
     (pcase-dolist (`(,rule . ,strings) neomacs-mcp-redact--rules)
       (dolist (string strings)
-        (setq spans (nconc (neomacs-mcp-redact--search string rule) spans))))
+        (setq spans (nconc (neomacs-mcp-redact--search string rule text)
+                           spans))))
     spans))
 
 ;;;; Terminals

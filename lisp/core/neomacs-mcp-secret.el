@@ -26,7 +26,7 @@ They also match the names of private variables and buffers."
 ;;;; Names
 
 (defconst neomacs-mcp-secret--word
-  "\\(?:pass\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\\|credential\
+  "\\(?:pass-?\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\\|credential\
 \\|authorization\\|\\(?:api\\|access\\|private\\|secret\\|license\\)[-_]?key\\)s?"
   "Regexp for a word that marks a value as a secret.")
 
@@ -45,13 +45,16 @@ They also match the names of private variables and buffers."
 
 (defconst neomacs-mcp-secret--variables
   '(process-environment
-    initial-environment kill-ring kill-ring-yank-pointer yank-menu killed-rectangle
-    read-from-kill-ring-history saved-region-selection gui-last-cut-in-clipboard
-    password-data auth-source-netrc-cache url-cookie-storage url-cookie-secure-storage)
+    initial-environment password-data auth-source-netrc-cache url-cookie-storage
+    url-cookie-secure-storage)
   "Variables that hold secrets although their names do not say so.")
 
 (defconst neomacs-mcp-secret--typing-regexp
   (rx bos (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
+              "kill-ring" "kill-ring-yank-pointer" "yank-menu"
+              "killed-rectangle" "read-from-kill-ring-history"
+              "saved-region-selection" "gui-last-cut-in-clipboard"
+              (seq "gui--last-selected-text" (* nonl))
               "evil-undo-list-pointer" "evil-insert-repeat-info" "evil-replace-alist"
               (seq "evil-last-" (or "insertion" "small-deletion" "repeat" "paste"))
               (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
@@ -68,11 +71,23 @@ They are private, but their text is too ordinary to redact elsewhere.")
                      (let ((case-fold-search nil)) (string-match-p regexp name))))
               regexps)))
 
+(defun neomacs-mcp-secret--words (name)
+  "Return NAME in lower case, with a dash where a capital starts a word."
+  (let ((previous 0))
+    (mapconcat (lambda (char)
+                 (prog1 (if (and (<= ?a previous ?z) (<= ?A char ?Z))
+                            (string ?- (downcase char))
+                          (string (downcase char)))
+                   (setq previous char)))
+               name "")))
+
 (defun neomacs-mcp-secret-label-p (name)
-  "Return non-nil if NAME, in lower case, marks what follows it as a secret."
-  (and (string-match-p (concat neomacs-mcp-secret--word
-                               "\\(?:[-_0-9]\\|\\'\\)\\|_\\(?:auth\\|pwd\\)\\'")
-                       name)
+  "Return non-nil if NAME marks what follows it as a secret."
+  (setq name (neomacs-mcp-secret--words name))
+  (and (string-match-p
+        (concat neomacs-mcp-secret--word
+                "\\(?:[-_0-9]\\|hash\\|\\'\\)\\|_auth\\'\\|[-_]pwd\\'")
+        name)
        (not (string-match-p neomacs-mcp-secret--harmless-name-regexp name))))
 
 (defun neomacs-mcp-secret-name-p (name)
@@ -88,7 +103,6 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
   (let* ((variable (indirect-variable symbol))
          (name (symbol-name variable)))
     (or (memq variable neomacs-mcp-secret--variables)
-        (string-prefix-p "gui--last-selected-text" name)
         (neomacs-mcp-secret-name-p name)
         (and (not (eq variable symbol)) (neomacs-mcp-secret-name-p (symbol-name symbol)))
         (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)

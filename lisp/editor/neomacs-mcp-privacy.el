@@ -21,6 +21,9 @@
 (require 'seq)
 (require 'subr-x)
 
+(declare-function org-at-heading-p "org")
+(declare-function org-end-of-meta-data "org")
+
 (defun neomacs-mcp-privacy-print-variable (symbol value bytes)
   "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
   (if (and (neomacs-mcp-secret-private-variable-p symbol value)
@@ -58,6 +61,21 @@
     (and (symbolp subject) (boundp subject) (symbol-value subject)
          (neomacs-mcp-secret-private-variable-p subject (symbol-value subject)))))
 
+(defun neomacs-mcp-privacy--decrypted-p ()
+  "Return non-nil if the current buffer has an entry of org-crypt in clear."
+  (when (and (featurep 'org-crypt) (derived-mode-p 'org-mode))
+    (neomacs-mcp-widened
+      (goto-char (point-min))
+      (save-match-data
+        (let ((tag (format ":%s:" (bound-and-true-p org-crypt-tag-matcher)))
+              (found (text-property-not-all 1 (point-max) 'org-crypt-text nil)))
+          (while (and (not found) (search-forward tag nil t))
+            (when (org-at-heading-p)
+              (org-end-of-meta-data t)
+              (setq found (not (looking-at-p "[ \t\n]*\
+\\(?:-----BEGIN PGP MESSAGE\\|\\'\\)")))))
+          found)))))
+
 (defun neomacs-mcp-privacy--private-visit-p (private-file-p)
   "Return non-nil if the current buffer's file satisfies PRIVATE-FILE-P."
   (or (funcall private-file-p buffer-file-name)
@@ -76,7 +94,8 @@ FILE-PREDICATE."
      ((neomacs-mcp-secret-user-match-p (buffer-name)))
      ((buffer-base-buffer)
       (neomacs-mcp-privacy-private-buffer-p (buffer-base-buffer) file-predicate))
-     ((or (eq major-mode 'authinfo-mode) (local-variable-p 'epa-file-encrypt-to)))
+     ((or (eq major-mode 'authinfo-mode) (local-variable-p 'epa-file-encrypt-to)
+          (neomacs-mcp-privacy--decrypted-p)))
      (buffer-file-name
       (neomacs-mcp-privacy--private-visit-p
        (or file-predicate (neomacs-mcp-private-file-predicate))))

@@ -76,6 +76,24 @@
     (dolist (name '("*authors*" "*Help*"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name) name))))
 
+(ert-deftest neomacs-mcp-privacy-entry-of-org-crypt-in-clear ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "own/a.org" "* Bank :crypt:\n:PROPERTIES:\n:A: b
+:END:\n-----BEGIN PGP MESSAGE-----\n\nAAAA\n-----END PGP MESSAGE-----\n")
+    (neomacs-mcp-test-start-agent "own")
+    (neomacs-mcp-test-person '(require 'org-crypt) '(find-file "~/own/a.org"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "AAAA")
+    (neomacs-mcp-test-person
+     '(advice-add 'epg-decrypt-string :override (lambda (&rest _) "hunter2\n"))
+     '(setq org-crypt-disable-auto-save nil) '(org-decrypt-entry))
+    (dolist (change '((org-set-tags nil)
+                      (progn (erase-buffer) (insert "* New :crypt:\nhunter2\n"))))
+      (neomacs-mcp-test-person change)
+      (neomacs-mcp-privacy-test--refused "a.org")
+      (neomacs-mcp-test-call-error 'org_read :buffer "a.org")
+      (should-not (string-search "hunter2" (neomacs-mcp-test-call
+                                            'search :pattern "hunt"))))))
+
 (ert-deftest neomacs-mcp-privacy-password-prompt ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-person '(run-at-time 0 nil #'read-passwd "Magic word: ") nil)
@@ -89,7 +107,8 @@
                                  process-environment url-http-proxy-basic-auth-storage
                                  last-kbd-macro evil-last-insertion evil-repeat-ring))
     (should (equal (neomacs-mcp-privacy-print-variable variable '("hunter2") 99) "[redacted]")))
-  (let ((last-kbd-macro "ordinary"))
+  (let ((last-kbd-macro "ordinary") (saved-region-selection "ordinary")
+        (gui--last-selected-text-clipboard "ordinary"))
     (should (equal (neomacs-mcp-redact "ordinary") "ordinary")))
   (should (neomacs-mcp-secret-private-variable-p 'weather-key "0123456789abcdef"))
   (pcase-dolist (`(,variable ,value)
@@ -110,6 +129,13 @@
                   "https://hunter2hunter2hunter2@host" "https://me:a@hunter2@host"
                   "<password>hunter2</password>" "api_key: str = \"hunter2\""
                   "MYSQL_PWD=a'hunter2" "secret: |\n  hunter2" "WEATHER_KEY=hunter2hunter2hunter2"
+                  "mysql -u me -phunter2 -P3306 db" "mysqldump \\\n -p'a hunter2'"
+                  "sshpass -p hunter2 ssh h" "docker login -u me -p hunter2"
+                  "curl -s -u a:hunter2 h" "curl --user 'a:hunter2'"
+                  "redis-cli -a hunter2" "passwordHash=hunter2" "dbPwd: hunter2"
+                  "clientSecretValue: hunter2" "PassWord=hunter2"
+                  "password=abc(hunter2" "password: a[hunter2" "secret=(hunter2"
+                  "password=abc(hunter2)" "BEARER hunter2hunter2"
                   "K=sk-hunter2hunter2hunter2" "a/ghp_hunter2hunter2hunter2"
                   "-----BEGIN RSA PRIVATE KEY-----\r\nAA\r\nhunter2\r\n-----END"))
     (let ((redacted (neomacs-mcp-redact text)))
@@ -119,6 +145,9 @@
                   "hf_hub_download_with_retry" "read-passwd(\"Password: \" nil \"x\")"
                   "http://localhost:8080/a@b" "The password is wrong" ""
                   "--- PASS: TestLogin" "unexpected token: foo" "max_tokens=4096"
+                  "mysql -p db" "mkdir -p a" "mysql\ncp -pr a b" "docker run -u 1:1"
+                  "passwordLength=8" "secretary: Ann" "token = read(a, b)"
+                  "f(token=get())" "token=[redacted]"
                   "token = get_token()" "def f(secret: str):" "key = some_long_identifier"))
     (should (equal (neomacs-mcp-redact text) text))))
 
