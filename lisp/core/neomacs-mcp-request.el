@@ -60,6 +60,7 @@
 If non-nil, makes the strings to send in place of a JSON-RPC reply.
 It gets the JSON, and whether that is an error.")
   (postscripts nil :documentation "Functions for text to add to a failure's.")
+  (notes nil :documentation "Strings to add to its result, failed or not.")
   (on-busy nil :documentation "Makes it wait for a buffer, or returns nil.")
   (wait nil :documentation "What it waits for, or t once that has come.")
   (progress nil :documentation "The last progress that was sent.")
@@ -174,6 +175,12 @@ first.  This is the place to end a process or remove a hook."
 (defun neomacs-mcp-request-cancel (request)
   "End REQUEST without an answer."
   (neomacs-mcp-request--end request 'cancelled))
+
+(defun neomacs-mcp-request-note (text)
+  "If a tool is running, add TEXT to its result, whether it fails or not."
+  (when neomacs-mcp-request-current
+    (cl-pushnew text (neomacs-mcp-request-notes neomacs-mcp-request-current)
+                :test #'equal)))
 
 (defun neomacs-mcp-add-to-failure (function)
   "If the current request fails, append the text that FUNCTION returns."

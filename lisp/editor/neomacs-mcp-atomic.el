@@ -12,6 +12,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-line-ends)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-atomic--overwrite-script "\
@@ -124,7 +125,15 @@ FILL is called with the name of a draft, and writes them there."
 (defun neomacs-mcp-atomic--write-region (start end file visit)
   "Do as `write-region' with START, END, FILE and VISIT, but through a draft."
   (neomacs-mcp-atomic--replace
-   file (lambda (draft) (write-region start end draft nil 'silent)))
+   file (lambda (draft)
+          (write-region start end draft nil 'silent)
+          (when (and (eq visit t) (file-exists-p file)
+                     (eql (coding-system-eol-type last-coding-system-used) 1)
+                     (coding-system-get last-coding-system-used
+                                        :ascii-compatible-p)
+                     ;; The user's own choice converts the file.
+                     (not (cdr buffer-file-coding-system-explicit)))
+            (neomacs-mcp-line-ends-restore draft file))))
   (let ((name (if (stringp visit) (expand-file-name visit) file)))
     (when (or (eq visit t) (stringp visit))
       (setq buffer-file-name name)

@@ -14,6 +14,8 @@
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-undo-list)
 
 (defconst neomacs-mcp-disk-max-bytes (* 128 1024 1024)
@@ -125,9 +127,17 @@ A function returns non-nil if it has merged the file into the buffer.")
 (defun neomacs-mcp-disk-refresh ()
   "Bring the current buffer up to date with its file, keeping unsaved text.
 Return `conflict' if both have changed in one place, `gone' if the file
-is, or nil."
+is, or nil.  A read-only call does not wait for a busy buffer: it gets
+`stale', and its result says so."
   (pcase (neomacs-mcp-disk-state)
     ('gone 'gone)
+    ((and 'newer (guard (neomacs-mcp-busy-p))
+          (guard (neomacs-mcp-reach-read-only-call-p)))
+     (neomacs-mcp-request-note
+      (format "[STALE: this is about the old text of %s.  The file is newer, \
+and comes in once the user is no longer %s.  Ask again then.]"
+              (buffer-file-name (buffer-base-buffer)) (neomacs-mcp-busy-p)))
+     'stale)
     ('newer (neomacs-mcp-busy-check)
             (if (buffer-modified-p)
                 (with-current-buffer (or (buffer-base-buffer) (current-buffer))

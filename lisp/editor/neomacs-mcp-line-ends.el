@@ -73,5 +73,23 @@ One whose TEXT has a carriage return has chosen its own."
                                              text (neomacs-mcp-line-ends--near start))
               text)))))
 
+(defun neomacs-mcp-line-ends-restore (draft file)
+  "Give DRAFT, which was just written with CRLF, the line ends of FILE.
+If a file declares CRLF, its buffer does not show which lines lack the CR."
+  (cl-flet ((read-as (coding name)
+              (erase-buffer)
+              (let ((coding-system-for-read coding)) (insert-file-contents name))
+              (buffer-string)))
+    (with-temp-buffer
+      (let* ((last-coding-system-used nil)
+             (old (read-as 'latin-1-unix file)))
+        (when (and (string-match-p "\\(?:\\`\\|[^\r]\\)\n" old)
+                   (read-as nil file)
+                   (eql (coding-system-eol-type last-coding-system-used) 1))
+          (let ((coding-system-for-write 'latin-1-unix))
+            (write-region (neomacs-mcp-line-ends--lend
+                           old (read-as 'latin-1-dos draft) "\r\n")
+                          nil draft nil 'silent)))))))
+
 (provide 'neomacs-mcp-line-ends)
 ;;; neomacs-mcp-line-ends.el ends here

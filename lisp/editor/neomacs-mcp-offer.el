@@ -5,9 +5,10 @@
 ;;; Commentary:
 
 ;; When a file is opened, a hook may offer to insert a template or to start a
-;; language server.  The agent asked for neither, and the user is not there to
-;; answer.  A yes-or-no question gets a no.  Other questions have no such
-;; answer, so the work starts again without the hook function that asked.
+;; language server; when it is saved, to deploy it.  The agent asked for none
+;; of that, and the user is not there to answer.  A yes-or-no question gets a
+;; no.  Other questions have no such answer, so the work starts again without
+;; the hook function that asked.
 
 ;;; Code:
 
@@ -27,7 +28,7 @@
   "Return nil if a yes-or-no question is to get a no."
   (not (and neomacs-mcp-offer--declining (neomacs-mcp-input-barred-p))))
 
-(neomacs-mcp-footprint "A hook's offer is declined when a call opens a file."
+(neomacs-mcp-footprint "A hook's offer is declined when a call opens or saves."
   :before-while #'neomacs-mcp-offer--ask-p '(y-or-n-p yes-or-no-p) :depth -50)
 
 (defun neomacs-mcp-offer--hooks (variables)
@@ -64,9 +65,12 @@
   (if (symbolp asker)
       (cl-letf (((symbol-function asker) #'ignore))
         (funcall function))
-    (let ((hook (cl-loop for hook in hooks when (memq asker hook) return hook)))
-      (cl-letf (((default-value (car hook)) (remq asker (cdr hook))))
-        (funcall function)))))
+    (pcase-let ((`(,hook . ,value)
+                 (cl-loop for hook in hooks when (memq asker hook) return hook)))
+      (if (and (local-variable-p hook) (equal value (symbol-value hook)))
+          (cl-progv (list hook) (list (remq asker value)) (funcall function))
+        (cl-letf (((default-value hook) (remq asker value)))
+          (funcall function))))))
 
 (defun neomacs-mcp-offer-decline (function &optional skipped)
   "Return the value of FUNCTION, and decline whatever its hooks offer.
@@ -81,7 +85,8 @@ the hook functions that have been put out of use."
       (neomacs-mcp-prompt
        (let* ((hooks (neomacs-mcp-offer--hooks
                       (nconc (neomacs-mcp-offer--default-values)
-                             neomacs-mcp-offer--locals)))
+                             (or neomacs-mcp-offer--locals
+                                 (buffer-local-variables)))))
               (asker (neomacs-mcp-offer--asker hooks)))
          (when (or (not asker) (memq asker skipped))
            (signal (car err) (cdr err)))

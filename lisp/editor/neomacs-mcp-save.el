@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-offer)
 (require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-written)
 (require 'subr-x)
@@ -37,7 +38,9 @@ A hook may take it for trailing white space.  The file stays without it."
   (let ((before (and (eq (current-buffer) (neomacs-mcp-buffer-current))
                      (neomacs-mcp-save--blanks))))
     (condition-case err
-        (save-excursion (neomacs-mcp-disk-without-windows (save-buffer)))
+        (save-excursion
+          (neomacs-mcp-disk-without-windows
+            (neomacs-mcp-offer-decline #'save-buffer)))
       (file-error
        (neomacs-mcp-fail "Saving %s failed.  %s.  Its buffer has the text; tell \
 the user." (buffer-name) (error-message-string err))))
@@ -66,10 +69,11 @@ the user." (buffer-name) (error-message-string err))))
     (let ((gone (eq (neomacs-mcp-disk-state) 'gone))
           (change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
       (cons (concat "Saved " buffer-file-name
-                    (and gone ", which had been deleted or moved")
                     (and change (concat ", after its save hooks made change "
                                         (neomacs-mcp-change-id change)))
-                    ".")
+                    "."
+                    (and gone "  That file had been deleted or moved, and this \
+save has CREATED IT AGAIN.  If it was moved, delete it and edit the new one."))
             change))))
 
 (defun neomacs-mcp-save ()

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-undo-list)
 (eval-when-compile (require 'subr-x))
@@ -160,8 +161,8 @@ Return the change, t if the text needs none, or nil if nothing was merged."
                  (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
       (unless overlaps
         (when hunks
-          (neomacs-mcp-transaction-tell-on-failure
-           (format "%s had changed on disk, and was first merged into its buffer."
+          (neomacs-mcp-request-note
+           (format "[%s had changed on disk, and was first merged into its buffer.]"
                    buffer-file-name)))
         (or (neomacs-mcp-with-change (list (current-buffer))
               (let ((inhibit-read-only t))

@@ -30,7 +30,10 @@
     (unless (gethash request neomacs-mcp-written--files)
       (neomacs-mcp-add-to-failure
        (lambda ()
-         (mapconcat (lambda (file) (format "\nSaved %s before that." file))
+         (mapconcat (lambda (file)
+                      ;; A temporary file is of no interest.
+                      (and (or (file-remote-p file) (file-exists-p file))
+                           (format "\nSaved %s before that." file)))
                     (reverse (gethash request neomacs-mcp-written--files)) ""))))
     (cl-pushnew file (gethash request neomacs-mcp-written--files) :test #'equal)))
 
@@ -89,13 +92,15 @@ In a call, the file keeps its form, and what has changed in it meanwhile."
 (defun neomacs-mcp-written--write-region (write start end file &rest options)
   "Apply WRITE, which is `write-region', to START, END, FILE and OPTIONS.
 In a call, a file that has contents to lose is replaced whole."
-  (if (not (and (neomacs-mcp-input-barred-p) (not neomacs-mcp-atomic-drafting)
-                (not (car options)) (stringp file) (not (file-remote-p file))
-                (neomacs-mcp-regular-file-p file)
-                (> (file-attribute-size (file-attributes (file-chase-links file)))
-                   0)))
+  (if (or (not (neomacs-mcp-input-barred-p)) neomacs-mcp-atomic-drafting
+          (not (stringp file)))
       (apply write start end file options)
-    (apply #'neomacs-mcp-atomic-call file write start end file options)
+    (if (and (not (car options)) (not (file-remote-p file))
+             (neomacs-mcp-regular-file-p file)
+             (> (file-attribute-size (file-attributes (file-chase-links file)))
+                0))
+        (apply #'neomacs-mcp-atomic-call file write start end file options)
+      (apply write start end file options))
     (neomacs-mcp-written--note (expand-file-name file))
     (when (eq (nth 1 options) t)
       (neomacs-mcp-written--saved))))

@@ -116,6 +116,8 @@ It takes JSON at their start for structured content, which must be an object."
 
 (defun neomacs-mcp-call--content (request parts)
   "Return the content of a result for REQUEST: PARTS, and then any notes."
+  (when-let* ((notes (neomacs-mcp-request-notes request)))
+    (setq parts `(,@parts ,(mapconcat #'neomacs-mcp-redact (reverse notes) "\n"))))
   (dolist (function neomacs-mcp-call-note-functions)
     (when-let* ((note (funcall function request)))
       (setq parts (append parts (list (neomacs-mcp-redact note))))))

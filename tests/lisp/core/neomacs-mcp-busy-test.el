@@ -261,6 +261,11 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-rewrite file "top\ncat\n")
       (should (equal (neomacs-mcp-test-read file) "top\ncat\n"))
       (should (equal (neomacs-mcp-test-call 'eval :buffer file :code "(buffer-size)") "4"))
+      (dolist (tool '(symbols inspect diagnostics))
+        (neomacs-mcp-test-expect
+         (format "%S" (neomacs-mcp-test-receive
+                       (neomacs-mcp-test-begin-call tool :buffer file)))
+         "STALE" "searching"))
       (let ((id (neomacs-mcp-busy-test--postponed
                  'buffer_manage :action "revert" :buffer file)))
         (neomacs-mcp-busy-test--holds file "cat\n")

@@ -173,6 +173,20 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
       (call-process "gunzip" nil nil nil file)
       (should (equal (neomacs-mcp-test-read-file file) "new\n")))))
 
+(ert-deftest neomacs-mcp-save-keeps-line-ends-that-belie-a-declaration ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (rest '("\r\nold é\nb\r\nc\n" "\nold\nb\n" "\r\nold\r\n"))
+      (let* ((text (concat "-*- coding: utf-8-dos -*-" rest))
+             (file (neomacs-mcp-test-visit (md5 rest) text)))
+        (dolist (way neomacs-mcp-save-test--ways)
+          (neomacs-mcp-test-edit file '(:old "old" :new "older"))
+          (neomacs-mcp-save-test--save way file)
+          (should (equal (neomacs-mcp-test-read-file file)
+                         (setq text (string-replace "old" "older" text)))))
+        (neomacs-mcp-save-test--save
+         "(set-buffer-file-coding-system 'dos) (save-buffer)" file)
+        (should-not (string-match-p "[^\r]\n" (neomacs-mcp-test-read-file file)))))))
+
 (ert-deftest neomacs-mcp-save-keeps-mixed-line-ends-through-an-edit ()
   (neomacs-mcp-test-with-editor ()
     (cl-loop for (edit saved)
@@ -208,7 +222,8 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
     (cl-loop for form in '((y-or-n-p "Deploy? ") (error "No deploy")
                            (progn (insert "more") (read-string "Deploy to: ")))
              for name from 0
-             do (dolist (way (butlast neomacs-mcp-save-test--ways))
+             do (dolist (way (seq-subseq neomacs-mcp-save-test--ways
+                                         (if (eq (car form) 'error) 0 1) -1))
                   (let ((file (neomacs-mcp-test-visit (format "%s %s" name way) "a\n")))
                     (neomacs-mcp-test-person
                      '(add-hook 'before-save-hook
@@ -222,6 +237,38 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
                             (should (equal (neomacs-mcp-test-read-file file) "A\nB\n"))
                           (neomacs-mcp-test-expect reply "stays: change c" "+A\n+B")
                           (neomacs-mcp-save-test--agrees file "A\nB\n")))))))))
+
+(ert-deftest neomacs-mcp-save-declines-what-its-hooks-offer ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (hook '(before-save-hook after-save-hook))
+      (dolist (form '((y-or-n-p "Deploy? ") (read-string "Deploy to: ")))
+        (let ((file (neomacs-mcp-test-visit (format "%s %s" hook (car form)) "a\n")))
+          (neomacs-mcp-test-person
+           `(add-hook ',hook (lambda () (when ,form (error "Deployed"))) nil t) nil)
+          (neomacs-mcp-test-expect
+           (neomacs-mcp-test-call 'edit :buffer file :save t :edits [(:new "b\n")])
+           (concat "Saved " file))
+          (neomacs-mcp-save-test--agrees file "a\nb\n")
+          (should (neomacs-mcp-test-person `(functionp (car ,hook)))))))))
+
+(ert-deftest neomacs-mcp-save-tells-what-else-befell-a-file ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f" "1\n2\n3\n4\n")))
+      (neomacs-mcp-test-edit file '(:old "1" :new "one"))
+      (neomacs-mcp-test-rewrite file "1\n2\n3\nfour\n")
+      (neomacs-mcp-test-expect
+       (format "%S" (neomacs-mcp-test-receive
+                     (neomacs-mcp-save-test--begin 'tool file)))
+       ":isError :false" "merged into its buffer")
+      (rename-file file "g")
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'edit :buffer file :save t :edits [(:new "5\n")])
+       "CREATED IT AGAIN")
+      (let ((reply (neomacs-mcp-test-call-error 'eval :code "\
+\(with-temp-file \"new\") (write-region \"more\" nil \"g\" t)
+\(delete-file (make-temp-file \"gone\" nil nil \"text\")) (error \"Late\")")))
+        (neomacs-mcp-test-expect reply "/new before that" "/g before that")
+        (should-not (string-match-p "Saved.*gone" reply))))))
 
 (ert-deftest neomacs-mcp-save-names-the-files-that-a-failed-call-wrote ()
   (neomacs-mcp-save-test--with-home
