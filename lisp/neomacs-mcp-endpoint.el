@@ -14,6 +14,7 @@
 
 (require 'neomacs-mcp)                  ; First, since it extends `load-path'.
 
+(require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
@@ -136,9 +137,13 @@ FUNCTION is stopped at the deadline, and cannot prompt the user."
 ;;;; Handle
 
 (defun neomacs-mcp-endpoint--handle (handler argument)
-  "Call HANDLER with ARGUMENT, in the buffer that the user is in."
+  "Call HANDLER with ARGUMENT, in the buffer that the user is in.
+Another package's tool has the agent's `default-directory' there."
   (set-buffer (neomacs-mcp-buffer-current))
-  (funcall handler argument))
+  (let ((tool (neomacs-mcp-request-tool neomacs-mcp-request-current)))
+    (if (and tool (not (neomacs-mcp-tool-built-in-p tool)))
+        (neomacs-mcp-agent-call-in-directory handler argument)
+      (funcall handler argument))))
 
 ;;;; Reply
 

@@ -17,7 +17,9 @@
 (require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-places)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-tool)
@@ -26,6 +28,7 @@
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
+(declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
 (declare-function xref-backend-apropos "xref")
 (declare-function xref-backend-definitions "xref")
 (declare-function xref-backend-identifier-at-point "xref")
@@ -85,13 +88,53 @@
 neomacs_buffer_manage.]")
           (and note "\n") note (neomacs-mcp-xref--withheld)))
 
+(defun neomacs-mcp-xref--code-file-p (file)
+  "Return non-nil if the name of FILE calls for a programming mode."
+  (let ((mode (assoc-default file auto-mode-alist #'string-match-p)))
+    (when (and (symbolp mode) (fboundp mode))
+      (autoload-do-load (symbol-function mode) mode)
+      (provided-mode-derived-p mode 'prog-mode))))
+
+(defun neomacs-mcp-xref--find-code (text then)
+  "Go on with a call that asks the default project about TEXT, by running THEN.
+THEN gets a buffer or file of that project, whose language and server are
+to answer.  That is the user's buffer if it is in the project, or if the
+agent has none."
+  (let* ((root (neomacs-mcp-project-default))
+         (user (neomacs-mcp-buffer-current))
+         (buffers (and root (mapcar #'cdr (neomacs-mcp-project-buffers root)))))
+    (if-let* ((buffer (if (or (not root) (memq user buffers))
+                          user
+                        (seq-find
+                         (lambda (buffer)
+                           (and (with-current-buffer buffer
+                                  (derived-mode-p 'prog-mode))
+                                (not (neomacs-mcp-privacy-private-buffer-p buffer))))
+                         buffers))))
+        (funcall then buffer)
+      (require 'neomacs-mcp-grep)
+      (neomacs-mcp-grep-files
+       root (regexp-quote (seq-take text 200)) t
+       (lambda (names _errors)
+         (funcall then
+                  (or (seq-some
+                       (lambda (name)
+                         (let ((file (expand-file-name name root)))
+                           (and (neomacs-mcp-xref--code-file-p file)
+                                (not (neomacs-mcp-private-file-p file))
+                                file)))
+                       (sort names #'string<))
+                      (neomacs-mcp-fail "No code in %s has %s.  To ask about \
+another project, pass one of its files as buffer." root
+                                        (neomacs-mcp-print-shorten text 200)))))))))
+
 (defun neomacs-mcp-xref--in-project (name text function)
   "Reply with FUNCTION, run in the buffer NAME.
 Without NAME, a question about TEXT goes to the agent's project."
   (let ((ask (lambda (name) (neomacs-mcp-code-in name (funcall function)))))
     (if (or name (not text))
         (funcall ask name)
-      (neomacs-mcp-project-find-code text ask))))
+      (neomacs-mcp-xref--find-code text ask))))
 
 (defun neomacs-mcp-xref--from-server (server what function)
   "Reply with the locations, which are WHAT, that FUNCTION gets from SERVER.

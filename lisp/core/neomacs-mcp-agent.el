@@ -87,6 +87,11 @@ ends in a slash.  The directory may have been deleted."
          (neomacs-mcp-client-directory
           (neomacs-mcp-request-client neomacs-mcp-request-current)))))
 
+(defun neomacs-mcp-agent-wide-p (directory)
+  "Return non-nil if DIRECTORY is the home directory, or above it."
+  (string-prefix-p (file-name-as-directory (file-truename directory))
+                   (file-truename "~/")))
+
 (defun neomacs-mcp-agent-root (&optional client)
   "Return the root of the project that the agent of CLIENT works in.
 Outside a project that is its directory, which may be as wide as \"/\".
@@ -100,15 +105,34 @@ defaults to that of the current request."
           (file-name-as-directory (expand-file-name (project-root project)))
         directory))))
 
+(defvar neomacs-mcp-agent--projects (make-hash-table :test #'eq :weakness 'key)
+  "The project for each directory of an agent.
+Finding one costs more than reading a page.")
+
 (defun neomacs-mcp-agent-project (&optional client)
-  "Return `neomacs-mcp-agent-root' for CLIENT, unless that is too wide.
+  "Return the true name of `neomacs-mcp-agent-root' for CLIENT, or nil.
 The home directory and those above it are nobody's project.  Below them,
 as in a home that Git tracks, the agent's own directory stands in."
-  (when-let* ((root (neomacs-mcp-agent-root client)))
-    (let ((home (file-truename "~/")))
-      (seq-find (lambda (place)
-                  (not (string-prefix-p (file-truename place) home)))
-                (list root (neomacs-mcp-agent-directory client))))))
+  (when-let* ((directory (neomacs-mcp-agent-directory client)))
+    (car (or (gethash directory neomacs-mcp-agent--projects)
+             (when-let* ((root (neomacs-mcp-agent-root client)))
+               (setq root (seq-find (lambda (place)
+                                      (not (neomacs-mcp-agent-wide-p place)))
+                                    (list root directory)))
+               (puthash directory (list (and root (file-truename root)))
+                        neomacs-mcp-agent--projects))))))
+
+(defun neomacs-mcp-agent-call-in-directory (function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS in the agent's directory, if that is known.
+The current buffer gets its own back, unless FUNCTION sets another."
+  (let ((buffer (current-buffer)) (own default-directory)
+        (directory (neomacs-mcp-agent-directory)))
+    (unwind-protect
+        (progn (setq default-directory (or directory own))
+               (apply function arguments))
+      (when (and (buffer-live-p buffer)
+                 (eq (buffer-local-value 'default-directory buffer) directory))
+        (with-current-buffer buffer (setq default-directory own))))))
 
 (defun neomacs-mcp-agent-check-directory ()
   "Return the current agent's directory, and fail if it is unknown or gone."

@@ -91,10 +91,6 @@ FUNCTION is not called."
   "Return the annotation of TOOL that is named HINT: t, `:false' or nil."
   (gethash hint (neomacs-mcp-tool-annotations tool)))
 
-(defun neomacs-mcp-postpone--built-in-p (tool)
-  "Return non-nil if TOOL is one of this package's own."
-  (string-prefix-p "neomacs_" (neomacs-mcp-tool-name tool)))
-
 (defun neomacs-mcp-postpone--at-once-p (tool)
   "Return non-nil if a call of TOOL never waits before it starts."
   (or (neomacs-mcp-tool-read-only-p tool)
@@ -105,7 +101,7 @@ FUNCTION is not called."
 Built-in tools can, unless they run code that the agent chooses."
   (or (neomacs-mcp-tool-read-only-p tool)
       (eq (neomacs-mcp-postpone--hint tool "idempotentHint") t)
-      (and (neomacs-mcp-postpone--built-in-p tool)
+      (and (neomacs-mcp-tool-built-in-p tool)
            (eq (neomacs-mcp-postpone--hint tool "openWorldHint") :false))))
 
 (defun neomacs-mcp-postpone--names (value &optional wanted)
@@ -122,7 +118,7 @@ WANTED means that all its strings may be."
 
 (defun neomacs-mcp-postpone--targets (tool arguments)
   "Return the base buffers and the closed files that ARGUMENTS of TOOL name."
-  (cl-loop with all = (not (neomacs-mcp-postpone--built-in-p tool))
+  (cl-loop with all = (not (neomacs-mcp-tool-built-in-p tool))
            for name in (delete-dups (neomacs-mcp-postpone--names arguments all))
            when (ignore-error neomacs-mcp-error
                   (if-let* ((buffer (neomacs-mcp-buffer-find name)))
@@ -136,7 +132,7 @@ WANTED means that all its strings may be."
   "Return the busy buffer that a call of TOOL with TARGETS may change, or nil.
 A package's tool that names none, and could not start again, may change
 any.  But it does not wait for code that may be waiting for it."
-  (if (or targets (neomacs-mcp-postpone--built-in-p tool)
+  (if (or targets (neomacs-mcp-tool-built-in-p tool)
           (neomacs-mcp-postpone--repeatable-p tool)
           (not (waiting-for-user-input-p)))
       (seq-find #'neomacs-mcp-busy-p (seq-filter #'bufferp targets))

@@ -12,16 +12,10 @@
 
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-disk)
-(require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
-(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
-
-(autoload 'neomacs-mcp-grep-files "neomacs-mcp-grep")
 
 ;;;; What belongs to a project
 
@@ -111,45 +105,6 @@ Fail the call if the agent's directory is gone."
   (and (neomacs-mcp-agent-directory)
        (neomacs-mcp-agent-check-directory)
        (neomacs-mcp-agent-project)))
-
-(defun neomacs-mcp-project--code-file-p (file)
-  "Return non-nil if the name of FILE calls for a programming mode."
-  (let ((mode (assoc-default file auto-mode-alist #'string-match-p)))
-    (when (and (symbolp mode) (fboundp mode))
-      (autoload-do-load (symbol-function mode) mode)
-      (provided-mode-derived-p mode 'prog-mode))))
-
-(defun neomacs-mcp-project-find-code (text then)
-  "Go on with a call that asks the default project about TEXT, by running THEN.
-THEN gets a buffer or file of that project, whose language and server are
-to answer.  That is the user's buffer if it is in the project, or if the
-agent has none."
-  (let* ((root (neomacs-mcp-project-default))
-         (user (neomacs-mcp-buffer-current))
-         (buffers (and root (mapcar #'cdr (neomacs-mcp-project-buffers root)))))
-    (if-let* ((buffer (if (or (not root) (memq user buffers))
-                          user
-                        (seq-find
-                         (lambda (buffer)
-                           (and (with-current-buffer buffer
-                                  (derived-mode-p 'prog-mode))
-                                (not (neomacs-mcp-privacy-private-buffer-p buffer))))
-                         buffers))))
-        (funcall then buffer)
-      (neomacs-mcp-grep-files
-       root (regexp-quote (seq-take text 200)) t
-       (lambda (names _errors)
-         (funcall then
-                  (or (seq-some
-                       (lambda (name)
-                         (let ((file (expand-file-name name root)))
-                           (and (neomacs-mcp-project--code-file-p file)
-                                (not (neomacs-mcp-private-file-p file))
-                                file)))
-                       (sort names #'string<))
-                      (neomacs-mcp-fail "No code in %s has %s.  To ask about \
-another project, pass one of its files as buffer." root
-                                        (neomacs-mcp-print-shorten text 200)))))))))
 
 (provide 'neomacs-mcp-project)
 ;;; neomacs-mcp-project.el ends here

@@ -60,27 +60,10 @@ A remote directory has none, since looking could open a connection."
 
 ;;;; The agent's project
 
-(defun neomacs-mcp-reach--wide-p (directory)
-  "Return non-nil if DIRECTORY is the home directory, or above it."
-  (neomacs-mcp-reach--under-p (file-truename "~") directory))
-
-(defvar neomacs-mcp-reach--own-roots (make-hash-table :test #'eq :weakness 'key)
-  "For each directory of an agent, a list of its `neomacs-mcp-reach--own-root'.
-Finding a project costs more than reading a page.")
-
-(defun neomacs-mcp-reach--own-root ()
-  "Return the true name of the agent's project, or nil if it has none."
-  (when-let* ((directory (neomacs-mcp-agent-directory)))
-    (car (or (gethash directory neomacs-mcp-reach--own-roots)
-             (puthash directory
-                      (list (when-let* ((root (neomacs-mcp-agent-project)))
-                              (file-truename root)))
-                      neomacs-mcp-reach--own-roots)))))
-
 (defun neomacs-mcp-reach-own-p (file)
   "Return non-nil if the true name FILE is a file of the agent's project.
 The files of Git itself, and those of a nested checkout, are not."
-  (when-let* ((root (neomacs-mcp-reach--own-root))
+  (when-let* ((root (neomacs-mcp-agent-project))
               ((string-prefix-p root file))
               ((not (string-match-p "/\\.\\(?:git\\|hg\\|svn\\|jj\\)/" file
                                     (1- (length root))))))
@@ -204,7 +187,7 @@ name, as those of Stow do."
 It takes a true name.  If ONLY is one, the function is just for that."
   (let* ((root (file-name-as-directory (file-truename root)))
          (emacs (file-name-as-directory (file-truename user-emacs-directory)))
-         (tracked (and (neomacs-mcp-reach--wide-p root)
+         (tracked (and (neomacs-mcp-agent-wide-p root)
                        (make-hash-table :test #'equal))))
     (when tracked
       (dolist (name (neomacs-mcp-reach--tracked root (or only root)))
@@ -256,13 +239,33 @@ It takes a true name.  If ONLY is one, the function is just for that."
                    (unless (equal parent root) (neomacs-mcp-reach-project-root parent)))))
     found))
 
+(defun neomacs-mcp-reach--root (file)
+  "Return the root of the agent's or an open project with the true name FILE."
+  (let ((own (neomacs-mcp-agent-project)))
+    (if (neomacs-mcp-reach--under-p file own)
+        own
+      (neomacs-mcp-reach--open-root file))))
+
 (defun neomacs-mcp-reach--project-file-p (file)
   "Return non-nil if a project puts the true name FILE in reach."
-  (when-let* ((root (let ((own (neomacs-mcp-reach--own-root)))
-                      (if (neomacs-mcp-reach--under-p file own)
-                          own
-                        (neomacs-mcp-reach--open-root file)))))
+  (when-let* ((root (neomacs-mcp-reach--root file)))
     (funcall (neomacs-mcp-reach--filter root file) file)))
+
+(defun neomacs-mcp-reach-entries (directory)
+  "Return the names in DIRECTORY, which is in reach, that a call may see.
+Those of directories end in a slash."
+  (let* ((names (seq-difference (file-name-all-completions "" directory)
+                                '("./" "../")))
+         (directory (file-truename directory))
+         (root (neomacs-mcp-reach--root directory)))
+    (if (and root (neomacs-mcp-agent-wide-p root)
+             (not (neomacs-mcp-reach--under-p directory user-emacs-directory)))
+        (seq-intersection
+         names (mapcar (lambda (name)
+                         (string-match "[^/]*/?" name)
+                         (match-string 0 name))
+                       (neomacs-mcp-reach--tracked directory ".")))
+      names)))
 
 ;;;; The whole
 

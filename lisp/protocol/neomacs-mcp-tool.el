@@ -53,6 +53,10 @@ A function gets a name, or nil for all.  It returns a list of tools from
   "Return non-nil unless TOOL is annotated as keeping to a closed world."
   (not (eq (gethash "openWorldHint" (neomacs-mcp-tool-annotations tool)) :false)))
 
+(defun neomacs-mcp-tool-built-in-p (tool)
+  "Return non-nil if TOOL is one of this package's own."
+  (string-prefix-p "neomacs_" (neomacs-mcp-tool-name tool)))
+
 (defun neomacs-mcp-tool-allowed-p (tool)
   "Return non-nil if `neomacs-mcp-full-access' lets agents use TOOL."
   (or (default-value 'neomacs-mcp-full-access)

@@ -42,17 +42,6 @@
                 (neomacs-mcp-eval--section "Output" (concat (reverse output))
                                            bytes))))))
 
-(defun neomacs-mcp-eval--evaluate (forms directory)
-  "Return the value of FORMS, in DIRECTORY if that is non-nil.
-The current buffer gets its own directory back, unless FORMS set another."
-  (let ((buffer (current-buffer)) (own default-directory))
-    (unwind-protect
-        (progn (setq default-directory (or directory own))
-               (eval (macroexp-progn forms) t))
-      (when (and directory (buffer-live-p buffer)
-                 (eq (buffer-local-value 'default-directory buffer) directory))
-        (with-current-buffer buffer (setq default-directory own))))))
-
 (neomacs-mcp-define-tool "neomacs_eval" (destructive open-world "Evaluate Lisp")
   "Run Emacs Lisp forms with lexical binding. Returns the last value, then \
 messages and output, or an error with a backtrace. Holds the editor while it \
@@ -73,8 +62,8 @@ runs; prompts come back as errors."
     (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
     (neomacs-mcp-scheduler-allow-gc)
     (let ((text (neomacs-mcp-print
-                 (neomacs-mcp-eval--evaluate
-                  forms (and (not buffer) (neomacs-mcp-agent-directory)))
+                 (funcall (if buffer #'funcall #'neomacs-mcp-agent-call-in-directory)
+                          #'eval (macroexp-progn forms) t)
                  bytes neomacs-mcp-eval--cut-note))
           (sections (neomacs-mcp-eval--sections (cdr output))))
       ;; Code can give its value in any form, so redaction would guard nothing.

@@ -16,10 +16,10 @@
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
+(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-result)
 (require 'neomacs-mcp-tool)
-(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (defun neomacs-mcp-read--row (private-file-p)
@@ -162,8 +162,7 @@ and has at most COUNT lines."
     (neomacs-mcp-buffer-check-access directory)
     (mapconcat #'neomacs-mcp-buffer-one-line
                (cons (concat directory " is a directory:")
-                     (sort (seq-difference (file-name-all-completions "" directory) '("./" "../"))
-                           #'string<))
+                     (sort (neomacs-mcp-reach-entries directory) #'string<))
                "\n")))
 
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only "Read a buffer")

@@ -70,7 +70,8 @@
      (neomacs-mcp-test-call 'xref :buffer "a.c" :what "definitions" :symbol "b") "M-x eglot")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :buffer "a.txt") "imenu")
     (neomacs-mcp-test-person '(switch-to-buffer "terminal") '(insert "a"))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :query "a") "no code")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'symbols :query "a" :buffer "terminal")
+                             "no code")))
 
 (ert-deftest neomacs-mcp-xref-opens-an-org-file-without-its-startup-or-a-connection ()
   (neomacs-mcp-test-with-editor ()

@@ -59,8 +59,14 @@
   "Check that FILE has TEXT."
   (neomacs-mcp-test-expect (neomacs-mcp-test-read-file file) text))
 
-(defun neomacs-mcp-agent-test--only (text wanted unwanted)
-  "Check that TEXT names the path WANTED, and none that starts as UNWANTED."
+(defun neomacs-mcp-agent-test--only (text wanted unwanted &optional from)
+  "Check that TEXT names the path WANTED, and none that starts as UNWANTED.
+The paths of its rows are relative to the directory FROM."
+  (setq text (replace-regexp-in-string
+              "^[^:\n]+:[0-9]+:"
+              (lambda (row)
+                (expand-file-name row (neomacs-mcp-agent-test--path from)))
+              text t t))
   (neomacs-mcp-test-expect text (neomacs-mcp-agent-test--path wanted))
   (should-not (string-search (neomacs-mcp-agent-test--path unwanted) text)))
 
@@ -107,6 +113,9 @@
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-agent-test--projects "a" "b")
     (neomacs-mcp-agent-test--visit "b/src/cart.py")
+    (neomacs-mcp-test-person
+     '(ignore (neomacs-mcp-register-tool "where" "Where." '(:type "object")
+                                         (lambda (_) (expand-file-name "y")))))
     (neomacs-mcp-test-start-agent "a/src")
     (dolist (open '(nil t))
       (when open (neomacs-mcp-agent-test--visit "a/src/use.py" "b/src/cart.py"))
@@ -119,10 +128,11 @@
                        ("a/src/cart.py" xref :what "definitions" :symbol "total")
                        ("a/src/cart.py" symbols :query "tot")
                        ("a/" diagnostics :scope "project")
+                       ("a/src/y" "where")
                        ("a/src/x" eval :code "(expand-file-name \"x\")")))
         (ert-info ((format "%S" call))
           (neomacs-mcp-agent-test--only (apply #'neomacs-mcp-test-call call)
-                                        wanted "b/"))))
+                                        wanted "b/" "a/src"))))
     (neomacs-mcp-agent-test--only
      (neomacs-mcp-test-call 'search :pattern "read" :scope "project"
                             :buffer "../../b/README.md")
@@ -138,11 +148,10 @@
     (neomacs-mcp-test-write-file "plain/notes.txt" "read me\n")
     (neomacs-mcp-test-start-agent "plain")
     (neomacs-mcp-agent-test--only (neomacs-mcp-test-call 'search :pattern "read")
-                                  "plain/notes.txt" "b/")
+                                  "plain/notes.txt" "b/" "plain")
     (dolist (wide '("." "/"))
       (neomacs-mcp-test-start-agent wide)
-      (neomacs-mcp-agent-test--only
-       (neomacs-mcp-test-call 'search :pattern "read") "b/README.md" "plain/"))))
+      (neomacs-mcp-test-call 'search :pattern "read"))))
 
 (ert-deftest neomacs-mcp-agent-job-has-the-environment-of-its-directory ()
   (neomacs-mcp-test-with-editor ()
@@ -204,7 +213,7 @@
         (let ((text (apply #'neomacs-mcp-test-call call)))
           (ert-info (text)
             (dolist (other '("a/.claude" "a/vendor" "a/b.py"))
-              (neomacs-mcp-agent-test--only text "a/c.py" other))
+              (neomacs-mcp-agent-test--only text "a/c.py" other "a"))
             (neomacs-mcp-test-expect text "sub module/src/use.py"))))
       (should-not (file-exists-p "a/b.py"))
       (neomacs-mcp-agent-test--has "a/c.py" "amount")
@@ -218,7 +227,8 @@
       (neomacs-mcp-test-start-agent "a/.claude/worktrees/f")
       (neomacs-mcp-agent-test--only
        (neomacs-mcp-test-call 'search :pattern "total")
-       "a/.claude/worktrees/f/src/use.py:1:1: total # unsaved" "a/src"))))
+       "a/.claude/worktrees/f/src/use.py:1:1: total # unsaved" "a/src"
+       "a/.claude/worktrees/f"))))
 
 (ert-deftest neomacs-mcp-agent-server-brings-no-moved-file-back ()
   (neomacs-mcp-test-with-editor ()

@@ -216,6 +216,8 @@ If it takes no buffer, the user selects all of each open one instead."
     (dolist (name '("~/conf/history" "~/conf/var/saved.el"
                     "~/conf/.emacs.desktop" "~/diary.txt"))
       (neomacs-mcp-secrets-test--refused name "out of reach"))
+    (should (equal (neomacs-mcp-test-call 'buffer_read :buffer "~")
+                   (concat neomacs-mcp-test-home " is a directory:\n.profile")))
     (neomacs-mcp-secrets-test--refused "~/own/vault1.txt" "is private")
     (should (equal (neomacs-mcp-test-call "forgetful") "<[redacted]>"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "own-v"
