@@ -131,6 +131,9 @@ ACCEPT is called with the process of each new client."
     (prog1 (neomacs-mcp-socket--bind draft accept)
       (rename-file draft path))))
 
+(defvar neomacs-mcp-socket-generation 0
+  "How many times this editor has started to listen.")
+
 (defun neomacs-mcp-socket-listen (path accept)
   "Listen at PATH, or at this editor's default path if that is nil.
 ACCEPT is called with the process of each new client."
@@ -148,6 +151,7 @@ ACCEPT is called with the process of each new client."
                     (neomacs-mcp-socket--bind-default file accept))))
           neomacs-mcp-socket--inode
           (file-attribute-inode-number (file-attributes file))
+          neomacs-mcp-socket-generation (1+ neomacs-mcp-socket-generation)
           neomacs-mcp-socket file)))
 
 (defun neomacs-mcp-socket--ours-p ()

@@ -116,12 +116,35 @@ PATH is a list of member names and indexes, innermost first."
         (lambda (value path)
           (when (vectorp value)
             (when (and least (< (length value) least))
-              (neomacs-mcp-schema--invalid path "must have at least %d item(s)"
-                                           least))
+              (neomacs-mcp-schema--invalid
+               path "must have at least %s"
+               (neomacs-mcp-print-count least "item")))
             (dotimes (index (length value))
               (aset value index
                     (funcall check (aref value index) (cons index path)))))
           value)))))
+
+(defconst neomacs-mcp-schema--synonyms
+  '(("buffer" "name" "file" "path" "filename" "filepath"))
+  "Names of arguments, each followed by what other servers call it.")
+
+(defun neomacs-mcp-schema--nearest (unknown names)
+  "Return the one of NAMES that is most like UNKNOWN, or nil if none is like it."
+  (let* ((bare (lambda (name)
+                 (downcase (replace-regexp-in-string "[-_]" "" name))))
+         (given (funcall bare (neomacs-mcp-print-head unknown 80)))
+         (least 0.51)
+         (nearest nil))
+    (dolist (name names nearest)
+      (let* ((known (funcall bare name))
+             (distance (/ (string-distance given known)
+                          (float (max 1 (length given) (length known))))))
+        (cond ((member given (assoc name neomacs-mcp-schema--synonyms))
+               (setq distance 0))
+              ((or (string-prefix-p known given) (string-prefix-p given known))
+               (setq distance (/ distance 2))))
+        (when (< distance least)
+          (setq least distance nearest name))))))
 
 (defun neomacs-mcp-schema--extra-check (schema names)
   "Return the function for a member that is not among the NAMES of SCHEMA.
@@ -130,8 +153,12 @@ It returns nil for a member to drop."
     (cond ((gethash "patternProperties" schema) (neomacs-mcp-schema-compile t))
           ((eq extra :false)
            (lambda (_value path)
-             (neomacs-mcp-schema--invalid path "is unknown; the names are: %s"
-                                          (mapconcat #'identity names ", "))))
+             (neomacs-mcp-schema--invalid
+              path "is unknown; %sthe names are: %s"
+              (if-let* ((name (neomacs-mcp-schema--nearest (car path) names)))
+                  (format "the nearest is %s, and " name)
+                "")
+              (mapconcat #'identity names ", "))))
           ((or extra (not (gethash "properties" schema)))
            (neomacs-mcp-schema-compile (or extra t)))
           (t #'ignore))))

@@ -38,6 +38,10 @@
         :socket (or neomacs-mcp-socket :null)
         :version neomacs-mcp-version
         :emacs emacs-version
+        :runtime (concat (if neomacs-mcp-in-neomacs "Neomacs " "GNU Emacs ")
+                         emacs-version)
+        :serverName (or (bound-and-true-p server-name) "server")
+        :endpointGeneration neomacs-mcp-socket-generation
         :access (if (default-value 'neomacs-mcp-full-access) "full" "read-only")
         :settings `(:timeout ,(default-value 'neomacs-mcp-timeout) ,@(neomacs-mcp-settings))
         :features (neomacs-mcp-identity--features)
