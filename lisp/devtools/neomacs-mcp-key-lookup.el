@@ -114,6 +114,10 @@ NAME-OF gives the variable of a map."
                                        (vector 'remap bound) name-of))))
           "Translation:" steps)))
 
+(defun neomacs-mcp-key-lookup--typable-p (keys)
+  "Return nil if KEYS stand for a remapping, or for an entry in the kill menu."
+  (not (or (seq-some #'stringp keys) (eq (aref keys 0) 'remap))))
+
 (defun neomacs-mcp-key-lookup--where (command)
   "Return the lines that give the keys of COMMAND in the current buffer."
   (let* ((maps (current-active-maps t))
@@ -127,8 +131,8 @@ NAME-OF gives the variable of a map."
                                         (if winner
                                             (concat "runs " (neomacs-mcp-keymap-binding-text winner))
                                           "is undefined"))))))
-                  (seq-remove
-                   (lambda (keys) (or (seq-some #'stringp keys) (eq (aref keys 0) 'remap)))
+                  (seq-filter
+                   #'neomacs-mcp-key-lookup--typable-p
                    (delete-dups
                     (append (where-is-internal command maps)
                             (mapcan (lambda (map) (where-is-internal command (list map) nil nil t))
@@ -137,19 +141,52 @@ NAME-OF gives the variable of a map."
         (cons (format "Keys of %s in %s:" command (buffer-name)) lines)
       (format "%s is on no key in %s." command (buffer-name)))))
 
+(defun neomacs-mcp-key-lookup--map (name)
+  "Return the keymap that is the value or the definition of the symbol NAME."
+  (let ((map-of (lambda (symbol)
+                  (seq-find (lambda (map) (eq (car-safe map) 'keymap))
+                            (list (indirect-function
+                                   (neomacs-mcp-introspect-bound-value symbol))
+                                  (indirect-function symbol))))))
+    (funcall map-of (neomacs-mcp-introspect-symbol name map-of "keymap"))))
+
+(defun neomacs-mcp-key-lookup--explain-in (name keys)
+  "Return the lines that say what KEYS do in the keymap NAME, active or not."
+  (let ((rows (neomacs-mcp-key-lookup--rows
+               (cons (neomacs-mcp-key-lookup--map name) "named") keys
+               (neomacs-mcp-keymap-namer))))
+    (cons (format "%s in %s%s" (key-description keys) name
+                  (if rows ":" " is undefined"))
+          (mapcar #'car rows))))
+
+(defun neomacs-mcp-key-lookup--where-in (name command)
+  "Return the lines that give the keys of COMMAND in the keymap NAME."
+  (if-let* ((keys (seq-filter
+                   #'neomacs-mcp-key-lookup--typable-p
+                   (where-is-internal
+                    command (list (neomacs-mcp-key-lookup--map name))))))
+      (cons (format "Keys of %s in %s:" command name)
+            (mapcar #'key-description keys))
+    (format "%s is on no key in %s." command name)))
+
 (neomacs-mcp-define-tool "neomacs_key_lookup" (read-only "Look up keys")
   "What keys run at point in a buffer: the map that wins, bindings it shadows, \
 and translations. Or, given command, all its keys."
   ((keys string "As in C-c C-c")
    (command string)
-   (buffer string))
+   (buffer string)
+   (keymap string "Look only in this one"))
   (when (eq (not keys) (not command))
     (neomacs-mcp-fail "Pass either keys or command."))
   (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
+  (if keys
+      (setq keys (neomacs-mcp-keymap-parse-keys keys))
+    (setq command (neomacs-mcp-introspect-symbol command #'fboundp "command")))
   (neomacs-mcp-introspect-lines
-   (if keys
-       (neomacs-mcp-key-lookup--explain (neomacs-mcp-keymap-parse-keys keys))
-     (neomacs-mcp-key-lookup--where (neomacs-mcp-introspect-symbol command #'fboundp "command")))))
+   (cond ((and keymap keys) (neomacs-mcp-key-lookup--explain-in keymap keys))
+         (keymap (neomacs-mcp-key-lookup--where-in keymap command))
+         (keys (neomacs-mcp-key-lookup--explain keys))
+         (t (neomacs-mcp-key-lookup--where command)))))
 
 (provide 'neomacs-mcp-key-lookup)
 ;;; neomacs-mcp-key-lookup.el ends here

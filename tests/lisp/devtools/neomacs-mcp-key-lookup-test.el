@@ -76,5 +76,22 @@
                     (format "Wins: %s in" command)
                   "is undefined"))))))
 
+(ert-deftest neomacs-mcp-key-lookup-in-a-named-keymap ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,expected . ,arguments)
+                   '(("isearch-repeat-forward in isearch-mode-map"
+                      :keymap "isearch-mode-map" :keys "C-s")
+                     ("in lisp-mode-shared-map (inherited"
+                      :keymap "emacs-lisp-mode-map" :keys "DEL")
+                     ("find-file" :keymap "Control-X-prefix" :keys "C-f")
+                     ("is undefined" :keymap "emacs-lisp-mode-map" :keys "C-f")
+                     ("\nC-f" :keymap "ctl-x-map" :command "find-file")
+                     ("on no key" :keymap "help-map" :command "find-file")))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call 'key_lookup arguments)
+                               expected))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'key_lookup :keymap "fill-column" :keys "a")
+     "no keymap named")))
+
 (provide 'neomacs-mcp-key-lookup-test)
 ;;; neomacs-mcp-key-lookup-test.el ends here
