@@ -95,13 +95,14 @@ A stretch is a space that keeps SPEC."
                (buffer-substring-no-properties start (point)))))))
 
 (defun neomacs-mcp-screen--next-line (window most)
-  "Move over a line that WINDOW shows, and return about MOST characters of it.
-The text ends in a newline unless it ends the buffer."
+  "Move over a line that WINDOW shows, and return (TEXT . LAST).
+TEXT has about MOST characters.  LAST is non-nil if no line follows, which
+TEXT does not tell: an overlay at the end may add a newline."
   (let ((parts nil) (count 0) (done nil))
     (while (not done)
       (push (neomacs-mcp-screen--overlay-strings window) parts)
       (if (eobp)
-          (setq done t)
+          (setq done 'last)
         (push (neomacs-mcp-screen--next-piece window) parts)
         (setq count (+ count (length (car parts)))
               done (string-suffix-p "\n" (car parts)))
@@ -109,7 +110,7 @@ The text ends in a newline unless it ends the buffer."
           (forward-line)
           (push "\n" parts)
           (setq done t))))
-    (apply #'concat (nreverse parts))))
+    (cons (apply #'concat (nreverse parts)) (eq done 'last))))
 
 ;;;; Columns
 
@@ -228,9 +229,10 @@ WIDTH is that of the window."
                (prefix (neomacs-mcp-screen--string
                         (or (get-char-property (point) 'line-prefix) line-prefix)))
                (line (neomacs-mcp-screen--next-line window most)))
-          (setq more (string-suffix-p "\n" line)
-                rows (nconc rows (neomacs-mcp-screen--rows (concat prefix line)
-                                                           window gutter height))))))
+          (setq more (not (cdr line))
+                rows (nconc rows (neomacs-mcp-screen--rows
+                                  (concat prefix (car line))
+                                  window gutter height))))))
     rows))
 
 (defun neomacs-mcp-screen--redacted-text (window height)

@@ -154,5 +154,12 @@ of spaces or dashes counts as one."
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'contrast :face "default")
                              "terminal's own")))
 
+(ert-deftest neomacs-mcp-screenshot-shows-candidates-once ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    ;; Vertico and its like show them in this way.
+    (neomacs-mcp-screenshot-test--compare
+     '(insert "Prompt: ")
+     '(overlay-put (make-overlay (point) (point)) 'after-string " \none\ntwo\n"))))
+
 (provide 'neomacs-mcp-screenshot-test)
 ;;; neomacs-mcp-screenshot-test.el ends here
