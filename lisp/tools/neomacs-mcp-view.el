@@ -14,21 +14,16 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-fold)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-visit)
 (require 'neomacs-mcp-window)
 (eval-when-compile (require 'subr-x))
 
-(declare-function hs-hide-all "hideshow")
-(declare-function hs-hide-block "hideshow")
-(declare-function hs-show-all "hideshow")
-(declare-function hs-show-block "hideshow")
+(declare-function evil-set-marker "ext:evil-common")
 (declare-function neomacs-mcp-location-list-buffer "neomacs-mcp-location-list")
-(declare-function outline-hide-sublevels "outline")
-(declare-function outline-hide-subtree "outline")
-(declare-function outline-show-all "outline")
-(declare-function outline-show-subtree "outline")
 
 (defvar neomacs-mcp-view--forward nil
   "The markers of the places that jumping back has left, newest first.")
@@ -103,10 +98,24 @@ The person's point and mark stay, unless WINDOW is theirs."
       (when end (push-mark end t (eq window (neomacs-mcp-buffer-current-window)))))
     (set-window-point window start)))
 
-(defun neomacs-mcp-view--show (buffer line column end-line focus)
-  "Show LINE and COLUMN of BUFFER, selected through END-LINE, with FOCUS or not."
+(defun neomacs-mcp-view--range (line column end-line end-column)
+  "Do as `neomacs-mcp-line-range' with LINE, COLUMN and END-LINE.
+If END-COLUMN is non-nil, the range ends before that column."
+  (when end-column
+    (setq end-line (or end-line line 1)))
+  (pcase-let ((`(,start ,end) (neomacs-mcp-line-range line column end-line)))
+    (when end-column
+      (setq end (neomacs-mcp-line-position end-line end-column))
+      (when (< end start)
+        (neomacs-mcp-fail "Pass no end_column before column.")))
+    (list start end)))
+
+(defun neomacs-mcp-view--show (buffer line column end-line end-column focus)
+  "Show LINE and COLUMN of BUFFER, with FOCUS or not.
+Select through END-LINE, or up to END-COLUMN there."
   (with-current-buffer buffer
-    (pcase-let* ((`(,start ,end) (neomacs-mcp-line-range line column end-line))
+    (pcase-let* ((`(,start ,end)
+                  (neomacs-mcp-view--range line column end-line end-column))
                  (window (if (and (not line) (eq buffer (neomacs-mcp-buffer-current)))
                              (neomacs-mcp-buffer-current-window)
                            (when focus
@@ -124,7 +133,9 @@ The person's point and mark stay, unless WINDOW is theirs."
            start (or end (neomacs-mcp-line-end start)) 'region)))
       (format "Showing %s%s in window %d%s."
               (neomacs-mcp-window-place buffer (window-point window))
-              (if end (format " through line %d" end-line) "")
+              (cond (end-column (concat " up to " (neomacs-mcp-line-and-column end)))
+                    (end (format " through line %d" end-line))
+                    (t ""))
               (1+ (seq-position (neomacs-mcp-window-numbered) window))
               (if (eq window (neomacs-mcp-buffer-current-window)) ", which has the focus" "")))))
 
@@ -150,20 +161,21 @@ The person's point and mark stay, unless WINDOW is theirs."
   "Show the user a place, select through end_line, or list locations for \
 next-error. Uses another window unless focus."
   ((buffer string) (line integer) (column integer) (end-line integer)
+   (end-column integer "Exclusive")
    (locations (array (object (buffer string) (line integer :absent 1)
                              (column integer :absent 1) (text string))))
    (focus boolean))
   (when focus (neomacs-mcp-view--check-focus))
-  (when (and locations (or line column end-line))
+  (when (and locations (or line column end-line end-column))
     (neomacs-mcp-fail "Pass either locations or a line."))
   (let ((shown (neomacs-mcp-view--show
                 (if locations
                     (neomacs-mcp-view--list locations buffer)
                   (neomacs-mcp-visit buffer t))
-                line column end-line focus)))
+                line column end-line end-column focus)))
     (if locations
-        (format "%s It lists %d places, which next-error (M-g n) walks."
-                shown (length locations))
+        (format "%s It lists %s, which next-error (M-g n) walks."
+                shown (neomacs-mcp-print-count (length locations) "place"))
       shown)))
 
 ;;;; Windows and tabs
@@ -220,44 +232,45 @@ next-error. Uses another window unless focus."
 
 ;;;; Folds, marks and jumps
 
-(defun neomacs-mcp-view--folders ()
-  "Return functions that fold and unfold at point, and then everywhere."
-  (cond ((and (derived-mode-p 'org-mode) (fboundp 'org-fold-hide-subtree))
-         '(org-fold-hide-subtree org-fold-show-subtree org-cycle-overview
-                                 org-fold-show-all))
-        ((or (derived-mode-p 'outline-mode)
-             (and (bound-and-true-p outline-minor-mode)
-                  (not (bound-and-true-p hs-minor-mode))))
-         (list #'outline-hide-subtree #'outline-show-subtree
-               (lambda () (outline-hide-sublevels 1)) #'outline-show-all))
-        ((or (bound-and-true-p hs-minor-mode)
-             (and comment-start (hs-minor-mode)))
-         (list (lambda () (end-of-line) (hs-hide-block)) #'hs-show-block
-               #'hs-hide-all #'hs-show-all))
-        (t (neomacs-mcp-fail "%s has no outline or blocks to fold." major-mode))))
+(defun neomacs-mcp-view--fold (hide start end)
+  "HIDE, or else unfold, the text from START to END.  Either may be nil."
+  (funcall (if hide #'neomacs-mcp-fold-hide #'neomacs-mcp-fold-show) start end)
+  (format "%s %s%s." (if hide "Folded" "Unfolded")
+          (if start
+              (neomacs-mcp-window-place (current-buffer) start)
+            (concat "all of " (neomacs-mcp-buffer-label)))
+          (if end (format " through line %d" (neomacs-mcp-line-at end)) "")))
 
-(defun neomacs-mcp-view--fold (hide position)
-  "HIDE, or else unfold, what starts on the line of POSITION, or else everything."
-  (neomacs-mcp-widened
-    (when position (goto-char position))
-    (funcall (nth (+ (if hide 0 1) (if position 0 2)) (neomacs-mcp-view--folders)))
-    (when position (goto-char position))
-    (when (and hide position (not (invisible-p (line-end-position))))
-      (let ((next (next-single-char-property-change position 'invisible nil
-                                                    (line-end-position))))
-        (unless (invisible-p next)
-          (neomacs-mcp-fail "No heading or block to fold starts on that line."))))
-    (format "%s %s." (if hide "Folded" "Unfolded")
-            (if position (neomacs-mcp-window-place (current-buffer) position)
-              (concat "all of " (neomacs-mcp-buffer-label))))))
+(defun neomacs-mcp-view--register (name)
+  "Return the register that the string NAME stands for."
+  (unless (eql (length name) 1)
+    (neomacs-mcp-fail "Pass the register's one character as name."))
+  (aref name 0))
 
 (defun neomacs-mcp-view--mark (action position name)
-  "Set the mark, or for that ACTION the register NAME, to POSITION."
-  (cond ((eq action 'set-mark) (push-mark position t))
-        ((eql (length name) 1) (set-register (aref name 0) (copy-marker position)))
-        (t (neomacs-mcp-fail "Pass the register's one character as name.")))
-  (format "%s is at %s." (if (eq action 'set-mark) "The mark" (concat "Register " name))
+  "Set the mark or register NAME to POSITION, as ACTION says.
+A named mark is one of Evil's, where that is on, or else a bookmark."
+  (format "%s is at %s."
+          (cond ((eq action 'set-register)
+                 (set-register (neomacs-mcp-view--register name)
+                               (copy-marker position))
+                 (concat "Register " name))
+                ((member name '(nil "")) (push-mark position t) "The mark")
+                ((and (bound-and-true-p evil-local-mode)
+                      (string-match-p "\\`[a-zA-Z]\\'" name))
+                 (evil-set-marker (aref name 0) position)
+                 (concat "Evil's mark " name))
+                (t (neomacs-mcp-view--bookmark position name)
+                   (concat "Bookmark " name)))
           (neomacs-mcp-window-place (current-buffer) position)))
+
+(defun neomacs-mcp-view--bookmark (position name)
+  "Set the bookmark NAME to POSITION in the current buffer."
+  (require 'bookmark)
+  (unless (or (neomacs-mcp-buffer-file)
+              (local-variable-p 'bookmark-make-record-function))
+    (neomacs-mcp-fail "A named mark needs a file.  Use set_register."))
+  (neomacs-mcp-widened (goto-char position) (bookmark-set name)))
 
 (defun neomacs-mcp-view--jump (back)
   "Take the person BACK in the history of jumps, or else forward."
@@ -276,22 +289,28 @@ next-error. Uses another window unless focus."
     (format "Now at %s." (neomacs-mcp-window-place (marker-buffer marker) marker))))
 
 (neomacs-mcp-define-tool "neomacs_layout" (destructive "Arrange windows")
-  "Arrange windows (by number or buffer) and tabs; fold a line, or else all; \
+  "Arrange windows (by number or buffer) and tabs; fold a line, a range, or else all; \
 set a mark or register; jump."
   ((action (enum split-below split-right close close-others select resize
                  tab-new tab-close tab-select tab-rename fold unfold
                  set-mark set-register back forward)
            :required t)
    (window integer) (buffer string) (line integer) (column integer)
-   (width integer) (height integer) (name string "Tab or register"))
+   (end-line integer) (width integer) (height integer)
+   (name string "Tab, mark or register") (text string "For the register"))
   (pcase action
+    ((and 'set-register (guard text))
+     (set-register (neomacs-mcp-view--register name) text)
+     (format "Register %s holds %s." name
+             (neomacs-mcp-print-count (length text) "character")))
     ((or 'back 'forward) (neomacs-mcp-view--jump (eq action 'back)))
     ((or 'fold 'unfold 'set-mark 'set-register)
      (set-buffer (neomacs-mcp-visit buffer t))
-     (let ((position (and line (neomacs-mcp-line-position line column))))
+     (pcase-let ((`(,position ,end)
+                  (neomacs-mcp-line-range line (and line column) end-line)))
        (neomacs-mcp-visit-keep-open (current-buffer))
        (if (memq action '(fold unfold))
-           (neomacs-mcp-view--fold (eq action 'fold) position)
+           (neomacs-mcp-view--fold (eq action 'fold) position end)
          (neomacs-mcp-view--mark action (or position (point)) name))))
     (_
      (let* ((side (alist-get action '((split-below . below) (split-right . right))))

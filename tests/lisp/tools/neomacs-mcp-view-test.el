@@ -158,5 +158,38 @@
       (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person '(point)) 7))
       (should (neomacs-mcp-test-person 'mark-active)))))
 
+(ert-deftest neomacs-mcp-view-columns-ranges-registers-and-named-marks ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-visit "a.txt" "one\ntwo\nthree\nfour\n")
+    (pcase-dolist (`(,text . ,arguments)
+                   '(("ne\ntw" :line 1 :column 2 :end_line 2 :end_column 3)
+                     ("hr" :line 3 :column 2 :end_column 4)))
+      (apply #'neomacs-mcp-test-call 'show :focus t arguments)
+      (should (equal (neomacs-mcp-test-person
+                      '(buffer-substring-no-properties (point) (mark)))
+                     text)))
+    (neomacs-mcp-test-call-error 'show :line 3 :column 4 :end_column 2)
+    (neomacs-mcp-test-call-error 'show :end_column 2)
+    (neomacs-mcp-test-person '(deactivate-mark) '(goto-char 4))
+    (dolist (open (list (lambda () (neomacs-mcp-test-type "TAB"))
+                        (lambda () (neomacs-mcp-test-call 'layout :action "unfold"))
+                        (lambda ()
+                          (neomacs-mcp-test-call 'layout :action "unfold" :line 1))))
+      (neomacs-mcp-test-call 'layout :action "fold" :line 1 :end_line 3)
+      (neomacs-mcp-test-await-screen "one...")
+      (should-not (string-search "three" (neomacs-mcp-test-screen)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'screenshot :format "text") "one...\nfour")
+      (funcall open)
+      (neomacs-mcp-test-await-screen "three"))
+    (neomacs-mcp-test-call 'layout :action "set_register" :name "r" :text "é %s")
+    (neomacs-mcp-test-call 'layout :action "set_mark" :name "todo" :line 2)
+    (should (equal (neomacs-mcp-test-person
+                    '(list (get-register ?r) (bookmark-get-position "todo")))
+                   '("é %s" 5)))
+    (neomacs-mcp-test-use-evil)
+    (neomacs-mcp-test-call 'layout :action "set_mark" :name "a" :line 3 :column 2)
+    (should (= (neomacs-mcp-test-person '(+ 0 (evil-get-marker ?a))) 10))))
+
 (provide 'neomacs-mcp-view-test)
 ;;; neomacs-mcp-view-test.el ends here
