@@ -4,9 +4,10 @@
 
 ;;; Commentary:
 
-;; With `neomacs-mcp-obarray-tools', each function that seems to take text is a
-;; tool.  Nothing is registered: the registry asks for them, so the list always
-;; follows the live obarray, and nothing is spent while the option is off.
+;; With `neomacs-mcp-obarray-tools', each function that seems to take text, a
+;; buffer or any object is a tool.  Nothing is registered: the registry asks for
+;; them, so the list always follows the live obarray, and nothing is spent while
+;; the option is off.
 
 ;;; Code:
 
@@ -22,7 +23,7 @@
 (require 'subr-x)
 
 (defcustom neomacs-mcp-obarray-tools nil
-  "Whether each function that seems to take text is a tool of its own.
+  "Whether each function that seems to take text or a buffer is a tool.
 That is hundreds of tools, which not every client can cope with."
   :type 'boolean
   :group 'neomacs-mcp
@@ -59,6 +60,16 @@ A name that loses more than its hyphens gets a hash, to stay distinct."
   "Return non-nil if an argument called NAME seems to be text."
   (string-match-p "\\(?:\\`\\|_\\)\\(?:s\\|str\\|strings?\\|text\\|contents?\\)[0-9]?\\'" name))
 
+(defun neomacs-mcp-obarray--buffer-p (name)
+  "Return non-nil if an argument called NAME seems to be a buffer."
+  (string-match-p "\\(?:\\`\\|_\\)buf\\(?:fer\\)?[0-9]?\\'" name))
+
+(defun neomacs-mcp-obarray--suitable-p (name)
+  "Return non-nil if an argument called NAME makes its function a tool."
+  (or (neomacs-mcp-obarray--text-p name) (neomacs-mcp-obarray--buffer-p name)
+      (string-match-p
+       "\\`\\(?:buffer_or_\\|\\(?:obj\\|object\\|sequence\\)[s0-9]?\\'\\)" name)))
+
 (defun neomacs-mcp-obarray--parameters (function)
   "Return the arguments of FUNCTION, or nil unless they are a plain list.
 Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
@@ -94,10 +105,14 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
           :required ,(vconcat (mapcar #'car (seq-remove #'cdr parameters)) ["instance"])
           :additionalProperties :false))
 
-(defun neomacs-mcp-obarray--value (json)
-  "Return the Lisp value of the argument JSON.  A string stays a string."
+(defun neomacs-mcp-obarray--value (name json)
+  "Return the Lisp value of JSON, for the argument NAME.
+A string stays a string, unless it names a buffer where one is expected."
   (cond ((eq json :false) nil)
-        ((vectorp json) (mapcar #'neomacs-mcp-obarray--value json))
+        ((vectorp json)
+         (mapcar (apply-partially #'neomacs-mcp-obarray--value name) json))
+        ((and (stringp json) (neomacs-mcp-obarray--buffer-p name)
+              (get-buffer json)))
         (t json)))
 
 (defun neomacs-mcp-obarray--call (function parameters arguments)
@@ -107,27 +122,30 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
          (value (apply function
                        (mapcan (pcase-lambda (`(,name . ,kind))
                                  (let ((value (neomacs-mcp-obarray--value
-                                               (gethash name arguments))))
+                                               name (gethash name arguments))))
                                    (if (eq kind '&rest) value (list value))))
                                (reverse given)))))
     (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-max-bytes)))))
 
 (defun neomacs-mcp-obarray--likely-p (function)
-  "Return nil if a quick look shows that the symbol FUNCTION takes no text."
+  "Return nil if a quick look shows that the symbol FUNCTION is unsuitable."
   (unless (and (not (autoloadp (indirect-function function)))
                (eql (cdr (ignore-errors (func-arity function))) 0))
     (let* ((doc (neomacs-mcp-introspect-raw-documentation function))
            (usage (and (stringp doc) (string-search "\n\n(fn" doc)))
            (case-fold-search t))
       (or (not usage)
-          (string-match-p "[^a-z]\\(?:s[^a-z]\\|str\\|text\\|content\\)" doc usage)))))
+          (string-match-p
+           "[^a-z]\\(?:s[^a-z]\\|str\\|text\\|content\\|buf\\|obj\\|seq\\)"
+           doc usage)))))
 
 (defun neomacs-mcp-obarray--make (function)
-  "Return a new tool for the symbol FUNCTION, or nil if it takes no text."
+  "Return a new tool for the symbol FUNCTION, or nil if it is unsuitable."
   (when-let* (((and (functionp function) (neomacs-mcp-obarray--likely-p function)
                     (not (string-prefix-p "neomacs-mcp-" (symbol-name function)))))
               (parameters (neomacs-mcp-obarray--parameters function))
-              ((seq-some #'neomacs-mcp-obarray--text-p (mapcar #'car parameters)))
+              ((seq-some #'neomacs-mcp-obarray--suitable-p
+                         (mapcar #'car parameters)))
               (tool (neomacs-mcp-tool-make
                      (neomacs-mcp-obarray--name function)
                      (concat "Call " (neomacs-mcp-introspect-signature function) ". "
@@ -165,7 +183,7 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
       (lambda (_left) 'again)))))
 
 (defun neomacs-mcp-obarray--all (may-defer)
-  "Return the tools for all the functions that take text.
+  "Return the tools for all the suitable functions.
 Each new function's documentation must be read, so if there are many and
 the request MAY-DEFER, return nil and have it run again."
   (let ((tools nil) (new nil))

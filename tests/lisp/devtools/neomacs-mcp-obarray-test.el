@@ -32,7 +32,7 @@
         (defalias (intern name) (lambda (text _ _) "Odd." text))))
     (let* ((tools (neomacs-mcp-obarray-test--list))
            (names (mapcar (lambda (tool) (plist-get tool :name)) tools)))
-      (should (> (length tools) 200))
+      (should (> (length tools) 700))
       (should (= (length (delete-dups (copy-sequence names))) (length names)))
       (should (= (seq-count (lambda (tool) (string-suffix-p "Odd." (plist-get tool :description)))
                             tools)
@@ -54,6 +54,13 @@
                                           :more [t ["a" 2]])
                    "(\"1\" 99 nil (t (\"a\" 2)))"))
     (should (equal (neomacs-mcp-test-call 'fn_string_to_number :string "ff" :base 16) "255"))
+    (neomacs-mcp-test-person
+     '(with-current-buffer (get-buffer-create "b") (insert "abc")))
+    (pcase-dolist (`(,expected . ,call)
+                   '(("B" fn_upcase :obj "b") ("ab" fn_concat :sequences ["a" "b"])
+                     ("92eb5ffee6ae2fec3ad71c777531578f" fn_md5 :object "b")
+                     ("3" fn_buffer_size :buffer "b")))
+      (should (equal (apply #'neomacs-mcp-test-call call) expected)))
     (neomacs-mcp-test-person '(defun Odd/é (text) text))
     (should (equal (neomacs-mcp-test-call
                     (intern (concat "fn_odd___" (substring (md5 "Odd/é" nil nil 'utf-8) 0 8)))
