@@ -51,11 +51,10 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
 
 (defun neomacs-mcp-absorb--stale-p (buffer)
   "Return non-nil if the local file of BUFFER has changed behind it."
-  (when-let* ((file (buffer-file-name buffer)))
-    (and (not (file-remote-p file))
-         ;; Looking for a handler takes longer than the look at the file.
-         (let ((file-name-handler-alist nil))
-           (not (verify-visited-file-modtime buffer))))))
+  ;; Looking for a handler takes longer than the look at the file.
+  (and (let ((file-name-handler-alist nil))
+         (not (verify-visited-file-modtime buffer)))
+       (not (file-remote-p (buffer-file-name buffer)))))
 
 (defun neomacs-mcp-absorb--writer ()
   "Return the author whose write the current buffer has yet to take, or nil."
@@ -81,10 +80,12 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
        author
        ;; By the time that this is sent, a later write may have mended it.
        (lambda ()
-         (when (and (neomacs-mcp-absorb--stale-p buffer)
+         (when (and (buffer-live-p buffer) (neomacs-mcp-absorb--stale-p buffer)
                     (eq time (buffer-local-value 'neomacs-mcp-absorb--refused
                                                  buffer)))
            (with-current-buffer buffer
+             (message "%s's change to %s overlaps yours; both are intact"
+                      (neomacs-mcp-author-name author) (buffer-name))
              (if (car time)
                  (neomacs-mcp-unseen-overlap)
                (format "You deleted or moved %s, which has unsaved text in \
@@ -176,6 +177,8 @@ The two changes are merged afterwards."
   :hook #'neomacs-mcp-absorb--before-command '(pre-command-hook))
 (neomacs-mcp-footprint "Merges an agent's write before a save."
   :before #'neomacs-mcp-absorb--now '(basic-save-buffer))
+(neomacs-mcp-footprint "Has Auto Revert take an agent's write as a change."
+  :before #'neomacs-mcp-absorb--now '(auto-revert-handler) :package 'autorevert)
 (neomacs-mcp-footprint "Merges an agent's write before a visit."
   :before #'neomacs-mcp-absorb--before-visit '(find-file-noselect))
 (neomacs-mcp-footprint "Asks nothing when you type after an agent's write."

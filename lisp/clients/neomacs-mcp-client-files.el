@@ -72,16 +72,17 @@ A home or working directory that lies within one holds real work."
 
 (defun neomacs-mcp-client-files-scratch-p (file)
   "Return non-nil if the true name FILE is temporary, or a client's own state."
-  (or (string-match-p neomacs-mcp-client-files--scratch file)
-      (neomacs-mcp-client-files--temporary-p file)
-      (seq-some
-       (lambda (place)
-         (string-match-p neomacs-mcp-client-files--state
-                         (or (neomacs-mcp-client-files--below
-                              file (neomacs-mcp-client-files-directory
-                                    (car place)))
-                             "")))
-       neomacs-mcp-client-files--places)))
+  (let ((file-name-handler-alist nil) (case-fold-search nil))
+    (or (string-match-p neomacs-mcp-client-files--scratch file)
+        (neomacs-mcp-client-files--temporary-p file)
+        (seq-some
+         (pcase-lambda (`(,client . ,_))
+           (string-match-p
+            neomacs-mcp-client-files--state
+            (or (neomacs-mcp-client-files--below
+                 file (neomacs-mcp-client-files-directory client))
+                "")))
+         neomacs-mcp-client-files--places))))
 
 (provide 'neomacs-mcp-client-files)
 ;;; neomacs-mcp-client-files.el ends here

@@ -45,6 +45,7 @@ Claude Code takes 10,000 characters, and Codex about 2,500 tokens.")
   (tool nil :documentation "The name of the tool.")
   (key nil :documentation "What is equal before and after one run of it.")
   (command nil :documentation "The shell command that it runs.")
+  (background nil :documentation "Non-nil if that outlasts the call.")
   (file nil :documentation "The file that it names.")
   (edits nil :documentation "\
 An alist of the files that it edits, and functions from old text to new.
@@ -184,6 +185,9 @@ Return nil if they do not fit."
             (or (neomacs-mcp-event--string payload "tool_use_id")
                 (list tool file))
             (neomacs-mcp-event-command event) (and (not editor) command)
+            (neomacs-mcp-event-background event)
+            (seq-some (lambda (key) (eq (neomacs-mcp-json-get input key) t))
+                      '("run_in_background" "is_background"))
             (neomacs-mcp-event-file event) file
             (neomacs-mcp-event-edits event)
             (cond ((and command (string-search "*** Begin Patch" command))

@@ -179,6 +179,8 @@
       ;; The editor was not there, or was paused, when the tool started.
       (neomacs-mcp-watch-begin-run turn key files (- time 60))
       (neomacs-mcp-watch-end-run turn key time))
+    (when (neomacs-mcp-event-background event) ; It runs until the turn ends.
+      (neomacs-mcp-watch-begin-run turn 'background t time))
     (dolist (buffer (neomacs-mcp-unseen-read-buffers event))
       (when-let* ((notice (neomacs-mcp-unseen-notice event buffer)))
         (neomacs-mcp-author-tell author notice)))

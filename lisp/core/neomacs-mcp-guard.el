@@ -134,13 +134,19 @@ The signals that came during a write were dropped."
   (when neomacs-mcp-watchdog-deadline
     (setq debug-on-event nil)))
 
+(declare-function warning-numeric-level "warnings")
+(defvar warning-minimum-level)
+
 (defun neomacs-mcp-guard--warn (display type text &rest arguments)
   "Call DISPLAY, which is `display-warning', with TYPE, TEXT and ARGUMENTS.
 The warning of a call opens no window, and is among its messages."
   (if (not (and neomacs-mcp-watchdog-deadline debug-on-event (not noninteractive)))
       (apply display type text arguments)
-    (message "Warning (%s): %s" (car (ensure-list type)) text)
     (require 'warnings)
+    ;; Flymake logs each of its steps as a warning that is not to be shown.
+    (when (>= (warning-numeric-level (or (car arguments) :warning))
+              (warning-numeric-level warning-minimum-level))
+      (message "Warning (%s): %s" (car (ensure-list type)) text))
     (dlet ((warning-suppress-types (list (ensure-list type))))
       (apply display type text arguments))))
 

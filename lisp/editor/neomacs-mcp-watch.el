@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-sync)
@@ -122,13 +123,17 @@ With SURE, a write in the instant before a tool started does not count."
                            (neomacs-mcp-watch--within-p watch file))))
             (setq best claim writer (neomacs-mcp-watch--turn watch))))))))
 
+(defun neomacs-mcp-watch--has-p (watch file)
+  "Return non-nil if FILE is where the agent of WATCH has worked."
+  (seq-some (lambda (place) (string-prefix-p place file))
+            (nconc (mapcar #'car (neomacs-mcp-watch--checkouts watch))
+                   (neomacs-mcp-watch--directories watch))))
+
 (defun neomacs-mcp-watch--within-p (watch file)
-  "Return non-nil unless FILE is another agent's business, and not that of WATCH."
-  (cl-flet ((has-p (watch)
-              (seq-some (lambda (place) (string-prefix-p place file))
-                        (nconc (mapcar #'car (neomacs-mcp-watch--checkouts watch))
-                               (neomacs-mcp-watch--directories watch)))))
-    (or (has-p watch) (not (seq-some #'has-p neomacs-mcp-watch--all)))))
+  "Return non-nil unless FILE is in another agent's place, and not WATCH's."
+  (or (neomacs-mcp-watch--has-p watch file)
+      (not (seq-some (lambda (other) (neomacs-mcp-watch--has-p other file))
+                     neomacs-mcp-watch--all))))
 
 ;;;; Looking at one file
 
@@ -205,6 +210,24 @@ Call `neomacs-mcp-watch-look' before such a write."
   :hook #'neomacs-mcp-watch--look-here '(before-save-hook before-revert-hook))
 (neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
   :hook #'neomacs-mcp-watch--note-save '(after-save-hook) :depth -90)
+
+(defun neomacs-mcp-watch--remove-file (function file &rest arguments)
+  "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
+No time is left to tell who did that, so note it if it is the user."
+  (let ((name (and neomacs-mcp-watch--all (not neomacs-mcp-request-current)
+                   (not (file-remote-p file)) (file-regular-p file)
+                   (file-truename file))))
+    (if (not (and name (seq-some (lambda (watch)
+                                   (neomacs-mcp-watch--has-p watch name))
+                                 neomacs-mcp-watch--all)))
+        (apply function file arguments)
+      (neomacs-mcp-watch-look name)
+      (prog1 (apply function file arguments)
+        (neomacs-mcp-watch-note-write name)))))
+
+(neomacs-mcp-footprint "Keeps the files that you delete out of an agent's turn."
+  :around #'neomacs-mcp-watch--remove-file
+  '(delete-file rename-file dired-delete-file dired-rename-file))
 
 ;;;; Looking at a checkout
 

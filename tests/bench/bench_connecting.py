@@ -1,6 +1,5 @@
 """Connecting, subcommands, routing and resources."""
 
-import json
 import subprocess
 from functools import partial
 
@@ -65,11 +64,6 @@ def launching() -> None:
                 subprocess.run, [RELAY, *words], env=env, check=True, capture_output=True
             )
             compare(f"Subcommand `{words[0]}`", command, {"`emacs -Q --batch`": bare}, runs=5)
-        for size in (100, 1000):
-            change = {"file_path": editor.write("file", ""), "content": "a line...\n" * 100 * size}
-            event = json.dumps({"tool_input": change}).encode()
-            hook = partial(subprocess.run, [RELAY, "hook"], env=env, input=event, check=True)
-            compare(f"Subcommand `hook`, {size} KB", hook, {"`emacs -Q --batch`": bare}, runs=5)
 
 
 def routing() -> None:

@@ -214,7 +214,7 @@
 (ert-deftest neomacs-mcp-hook-keeps-two-agents-and-the-user-apart ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-shell "mkdir p; cd p; git init -q; echo a >a; echo b >b
-      echo c >c; git add .; git commit -qm one; git worktree add -q ../w")
+      echo c >c; echo d >d; git add .; git commit -qm one; git worktree add -q ../w")
     (let ((default-directory (expand-file-name "p/"))
           (call '("mcp__neomacs__neomacs_edit" nil)))
       (neomacs-mcp-test-person
@@ -228,6 +228,7 @@
         (neomacs-mcp-test-run "echo codex >a; echo new >new"))
       (neomacs-mcp-test-run "echo claude >b")
       (neomacs-mcp-test-shell "echo user >c")
+      (neomacs-mcp-test-person '(delete-file "~/p/d"))
       (neomacs-mcp-test-call 'identity)
       (let ((default-directory (expand-file-name "../w/")))
         (neomacs-mcp-test-hook 'before call)
@@ -246,6 +247,29 @@
       (should (equal (neomacs-mcp-test-turn "codex")
                      '(("a" changed text "a\n" "codex\n")
                        ("new" created text nil "new\n")))))))
+
+(ert-deftest neomacs-mcp-hook-sees-a-checkout-a-background-job-and-auto-revert ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-hook-test--open "a.txt")
+    (neomacs-mcp-test-shell "git init -q; echo .* | tr ' ' '\\n' >.git/info/exclude
+      git add a.txt; git commit -qm one; git branch old
+      sed -i s/five/5/ a.txt; git commit -qam two")
+    (neomacs-mcp-test-person '(revert-buffer t t) '(insert " mine"))
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "git checkout -q old")
+    (should (equal (neomacs-mcp-hook-test--buffer "a.txt")
+                   "one\ntwo mine\nthree\nfour\nfive\n*"))
+    ;; A prompt ends a turn that was interrupted.
+    (neomacs-mcp-test-hook 'prompt)
+    (should (equal (neomacs-mcp-test-turn)
+                   `(("a.txt" changed text "one\ntwo\nthree\nfour\n5\n"
+                      ,neomacs-mcp-hook-test--text))))
+    (neomacs-mcp-test-person '(revert-buffer t t) '(auto-revert-mode))
+    (neomacs-mcp-test-tool '("Bash" (:command "make" :run_in_background t)))
+    (dolist (word '("one" "four"))
+      (neomacs-mcp-test-shell (format "sed -i s/%s/X/ a.txt" word))
+      (neomacs-mcp-test-person '(auto-revert-handler)))
+    (should (= (neomacs-mcp-test-person '(length (overlays-in 1 (point-max)))) 2))))
 
 (ert-deftest neomacs-mcp-hook-goes-to-the-editor-that-has-the-file ()
   (neomacs-mcp-test-with-editor ()
