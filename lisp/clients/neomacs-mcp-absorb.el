@@ -65,7 +65,7 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
            (car neomacs-mcp-absorb--owed)))))
 
 (defun neomacs-mcp-absorb--file-time ()
-  "Return when the file of the current buffer was written, or nil if it is gone."
+  "Return when the current buffer's file was written, or nil if it is gone."
   (file-attribute-status-change-time
    (file-attributes (file-chase-links buffer-file-name))))
 
@@ -89,7 +89,8 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
              (if (car time)
                  (neomacs-mcp-unseen-overlap)
                (format "You deleted or moved %s, which has unsaved text in \
-the user's editor.  The text is still there; tell the user." buffer-file-name)))))))))
+the user's editor.  The text is still there; tell the user."
+                       buffer-file-name)))))))))
 
 (defun neomacs-mcp-absorb--merge (author)
   "Merge into the current buffer what AUTHOR, or nil, has written to its file."
@@ -128,7 +129,8 @@ If the user's command works there, wait for its end.  A failure is logged."
       (neomacs-mcp-guard (lambda () (neomacs-mcp-absorb--merge-or-wait author)))
     (neomacs-mcp-error
      (let ((inhibit-message t))
-       (message "neomacs-mcp: %s was not merged: %s" (buffer-name) (cadr err))))))
+       (message "neomacs-mcp: %s was not merged: %s" (buffer-name)
+                (cadr err))))))
 
 (defun neomacs-mcp-absorb-written-buffers ()
   "Return an alist of the buffers that lack an agent's write, and its author."
@@ -154,7 +156,8 @@ If the user's command works there, wait for its end.  A failure is logged."
                 (time (neomacs-mcp-absorb--file-time))
                 ((not (equal (list time) neomacs-mcp-absorb--refused)))
                 ((> (float-time (time-since time)) neomacs-mcp-absorb--quiet))
-                ((> (file-attribute-size (file-attributes buffer-file-name)) 0)))
+                ((> (file-attribute-size (file-attributes buffer-file-name))
+                    0)))
       (neomacs-mcp-absorb--now))))
 
 (defun neomacs-mcp-absorb--before-command ()
@@ -198,7 +201,8 @@ The two changes are merged afterwards."
              (not (memq neomacs-mcp-absorb--timer timer-list)))
     (setq neomacs-mcp-absorb--timer
           (run-at-time neomacs-mcp-absorb--interval nil
-                       #'neomacs-mcp-scheduler-add #'neomacs-mcp-absorb--look))))
+                       #'neomacs-mcp-scheduler-add
+                       #'neomacs-mcp-absorb--look))))
 
 (provide 'neomacs-mcp-absorb)
 ;;; neomacs-mcp-absorb.el ends here

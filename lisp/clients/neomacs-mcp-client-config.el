@@ -44,13 +44,16 @@ The level is `all', `read-only', or nil for none."))
   "Return the clients that setup knows."
   (cl-flet ((client (name file &rest slots)
               (let ((directory (neomacs-mcp-client-files-directory name)))
-                (apply #'neomacs-mcp-client-config--make :name name :directory directory
+                (apply #'neomacs-mcp-client-config--make :name name
+                       :directory directory
                        :file (expand-file-name file directory) slots))))
     (list (client "claude" (if (neomacs-mcp-cli-getenv "CLAUDE_CONFIG_DIR")
                                ".claude.json"
                              "~/.claude.json")
-                  :scope '("-s" "user") :allow #'neomacs-mcp-client-config--allow-claude)
-          (client "codex" "config.toml" :allow #'neomacs-mcp-client-config--allow-codex)
+                  :scope '("-s" "user")
+                  :allow #'neomacs-mcp-client-config--allow-claude)
+          (client "codex" "config.toml"
+                  :allow #'neomacs-mcp-client-config--allow-codex)
           (client "pi" "mcp.json" :allow #'ignore) ; It runs every tool unasked.
           (client "gemini" "settings.json" :scope '("-s" "user")
                   :allow #'neomacs-mcp-client-config--allow-gemini))))
@@ -81,18 +84,20 @@ The level is `all', `read-only', or nil for none."))
   (string-suffix-p ".toml" (neomacs-mcp-client-config-file client)))
 
 (defun neomacs-mcp-client-config--toml-entry (file)
-  "Return our entry in the TOML FILE, as `neomacs-mcp-client-config-entry' does."
+  "Do as `neomacs-mcp-client-config-entry' for the TOML FILE."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (let* ((case-fold-search nil)
            (values (neomacs-mcp-toml-values neomacs-mcp-client-config--table)))
-      (when (or values (neomacs-mcp-toml-inline-p neomacs-mcp-client-config--table))
+      (when (or values
+                (neomacs-mcp-toml-inline-p neomacs-mcp-client-config--table))
         (list :command (cdr (assoc "command" values))
               :custom (or (cdr (assoc "args" values)) (assoc "env" values))
-              :env (neomacs-mcp-toml-values `(,@neomacs-mcp-client-config--table "env")))))))
+              :env (neomacs-mcp-toml-values
+                    `(,@neomacs-mcp-client-config--table "env")))))))
 
 (defun neomacs-mcp-client-config--json-entry (file)
-  "Return our entry in the JSON FILE, as `neomacs-mcp-client-config-entry' does."
+  "Do as `neomacs-mcp-client-config-entry' for the JSON FILE."
   (when-let* ((entry (neomacs-mcp-cli-get (neomacs-mcp-jsonc-read-file file)
                                           "mcpServers" "neomacs")))
     (list :command (neomacs-mcp-cli-get entry "command")
@@ -119,7 +124,8 @@ non-nil if it has arguments, a program or a form of the user's choosing."
                   (neomacs-mcp-client-config--json-entry file)))
          (command (plist-get entry :command)))
     (if (and entry (or (not (stringp command))
-                       (and (not (neomacs-mcp-client-config-runs-us-p command ""))
+                       (and (not (neomacs-mcp-client-config-runs-us-p command
+                                                                      ""))
                             (executable-find command))))
         (plist-put entry :custom t)
       entry)))
@@ -133,7 +139,8 @@ non-nil if it has arguments, a program or a form of the user's choosing."
 (defun neomacs-mcp-client-config--set (client keys value)
   "Put the string VALUE at KEYS within our entry, in this buffer of CLIENT's."
   (if (neomacs-mcp-client-config--toml-p client)
-      (neomacs-mcp-toml-set (append neomacs-mcp-client-config--table (butlast keys))
+      (neomacs-mcp-toml-set (append neomacs-mcp-client-config--table
+                                    (butlast keys))
                             (car (last keys)) value)
     (neomacs-mcp-jsonc-set `("mcpServers" "neomacs" ,@keys) value)))
 
@@ -145,18 +152,22 @@ This edits its file, and keeps the user's other settings in the entry."
    (if wanted "set the entry" "remove the entry")
    (lambda ()
      (cond (wanted
-            (neomacs-mcp-client-config--set client '("command") neomacs-mcp-cli-program)
-            (pcase-dolist (`(,name . ,value) (neomacs-mcp-client-config-environment))
+            (neomacs-mcp-client-config--set client '("command")
+                                            neomacs-mcp-cli-program)
+            (pcase-dolist (`(,name . ,value)
+                           (neomacs-mcp-client-config-environment))
               (neomacs-mcp-client-config--set client (list "env" name) value)))
            ((neomacs-mcp-client-config--toml-p client)
             (neomacs-mcp-toml-delete neomacs-mcp-client-config--table))
            (t (neomacs-mcp-jsonc-delete '("mcpServers" "neomacs")))))))
 
 (defun neomacs-mcp-client-config-arguments (client wanted)
-  "Return the arguments that register us with CLIENT if WANTED, or else forget us."
-  (let ((options (cl-loop for (name . value) in (neomacs-mcp-client-config-environment)
+  "Return the arguments by which CLIENT adds our entry if WANTED, or drops it."
+  (let ((options (cl-loop for (name . value) in
+                          (neomacs-mcp-client-config-environment)
                           append (list "--env" (format "%s=%s" name value)))))
-    `("mcp" ,(if wanted "add" "remove") ,@(neomacs-mcp-client-config-scope client) "neomacs"
+    `("mcp" ,(if wanted "add" "remove")
+      ,@(neomacs-mcp-client-config-scope client) "neomacs"
       ,@(cond ((not wanted) nil)
               ((equal (neomacs-mcp-client-config-name client) "gemini")
                (cons neomacs-mcp-cli-program options))
@@ -172,11 +183,15 @@ This edits its file, and keeps the user's other settings in the entry."
 
 ;;;; Permissions
 
-(defun neomacs-mcp-client-config--read-only-tools ()
-  "Return the names of the built-in tools that change nothing."
-  (neomacs-mcp-load)
-  (mapcar #'neomacs-mcp-tool-name
-          (seq-filter #'neomacs-mcp-tool-read-only-p (neomacs-mcp-tool-all))))
+(defun neomacs-mcp-client-config--claude-rules (level)
+  "Return the rules by which Claude Code allows the built-in tools of LEVEL."
+  (if (eq level 'all)
+      '("mcp__neomacs")
+    (neomacs-mcp-load)
+    (mapcar (lambda (tool)
+              (concat "mcp__neomacs__" (neomacs-mcp-tool-name tool)))
+            (seq-filter #'neomacs-mcp-tool-read-only-p
+                        (neomacs-mcp-tool-all)))))
 
 (defun neomacs-mcp-client-config--claude-allow (level)
   "Make the Claude Code settings in this buffer allow the tools of LEVEL."
@@ -188,10 +203,7 @@ This edits its file, and keeps the user's other settings in the entry."
                      (string-match-p "\\`mcp__neomacs\\(__\\|\\'\\)" rule))))
       (let ((rules (neomacs-mcp-jsonc-elements keys)))
         (unless (member "mcp__neomacs" rules)
-          (dolist (rule (if (eq level 'all)
-                            '("mcp__neomacs")
-                          (mapcar (lambda (name) (concat "mcp__neomacs__" name))
-                                  (neomacs-mcp-client-config--read-only-tools))))
+          (dolist (rule (neomacs-mcp-client-config--claude-rules level))
             (unless (member rule rules)
               (neomacs-mcp-jsonc-add keys rule))))))))
 

@@ -40,18 +40,21 @@ its review, or with /hooks."
   "Return (FILE TIMEOUT EVENT...) for CLIENT.  FILE is absolute."
   (let ((row (cdr (assoc (neomacs-mcp-client-config-name client)
                          neomacs-mcp-client-hooks--table))))
-    (cons (expand-file-name (car row) (neomacs-mcp-client-config-directory client))
+    (cons (expand-file-name (car row)
+                            (neomacs-mcp-client-config-directory client))
           (cdr row))))
 
 (defun neomacs-mcp-client-hooks--relay ()
   "Return a shell command for this program that needs no PATH.
 It names no Emacs, since Codex asks anew whenever the command changes."
-  (let ((directory (assoc "NEOMACS_MCP_DIR" (neomacs-mcp-client-config-environment))))
+  (let ((directory (assoc "NEOMACS_MCP_DIR"
+                          (neomacs-mcp-client-config-environment))))
     (concat (and directory
                  (format "%s=%s " (car directory)
                          (neomacs-mcp-client-config-shell-command
                           (list (cdr directory)))))
-            (neomacs-mcp-client-config-shell-command (list neomacs-mcp-cli-program)))))
+            (neomacs-mcp-client-config-shell-command
+             (list neomacs-mcp-cli-program)))))
 
 (defun neomacs-mcp-client-hooks--command (group)
   "Return the command in GROUP, a parsed group of hooks, if it is ours."
@@ -73,7 +76,8 @@ A new one gets TIMEOUT.  It has no matcher, so that it sees every tool."
     (when (and command (not (seq-some #'neomacs-mcp-client-hooks--command
                                       (neomacs-mcp-jsonc-elements keys))))
       (neomacs-mcp-jsonc-add
-       keys `(:hooks [(:type "command" :command ,command :timeout ,timeout)])))))
+       keys
+       `(:hooks [(:type "command" :command ,command :timeout ,timeout)])))))
 
 (defun neomacs-mcp-client-hooks--fill (client wanted)
   "Give this buffer, the file of CLIENT's hooks, ours if WANTED, or else none."
@@ -87,7 +91,8 @@ A new one gets TIMEOUT.  It has no matcher, so that it sees every tool."
       (insert (string-replace
                "= \"neomacs-mcp\"" (concat "= " (json-encode relay))
                (neomacs-mcp-dotfile-text
-                (expand-file-name "pi-extension.ts" neomacs-mcp-cli-bundle)))))))
+                (expand-file-name "pi-extension.ts"
+                                  neomacs-mcp-cli-bundle)))))))
 
 (defun neomacs-mcp-client-hooks-configure (client wanted)
   "Give CLIENT our hooks if WANTED, or else take them back."

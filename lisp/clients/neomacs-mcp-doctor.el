@@ -72,12 +72,14 @@ It is asked through the relay as by any client, so any version answers."
                    '(:jsonrpc "2.0" :id 1 :method "tools/call"
                               :params (:name "neomacs_identity"))))
          (output (neomacs-mcp-cli-run
-                  (list neomacs-mcp-cli-program "--socket" socket "--drain-timeout"
+                  (list neomacs-mcp-cli-program "--socket" socket
+                        "--drain-timeout"
                         (number-to-string neomacs-mcp-doctor--timeout))
                   (concat request "\n")))
          (reply (neomacs-mcp-json-parse output))
          (text (neomacs-mcp-cli-get
-                (seq-first (neomacs-mcp-cli-get reply "result" "content")) "text")))
+                (seq-first (neomacs-mcp-cli-get reply "result" "content"))
+                "text")))
     (if (eq (neomacs-mcp-cli-get reply "result" "isError") :false)
         (neomacs-mcp-json-parse text)
       (error "%s" (or text (neomacs-mcp-cli-get reply "error" "message"))))))
@@ -98,7 +100,8 @@ It is asked through the relay as by any client, so any version answers."
     (when (and (equal version neomacs-mcp-version)
                (file-newer-than-file-p neomacs-mcp-install-stamp socket))
       (neomacs-mcp-doctor--report
-       'note "%s started before setup last installed the Lisp; restart it to use that" name))
+       'note "%s started before setup last installed the Lisp; \
+restart it to use that" name))
     (unless (equal version neomacs-mcp-version)
       (neomacs-mcp-doctor--report
        'note "%s runs the %s Lisp %s, which keeps working; %s" name
@@ -111,9 +114,10 @@ It is asked through the relay as by any client, so any version answers."
   "Return the advice for an editor that has not loaded the package."
   (if (and (neomacs-mcp-install-state)
            (neomacs-mcp-install-starts-p (neomacs-mcp-install-init-file)))
-      (format "restart it.  If an error stops the init file before its last lines, \
-start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
-              (neomacs-mcp-client-config-shell-command (list neomacs-mcp-cli-emacs))
+      (format "restart it.  If an error stops the init file before its \
+last lines, start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
+              (neomacs-mcp-client-config-shell-command
+               (list neomacs-mcp-cli-emacs))
               neomacs-mcp-install-directory)
     "run `neomacs-mcp setup --init' and restart it"))
 
@@ -131,8 +135,8 @@ start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
           (neomacs-mcp-doctor--report
            'note "%s is dead and ignored; you may delete it" socket))))
     (unless live
-      (error "No editor is running; run M-x neomacs-mcp-start in Emacs.  If it lacks \
-that command, %s" (neomacs-mcp-doctor--how-to-load)))
+      (error "No editor is running; run M-x neomacs-mcp-start in Emacs.  If \
+it lacks that command, %s" (neomacs-mcp-doctor--how-to-load)))
     (dolist (socket live)
       (neomacs-mcp-doctor--check #'neomacs-mcp-doctor--editor socket))))
 
@@ -142,7 +146,8 @@ that command, %s" (neomacs-mcp-doctor--how-to-load)))
     (pcase (neomacs-mcp-client-hooks-state client)
       ('current (neomacs-mcp-doctor--report 'ok "%s has the hooks" name))
       ('off (neomacs-mcp-doctor--report
-             'note "%s has the hooks, but its settings turn all hooks off" name))
+             'note "%s has the hooks, but its settings turn all hooks off"
+             name))
       (_ (neomacs-mcp-doctor--report
           'note "%s lacks the hooks that keep its own tools safe beside \
 unsaved text, or has older ones; %s" name fix)))
@@ -156,7 +161,8 @@ unsaved text, or has older ones; %s" name fix)))
          (command (plist-get entry :command))
          (emacs (cdr (assoc "EMACS" (plist-get entry :env))))
          (missing (car (seq-remove #'executable-find
-                                   (seq-filter #'stringp (list command emacs)))))
+                                   (seq-filter #'stringp
+                                               (list command emacs)))))
          (fix (format "run `neomacs-mcp setup --client %s'" name)))
     (cond ((plist-get entry :custom)
            (neomacs-mcp-doctor--report

@@ -5,8 +5,8 @@
 ;;; Commentary:
 
 ;; Claude Code, Codex and Gemini CLI each describe their work to a hook in their
-;; own way, and our extension for pi does as Claude Code.  This file reads all of
-;; them into one form, and words the answers.  No other file knows a payload.
+;; own way, and our extension for pi does as Claude Code.  This file reads them
+;; all into one form, and shapes the answers.  No other file knows a payload.
 
 ;;; Code:
 
@@ -123,13 +123,14 @@ Return nil if they do not fit."
               (t (forward-line)))))))
 
 (defun neomacs-mcp-event--patch (body text)
-  "Return TEXT after BODY, one file's part of a patch, or nil if it does not fit."
+  "Return TEXT after BODY, its part of a patch, or nil if that does not fit."
   (with-temp-buffer
     (save-excursion (insert text))
     (let ((case-fold-search nil))
       (and (seq-every-p
             (lambda (chunk)
-              (let ((lines (split-string (string-remove-suffix "\n" chunk) "\n")))
+              (let ((lines (split-string (string-remove-suffix "\n" chunk)
+                                         "\n")))
                 (neomacs-mcp-event--patch-chunk
                  (car lines)
                  (seq-remove (apply-partially #'string-prefix-p "*** ")
@@ -198,7 +199,8 @@ Return nil if they do not fit."
 (defun neomacs-mcp-event-read (payload time directory)
   "Return the event in the parsed PAYLOAD, or nil if it is none that we know.
 It happened at TIME, and in DIRECTORY unless it names its own."
-  (cl-flet ((field (&rest keys) (apply #'neomacs-mcp-event--string payload keys)))
+  (cl-flet ((field (&rest keys)
+              (apply #'neomacs-mcp-event--string payload keys)))
     (when-let* ((name (field "hook_event_name"))
                 (kind (car (seq-find (lambda (row) (member name (cdr row)))
                                      neomacs-mcp-event--kinds)))
@@ -211,8 +213,9 @@ It happened at TIME, and in DIRECTORY unless it names its own."
                         :client (cond ((field "client"))
                                       ((field "turn_id") "codex")
                                       ((or (field "timestamp")
-                                           (string-match-p "\\`Before\\|\\`After"
-                                                           name))
+                                           (string-match-p
+                                            "\\`Before\\|\\`After"
+                                            name))
                                        "gemini")
                                       (t "claude"))
                         :session (or (field "session_id") directory)
@@ -226,7 +229,8 @@ It happened at TIME, and in DIRECTORY unless it names its own."
   (let ((tool (or (neomacs-mcp-event-tool event) "")))
     (or (and (neomacs-mcp-event-command event) t)
         (if (string-search "neomacs_" tool)
-            (and (string-match-p "_\\(?:run\\|job\\|eval\\|command\\)\\'" tool) t)
+            (and (string-match-p "_\\(?:run\\|job\\|eval\\|command\\)\\'" tool)
+                 t)
           (string-prefix-p "mcp_" tool))
         (mapcar #'car (neomacs-mcp-event-edits event)))))
 

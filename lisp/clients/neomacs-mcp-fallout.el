@@ -49,7 +49,8 @@
 
 (defun neomacs-mcp-fallout--gist (finding)
   "Return the text of FINDING without its numbers, which may be positions."
-  (replace-regexp-in-string "\\<[0-9]+\\>" "" (neomacs-mcp-findings-item-text finding)))
+  (replace-regexp-in-string "\\<[0-9]+\\>" ""
+                            (neomacs-mcp-findings-item-text finding)))
 
 (defun neomacs-mcp-fallout--of (author)
   "Return the entries of AUTHOR.  Forget those in which the user has typed."
@@ -61,7 +62,8 @@
                                    neomacs-mcp-author-all)
                              (memql (neomacs-mcp-fallout--tick entry)
                                     (list nil
-                                          (buffer-chars-modified-tick buffer))))))
+                                          (buffer-chars-modified-tick
+                                           buffer))))))
                     neomacs-mcp-fallout--entries))
   (seq-filter (lambda (entry) (eq (neomacs-mcp-fallout--author entry) author))
               neomacs-mcp-fallout--entries))
@@ -112,7 +114,7 @@
      author (apply-partially #'neomacs-mcp-balance-file-warning file))))
 
 (defun neomacs-mcp-fallout-due-p (author)
-  "Return non-nil if AUTHOR has made changes that no checker has been woken for."
+  "Return non-nil if a checker is yet to be woken for a change by AUTHOR."
   (seq-some #'neomacs-mcp-fallout--due (neomacs-mcp-fallout--of author)))
 
 (defun neomacs-mcp-fallout-check (author seconds then)
@@ -154,7 +156,8 @@ Wait for them for up to SECONDS."
   "Queue for AUTHOR the errors that it has caused and not been told."
   (dolist (entry (neomacs-mcp-fallout--of author))
     (with-current-buffer (neomacs-mcp-fallout--buffer entry)
-      (when-let* (((not (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
+      (when-let* (((not (neomacs-mcp-privacy-private-buffer-p
+                         (current-buffer))))
                   (rows (neomacs-mcp-findings-rows
                          (neomacs-mcp-fallout--news entry) 'error))
                   (more (- (length rows) neomacs-mcp-fallout--max-rows)))
@@ -162,7 +165,8 @@ Wait for them for up to SECONDS."
          author
          (concat "New errors in the user's editor since your edit:\n"
                  (neomacs-mcp-privacy-from
-                  (string-join (seq-take rows neomacs-mcp-fallout--max-rows) "\n")
+                  (string-join (seq-take rows neomacs-mcp-fallout--max-rows)
+                               "\n")
                   (current-buffer))
                  (and (> more 0)
                       (format "\n%d more; see neomacs_diagnostics." more))))))))

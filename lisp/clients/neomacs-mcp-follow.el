@@ -38,7 +38,8 @@
   (when (and (eq (window-frame window) (selected-frame))
              (not (eq window (selected-window)))
              (not (window-dedicated-p window)))
-    (display-buffer-in-previous-window buffer `((previous-window . ,window) ,@alist))))
+    (display-buffer-in-previous-window buffer
+                                       `((previous-window . ,window) ,@alist))))
 
 (defun neomacs-mcp-follow--display-as-before (buffer alist)
   "Show BUFFER, with the action ALIST, in place of the file followed before."
@@ -56,7 +57,7 @@ Any other window may be the terminal of the agent itself."
             (window-list)))
 
 (defun neomacs-mcp-follow--display (buffer position)
-  "Show BUFFER beside the person's window, at POSITION if that is non-nil."
+  "Show BUFFER beside the user's window, at POSITION if that is non-nil."
   (let ((own (neomacs-mcp-buffer-current-window)))
     (unless (eq buffer (window-buffer own))
       (with-selected-window own
@@ -72,8 +73,9 @@ Any other window may be the terminal of the agent itself."
                                      (allow-no-window . t))))))
           (when (and window (not visible))
             (setq neomacs-mcp-follow--shown (cons window buffer)))
-          ;; In a window of their own, the person keeps their place.
-          (when (and position (equal neomacs-mcp-follow--shown (cons window buffer)))
+          ;; In a window of their own, the user keeps their place.
+          (when (and position
+                     (equal neomacs-mcp-follow--shown (cons window buffer)))
             (set-window-point window position)))))))
 
 ;;;; Following
@@ -88,9 +90,11 @@ Any other window may be the terminal of the agent itself."
   "Return non-nil if FILE may be opened unasked."
   (and (not (neomacs-mcp-disk-larger-p
              file (min neomacs-mcp-disk-max-bytes
-                       (or large-file-warning-threshold neomacs-mcp-disk-max-bytes))))
+                       (or large-file-warning-threshold
+                           neomacs-mcp-disk-max-bytes))))
        ;; Once it is open, read-only tools reach it.
-       (or (default-value 'neomacs-mcp-full-access) (neomacs-mcp-reach-p file))))
+       (or (default-value 'neomacs-mcp-full-access)
+           (neomacs-mcp-reach-p file))))
 
 (defun neomacs-mcp-follow--wanted-p (file)
   "Return non-nil if the user may want to see FILE."
@@ -128,7 +132,8 @@ Any other window may be the terminal of the agent itself."
   (let ((files (neomacs-mcp-protocol-param request "files")))
     (unless (and (vectorp files)
                  (seq-every-p (lambda (file)
-                                (and (stringp file) (file-name-absolute-p file)))
+                                (and (stringp file)
+                                     (file-name-absolute-p file)))
                               files))
       (neomacs-mcp-refuse -32602 "The files must be a list of absolute paths"))
     (setq files (seq-remove #'file-remote-p files))
@@ -138,7 +143,8 @@ Any other window may be the terminal of the agent itself."
          (with-current-buffer buffer (neomacs-mcp-absorb-buffer nil))))
      files (lambda (_left) (neomacs-mcp-follow-show files #'ignore)))))
 
-(neomacs-mcp-protocol-define-method "neomacs/filesChanged" #'neomacs-mcp-follow--answer)
+(neomacs-mcp-protocol-define-method "neomacs/filesChanged"
+                                    #'neomacs-mcp-follow--answer)
 
 (provide 'neomacs-mcp-follow)
 ;;; neomacs-mcp-follow.el ends here

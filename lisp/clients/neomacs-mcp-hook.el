@@ -44,7 +44,7 @@
   "Seconds after an event at which the relay may have stopped listening.")
 
 (defvar neomacs-mcp-hook--announced nil
-  "An alist of the calls of our tools that are about to come, and their authors.")
+  "An alist of our tools that are about to be called, and their callers.")
 
 ;;;; Which connection is whose
 
@@ -67,10 +67,12 @@
                  (not (neomacs-mcp-agent-fact client "command"))
                  (string-search (neomacs-mcp-author-name author)
                                 (downcase (or (neomacs-mcp-client-name client)
-                                              (neomacs-mcp-author-name author))))
+                                              (neomacs-mcp-author-name
+                                               author))))
                  (not (when-let* ((owner (neomacs-mcp-author-of-client client)))
                         (and (neomacs-mcp-author-session owner)
-                             (not (eq (neomacs-mcp-author-state owner) 'gone)))))))
+                             (not (eq (neomacs-mcp-author-state owner)
+                                      'gone)))))))
           neomacs-mcp-session-clients)
     (`(,client) (neomacs-mcp-author-connect author client))))
 
@@ -80,7 +82,8 @@
               (client (neomacs-mcp-request-client request))
               (calls (seq-filter
                       (lambda (call)
-                        (string-suffix-p (neomacs-mcp-tool-name tool) (car call)))
+                        (string-suffix-p (neomacs-mcp-tool-name tool)
+                                         (car call)))
                       neomacs-mcp-hook--announced))
               ((not (neomacs-mcp-agent-fact client "command")))
               (call (or (rassq (neomacs-mcp-author-of-client client) calls)
@@ -93,12 +96,13 @@
 
 (defun neomacs-mcp-hook--author (event)
   "Return the author of EVENT, with its directory and connection up to date."
-  (let ((author (neomacs-mcp-author-of-session (neomacs-mcp-event-session event)
-                                               (neomacs-mcp-event-client event)))
+  (let ((author (neomacs-mcp-author-of-session
+                 (neomacs-mcp-event-session event)
+                 (neomacs-mcp-event-client event)))
         (directory (neomacs-mcp-event-directory event)))
     (unless (neomacs-mcp-author-directory author)
       (setf (neomacs-mcp-author-directory author) directory))
-    (unless (memq (neomacs-mcp-author-client author) neomacs-mcp-session-clients)
+    (unless (neomacs-mcp-author-client author)
       (neomacs-mcp-hook--find-client author))
     (unless (or (neomacs-mcp-event-subagent event)
                 (equal directory (neomacs-mcp-author-directory author)))
@@ -119,7 +123,7 @@
     turn))
 
 (defun neomacs-mcp-hook--writes (event)
-  "Return the files that the tool of EVENT may write for the user, or t for any."
+  "Return the user's files that the tool of EVENT may write, or t for any."
   (let ((files (neomacs-mcp-event-writes event)))
     (if (eq files t)
         t
@@ -128,21 +132,33 @@
                         (get-file-buffer file)))
                   files))))
 
-(defun neomacs-mcp-hook--end-turn (event author state)
-  "End the turn of AUTHOR at EVENT.  Once its record is whole, go to STATE."
+(defun neomacs-mcp-hook--end-turn (author time state)
+  "End the turn of AUTHOR at TIME.  Once its record is whole, go to STATE."
   (setq neomacs-mcp-hook--announced
         (rassq-delete-all author neomacs-mcp-hook--announced))
   (let ((then (lambda ()
                 (unless (neomacs-mcp-author-running-turn author)
                   (neomacs-mcp-author-set-state author state)))))
     (if-let* ((turn (neomacs-mcp-author-running-turn author)))
-        (neomacs-mcp-watch-finish turn (neomacs-mcp-event-time event) then)
+        (neomacs-mcp-watch-finish turn time then)
       (funcall then))))
+
+(defun neomacs-mcp-hook--note-departures ()
+  "End the turn of each author whose client has left without a last hook."
+  (dolist (author neomacs-mcp-author-all)
+    (when-let* (((neomacs-mcp-author-session author))
+                (client (neomacs-mcp-author-client author))
+                ((not (memq client neomacs-mcp-session-clients))))
+      (setf (neomacs-mcp-author-client author) nil)
+      (when (neomacs-mcp-client-name client)
+        (neomacs-mcp-hook--end-turn author (float-time) 'gone)))))
+
+(add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-hook--note-departures)
 
 (defun neomacs-mcp-hook--note-prompt (event author)
   "Note EVENT, a prompt to AUTHOR."
   (when (neomacs-mcp-author-running-turn author) ; It was interrupted.
-    (neomacs-mcp-hook--end-turn event author 'working))
+    (neomacs-mcp-hook--end-turn author (neomacs-mcp-event-time event) 'working))
   (neomacs-mcp-hook--turn event author)
   (neomacs-mcp-fallout-tell author)
   (neomacs-mcp-fallout-forget author))
@@ -172,7 +188,8 @@
     (setq neomacs-mcp-hook--announced
           (delq (seq-find (lambda (call)
                             (and (eq (cdr call) author)
-                                 (equal (car call) (neomacs-mcp-event-tool event))))
+                                 (equal (car call)
+                                        (neomacs-mcp-event-tool event))))
                           neomacs-mcp-hook--announced)
                 neomacs-mcp-hook--announced))
     (when (and files (not (neomacs-mcp-watch-end-run turn key time)))
@@ -182,14 +199,16 @@
     (when (neomacs-mcp-event-background event) ; It runs until the turn ends.
       (neomacs-mcp-watch-begin-run turn 'background t time))
     (dolist (buffer (neomacs-mcp-unseen-read-buffers event))
+      (with-current-buffer buffer (neomacs-mcp-absorb-buffer nil))
       (when-let* ((notice (neomacs-mcp-unseen-notice event buffer)))
         (neomacs-mcp-author-tell author notice)))
     (mapc #'neomacs-mcp-watch-look (and (listp files) files))))
 
 (defun neomacs-mcp-hook--note (event author then)
   "Note EVENT of AUTHOR, and go on with THEN."
-  (let* ((kind (neomacs-mcp-event-kind event))
-         (stale nil))
+  (let ((kind (neomacs-mcp-event-kind event))
+        (time (neomacs-mcp-event-time event))
+        (stale nil))
     (pcase kind
       ('prompt (neomacs-mcp-hook--note-prompt event author))
       ('before (neomacs-mcp-hook--note-before event author))
@@ -206,8 +225,8 @@
      stale
      (lambda (_left)
        (pcase kind
-         ('stop (neomacs-mcp-hook--end-turn event author 'done))
-         ('leave (neomacs-mcp-hook--end-turn event author 'gone)))
+         ('stop (neomacs-mcp-hook--end-turn author time 'done))
+         ('leave (neomacs-mcp-hook--end-turn author time 'gone)))
        (funcall then)))))
 
 ;;;; Answering
@@ -234,7 +253,8 @@
   (when (> (neomacs-mcp-hook--seconds-left event neomacs-mcp-hook--too-late) 0)
     (neomacs-mcp-fallout-tell author)
     (when-let* ((text (neomacs-mcp-author-take-messages
-                       author neomacs-mcp-event-max-bytes)))
+                       author neomacs-mcp-event-max-bytes
+                       (neomacs-mcp-event-subagent event))))
       (neomacs-mcp-event-context event (neomacs-mcp-redact text)))))
 
 (defun neomacs-mcp-hook--await-git (event author then)
@@ -272,7 +292,8 @@
           files
           (lambda ()
             (neomacs-mcp-fallout-check
-             author (neomacs-mcp-hook--seconds-left event neomacs-mcp-hook--wait)
+             author
+             (neomacs-mcp-hook--seconds-left event neomacs-mcp-hook--wait)
              #'deliver)))))
       ('stop (neomacs-mcp-hook--await-git event author #'ignore)))))
 
@@ -293,8 +314,10 @@ Its \"step\" is \"note\" or \"answer\" if only that is wanted."
    (lambda ()
      (when-let* ((client (neomacs-mcp-request-client request))
                  (event (neomacs-mcp-event-read
-                         (neomacs-mcp-json-parse (neomacs-mcp-protocol-param request "event"))
-                         (string-to-number (neomacs-mcp-protocol-param request "time"))
+                         (neomacs-mcp-json-parse
+                          (neomacs-mcp-protocol-param request "event"))
+                         (string-to-number
+                          (neomacs-mcp-protocol-param request "time"))
                          (neomacs-mcp-agent-directory client)))
                  (author (neomacs-mcp-hook--author event)))
        (neomacs-mcp-agent-move client (neomacs-mcp-event-directory event))

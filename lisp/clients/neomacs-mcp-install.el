@@ -16,8 +16,9 @@
 (defconst neomacs-mcp-install-directory "~/.local/share/neomacs-mcp/lisp"
   "Where setup puts the Lisp.")
 
-(defconst neomacs-mcp-install-stamp (concat neomacs-mcp-install-directory "/compiled-by")
-  "The file that dates the installed Lisp, and names the Emacs that compiled it.")
+(defconst neomacs-mcp-install-stamp
+  (concat neomacs-mcp-install-directory "/compiled-by")
+  "The file that dates the installed Lisp, and names its compiler's version.")
 
 (defconst neomacs-mcp-install-lines
   (format "(add-to-list 'load-path %S)
@@ -45,7 +46,8 @@ They do no harm once the Lisp is gone, and draw no compiler warning.")
 It is stale if it differs from the program's, or another Emacs compiled it."
   (let ((directory neomacs-mcp-install-directory))
     (cond ((not (file-directory-p directory)) nil)
-          ((and (equal (neomacs-mcp-dotfile-text neomacs-mcp-install-stamp) emacs-version)
+          ((and (equal (neomacs-mcp-dotfile-text neomacs-mcp-install-stamp)
+                       emacs-version)
                 (equal (neomacs-mcp-install--texts directory)
                        (neomacs-mcp-install--texts neomacs-mcp-cli-bundle)))
            'current)
@@ -61,14 +63,16 @@ It is stale if it differs from the program's, or another Emacs compiled it."
                  "-f" "batch-byte-compile")
            (neomacs-mcp-install--sources directory)))
   (write-region emacs-version nil
-                (expand-file-name (file-name-nondirectory neomacs-mcp-install-stamp) directory)
+                (expand-file-name
+                 (file-name-nondirectory neomacs-mcp-install-stamp) directory)
                 nil 'silent))
 
 (defun neomacs-mcp-install-lisp ()
   "Install the bundled Lisp, unless it is there already.
 If it does not compile, the old Lisp stays."
   (unless (eq (neomacs-mcp-install-state) 'current)
-    (neomacs-mcp-dotfile-change (format "install the Lisp in %s" neomacs-mcp-install-directory)
+    (neomacs-mcp-dotfile-change (format "install the Lisp in %s"
+                                        neomacs-mcp-install-directory)
       (let* ((target (expand-file-name neomacs-mcp-install-directory))
              (staging (progn (make-directory (file-name-directory target) t)
                              (make-temp-file (concat target ".") t)))
@@ -85,7 +89,9 @@ If it does not compile, the old Lisp stays."
   (let ((directory neomacs-mcp-install-directory))
     (when (file-directory-p directory)
       (neomacs-mcp-dotfile-change (format "delete %s" directory)
-        (if (file-symlink-p directory) (delete-file directory) (delete-directory directory t))))))
+        (if (file-symlink-p directory)
+            (delete-file directory)
+          (delete-directory directory t))))))
 
 ;;;; The init file
 

@@ -107,8 +107,10 @@ OPEN is where the value itself begins."
       ;; The state of Claude Code can be megabytes.
       (pcase (ignore-errors (json-parse-string (buffer-string)))
         ((and (pred hash-table-p) object) object)
-        (_ (condition-case error (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
-             (error (error "Cannot read %s: %s" file (error-message-string error)))))))))
+        (_ (condition-case error
+               (neomacs-mcp-jsonc--value (neomacs-mcp-jsonc--root))
+             (error (error "Cannot read %s: %s" file
+                           (error-message-string error)))))))))
 
 (defun neomacs-mcp-jsonc--trail (keys &optional opener)
   "Return the nodes on the way to the value at KEYS, innermost first.
@@ -125,7 +127,8 @@ must start with the character OPENER, by default that of an array."
              unless (eql (char-after (neomacs-mcp-jsonc--open node)) wanted)
              do (error "The value of %S on line %d is not %s" key
                        (line-number-at-pos (neomacs-mcp-jsonc--open node))
-                       (pcase wanted (?\{ "an object") (?\[ "an array") (_ "a string")))
+                       (pcase wanted
+                         (?\{ "an object") (?\[ "an array") (_ "a string")))
              do (push node trail))
     trail))
 

@@ -24,9 +24,11 @@
 (defun neomacs-mcp-setup--client (name)
   "Return the client called NAME."
   (let ((clients (neomacs-mcp-client-config-all)))
-    (or (cl-find name clients :key #'neomacs-mcp-client-config-name :test #'equal)
+    (or (cl-find name clients
+                 :key #'neomacs-mcp-client-config-name :test #'equal)
         (user-error "Unknown client %S; setup knows %s" name
-                    (mapconcat #'neomacs-mcp-client-config-name clients ", ")))))
+                    (mapconcat #'neomacs-mcp-client-config-name
+                               clients ", ")))))
 
 (defun neomacs-mcp-setup--options (words)
   "Return an alist of the options in WORDS.  That of `client' lists clients."
@@ -60,7 +62,8 @@
        "\nThese lines in %s start the endpoint:\n\n%s\n"
        (abbreviate-file-name file) neomacs-mcp-install-lines)
       (if (or agreed (neomacs-mcp-setup--ask "Add them?" nil))
-          (neomacs-mcp-dotfile-edit file "start the endpoint" #'neomacs-mcp-install-append-lines)
+          (neomacs-mcp-dotfile-edit file "start the endpoint"
+                                    #'neomacs-mcp-install-append-lines)
         (neomacs-mcp-cli-say
          "Add them yourself, or run setup again with --init.")))))
 
@@ -71,7 +74,8 @@
         (default-directory (expand-file-name "~/")))
     (neomacs-mcp-dotfile-change
         (concat "run " (neomacs-mcp-client-config-shell-command
-                        (cons (neomacs-mcp-client-config-name client) arguments)))
+                        (cons (neomacs-mcp-client-config-name client)
+                              arguments)))
       ;; Codex refuses a CODEX_HOME that does not exist.
       (make-directory (neomacs-mcp-client-config-directory client) t)
       (neomacs-mcp-dotfile-keeping-form
@@ -117,12 +121,13 @@ agents edit; set neomacs-mcp-follow to nil to turn it off"
     (unless found
       (neomacs-mcp-cli-say
        "No known client was found.  Most others take this entry:\n\n%s\n"
-       (json-encode `((mcpServers
-                       (neomacs (command . ,neomacs-mcp-cli-program)
-                                (env . ,(neomacs-mcp-client-config-environment))))))))
+       (let ((entry (list :command neomacs-mcp-cli-program
+                          :env (neomacs-mcp-client-config-environment))))
+         (json-encode `(:mcpServers (:neomacs ,entry))))))
     (seq-filter (lambda (client)
                   (neomacs-mcp-setup--ask
-                   (format "Set up %s?" (neomacs-mcp-client-config-name client)) t))
+                   (format "Set up %s?" (neomacs-mcp-client-config-name client))
+                   t))
                 found)))
 
 (defun neomacs-mcp-setup--install (clients init level)

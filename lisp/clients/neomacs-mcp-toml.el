@@ -15,16 +15,20 @@
 
 (defun neomacs-mcp-toml--name (keys)
   "Return a regexp for the dotted name of KEYS, in any of its spellings."
-  (mapconcat (lambda (key) (concat "[ \t]*[\"']?" (regexp-quote key) "[\"']?[ \t]*"))
+  (mapconcat (lambda (key)
+               (concat "[ \t]*[\"']?" (regexp-quote key) "[\"']?[ \t]*"))
              keys "\\."))
 
 (defun neomacs-mcp-toml--enter (table)
   "Move past the header of TABLE in this buffer, and return its end or nil."
   (goto-char (point-min))
-  (when (re-search-forward (concat "^[ \t]*\\[" (neomacs-mcp-toml--name table) "\\].*")
+  (when (re-search-forward (concat "^[ \t]*\\[" (neomacs-mcp-toml--name table)
+                                   "\\].*")
                            nil t)
     (save-excursion
-      (if (re-search-forward "^[ \t]*\\[" nil t) (match-beginning 0) (point-max)))))
+      (if (re-search-forward "^[ \t]*\\[" nil t)
+          (match-beginning 0)
+        (point-max)))))
 
 (defun neomacs-mcp-toml--read ()
   "Return the string at point and move over it.
@@ -45,9 +49,10 @@ A value is a string, nil for an empty array, or else t."
            collect (cons (match-string 1) (neomacs-mcp-toml--read))))
 
 (defun neomacs-mcp-toml-inline-p (table)
-  "Return non-nil if this buffer may define TABLE, of two keys, without a header."
+  "Return non-nil if TABLE, of two keys, may be defined here without a header."
   (goto-char (point-min))
-  (re-search-forward (format "^\\(?:%s\\|%s\\)[.=]" (neomacs-mcp-toml--name table)
+  (re-search-forward (format "^\\(?:%s\\|%s\\)[.=]"
+                             (neomacs-mcp-toml--name table)
                              (neomacs-mcp-toml--name (cdr table)))
                      nil t))
 
@@ -60,10 +65,12 @@ A value is a string, nil for an empty array, or else t."
            (skip-chars-backward "\n")
            (insert (if (bobp) "" "\n\n") "[" (string-join table ".") "]\n" line
                    (if (eobp) "\n" "")))
-          ((re-search-forward (concat "^" (neomacs-mcp-toml--name (list key)) "=[ \t]*")
+          ((re-search-forward (concat "^" (neomacs-mcp-toml--name (list key))
+                                      "=[ \t]*")
                               end t)
            (let ((start (point)))
-             (unless (and (stringp (neomacs-mcp-toml--read)) (looking-at-p "[ \t]*\\(#\\|$\\)"))
+             (unless (and (stringp (neomacs-mcp-toml--read))
+                          (looking-at-p "[ \t]*\\(#\\|$\\)"))
                (error "The value of %s is not a plain string" key))
              (delete-region start (point))
              (insert (json-encode value))))

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-sync)
 (require 'seq)
+(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defvar-local neomacs-mcp-unseen--told nil
@@ -49,7 +50,7 @@
                   (head (neomacs-mcp-print-head diff bytes)))
              (concat "--- on disk\n+++ in the editor\n" head
                      (and (< (length head) (length diff))
-                          "\n[Cut here; neomacs_buffer_read has the rest.]"))))))
+                          "\n[Cut here; see neomacs_buffer_read.]"))))))
 
 (defun neomacs-mcp-unseen--advice ()
   "Return how an agent can change unsaved lines of the current buffer."
@@ -100,7 +101,8 @@ A shell command that names a file counts once for each state of its text."
                (neomacs-mcp-event-directory event)))))
      (neomacs-mcp-unseen--buffers)))
    ((neomacs-mcp-event-file event)
-    (remq nil (list (neomacs-mcp-unseen-buffer (neomacs-mcp-event-file event)))))))
+    (remq nil
+          (list (neomacs-mcp-unseen-buffer (neomacs-mcp-event-file event)))))))
 
 (defun neomacs-mcp-unseen-notice (event buffer)
   "Return what the agent of EVENT should know of the text in BUFFER, or nil."
@@ -116,33 +118,32 @@ do not see.  Edits to other lines are merged with it.  %s\n%s"
 
 ;;;; Editing
 
-(defun neomacs-mcp-unseen--touched (hunks others)
-  "Return those HUNKS that replace lines which different OTHERS replace too."
-  (seq-filter (lambda (hunk)
-                (seq-some (lambda (other)
-                            (and (< (car hunk) (neomacs-mcp-hunk-end other))
-                                 (< (car other) (neomacs-mcp-hunk-end hunk))
-                                 (not (equal hunk other))))
-                          others))
-              hunks))
+(defun neomacs-mcp-unseen--touched (typed edited)
+  "Return the inverse of each hunk in TYPED whose lines EDITED changes too.
+A hunk that both lists have does not count."
+  (cl-loop for hunk in typed
+           for inverse in (neomacs-mcp-hunk-invert typed)
+           do (while (and edited
+                          (<= (neomacs-mcp-hunk-end (car edited)) (car hunk)))
+                (pop edited))
+           when (and edited (< (caar edited) (neomacs-mcp-hunk-end hunk))
+                     (not (equal hunk (car edited))))
+           collect inverse))
 
 (defun neomacs-mcp-unseen--collisions (edit)
   "Return the unsaved hunks of the current buffer that EDIT would run into.
 EDIT is a function from the text on disk to the new text."
   (when-let* ((base (neomacs-mcp-sync-base))
               (mine (neomacs-mcp-whole-text))
-              (typed (neomacs-mcp-hunk-whole-differences base mine 'line)))
-    (let ((all (neomacs-mcp-hunk-invert typed)))
-      (pcase (funcall edit base)
-        ('gone all)
-        ;; Text that only the buffer has must be edited there.
-        ('nil (and (funcall edit mine) all))
-        (new (let ((touched (neomacs-mcp-unseen--touched
-                             typed (neomacs-mcp-hunk-whole-differences base new 'line))))
-               (or (remq nil (seq-mapn (lambda (hunk inverse)
-                                         (and (memq hunk touched) inverse))
-                                       typed all))
-                   (and (not (neomacs-mcp-merge base mine new)) all))))))))
+              (typed (neomacs-mcp-hunk-whole-differences base mine 'line))
+              (all (neomacs-mcp-hunk-invert typed)))
+    (pcase (funcall edit base)
+      ('gone all)
+      ;; Text that only the buffer has must be edited there.
+      ('nil (and (funcall edit mine) all))
+      (new (or (neomacs-mcp-unseen--touched
+                typed (neomacs-mcp-hunk-whole-differences base new 'line))
+               (and (not (neomacs-mcp-merge base mine new)) all))))))
 
 (defun neomacs-mcp-unseen-objection (event)
   "Return why the tool of EVENT must not run, or nil if it may."

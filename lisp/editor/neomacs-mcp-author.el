@@ -214,13 +214,18 @@ returns a string or nil.  To drop it, delete it from the author's messages."
                   neomacs-mcp-author--max-messages))))
   message)
 
-(defun neomacs-mcp-author-take-messages (author limit)
+(defun neomacs-mcp-author-take-messages (author limit &optional subagent)
   "Return what waits for AUTHOR as one string, or nil if nothing does.
-Take no more than LIMIT bytes.  The rest waits on."
-  (let ((texts nil))
+Take no more than LIMIT bytes.  The rest waits on.  If the text is for a
+SUBAGENT, so do symbols with the property `neomacs-mcp-author-main-only'."
+  (let ((texts nil) (kept nil))
     (while (and (neomacs-mcp-author-messages author) (> limit 0))
       (let* ((message (pop (neomacs-mcp-author-messages author)))
-             (text (if (functionp message) (funcall message) message))
+             (text (cond ((and subagent (symbolp message)
+                               (get message 'neomacs-mcp-author-main-only))
+                          (ignore (push message kept)))
+                         ((functionp message) (funcall message))
+                         (t message)))
              (note "\n[The rest follows with your next tool call.]"))
         (cond ((not text))
               ((<= (string-bytes text) limit) (push text texts))
@@ -233,6 +238,7 @@ Take no more than LIMIT bytes.  The rest waits on."
                          (neomacs-mcp-author-messages author)))))
         (when text
           (cl-decf limit (+ (string-bytes text) 2)))))
+    (cl-callf2 nconc (nreverse kept) (neomacs-mcp-author-messages author))
     (and texts (mapconcat #'identity (nreverse texts) "\n\n"))))
 
 (provide 'neomacs-mcp-author)

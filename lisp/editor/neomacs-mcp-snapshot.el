@@ -80,8 +80,10 @@ LIMIT or `neomacs-mcp-snapshot-max-bytes'."
 
 (defun neomacs-mcp-snapshot-known-p (snapshot)
   "Return non-nil if SNAPSHOT has anything to compare its file with."
-  (or (neomacs-mcp-snapshot-absent snapshot) (neomacs-mcp-snapshot-stamp snapshot)
-      (neomacs-mcp-snapshot-commit snapshot) (neomacs-mcp-snapshot-decoded snapshot)))
+  (or (neomacs-mcp-snapshot-absent snapshot)
+      (neomacs-mcp-snapshot-stamp snapshot)
+      (neomacs-mcp-snapshot-commit snapshot)
+      (neomacs-mcp-snapshot-decoded snapshot)))
 
 (defun neomacs-mcp-snapshot-size (snapshot)
   "Return about how many bytes of memory SNAPSHOT takes."

@@ -11,8 +11,8 @@
 ;;
 ;;   (dolist (file (neomacs-mcp-turn-files turn))
 ;;     (when (eq (neomacs-mcp-turn-file-kind file) 'text)
-;;       (compare (neomacs-mcp-snapshot-text (neomacs-mcp-turn-file-before file))
-;;                (neomacs-mcp-snapshot-text (neomacs-mcp-turn-file-after file)))))
+;;       (compare-snapshots (neomacs-mcp-turn-file-before file)
+;;                          (neomacs-mcp-turn-file-after file))))
 ;;
 ;; To take the work back, merge the way from "after" to "before" into the
 ;; present text.

@@ -118,7 +118,8 @@ With SURE, a write in the instant before a tool started does not count."
         (dolist (run (neomacs-mcp-watch--runs watch))
           (when-let* ((claim (neomacs-mcp-watch--claim run file time gone))
                       ((or (not best) (> claim best)))
-                      ((or (not sure) (>= time (neomacs-mcp-watch--run-start run))))
+                      ((or (not sure)
+                           (>= time (neomacs-mcp-watch--run-start run))))
                       ((or (listp (neomacs-mcp-watch--run-files run))
                            (neomacs-mcp-watch--within-p watch file))))
             (setq best claim writer (neomacs-mcp-watch--turn watch))))))))
@@ -147,7 +148,9 @@ With SURE, a write in the instant before a tool started does not count."
 ROOT, if non-nil, is the checkout in which Git has listed it."
   (let ((checkout (assoc (or root (neomacs-mcp-watch-checkout file))
                          (neomacs-mcp-watch--checkouts watch)))
-        (buffer (if root (get-file-buffer file) (neomacs-mcp-buffer-visiting file))))
+        (buffer (if root
+                    (get-file-buffer file)
+                  (neomacs-mcp-buffer-visiting file))))
     (neomacs-mcp-snapshot-make
      :file file
      :commit (and checkout (not (eq (cdr checkout) t))
@@ -161,7 +164,8 @@ FILE is a true name.  Read no more than LIMIT bytes, and return how many
 were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
   (if (seq-every-p (lambda (watch)
                      (when-let* ((known (gethash
-                                         file (neomacs-mcp-watch--known watch))))
+                                         file
+                                         (neomacs-mcp-watch--known watch))))
                        (neomacs-mcp-snapshot-current-p known)))
                    neomacs-mcp-watch--all)
       0
@@ -240,12 +244,13 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
         ((parse ()
            (with-current-buffer output
              (when (re-search-forward
-                    (rx point (or (seq "# branch.oid " (group-n 1 (* (not "\0"))))
-                                  (seq (or "? "
-                                           (seq "1" (= 7 " " (+ (not " "))) " ")
-                                           (seq "u" (= 9 " " (+ (not " "))) " "))
-                                       (group-n 2 (* (not "\0"))))
-                                  (* (not "\0")))
+                    (rx point
+                        (or (seq "# branch.oid " (group-n 1 (* (not "\0"))))
+                            (seq (or "? "
+                                     (seq "1" (= 7 " " (+ (not " "))) " ")
+                                     (seq "u" (= 9 " " (+ (not " "))) " "))
+                                 (group-n 2 (* (not "\0"))))
+                            (* (not "\0")))
                         "\0")
                     nil t)
                (when-let* ((id (match-string 1)))
@@ -281,11 +286,12 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
      root
      (lambda (file)
        (unless (gethash file known)
-         (let ((snapshot (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
-                                 (eq (neomacs-mcp-watch-writer file)
-                                     (neomacs-mcp-watch--turn watch)))
-                             (neomacs-mcp-snapshot-make :file file)
-                           (neomacs-mcp-snapshot-read file room))))
+         (let ((snapshot
+                (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
+                        (eq (neomacs-mcp-watch-writer file)
+                            (neomacs-mcp-watch--turn watch)))
+                    (neomacs-mcp-snapshot-make :file file)
+                  (neomacs-mcp-snapshot-read file room))))
            (cl-decf room (length (neomacs-mcp-snapshot-bytes snapshot)))
            (puthash file snapshot known))))
      (lambda (commit)

@@ -271,6 +271,18 @@
       (neomacs-mcp-test-person '(auto-revert-handler)))
     (should (= (neomacs-mcp-test-person '(length (overlays-in 1 (point-max)))) 2))))
 
+(ert-deftest neomacs-mcp-hook-ends-the-turn-of-a-client-that-died ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-request
+     "initialize" '(:protocolVersion "2025-11-25" :clientInfo (:name "claude-code")))
+    (neomacs-mcp-test-hook 'before '("Bash" (:command "make")))
+    (should (neomacs-mcp-test-person '(neomacs-mcp-watch-writing-p)))
+    (delete-process neomacs-mcp-test-client)
+    (neomacs-mcp-test-wait
+     (eq 'gone (neomacs-mcp-test-person
+                '(neomacs-mcp-author-state (car neomacs-mcp-author-all)))))
+    (should-not (neomacs-mcp-test-person '(neomacs-mcp-watch-writing-p)))))
+
 (ert-deftest neomacs-mcp-hook-goes-to-the-editor-that-has-the-file ()
   (neomacs-mcp-test-with-editor ()
     (let ((file (neomacs-mcp-hook-test--open "a.txt" t))
