@@ -23,6 +23,7 @@
 (require 'neomacs-mcp-event)
 (require 'neomacs-mcp-fallout)
 (require 'neomacs-mcp-follow)
+(require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-printout)
@@ -309,8 +310,7 @@
   "Answer REQUEST, which carries a client's event.
 Its \"step\" is \"note\" or \"answer\" if only that is wanted."
   (neomacs-mcp-printout-use request #'neomacs-mcp-hook--print)
-  (neomacs-mcp-request-guard
-   request
+  (neomacs-mcp-guard
    (lambda ()
      (when-let* ((client (neomacs-mcp-request-client request))
                  (event (neomacs-mcp-event-read

@@ -182,22 +182,27 @@ of `neomacs-mcp call' from one directory have one author."
                                 :length (buffer-size))
      (neomacs-mcp-change-id change))))
 
-(defun neomacs-mcp-author--note-change (change)
-  "Add CHANGE to the turn of its author, if a tool has made it in a file."
-  (when-let* ((request neomacs-mcp-request-current)
-              ((not (neomacs-mcp-change-from-disk change)))
-              (buffers (seq-filter #'buffer-file-name
-                                   (neomacs-mcp-change-buffers change)))
-              (author (neomacs-mcp-author-of-client
-                       (neomacs-mcp-request-client request) t))
-              (turn (or (neomacs-mcp-author-running-turn author)
-                        (neomacs-mcp-author-begin-turn author))))
-    (dolist (buffer buffers)
-      (with-current-buffer buffer
-        (neomacs-mcp-author--record-buffer turn change)))
+(defun neomacs-mcp-author-record-call (function)
+  "Call FUNCTION with the turn to which the work of the running tool belongs."
+  (let ((author (neomacs-mcp-author-of-client
+                 (neomacs-mcp-request-client neomacs-mcp-request-current) t)))
+    (funcall function (or (neomacs-mcp-author-running-turn author)
+                          (neomacs-mcp-author-begin-turn author)))
     (unless (neomacs-mcp-author-session author)
       (neomacs-mcp-author-set-state (neomacs-mcp-author--activate author)
                                     'done))))
+
+(defun neomacs-mcp-author--note-change (change)
+  "Add CHANGE to the turn of its author, if a tool has made it in a file."
+  (when-let* ((neomacs-mcp-request-current)
+              ((not (neomacs-mcp-change-from-disk change)))
+              (buffers (seq-filter #'buffer-file-name
+                                   (neomacs-mcp-change-buffers change))))
+    (neomacs-mcp-author-record-call
+     (lambda (turn)
+       (dolist (buffer buffers)
+         (with-current-buffer buffer
+           (neomacs-mcp-author--record-buffer turn change)))))))
 
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-author--note-change)
 

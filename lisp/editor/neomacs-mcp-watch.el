@@ -20,7 +20,6 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-sync)
@@ -198,40 +197,11 @@ Call `neomacs-mcp-watch-look' before such a write."
   (and buffer-file-name (not (file-remote-p buffer-file-name))
        (file-truename buffer-file-name)))
 
-(defun neomacs-mcp-watch--look-here ()
-  "Look at the file of the current buffer, which is about to be saved or read."
-  (when-let* ((file (and neomacs-mcp-watch--all
-                         (neomacs-mcp-watch-buffer-file))))
-    (neomacs-mcp-watch-look file)))
-
-(defun neomacs-mcp-watch--note-save ()
-  "Note that the current buffer has been saved."
-  (when-let* ((file (and neomacs-mcp-watch--all
-                         (neomacs-mcp-watch-buffer-file))))
-    (neomacs-mcp-watch-note-write file)))
-
-(neomacs-mcp-footprint "Records an agent's change before a save or revert."
-  :hook #'neomacs-mcp-watch--look-here '(before-save-hook before-revert-hook))
-(neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
-  :hook #'neomacs-mcp-watch--note-save '(after-save-hook) :depth -90)
-
-(defun neomacs-mcp-watch--remove-file (function file &rest arguments)
-  "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
-No time is left to tell who did that, so note it if it is the user."
-  (let ((name (and neomacs-mcp-watch--all (not neomacs-mcp-request-current)
-                   (not (file-remote-p file)) (file-regular-p file)
-                   (file-truename file))))
-    (if (not (and name (seq-some (lambda (watch)
-                                   (neomacs-mcp-watch--has-p watch name))
-                                 neomacs-mcp-watch--all)))
-        (apply function file arguments)
-      (neomacs-mcp-watch-look name)
-      (prog1 (apply function file arguments)
-        (neomacs-mcp-watch-note-write name)))))
-
-(neomacs-mcp-footprint "Keeps the files that you delete out of an agent's turn."
-  :around #'neomacs-mcp-watch--remove-file
-  '(delete-file rename-file dired-delete-file dired-rename-file))
+(defun neomacs-mcp-watch-active-p (&optional file)
+  "Return non-nil if a turn is being watched, where FILE is if non-nil."
+  (seq-some (lambda (watch)
+              (or (not file) (neomacs-mcp-watch--has-p watch file)))
+            neomacs-mcp-watch--all))
 
 ;;;; Looking at a checkout
 

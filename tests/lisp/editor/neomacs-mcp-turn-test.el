@@ -34,6 +34,16 @@
                         "mine\nONE\nTWO\nTHREE\nfour\nmore\n"
                         "mine\nONE\nTWO\nTHREE\nfour\nless\n")))))))
 
+(ert-deftest neomacs-mcp-turn-has-the-files-that-a-refactoring-moves ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "old" "text\n")
+    (neomacs-mcp-test-call
+     'eval :code "(neomacs-mcp-file-steps-around
+ `((move ,(expand-file-name \"old\") ,(expand-file-name \"new\"))) #'ignore)")
+    (should (equal (neomacs-mcp-test-turn)
+                   '(("new" created text nil "text\n")
+                     ("old" deleted text "text\n" nil))))))
+
 (ert-deftest neomacs-mcp-turn-has-what-a-shell-did-in-a-checkout ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)

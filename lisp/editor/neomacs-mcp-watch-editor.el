@@ -1,0 +1,90 @@
+;;; neomacs-mcp-watch-editor.el --- The editor's own writes in a turn  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The editor itself writes, moves and deletes files while a turn runs.  What
+;; the user does that way is kept out of the turn, and what a refactoring does
+;; for an agent is put in.
+
+;;; Code:
+
+(require 'neomacs-mcp-author)
+(require 'neomacs-mcp-file-steps)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-turn)
+(require 'neomacs-mcp-watch)
+(eval-when-compile (require 'subr-x))
+
+;;;; For the user
+
+(defun neomacs-mcp-watch-editor--look-here ()
+  "Look at the file of the current buffer, which is about to be saved or read."
+  (when-let* ((file (and (neomacs-mcp-watch-active-p)
+                         (neomacs-mcp-watch-buffer-file))))
+    (neomacs-mcp-watch-look file)))
+
+(defun neomacs-mcp-watch-editor--note-save ()
+  "Note that the current buffer has been saved."
+  (when-let* ((file (and (neomacs-mcp-watch-active-p)
+                         (neomacs-mcp-watch-buffer-file))))
+    (neomacs-mcp-watch-note-write file)))
+
+(neomacs-mcp-footprint "Records an agent's change before a save or revert."
+  :hook #'neomacs-mcp-watch-editor--look-here '(before-save-hook before-revert-hook))
+(neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
+  :hook #'neomacs-mcp-watch-editor--note-save '(after-save-hook) :depth -90)
+
+(defun neomacs-mcp-watch-editor--remove-file (function file &rest arguments)
+  "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
+No time is left to tell who did that, so note it if it is the user."
+  (let ((name (and (neomacs-mcp-watch-active-p)
+                   (not neomacs-mcp-request-current)
+                   (not (file-remote-p file)) (file-regular-p file)
+                   (file-truename file))))
+    (if (not (and name (neomacs-mcp-watch-active-p name)))
+        (apply function file arguments)
+      (neomacs-mcp-watch-look name)
+      (prog1 (apply function file arguments)
+        (neomacs-mcp-watch-note-write name)))))
+
+(neomacs-mcp-footprint "Keeps the files that you delete out of an agent's turn."
+  :around #'neomacs-mcp-watch-editor--remove-file
+  '(delete-file rename-file dired-delete-file dired-rename-file))
+
+;;;; For a tool
+
+(defvar neomacs-mcp-watch-editor--before nil
+  "The snapshots of the files that a refactoring is about to change.")
+
+(defun neomacs-mcp-watch-editor--before-step (file)
+  "Note FILE as it is, before a refactoring creates, moves or deletes it."
+  (unless (file-remote-p file)
+    (let ((name (file-truename file)))
+      (neomacs-mcp-watch-look name)
+      (setf (alist-get file neomacs-mcp-watch-editor--before nil nil #'equal)
+            (neomacs-mcp-snapshot-read name)))))
+
+(defun neomacs-mcp-watch-editor--after-step (file)
+  "Record what a refactoring has done to FILE."
+  (when-let* ((entry (assoc file neomacs-mcp-watch-editor--before))
+              (name (neomacs-mcp-snapshot-file (cdr entry)))
+              (after (neomacs-mcp-snapshot-read name)))
+    (setq neomacs-mcp-watch-editor--before
+          (delq entry neomacs-mcp-watch-editor--before))
+    (neomacs-mcp-watch-note-write name)
+    (when (and neomacs-mcp-request-current
+               (not (neomacs-mcp-snapshot-same-p (cdr entry) after)))
+      (neomacs-mcp-author-record-call
+       (lambda (turn) (neomacs-mcp-turn-record turn (cdr entry) after))))))
+
+(add-hook 'neomacs-mcp-file-steps-before-functions
+          #'neomacs-mcp-watch-editor--before-step)
+(add-hook 'neomacs-mcp-file-steps-after-functions
+          #'neomacs-mcp-watch-editor--after-step)
+
+(provide 'neomacs-mcp-watch-editor)
+;;; neomacs-mcp-watch-editor.el ends here
