@@ -128,11 +128,17 @@ impl Emacs {
         command
     }
 
-    /// The other end of this command line is `neomacs-mcp-cli-main`.
+    /// The other end of this command line is `neomacs-mcp-batch-main`.
     fn subcommand(&self, lisp: &Path, name: &str, arguments: &[OsString]) -> Result<Command> {
         let relay = this_program().context("cannot find this program's own path")?;
         let mut command = self.batch(lisp);
-        command.args(["-l", "neomacs-mcp-cli", "-f", "neomacs-mcp-cli-main", "--"]);
+        command.args([
+            "-l",
+            "neomacs-mcp-batch",
+            "-f",
+            "neomacs-mcp-batch-main",
+            "--",
+        ]);
         command
             .arg(relay)
             .arg(&self.executable)

@@ -115,7 +115,7 @@ fn a_later_launch_runs_the_byte_code_and_compiles_only_the_rest() {
     let home = Home::new();
     // This Emacs compiles one file a session: the first that is asked for among the CLI's.
     let one_file = r#"if [ "$6" = batch-byte-compile ]; then
-        for file; do case $file in */neomacs-mcp-cli-*) break; esac; done
+        for file; do case $file in */neomacs-mcp-cli*) break; esac; done
         set -- "$1" "$2" "$3" "$4" "$5" "$6" "$file"
     fi"#;
     let emacs = home.script("emacs", &format!("{one_file}\nexec {:?} \"$@\"", emacs()));
@@ -125,8 +125,11 @@ fn a_later_launch_runs_the_byte_code_and_compiles_only_the_rest() {
         wait_until(name, || copies(&home)[0].join(name).exists());
         client.finish().stdout
     };
-    session("neomacs-mcp-cli-base.elc");
-    assert_eq!(field(&session("neomacs-mcp-cli-call.elc"), "text"), "t");
+    session("neomacs-mcp-cli.elc");
+    assert_eq!(
+        field(&session("neomacs-mcp-client-config.elc"), "text"),
+        "t"
+    );
 }
 
 #[test]

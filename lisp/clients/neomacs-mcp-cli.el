@@ -1,73 +1,83 @@
-;;; neomacs-mcp-cli.el --- Batch entry of the neomacs-mcp program  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-cli.el --- What the subcommands share  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The `neomacs-mcp' program parses no JSON.  For whatever needs it, and for a
-;; headless or stand-in editor, it runs
-;;
-;;   EMACS -Q --batch -l neomacs-mcp-cli -f neomacs-mcp-cli-main \
-;;     -- PROGRAM EMACS SUBCOMMAND ARGUMENT...
-;;
-;; Only the file of that subcommand is loaded, to keep launches quick.
+;; Output, the exit status, the environment, and running other programs.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-;; Here no package manager has checked, and the other files would not load.
-(when (< emacs-major-version 28)
-  (message "neomacs-mcp: Emacs %s is too old; set EMACS to 28.1 or later"
-           emacs-version)
-  (kill-emacs 1))
+(require 'neomacs-mcp-json)
+(require 'subr-x)
 
-(require 'neomacs-mcp-cli-base)
+(defconst neomacs-mcp-cli-bundle
+  (file-name-directory (macroexp-file-name))
+  "The directory into which the program unpacked this Lisp.")
 
-(autoload 'neomacs-mcp-start "neomacs-mcp")
-(autoload 'neomacs-mcp-doctor "neomacs-mcp-doctor")
-(autoload 'neomacs-mcp-setup "neomacs-mcp-setup")
+(defvar neomacs-mcp-cli-program nil
+  "Absolute file name of the `neomacs-mcp' program that launched this Emacs.")
 
-(defvar neomacs-mcp-obarray-tools)
+(defvar neomacs-mcp-cli-emacs nil
+  "Absolute file name by which this Emacs was launched.")
 
-(defun neomacs-mcp-cli--serve (socket)
-  "Serve on SOCKET until the relay ends this process."
-  (neomacs-mcp-start socket)
-  ;; A wait overlooks timers that are made within it, so it ends with each one.
-  (while t
-    (neomacs-mcp-poll (if timer-list
-                          (max 0.0001 (- (timer-until (car timer-list) nil)))
-                        3600))))
+(defvar neomacs-mcp-cli-status 0
+  "The status with which this Emacs will exit.")
 
-(defun neomacs-mcp-cli--run (subcommand arguments)
-  "Run SUBCOMMAND on ARGUMENTS, strings from the command line."
-  ;; A client's configuration is UTF-8 even where the locale is C.
-  (let ((locale-coding-system 'utf-8-unix)
-        (file-name-handler-alist nil)
-        (text-quoting-style 'grave))
-    (neomacs-mcp-cli-attempt
-      (apply (pcase-exhaustive subcommand
-               ("doctor" #'neomacs-mcp-doctor)
-               ("setup" #'neomacs-mcp-setup))
-             arguments))))
+(defvar neomacs-mcp-cli-stderr #'external-debugging-output
+  "The stream on which failures are printed.")
 
-(defun neomacs-mcp-cli-main ()
-  "Run the subcommand on the command line, and exit with its status."
-  ;; By default, collecting garbage would take most of the time of loading.
-  (setq gc-cons-threshold (* 16 1024 1024))
-  (pcase-let ((`("--" ,neomacs-mcp-cli-program ,neomacs-mcp-cli-emacs
-                 ,subcommand . ,arguments)
-               (mapcar #'neomacs-mcp-cli-decode command-line-args-left)))
-    (setq command-line-args-left nil
-          default-directory (neomacs-mcp-cli-decode default-directory)
-          temporary-file-directory
-          (neomacs-mcp-cli-decode temporary-file-directory)
-          neomacs-mcp-stand-in (equal subcommand "stand-in"))
-    (when (equal subcommand "obarray")
-      (setq neomacs-mcp-obarray-tools t))
-    (if (member subcommand '("headless" "obarray" "stand-in"))
-        (neomacs-mcp-cli-attempt (neomacs-mcp-cli--serve (car arguments)))
-      (neomacs-mcp-cli--run subcommand arguments))
-    (kill-emacs neomacs-mcp-cli-status)))
+(defun neomacs-mcp-cli-decode (string)
+  "Decode the bytes in STRING that the C locale left raw."
+  (decode-coding-string (encode-coding-string string 'utf-8-unix) 'utf-8-unix))
+
+(defun neomacs-mcp-cli-getenv (name)
+  "Return the environment variable NAME, or nil if it is unset or empty."
+  (let ((value (getenv name)))
+    (and (> (length value) 0) (neomacs-mcp-cli-decode value))))
+
+(defun neomacs-mcp-cli-say (format &rest arguments)
+  "Print a line made of FORMAT and ARGUMENTS on stdout."
+  (princ (apply #'format format arguments))
+  (terpri))
+
+(defun neomacs-mcp-cli-fail (text &optional status)
+  "Print TEXT on stderr, and have the program exit with STATUS or 1 in the end."
+  (princ (format "neomacs-mcp: %s\n" text) neomacs-mcp-cli-stderr)
+  (setq neomacs-mcp-cli-status (or status 1)))
+
+(defmacro neomacs-mcp-cli-attempt (&rest body)
+  "Run BODY.  If it signals an error, report that as a failure and go on."
+  (declare (indent 0) (debug t))
+  `(condition-case error (progn ,@body)
+     (error (neomacs-mcp-cli-fail (error-message-string error)))))
+
+(defun neomacs-mcp-cli-run (command &optional input)
+  "Run COMMAND, a list of words, with the string INPUT and return its stdout.
+If it fails, signal an error with what it said."
+  (let ((stderr (make-temp-file "neomacs-mcp"))
+        (coding-system-for-read 'utf-8-unix)
+        (coding-system-for-write 'utf-8-unix))
+    (unwind-protect
+        (with-temp-buffer
+          (let ((status (apply #'call-process-region (or input "") nil
+                               (car command) nil (list t stderr) nil
+                               (cdr command))))
+            (unless (eql status 0)
+              (insert-file-contents stderr)
+              (when (zerop (buffer-size))
+                (insert (format "%s ended with status %s"
+                                (car command) status)))
+              (error "%s" (string-trim (buffer-string)
+                                       "\\(?:neomacs-mcp:\\)?[ \n]*"))))
+          (buffer-string))
+      (delete-file stderr))))
+
+(defun neomacs-mcp-cli-get (object &rest keys)
+  "Return what KEYS lead to within the parsed OBJECT, or nil."
+  (dolist (key keys object)
+    (setq object (neomacs-mcp-json-get object key))))
 
 (provide 'neomacs-mcp-cli)
 ;;; neomacs-mcp-cli.el ends here

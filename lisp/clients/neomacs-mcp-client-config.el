@@ -12,7 +12,7 @@
 (require 'cl-lib)
 (require 'map)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-client-files)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)

@@ -10,7 +10,7 @@
 ;;; Code:
 
 (require 'json)
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-dotfile)
 (require 'neomacs-mcp-jsonc)

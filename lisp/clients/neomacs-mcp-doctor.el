@@ -11,7 +11,7 @@
 
 (require 'neomacs-mcp)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-client-hooks)
 (require 'neomacs-mcp-install)

@@ -10,7 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-atomic)
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 
 (defvar neomacs-mcp-dotfile-dry-run nil
   "Non-nil means that changes are only described.")

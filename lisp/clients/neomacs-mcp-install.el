@@ -9,7 +9,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-dotfile)
 (require 'seq)
 

@@ -11,7 +11,7 @@
 ;;; Code:
 
 (require 'json)
-(require 'neomacs-mcp-cli-base)
+(require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-client-config)
 (require 'neomacs-mcp-client-hooks)
 (require 'neomacs-mcp-dotfile)

@@ -269,7 +269,7 @@
     (dolist (word '("one" "four"))
       (neomacs-mcp-test-shell (format "sed -i s/%s/X/ a.txt" word))
       (neomacs-mcp-test-person '(auto-revert-handler)))
-    (should (= (neomacs-mcp-test-person '(length (overlays-in 1 (point-max)))) 2))))
+    (should (equal (neomacs-mcp-test-person 'neomacs-mcp-absorb-change) "c3"))))
 
 (ert-deftest neomacs-mcp-hook-ends-the-turn-of-a-client-that-died ()
   (neomacs-mcp-test-with-editor ()
