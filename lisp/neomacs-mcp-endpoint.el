@@ -197,6 +197,7 @@ call ended.  Check what it did once an editor is back."))))
 
 ;; editor/
 (require 'neomacs-mcp-plain)
+(require 'neomacs-mcp-watch-editor)
 
 ;; tools/
 (require 'neomacs-mcp-buffer-resource)
