@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-line)
 (require 'seq)
+(eval-when-compile (require 'subr-x))
 
 (declare-function hs-hide-all "hideshow")
 (declare-function hs-hide-block "hideshow")
