@@ -22,7 +22,7 @@
 ;;;; For the user
 
 (defun neomacs-mcp-watch-editor--look-here ()
-  "Look at the file of the current buffer, which is about to be saved or read."
+  "Look at the file of the current buffer, which is being saved or read."
   (when-let* ((file (and (neomacs-mcp-watch-active-p)
                          (neomacs-mcp-watch-buffer-file))))
     (neomacs-mcp-watch-look file)))
@@ -33,8 +33,9 @@
                          (neomacs-mcp-watch-buffer-file))))
     (neomacs-mcp-watch-note-write file)))
 
-(neomacs-mcp-footprint "Records an agent's change before a save or revert."
-  :hook #'neomacs-mcp-watch-editor--look-here '(before-save-hook before-revert-hook))
+(neomacs-mcp-footprint "Records an agent's change before a save or visit."
+  :hook #'neomacs-mcp-watch-editor--look-here
+  '(before-save-hook before-revert-hook find-file-hook))
 (neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
   :hook #'neomacs-mcp-watch-editor--note-save '(after-save-hook) :depth -90)
 

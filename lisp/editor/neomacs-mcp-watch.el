@@ -34,6 +34,13 @@
 (defconst neomacs-mcp-watch--max-reads 2000
   "How many files are read when a turn starts.")
 
+(defconst neomacs-mcp-watch--litter
+  (rx "/" (or (seq (or ".#" "flycheck_") (* (not "/")))
+              (seq "#" (* (not "/")) "#")
+              (seq (* (not "/")) (or "~" (seq "_flymake." (+ alnum)))))
+      eos)
+  "Matches the locks, backups and copies that Emacs leaves beside a file.")
+
 (cl-defstruct (neomacs-mcp-watch (:constructor neomacs-mcp-watch--make)
                                  (:conc-name neomacs-mcp-watch--)
                                  (:copier nil))
@@ -226,12 +233,14 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
                (when-let* ((id (match-string 1)))
                  (setq commit (and (not (equal id "(initial)")) id)))
                (or (match-string 2) t))))
+         (visit (name)
+           (when-let* (((stringp name)) (file (concat root name)))
+             (unless (string-match-p neomacs-mcp-watch--litter file)
+               (funcall function file))))
          (work ()
            (let (name)
              (while (and (setq name (parse))
-                         (progn (when (stringp name)
-                                  (funcall function (concat root name)))
-                                (neomacs-mcp-scheduler-time-left-p))))
+                         (progn (visit name) (neomacs-mcp-scheduler-time-left-p))))
              (if name
                  (neomacs-mcp-scheduler-add #'work)
                (kill-buffer output)

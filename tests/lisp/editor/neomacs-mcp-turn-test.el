@@ -58,11 +58,15 @@
      '(neomacs-mcp-watch-include turn (expand-file-name "~/p/")))
     (neomacs-mcp-test-wait
      (neomacs-mcp-test-person '(neomacs-mcp-watch-ready-p turn)))
-    (neomacs-mcp-test-person '(neomacs-mcp-watch-begin-run turn 1 t (float-time))
+    (neomacs-mcp-test-shell "echo mine >p/late")
+    (neomacs-mcp-test-person '(find-file "~/p/late")
+                             '(neomacs-mcp-watch-begin-run turn 1 t (float-time))
                              '(find-file "~/p/saved") '(insert "mine\n")
-                             '(let (make-backup-files) (save-buffer)))
+                             '(copy-file "saved" "saved~") '(save-buffer)
+                             '(insert "more") '(do-auto-save))
     (neomacs-mcp-test-shell "cd p; echo new >clean; git commit -qm two clean
-      for f in twin 'é x' new untracked ignored .env; do echo new >\"$f\"; done
+      for f in twin 'é x' new untracked ignored .env late
+      do echo new >\"$f\"; done
       rm gone; git checkout -q dirty; touch kept; echo >>large; echo >>binary
       printf 'b\\r\\n' >crlf")
     (let ((state "cd p; find .git -type f | sort | xargs cksum"))
@@ -78,6 +82,7 @@
                          ("dirty" changed text "same\nmine\n" "same\n")
                          ("gone" deleted text "same\n" nil)
                          ("large" changed large)
+                         ("late" changed text "mine\n" "new\n")
                          ("new" created text nil "new\n")
                          ("twin" changed text "same\n" "new\n")
                          ("untracked" changed text "mine\n" "new\n")
