@@ -101,7 +101,7 @@ A null argument counts as absent.
                                  t "\\`neomacs-mcp.*\\.el\\'"))
     (with-temp-buffer
       (insert-file-contents file)
-      (while (re-search-forward "^(neomacs-mcp-footprint\\_>" nil t)
+      (while (re-search-forward "^ *(neomacs-mcp-footprint\\_>" nil t)
         (goto-char (match-beginning 0))
         (eval (read (current-buffer)) t))))
   (concat "# Advice and hooks
