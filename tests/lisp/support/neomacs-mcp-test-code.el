@@ -4,8 +4,9 @@
 
 ;;; Commentary:
 
-;; What the tests of the tools for code share.  The servers are real: clangd
-;; and python-lsp-server, which the editor under test starts.
+;; What the tests of the tools for code share.  The editor under test starts the
+;; servers, through Eglot or lsp-mode.  NEOMACS_MCP_TEST_LOAD_PATH may list
+;; directories with other versions of those.
 
 ;;; Code:
 
@@ -33,18 +34,64 @@ def greet(name):\n    \"\"\"Say hello.\"\"\"\n    return name\n"
     "use.el" "(list \"é日😀\" (pet-feed 1) (pet-feed-all))\n")
   "The files of a project in Emacs Lisp.")
 
-(defun neomacs-mcp-test-code-load-eglot ()
-  "Have the person load Eglot: the editor's own, or else Debian's.
-NEOMACS_MCP_TEST_EGLOT names a directory with another."
+(defvar neomacs-mcp-test-code-directory "mön projet"
+  "The directory of the project, in HOME.")
+
+(defun neomacs-mcp-test-code-tool (name)
+  "Return the path of NAME among what tests/install/ has installed."
+  (expand-file-name (concat "../" name) neomacs-mcp-test-code-tools))
+
+(defun neomacs-mcp-test-code-load (client)
+  "Have the user load CLIENT: the editor's own, or else Debian's."
   (neomacs-mcp-test-person
-   (when-let* ((other (getenv-internal "NEOMACS_MCP_TEST_EGLOT" initial-environment)))
-     `(push ,other load-path))
-   `(add-to-list 'load-path ,(expand-file-name "../eglot" neomacs-mcp-test-code-tools) t)
-   '(require 'eglot)))
+   `(setq load-path
+          (append ',(parse-colon-path (getenv-internal "NEOMACS_MCP_TEST_LOAD_PATH"
+                                                       initial-environment))
+                  load-path
+                  '(,(neomacs-mcp-test-code-tool (symbol-name client)))))
+   `(require ',client)))
+
+(defun neomacs-mcp-test-code-load-eglot ()
+  "Have the user load Eglot."
+  (neomacs-mcp-test-code-load 'eglot))
+
+(defun neomacs-mcp-test-code-set-up (client mode language command &optional options)
+  "Have CLIENT serve MODE, which is for LANGUAGE, with COMMAND and its OPTIONS.
+CLIENT is `eglot' or `lsp-mode'."
+  (neomacs-mcp-test-code-load client)
+  (neomacs-mcp-test-person
+   (if (eq client 'eglot)
+       ;; The console answers from a filter, where Eglot must not wait.
+       `(setq eglot-sync-connect nil eglot-autoreconnect nil
+              eglot-server-programs
+              (cons '((,mode :language-id ,language) ,@command
+                      ,@(and options (list :initializationOptions options)))
+                    eglot-server-programs))
+     `(progn
+        (require 'lsp-diagnostics)
+        (setq lsp-client-packages nil lsp-auto-guess-root t lsp-restart 'ignore
+              lsp-enable-snippet nil lsp-completion-enable nil lsp-lens-enable nil
+              lsp-headerline-breadcrumb-enable nil lsp-enable-dap-auto-configure nil
+              lsp-modeline-code-actions-enable nil lsp-modeline-diagnostics-enable nil
+              lsp-modeline-workspace-status-enable nil lsp-configure-hook nil
+              lsp-enable-suggest-server-download nil)
+        (add-hook 'lsp-configure-hook #'lsp-diagnostics--enable)
+        (push '(,mode . ,language) lsp-language-id-configuration)
+        (lsp-register-client
+         (make-lsp-client :new-connection (lsp-stdio-connection ',command)
+                          :major-modes '(,mode) :server-id ',(intern language)
+                          :initialization-options ',options))))
+   nil))
+
+(defun neomacs-mcp-test-code-start (client buffer)
+  "Have the user start CLIENT in BUFFER, and do not wait for its server."
+  (neomacs-mcp-test-code-in
+   buffer `(ignore (call-interactively #',(if (eq client 'eglot) 'eglot 'lsp)))))
 
 (defun neomacs-mcp-test-code-file (name)
   "Return the path of NAME in the project."
-  (expand-file-name name (expand-file-name "mön projet" neomacs-mcp-test-home)))
+  (expand-file-name name (expand-file-name neomacs-mcp-test-code-directory
+                                           neomacs-mcp-test-home)))
 
 (defun neomacs-mcp-test-code-write (name text &optional coding)
   "Write TEXT in CODING to NAME in the project."
@@ -93,7 +140,9 @@ exec clangd --background-index=false'; :")
   "Return the text of a patient call of TOOL on BUFFER with ARGUMENTS.
 The project's directory is taken out of it."
   (replace-regexp-in-string
-   (concat "\\(?:" (regexp-quote neomacs-mcp-test-home) "\\)?mön projet/") ""
+   (concat "\\(?:" (regexp-quote neomacs-mcp-test-home) "\\)?"
+           neomacs-mcp-test-code-directory "/")
+   ""
    (apply #'neomacs-mcp-test-call tool :buffer buffer
           :timeout (- neomacs-mcp-test-patience 5) arguments)))
 
