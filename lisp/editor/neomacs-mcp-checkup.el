@@ -45,10 +45,11 @@
 
 (cl-defstruct (neomacs-mcp-checkup
                (:constructor neomacs-mcp-checkup--make
-                             (buffer &aux (label (neomacs-mcp-buffer-label buffer))))
+                             (buffer wary &aux (label (neomacs-mcp-buffer-label buffer))))
                (:copier nil))
   "The check of one buffer."
   buffer label findings
+  (wary nil :documentation "As for `neomacs-mcp-lsp-check-start'.")
   (tick nil :documentation "The tick of the text that is being checked.")
   (restarted 0 :documentation "When a change to the text last started it over.")
   (polls nil :documentation "Those of the checkers that are not done.")
@@ -80,7 +81,7 @@
 
 (defun neomacs-mcp-checkup--server (check server)
   "Have SERVER check the current buffer for CHECK, and return the poll."
-  (let ((run (neomacs-mcp-lsp-check-start server))
+  (let ((run (neomacs-mcp-lsp-check-start server (neomacs-mcp-checkup-wary check)))
         (name (neomacs-mcp-lsp-server-name server)))
     (lambda ()
       (if-let* ((state (neomacs-mcp-lsp-check-advance run)))
@@ -99,8 +100,10 @@
     (let ((name (if (symbolp backend) (symbol-name backend) "a Flymake backend")))
       (cond ((not (memq backend (flymake-disabled-backends)))
              (neomacs-mcp-checkup--add check (list name) nil))
-            ;; Before Emacs 30, this one is in every buffer and fits few.
-            ((not (eq backend 'flymake-proc-legacy-flymake))
+            ;; Major modes add these to every buffer, and few can run.
+            ((not (or (eq backend 'flymake-proc-legacy-flymake)
+                      (and (memq backend '(flymake-cc python-flymake))
+                           (neomacs-mcp-lsp-client-connections))))
              (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the \
 buffer *Flymake log* says why." name)))))
   (neomacs-mcp-checkup--add
@@ -240,7 +243,9 @@ of earlier text.  Try again with a longer timeout."
   "Check BUFFERS, and go on with the call by giving THEN a check for each.
 Wait for at most SECONDS, by default the call's timeout.  A change to a
 text starts its check over, unless ONCE is non-nil."
-  (letrec ((checks (mapcar #'neomacs-mcp-checkup--make buffers))
+  (letrec ((wary (length< buffers 20))
+           (checks (mapcar (lambda (buffer) (neomacs-mcp-checkup--make buffer wary))
+                           buffers))
            (open checks)
            (synced (make-hash-table :test #'eq))
            (deadline (+ (float-time) (or seconds (neomacs-mcp-code-patience))))

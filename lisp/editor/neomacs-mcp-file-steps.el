@@ -22,12 +22,6 @@
 (require 'seq)
 (require 'subr-x)
 
-(defvar neomacs-mcp-file-steps-before-functions nil
-  "Abnormal hook, run with the name of each file that a step is about to change.")
-
-(defvar neomacs-mcp-file-steps-after-functions nil
-  "Abnormal hook, run with the name of each file that a step has changed.")
-
 (defvar neomacs-mcp-file-steps-visit-function
   (lambda (file)
     (let ((change-major-mode-with-file-name nil))
@@ -123,17 +117,15 @@ unsaved changes.  Save it first." file))
       ((guard (or (not (file-exists-p file))
                   (and unsaved (> (buffer-size buffer) 0))))
        nil)
-      (_ (neomacs-mcp-file-steps--delete file)))))
+      (_ (let ((back (neomacs-mcp-file-steps--delete file)))
+           ;; Its text was taken out, and is put back in, as a change.
+           (when unsaved (setf (nth 2 back) nil))
+           back)))))
 
 (defun neomacs-mcp-file-steps--take (step)
-  "Do as `neomacs-mcp-file-steps--take-1' with STEP, whole, and run the hooks."
-  (let ((files (neomacs-mcp-file-steps-files step)))
-    (dolist (file files)
-      (neomacs-mcp-buffer-check-access file)
-      (run-hook-with-args 'neomacs-mcp-file-steps-before-functions file))
-    (prog1 (neomacs-mcp-uninterrupted (neomacs-mcp-file-steps--take-1 step))
-      (dolist (file files)
-        (run-hook-with-args 'neomacs-mcp-file-steps-after-functions file)))))
+  "Do as `neomacs-mcp-file-steps--take-1' with STEP, if that is allowed."
+  (mapc #'neomacs-mcp-buffer-check-access (neomacs-mcp-file-steps-files step))
+  (neomacs-mcp-uninterrupted (neomacs-mcp-file-steps--take-1 step)))
 
 (defun neomacs-mcp-file-steps-around (steps function)
   "Take STEPS and call FUNCTION.  Return the steps that take them back.

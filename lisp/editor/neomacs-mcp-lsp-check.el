@@ -64,8 +64,20 @@ rust-analyzer runs the compiler only then."
        server "textDocument/didSave"
        `(:textDocument ,(neomacs-mcp-lsp-check-document check))))))
 
-(defun neomacs-mcp-lsp-check-start (server)
-  "Have SERVER check the current buffer, and return the check."
+(defun neomacs-mcp-lsp-check--outdated-p (server record wary)
+  "Return non-nil if what SERVER has said of RECORD may no longer hold.
+If WARY, a file that is not open may have changed.  Nothing tells of that,
+so findings are then good only once, and not for long if they are cheap."
+  (when-let* ((heard (neomacs-mcp-lsp-traffic-heard record)))
+    (or (neomacs-mcp-lsp-traffic-outdated record)
+        (and wary
+             (or (neomacs-mcp-lsp-traffic-used record)
+                 (> (- (float-time) heard)
+                    (max 3 (* 10 (neomacs-mcp-lsp-server-delay server)))))))))
+
+(defun neomacs-mcp-lsp-check-start (server wary)
+  "Have SERVER check the current buffer, and return the check.
+WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
   (let* ((document (neomacs-mcp-lsp-server-document server))
          (record (neomacs-mcp-lsp-traffic-of server document))
          (check (neomacs-mcp-lsp-check--make
@@ -74,8 +86,7 @@ rust-analyzer runs the compiler only then."
     (cond ((neomacs-mcp-lsp-check--pulls-p server)
            (neomacs-mcp-lsp-check--announce-save check))
           ((or (not (neomacs-mcp-lsp-traffic-version record))
-               (and (neomacs-mcp-lsp-traffic-outdated record)
-                    (neomacs-mcp-lsp-traffic-heard record)))
+               (neomacs-mcp-lsp-check--outdated-p server record wary))
            (neomacs-mcp-lsp-traffic-reopen server)))
     (unless (neomacs-mcp-lsp-server-answered server)
       (neomacs-mcp-lsp-check--probe check #'ignore))
@@ -154,7 +165,9 @@ rust-analyzer runs the compiler only then."
            (neomacs-mcp-lsp-check--step
             check (pop (neomacs-mcp-lsp-check-steps check)))
            (neomacs-mcp-lsp-check-advance check))
-          (t (setf (neomacs-mcp-lsp-traffic-doubt record) 0) nil))))
+          (t (setf (neomacs-mcp-lsp-traffic-doubt record) 0
+                   (neomacs-mcp-lsp-traffic-used record) t)
+             nil))))
 
 (defun neomacs-mcp-lsp-check-diagnostics (check)
   "Return the LSP diagnostics of CHECK, which is done, in its buffer.

@@ -64,11 +64,9 @@
   (let ((method (string-remove-prefix
                  ":" (format "%s" (plist-get message :method))))
         (params (plist-get message :params)))
-    ;; Eglot 1.17 miscounts an emoji in this optional field, and clangd then
-    ;; drops the file.
-    (when (equal method "textDocument/didChange")
-      (seq-doseq (change (plist-get params :contentChanges))
-        (cl-remf change :rangeLength)))
+    (when (and (string-prefix-p "textDocument/did" method)
+               (memq connection (neomacs-mcp-lsp-client-connections)))
+      (neomacs-mcp-lsp-traffic-mend method params))
     (if (not (cl-typep connection 'jsonrpc-process-connection))
         (apply send connection message)
       (prog1 (apply #'neomacs-mcp-backlog-send (jsonrpc--process connection)

@@ -38,7 +38,6 @@
 (declare-function lsp-buffer-language "ext:lsp-mode")
 (declare-function lsp-find-session-folder "ext:lsp-mode")
 (declare-function lsp-get "ext:lsp-protocol")
-(declare-function lsp-on-change "ext:lsp-mode")
 (declare-function lsp-request-async "ext:lsp-mode")
 (declare-function lsp-session "ext:lsp-mode")
 (declare-function lsp-session-folder->servers "ext:lsp-mode")
@@ -48,7 +47,6 @@
 (defvar lsp--cur-version)
 (defvar lsp--cur-workspace)
 (defvar lsp-auto-guess-root)
-(defvar lsp-document-sync-method)
 
 (defun neomacs-mcp-lsp-mode--plists (json)
   "Return JSON with plists for its hash tables, except for empty ones."
@@ -63,7 +61,8 @@
 
 (defun neomacs-mcp-lsp-mode--connections ()
   "Return the workspaces of the current buffer, the main one first."
-  (and buffer-file-name lsp--buffer-workspaces))
+  (and buffer-file-name (not (bound-and-true-p lsp--virtual-buffer))
+       lsp--buffer-workspaces))
 
 (add-hook 'neomacs-mcp-lsp-client-connection-functions
           #'neomacs-mcp-lsp-mode--connections)
@@ -85,7 +84,7 @@
 
 (cl-defmethod neomacs-mcp-lsp-client-stderr ((workspace lsp--workspace))
   "Return the buffer with the standard error of WORKSPACE's server."
-  (get-buffer (format "*%s::stderr*" (lsp--workspace-cmd-proc workspace))))
+  (get-buffer (format "*%s::stderr*" (neomacs-mcp-lsp-client-name workspace))))
 
 (cl-defmethod neomacs-mcp-lsp-client-initialized-p ((workspace lsp--workspace))
   "Return non-nil if WORKSPACE is initialized."
@@ -114,21 +113,8 @@
   "Return the buffers of WORKSPACE."
   (seq-filter #'bufferp (lsp--workspace-buffers workspace)))
 
-(defvar-local neomacs-mcp-lsp-mode--version 0
-  "The version of this buffer's text when it was last flushed.")
-
 (cl-defmethod neomacs-mcp-lsp-client-flush ((_workspace lsp--workspace))
   "Send the changes that lsp-mode keeps until the user is idle."
-  ;; Up to version 9.0 it counts an emoji as one column, where servers count
-  ;; two, so their text may differ from the buffer's.
-  (when (and (not (boundp 'lsp--position-column-function)) lsp--cur-version
-             (/= lsp--cur-version neomacs-mcp-lsp-mode--version)
-             (neomacs-mcp-widened
-               (goto-char (point-min))
-               (re-search-forward "[\U00010000-\U0010ffff]" nil t)))
-    (let ((lsp-document-sync-method 1))
-      (lsp-on-change (point) (point) 0)))
-  (setq neomacs-mcp-lsp-mode--version (or lsp--cur-version 0))
   (lsp--flush-delayed-changes))
 
 (cl-defmethod neomacs-mcp-lsp-client-document ((_workspace lsp--workspace))
@@ -168,11 +154,14 @@
   "Have SEND write MESSAGE to PROCESS, without blocking for an agent."
   (neomacs-mcp-backlog-send process send message process))
 
-(defun neomacs-mcp-lsp-mode--note-sent (body)
-  "Take note that the notification BODY has been sent."
-  (dolist (workspace (lsp-workspaces))
-    (neomacs-mcp-lsp-traffic-note-sent workspace (plist-get body :method)
-                                       (plist-get body :params))))
+(defun neomacs-mcp-lsp-mode--notify (notify body)
+  "Have NOTIFY send the notification BODY, and take note of it."
+  (let ((method (plist-get body :method)) (params (plist-get body :params)))
+    (when (neomacs-mcp-lsp-mode--connections)
+      (neomacs-mcp-lsp-traffic-mend method params))
+    (prog1 (funcall notify body)
+      (dolist (workspace (lsp-workspaces))
+        (neomacs-mcp-lsp-traffic-note-sent workspace method params)))))
 
 (defun neomacs-mcp-lsp-mode--receive (message workspace)
   "Take note of MESSAGE from WORKSPACE.  Return non-nil if it is an agent's."
@@ -187,7 +176,7 @@
   :around #'neomacs-mcp-lsp-mode--send '(lsp--send-no-wait) :package 'lsp-mode)
 
 (neomacs-mcp-footprint "Follows what a language server is sent."
-  :after #'neomacs-mcp-lsp-mode--note-sent '(lsp--send-notification)
+  :around #'neomacs-mcp-lsp-mode--notify '(lsp--send-notification)
   :package 'lsp-mode)
 
 (neomacs-mcp-footprint "Follows a language server's progress and findings."
@@ -230,13 +219,14 @@ seen if its project has a server for it."
                 'shutdown))))))
 
 (defun neomacs-mcp-lsp-mode--start ()
-  "Connect the current buffer, and those of its mode that have unsaved text."
+  "Connect the current buffer, and the others of its mode, as Eglot would."
   (neomacs-mcp-lsp-mode--connect)
   (when lsp--buffer-workspaces
     (let ((mode major-mode))
       (dolist (buffer (buffer-list))
-        (when (and (buffer-modified-p buffer)
-                   (eq (buffer-local-value 'major-mode buffer) mode))
+        (when (and (eq (buffer-local-value 'major-mode buffer) mode)
+                   (or (buffer-modified-p buffer)
+                       (buffer-local-value 'neomacs-mcp-trust-opened buffer)))
           (with-current-buffer buffer (neomacs-mcp-lsp-mode--connect)))))))
 
 (add-hook 'neomacs-mcp-lsp-client-start-hook #'neomacs-mcp-lsp-mode--start)

@@ -184,6 +184,8 @@ the user to start it again.%s"
             (neomacs-mcp-lsp-server-name server) (process-exit-status process)
             (if (not (buffer-live-p stderr)) ""
               (with-current-buffer stderr
+                (when-let* ((pipe (get-buffer-process stderr)))
+                  (accept-process-output pipe 0 nil 0))
                 (concat "  Its last output:\n"
                         (buffer-substring-no-properties
                          (max (point-min) (- (point-max) 600)) (point-max)))))))

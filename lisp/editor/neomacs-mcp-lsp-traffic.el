@@ -27,6 +27,7 @@
   (doubt nil :documentation "Seconds in which others may yet replace them.")
   (diagnostics nil :documentation "The list that was last published.")
   (reported 'none :documentation "The latest findings, published or pulled.")
+  (used nil :documentation "Whether a check has ended with that list.")
   (edited nil :documentation "Whether the text has changed since that list.")
   (outdated nil :documentation "Whether another file has changed since.")
   (owed nil :documentation "Whether a list for older text may still come.")
@@ -44,6 +45,38 @@
         (puthash path (neomacs-mcp-lsp-traffic--make) table))))
 
 ;;;; What goes out
+
+(defvar-local neomacs-mcp-lsp-traffic--wide 'unknown
+  "Whether this buffer has had a character of two UTF-16 units, as an emoji is.")
+
+(defun neomacs-mcp-lsp-traffic-wide-p (&optional changes)
+  "Return non-nil if the current buffer has had an emoji or the like.
+CHANGES are the LSP changes to it since this was last asked."
+  (let ((regexp "[\U00010000-\U0010ffff]"))
+    (setq neomacs-mcp-lsp-traffic--wide
+          (if (eq neomacs-mcp-lsp-traffic--wide 'unknown)
+              (neomacs-mcp-widened
+                (goto-char (point-min))
+                (save-match-data (re-search-forward regexp nil t)))
+            (or neomacs-mcp-lsp-traffic--wide
+                (cl-some (lambda (change)
+                           (string-match-p regexp (plist-get change :text)))
+                         changes))))))
+
+(defun neomacs-mcp-lsp-traffic-mend (method params)
+  "Change the PARAMS of METHOD, which the current buffer sends, if they mislead.
+Eglot 1.17, lsp-mode 8 and python-lsp-server each miscount an emoji, after
+which a server has other text than the buffer.  So send such text whole."
+  (pcase method
+    ("textDocument/didOpen"
+     (setq neomacs-mcp-lsp-traffic--wide 'unknown)
+     (neomacs-mcp-lsp-traffic-wide-p))
+    ("textDocument/didChange"
+     (let ((changes (plist-get params :contentChanges)))
+       (when (and (neomacs-mcp-lsp-traffic-wide-p changes)
+                  (cl-some (lambda (change) (plist-get change :range)) changes))
+         (plist-put params :contentChanges
+                    `[(:text ,(neomacs-mcp-whole-text))]))))))
 
 (defun neomacs-mcp-lsp-traffic--note-text (record version opened)
   "Note in RECORD that the text with VERSION was sent, and whether it OPENED."
@@ -97,6 +130,8 @@
          (neomacs-mcp-lsp-traffic--outdate server))
         ((guard (not (stringp (plist-get document :uri)))))
         ("textDocument/didOpen"
+         (when (and (buffer-modified-p) (not (neomacs-mcp-lsp-traffic-sent record)))
+           (neomacs-mcp-lsp-traffic--outdate server record))
          (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) t))
         ("textDocument/didChange"
          (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) nil)
@@ -154,6 +189,7 @@ Nothing else makes every server check a text and say what it found."
           (neomacs-mcp-lsp-traffic-heard record) now
           (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics
           (neomacs-mcp-lsp-traffic-reported record) diagnostics
+          (neomacs-mcp-lsp-traffic-used record) nil
           (neomacs-mcp-lsp-traffic-edited record) nil
           (neomacs-mcp-lsp-traffic-outdated record) nil
           (neomacs-mcp-lsp-traffic-owed record) nil)))

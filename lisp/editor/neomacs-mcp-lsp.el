@@ -61,9 +61,11 @@ Try again in a while." (neomacs-mcp-lsp-server-name server))))
 
 (defun neomacs-mcp-lsp--introduce ()
   "Have a young server report on this buffer, if its first report went unseen.
-That is the sign that it has read the project."
+That is the sign that it has read the project.  Likewise give any server a
+text anew that unseen changes may have garbled."
   (dolist (server (neomacs-mcp-lsp-servers))
-    (unless (or (neomacs-mcp-lsp-server-loaded server)
+    (unless (or (and (neomacs-mcp-lsp-server-loaded server)
+                     (not (neomacs-mcp-lsp-traffic-wide-p)))
                 (neomacs-mcp-lsp-traffic-version
                  (neomacs-mcp-lsp-traffic-of
                   server (neomacs-mcp-lsp-server-document server))))

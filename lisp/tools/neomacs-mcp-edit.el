@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-edit-plan)
+(require 'neomacs-mcp-edit-symbol)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
@@ -79,16 +80,21 @@ Replaces old, which must match once, with new. Without old: replaces lines \
 line..end_line (end_line=line-1 inserts; needs expected_tick), or appends. \
 Edits with line go first, numbered as read; the others follow in order."
   ((edits (array (object (buffer string) (old string) (new string :required t)
+                         (symbol string "Replace this definition (f or K.f), or old in it")
                          (all boolean) (regexp boolean "Emacs syntax; \\1 in new")
                          (line integer :minimum 1) (end-line integer)
                          (expected-tick integer)))
           :required t :minItems 1)
    (buffer string "Name or path, for edits without one")
    (save boolean))
-  (let ((groups (neomacs-mcp-edit--group edits buffer)))
-    (dolist (group (and save groups))
-      (with-current-buffer (car group) (neomacs-mcp-save-check-buffer)))
-    (neomacs-mcp-edit-plan-edits groups (apply-partially #'neomacs-mcp-edit--apply save))))
+  (neomacs-mcp-edit-symbol-resolve
+   edits buffer
+   (lambda (edits)
+     (let ((groups (neomacs-mcp-edit--group edits buffer)))
+       (dolist (group (and save groups))
+         (with-current-buffer (car group) (neomacs-mcp-save-check-buffer)))
+       (neomacs-mcp-edit-plan-edits
+        groups (apply-partially #'neomacs-mcp-edit--apply save))))))
 
 (neomacs-mcp-define-tool "neomacs_undo" (destructive "Take back a change")
   "Take a change back in all its buffers, keeping later typing; refuses on overlap."
