@@ -183,7 +183,6 @@ Return an alist of the kind of each and the seconds that it took."
              do (ert-info ((format "%s, %s, seed %d, round %d: %s"
                                    client server seed number kind))
                   (neomacs-mcp-test-rounds--play kind number files))
-             do (message "T %s %s %s %.1f" client server kind (- (float-time) start))
              collect (cons kind (- (float-time) start)))))
 
 (provide 'neomacs-mcp-test-rounds)
