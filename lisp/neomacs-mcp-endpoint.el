@@ -237,6 +237,8 @@ call ended.  Check what it did once an editor is back."))))
 (require 'neomacs-mcp-log)
 (require 'neomacs-mcp-mode-line)
 (require 'neomacs-mcp-pause)
+(require 'neomacs-mcp-this)
+(require 'neomacs-mcp-trail)
 
 ;; clients/
 (require 'neomacs-mcp-hook)

@@ -75,6 +75,9 @@ Package managers add only the top one, and \"emacs -l\" adds none."
 (autoload 'neomacs-mcp-unregister-prompt "neomacs-mcp-prompt")
 (autoload 'neomacs-mcp-log "neomacs-mcp-log" nil t)
 (autoload 'neomacs-mcp-pause "neomacs-mcp-pause" nil t)
+(autoload 'neomacs-mcp-queue "neomacs-mcp-queue" nil t)
+(autoload 'neomacs-mcp-review "neomacs-mcp-review" nil t)
+(autoload 'neomacs-mcp-send "neomacs-mcp-send" nil t)
 
 (defvar neomacs-mcp--outer-socket nil
   "The value that NEOMACS_MCP_SOCKET had before the endpoint started.")

@@ -50,13 +50,16 @@ and the remaining hunks."
       (list start (apply #'concat (nreverse (cons rest old)))
             (apply #'concat (nreverse (cons rest new))) hunks))))
 
+(defun neomacs-mcp-diff-line (sign line)
+  "Return LINE, which has its newline if it had one, after SIGN."
+  (concat sign line (unless (string-suffix-p "\n" line)
+                      "\n\\ No newline at end of file\n")))
+
 (defun neomacs-mcp-diff--side (sign lines)
   "Return LINES, each after SIGN, but no more than overfill a diff."
   (cl-loop for line in lines
            for room = neomacs-mcp-diff--max-chars then (- room (length line))
-           collect (concat sign line (unless (string-suffix-p "\n" line)
-                                       "\n\\ No newline at end of file\n"))
-           into texts
+           collect (neomacs-mcp-diff-line sign line) into texts
            while (> room 0)
            finally return (apply #'concat texts)))
 
@@ -65,6 +68,12 @@ and the remaining hunks."
   (if (= count 1)
       (number-to-string line)
     (format "%d,%d" (if (zerop count) (1- line) line) count)))
+
+(defun neomacs-mcp-diff-header (old-line old-count new-line new-count)
+  "Return the header of a hunk of a diff.
+OLD-COUNT lines from OLD-LINE have become NEW-COUNT lines from NEW-LINE."
+  (concat "@@ -" (neomacs-mcp-diff--range old-line old-count)
+          " +" (neomacs-mcp-diff--range new-line new-count) " @@\n"))
 
 (defun neomacs-mcp-diff--block (old-line new-line old new)
   "Return a block for the lines OLD, at OLD-LINE, and NEW, at NEW-LINE.
@@ -108,8 +117,7 @@ with the rest last first."
 (defun neomacs-mcp-diff--text (block)
   "Return the text for BLOCK."
   (pcase-let ((`(,old-line ,new-line ,old ,new) block))
-    (concat "@@ -" (neomacs-mcp-diff--range old-line (length old))
-            " +" (neomacs-mcp-diff--range new-line (length new)) " @@\n"
+    (concat (neomacs-mcp-diff-header old-line (length old) new-line (length new))
             (neomacs-mcp-diff--side "-" (reverse old))
             (neomacs-mcp-diff--side "+" (reverse new)))))
 

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-context.el --- Say what the person sees  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-context.el --- Say what the user sees  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -20,71 +20,61 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-resource)
+(require 'neomacs-mcp-selection)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-window)
+(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (declare-function bookmark-alist-from-buffer "bookmark")
-(declare-function evil-visual-range "ext:evil-states")
-(declare-function extract-rectangle-bounds "rect")
 
 (defvar bookmark-alist)
 (defvar bookmark-default-file)
+(defvar org-clock-hd-marker)
+(defvar org-clock-heading)
+(defvar org-clock-start-time)
 
 (defun neomacs-mcp-context--quote (text)
   "Return the start of TEXT in quotes, on one line and without secrets."
   (neomacs-mcp-buffer-one-line
    (neomacs-mcp-print (neomacs-mcp-redact (neomacs-mcp-print-shorten text 4000)) 500)))
 
-;;;; The selection
-
-(defun neomacs-mcp-context--evil-bounds ()
-  "Return the visual selection of Evil, as `region-bounds' would."
-  (pcase-let ((`(,start ,end ,type) (evil-visual-range)))
-    (if (not (eq type 'block))
-        (list (cons start end))
-      (require 'rect)
-      (mapcar (lambda (bounds)
-                ;; After `$', a block reaches the end of each line.
-                (if (eql temporary-goal-column most-positive-fixnum)
-                    (cons (car bounds) (neomacs-mcp-line-end (car bounds)))
-                  bounds))
-              (extract-rectangle-bounds start end)))))
-
-(defun neomacs-mcp-context--selected-text (bounds)
-  "Return the text within BOUNDS, as far as it fits in the result."
-  (let* ((bytes (/ (neomacs-mcp-max-bytes) 2))
-         (text (mapconcat
-                (pcase-lambda (`(,start . ,end))
-                  (neomacs-mcp-privacy-quote start (min end (+ start bytes 1))))
-                (seq-take bounds (1+ bytes)) "\n"))
-         (head (neomacs-mcp-print-head text bytes)))
-    (if (eq head text)
-        text
-      (concat head "\n[Cut. Read the rest with neomacs_buffer_read.]"))))
+;;;; What the user points at
 
 (defun neomacs-mcp-context--selection (private)
   "Return the description of the selection, without its text if PRIVATE."
-  (if-let* ((bounds (cond ((eq (bound-and-true-p evil-state) 'visual)
-                           (neomacs-mcp-context--evil-bounds))
-                          ((use-region-p) (region-bounds))))
-            (start (caar bounds))
-            (end (cdar (last bounds))))
-      (let ((lines (- (neomacs-mcp-line-at (max start (1- end)))
-                      (neomacs-mcp-line-at start) -1)))
-        (format "selection: %s%s to %s, %d line%s%s"
-                (if (cdr bounds) "rectangle, " "")
-                (neomacs-mcp-line-and-column start) (neomacs-mcp-line-and-column end)
-                lines (if (= lines 1) "" "s")
-                (if private ", private"
-                  (concat ":\n" (neomacs-mcp-widened
-                                  (neomacs-mcp-context--selected-text bounds))))))
+  (if-let* ((bounds (neomacs-mcp-selection-bounds)))
+      (concat "selection: " (neomacs-mcp-selection-describe bounds)
+              (if private ", private"
+                (concat ":\n" (neomacs-mcp-selection-text
+                               bounds (/ (neomacs-mcp-max-bytes) 2)))))
     "selection: none"))
+
+(defun neomacs-mcp-context--at-point ()
+  "Return the lines for the diagnostics at point and the marks of Dired."
+  (nconc (mapcar (lambda (row) (concat "diagnostic: " row))
+                 (seq-take (neomacs-mcp-selection-diagnostics) 5))
+         (when-let* ((files (neomacs-mcp-selection-files)))
+           (list (format "marked: %s: %s"
+                         (neomacs-mcp-print-count (length files) "file")
+                         (neomacs-mcp-print-shorten (string-join files ", ")
+                                                    4000))))))
+
+(defun neomacs-mcp-context--clock ()
+  "Return the line for the running clock of Org, or nil."
+  (when-let* (((bound-and-true-p org-clock-marker))
+              (buffer (marker-buffer org-clock-hd-marker)))
+    (if (neomacs-mcp-privacy-private-buffer-p buffer)
+        "clock: running, private"
+      (format "clock: %s at %s, since %s"
+              (neomacs-mcp-context--quote org-clock-heading)
+              (neomacs-mcp-window-place buffer org-clock-hd-marker)
+              (format-time-string "%F %R" org-clock-start-time)))))
 
 ;;;; The buffer and the prompt
 
 (defun neomacs-mcp-context--prompt (private)
-  "Return the line for what the person is asked or told, or nil.
+  "Return the line for what the user is asked or told, or nil.
 If their buffer is PRIVATE, what they type may be taken from it."
   (cond ((active-minibuffer-window)
          (with-current-buffer (window-buffer (active-minibuffer-window))
@@ -100,7 +90,7 @@ If their buffer is PRIVATE, what they type may be taken from it."
          (concat "echo area: " (neomacs-mcp-context--quote (neomacs-mcp-current-message))))))
 
 (defun neomacs-mcp-context--recursion ()
-  "Return the line for a recursive edit that the person is in, or nil."
+  "Return the line for a recursive edit that the user is in, or nil."
   (when (> (recursion-depth) (minibuffer-depth))
     (if (bound-and-true-p edebug-mode)
         "recursive edit: stopped in Edebug"
@@ -126,7 +116,12 @@ PRIVATE says whether it is."
                     (format ", Evil %s state" state)
                   ""))
         (concat "point: " (neomacs-mcp-line-and-column (point)))
-        (concat "visible: lines " (neomacs-mcp-window-visible-lines window))
+        (if window
+            (concat "visible: lines " (neomacs-mcp-window-visible-lines window))
+          "visible: in no window")
+        (unless (eq (current-buffer) (neomacs-mcp-buffer-current))
+          (format "focus: the terminal %s; the rest is about the buffer used last"
+                  (buffer-name (neomacs-mcp-buffer-current))))
         (when (buffer-narrowed-p)
           (format "narrowed: %s to %s" (neomacs-mcp-line-and-column (point-min))
                   (neomacs-mcp-line-and-column (point-max))))))
@@ -192,42 +187,47 @@ PRIVATE says whether it is."
 
 ;;;; The whole
 
+(defun neomacs-mcp-context--lines (sections window)
+  "Return the lines, or nils, for the current buffer in WINDOW, with SECTIONS."
+  (let ((private (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
+    `(,(concat "instance: " neomacs-mcp-instance)
+      ,(concat "your directory: "
+               (neomacs-mcp-buffer-one-line
+                (or (neomacs-mcp-agent-directory)
+                    "unknown, so pass absolute paths")))
+      ,(unless (default-value 'neomacs-mcp-full-access)
+         "access: read-only tools only")
+      ,(when-let* ((ids (seq-take (neomacs-mcp-change-rejected) 5)))
+         (concat "taken back by the user: " (string-join ids ", ")))
+      ,@(neomacs-mcp-context--buffer-lines window private)
+      ,@(unless private (neomacs-mcp-context--at-point))
+      ,(neomacs-mcp-context--clock)
+      ,(neomacs-mcp-context--recursion)
+      ,(neomacs-mcp-context--prompt
+        (or private
+            (neomacs-mcp-privacy-private-buffer-p (neomacs-mcp-buffer-current))))
+      ,@(mapcan #'neomacs-mcp-context--section (delete-dups sections))
+      ,(neomacs-mcp-context--selection private))))
+
 (defun neomacs-mcp-context--describe (&optional sections)
-  "Return what the person sees in the current buffer, with SECTIONS."
-  (let ((window (neomacs-mcp-buffer-current-window))
-        (private (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
-    (save-excursion
-      (goto-char (window-point window))
-      (string-join
-       (delq nil `(,(concat "instance: " neomacs-mcp-instance)
-                   ,(concat "your directory: "
-                            (neomacs-mcp-buffer-one-line
-                             (or (neomacs-mcp-agent-directory)
-                                 "unknown, so pass absolute paths")))
-                   ,(unless (default-value 'neomacs-mcp-full-access)
-                      "access: read-only tools only")
-                   ,(when-let* ((ids (seq-take (neomacs-mcp-change-rejected) 5)))
-                      (concat "taken back by the user: " (string-join ids ", ")))
-                   ,@(neomacs-mcp-context--buffer-lines window private)
-                   ,(neomacs-mcp-context--recursion)
-                   ,(neomacs-mcp-context--prompt private)
-                   ,@(mapcan #'neomacs-mcp-context--section (delete-dups sections))
-                   ,(neomacs-mcp-context--selection private)))
-       "\n"))))
+  "Return what the user sees, with SECTIONS."
+  (string-join (delq nil (neomacs-mcp-selection-at-subject
+                          (apply-partially #'neomacs-mcp-context--lines sections)))
+               "\n"))
 
 (defun neomacs-mcp-context--stamp ()
-  "Return a value that changes with what the person sees."
-  (let ((window (neomacs-mcp-buffer-current-window))
-        (prompt (and (active-minibuffer-window)
+  "Return a value that changes with what the user sees."
+  (let ((prompt (and (active-minibuffer-window)
                      (window-buffer (active-minibuffer-window)))))
-    (with-current-buffer (window-buffer window)
-      (list (current-buffer) (buffer-name) major-mode (buffer-chars-modified-tick)
-            (buffer-modified-p) (point-min) (point-max) (recursion-depth)
-            (window-point window) (window-start window)
-            (and mark-active (mark t)) (bound-and-true-p evil-state)
-            (and isearch-mode isearch-string) prompt
-            (and prompt (not (neomacs-mcp-privacy-private-buffer-p prompt))
-                 (buffer-chars-modified-tick prompt))))))
+    (neomacs-mcp-selection-at-subject
+     (lambda (window)
+       (list (current-buffer) (buffer-name) major-mode (buffer-chars-modified-tick)
+             (buffer-modified-p) (point-min) (point-max) (recursion-depth)
+             (point) (and window (window-start window))
+             (and mark-active (mark t)) (bound-and-true-p evil-state)
+             (and isearch-mode isearch-string) prompt
+             (and prompt (not (neomacs-mcp-privacy-private-buffer-p prompt))
+                  (buffer-chars-modified-tick prompt)))))))
 
 (neomacs-mcp-define-tool "neomacs_context" (read-only "See the editor's state")
   "Start here. The instance id and what the user sees: buffer, file, project, \

@@ -45,13 +45,18 @@
   (mapc #'delete-overlay neomacs-mcp-highlight--overlays)
   (kill-local-variable 'neomacs-mcp-highlight--overlays))
 
+(defun neomacs-mcp-highlight--end ()
+  "Remove the highlights of this buffer, unless it takes in an agent's write."
+  (unless neomacs-mcp-change-reading
+    (neomacs-mcp-highlight--clear)))
+
 (defun neomacs-mcp-clear-highlights ()
   "Remove the highlights of what agents have changed, in all buffers."
   (interactive)
   (dolist (buffer (buffer-list))
     (with-current-buffer buffer (neomacs-mcp-highlight--clear)))
   (dolist (hook neomacs-mcp-highlight--hooks)
-    (remove-hook hook #'neomacs-mcp-highlight--clear)))
+    (remove-hook hook #'neomacs-mcp-highlight--end)))
 
 (defun neomacs-mcp-highlight--make (region)
   "Return a highlight of REGION, a list of the current buffer and two positions.
@@ -80,7 +85,7 @@ An empty region is a deletion, which shows on the character after it."
   (when (and (default-value 'neomacs-mcp-highlight)
              (not (neomacs-mcp-change-by-person change)))
     (dolist (hook neomacs-mcp-highlight--hooks)
-      (add-hook hook #'neomacs-mcp-highlight--clear))
+      (add-hook hook #'neomacs-mcp-highlight--end))
     (pcase-dolist (`(,buffer . ,regions)
                    (seq-group-by #'car (neomacs-mcp-change-regions change)))
       (with-current-buffer buffer

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-trail)
 (require 'ring)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -199,18 +200,21 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   "Show the diff of the change that has BUTTON."
   (neomacs-mcp-log-diff (button-start button)))
 
+(defun neomacs-mcp-log-jump (buffer position)
+  "Select BUFFER in another window, and go to POSITION there."
+  (pop-to-buffer buffer t)
+  (push-mark nil t)
+  (unless (<= (point-min) position (point-max))
+    (widen))
+  (goto-char position)
+  ;; Modes that fold text reveal it from this hook.
+  (run-hooks 'occur-mode-find-occurrence-hook))
+
 (defun neomacs-mcp-log-visit ()
   "Go to the text of the change at point, in another window."
   (interactive nil neomacs-mcp-log-mode)
   (pcase (neomacs-mcp-change-regions (neomacs-mcp-log--change-at (point)))
-    (`((,buffer ,position ,_) . ,_)
-     (pop-to-buffer buffer t)
-     (push-mark nil t)
-     (unless (<= (point-min) position (point-max))
-       (widen))
-     (goto-char position)
-     ;; Modes that fold text reveal it from this hook.
-     (run-hooks 'occur-mode-find-occurrence-hook))
+    (`((,buffer ,position ,_) . ,_) (neomacs-mcp-log-jump buffer position))
     (_ (user-error "The text of this change is closed or taken back"))))
 
 (defun neomacs-mcp-log-undo ()
@@ -220,7 +224,7 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
     (when (neomacs-mcp-change-undone-by change)
       (user-error "Change %s is undone already" (neomacs-mcp-change-id change)))
     (condition-case err
-        (neomacs-mcp-change-undo change)
+        (neomacs-mcp-trail-undo change)
       (neomacs-mcp-error (user-error "%s" (cadr err))))
     (neomacs-mcp-log--redraw)
     (message "Change %s is undone" (neomacs-mcp-change-id change))))

@@ -1,0 +1,267 @@
+;;; neomacs-mcp-reject.el --- Take an agent's edits back, or restore them  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Rejecting and restoring are one operation: a three-way merge from the text
+;; that a revision expects to the text that is wanted.  It is done apart for the
+;; buffer and for the disk, so the user's unsaved text stays, and stays unsaved.
+;; What cannot be merged, such as a binary or a created file, is replaced whole,
+;; and only while it is just as the agent or the last rejection left it.
+
+;;; Code:
+
+(require 'neomacs-mcp-atomic)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-change)
+(require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-merge)
+(require 'neomacs-mcp-note)
+(require 'neomacs-mcp-revision)
+(require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-trail)
+(require 'neomacs-mcp-watch)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+;;;; The disk
+
+(defun neomacs-mcp-reject--write-bytes (name snapshot)
+  "Give the file NAME just the contents of SNAPSHOT, which are known."
+  (let ((file-name-handler-alist nil)
+        (bytes (neomacs-mcp-snapshot-bytes snapshot))
+        (modes (neomacs-mcp-snapshot-modes snapshot))
+        ;; Git records only whether a file is executable.
+        (exact (neomacs-mcp-snapshot-stamp snapshot))
+        (new (or (file-symlink-p name) (not (file-exists-p name)))))
+    (make-directory (file-name-directory name) t)
+    (if (neomacs-mcp-snapshot-link snapshot)
+        (make-symbolic-link (decode-coding-string bytes 'utf-8-unix) name t)
+      (when new (delete-file name))
+      (with-file-modes (if (and new modes) #o700 (default-file-modes))
+        (neomacs-mcp-atomic-write name bytes 'no-conversion))
+      (when (and modes (or new exact) (not (eql modes (file-modes name))))
+        (set-file-modes name modes)))))
+
+(defun neomacs-mcp-reject--write (present target &optional coding)
+  "Make the file of the snapshot PRESENT as the snapshot TARGET is.
+If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
+  (let ((name (neomacs-mcp-snapshot-file present)))
+    (neomacs-mcp-watch-look name)
+    (cond ((not (neomacs-mcp-snapshot-absent target))
+           (if (neomacs-mcp-snapshot-bytes target)
+               (neomacs-mcp-reject--write-bytes name target)
+             (make-directory (file-name-directory name) t)
+             (neomacs-mcp-atomic-write name (neomacs-mcp-snapshot-text target)
+                                       coding)))
+          ((neomacs-mcp-snapshot-absent present))
+          ((neomacs-mcp-snapshot-text present) (delete-file name))
+          ;; It is too large to have been kept.
+          (t (move-file-to-trash name)))
+    (neomacs-mcp-watch-note-write name)))
+
+(defun neomacs-mcp-reject--write-text (revision present text)
+  "Write TEXT to the file of REVISION, of which PRESENT is a snapshot.
+If that is all the text of one side, the file gets that side's bytes."
+  (let* ((before (neomacs-mcp-revision-before revision))
+         (bytes (or (neomacs-mcp-snapshot-bytes present) ""))
+         (side (cond ((equal text (neomacs-mcp-revision-old revision)) before)
+                     ((equal text (neomacs-mcp-revision-new revision))
+                      (neomacs-mcp-revision-after revision)))))
+    (if (and side (neomacs-mcp-snapshot-bytes side)
+             ;; Git may keep LF for a file that it checks out with CRLF.
+             (or (neomacs-mcp-snapshot-stamp side)
+                 (not (string-search "\r\n" bytes))))
+        (neomacs-mcp-reject--write present side)
+      (neomacs-mcp-reject--write
+       present (neomacs-mcp-snapshot-make :decoded text)
+       ;; The agent may have removed all that showed the file's encoding.
+       (when-let* ((old (neomacs-mcp-snapshot-bytes before))
+                   ((not (string-match-p "[^[:ascii:]]" bytes))))
+         (merge-coding-systems
+          (merge-coding-systems (detect-coding-string bytes t)
+                                (detect-coding-string old t))
+          'utf-8-unix))))))
+
+;;;; Merging
+
+(defun neomacs-mcp-reject--plan (revision snapshot edits reject)
+  "Return (HUNKS . OVERLAPS) that REJECT or restore EDITS of REVISION.
+They apply to the text of SNAPSHOT."
+  (let ((missing (neomacs-mcp-revision-missing revision snapshot)))
+    (neomacs-mcp-merge-hunks
+     (neomacs-mcp-revision-text revision missing)
+     (or (neomacs-mcp-snapshot-text snapshot)
+         (user-error "The file is gone, or is too large now"))
+     (neomacs-mcp-revision-text
+      revision (if reject
+                   (append edits missing)
+                 (seq-remove (lambda (edit) (memq edit edits)) missing))))))
+
+(defun neomacs-mcp-reject--hunks (revision snapshot edits reject)
+  "Return the hunks that REJECT or restore EDITS of REVISION in SNAPSHOT.
+Signal an error if they overlap with a later change."
+  (pcase (neomacs-mcp-reject--plan revision snapshot edits reject)
+    (`(,hunks) hunks)
+    (`(,_ (,position . ,_) . ,_)
+     (user-error "A later change overlaps it at line %d"
+                 (1+ (cl-count ?\n (neomacs-mcp-snapshot-text snapshot)
+                               :end (1- position)))))))
+
+(defun neomacs-mcp-reject--patch-disk (revision disk hunks)
+  "Apply HUNKS to the file of REVISION, whose snapshot is DISK.
+Return its new text, or nil if there are no HUNKS."
+  (when hunks
+    (let ((text (neomacs-mcp-hunk-patch (neomacs-mcp-snapshot-text disk) 1 hunks)))
+      (neomacs-mcp-reject--write-text revision disk text)
+      text)))
+
+(defun neomacs-mcp-reject--unsaved-p (edit saved)
+  "Return non-nil if EDIT replaced lines that only the current buffer had.
+SAVED is the text of its file.  Such lines are not ours to write there."
+  (let* ((lines (neomacs-mcp-hunk-split-lines
+                 (nth 1 (neomacs-mcp-revision-edit-hunk edit))))
+         (replaced (seq-filter #'neomacs-mcp-trail-replaced-p lines)))
+    (and replaced
+         (or (equal replaced lines)
+             (seq-some (lambda (line) (not (string-search line saved)))
+                       replaced)))))
+
+(defun neomacs-mcp-reject--merge-unsaved (revision edits reject)
+  "REJECT or restore EDITS of REVISION in the current buffer, and on disk.
+The two have different texts."
+  (let* ((hunks (neomacs-mcp-reject--hunks
+                 revision (neomacs-mcp-snapshot-make
+                           :decoded (neomacs-mcp-whole-text))
+                 edits reject))
+         (disk (neomacs-mcp-revision-on-disk revision))
+         (saved (neomacs-mcp-snapshot-text disk))
+         (missing (neomacs-mcp-revision-missing revision disk))
+         (written (seq-remove
+                   (lambda (edit)
+                     (if reject
+                         (or (memq edit missing)
+                             (neomacs-mcp-reject--unsaved-p edit saved))
+                       (neomacs-mcp-revision-edit-unwritten edit)))
+                   (and saved edits)))
+         (inhibit-read-only t))
+    (neomacs-mcp-hunk-apply hunks)
+    (let ((text (neomacs-mcp-reject--patch-disk
+                 revision disk
+                 ;; What overlaps there is an edit that only the buffer had.
+                 (and written (car (neomacs-mcp-reject--plan
+                                    revision disk written reject))))))
+      (when text
+        (set-visited-file-modtime)
+        (setq buffer-file-number (nthcdr 10 (file-attributes buffer-file-name)))
+        (neomacs-mcp-sync-keep-base text))
+      (when (equal (or text saved) (neomacs-mcp-whole-text))
+        (set-buffer-modified-p nil))
+      (dolist (edit edits)
+        (setf (neomacs-mcp-revision-edit-unwritten edit)
+              (and reject (not (and text (memq edit written)))))))))
+
+(defun neomacs-mcp-reject--merge (revision edits reject buffer)
+  "REJECT or restore EDITS of REVISION, whose file is closed or is in BUFFER."
+  (if (and buffer (or (buffer-modified-p buffer)
+                      (seq-some #'neomacs-mcp-revision-edit-unwritten edits)))
+      (with-current-buffer buffer
+        (neomacs-mcp-reject--merge-unsaved revision edits reject))
+    (let ((disk (neomacs-mcp-revision-on-disk revision)))
+      (when (and (neomacs-mcp-reject--patch-disk
+                  revision disk
+                  (neomacs-mcp-reject--hunks revision disk edits reject))
+                 buffer)
+        (with-current-buffer buffer (neomacs-mcp-disk-revert))))))
+
+;;;; Whole files
+
+(defun neomacs-mcp-reject--replace (revision reject buffer)
+  "REJECT or restore all of REVISION, whose file is closed or is in BUFFER."
+  (pcase-let* ((sides (list (neomacs-mcp-revision-after revision)
+                            (neomacs-mcp-revision-before revision)))
+               (`(,from ,to) (if reject sides (reverse sides)))
+               (disk (neomacs-mcp-revision-on-disk revision))
+               (deleting (neomacs-mcp-snapshot-absent to))
+               (unsaved (and buffer (buffer-modified-p buffer))))
+    (cl-flet ((same-p (a b) (neomacs-mcp-snapshot-same-p a b)))
+      (unless (or deleting (neomacs-mcp-snapshot-bytes to)
+                  (neomacs-mcp-snapshot-decoded to))
+        (user-error "Its %s contents were not kept" (if reject "old" "new")))
+      (when (if (and unsaved (not (neomacs-mcp-snapshot-absent from)))
+                (not (and deleting
+                          (same-p (neomacs-mcp-revision-present revision) from)))
+              (not (or (same-p disk from) (same-p disk to))))
+        (user-error "The file has been changed since"))
+      (unless (same-p disk to)
+        (neomacs-mcp-reject--write disk to)))
+    (when buffer
+      (with-current-buffer buffer
+        (cond (deleting (set-buffer-modified-p nil) (kill-buffer))
+              (t (neomacs-mcp-sync-buffer)))))))
+
+;;;; The whole
+
+(defun neomacs-mcp-reject--apply (revision edits reject author)
+  "REJECT or restore EDITS of REVISION, which AUTHOR has made."
+  (let ((buffer (neomacs-mcp-buffer-visiting (neomacs-mcp-revision-name revision))))
+    (when-let* ((doing (and buffer (neomacs-mcp-busy-p buffer))))
+      (user-error "You are %s there" doing))
+    (cond ((not (neomacs-mcp-revision-old revision))
+           (neomacs-mcp-reject--replace revision reject buffer))
+          ((not buffer) (neomacs-mcp-reject--merge revision edits reject nil))
+          (t (with-current-buffer buffer
+               (when (eq (neomacs-mcp-sync-buffer) 'conflict)
+                 (user-error "Its buffer conflicts with the file on disk"))
+               (when-let* ((change (neomacs-mcp-with-change buffer
+                                     (neomacs-mcp-reject--merge
+                                      revision edits reject buffer))))
+                 (neomacs-mcp-trail-add change author reject)))))))
+
+(defun neomacs-mcp-reject--tell (revision edits reject author)
+  "Tell AUTHOR that the user did REJECT or restore EDITS of REVISION."
+  (let ((name (neomacs-mcp-revision-name revision))
+        (shown (and (eq (neomacs-mcp-revision-kind revision) 'text)
+                    (not (neomacs-mcp-revision-twin revision))))
+        (find-line (neomacs-mcp-revision-line-finder revision))
+        (sides (if reject '(new old) '(old new))))
+    (dolist (run (neomacs-mcp-revision-groups edits 0))
+      (neomacs-mcp-note-verdict
+       (neomacs-mcp-note-make
+        :author author :kind (if reject 'rejected 'restored) :subject (car run)
+        :place name
+        :line (and shown (funcall find-line
+                                  (neomacs-mcp-revision-edit-new-line (car run))))
+        :words (pcase (cons (neomacs-mcp-revision-status revision) reject)
+                 ((or '(created . t) '(deleted)) "the file is gone")
+                 ((or '(deleted . t) '(created)) "the file is back"))
+        :quote (and shown
+                    (neomacs-mcp-note-quoter
+                     (concat (neomacs-mcp-revision-side "-" (car sides) run)
+                             (neomacs-mcp-revision-side "+" (cadr sides) run))
+                     name)))))))
+
+(defun neomacs-mcp-reject (revision edits reject author)
+  "Take back EDITS of REVISION if REJECT is t, or restore them if it is nil.
+Queue a note for AUTHOR, who made them.  If that cannot be done, change
+nothing, and return the reason.  The revision keeps that as its problem."
+  (let ((news (seq-remove (lambda (edit)
+                            (eq (neomacs-mcp-revision-edit-rejected edit) reject))
+                          edits)))
+    (setf (neomacs-mcp-revision-problem revision)
+          (condition-case err
+              (progn (neomacs-mcp-reject--apply revision edits reject author)
+                     (dolist (edit news)
+                       (setf (neomacs-mcp-revision-edit-rejected edit) reject))
+                     (ignore (neomacs-mcp-reject--tell revision news reject author)))
+            (neomacs-mcp-error (cadr err))
+            (error (error-message-string err))))))
+
+(provide 'neomacs-mcp-reject)
+;;; neomacs-mcp-reject.el ends here

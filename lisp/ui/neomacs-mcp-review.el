@@ -1,0 +1,540 @@
+;;; neomacs-mcp-review.el --- Review an agent's turn as one diff  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The command `neomacs-mcp-review' and its major mode.  Each line of a file's
+;; diff has the text property `neomacs-mcp-review-part', a list of the revision
+;; and the edits that the line stands for.  Rejections and comments are shown
+;; with overlays, so the text stays the diff of what the agent did.
+
+;;; Code:
+
+(require 'diff-mode)
+(require 'easymenu)
+(require 'neomacs-mcp-author)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-log)
+(require 'neomacs-mcp-mode-line)
+(require 'neomacs-mcp-note)
+(require 'neomacs-mcp-presence)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-reject)
+(require 'neomacs-mcp-revision)
+(require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-turn)
+(require 'neomacs-mcp-watch)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(autoload 'neomacs-mcp-queue "neomacs-mcp-queue" nil t)
+
+(defface neomacs-mcp-rejected
+  '((t :inherit (shadow default) :strike-through t :extend t))
+  "Face of the lines of a review that have been taken back."
+  :group 'neomacs-mcp)
+
+(defface neomacs-mcp-comment '((t :inherit (warning default)))
+  "Face of the comments and marks in a review."
+  :group 'neomacs-mcp)
+
+(defconst neomacs-mcp-review--max-refined 10000
+  "The size of the longest hunk in which the changed words can stand out.")
+
+(defvar-local neomacs-mcp-review--turn nil
+  "The turn that this buffer shows.")
+
+(defvar-local neomacs-mcp-review--revisions nil
+  "The revisions of the files of that turn.")
+
+(defvar-local neomacs-mcp-review--job nil
+  "The object that stands for the latest request to fill this buffer.")
+
+;;;; The text
+
+(defun neomacs-mcp-review--part (text revision &optional edits)
+  "Return TEXT, marked as standing for EDITS of REVISION, or else for its file."
+  (propertize text 'neomacs-mcp-review-part (cons revision edits)))
+
+(defun neomacs-mcp-review--name (revision)
+  "Return the name of the file of REVISION, as the review shows it."
+  (neomacs-mcp-buffer-one-line
+   (string-remove-prefix default-directory (neomacs-mcp-revision-name revision))))
+
+(defun neomacs-mcp-review--counts (revisions)
+  "Return how many lines REVISIONS have added and removed, as text."
+  (cl-loop for edit in (seq-mapcat #'neomacs-mcp-revision-edits revisions)
+           sum (neomacs-mcp-revision-edit-added edit) into added
+           sum (neomacs-mcp-revision-edit-removed edit) into removed
+           finally return (format "+%d -%d" added removed)))
+
+(defun neomacs-mcp-review--row (revision)
+  "Return the line of the summary for REVISION.  A renamed file has just one."
+  (let ((twin (neomacs-mcp-revision-twin revision))
+        (status (neomacs-mcp-revision-status revision))
+        (name (neomacs-mcp-review--name revision)))
+    (neomacs-mcp-review--part
+     (cond ((not twin)
+            (format "  %s %s  %s\n" status name
+                    (pcase (neomacs-mcp-revision-kind revision)
+                      ('text (neomacs-mcp-review--counts (list revision)))
+                      ('encoding "(only its encoding or line ends)")
+                      ('unknown "(its contents were not kept)")
+                      (kind (format "(%s, not shown)" kind)))))
+           ((eq status 'created)
+            (format "  renamed %s -> %s\n" (neomacs-mcp-review--name twin) name))
+           (t ""))
+     revision)))
+
+(defun neomacs-mcp-review--diff (revision)
+  "Return the diff of REVISION, or nil if it has none to show."
+  (when (and (eq (neomacs-mcp-revision-kind revision) 'text)
+             (not (equal (neomacs-mcp-review--counts (list revision)) "+0 -0")))
+    (let ((name (neomacs-mcp-review--name revision))
+          (status (neomacs-mcp-revision-status revision)))
+      (apply #'concat
+             (neomacs-mcp-review--part
+              (format "--- %s\n+++ %s\n"
+                      (if (eq status 'created) null-device name)
+                      (if (eq status 'deleted) null-device name))
+              revision)
+             (mapcar (pcase-lambda (`(,text . ,edits))
+                       ;; Diff mode would run diff on all of it at once.
+                       (when (> (length text) neomacs-mcp-review--max-refined)
+                         (setq-local diff-refine nil))
+                       (neomacs-mcp-review--part text revision edits))
+                     (neomacs-mcp-revision-hunks revision))))))
+
+(defun neomacs-mcp-review--describe (turn)
+  "Return who made TURN and when, as text."
+  (format "%s, %s%s" (neomacs-mcp-presence-name (neomacs-mcp-turn-author turn))
+          (format-time-string "%R" (neomacs-mcp-turn-start turn))
+          (if-let* ((prompt (neomacs-mcp-turn-prompt turn)))
+              (concat ": " (replace-regexp-in-string "[\n\r\t ]+" " " prompt))
+            "")))
+
+(defun neomacs-mcp-review--summary (turn revisions)
+  "Return the summary of TURN, whose files have REVISIONS."
+  (let ((turns (neomacs-mcp-author-all-turns)))
+    (concat "Turn " (neomacs-mcp-review--describe turn) "\n"
+            (format "%s in %s, %s; turn %d of %d%s\n"
+                    (neomacs-mcp-print-count (length revisions) "file")
+                    (abbreviate-file-name default-directory)
+                    (neomacs-mcp-review--counts
+                     (seq-remove #'neomacs-mcp-revision-twin revisions))
+                    (length (memq turn turns)) (length turns)
+                    (if (neomacs-mcp-turn-end turn) "" ", still running"))
+            (mapconcat #'neomacs-mcp-review--row revisions "") "\n")))
+
+;;;; Rejections and comments on top of it
+
+(defun neomacs-mcp-review--parts (start end)
+  "Return the parts from START to END, each as (START END REVISION . EDITS)."
+  (cl-loop while (< start end)
+           for part = (get-text-property start 'neomacs-mcp-review-part)
+           for next = (next-single-property-change
+                       start 'neomacs-mcp-review-part nil (point-max))
+           when part collect (cl-list* start next part)
+           do (setq start next)))
+
+(defun neomacs-mcp-review--overlay (start end property value)
+  "Give the text from START to END the PROPERTY VALUE, until the next redraw."
+  (let ((overlay (make-overlay start end)))
+    (overlay-put overlay 'neomacs-mcp-review t)
+    (overlay-put overlay 'priority 1)   ; Above the refinement of Diff mode.
+    (overlay-put overlay property value)))
+
+(defun neomacs-mcp-review--annotate (position text)
+  "Show TEXT after the line at POSITION."
+  (let ((end (neomacs-mcp-line-end position)))
+    (neomacs-mcp-review--overlay end (1+ end) 'before-string
+                                 (propertize text 'face 'neomacs-mcp-comment))))
+
+(defun neomacs-mcp-review--decorate-part (start end revision &rest edits)
+  "Show the state of EDITS of REVISION, or of its file, from START to END."
+  (let* ((all (or edits (neomacs-mcp-revision-edits revision)))
+         (count (seq-count #'neomacs-mcp-revision-edit-rejected all))
+         (whole (= count (length all))))
+    (when (and edits whole)
+      (neomacs-mcp-review--overlay (1+ (neomacs-mcp-line-end start)) end
+                                   'face 'neomacs-mcp-rejected))
+    (when (> count 0)
+      (neomacs-mcp-review--annotate
+       start (if whole "  taken back" "  partly taken back")))
+    (when-let* (((not edits)) (problem (neomacs-mcp-revision-problem revision)))
+      (neomacs-mcp-review--annotate start (concat "  not done: " problem)))))
+
+(defun neomacs-mcp-review--decorate ()
+  "Show in the current review what is rejected, and the comments that wait."
+  (remove-overlays nil nil 'neomacs-mcp-review t)
+  (neomacs-mcp-widened
+    (neomacs-mcp-review--overlay 1 (neomacs-mcp-line-end 1) 'face 'bold)
+    (let ((comments (seq-filter (lambda (note)
+                                  (eq (neomacs-mcp-note-kind note) 'comment))
+                                (reverse neomacs-mcp-note-queue)))
+          (seen nil))
+      (dolist (part (neomacs-mcp-review--parts (point-min) (point-max)))
+        (apply #'neomacs-mcp-review--decorate-part part)
+        (dolist (note comments)
+          (pcase-let ((`(,subject . ,offset) (neomacs-mcp-note-subject note)))
+            (when (and (eq subject (or (nth 3 part) (nth 2 part)))
+                       (not (memq note seen)))
+              (push note seen)
+              (neomacs-mcp-review--annotate
+               (min (+ (car part) offset) (1- (cadr part)))
+               (concat "\n    ^ " (neomacs-mcp-note-words note))))))))))
+
+(defun neomacs-mcp-review--note-queue ()
+  "Remove from the review the comments that no longer wait."
+  (when-let* ((buffer (get-buffer "*MCP review*")))
+    (with-current-buffer buffer (neomacs-mcp-review--decorate))))
+
+(add-hook 'neomacs-mcp-note-queue-hook #'neomacs-mcp-review--note-queue)
+
+;;;; Filling the buffer
+
+(defun neomacs-mcp-review--replace (&rest texts)
+  "Make TEXTS the contents of the current buffer."
+  (with-silent-modifications
+    (widen)
+    (delete-all-overlays)
+    (erase-buffer)
+    (save-excursion (apply #'insert texts))))
+
+(defun neomacs-mcp-review--finish (turn revisions diffs)
+  "Show TURN, whose files have REVISIONS and DIFFS."
+  (let ((line (if (eq turn neomacs-mcp-review--turn) (line-number-at-pos) 1)))
+    (setq neomacs-mcp-review--turn turn neomacs-mcp-review--revisions revisions)
+    (neomacs-mcp-revision-pair revisions)
+    (apply #'neomacs-mcp-review--replace
+           (neomacs-mcp-review--summary turn revisions)
+           (cl-loop for revision in revisions for diff in diffs
+                    when (and diff (not (neomacs-mcp-revision-twin revision)))
+                    collect diff))
+    (neomacs-mcp-review--decorate)
+    (forward-line (1- line))
+    (dolist (window (get-buffer-window-list nil nil t))
+      (set-window-point window (point)))))
+
+(defun neomacs-mcp-review--fill (turn)
+  "Compare the files of TURN between the user's keys, and then show it."
+  (neomacs-mcp-author-note-review turn)
+  (neomacs-mcp-mode-line-update)
+  (when-let* ((own (neomacs-mcp-author-directory (neomacs-mcp-turn-author turn))))
+    (setq default-directory
+          (file-truename (or (neomacs-mcp-reach-project-root own) own))))
+  (kill-local-variable 'diff-refine)
+  (let ((buffer (current-buffer))
+        (job neomacs-mcp-review--job)
+        (files (neomacs-mcp-turn-files turn))
+        (revisions nil) (diffs nil))
+    (cl-labels
+        ((work ()
+           (when (neomacs-mcp-review--wanted-p buffer job)
+             (with-current-buffer buffer
+               (when files
+                 (push (neomacs-mcp-revision-of (pop files)) revisions)
+                 (neomacs-mcp-revision-update (car revisions))
+                 (push (neomacs-mcp-review--diff (car revisions)) diffs))
+               (if files
+                   (neomacs-mcp-scheduler-add #'work)
+                 (neomacs-mcp-review--finish turn (nreverse revisions)
+                                             (nreverse diffs)))))))
+      (work))))
+
+(defun neomacs-mcp-review--wanted-p (buffer job)
+  "Return non-nil if BUFFER still waits for JOB."
+  (and (buffer-live-p buffer)
+       (eq job (buffer-local-value 'neomacs-mcp-review--job buffer))))
+
+(defun neomacs-mcp-review--running-turns ()
+  "Return the turns that have not ended."
+  (delq nil (mapcar #'neomacs-mcp-author-running-turn neomacs-mcp-author-all)))
+
+(defun neomacs-mcp-review--open (choose)
+  "Fill the current buffer with the turn that the function CHOOSE returns.
+First look for what the shell commands of running turns have changed."
+  (let ((buffer (current-buffer))
+        (job (setq neomacs-mcp-review--job (list nil)))
+        (running (neomacs-mcp-review--running-turns)))
+    (cl-labels
+        ((next ()
+           (cond ((not (neomacs-mcp-review--wanted-p buffer job)))
+                 (running (neomacs-mcp-watch-scan (pop running) #'next))
+                 (t (with-current-buffer buffer
+                      (if-let* ((turn (funcall choose)))
+                          (neomacs-mcp-review--fill turn)
+                        (neomacs-mcp-review--replace
+                         "No agent has changed a file yet.\n")))))))
+      (next))))
+
+(defun neomacs-mcp-review--last-turn (directory)
+  "Return the last turn of an agent that works in DIRECTORY, or else of any."
+  (let ((turns (neomacs-mcp-author-all-turns)))
+    (if-let* ((authors (seq-filter (lambda (author)
+                                     (neomacs-mcp-presence-project author directory))
+                                   (seq-uniq (mapcar #'neomacs-mcp-turn-author turns)
+                                             #'eq))))
+        (seq-find (lambda (turn) (memq (neomacs-mcp-turn-author turn) authors))
+                  turns)
+      (car turns))))
+
+(defun neomacs-mcp-review--revert (&rest _)
+  "Show the turn as it is now.  For a client without hooks, show its newest."
+  (let* ((turn neomacs-mcp-review--turn)
+         (author (and turn (neomacs-mcp-turn-author turn))))
+    (neomacs-mcp-review--open
+     (lambda ()
+       (cond ((not turn) (neomacs-mcp-review--last-turn default-directory))
+             ((neomacs-mcp-author-session author) turn)
+             ((neomacs-mcp-author-running-turn author))
+             (t turn))))))
+
+;;;###autoload
+(defun neomacs-mcp-review (&optional turn)
+  "Show what an agent changed in its last turn, as one diff.
+That is an agent of the current project, if there is one.  With a prefix
+argument, ask for the TURN.  See `neomacs-mcp-review-mode' for the keys."
+  (interactive (list (when-let* ((current-prefix-arg)
+                                 (turns (neomacs-mcp-author-all-turns)))
+                       (neomacs-mcp-presence-choose
+                        "Review turn: " turns #'neomacs-mcp-review--describe))))
+  (unless (or turn (neomacs-mcp-author-all-turns)
+              (neomacs-mcp-review--running-turns))
+    (user-error "No agent has changed a file yet"))
+  (let ((directory default-directory))
+    (pop-to-buffer (get-buffer-create "*MCP review*"))
+    (neomacs-mcp-review-mode)
+    (neomacs-mcp-review--replace "Comparing...\n")
+    (neomacs-mcp-review--open
+     (lambda () (or turn (neomacs-mcp-review--last-turn directory))))))
+
+;;;; Commands
+
+(defun neomacs-mcp-review--author ()
+  "Return the author of the turn that the current buffer shows."
+  (neomacs-mcp-turn-author neomacs-mcp-review--turn))
+
+(defun neomacs-mcp-review--part-at-point ()
+  "Return the part at point, as (START END REVISION . EDITS)."
+  (let ((position (max (point-min) (min (point) (1- (point-max))))))
+    (or (car (neomacs-mcp-review--parts
+              (previous-single-property-change
+               (1+ position) 'neomacs-mcp-review-part nil (point-min))
+              (1+ position)))
+        (user-error "No file or hunk here"))))
+
+(defun neomacs-mcp-review--change (targets reject)
+  "REJECT or restore TARGETS, an alist of revisions and their edits."
+  (let ((failed (seq-filter
+                 (pcase-lambda (`(,revision . ,edits))
+                   (neomacs-mcp-reject revision edits reject
+                                       (neomacs-mcp-review--author)))
+                 targets)))
+    (neomacs-mcp-review--decorate)
+    (if failed
+        (user-error "Not %s: %s" (if reject "taken back" "restored")
+                    (mapconcat (pcase-lambda (`(,revision . ,_))
+                                 (format "%s (%s)" (neomacs-mcp-review--name revision)
+                                         (neomacs-mcp-revision-problem revision)))
+                               failed ", "))
+      (message "%s in %s" (if reject "Taken back" "Restored")
+               (neomacs-mcp-print-count (length targets) "file")))))
+
+(defun neomacs-mcp-review--targets (parts)
+  "Return an alist of the revisions of PARTS and the edits that they stand for.
+A file's header stands for all its edits, unless PARTS have hunks of it."
+  (cl-loop for revision in neomacs-mcp-review--revisions
+           for own = (seq-filter
+                      (lambda (part)
+                        (memq (nth 2 part)
+                              (list revision (neomacs-mcp-revision-twin revision))))
+                      parts)
+           when own
+           collect (cons revision (or (seq-mapcat #'cdddr own)
+                                      (neomacs-mcp-revision-edits revision)))))
+
+(defun neomacs-mcp-review-reject ()
+  "Take back the hunk at point, the hunks in the region, or a file on its name.
+If all of them are taken back already, restore them."
+  (interactive nil neomacs-mcp-review-mode)
+  (let ((targets (neomacs-mcp-review--targets
+                  (or (and (use-region-p)
+                           (neomacs-mcp-review--parts (region-beginning)
+                                                      (region-end)))
+                      (list (neomacs-mcp-review--part-at-point))))))
+    (deactivate-mark)
+    (mapc #'neomacs-mcp-revision-update (mapcar #'car targets))
+    (neomacs-mcp-review--change
+     targets (not (seq-every-p #'neomacs-mcp-revision-edit-rejected
+                               (seq-mapcat #'cdr targets))))))
+
+(defun neomacs-mcp-review-reject-all ()
+  "Take back the whole turn, after asking.  Name each file that cannot be."
+  (interactive nil neomacs-mcp-review-mode)
+  (let ((revisions (or neomacs-mcp-review--revisions
+                       (user-error "There is nothing to take back"))))
+    (when (y-or-n-p (format "Take back what %s did to %s? "
+                            (neomacs-mcp-presence-name (neomacs-mcp-review--author))
+                            (neomacs-mcp-print-count (length revisions) "file")))
+      (mapc #'neomacs-mcp-revision-update revisions)
+      (neomacs-mcp-review--change
+       (mapcar (lambda (revision)
+                 (cons revision (neomacs-mcp-revision-edits revision)))
+               revisions)
+       t))))
+
+(defun neomacs-mcp-review--line (part)
+  "Return the line that point in PART stands for, in its file as that is now."
+  (pcase-let ((`(,start ,_ ,revision . ,edits) part)
+              (end (line-beginning-position)))
+    (funcall (neomacs-mcp-revision-line-finder revision)
+             (if (and edits (> end start))
+                 (save-excursion
+                   (goto-char start)
+                   (looking-at diff-hunk-header-re-unified)
+                   (+ (max 1 (string-to-number (match-string 3)))
+                      (how-many "^[ +]" start end)))
+               (neomacs-mcp-revision-edit-new-line
+                (car (or edits (neomacs-mcp-revision-edits revision))))))))
+
+(defun neomacs-mcp-review-comment (words)
+  "Attach the note WORDS to the line at point, for the agent to hear."
+  (interactive (progn (neomacs-mcp-review--part-at-point)
+                      (list (read-string "Comment: ")))
+               neomacs-mcp-review-mode)
+  (when (string-blank-p words)
+    (user-error "The comment is empty"))
+  (pcase-let* ((part (neomacs-mcp-review--part-at-point))
+               (`(,start ,_ ,revision . ,edits) part)
+               (name (neomacs-mcp-revision-name revision))
+               (offset (- (line-beginning-position) start)))
+    (neomacs-mcp-note-add
+     (neomacs-mcp-note-make
+      :author (neomacs-mcp-review--author) :kind 'comment :words words
+      :subject (cons (or (car edits) revision) offset) :place name
+      :line (and edits (neomacs-mcp-review--line part))
+      :quote (and edits (> offset 0)
+                  (neomacs-mcp-note-quoter
+                   (buffer-substring-no-properties (line-beginning-position)
+                                                   (line-end-position))
+                   name))))
+    (neomacs-mcp-review--decorate)))
+
+(defun neomacs-mcp-review--file-buffer (revision)
+  "Return a buffer that visits the file of REVISION."
+  (let ((name (neomacs-mcp-revision-name revision)))
+    (cond ((neomacs-mcp-buffer-visiting name))
+          ((file-exists-p name) (find-file-noselect name))
+          (t (user-error "%s does not exist" (neomacs-mcp-review--name revision))))))
+
+(defun neomacs-mcp-review-visit ()
+  "Go to the line at point in its file, in another window."
+  (interactive nil neomacs-mcp-review-mode)
+  (let* ((part (neomacs-mcp-review--part-at-point))
+         (line (neomacs-mcp-review--line part))
+         (buffer (neomacs-mcp-review--file-buffer (nth 2 part))))
+    (neomacs-mcp-log-jump buffer (with-current-buffer buffer
+                                   (neomacs-mcp-widened
+                                     (goto-char (point-min))
+                                     (line-beginning-position line))))))
+
+(defun neomacs-mcp-review-ediff ()
+  "Compare the file at point with its text before the turn, in Ediff."
+  (interactive nil neomacs-mcp-review-mode)
+  (let* ((revision (nth 2 (neomacs-mcp-review--part-at-point)))
+         (live (if (eq (neomacs-mcp-revision-kind revision) 'text)
+                   (neomacs-mcp-review--file-buffer revision)
+                 (user-error "The text of this file is not shown")))
+         (old (generate-new-buffer (format "*%s before*" (buffer-name live))))
+         (windows (current-window-configuration)))
+    (with-current-buffer old
+      (insert (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
+                  ""))
+      (delay-mode-hooks (funcall (buffer-local-value 'major-mode live)))
+      (setq buffer-read-only t))
+    (ediff-buffers old live
+                   (list (lambda ()
+                           (add-hook 'ediff-quit-hook
+                                     (lambda ()
+                                       (kill-buffer old)
+                                       (set-window-configuration windows))
+                                     90 t))))))
+
+(defun neomacs-mcp-review-earlier (count)
+  "Show the turn before this one, of any agent, or that COUNT turns before."
+  (interactive "p" neomacs-mcp-review-mode)
+  (let* ((turns (neomacs-mcp-author-all-turns))
+         (index (+ (or (cl-position neomacs-mcp-review--turn turns) (length turns))
+                   count)))
+    (unless (< -1 index (length turns))
+      (user-error "No %s turn" (if (> count 0) "earlier" "later")))
+    (neomacs-mcp-review--open (lambda () (nth index turns)))))
+
+(defun neomacs-mcp-review-later (count)
+  "Show the turn after this one, of any agent, or that COUNT turns after."
+  (interactive "p" neomacs-mcp-review-mode)
+  (neomacs-mcp-review-earlier (- count)))
+
+;;;; The mode
+
+(defconst neomacs-mcp-review--commands
+  '(("u" "Take Back or Restore" neomacs-mcp-review-reject)
+    ("U" "Take Back the Turn" neomacs-mcp-review-reject-all)
+    ("c" "Comment" neomacs-mcp-review-comment)
+    ("RET" "Visit" neomacs-mcp-review-visit)
+    ("e" "Ediff" neomacs-mcp-review-ediff)
+    ("n" "Next Hunk" diff-hunk-next)
+    ("p" "Previous Hunk" diff-hunk-prev)
+    ("[" "Earlier Turn" neomacs-mcp-review-earlier)
+    ("]" "Later Turn" neomacs-mcp-review-later)
+    ("Q" "Show the Queue" neomacs-mcp-queue)
+    ("g" "Refresh" revert-buffer)
+    ("q" "Quit" quit-window))
+  "The key, the menu item and the name of each command of a review.")
+
+(defvar neomacs-mcp-review-mode-map
+  (let ((map (make-sparse-keymap)))
+    ;; The commands of Diff mode would patch files behind the review's back.
+    (set-keymap-parent map (make-sparse-keymap))
+    (pcase-dolist (`(,key ,_ ,command) neomacs-mcp-review--commands)
+      (define-key map (kbd key) command))
+    (easy-menu-define nil map nil
+      (cons "Review" (mapcar (lambda (row) (vconcat (cdr row)))
+                             neomacs-mcp-review--commands)))
+    (define-key map [override-state] 'all) ; Evil then lets these keys through.
+    map)
+  "Keymap of a review.")
+
+(define-derived-mode neomacs-mcp-review-mode diff-mode "MCP review"
+  "Major mode for the diff of what an agent changed in one turn.
+The agent hears of what you take back, and of your comments.
+
+\\{neomacs-mcp-review-mode-map}"
+  :interactive nil
+  :group 'neomacs-mcp
+  (buffer-disable-undo)
+  (setq buffer-read-only t
+        header-line-format
+        (substitute-command-keys "\\<neomacs-mcp-review-mode-map> \
+\\[neomacs-mcp-review-reject] take back or restore   \
+\\[neomacs-mcp-review-reject-all] all   \\[neomacs-mcp-review-comment] comment   \
+\\[neomacs-mcp-review-visit] visit   \\[neomacs-mcp-review-earlier] \
+\\[neomacs-mcp-review-later] other turns"))
+  ;; These take the place of the keys that Diff mode has for read-only diffs.
+  (setq-local minor-mode-overriding-map-alist
+              `((buffer-read-only . ,neomacs-mcp-review-mode-map)
+                (diff-mode-read-only . ,(make-sparse-keymap))))
+  (setq-local revert-buffer-function #'neomacs-mcp-review--revert
+              diff-font-lock-prettify nil
+              ;; It would start the major mode of each file, for a whole hunk.
+              diff-font-lock-syntax nil))
+
+(provide 'neomacs-mcp-review)
+;;; neomacs-mcp-review.el ends here

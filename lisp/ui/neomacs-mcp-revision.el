@@ -1,0 +1,321 @@
+;;; neomacs-mcp-revision.el --- One file of a turn, as edits to keep or reject  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A revision splits what a turn did to one file into edits, each a run of whole
+;; lines, and remembers which of them the user has rejected.  A file that was
+;; created or deleted, or whose text is not shown, has one edit for all of it.
+;;
+;; The old text with the edits that stand is what the file would have if nobody
+;; else had touched it.  That is the base of the merge that rejects an edit.
+
+;;; Code:
+
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-turn)
+(require 'seq)
+(eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
+
+(defconst neomacs-mcp-revision--context 3
+  "How many unchanged lines a diff has on each side of an edit.")
+
+(cl-defstruct (neomacs-mcp-revision (:constructor neomacs-mcp-revision--make)
+                                    (:copier nil))
+  "What a turn did to the file NAME, between the snapshots BEFORE and AFTER."
+  name before after edits
+  (status nil :documentation "`created', `deleted' or `changed'.")
+  (kind nil :documentation "\
+As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
+  (old nil :documentation "The text before, if the texts can be merged.")
+  (new nil :documentation "The text after, likewise.")
+  (twin nil :documentation "For a renamed file, the revision of its other name.")
+  (problem nil :documentation "Why the last attempt to reject it failed."))
+
+(cl-defstruct (neomacs-mcp-revision-edit
+               (:constructor neomacs-mcp-revision--make-edit) (:copier nil))
+  "HUNK of the old text.  It REMOVED and ADDED so many lines."
+  hunk (old-line 1) (new-line 1) (removed 0) (added 0) rejected
+  (unwritten nil :documentation "Non-nil if rejecting it left the disk alone."))
+
+(defvar neomacs-mcp-revision--table (make-hash-table :test #'eq :weakness 'key)
+  "The revision of each file of a turn that has been reviewed.")
+
+;;;; Edits
+
+(defun neomacs-mcp-revision--count-lines (text)
+  "Return the number of lines in TEXT."
+  (length (neomacs-mcp-hunk-split-lines text)))
+
+(defun neomacs-mcp-revision--compare (old new)
+  "Return the edits that turn the text OLD into NEW."
+  (let ((position 1) (line 1) (shift 0))
+    (mapcar
+     (lambda (hunk)
+       (let ((removed (neomacs-mcp-revision--count-lines (nth 1 hunk)))
+             (added (neomacs-mcp-revision--count-lines (nth 2 hunk))))
+         (cl-incf line (neomacs-mcp-revision--count-lines
+                        (substring old (1- position) (1- (car hunk)))))
+         (setq position (car hunk))
+         (prog1 (neomacs-mcp-revision--make-edit
+                 :hunk hunk :old-line line :new-line (+ line shift)
+                 :removed removed :added added)
+           (cl-incf shift (- added removed)))))
+     (neomacs-mcp-hunk-whole-differences old new 'line))))
+
+(defun neomacs-mcp-revision--mergeable (snapshot)
+  "Return the text of SNAPSHOT, unless it is unknown, binary or a link."
+  (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
+              (text (neomacs-mcp-snapshot-text snapshot)))
+    (and (not (string-search "\0" text)) text)))
+
+(defun neomacs-mcp-revision--build (file)
+  "Return a new revision for FILE of a turn."
+  (let* ((before (neomacs-mcp-turn-file-before file))
+         (after (neomacs-mcp-turn-file-after file))
+         (kind (neomacs-mcp-turn-file-kind file))
+         (status (neomacs-mcp-turn-file-status file))
+         (old (neomacs-mcp-revision--mergeable before))
+         (new (neomacs-mcp-revision--mergeable after))
+         (mergeable (and old new (not (equal old new)))))
+    (neomacs-mcp-revision--make
+     :name (neomacs-mcp-turn-file-name file) :before before :after after
+     :status status :old (and mergeable old) :new (and mergeable new)
+     :kind (if (and (eq kind 'text) (equal old new)) 'encoding kind)
+     :edits (or (and (eq kind 'text)
+                     (neomacs-mcp-revision--compare (or old "") (or new "")))
+                (list (neomacs-mcp-revision--make-edit
+                       :hunk (list 1 (or old "") (or new ""))))))))
+
+(defun neomacs-mcp-revision-of (file)
+  "Return the revision of FILE of a turn.
+If the turn has gone on, the edits that are still there keep their state."
+  (let ((known (gethash file neomacs-mcp-revision--table)))
+    (if (and known
+             (eq (neomacs-mcp-revision-before known)
+                 (neomacs-mcp-turn-file-before file))
+             (eq (neomacs-mcp-revision-after known)
+                 (neomacs-mcp-turn-file-after file)))
+        known
+      (let ((revision (neomacs-mcp-revision--build file)))
+        (dolist (old (and known (neomacs-mcp-revision-rejected known)))
+          (when-let* ((cell (cl-member (neomacs-mcp-revision-edit-hunk old)
+                                       (neomacs-mcp-revision-edits revision)
+                                       :key #'neomacs-mcp-revision-edit-hunk
+                                       :test #'equal)))
+            (setf (neomacs-mcp-revision-edit-new-line old)
+                  (neomacs-mcp-revision-edit-new-line (car cell)))
+            (setcar cell old)))
+        (puthash file revision neomacs-mcp-revision--table)))))
+
+(defun neomacs-mcp-revision-pair (revisions)
+  "Make twins of those REVISIONS that are the two names of a renamed file."
+  (let ((by-status (seq-group-by #'neomacs-mcp-revision-status revisions)))
+    (dolist (revision revisions)
+      (setf (neomacs-mcp-revision-twin revision) nil))
+    (dolist (new (alist-get 'created by-status))
+      (when-let* ((old (seq-find (lambda (old)
+                                   (and (not (neomacs-mcp-revision-twin old))
+                                        (neomacs-mcp-snapshot-same-p
+                                         (neomacs-mcp-revision-before old)
+                                         (neomacs-mcp-revision-after new))))
+                                 (alist-get 'deleted by-status))))
+        (setf (neomacs-mcp-revision-twin old) new
+              (neomacs-mcp-revision-twin new) old)))))
+
+(defun neomacs-mcp-revision-rejected (revision)
+  "Return the edits of REVISION that are rejected."
+  (seq-filter #'neomacs-mcp-revision-edit-rejected
+              (neomacs-mcp-revision-edits revision)))
+
+(defun neomacs-mcp-revision-text (revision rejected)
+  "Return the new text of REVISION, less the edits in the list REJECTED."
+  (if rejected
+      (neomacs-mcp-hunk-patch
+       (neomacs-mcp-revision-old revision) 1
+       (cl-loop for edit in (neomacs-mcp-revision-edits revision)
+                unless (memq edit rejected)
+                collect (neomacs-mcp-revision-edit-hunk edit)))
+    (neomacs-mcp-revision-new revision)))
+
+;;;; The file as it is now
+
+(defun neomacs-mcp-revision-on-disk (revision)
+  "Return a snapshot of the file of REVISION as it is on disk."
+  (let* ((name (neomacs-mcp-revision-name revision))
+         (after (neomacs-mcp-revision-after revision)))
+    (cond ((neomacs-mcp-snapshot-current-p after) after)
+          ;; The text came from the buffer of a remote or compressed file.
+          ((and (find-file-name-handler name 'insert-file-contents)
+                (not (neomacs-mcp-snapshot-stamp after))
+                (not (neomacs-mcp-snapshot-absent after))
+                (file-exists-p name))
+           (with-temp-buffer
+             (insert-file-contents name)
+             (neomacs-mcp-snapshot-make :file name :decoded (buffer-string))))
+          (t (let ((now (neomacs-mcp-snapshot-read name)))
+               (when (neomacs-mcp-snapshot-same-p now after)
+                 (setf (neomacs-mcp-snapshot-decoded now)
+                       (neomacs-mcp-snapshot-decoded after)))
+               now)))))
+
+(defun neomacs-mcp-revision-present (revision)
+  "Return a snapshot of the file of REVISION, with any unsaved text."
+  (let* ((name (neomacs-mcp-revision-name revision))
+         (buffer (or (get-file-buffer name)
+                     (neomacs-mcp-revision--unsaved-buffer name))))
+    (if (and buffer (or (buffer-modified-p buffer) (file-remote-p name)))
+        (neomacs-mcp-snapshot-make
+         :file name
+         :decoded (with-current-buffer buffer (neomacs-mcp-whole-text)))
+      (neomacs-mcp-revision-on-disk revision))))
+
+(defun neomacs-mcp-revision--unsaved-buffer (name)
+  "Return the modified buffer whose file has the true name NAME, or nil.
+For many files, `find-buffer-visiting' would be slow."
+  (cl-loop for buffer in (buffer-list)
+           for own = (and (buffer-modified-p buffer)
+                          (buffer-local-value 'buffer-file-truename buffer))
+           when (and own (equal (expand-file-name own) name)) return buffer))
+
+(defun neomacs-mcp-revision--changes (revision text)
+  "Return the hunks by which TEXT differs from what REVISION expects."
+  (neomacs-mcp-hunk-whole-differences
+   (neomacs-mcp-revision-text revision (neomacs-mcp-revision-rejected revision))
+   text 'line))
+
+(defun neomacs-mcp-revision-missing (revision snapshot)
+  "Return the edits of REVISION that SNAPSHOT of its file lacks.
+Those are the rejected ones, unless undo or a program has changed that."
+  (let ((edits (neomacs-mcp-revision-edits revision))
+        (text (and (neomacs-mcp-revision-old revision)
+                   (neomacs-mcp-snapshot-text snapshot))))
+    (cl-flet ((has-p (side side-text)
+                (if text
+                    (equal text side-text)
+                  (neomacs-mcp-snapshot-same-p snapshot side))))
+      (cond
+       ((has-p (neomacs-mcp-revision-after revision)
+               (neomacs-mcp-revision-new revision))
+        nil)
+       ((has-p (neomacs-mcp-revision-before revision)
+               (neomacs-mcp-revision-old revision))
+        edits)
+       ((not text) (neomacs-mcp-revision-rejected revision))
+       (t (cl-loop with changes = (neomacs-mcp-revision--changes revision text)
+                   with shift = 0
+                   for edit in edits
+                   for (start from to) = (neomacs-mcp-revision-edit-hunk edit)
+                   for rejected = (neomacs-mcp-revision-edit-rejected edit)
+                   when (xor rejected
+                             (equal (cdr (assq (+ start shift) changes))
+                                    (if rejected (list from to) (list to from))))
+                   collect edit
+                   unless rejected
+                   do (cl-incf shift (- (length to) (length from)))))))))
+
+(defun neomacs-mcp-revision-update (revision)
+  "Mark as rejected just those edits of REVISION that its file now lacks."
+  (let ((missing (neomacs-mcp-revision-missing
+                  revision (neomacs-mcp-revision-present revision))))
+    (dolist (edit (neomacs-mcp-revision-edits revision))
+      (setf (neomacs-mcp-revision-edit-rejected edit)
+            (and (eq edit (car missing)) (pop missing) t)))))
+
+(defun neomacs-mcp-revision-line-finder (revision)
+  "Return a function from a line of the new text of REVISION to its line now."
+  (let ((later (when-let* (((eq (neomacs-mcp-revision-kind revision) 'text))
+                           (new (neomacs-mcp-snapshot-text
+                                 (neomacs-mcp-revision-after revision)))
+                           (now (neomacs-mcp-snapshot-text
+                                 (neomacs-mcp-revision-present revision))))
+                 (neomacs-mcp-revision--compare new now))))
+    (lambda (line)
+      (cl-loop with found = line
+               for edit in later
+               for past = (- line (neomacs-mcp-revision-edit-old-line edit))
+               for removed = (neomacs-mcp-revision-edit-removed edit)
+               for added = (neomacs-mcp-revision-edit-added edit)
+               while (>= past 0)
+               do (setq found (+ (neomacs-mcp-revision-edit-new-line edit)
+                                 (if (< past removed)
+                                     (min past (max 0 (1- added)))
+                                   (+ past added (- removed)))))
+               finally return found))))
+
+;;;; As a diff
+
+(defun neomacs-mcp-revision--end (edit)
+  "Return the line of the old text that follows EDIT."
+  (+ (neomacs-mcp-revision-edit-old-line edit)
+     (neomacs-mcp-revision-edit-removed edit)))
+
+(defun neomacs-mcp-revision-groups (edits gap)
+  "Return EDITS in lists, within which at most GAP lines lie between two."
+  (let ((groups nil))
+    (dolist (edit edits)
+      (if (and groups (<= (neomacs-mcp-revision-edit-old-line edit)
+                          (+ (neomacs-mcp-revision--end (caar groups)) gap)))
+          (push edit (car groups))
+        (push (list edit) groups)))
+    (nreverse (mapcar #'nreverse groups))))
+
+(defun neomacs-mcp-revision--lines (sign lines)
+  "Return the sequence LINES as text, each after SIGN."
+  (mapconcat (lambda (line) (neomacs-mcp-diff-line sign line)) lines ""))
+
+(defun neomacs-mcp-revision-side (sign side edits)
+  "Return the lines of EDITS, each after SIGN.  SIDE is `old' or `new'."
+  (mapconcat (lambda (edit)
+               (neomacs-mcp-revision--lines
+                sign (neomacs-mcp-hunk-split-lines
+                      (nth (if (eq side 'old) 1 2)
+                           (neomacs-mcp-revision-edit-hunk edit)))))
+             edits ""))
+
+(defun neomacs-mcp-revision--hunk (lines edits)
+  "Return the hunk of a diff for EDITS of the vector of old LINES."
+  (let* ((margin neomacs-mcp-revision--context)
+         (first (car edits))
+         (start (max 1 (- (neomacs-mcp-revision-edit-old-line first) margin)))
+         (end (min (1+ (length lines))
+                   (+ (neomacs-mcp-revision--end (car (last edits))) margin)))
+         (line start) (growth 0) (parts nil))
+    (cl-flet ((context (limit)
+                (push (neomacs-mcp-revision--lines
+                       " " (substring lines (1- line) (1- limit)))
+                      parts)))
+      (dolist (run (neomacs-mcp-revision-groups edits 0))
+        (context (neomacs-mcp-revision-edit-old-line (car run)))
+        (push (neomacs-mcp-revision-side "-" 'old run) parts)
+        (push (neomacs-mcp-revision-side "+" 'new run) parts)
+        (dolist (edit run)
+          (setq line (neomacs-mcp-revision--end edit))
+          (cl-incf growth (- (neomacs-mcp-revision-edit-added edit)
+                             (neomacs-mcp-revision-edit-removed edit)))))
+      (context end))
+    (apply #'concat
+           (neomacs-mcp-diff-header
+            start (- end start)
+            (+ start (- (neomacs-mcp-revision-edit-new-line first)
+                        (neomacs-mcp-revision-edit-old-line first)))
+            (+ (- end start) growth))
+           (nreverse parts))))
+
+(defun neomacs-mcp-revision-hunks (revision)
+  "Return the diff of REVISION, as an alist of its hunks' texts and edits."
+  (let ((lines (vconcat (neomacs-mcp-hunk-split-lines
+                         (or (neomacs-mcp-snapshot-text
+                              (neomacs-mcp-revision-before revision))
+                             "")))))
+    (mapcar (lambda (edits) (cons (neomacs-mcp-revision--hunk lines edits) edits))
+            (neomacs-mcp-revision-groups (neomacs-mcp-revision-edits revision)
+                                         (* 2 neomacs-mcp-revision--context)))))
+
+(provide 'neomacs-mcp-revision)
+;;; neomacs-mcp-revision.el ends here

@@ -1,0 +1,245 @@
+;;; neomacs-mcp-review-test.el --- Tests of reviewing a turn  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; The user types in a terminal, and the agent works through its hooks or tools.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-editing)
+(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-review)
+
+(defun neomacs-mcp-review-test--lines (&rest changes)
+  "Return the numbers up to 30 as lines, with the plist CHANGES made."
+  (mapconcat (lambda (number) (format "%s\n" (or (plist-get changes number) number)))
+             (number-sequence 1 30) ""))
+
+(defun neomacs-mcp-review-test--check (name disk &optional buffer)
+  "Check that the file NAME has the changes DISK, and its buffer BUFFER."
+  (should (equal (neomacs-mcp-test-read-file (concat "p/" name))
+                 (apply #'neomacs-mcp-review-test--lines disk)))
+  (when buffer
+    (should (equal (neomacs-mcp-test-contents name)
+                   (apply #'neomacs-mcp-review-test--lines buffer)))))
+
+(ert-deftest neomacs-mcp-review-takes-hunks-back-beside-typing ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >closed"
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET top")
+    (neomacs-mcp-test-shell-turn
+     "sed -i 's/^5$/five/; s/^15$/fifteen/; s/^25$/many/' a closed")
+    (should-not (neomacs-mcp-test-person '(get-buffer "*MCP review*")))
+    (neomacs-mcp-test-await-screen "claude:review")
+    (neomacs-mcp-test-press "RET")
+    (let ((text (neomacs-mcp-test-review)))
+      (neomacs-mcp-test-expect text "2 files in ~/p/, +6 -6" "  changed a  +3 -3\n"
+                               "@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n")
+      (should-not (string-search "top" text)))
+    (neomacs-mcp-test-press "n n u")
+    (neomacs-mcp-test-await-screen "taken back")
+    (neomacs-mcp-review-test--check "a" '(5 five 25 many) '(1 "top\n1" 5 five 25 many))
+    (should (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "a"))))
+    (neomacs-mcp-test-press-at "+many" "c why? RET")
+    (neomacs-mcp-test-await-screen "^ why?")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt)
+                             "took back your change at" "/p/a:16\n-fifteen\n+15"
+                             "/p/a:26: why?\n+many")
+    (should-not (neomacs-mcp-test-heard))
+    ;; What is restored before the agent has heard is no news.
+    (neomacs-mcp-test-press-at "+five" "u u")
+    (should-not (neomacs-mcp-test-heard))
+    (neomacs-mcp-test-press-at "+fifteen" "u")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "restored" "-15\n+fifteen")
+    (neomacs-mcp-test-press-at "+five" "C-@ n C-n u")
+    (neomacs-mcp-review-test--check "a" '(25 many) '(1 "top\n1" 25 many))
+    (neomacs-mcp-test-press-at "+++ closed" "u")
+    (neomacs-mcp-review-test--check "closed" nil)
+    (should-not (neomacs-mcp-test-person '(get-buffer "closed")))
+    ;; The user rewrites one of the agent's lines.
+    (neomacs-mcp-test-press-at "+many" "RET C-k mine C-x o")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "u") "Not taken back" "line 26")
+    (neomacs-mcp-review-test--check "a" '(25 many) '(1 "top\n1" 25 mine))
+    (neomacs-mcp-test-press-at "+many" "RET C-x C-s")
+    (neomacs-mcp-review-test--check "a" '(1 "top\n1" 25 mine))))
+
+(ert-deftest neomacs-mcp-review-takes-back-every-kind-of-file ()
+  (neomacs-mcp-test-with-checkout
+      "seq 30 | sed 's/$/\\r/' >crlf; (printf 'caf\\351\\n'; seq 30) >latin
+       (printf '\\357\\273\\277'; seq 30) >bom; (seq 30; printf end) >'é x'
+       printf 'a\\0b' >binary; echo TOKEN=hunter2hunter2 >.env; echo moved >from
+       mkdir d; echo gone >d/run; chmod +x d/run; ln -s crlf link; seq 3 >ends
+       seq 300000 >large; seq 800000 >huge; seq 3 >open; echo ignored >.gitignore"
+    (neomacs-mcp-test-shell "seq 2 | sed 's/$/\\r/' >ends; cp -a . ../before")
+    (neomacs-mcp-test-press "C-x C-f ~/p/open RET C-x C-f crlf RET")
+    (neomacs-mcp-test-shell-turn
+     "LC_ALL=C sed -i 's/^2\\b/two/; s/^20/twenty/; s/^caf.*/cafe/' crlf latin bom 'é x'
+      echo >>binary; echo TOKEN=other >.env; mv from to; rm -r d open; : >empty
+      ln -sf bom link; seq 2 >ends; echo >>large; echo >>huge; echo new >new")
+    (neomacs-mcp-test-shell "cp -a . ../after")
+    (let ((text (neomacs-mcp-test-review)))
+      (neomacs-mcp-test-expect
+       text "changed .env  (private" "changed binary  (binary" "changed large  (large"
+       "created new  +1 -0" "deleted d/run  +0 -1" "(only its encoding or line ends)"
+       "renamed from -> to")
+      (should-not (string-search "TOKEN" text)))
+    (dolist (name '("crlf" "latin" "bom" "é x"))
+      (neomacs-mcp-test-press-at (concat "+++ " name) "n u"))
+    (should (equal (neomacs-mcp-test-shell
+                    "for f in crlf latin bom 'é x'; do
+                       LC_ALL=C sed 's/^20/twenty/' \"../before/$f\" | cmp - \"$f\"
+                     done")
+                   ""))
+    (neomacs-mcp-test-press-at "renamed" "u")
+    (should (equal (mapcar #'file-exists-p '("from" "to")) '(t nil)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y")
+                             "Not taken back: huge (Its old contents were not kept)")
+    (cl-flet ((same (other)
+                (neomacs-mcp-test-shell
+                 (concat "diff -r --no-dereference -x .git -x huge -x d . " other))))
+      (same "../before")
+      (should (file-executable-p "d/run"))
+      (should-not (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "crlf"))))
+      (let ((heard (neomacs-mcp-test-heard)))
+        (neomacs-mcp-test-expect heard "/p/.env" "/p/new:1: the file is gone")
+        (should-not (string-search "TOKEN" heard)))
+      (neomacs-mcp-test-hook 'stop)
+      (neomacs-mcp-test-review "g")
+      (neomacs-mcp-test-press-at "changed huge" "C-a C-@ M-< u")
+      (neomacs-mcp-test-press-at "changed large" "C-@ M-} u")
+      (same "../after"))))
+
+(ert-deftest neomacs-mcp-review-without-hooks-saves-nothing ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >b"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET")
+    (neomacs-mcp-test-edit "a" '(:old "mine\n" :new "") '(:old "\n20\n" :new "\nXX\n"))
+    (neomacs-mcp-test-call 'edit :buffer "b" :save t
+                           :edits [(:old "\n20\n" :new "\nYY\n")])
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "-mine" "+XX" "+YY")
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-review-test--check "a" nil '(1 "mine\n1"))
+    (neomacs-mcp-review-test--check "b" nil)
+    (let ((other (neomacs-mcp-test-connect)))
+      (let ((neomacs-mcp-test-client other))
+        (should-not (neomacs-mcp-test-call-notes 'context))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-notes 'buffer_read :buffer "no")
+                             "took back" "/p/a:21\n-XX\n+20" "/p/b:20")
+    (should-not (neomacs-mcp-test-call-notes 'context))
+    (neomacs-mcp-test-press-at "+XX" "u")
+    (neomacs-mcp-review-test--check "a" nil '(1 "mine\n1" 20 XX))
+    ;; The review has ended the turn.
+    (neomacs-mcp-test-edit "a" '(:old "\n9\n" :new "\nnine\n"))
+    (let ((text (neomacs-mcp-test-review "g")))
+      (neomacs-mcp-test-expect text "+nine" "turn 2 of 2")
+      (should-not (string-search "XX" text)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "+XX")
+    (neomacs-mcp-test-call 'buffer_manage :action "create" :buffer "made")
+    (neomacs-mcp-test-call 'edit :buffer "made" :edits [(:new "new\n")])
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review "C-u 2 ]") "created made")
+    (neomacs-mcp-test-press-at "+new" "u")
+    (should-not (or (file-exists-p "made")
+                    (neomacs-mcp-test-person '(get-buffer "made"))))))
+
+(ert-deftest neomacs-mcp-review-of-running-turns-of-two-agents-under-evil ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >b"
+    (neomacs-mcp-test-use-evil)
+    (neomacs-mcp-test-person
+     '(setq statuses nil)
+     '(add-hook 'neomacs-mcp-status-functions
+                (lambda (name status _) (push (list name status) statuses))))
+    (let ((neomacs-mcp-test-hook-client 'codex))
+      (neomacs-mcp-test-shell-turn "sed -i s/^9/codex/ b; echo new >new"))
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i 's/^5$/five/; s/^25$/many/' a")
+    (neomacs-mcp-test-await-screen "codex:review claude:working")
+    (neomacs-mcp-test-hook 'permission)
+    (neomacs-mcp-test-await-screen "claude:waiting codex:review")
+    (neomacs-mcp-test-wait
+     (neomacs-mcp-test-person '(and (member '("codex" review) statuses)
+                                    (equal (car statuses) '("claude" waiting)))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "Turn claude" "still running")
+    (neomacs-mcp-test-press "n j V u")
+    (neomacs-mcp-review-test--check "a" '(25 many))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-run "sed -i s/^15/more/ a") "-five")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review "g") "+five" "+more")
+    ;; The agent makes the rejected change again.
+    (neomacs-mcp-test-run "sed -i 's/^5$/five/' a")
+    (neomacs-mcp-test-review "g")
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-review-test--check "a" nil)
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "-five" "-more" "-many")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "Turn codex" "+codex")
+    (neomacs-mcp-test-shell "echo mine >>new")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y")
+                             "new (The file has been changed since)")
+    (should-not (neomacs-mcp-test-heard))
+    (let ((neomacs-mcp-test-hook-client 'codex))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt) "/p/b:9"))
+    (should (neomacs-mcp-test-person
+             '(keymapp (lookup-key (current-local-map) [menu-bar review]))))
+    (neomacs-mcp-test-press-at "+codex" "e")
+    (neomacs-mcp-test-await-screen "*b before*")
+    (neomacs-mcp-test-person '(ediff-really-quit nil))
+    (should (equal (neomacs-mcp-test-person '(list (buffer-name)
+                                                   (get-buffer "*b before*")))
+                   '("*MCP review*" nil)))
+    (neomacs-mcp-test-press "q")
+    (should-not (neomacs-mcp-test-person '(get-buffer-window "*MCP review*")))))
+
+(ert-deftest neomacs-mcp-review-reports-the-users-own-undo ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET")
+    (neomacs-mcp-test-shell-turn "sed -i 's/^5$/five and more/' a")
+    (neomacs-mcp-test-press "typo C-_")
+    (should-not (neomacs-mcp-test-heard))
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-press "C-u 3 C-_")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt)
+                             "took back your change" "/p/a:5\n" "-five and more\n+5")
+    (should-not (neomacs-mcp-test-heard))
+    ;; The disk still has the change.
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-await-screen "taken back")
+    (neomacs-mcp-test-press "U y q")
+    (neomacs-mcp-review-test--check "a" nil '(1 1))
+    (should-not (neomacs-mcp-test-heard))))
+
+(ert-deftest neomacs-mcp-review-rejects-any-edits-in-any-order ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (should-not
+     (neomacs-mcp-test-person
+      '(require 'neomacs-mcp-reject) '(require 'cl-lib) '(random "review")
+      '(cl-loop
+        with name = (file-truename "~/f")
+        with author = (neomacs-mcp-author-of-session "s" "claude")
+        repeat 25
+        for old = (cl-loop repeat (random 30) concat (format "%d\n" (random 12)))
+        for new = (cl-loop for line in (neomacs-mcp-hunk-split-lines old)
+                           concat (pcase (random 9)
+                                    (0 "") (1 (concat line line)) (2 "é\n") (_ line)))
+        for turn = (neomacs-mcp-turn-make :author author)
+        do (write-region new nil name nil 'silent)
+        do (neomacs-mcp-turn-record
+            turn (neomacs-mcp-snapshot-make :file name :decoded old)
+            (neomacs-mcp-snapshot-read name))
+        thereis
+        (cl-loop
+         for file in (neomacs-mcp-turn-files turn)
+         for revision = (neomacs-mcp-revision-of file)
+         thereis
+         (cl-loop with rejected = nil
+                  repeat 8
+                  for edit = (seq-random-elt (neomacs-mcp-revision-edits revision))
+                  for reject = (not (memq edit rejected))
+                  do (setq rejected (if reject (cons edit rejected) (remq edit rejected)))
+                  when (or (neomacs-mcp-reject revision (list edit) reject author)
+                           (not (equal (neomacs-mcp-snapshot-text
+                                        (neomacs-mcp-snapshot-read name))
+                                       (neomacs-mcp-revision-text revision rejected))))
+                  return (list old new))))))))
+
+(provide 'neomacs-mcp-review-test)
+;;; neomacs-mcp-review-test.el ends here
