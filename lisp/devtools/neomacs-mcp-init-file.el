@@ -54,7 +54,7 @@ An init file may have moved `user-emacs-directory' since."
                                ,(neomacs-mcp-reach-project-root default-directory)
                                ,@(default-value 'neomacs-mcp-init-files))))
 
-(defun neomacs-mcp-init-file--file (path)
+(defun neomacs-mcp-init-file--check (path)
   "Return the init file at PATH, by default the user's, or fail the call."
   (let ((file (neomacs-mcp-buffer-expand-name
                (or path (car (neomacs-mcp-init-file--init-files))
@@ -69,19 +69,50 @@ project.  Copy it there, or ask the user to add it to neomacs-mcp-init-files." f
       (neomacs-mcp-fail "%s is compiled.  Name its source." file))
     file))
 
-(defun neomacs-mcp-init-file (path)
-  "Return the configuration whose init file is at PATH, by default the user's.
-That is a plist of `:file', `:early', which may be nil, and `:directory'."
-  (let* ((file (neomacs-mcp-init-file--file path))
-         (name (file-name-nondirectory file))
+(defun neomacs-mcp-init-file--config (file)
+  "Return the configuration of FILE, as `neomacs-mcp-init-file' describes it."
+  (let* ((name (file-name-nondirectory file))
          (own (neomacs-mcp-init-file--start-directory))
-         (beside (if (member name '(".emacs" ".emacs.el")) own (file-name-directory file)))
+         (dotted (member name '(".emacs" ".emacs.el")))
+         (usual (member name '("init.el" "early-init.el")))
+         (beside (if dotted own (file-name-directory file)))
          (early (expand-file-name "early-init.el" beside)))
     (if (and (neomacs-mcp-regular-file-p early) (not (equal early file)))
         (neomacs-mcp-buffer-check-file early)
       (setq early nil))
-    (list :file file :early early
-          :directory (if (member name '("init.el" "early-init.el")) beside own))))
+    (list :file file :early early :directory (if usual beside own)
+          :init (and (or usual dotted (equal file user-init-file)) t)
+          :project (neomacs-mcp-agent-project))))
+
+(defun neomacs-mcp-init-file--outer (file)
+  "Return the configuration that FILE may be a module of, or nil."
+  (when-let* ((init (if-let* ((top (locate-dominating-file file "init.el")))
+                        (expand-file-name "init.el" top)
+                      (and (file-in-directory-p
+                            file (neomacs-mcp-init-file--start-directory))
+                           (car (neomacs-mcp-init-file--init-files))))))
+    (ignore-error neomacs-mcp-error
+      (neomacs-mcp-init-file--config (neomacs-mcp-init-file--check init)))))
+
+(defun neomacs-mcp-init-file (path)
+  "Return the configuration whose init file is at PATH, by default the user's.
+That is a plist of:
+
+  :file       the file to load as the init file
+  :init       non-nil if its name says that it is one
+  :early      the early init file, or nil
+  :directory  the value for variable `user-emacs-directory'
+  :project    the agent's project, or nil
+  :outer      the configuration that may load the file as its `:module'"
+  (let* ((file (neomacs-mcp-init-file--check path))
+         (config (neomacs-mcp-init-file--config file))
+         (outer (and (not (plist-get config :init))
+                     (neomacs-mcp-init-file--outer file))))
+    (cond ((string-suffix-p ".org" file)
+           (or outer (neomacs-mcp-fail "%s is an Org file.  Name the init file \
+that loads it, or that it tangles to." file)))
+          (outer `(:outer (:module ,(file-truename file) ,@outer) ,@config))
+          (t config))))
 
 (provide 'neomacs-mcp-init-file)
 ;;; neomacs-mcp-init-file.el ends here

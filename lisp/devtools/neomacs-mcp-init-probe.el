@@ -1,222 +1,278 @@
-;;; neomacs-mcp-init-probe.el --- Load an init file and keep a record  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-init-probe.el --- Start up one form at a time  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; This runs in a batch Emacs that lives for one trial of an init file.  It
-;; writes each entry of its record at once, so that the record also tells where
-;; it hung or crashed:
+;; This runs in a probe: a batch Emacs that starts up once with the user's
+;; configuration.  Files go through `load' itself, so all is as in a real start.
+;; The probe only watches the reader, in each file that the user edits.
 ;;
-;;   (step SECONDS NAME)        A step begins; the last one took SECONDS.
-;;   (source FILE TEXT)         The forms that follow are in this file.
-;;   (form SECONDS START END)   Like `step', for the form at these positions.
-;;   (loads FILE)               The step loads its first source file.
-;;   (failed TEXT)              The step has signalled an error.
-;;   (holds)                    The predicate holds.
-;;   (line TEXT)                A finding of the compiler or the profiler.
-;;   (collected COUNT SECONDS)  Garbage collection, which no step's time has.
-;;   (done SECONDS)
+;; A start is a series of steps.  A step is a plist: of `:name', for a hook
+;; function and the like, or for a top-level form of `:file', `:line', `:last'
+;; (line), `:text', `:number' and `:parent', the step that loads its file.  When
+;; that file has been loaded, its parent is the running step again.
 ;;
-;; Files go through `load' itself, so coding, `lexical-binding' and
-;; `load-file-name' are as at a real start.  Only its reader is watched.
+;; Before each step, the probe appends its state to a file, so the last line
+;; there also tells where it hung or crashed.
 
 ;;; Code:
 
 (require 'neomacs-mcp-scratch)
-(require 'neomacs-mcp-scratch-startup)
-
-(defvar byte-compile-dest-file-function)
-(defvar byte-compile-log-warning-function)
 
 (defvar neomacs-mcp-init-probe--record nil
-  "The file of the record.")
+  "The file that the state is written to.")
+
+(defvar neomacs-mcp-init-probe--state (list :count 0 :forms 0)
+  "What the probe has found so far.  It is a plist of:
+
+  :step      the running step
+  :forms     how many forms have begun
+  :count     how many stopping points have been passed: one before each
+             form, and one after each file that a step loads
+  :passed    the step that follows the last of those
+  :failure   (STEP TEXT COUNT) for the first error that ended a stage
+  :caught    (STEP TEXT) for the last error that ended a file
+  :reached   non-nil once the `:module' of the configuration is loaded
+  :done      non-nil at the end
+
+Each kind of probe adds its own results.")
+
+(defvar neomacs-mcp-init-probe-files nil
+  "The user's files that have been loaded, last first.")
+
+(defvar neomacs-mcp-init-probe--config nil
+  "The configuration, from `neomacs-mcp-init-file'.")
+
+(defvar neomacs-mcp-init-probe--stop nil
+  "How many stopping points may be passed, or nil for all.")
+
+(defvar neomacs-mcp-init-probe--times (make-hash-table :test #'eq)
+  "The seconds that each step has taken, without those of its children.")
 
 (defvar neomacs-mcp-init-probe--since nil
-  "When the running step began.")
+  "The time at which the running step began.")
 
-(defvar neomacs-mcp-init-probe--forms-left nil
-  "How many more forms are loaded, or nil for all.")
+;;;; Steps
 
-;;;; The record
+(defun neomacs-mcp-init-probe--get (key)
+  "Return the value of KEY in the state."
+  (plist-get neomacs-mcp-init-probe--state key))
 
-(defun neomacs-mcp-init-probe--note (&rest entry)
-  "Add ENTRY to the record."
-  (let ((file-name-handler-alist nil))
-    (neomacs-mcp-scratch-write neomacs-mcp-init-probe--record entry t)))
+(defun neomacs-mcp-init-probe-put (key value)
+  "Set KEY to VALUE in the state, and return VALUE."
+  (plist-put neomacs-mcp-init-probe--state key value)
+  value)
 
-(defun neomacs-mcp-init-probe--clock ()
-  "Return the time without garbage collection, which may hit any form."
-  (- (float-time) gc-elapsed))
+(defun neomacs-mcp-init-probe--begin (step)
+  "Make STEP the running one, and write the state."
+  (let ((last (neomacs-mcp-init-probe--get :step))
+        (times neomacs-mcp-init-probe--times)
+        (file-name-handler-alist nil))
+    ;; A garbage collection may hit any form, so it is left out.
+    (when last
+      (puthash last (+ (gethash last times 0)
+                       (- (float-time) gc-elapsed neomacs-mcp-init-probe--since))
+               times))
+    (neomacs-mcp-init-probe-put :step step)
+    (neomacs-mcp-scratch-write neomacs-mcp-init-probe--record
+                               neomacs-mcp-init-probe--state)
+    (setq neomacs-mcp-init-probe--since (- (float-time) gc-elapsed))))
 
-(defun neomacs-mcp-init-probe--seconds ()
-  "Return the time that the running step has taken, or nil if there is none."
-  (and neomacs-mcp-init-probe--since (- (neomacs-mcp-init-probe--clock) neomacs-mcp-init-probe--since)))
+(defun neomacs-mcp-init-probe--pass (step)
+  "Pass a stopping point and begin STEP, or else stop loading here."
+  (let ((count (neomacs-mcp-init-probe--get :count)) (definitions nil))
+    (when (eql count neomacs-mcp-init-probe--stop)
+      (mapatoms (lambda (symbol)
+                  (when (fboundp symbol)
+                    (push (cons symbol (symbol-function symbol)) definitions))))
+      (throw 'neomacs-mcp-init-probe--stop definitions))
+    (neomacs-mcp-init-probe-put :count (1+ count))
+    (neomacs-mcp-init-probe--begin (neomacs-mcp-init-probe-put :passed step))))
 
-(defun neomacs-mcp-init-probe--begin (kind &rest details)
-  "Record that a step of KIND begins, with DETAILS."
-  (apply #'neomacs-mcp-init-probe--note kind (neomacs-mcp-init-probe--seconds) details)
-  (setq neomacs-mcp-init-probe--since (neomacs-mcp-init-probe--clock)))
+(defun neomacs-mcp-init-probe-stage (name function)
+  "Call FUNCTION as the step NAME, or as no step if NAME is nil."
+  (neomacs-mcp-init-probe--begin (and name (list :name name)))
+  ;; Leaving `require' early takes back the definitions that it has made.
+  (dolist (entry (catch 'neomacs-mcp-init-probe--stop
+                   (ignore (funcall function))))
+    (unless (eq (symbol-function (car entry)) (cdr entry))
+      (fset (car entry) (cdr entry)))))
 
-(defun neomacs-mcp-init-probe--step (name)
-  "Record that the step NAME begins, which is no form."
-  (neomacs-mcp-init-probe--begin 'step name))
-
-(defun neomacs-mcp-init-probe--try (function)
-  "Call FUNCTION, and record its error, if any.  Return non-nil for none."
-  (let ((failure (neomacs-mcp-scratch-startup-failure function)))
-    (when failure (neomacs-mcp-init-probe--note 'failed failure))
-    (not failure)))
+(defun neomacs-mcp-init-probe-fail (text)
+  "Note TEXT as the error of the running step, unless another has failed."
+  (unless (neomacs-mcp-init-probe--get :failure)
+    (neomacs-mcp-init-probe-put
+     :failure (list (neomacs-mcp-init-probe--get :step) (concat "fails: " text)
+                    (neomacs-mcp-init-probe--get :count)))))
 
 ;;;; Loading
 
-(defun neomacs-mcp-init-probe--read (read)
-  "Return the next form in the current buffer, from READ, as a step."
-  (when (eql neomacs-mcp-init-probe--forms-left 0)
-    (throw 'neomacs-mcp-init-probe--enough nil))
-  (when neomacs-mcp-init-probe--forms-left
-    (setq neomacs-mcp-init-probe--forms-left (1- neomacs-mcp-init-probe--forms-left)))
-  (let ((start (point)))
-    (unwind-protect (funcall read (current-buffer))
-      (neomacs-mcp-init-probe--begin 'form start (point)))))
+(defconst neomacs-mcp-init-probe--system (cons data-directory load-path)
+  "The directories of Emacs's own Lisp, and of the site's.")
 
-(defun neomacs-mcp-init-probe--watcher (file)
-  "Return advice for `load-read-function' while FILE is loaded.
-The first buffer that it reads is the file's; others are of what that loads."
-  (let ((source nil) (nested nil))
-    (lambda (read &optional stream)
-      (when (and (bufferp stream) (not source))
-        (with-current-buffer (setq source stream)
-          (neomacs-mcp-init-probe--note 'source file (buffer-substring-no-properties 1 (point-max)))))
-      (cond ((not (bufferp stream)) (funcall read stream))
-            ((eq stream source)
-             (setq nested nil)
-             (with-current-buffer stream (neomacs-mcp-init-probe--read read)))
-            (t (when (and (not nested) load-file-name)
-                 (neomacs-mcp-init-probe--note 'loads (setq nested load-file-name)))
-               (funcall read stream))))))
+(defun neomacs-mcp-init-probe--own-p (file)
+  "Return non-nil if FILE is one that the user edits.
+Libraries and generated files are not, and encrypted ones are left alone."
+  (or (member file (list user-init-file early-init-file))
+      (not (or (string-match-p "/\\(?:elpa\\|elpaca\\|straight\\|el-get\\)/\
+\\|\\(?:autoloads\\|loaddefs\\|package-quickstart\\)\\.el\\'" file)
+               (find-file-name-handler file 'insert-file-contents)
+               (catch 'found
+                 (dolist (place `(,package-user-dir ,@package-directory-list
+                                  ,@neomacs-mcp-init-probe--system
+                                  ,abbrev-file-name
+                                  ,(bound-and-true-p savehist-file)
+                                  ,(bound-and-true-p recentf-save-file)))
+                   (when (and place (string-prefix-p
+                                     (expand-file-name "./" place)
+                                     (concat file "/")))
+                     (throw 'found t))))))))
 
-(defun neomacs-mcp-init-probe--load (file)
-  "Load FILE with each of its forms as a step, for as long as forms are left."
-  (let ((watch (neomacs-mcp-init-probe--watcher file)))
-    (add-function :around load-read-function watch)
-    (catch 'neomacs-mcp-init-probe--enough (neomacs-mcp-scratch-startup-load file))
-    (remove-function load-read-function watch)))
+(defun neomacs-mcp-init-probe--reader (file parent)
+  "Return a `load-read-function' that makes a step of each form in FILE.
+PARENT is the step that loads FILE."
+  (let* ((read load-read-function) (source nil) (position 1) (line 1)
+         (line-at (lambda (to)
+                    (save-restriction
+                      (narrow-to-region position (setq position to))
+                      (setq line (+ line -1 (line-number-at-pos to)))))))
+    (lambda (&optional stream)
+      ;; The first buffer is the file's.  Others are of what that evaluates.
+      (if (not (and (bufferp stream) (eq stream (or source (setq source stream)))))
+          (funcall read stream)
+        (with-current-buffer stream
+          (let ((start (point)))
+            (unwind-protect (funcall read stream)
+              (neomacs-mcp-init-probe--pass
+               (list :file file :parent parent :line (funcall line-at start)
+                     :last (save-excursion (funcall line-at (1- (point))))
+                     :text (buffer-substring-no-properties
+                            start (min (point) (+ start 2000)))
+                     :number (neomacs-mcp-init-probe-put
+                              :forms (1+ (neomacs-mcp-init-probe--get :forms))))))))))))
 
-(defun neomacs-mcp-init-probe--start-up (config)
-  "Go through a start with CONFIG.  Return nil if one of its forms failed."
-  ;; Init files, and what they load, often do less in batch.
-  (let ((noninteractive nil))
-    (when (neomacs-mcp-init-probe--try
-           (lambda ()
-             (neomacs-mcp-scratch-startup-prepare config #'neomacs-mcp-init-probe--load
-                                                  #'neomacs-mcp-init-probe--step)
-             (neomacs-mcp-init-probe--load (plist-get config :file))))
-      (neomacs-mcp-init-probe--step "after-init-hook")
-      (neomacs-mcp-init-probe--try #'neomacs-mcp-scratch-startup-finish-init)
-      (dolist (hook '(emacs-startup-hook window-setup-hook) t)
-        (neomacs-mcp-init-probe--step (symbol-name hook))
-        (neomacs-mcp-init-probe--try (lambda () (run-hooks hook)))))))
+(defun neomacs-mcp-init-probe--load (load file &rest arguments)
+  "Call LOAD with FILE and ARGUMENTS, step by step if FILE is the user's.
+LOAD is the usual `load-source-file-function'."
+  (if (not (neomacs-mcp-init-probe--own-p file))
+      (apply load file arguments)
+    (let* ((parent (neomacs-mcp-init-probe--get :step))
+           (load-read-function (neomacs-mcp-init-probe--reader file parent)))
+      (push file neomacs-mcp-init-probe-files)
+      (when (equal (file-truename file)
+                   (plist-get neomacs-mcp-init-probe--config :module))
+        (neomacs-mcp-init-probe-put :reached t))
+      (prog1 (condition-case err
+                 (apply load file arguments)
+               (error (neomacs-mcp-init-probe-put
+                       :caught (list (neomacs-mcp-init-probe--get :step)
+                                     (neomacs-mcp-scratch-error-text err)))
+                      (signal (car err) (cdr err))))
+        (when parent (neomacs-mcp-init-probe--pass parent))))))
 
-(defun neomacs-mcp-init-probe-test (config count predicate)
-  "Start up with COUNT forms of CONFIG, or all, and try the form PREDICATE."
-  (setq neomacs-mcp-init-probe--forms-left count)
-  (when (and (neomacs-mcp-init-probe--start-up config) predicate)
-    (neomacs-mcp-init-probe--step "the predicate")
-    (neomacs-mcp-init-probe--try
-     (lambda () (when (eval predicate t) (neomacs-mcp-init-probe--note 'holds))))))
+(defun neomacs-mcp-init-probe--compiled-reader (replace)
+  "Return a `load-read-function' that notes the user's compiled files.
+If REPLACE is non-nil, it has their source loaded instead."
+  (let ((read load-read-function) (seen (make-hash-table :test #'eq)))
+    (lambda (&optional stream)
+      (let ((form (funcall read stream)) (file load-file-name))
+        (pcase (and (symbolp stream) file (gethash file seen 'new))
+          ('nil form)
+          ('replaced nil)
+          (_ (let* ((source (substring file 0 -1))
+                    (own (and (string-suffix-p ".elc" file) (file-exists-p source)
+                              (neomacs-mcp-init-probe--own-p source))))
+               (when own (neomacs-mcp-init-probe-put :compiled t))
+               (if (puthash file (and own replace 'replaced) seen)
+                   `(load ,source nil t t)
+                 form))))))))
+
+(defun neomacs-mcp-init-probe-start-up (config)
+  "Go through a start with CONFIG.  Return non-nil if its files have loaded."
+  (let ((neomacs-mcp-init-probe--config config)
+        (noninteractive nil)            ; Init files often do less in batch.
+        (load-source-file-function
+         (apply-partially #'neomacs-mcp-init-probe--load
+                          load-source-file-function)))
+    (neomacs-mcp-scratch-start-up
+     config #'neomacs-mcp-init-probe-stage #'neomacs-mcp-init-probe-fail
+     '(emacs-startup-hook window-setup-hook))))
+
+(defun neomacs-mcp-init-probe-test (config stop predicate from-source)
+  "Start up with CONFIG, and set `:holds' if the form PREDICATE is then true.
+Load nothing after STOP stopping points, unless that is nil.  If
+FROM-SOURCE is non-nil, ignore the user's compiled files."
+  (when (and (dlet ((neomacs-mcp-init-probe--stop stop)
+                    (load-no-native t)
+                    (load-read-function
+                     (neomacs-mcp-init-probe--compiled-reader from-source)))
+               (neomacs-mcp-init-probe-start-up config))
+             predicate)
+    (neomacs-mcp-init-probe-stage
+     "the predicate"
+     (lambda () (neomacs-mcp-init-probe-put :holds (and (eval predicate t) t))))))
 
 ;;;; Profiling
 
+(defun neomacs-mcp-init-probe--largest (table key count)
+  "Add up the numbers in the hash TABLE, and return the COUNT largest sums.
+The function KEY maps a key of TABLE to what it counts for, or to nil.
+Return a list of (WHAT SUM SHARE), where SHARE is a percentage."
+  (let ((sums (make-hash-table :test #'eq)) (total 0) (rows nil))
+    (maphash (lambda (item number)
+               (when (setq item (funcall key item))
+                 (setq total (+ total number))
+                 (puthash item (+ number (gethash item sums 0)) sums)))
+             table)
+    (maphash (lambda (item sum)
+               (push (list item sum (/ (* 100.0 sum) total)) rows))
+             sums)
+    (nbutlast (sort rows (lambda (a b) (> (cadr a) (cadr b))))
+              (- (hash-table-count sums) count))))
+
 (defun neomacs-mcp-init-probe--busy-function (backtrace)
-  "Return the innermost telling name in BACKTRACE, the vector of a sample.
+  "Return the innermost named function in BACKTRACE, the vector of a sample.
 Return nil for a sample of the probe's own work."
-  (let ((names (delq nil (mapcar (lambda (frame) (and (symbolp frame) frame)) backtrace))))
-    (unless (or (memq 'neomacs-mcp-init-probe--read names) (memq 'neomacs-mcp-init-probe--note names))
-      (while (and (cdr names) (or (special-form-p (car names))
-                                 (memq (car names) '(apply funcall eval byte-code))))
-        (pop names))
+  (let ((names (delq nil (mapcar (lambda (frame) (and (symbolp frame) frame))
+                                 backtrace))))
+    (while (and (cdr names)
+                (or (special-form-p (car names))
+                    (memq (car names) '(apply funcall eval byte-code))))
+      (pop names))
+    (unless (or (memq 'neomacs-mcp-init-probe--pass names)
+                (string-prefix-p "neomacs-mcp-" (symbol-name (car names))))
       (car names))))
 
-(defun neomacs-mcp-init-probe--note-hot-spots (log)
-  "Record the functions that have the most samples in the profiler's LOG."
-  (let ((counts nil) (total 0))
-    (maphash (lambda (backtrace count)
-               (let ((name (neomacs-mcp-init-probe--busy-function backtrace)))
-                 (when name
-                   (setq total (+ total count))
-                   (setf (alist-get name counts) (+ count (alist-get name counts 0))))))
-             log)
-    (pcase-dolist (`(,name . ,count)
-                   (seq-take (sort counts (lambda (a b) (> (cdr a) (cdr b)))) 10))
-      (neomacs-mcp-init-probe--note 'line (format "%3d%% %s" (/ (* 100 count) (max 1 total))
-                                                  name)))))
-
-(defun neomacs-mcp-init-probe-profile (config)
-  "Start up with CONFIG under the CPU profiler."
+(defun neomacs-mcp-init-probe-profile (config count)
+  "Start up with CONFIG, and note where the time goes, with COUNT hot spots."
   (let ((sampling (ignore-errors (profiler-cpu-start 1000000)))
-        (count gcs-done)
+        (times neomacs-mcp-init-probe--times)
+        (collections gcs-done)
         (seconds gc-elapsed))
-    (neomacs-mcp-init-probe--start-up config)
-    (neomacs-mcp-init-probe--note 'collected (- gcs-done count) (- gc-elapsed seconds))
-    (neomacs-mcp-init-probe--step "the profiler")
-    (setq neomacs-mcp-init-probe--since nil)
-    (when sampling
-      (profiler-cpu-stop)
-      (neomacs-mcp-init-probe--note-hot-spots (or (profiler-cpu-log) (make-hash-table))))))
+    (neomacs-mcp-init-probe-start-up config)
+    (neomacs-mcp-init-probe--begin nil)
+    (when sampling (profiler-cpu-stop))
+    (nconc neomacs-mcp-init-probe--state
+           (list :collected (list (- gcs-done collections) (- gc-elapsed seconds))
+                 :total (cadar (neomacs-mcp-init-probe--largest times #'always 1))
+                 :slowest (neomacs-mcp-init-probe--largest times #'identity 15)
+                 :files (neomacs-mcp-init-probe--largest
+                         times (lambda (step) (plist-get step :file)) 10)
+                 :hot (neomacs-mcp-init-probe--largest
+                       (or (and sampling (profiler-cpu-log)) (make-hash-table))
+                       #'neomacs-mcp-init-probe--busy-function count)))))
 
-;;;; Compiling
-
-(defun neomacs-mcp-init-probe--extend-load-path ()
-  "Evaluate those forms in the current buffer that only add to `load-path'."
-  (ignore-errors                        ; Reading ends in one.
-    (while t
-      (pcase (read (current-buffer))
-        ((and form (or `(add-to-list 'load-path . ,_) `(push ,_ load-path)))
-         (ignore-errors (eval form t)))))))
-
-(defun neomacs-mcp-init-probe--note-warning (file source text position level)
-  "Record the compiler's TEXT of LEVEL, at POSITION of FILE in the buffer SOURCE."
-  (with-current-buffer source
-    (goto-char (or position 1))
-    (neomacs-mcp-init-probe--note
-     'line (format "%s:%d:%d: %s: %s" file (line-number-at-pos)
-                   (1+ (- (point) (line-beginning-position)))
-                   (if (eq level :error) "error" "warning")
-                   (mapconcat #'identity (split-string (substring-no-properties text)) " ")))))
-
-(defun neomacs-mcp-init-probe-lint (config directories)
-  "Compile the init file of CONFIG, with DIRECTORIES at the end of `load-path'."
-  (require 'bytecomp)
-  (neomacs-mcp-init-probe--try
-   (lambda ()
-     (neomacs-mcp-scratch-startup-prepare config #'neomacs-mcp-init-probe--load #'neomacs-mcp-init-probe--step)))
-  (neomacs-mcp-init-probe--step "the compiler")
-  ;; A library finds those beside it.  An init file does not.
-  (unless (string-match-p "/\\(?:early-\\)?init\\.el\\'\\|/\\.emacs\\(?:\\.el\\)?\\'"
-                          user-init-file)
-    (push (file-name-directory user-init-file) directories))
-  (setq load-path (delete-dups (append load-path directories)))
-  (with-temp-buffer
-    (let* ((file (plist-get config :file))
-           (source (current-buffer))
-           (text-quoting-style 'grave)
-           (ignored-local-variables (cons 'no-byte-compile ignored-local-variables))
-           (byte-compile-dest-file-function
-            (lambda (_) (concat neomacs-mcp-init-probe--record ".elc")))
-           (byte-compile-log-warning-function
-            (lambda (text position &optional _fill level)
-              (neomacs-mcp-init-probe--note-warning file source text position level))))
-      (insert-file-contents file)
-      (let ((load-file-name file)) (neomacs-mcp-init-probe--extend-load-path))
-      (neomacs-mcp-init-probe--try (lambda () (byte-compile-file file))))))
-
-(defun neomacs-mcp-init-probe-main (record function &rest arguments)
-  "Call FUNCTION with ARGUMENTS, with the record in the file RECORD, and exit."
+(defun neomacs-mcp-init-probe-main (record feature function &rest arguments)
+  "Call FUNCTION of FEATURE with ARGUMENTS, and exit.
+Write the state to the file RECORD."
   (setq neomacs-mcp-init-probe--record record)
-  (neomacs-mcp-scratch-startup-isolate (file-name-directory record))
-  (apply function arguments)
-  (neomacs-mcp-init-probe--note 'done (neomacs-mcp-init-probe--seconds))
+  (neomacs-mcp-scratch-isolate (file-name-directory record))
+  (require feature)
+  (neomacs-mcp-scratch-try (lambda () (apply function arguments))
+                           #'neomacs-mcp-init-probe-fail)
+  (neomacs-mcp-init-probe-put :done t)
+  (neomacs-mcp-init-probe--begin nil)
   (kill-emacs))
 
 (provide 'neomacs-mcp-init-probe)

@@ -5,7 +5,14 @@
 ;;; Commentary:
 
 ;; The tools `neomacs_init_lint', `neomacs_init_profile' and
-;; `neomacs_init_bisect'.  Each is a job.
+;; `neomacs_init_bisect'.  Each is a job that starts the configuration in other
+;; Emacs processes, called probes.  The parts are:
+;;
+;;   init-file    which files to load
+;;   init-trial   which probes to run, and the report
+;;   init-probe   in a probe: starting up form by form, and profiling
+;;   init-lint    in a probe: compiling
+;;   init-org     in a probe: finding a form in the Org file that it came from
 
 ;;; Code:
 
@@ -15,51 +22,60 @@
 (require 'neomacs-mcp-tool)
 (require 'seq)
 
-(declare-function neomacs-mcp-init-check-bisect "neomacs-mcp-init-check")
-(declare-function neomacs-mcp-init-check-lint "neomacs-mcp-init-check")
-(declare-function neomacs-mcp-init-check-profile "neomacs-mcp-init-check")
-(declare-function neomacs-mcp-init-trial-begin "neomacs-mcp-init-trial")
+(declare-function neomacs-mcp-init-trial-bisect "neomacs-mcp-init-trial")
+(declare-function neomacs-mcp-init-trial-lint "neomacs-mcp-init-trial")
+(declare-function neomacs-mcp-init-trial-profile "neomacs-mcp-init-trial")
 
-(defun neomacs-mcp-init--run (action file seconds wait function)
+(defun neomacs-mcp-init--run (action file seconds wait &rest call)
   "Start a job that does ACTION on FILE, and wait for it for WAIT seconds.
-FUNCTION does the work, in probes that have SECONDS each."
-  (require 'neomacs-mcp-init-check)
+CALL is the function that does the work, and its arguments.  Each of its
+probes may take SECONDS."
+  (require 'neomacs-mcp-init-trial)
   (let* ((config (neomacs-mcp-init-file file))
-         (job (neomacs-mcp-job-start (format "%s %s" action (plist-get config :file))
-                                     (seq-filter #'stringp config))))
-    (neomacs-mcp-init-trial-begin job config seconds function)
+         (job (neomacs-mcp-job-start
+               (format "%s %s" action (plist-get config :file))
+               (seq-filter #'stringp config))))
+    (dlet ((neomacs-mcp-init-trial-series
+            (list :job job :config config :seconds seconds :probes 0
+                  :environment process-environment)))
+      (apply call))
     (neomacs-mcp-job-await job wait)))
 
 (neomacs-mcp-define-tool "neomacs_init_lint"
     (destructive open-world "Lint an init file")
-  "Byte-compiler findings for an init file (default: the user's), from a \
-separate Emacs. A job, like neomacs_run."
+  "Start an init file (default: the user's) in a separate Emacs and compile it \
+and its modules for warnings. A job, like neomacs_run."
   ((file string)
    (probe-timeout number :absent 20 :minimum 1)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (neomacs-mcp-init--run 'lint file probe-timeout wait #'neomacs-mcp-init-check-lint))
+  (neomacs-mcp-init--run 'lint file probe-timeout wait
+                         #'neomacs-mcp-init-trial-lint))
 
 (neomacs-mcp-define-tool "neomacs_init_profile"
     (destructive open-world "Profile an init file")
   "Load an init file (default: the user's) in a separate Emacs: total time, \
 slowest forms with lines, CPU hot spots. A job."
   ((file string)
+   (limit integer "Hot spots" :absent 10 :minimum 1 :maximum 1000)
    (probe-timeout number :absent 20 :minimum 1)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (neomacs-mcp-init--run 'profile file probe-timeout wait #'neomacs-mcp-init-check-profile))
+  (neomacs-mcp-init--run 'profile file probe-timeout wait
+                         #'neomacs-mcp-init-trial-profile limit))
 
 (neomacs-mcp-define-tool "neomacs_init_bisect"
     (destructive open-world "Bisect an init file")
-  "Find the first form of an init file (default: the user's) that fails, \
-hangs or makes predicate hold, in separate Emacs probes. A job."
+  "Find the first form of an init file (default: the user's), its modules or \
+Org source that fails, hangs or makes predicate hold, in separate Emacs \
+probes. A job."
   ((file string)
    (predicate string "Lisp, non-nil when bad")
    (probe-timeout number "Seconds until a hang; default 20" :absent 20 :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
    (wait number :absent 45 :minimum 0 :maximum 50))
-  (let ((form (and predicate (macroexp-progn (neomacs-mcp-reader-forms predicate)))))
-    (neomacs-mcp-init--run 'bisect file probe-timeout wait
-                           (lambda () (neomacs-mcp-init-check-bisect form max-probes)))))
+  (neomacs-mcp-init--run
+   'bisect file probe-timeout wait #'neomacs-mcp-init-trial-bisect
+   (and predicate (macroexp-progn (neomacs-mcp-reader-forms predicate)))
+   max-probes))
 
 (provide 'neomacs-mcp-init)
 ;;; neomacs-mcp-init.el ends here
