@@ -158,7 +158,7 @@ DESCRIBE makes those for a value, of a label and the value."
                   (neomacs-mcp-introspect-bound-value (intern-soft (format "%s-map" symbol))))))
 
 (defun neomacs-mcp-describe--keymap (name prefix)
-  "Return the bindings under PREFIX in the keymap NAME, or the active ones."
+  "Answer with the bindings under PREFIX in the keymap NAME, or in active ones."
   (let* ((keys (if prefix (neomacs-mcp-keymap-parse-keys prefix) []))
          (whole (if name
                     (neomacs-mcp-describe--keymap-of
@@ -168,8 +168,7 @@ DESCRIBE makes those for a value, of a label and the value."
     (unless (keymapp map)
       (neomacs-mcp-fail "%s is not a prefix there.  neomacs_key_lookup says what it runs."
                         prefix))
-    (neomacs-mcp-introspect-lines (or (sort (neomacs-mcp-keymap-flatten map keys) #'string<)
-                                      "It binds no keys."))))
+    (neomacs-mcp-keymap-list map keys)))
 
 (defun neomacs-mcp-describe--mode (mode)
   "Return the lines that describe MODE, and its state in the current buffer."
@@ -197,6 +196,16 @@ DESCRIBE makes those for a value, of a label and the value."
   "Return non-nil if SYMBOL is a function, a variable or a face."
   (or (fboundp symbol) (neomacs-mcp-introspect-variable-p symbol) (facep symbol)))
 
+(defconst neomacs-mcp-describe--describers
+  '((function "function" fboundp neomacs-mcp-describe--function)
+    (variable "variable" neomacs-mcp-introspect-variable-p
+              neomacs-mcp-describe--variable)
+    (hook "hook" neomacs-mcp-introspect-variable-p neomacs-mcp-describe--hook)
+    (face "face" facep neomacs-mcp-describe--face)
+    (mode "mode" commandp neomacs-mcp-describe--mode)
+    (source "definition" neomacs-mcp-describe--defined-p neomacs-mcp-manual-source))
+  "For each kind, its noun, a predicate, and what describes such a symbol.")
+
 (neomacs-mcp-define-tool "neomacs_describe" (read-only "Describe a symbol")
   "Docs, value, advice and file of a symbol as a buffer sees it. A face comes \
 resolved, a keymap flattened; source gives the definition; info a manual's node \
@@ -206,21 +215,15 @@ or index entry, as in (elisp)Hooks."
    (prefix string "Keys, to narrow a keymap")
    (buffer string))
   (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
-  (neomacs-mcp-introspect-lines
-   (pcase kind
-     ('function (neomacs-mcp-describe--function
-                 (neomacs-mcp-introspect-symbol name #'fboundp "function")))
-     ('variable (neomacs-mcp-describe--variable
-                 (neomacs-mcp-introspect-symbol name #'neomacs-mcp-introspect-variable-p "variable")))
-     ('hook (neomacs-mcp-describe--hook
-             (neomacs-mcp-introspect-symbol name #'neomacs-mcp-introspect-variable-p "hook")))
-     ('face (neomacs-mcp-describe--face (neomacs-mcp-introspect-symbol name #'facep "face")))
-     ('keymap (neomacs-mcp-describe--keymap name prefix))
-     ('mode (neomacs-mcp-describe--mode
-             (if name (neomacs-mcp-introspect-symbol name #'commandp "mode") major-mode)))
-     ('source (neomacs-mcp-manual-source
-               (neomacs-mcp-introspect-symbol name #'neomacs-mcp-describe--defined-p "definition")))
-     ('info (neomacs-mcp-manual-info-node (or name ""))))))
+  (if (eq kind 'keymap)
+      (neomacs-mcp-describe--keymap name prefix)
+    (neomacs-mcp-introspect-lines
+     (pcase (assq kind neomacs-mcp-describe--describers)
+       ((guard (eq kind 'info)) (neomacs-mcp-manual-info-node (or name "")))
+       ((guard (and (eq kind 'mode) (not name)))
+        (neomacs-mcp-describe--mode major-mode))
+       (`(,_ ,noun ,predicate ,describe)
+        (funcall describe (neomacs-mcp-introspect-symbol name predicate noun)))))))
 
 ;;;; Apropos
 

@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; The tool `neomacs_ert'.  Each test is a turn of its own under the guard, so
-;; the person's keys are read between tests.
+;; The tool `neomacs_ert'.  The tests run in the user's editor, which reads
+;; keys between them.  A test that prompts fails.
 
 ;;; Code:
 
@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reader)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'seq)
 (require 'subr-x)
@@ -37,9 +38,6 @@
 (declare-function ert-test-result-with-condition-condition "ert" t t)
 (declare-function ert-test-result-with-condition-infos "ert" t t)
 (declare-function neomacs-mcp-reload "neomacs-mcp-reload")
-
-(defconst neomacs-mcp-ert--budget 45
-  "Seconds after which no further test starts, so that the client still waits.")
 
 ;;;; Choosing tests
 
@@ -169,25 +167,23 @@ The files RELOADED were loaded again for them."
            failures)
      "\n\n")))
 
-(defun neomacs-mcp-ert--run (tests give-up reloaded)
-  "Run TESTS, one a turn until the time GIVE-UP.  Report on them and on RELOADED."
+(defun neomacs-mcp-ert--run (tests reloaded)
+  "Run TESTS, and answer with a report on them and on the files RELOADED."
   (let ((directory (or (neomacs-mcp-agent-directory) default-directory))
-        (outcomes nil))
+        (outcomes nil) (count -1))
     (neomacs-mcp-add-to-failure
      (lambda ()
-       (format "\nThat was in the test %s.  Before it:\n%s" (ert-test-name (car tests))
+       (format "\nThat was in the test %s.  Before it:\n%s"
+               (ert-test-name (car tests))
                (neomacs-mcp-ert--report outcomes (cdr tests) reloaded))))
-    (named-let go-on ((count 0))
-      (if (or (not tests) (> (float-time) give-up))
-          (neomacs-mcp-ert--report outcomes tests reloaded)
-        (neomacs-mcp-resume
-         (neomacs-mcp-defer)
-         (lambda ()
-           (neomacs-mcp-progress nil count nil (symbol-name (ert-test-name (car tests))))
-           (let ((default-directory directory))
-             (push (neomacs-mcp-ert--outcome (car tests)) outcomes))
-           (pop tests)
-           (go-on (1+ count))))))))
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (neomacs-mcp-progress nil (cl-incf count) nil
+                             (symbol-name (ert-test-name (car tests))))
+       (let ((default-directory directory))
+         (push (neomacs-mcp-ert--outcome (car tests)) outcomes))
+       (setq tests (cdr tests)))
+     (lambda (_) (neomacs-mcp-ert--report outcomes tests reloaded)))))
 
 (neomacs-mcp-define-tool "neomacs_ert" (destructive open-world "Run ERT tests")
   "Run ERT tests in this editor. Returns a summary, and each failure with its \
@@ -197,15 +193,16 @@ condition and backtrace."
    (timeout number "Seconds for each test"))
   (ignore timeout)
   (require 'ert)
-  (pcase-let ((give-up (+ (float-time) neomacs-mcp-ert--budget))
-              (`(,loaded . ,reloaded) (and load (neomacs-mcp-ert--load load))))
-    (neomacs-mcp-ert--run
-     (or (if (and load (not selector))
-             loaded
-           (ert-select-tests (neomacs-mcp-ert--selector selector) t))
-         (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests as load, \
-or another selector."))
-     give-up reloaded)))
+  (pcase-let* ((`(,loaded . ,reloaded) (and load (neomacs-mcp-ert--load load)))
+               (tests (if (and load (not selector))
+                          loaded
+                        (ert-select-tests (neomacs-mcp-ert--selector selector) t))))
+    (unless tests
+      (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests \
+as load, or another selector."))
+    ;; Loading is not to count towards the first test's timeout.
+    (neomacs-mcp-resume (neomacs-mcp-defer)
+                        (lambda () (neomacs-mcp-ert--run tests reloaded)))))
 
 (provide 'neomacs-mcp-ert)
 ;;; neomacs-mcp-ert.el ends here

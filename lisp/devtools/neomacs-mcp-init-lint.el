@@ -7,7 +7,7 @@
 ;; This runs in a probe.  A configuration sets up its own `load-path', macros
 ;; and variables as it goes, and the byte compiler alone would miss all that.
 ;; So the probe starts up first, and then compiles the files that it has loaded.
-;; Warnings about names from libraries that load later are left out.
+;; Warnings about libraries that load later, or are not installed, are left out.
 
 ;;; Code:
 
@@ -60,18 +60,47 @@ registered a prefix of NAME, but load none."
               (throw 'found t)))))))
 
 (defun neomacs-mcp-init-lint--false-p (finding started)
-  "Return non-nil if FINDING only says that a library is not loaded yet.
-Unless Emacs has STARTED with that file, it may be a library itself, which
+  "Return non-nil if FINDING only shows that some code has not run yet.
+Unless Emacs has STARTED with its file, that may be a library, which
 should require what it calls or reads."
-  (let ((text (plist-get finding :message)))
-    (and (string-match (if started
-                           "\\(?:free variable\\|the function\\) `\\([^ ]+\\)'\
-\\(?:\\'\\| is not known\\| might not\\)"
-                         "assignment to free variable `\\([^ ]+\\)'")
-                       text)
-         (let ((name (match-string 1 text)))
-           (or (and (string-search "might not" text) (fboundp (intern name)))
-               (neomacs-mcp-init-lint--known-p name))))))
+  (let* ((text (plist-get finding :message))
+         (name (and (string-match "\\(?:free variable\\|the function\\) \
+`\\([^ ]+\\)'\\(?:\\'\\| is not known\\| might not\\)" text)
+                    (match-string 1 text))))
+    (cond ((not started) (and name (string-search "assignment" text)
+                              (neomacs-mcp-init-lint--known-p name)))
+          ((plist-get finding :dormant))
+          (name (or (get (intern name) 'neomacs-mcp-init-lint--defined)
+                    (and (string-search "might not" text) (fboundp (intern name)))
+                    (neomacs-mcp-init-lint--known-p name)))
+          ;; From a `defvar-local' within `use-package'.
+          (t (string-suffix-p "local' not called at toplevel" text)))))
+
+(defun neomacs-mcp-init-lint--absent-p (form)
+  "Return non-nil if FORM waits or tests for something that this Emacs lacks."
+  (pcase form
+    (`(,(or 'when 'if) ,test . ,_) (neomacs-mcp-init-lint--absent-p test))
+    (`(and . ,tests) (delq nil (mapcar #'neomacs-mcp-init-lint--absent-p tests)))
+    ((or `(,(or 'with-eval-after-load 'eval-after-load 'featurep 'require
+                'package-installed-p 'locate-library)
+           ,(or `',name (and (pred stringp) name)) . ,_)
+         (and `(use-package ,name . ,options)
+              (guard (not (memq :no-require options)))))
+     (let ((name (format "%s" name)))
+       (not (or (featurep (intern name)) (locate-library name)))))
+    ((or `(,(or 'fboundp 'boundp) ',_) `(eq system-type ',_)
+         `(,(or '> '>=) emacs-major-version ,(pred numberp)))
+     (not (eval form t)))))
+
+(defun neomacs-mcp-init-lint--dormant-p ()
+  "Return non-nil if point is in code for something that this Emacs lacks."
+  (with-syntax-table emacs-lisp-mode-syntax-table
+    (save-excursion
+      (neomacs-mcp-init-lint--absent-p
+       (cons 'and (mapcar (lambda (start)
+                            (goto-char start)
+                            (ignore-errors (read (current-buffer))))
+                          (nth 9 (syntax-ppss))))))))
 
 (defun neomacs-mcp-init-lint--prepare (files)
   "Make this Emacs, which has loaded FILES, fit to compile them."
@@ -86,16 +115,24 @@ should require what it calls or reads."
     (let ((counts (make-hash-table :test #'eq)))
       (goto-char (point-min))
       (while (re-search-forward "\\_<\\(?:\\sw\\|\\s_\\)+" nil t)
-        (let ((symbol (intern-soft (match-string 0))))
+        (let ((symbol (intern (match-string 0))))
           (puthash symbol (1+ (gethash symbol counts 0)) counts)))
       (maphash (lambda (symbol count)
                  (when (and (= count 1) (not (special-variable-p symbol)))
                    (ignore-errors (makunbound symbol))))
-               counts))))
+               counts)
+      ;; The compiler overlooks definitions that are not at top level.
+      (goto-char (point-min))
+      (while (re-search-forward
+              "^[^;\n]*?(\\(?:cl-def\\|def\\|setq\\)\\S-* '?\\([^ \n()]+\\)" nil t)
+        (let ((symbol (intern (match-string 1))))
+          (put symbol 'neomacs-mcp-init-lint--defined
+               (> (gethash symbol counts 0) 1)))))))
 
 (defun neomacs-mcp-init-lint--compile (file)
   "Return the compiler's findings in FILE.
-Each is like the step for one line, with a `:column' and a `:message'."
+Each is like the step for one line, with a `:column', a `:message', and
+`:dormant' if `neomacs-mcp-init-lint--dormant-p'."
   (with-temp-buffer
     (insert-file-contents file)
     (let* ((findings nil)
@@ -111,6 +148,8 @@ Each is like the step for one line, with a `:column' and a `:message'."
                 (goto-char (or position 1))
                 (push (list :file file :line (line-number-at-pos)
                             :column (- (point) (line-beginning-position) -1)
+                            :dormant (and (not (eq level :error))
+                                          (neomacs-mcp-init-lint--dormant-p))
                             :text (buffer-substring-no-properties
                                    (line-beginning-position)
                                    (min (line-end-position) (+ (point) 200)))
@@ -131,9 +170,10 @@ Each is like the step for one line, with a `:column' and a `:message'."
   "Note the findings in CONFIG.  The compiler also searches DIRECTORIES."
   (let* ((file (plist-get config :file))
          (started (plist-get config :init))
-         (own (progn (neomacs-mcp-init-probe-start-up
-                      (if started config `(:file nil ,@config)))
-                     (delete-dups (reverse neomacs-mcp-init-probe-files))))
+         (own (dlet ((load-no-native t))
+                (neomacs-mcp-init-probe-start-up
+                 (if started config `(:file nil ,@config)) t)
+                (delete-dups (reverse neomacs-mcp-init-probe-files))))
          (files (cond ((not started) (list file))
                       ((plist-get config :module) (list (plist-get config :module)))
                       (t (delete-dups (append own (list file))))))

@@ -33,6 +33,7 @@
   :passed    the step that follows the last of those
   :failure   (STEP TEXT COUNT) for the first error that ended a stage
   :caught    (STEP TEXT) for the last error that ended a file
+  :compiled  non-nil if one of the user's files was loaded compiled
   :reached   non-nil once the `:module' of the configuration is loaded
   :done      non-nil at the end
 
@@ -41,8 +42,8 @@ Each kind of probe adds its own results.")
 (defvar neomacs-mcp-init-probe-files nil
   "The user's files that have been loaded, last first.")
 
-(defvar neomacs-mcp-init-probe--config nil
-  "The configuration, from `neomacs-mcp-init-file'.")
+(defvar neomacs-mcp-init-probe--module nil
+  "The `:module' of the configuration.  See `neomacs-mcp-init-file'.")
 
 (defvar neomacs-mcp-init-probe--stop nil
   "How many stopping points may be passed, or nil for all.")
@@ -129,14 +130,21 @@ Libraries and generated files are not, and encrypted ones are left alone."
                                      (concat file "/")))
                      (throw 'found t))))))))
 
+(defun neomacs-mcp-init-probe--reach (file)
+  "Note it if FILE, which is being loaded, is the module that is looked for."
+  (when (equal (file-truename file) neomacs-mcp-init-probe--module)
+    (neomacs-mcp-init-probe-put :reached t)))
+
 (defun neomacs-mcp-init-probe--reader (file parent)
   "Return a `load-read-function' that makes a step of each form in FILE.
 PARENT is the step that loads FILE."
   (let* ((read load-read-function) (source nil) (position 1) (line 1)
          (line-at (lambda (to)
-                    (save-restriction
-                      (narrow-to-region position (setq position to))
-                      (setq line (+ line -1 (line-number-at-pos to)))))))
+                    (save-excursion
+                      (goto-char position)
+                      (while (search-forward "\n" (setq position to) t)
+                        (setq line (1+ line)))
+                      line))))
     (lambda (&optional stream)
       ;; The first buffer is the file's.  Others are of what that evaluates.
       (if (not (and (bufferp stream) (eq stream (or source (setq source stream)))))
@@ -146,7 +154,7 @@ PARENT is the step that loads FILE."
             (unwind-protect (funcall read stream)
               (neomacs-mcp-init-probe--pass
                (list :file file :parent parent :line (funcall line-at start)
-                     :last (save-excursion (funcall line-at (1- (point))))
+                     :last (funcall line-at (max start (1- (point))))
                      :text (buffer-substring-no-properties
                             start (min (point) (+ start 2000)))
                      :number (neomacs-mcp-init-probe-put
@@ -160,9 +168,7 @@ LOAD is the usual `load-source-file-function'."
     (let* ((parent (neomacs-mcp-init-probe--get :step))
            (load-read-function (neomacs-mcp-init-probe--reader file parent)))
       (push file neomacs-mcp-init-probe-files)
-      (when (equal (file-truename file)
-                   (plist-get neomacs-mcp-init-probe--config :module))
-        (neomacs-mcp-init-probe-put :reached t))
+      (neomacs-mcp-init-probe--reach file)
       (prog1 (condition-case err
                  (apply load file arguments)
                (error (neomacs-mcp-init-probe-put
@@ -183,14 +189,18 @@ If REPLACE is non-nil, it has their source loaded instead."
           (_ (let* ((source (substring file 0 -1))
                     (own (and (string-suffix-p ".elc" file) (file-exists-p source)
                               (neomacs-mcp-init-probe--own-p source))))
-               (when own (neomacs-mcp-init-probe-put :compiled t))
+               (when own
+                 (neomacs-mcp-init-probe--reach source)
+                 (neomacs-mcp-init-probe-put :compiled t))
                (if (puthash file (and own replace 'replaced) seen)
                    `(load ,source nil t t)
                  form))))))))
 
-(defun neomacs-mcp-init-probe-start-up (config)
-  "Go through a start with CONFIG.  Return non-nil if its files have loaded."
-  (let ((neomacs-mcp-init-probe--config config)
+(defun neomacs-mcp-init-probe-start-up (config &optional from-source)
+  "Go through a start with CONFIG.  Return non-nil if its files have loaded.
+If FROM-SOURCE is non-nil, ignore the user's compiled files."
+  (let ((neomacs-mcp-init-probe--module (plist-get config :module))
+        (load-read-function (neomacs-mcp-init-probe--compiled-reader from-source))
         (noninteractive nil)            ; Init files often do less in batch.
         (load-source-file-function
          (apply-partially #'neomacs-mcp-init-probe--load
@@ -201,13 +211,10 @@ If REPLACE is non-nil, it has their source loaded instead."
 
 (defun neomacs-mcp-init-probe-test (config stop predicate from-source)
   "Start up with CONFIG, and set `:holds' if the form PREDICATE is then true.
-Load nothing after STOP stopping points, unless that is nil.  If
-FROM-SOURCE is non-nil, ignore the user's compiled files."
-  (when (and (dlet ((neomacs-mcp-init-probe--stop stop)
-                    (load-no-native t)
-                    (load-read-function
-                     (neomacs-mcp-init-probe--compiled-reader from-source)))
-               (neomacs-mcp-init-probe-start-up config))
+Load nothing after STOP stopping points, unless that is nil.
+FROM-SOURCE is as for `neomacs-mcp-init-probe-start-up'."
+  (when (and (dlet ((neomacs-mcp-init-probe--stop stop) (load-no-native t))
+               (neomacs-mcp-init-probe-start-up config from-source))
              predicate)
     (neomacs-mcp-init-probe-stage
      "the predicate"

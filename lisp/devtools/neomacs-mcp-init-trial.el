@@ -13,6 +13,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
+(require 'neomacs-mcp-init-org)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-private-file)
@@ -105,7 +106,7 @@ is tried within the configuration around it, unless that does not load it."
        (when outer
          (setf (neomacs-mcp-init-trial--get :config)
                (if (plist-get trial :reached) outer `(:outer nil ,@config))))
-       (if (or (not outer) (plist-get trial :reached) (plist-get trial :compiled))
+       (if (or (not outer) (plist-get trial :reached))
            (funcall then trial)
          (neomacs-mcp-init-trial--say "%s does not get to this file, so it is \
 tried alone." (plist-get outer :file))
@@ -196,7 +197,7 @@ The lines may be nil, or in nested lists."
                              finding (plist-get finding :message))))
                   findings)
           (and left-out (> left-out 0)
-               (format "Left out: %d about names from libraries that load later."
+               (format "Left out: %d about code that is not loaded."
                        left-out)))))
 
 (defun neomacs-mcp-init-trial-lint ()

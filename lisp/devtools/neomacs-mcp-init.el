@@ -56,11 +56,11 @@ and its modules for warnings. A job, like neomacs_run."
   "Load an init file (default: the user's) in a separate Emacs: total time, \
 slowest forms with lines, CPU hot spots. A job."
   ((file string)
-   (limit integer "Hot spots" :absent 10 :minimum 1 :maximum 1000)
+   (hot-spots integer "How many" :absent 10 :minimum 1 :maximum 1000)
    (probe-timeout number :absent 20 :minimum 1)
    (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-init--run 'profile file probe-timeout wait
-                         #'neomacs-mcp-init-trial-profile limit))
+                         #'neomacs-mcp-init-trial-profile hot-spots))
 
 (neomacs-mcp-define-tool "neomacs_init_bisect"
     (destructive open-world "Bisect an init file")

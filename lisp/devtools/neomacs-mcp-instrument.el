@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-manual)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
@@ -81,22 +82,39 @@
   "Return VALUE for the trace, unless it is SECRET."
   (if (and secret (not (booleanp value))) neomacs-mcp-redact-placeholder (neomacs-mcp-introspect-brief value)))
 
+(defvar neomacs-mcp-instrument--verdicts nil
+  "A cons of the privacy options and a table of what is private under them.")
+
+(defun neomacs-mcp-instrument--private-p (name)
+  "Return non-nil if NAME, a file name or a function's symbol, has secrets."
+  (let* ((table (cdr neomacs-mcp-instrument--verdicts))
+         (verdict (gethash name table 'new)))
+    (cond ((not (eq verdict 'new)) verdict)
+          ((stringp name) (puthash name (neomacs-mcp-private-file-p name) table))
+          (t (puthash name (or (neomacs-mcp-secret-name-p (symbol-name name))
+                               (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\
+\\|plstore-\\|[gs]etenv\\|kill-\\(?:new\\|append\\)\\|current-kill\
+\\|insert-for-yank\\|gui-\\)" (symbol-name name)))
+                      table)))))
+
 (defun neomacs-mcp-instrument--private-call-p (arguments)
-  "Return non-nil if the running call, which has ARGUMENTS, deals in secrets.
+  "Return non-nil if the running call, which has ARGUMENTS, handles secrets.
 It does if any function on the stack seems to, such as `read-passwd'."
-  (or (neomacs-mcp-privacy-private-buffer-p (current-buffer))
-      (let ((prompt (car arguments)))
+  (let ((options (list (default-value 'neomacs-mcp-private-files)
+                       (default-value 'neomacs-mcp-private-regexps)))
+        (prompt (car arguments)))
+    (unless (equal options (car neomacs-mcp-instrument--verdicts))
+      (setq neomacs-mcp-instrument--verdicts
+            (cons (copy-tree options) (make-hash-table :test #'eq :weakness 'key))))
+    (or (neomacs-mcp-privacy-private-buffer-p
+         (current-buffer) #'neomacs-mcp-instrument--private-p)
         (and (stringp prompt) (string-suffix-p ": " prompt)
-             (neomacs-mcp-privacy-secret-prompt-p prompt)))
-      (catch 'private
-        (mapbacktrace
-         (lambda (_evaluated function &rest _)
-           (when (and (symbolp function)
-                      (or (neomacs-mcp-secret-name-p (symbol-name function))
-                          (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\\|plstore-\\|[gs]etenv\
-\\|kill-\\(?:new\\|append\\)\\|current-kill\\|insert-for-yank\\|gui-\\)"
-                                          (symbol-name function))))
-             (throw 'private t)))))))
+             (neomacs-mcp-privacy-secret-prompt-p prompt))
+        (catch 'private
+          (mapbacktrace (lambda (_evaluated function _arguments _flags)
+                          (and (symbolp function)
+                               (neomacs-mcp-instrument--private-p function)
+                               (throw 'private t))))))))
 
 (defun neomacs-mcp-instrument--call (label secrets function arguments)
   "Call FUNCTION with ARGUMENTS, and trace that under LABEL.
@@ -108,7 +126,7 @@ SECRETS is a list that tells for each argument if it is secret."
        (format "-> %s (%s)" label
                (mapconcat (lambda (argument)
                             (neomacs-mcp-instrument--show argument (or all (pop secrets))))
-                          (seq-take arguments 20) " "))))
+                          (if (nthcdr 20 arguments) (seq-take arguments 20) arguments) " "))))
     (setq neomacs-mcp-instrument--error nil)
     (unwind-protect
         (let ((neomacs-mcp-instrument--depth (1+ neomacs-mcp-instrument--depth))
@@ -227,6 +245,12 @@ Nothing is defined."
                 (list symbol))))
           neomacs-mcp-instrument--installed))
 
+(defun neomacs-mcp-instrument--untrace ()
+  "Remove all traces, since no client is left to read them."
+  (neomacs-mcp-instrument--remove 'trace))
+
+(add-hook 'neomacs-mcp-footprint-removed-hook #'neomacs-mcp-instrument--untrace)
+
 (defun neomacs-mcp-instrument--add (kind name)
   "Put instrumentation of KIND, `trace' or `edebug', on the function NAME."
   (let ((function (neomacs-mcp-introspect-symbol name #'fboundp "function")))
@@ -254,7 +278,8 @@ Nothing is defined."
   (pcase action
     ('trace
      (let ((symbol (neomacs-mcp-instrument--add 'trace function)))
-       (format "Tracing %s.  Read the calls with neomacs_buffer_read buffer=%s.%s"
+       (format "Tracing %s while a client is connected.  Read the calls with \
+neomacs_buffer_read buffer=%s.%s"
                symbol neomacs-mcp-instrument-trace-buffer
                (if (subrp (neomacs-mcp-introspect-unadvised symbol))
                    "  Calls from C or compiled code may not be seen." ""))))

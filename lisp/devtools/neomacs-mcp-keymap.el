@@ -11,6 +11,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-slice)
 (require 'seq)
 (require 'subr-x)
 
@@ -81,36 +82,55 @@ Each element is a cons of the map and a text."
     (setq names (seq-sort-by (lambda (name) (length (symbol-name (cdr name)))) #'< names))
     (lambda (map) (cdr (assq map names)))))
 
-;;;; Flattening
+;;;; Listing bindings
 
-(defun neomacs-mcp-keymap--events (map)
-  "Return the events that MAP binds, but no menus.  A range is a cons."
+(defconst neomacs-mcp-keymap--max-bindings 10000
+  "The most bindings in a list.  Sorting more would hold up the user's keys.")
+
+(defun neomacs-mcp-keymap--entries (map prefix outer)
+  "Return (EVENT MAP PREFIX OUTER) for each event that MAP binds, but no menus.
+MAP is under the keys PREFIX, and OUTER has the maps that lead to it.  An
+event that is a cons stands for a range of characters."
   (let ((events nil))
     (map-keymap (lambda (event _)
                   ;; In the menu of kills, the events are the kills themselves.
                   (unless (or (stringp event) (memq event '(menu-bar tool-bar)))
                     (push (copy-tree event) events)))
                 map)
-    (delete-dups (nreverse events))))
+    (let ((rest (list map prefix outer)))
+      (mapcar (lambda (event) (cons event rest)) (delete-dups events)))))
 
-(defun neomacs-mcp-keymap-flatten (map prefix &optional outer)
-  "Return a line for each binding in MAP, which is under the keys PREFIX.
-OUTER has the maps that lead to it.  Menus are left out."
-  (mapcan
-   (lambda (event)
-     (let* ((keys (vconcat prefix (list (or (car-safe event) event))))
-            (binding (lookup-key map (substring keys -1))))
-       (cond
-        ((not binding) nil)
-        ((and (keymapp binding) (not (autoloadp (indirect-function binding)))
-              (not (memq binding outer)) (< (length outer) 6))
-         (neomacs-mcp-keymap-flatten binding keys (cons binding outer)))
-        (t (list (format "%s%s\t%s" (key-description keys)
-                         (if (consp event)
-                             (concat " .. " (single-key-description (cdr event)))
-                           "")
-                         (neomacs-mcp-keymap-binding-text binding)))))))
-   (neomacs-mcp-keymap--events map)))
+(defun neomacs-mcp-keymap--expand (event map prefix outer)
+  "Return the line for EVENT, or else a list of the entries beneath it.
+MAP, PREFIX and OUTER are as for `neomacs-mcp-keymap--entries'."
+  (let* ((keys (vconcat prefix (list (or (car-safe event) event))))
+         (binding (lookup-key map (substring keys -1))))
+    (cond ((not binding) nil)
+          ((and (keymapp binding) (not (autoloadp (indirect-function binding)))
+                (not (memq binding outer)) (< (length outer) 6))
+           (neomacs-mcp-keymap--entries binding keys (cons binding outer)))
+          (t (concat (key-description keys)
+                     (and (consp event)
+                          (concat " .. " (single-key-description (cdr event))))
+                     "\t" (neomacs-mcp-keymap-binding-text binding))))))
+
+(defun neomacs-mcp-keymap-list (map prefix)
+  "Answer with a line for each binding in MAP, which is under the keys PREFIX."
+  (let ((entries (neomacs-mcp-keymap--entries map prefix nil))
+        (buffer (current-buffer))
+        (room neomacs-mcp-keymap--max-bindings)
+        (lines nil))
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (pcase (and entries (with-current-buffer buffer
+                             (apply #'neomacs-mcp-keymap--expand (pop entries))))
+         ((and (pred stringp) line) (push line lines) (setq room (1- room)))
+         (more (setq entries (nconc more entries))))
+       (and entries (> room 0)))
+     (lambda (_)
+       (neomacs-mcp-introspect-lines
+        (and entries "[Cut: these are only some of the keys. Pass a prefix.]")
+        (or (sort lines #'string<) "It binds no keys."))))))
 
 (provide 'neomacs-mcp-keymap)
 ;;; neomacs-mcp-keymap.el ends here

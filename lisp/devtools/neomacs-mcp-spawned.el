@@ -122,7 +122,7 @@ End one with neomacs_spawn_kill." neomacs-mcp-spawned--max-editors (neomacs-mcp-
 (defun neomacs-mcp-spawned--task (ready function &rest arguments)
   "Return the task that has FUNCTION write the file READY.
 It also gets this editor's privacy options, and ARGUMENTS."
-  (apply #'neomacs-mcp-scratch-task (concat ready ".task") 'neomacs-mcp-scratch-startup function ready
+  (apply #'neomacs-mcp-scratch-task (concat ready ".task") 'neomacs-mcp-scratch function ready
          `((neomacs-mcp-private-files
             ,@(default-value 'neomacs-mcp-private-files)
             ,@(seq-filter #'stringp (bound-and-true-p auth-sources)))
@@ -134,7 +134,7 @@ It also gets this editor's privacy options, and ARGUMENTS."
   (or (neomacs-mcp-spawned-id editor)
       (pcase (neomacs-mcp-scratch-read
               (neomacs-mcp-subprocess-file (neomacs-mcp-spawned-process editor) "ready"))
-        ((and (pred (string-suffix-p "\n")) (app read `(,id ,socket ,failure)))
+        (`(,id ,socket ,failure)
          (setf (neomacs-mcp-spawned-socket editor) socket
                (neomacs-mcp-spawned-failure editor) failure
                (neomacs-mcp-spawned-id editor) id)))))
@@ -222,7 +222,7 @@ question.  With init, neomacs_init_bisect finds the form." seconds))))))
   (let ((client (neomacs-mcp-spawned--client server)))
     (neomacs-mcp-spawned--launch
      server (lambda (ready)
-              `(,@client ,(neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-startup-attach)))
+              `(,@client ,(neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-attach)))
      seconds)))
 
 (defun neomacs-mcp-spawned-editor (config display seconds)
@@ -238,7 +238,7 @@ CONFIG is nil or from `neomacs-mcp-init-file'.  DISPLAY is `none', `inherit',
                         ,@(pcase display
                             ('none (list (concat "--fg-daemon=" directory "server")))
                             ('batch '("--batch"))))
-                      (neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-startup-serve config
+                      (neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-serve config
                                                  neomacs-mcp-watchdog-survives-signals))))
        (if (eq display 'xvfb)
            `("/bin/sh" "-c" ,neomacs-mcp-spawned--xvfb-script "neomacs-mcp"

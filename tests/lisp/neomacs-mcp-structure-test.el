@@ -73,7 +73,7 @@
       ;; These two advise at an agent's request, and in a separate Emacs.
       (unless (memq (neomacs-mcp-test-source-feature file)
                     '(neomacs-mcp-footprint neomacs-mcp-instrument
-                                            neomacs-mcp-scratch-startup))
+                                            neomacs-mcp-scratch))
         (should-not (string-search "(advice-add " (neomacs-mcp-test-source-text file))))
       (dolist (form (neomacs-mcp-test-source-forms file))
         (pcase form

@@ -9,7 +9,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-init-check)
 (require 'neomacs-mcp-test-process)
 
 (defun neomacs-mcp-init-test--write (text &optional coding)
@@ -58,7 +57,7 @@
            ("(error (propertize \"Odd\" 'in (current-buffer)))" nil "It fails: Odd")
            ("(y-or-n-p \"Go?\")" nil "number 1," "asks a question")
            ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (error \"Late\")) 5" nil
-            "number 4," "after-init-hook fails: Late")
+            "number 4," "late in after-init-hook fails: Late")
            ("1 (add-hook 'after-init-hook 'late) 3 (defun late () (setq x t)) 5" (:predicate "x")
             "number 4," "the predicate holds")
            ("1 2" (:predicate "nil ; no") "Nothing is bad: all 2 forms")
@@ -66,7 +65,7 @@
            ("1 2" (:predicate "t") "No form is to blame")
            ("1 2" (:predicate "(typo)") "Not bisected" "typo")
            ("1\n2\n3\n4\n(setq x t)\n6\n7\n8" (:predicate "x" :max_probes 2)
-            "Stopped at max_probes" "init.el:5-5 to ")
+            "Stopped at max_probes" "init.el:4-4, and no later than ")
            ("(progn (setq my-password \"hunter2hunter2\") (car 1))" nil "\"[redacted]\"")))
       (apply #'neomacs-mcp-test-expect
              (apply #'neomacs-mcp-init-test--bisect text arguments) parts))
@@ -94,9 +93,9 @@
          (eq %s (let ((x 1)) (not (boundp 'x)))) (equal \"é\" \"\\u00e9\"))
     (error \"Unlike a real start\"))" cookie lexical)
        coding)
-      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect) "all 4 forms load"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect) "all 8 forms load"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "(boundp 'in-part)")
-                             "number 3," "/part.el. To look inside")
+                             "number 7," "/part.el:1-1\n(setq in-part t)")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_profile :max_bytes 300) "Total: ")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_bisect :predicate "broken")
                              "/early-init.el:2-2\n(setq broken t)")))
@@ -120,11 +119,12 @@
 
 (ert-deftest neomacs-mcp-init-lint-reports-and-writes-nothing ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-write-file "lisp/own.el" "(defun own-function ()) (provide 'own)")
+    (neomacs-mcp-test-write-file "lisp/own.el" ";; -*- lexical-binding: t -*-
+(defun own-function ()) (provide 'own)")
     (neomacs-mcp-init-test--write
      ";; -*- lexical-binding: t; no-byte-compile: t -*-
 (add-to-list 'load-path \"~/lisp\")\n(require 'own)\n(own-function)
-(setq fill-colum 80 neomacs-mcp-timeout 5)\n(no-such-function)\n(write-region \"\" nil (locate-user-emacs-file \"ran\"))")
+(setq fill-colum 80 neomacs-mcp-timeout 5)\n(defun later () (no-such-function))")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'init_lint)
                              "init.el:5:7: warning: assignment to free variable `fill-colum'"
                              "`no-such-function' is not known" "Findings: 2\n" "Left out: 1 ")
@@ -196,14 +196,130 @@
                                               ": cancelled"))))
         (neomacs-mcp-test-await-end (list pid))))))
 
-(ert-deftest neomacs-mcp-init-narrows-in-logarithmic-probes ()
-  (random "narrow")
-  (dotimes (_ 500)
-    (let* ((forms (random 5000)) (culprit (random (1+ forms))))
-      (should (equal (neomacs-mcp-init-check-narrow
-                      (lambda (count tell) (funcall tell (>= count culprit)))
-                      -1 forms (ceiling (log (1+ forms) 2)) #'cons)
-                     (cons (1- culprit) culprit))))))
+;;;; Modular and literate configurations
+
+(defun neomacs-mcp-init-test--write-modules (&optional form)
+  "Write a configuration of nested modules, with FORM on line 3 of inner.el."
+  (pcase-dolist
+      (`(,name ,text)
+       `(("init.el" "(defun helper ()) (defmacro mine (name) `(defvar ,name 1))
+(dolist (name '(\"lisp\")) (push (locate-user-emacs-file name) load-path))
+(progn (require 'outer)
+       (outer-setup) (setq after-outer t))")
+         ("lisp/outer.el" "(helper)\n(load \"inner\")\n(defun outer-setup ())
+(provide 'outer)")
+         ("lisp/inner.el" ,(format "(mine inner-option)\n%s\n(helper)" (or form 1)))))
+    (neomacs-mcp-test-write-config
+     name (concat ";; -*- lexical-binding: t -*-\n" text))))
+
+(defun neomacs-mcp-init-test--expect (tool arguments &rest parts)
+  "Check that the report of TOOL with the plist ARGUMENTS has PARTS."
+  (apply #'neomacs-mcp-test-expect
+         (apply #'neomacs-mcp-test-call tool arguments) parts))
+
+(ert-deftest neomacs-mcp-init-bisect-descends-into-modules ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist
+        (`(,form ,arguments . ,parts)
+         `(("(car 1)" nil "inner.el:3-3\n(car 1)\nIt fails" "outer.el:3-3\nLoaded by "
+            "init.el:4-5\nProbes used: 1")
+           ("(car 1)" (:file ,(concat user-emacs-directory "lisp/inner.el"))
+            "inner.el:3-3\n(car 1)")
+           ("(kill-emacs)" nil "inner.el:3-3\n(kill-emacs)\nIt ends Emacs")
+           ("(defun forward-page ())"
+            (:predicate "(not (commandp 'forward-page))") "inner.el:3-3\n(defun")
+           (nil (:predicate "after-outer") "init.el:4-5\n(progn")))
+      (neomacs-mcp-init-test--write-modules form)
+      (apply #'neomacs-mcp-init-test--expect 'init_bisect arguments parts))
+    (neomacs-mcp-test-write-config "bad.el" "1\n(error \"hunter2\")")
+    (neomacs-mcp-test-write-config "elpa/a-1/a.el" "(car 1)")
+    (pcase-dolist
+        (`(,text ,arguments . ,parts)
+         '(("(condition-case nil (load \"~/.emacs.d/bad\") (error (setq warned t)))"
+            (:predicate "warned") "bad.el:2-2\n" "catches its error: hunter2")
+           ("(ignore-errors (load \"~/.emacs.d/bad\"))\n(car 1)" nil "init.el:2-2\n")
+           ("(add-hook 'emacs-startup-hook (lambda () (load \"~/.emacs.d/bad\")))" nil
+            "bad.el:2-2\n" "Loaded by a lambda in emacs-startup-hook")
+           ("(load \"~/.emacs.d/elpa/a-1/a\")" nil "init.el:1-1\n(load")))
+      (neomacs-mcp-init-test--write text)
+      (apply #'neomacs-mcp-init-test--expect 'init_bisect arguments parts))
+    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("bad.el")))
+    (neomacs-mcp-init-test--write "(load \"~/.emacs.d/bad\")")
+    (dolist (tool '(init_bisect init_profile init_lint))
+      (should-not (string-search
+                   "hunter2" (neomacs-mcp-init-test--expect tool nil "bad.el:2-2"))))))
+
+(ert-deftest neomacs-mcp-init-bisect-finds-any-form-in-a-random-tree ()
+  (random "tree")
+  (neomacs-mcp-test-with-editor ()
+    (let ((places nil))
+      (named-let write ((name "init") (depth 0))
+        (neomacs-mcp-test-write-config
+         (concat name ".el")
+         (mapconcat (lambda (line)
+                      (let ((place (format "/%s.el:%d-%d" name line line))
+                            (child (format "%s%d" name line)))
+                        (push place places)
+                        (format "(progn %s (put 'seen (intern %S) t))"
+                                (if (> (random 4) (- 1 depth))
+                                    ""
+                                  (write child (1+ depth))
+                                  (format "(load \"~/.emacs.d/%s\")" child))
+                                place)))
+                    (number-sequence 1 5) "\n")))
+      (dotimes (_ 3)
+        (let ((place (seq-random-elt places)))
+          (neomacs-mcp-init-test--expect
+           'init_bisect (list :predicate (format "(get 'seen (intern %S))" place))
+           (concat place "\n(progn")))))))
+
+(ert-deftest neomacs-mcp-init-bisect-looks-behind-compiled-modules ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-init-test--write "(load \"~/.emacs.d/part\")")
+    (neomacs-mcp-test-person
+     `(byte-compile-file ,(neomacs-mcp-test-write-config "part.el" "1\n(error \"No\")")))
+    (neomacs-mcp-init-test--expect 'init_bisect nil "part.el:2-2\n(error")
+    (neomacs-mcp-test-write-config "part.el" "1")
+    (neomacs-mcp-init-test--expect 'init_bisect nil "init.el:1-1\n" "compile them again")))
+
+(ert-deftest neomacs-mcp-init-names-the-lines-of-an-org-file ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-init-test--write "(org-babel-load-file \"~/.emacs.d/config.org\")")
+    (let ((block "#+begin_src emacs-lisp%s\n  (push 'é\n        seen)\n#+end_src\n"))
+      (neomacs-mcp-test-write-config
+       "config.org"
+       (concat "#+begin_src elisp\n(defvar seen nil)\n#+end_src\n"
+               (format block " :tangle no") "* COMMENT Old\n" (format block "")
+               "* New\n" (format block "") (format block "")
+               "#+name: slow\n#+begin_src elisp :tangle no\n(sleep-for 1)\n#+end_src\n"
+               "#+begin_src elisp :noweb yes\n(defun typo () (carr 1))
+(when (getenv \"SLOW\")\n  <<slow>>)\n#+end_src\n")
+       'utf-8-dos))
+    (neomacs-mcp-init-test--expect 'init_bisect '(:predicate "(cdr seen)")
+                                   "config.org:19-20 (tangled to ")
+    (neomacs-mcp-init-test--expect 'init_lint nil "config.org:27 (tangled to " "`carr'")
+    (neomacs-mcp-test-person '(setenv "SLOW" "1"))
+    (neomacs-mcp-init-test--expect
+     'init_profile (list :file (concat user-emacs-directory "config.org"))
+     "config.org:28-29 (tangled to ")))
+
+(ert-deftest neomacs-mcp-init-profile-and-lint-look-inside-modules ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-init-test--write-modules
+     "(progn (sleep-for 1) (dotimes (i 200000) (format \"%s\" (list i))))")
+    (should (string-match-p
+             "Slowest:\n.*inner.el:3-3: (progn\\(?:.*\n\\)*Slowest files:\n.*inner.el
+\\(?:.*\n\\)*CPU hot spots:\n.*%.*\\(?:\n[^%]*\\)?\\'"
+             (neomacs-mcp-test-call 'init_profile :hot_spots 1)))
+    (neomacs-mcp-init-test--write-modules
+     "(setq dired-dwim-target t mac-option-modifier nil own inner-option)
+(defun uses () (outer-setup) (dired-get-filename own after-outer))
+(when (require 'absent nil t) (absent-macro (\"a\" b)))
+(add-hook 'text-mode-hook (lambda () (defvar-local late 1) (defun late () late) (late)))
+(with-eval-after-load 'ert (ert-info (\"Macro\") 1))")
+    (neomacs-mcp-init-test--expect 'init_lint nil "Findings: 0")
+    (neomacs-mcp-init-test--write-modules "(setq dired-dwim-targte t) (lambda () after-outer)")
+    (neomacs-mcp-init-test--expect 'init_lint nil "Findings: 1\n" "inner.el:3:7: ")))
 
 (provide 'neomacs-mcp-init-test)
 ;;; neomacs-mcp-init-test.el ends here

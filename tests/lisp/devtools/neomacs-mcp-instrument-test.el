@@ -52,6 +52,15 @@
         (funcall undo)
         (should (equal (neomacs-mcp-test-person `(seq-mapn #'eq before ,state)) '(t t t t)))))))
 
+(ert-deftest neomacs-mcp-instrument-trace-ends-with-the-last-client ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(defun echo (x) x))
+    (neomacs-mcp-instrument-test--trace "echo")
+    (let ((advised '(and (neomacs-mcp-introspect-advice 'echo) t)))
+      (should (neomacs-mcp-test-person advised))
+      (neomacs-mcp-test-disconnect neomacs-mcp-test-client)
+      (neomacs-mcp-test-wait (not (neomacs-mcp-test-person advised))))))
+
 (ert-deftest neomacs-mcp-instrument-trace-is-bounded-and-redacted ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(defun echo (x) x) '(defun log-in (user password) (ignore password) user)
