@@ -100,7 +100,7 @@ should require what it calls or reads."
        (cons 'and (mapcar (lambda (start)
                             (goto-char start)
                             (ignore-errors (read (current-buffer))))
-                          (nth 9 (syntax-ppss))))))))
+                          (cons (point) (nth 9 (syntax-ppss)))))))))
 
 (defun neomacs-mcp-init-lint--prepare (files)
   "Make this Emacs, which has loaded FILES, fit to compile them."

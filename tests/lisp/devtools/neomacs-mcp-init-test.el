@@ -198,6 +198,14 @@
 
 ;;;; Modular and literate configurations
 
+(defmacro neomacs-mcp-init-test--without-packages (&rest body)
+  "Run BODY with an editor whose probes skip the system's packages, for speed."
+  (declare (indent 0))
+  `(neomacs-mcp-test-with-editor ()
+     (neomacs-mcp-test-write-config "early-init.el" ";; -*- lexical-binding: t -*-
+(setq package-enable-at-startup nil)")
+     ,@body))
+
 (defun neomacs-mcp-init-test--write-modules (&optional form)
   "Write a configuration of nested modules, with FORM on line 3 of inner.el."
   (pcase-dolist
@@ -218,7 +226,7 @@
          (apply #'neomacs-mcp-test-call tool arguments) parts))
 
 (ert-deftest neomacs-mcp-init-bisect-descends-into-modules ()
-  (neomacs-mcp-test-with-editor ()
+  (neomacs-mcp-init-test--without-packages
     (pcase-dolist
         (`(,form ,arguments . ,parts)
          `(("(car 1)" nil "inner.el:3-3\n(car 1)\nIt fails" "outer.el:3-3\nLoaded by "
@@ -251,7 +259,7 @@
 
 (ert-deftest neomacs-mcp-init-bisect-finds-any-form-in-a-random-tree ()
   (random "tree")
-  (neomacs-mcp-test-with-editor ()
+  (neomacs-mcp-init-test--without-packages
     (let ((places nil))
       (named-let write ((name "init") (depth 0))
         (neomacs-mcp-test-write-config
@@ -274,7 +282,7 @@
            (concat place "\n(progn")))))))
 
 (ert-deftest neomacs-mcp-init-bisect-looks-behind-compiled-modules ()
-  (neomacs-mcp-test-with-editor ()
+  (neomacs-mcp-init-test--without-packages
     (neomacs-mcp-init-test--write "(load \"~/.emacs.d/part\")")
     (neomacs-mcp-test-person
      `(byte-compile-file ,(neomacs-mcp-test-write-config "part.el" "1\n(error \"No\")")))
@@ -283,7 +291,7 @@
     (neomacs-mcp-init-test--expect 'init_bisect nil "init.el:1-1\n" "compile them again")))
 
 (ert-deftest neomacs-mcp-init-names-the-lines-of-an-org-file ()
-  (neomacs-mcp-test-with-editor ()
+  (neomacs-mcp-init-test--without-packages
     (neomacs-mcp-init-test--write "(org-babel-load-file \"~/.emacs.d/config.org\")")
     (let ((block "#+begin_src emacs-lisp%s\n  (push 'é\n        seen)\n#+end_src\n"))
       (neomacs-mcp-test-write-config
@@ -304,7 +312,7 @@
      "config.org:28-29 (tangled to ")))
 
 (ert-deftest neomacs-mcp-init-profile-and-lint-look-inside-modules ()
-  (neomacs-mcp-test-with-editor ()
+  (neomacs-mcp-init-test--without-packages
     (neomacs-mcp-init-test--write-modules
      "(progn (sleep-for 1) (dotimes (i 200000) (format \"%s\" (list i))))")
     (should (string-match-p
@@ -315,7 +323,7 @@
      "(setq dired-dwim-target t mac-option-modifier nil own inner-option)
 (defun uses () (outer-setup) (dired-get-filename own after-outer))
 (when (require 'absent nil t) (absent-macro (\"a\" b)))
-(add-hook 'text-mode-hook (lambda () (defvar-local late 1) (defun late () late) (late)))
+(add-hook 'text-mode-hook (lambda () (defvar-local a-b 1) (defun late () a-b) (late)))
 (with-eval-after-load 'ert (ert-info (\"Macro\") 1))")
     (neomacs-mcp-init-test--expect 'init_lint nil "Findings: 0")
     (neomacs-mcp-init-test--write-modules "(setq dired-dwim-targte t) (lambda () after-outer)")

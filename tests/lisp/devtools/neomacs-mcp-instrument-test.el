@@ -58,7 +58,7 @@
     (neomacs-mcp-instrument-test--trace "echo")
     (let ((advised '(and (neomacs-mcp-introspect-advice 'echo) t)))
       (should (neomacs-mcp-test-person advised))
-      (neomacs-mcp-test-disconnect neomacs-mcp-test-client)
+      (delete-process neomacs-mcp-test-client)
       (neomacs-mcp-test-wait (not (neomacs-mcp-test-person advised))))))
 
 (ert-deftest neomacs-mcp-instrument-trace-is-bounded-and-redacted ()
