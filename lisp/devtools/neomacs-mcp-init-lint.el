@@ -123,8 +123,8 @@ should require what it calls or reads."
                counts)
       ;; The compiler overlooks definitions that are not at top level.
       (goto-char (point-min))
-      (while (re-search-forward
-              "^[^;\n]*?(\\(?:cl-def\\|def\\|setq\\)\\S-* '?\\([^ \n()]+\\)" nil t)
+      (while (re-search-forward "(\\(?:setq\\S-*\\|\\(?:cl-\\)?def\\(?:[a-z]+\
+\\|var-\\S-+\\|ine-\\S-+-mode\\)\\) '?\\([^ \n()]+\\)" nil t)
         (let ((symbol (intern (match-string 1))))
           (put symbol 'neomacs-mcp-init-lint--defined
                (> (gethash symbol counts 0) 1)))))))
