@@ -64,6 +64,9 @@ That is nil, or a list of what the user is doing and of further buffers."
         ((and (bound-and-true-p evil-insert-vcount)
               (eq (bound-and-true-p evil-state) 'insert))
          '("inserting on several lines with Evil"))
+        ((and (bound-and-true-p evil-replace-alist)
+              (eq (bound-and-true-p evil-state) 'replace))
+         '("overwriting text with Evil"))
         ((bound-and-true-p ediff-buffer-A)
          (cons "in Ediff"
                (mapcar #'symbol-value
@@ -138,6 +141,15 @@ They are the `backtrace-frames' for BASE."
               (set-buffer buffer)
               (unless (= (point) point) (goto-char point)))))))))
 
+(defun neomacs-mcp-busy--just-changed ()
+  "Return the buffers that have changed since their last undo boundary.
+The running command may have done that, and come back.  Its variables do
+not tell, if it is compiled."
+  (cl-loop for buffer in (buffer-list)
+           when (and (car-safe (buffer-local-value 'buffer-undo-list buffer))
+                     (not (get-buffer-process buffer)))
+           collect buffer))
+
 (defun neomacs-mcp-busy--buffers (frames base)
   "Return the buffers in which FRAMES work, the `backtrace-frames' for BASE."
   (let ((values (neomacs-mcp-busy--call-keeping-points
@@ -147,7 +159,7 @@ They are the `backtrace-frames' for BASE."
     ;; In a recursive edit, the user may have gone anywhere.
     (when (= (recursion-depth) (minibuffer-depth))
       (push (window-buffer (minibuffer-selected-window)) values))
-    (dolist (value values buffers)
+    (dolist (value (nconc (neomacs-mcp-busy--just-changed) values) buffers)
       (let ((buffer (if (markerp value) (marker-buffer value) value)))
         (when (and (bufferp buffer) (not (memq buffer buffers)))
           (push buffer buffers))))))
@@ -218,8 +230,12 @@ BASE is as for `neomacs-mcp-busy--find'."
                        (neomacs-mcp-busy--outside t)
                        (neomacs-mcp-busy-buffers busy))
                    (save-current-buffer
-                     (neomacs-mcp-busy--call-keeping-places
-                      buffers function))))))
+                     (neomacs-mcp-busy--call-keeping-places buffers function)
+                     ;; What agents have changed must not pass for busy.
+                     (dolist (buffer (neomacs-mcp-busy--just-changed))
+                       (unless (neomacs-mcp-busy-p buffer)
+                         (set-buffer buffer)
+                         (undo-boundary))))))))
     (neomacs-mcp-busy--call-keeping-points
      buffers (if (and base neomacs-mcp-busy--can-unwind)
                  (lambda ()
@@ -227,11 +243,22 @@ BASE is as for `neomacs-mcp-busy--find'."
                                    (1- (length (backtrace-frames base))) base))
                call))))
 
+(defun neomacs-mcp-busy--forget-places ()
+  "Keep the user's next command from going back to where text no longer is.
+These commands revise the last one's work.  Nothing tells whether the user
+will run one, so agents cannot wait for that."
+  (setq last-abbrev-location 0)
+  (when (memq last-command '(cycle-spacing evil-paste-after evil-paste-before
+                                           evil-visual-paste))
+    (setq last-command nil)))
+
 (defun neomacs-mcp-busy-call-outside (function)
   "Call FUNCTION from a timer, as if no code of the user's were waiting.
 Variables have their top-level values meanwhile, and busy buffers keep
 their point, mark and narrowing."
-  (let ((base (neomacs-mcp-busy--if-called 'timer-event-handler)))
+  (let* ((base (neomacs-mcp-busy--if-called 'timer-event-handler))
+         (buffer (window-buffer))
+         (tick (buffer-chars-modified-tick buffer)))
     (if (or base (neomacs-mcp-busy--in-states))
         (condition-case nil
             (neomacs-mcp-busy--call-unwound base function)
@@ -239,7 +266,9 @@ their point, mark and narrowing."
           ;; has quit to the code that waits for it.
           (quit (setq quit-flag (or (and (input-pending-p) throw-on-input) t))))
       (let ((neomacs-mcp-busy--outside t))
-        (funcall function)))))
+        (funcall function)))
+    (unless (= tick (buffer-chars-modified-tick buffer))
+      (neomacs-mcp-busy--forget-places))))
 
 ;;;; Stopping changes
 

@@ -48,7 +48,8 @@
   (neomacs-mcp-undo-list-boundary)
   (let ((undo-list buffer-undo-list))
     (unless (consp undo-list)
-      (setq buffer-undo-list (list nil)))
+      (setq buffer-undo-list (list nil))
+      (neomacs-mcp-undo-list-hold-evil))
     (neomacs-mcp-transaction--make-start
      :size (buffer-size) :tick (buffer-chars-modified-tick)
      :undo-list undo-list :modtime (visited-file-modtime)
@@ -109,7 +110,7 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
           (t (neomacs-mcp-undo-list-boundary)
              (let ((cell (neomacs-mcp-undo-list-newest-entry)))
                ;; In place, since `undo-equiv-table' knows these cells.
-               (while (not (eq (cdr cell) tail))
+               (while (not (memq (cdr cell) (list tail nil)))
                  (if (or (cadr cell) (eq (cddr cell) tail))
                      (setq cell (cdr cell))
                    (setcdr cell (cddr cell)))))))))
@@ -168,8 +169,7 @@ Parsers and language servers follow the text that way."
       (primitive-undo 1 (neomacs-mcp-transaction--entries start))))
   (setq buffer-undo-list (neomacs-mcp-transaction--start-tail start))
   (undo-boundary)
-  (when (bound-and-true-p evil-undo-list-pointer) ; Its cell is gone.
-    (set 'evil-undo-list-pointer buffer-undo-list)))
+  (neomacs-mcp-undo-list-hold-evil))    ; Its cell is gone.
 
 (defun neomacs-mcp-transaction--roll-back (interruptibly)
   "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."

@@ -17,13 +17,18 @@
 (declare-function evil-refresh-undo-step "ext:evil-common")
 (defvar evil-undo-list-pointer)
 
+(defun neomacs-mcp-undo-list-hold-evil ()
+  "Keep an insertion of Evil from removing the undo boundaries made so far."
+  (when (bound-and-true-p evil-undo-list-pointer)
+    (setq evil-undo-list-pointer (or buffer-undo-list t))))
+
 (defun neomacs-mcp-undo-list-boundary ()
   "End the undo step, also within an insertion of Evil, which would join them."
   (undo-boundary)
   (when (and (bound-and-true-p evil-undo-list-pointer) (consp buffer-undo-list))
     (evil-refresh-undo-step)
     (undo-boundary)
-    (setq evil-undo-list-pointer (or buffer-undo-list t))))
+    (neomacs-mcp-undo-list-hold-evil)))
 
 (defun neomacs-mcp-undo-list-newest-entry ()
   "Return the undo list of the current buffer, from its newest real entry."
