@@ -21,7 +21,7 @@
 (defun neomacs-mcp-test-use-evil ()
   "Have the person turn on Evil."
   (neomacs-mcp-test-person
-   '(setq package-directory-list '("/usr/share/emacs/site-lisp/elpa-src")) ; Debian's.
+   '(setq package-directory-list '("/usr/share/emacs/site-lisp/elpa")) ; Debian's.
    '(package-initialize) '(require 'evil) '(evil-mode)))
 
 (defun neomacs-mcp-test-project (name)
