@@ -16,7 +16,7 @@ if ! command -v micromamba >/dev/null; then
     exit 1
 fi
 install_debian emacs-nox emacs-el elpa-package-lint elpa-flycheck elpa-evil clangd git gcc perl \
-    python3-venv ripgrep shellcheck procps xvfb xauth fonts-dejavu-core \
+    python3-venv busybox ripgrep shellcheck procps xvfb xauth fonts-dejavu-core \
     elpa-magit elpa-hydra elpa-perspective
 say "Installing under $tools"
 # An image may have all of those, and no lists for `apt-get download`.

@@ -112,6 +112,12 @@ so misses any whose bytes are not UTF-8."
                                   (or file-name-coding-system
                                       default-file-name-coding-system))))))
 
+(defun neomacs-mcp-bare-handlers (file)
+  "Return a `file-name-handler-alist' that can only get at FILE's bytes.
+With it, nothing is unpacked or decrypted."
+  (and (file-remote-p file)
+       (list (rassq 'tramp-file-name-handler file-name-handler-alist))))
+
 (defun neomacs-mcp-poll (seconds)
   "Read what processes have sent, waiting for at most SECONDS, which is above 0.
 Given a process or no time, `accept-process-output' goes on for as long

@@ -46,10 +46,14 @@ slices, and in any case before the client would give up."
 
 (defun neomacs-mcp-slice-each (function items then &optional seconds)
   "Call FUNCTION on each of ITEMS, and answer with the value of THEN.
-THEN gets the items that were left when time ran out.  SECONDS is as for
+THEN gets the items that were left when time ran out.  To skip the rest,
+FUNCTION throws nil to `neomacs-mcp-slice-done'.  SECONDS is as for
 `neomacs-mcp-slice-while'."
   (neomacs-mcp-slice-while
-   (lambda () (and items (progn (funcall function (pop items)) items)))
+   (lambda ()
+     (setq items (catch 'neomacs-mcp-slice-done
+                   (when items (funcall function (car items)))
+                   (cdr items))))
    (lambda (_unfinished) (funcall then items))
    seconds))
 

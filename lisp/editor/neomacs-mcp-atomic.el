@@ -7,7 +7,8 @@
 ;; The new contents go to a draft first, so a full disk or the death of Emacs
 ;; leaves the old file as it was.  The draft then takes the file's name.  Where
 ;; that is impossible, or would cost the file a hard link or its owner, a child
-;; process copies the draft over the file.
+;; process copies the draft over the file.  So it does on a remote host, where
+;; it goes on if the link drops.
 
 ;;; Code:
 
@@ -17,7 +18,8 @@
 
 (defconst neomacs-mcp-atomic--overwrite-script "\
 trap '' HUP INT TERM PIPE XFSZ
-draft=$1 file=$2 old=$3 new=$4
+draft=$1 file=$2
+old=$(($(wc -c <\"$file\"))) && new=$(($(wc -c <\"$draft\"))) || exit 1
 cut() { dd if=/dev/null of=\"$file\" bs=1 seek=\"$1\" 2>/dev/null; }
 tail -c \"+$((old + 1))\" \"$draft\" >>\"$file\" || { cut \"$old\"; exit 1; }
 cat \"$draft\" 1<>\"$file\" && cut \"$new\" || exit 2
@@ -45,9 +47,10 @@ FILE does, since Emacs may choose a coding system by that."
                  (expand-file-name ".neomacs-mcp-"
                                    (if (file-writable-p directory)
                                        directory
-                                     temporary-file-directory))
+                                     (let ((default-directory directory))
+                                       (temporary-file-directory))))
                  nil (concat "-" (substring name (max 0 (- (length name) 50)))))))
-    (when (and (file-exists-p file)
+    (when (and (file-exists-p file) (not (file-remote-p file))
                (not (equal (neomacs-mcp-atomic--owner file)
                            (neomacs-mcp-atomic--owner draft))))
       ;; Emacs has no other way to give a file an owner.
@@ -61,7 +64,7 @@ FILE does, since Emacs may choose a coding system by that."
       (progn (set-file-modes draft (logand #o666 (default-file-modes)))
              (rename-file draft file t)
              t)
-    (when (and (= (file-nlinks file) 1)
+    (when (and (not (file-remote-p file)) (= (file-nlinks file) 1)
                (equal (file-name-directory draft) (file-name-directory file))
                (equal (neomacs-mcp-atomic--owner draft)
                       (neomacs-mcp-atomic--owner file)))
@@ -77,24 +80,20 @@ FILE does, since Emacs may choose a coding system by that."
   "Copy DRAFT over FILE.  Return nil, or a cons of a status and the reason.
 The status is 1 if FILE is as it was."
   (with-temp-buffer
-    (let* ((default-directory "/")
+    (let* ((default-directory (concat (file-remote-p file) "/"))
            (modes (file-modes file))
-           (status (apply #'call-process "/bin/sh" nil t nil
-                          "-c" neomacs-mcp-atomic--overwrite-script "sh"
-                          draft file
-                          (mapcar (lambda (name)
-                                    (number-to-string (file-attribute-size
-                                                       (file-attributes name))))
-                                  (list file draft)))))
+           (status (process-file "/bin/sh" nil t nil
+                                 "-c" neomacs-mcp-atomic--overwrite-script "sh"
+                                 (file-local-name draft) (file-local-name file))))
       (unless (eql modes (file-modes file)) ; Writing clears the setuid bit.
         (ignore-error file-error (set-file-modes file modes)))
       (unless (eql status 0)
         (cons status (string-trim (buffer-string)))))))
 
 (defun neomacs-mcp-atomic--replace (file fill)
-  "Give the local FILE new contents, whole or not at all.
+  "Give FILE new contents, whole or not at all.
 FILL is called with the name of a draft, and writes them there."
-  (let* ((file-name-handler-alist nil)
+  (let* ((file-name-handler-alist (neomacs-mcp-bare-handlers file))
          (create-lockfiles nil)
          (neomacs-mcp-atomic-drafting t)
          (file (file-truename file))
@@ -118,7 +117,7 @@ FILL is called with the name of a draft, and writes them there."
                                  (prog1 draft (setq draft nil)))
                          reason file))))
       (when draft
-        (delete-file draft)))))
+        (ignore-errors (delete-file draft))))))
 
 ;;;; Through `write-region'
 
@@ -148,7 +147,7 @@ FILL is called with the name of a draft, and writes them there."
   "Handle OPERATION, which is `write-region', with ARGUMENTS."
   (pcase-let ((`(,start ,end ,file ,append ,visit ,_ ,must-be-new) arguments))
     (if (or append must-be-new)
-        (let ((file-name-handler-alist nil))
+        (let ((file-name-handler-alist (neomacs-mcp-bare-handlers file)))
           (apply operation arguments))
       (neomacs-mcp-uninterrupted
         (neomacs-mcp-atomic--write-region start end file visit)))))
@@ -159,9 +158,8 @@ FILL is called with the name of a draft, and writes them there."
   "Apply FUNCTION to ARGUMENTS, and let it write FILE whole or not at all.
 That holds where FUNCTION replaces FILE with `write-region'.  FILE keeps its
 links of both kinds, its owner and its mode.  A failure signals a
-`file-error'.  A remote or special file is written in the usual way."
-  (if (or (file-remote-p file)
-          (and (file-exists-p file) (not (neomacs-mcp-regular-file-p file))))
+`file-error'.  A special file is written in the usual way."
+  (if (and (file-exists-p file) (not (neomacs-mcp-regular-file-p file)))
       (apply function arguments)
     ;; Unlike advice, a handler sees calls from natively compiled code, and
     ;; gets the bytes that the handlers for compression and encryption make.
@@ -169,7 +167,10 @@ links of both kinds, its owner and its mode.  A failure signals a
                        #'neomacs-mcp-atomic--handler)))
       (unwind-protect
           (progn (setq file-name-handler-alist
-                       (append file-name-handler-alist (list entry)))
+                       ;; Of two that match at the start, the first wins.
+                       (if (file-remote-p file)
+                           (cons entry file-name-handler-alist)
+                         (append file-name-handler-alist (list entry))))
                  (apply function arguments))
         (setq file-name-handler-alist (remq entry file-name-handler-alist))))))
 

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
 (require 'subr-x)
@@ -175,7 +176,11 @@ Ask the user to save or discard them there." buffer-file-name)))
 
 (defun neomacs-mcp-buffer-check-access (file)
   "Fail the call if the absolute FILE is private, or out of its tool's reach."
-  (cond ((neomacs-mcp-private-file-p file) (neomacs-mcp-privacy-refuse file))
+  (neomacs-mcp-remote-check file)
+  (cond ((or (neomacs-mcp-private-file-p file)
+             (and (file-remote-p file)
+                  (neomacs-mcp-private-file-p (file-truename file))))
+         (neomacs-mcp-privacy-refuse file))
         ((and (neomacs-mcp-reach-read-only-call-p) (not (neomacs-mcp-reach-p file)))
          (neomacs-mcp-fail "No buffer has that name, and %s is out of reach: it is not in the project of an \
 open buffer, or is untracked in the home directory, or is Emacs's saved state.  If it is a file, %s; neomacs_buffer_list gives the buffers."
@@ -185,7 +190,8 @@ open buffer, or is untracked in the home directory, or is Emacs's saved state.  
 
 (defun neomacs-mcp-buffer-check-file (file)
   "Fail the call unless its tool may read FILE, which is absolute and not open."
-  (when (and (not (file-remote-p file)) (file-directory-p file))
+  (neomacs-mcp-remote-check file)
+  (when (file-directory-p file)
     (neomacs-mcp-fail "%s is a directory.  Name a regular file." file))
   (neomacs-mcp-buffer-check-access file)
   (cond ((not (file-exists-p file))
@@ -214,7 +220,10 @@ neomacs_buffer_list gives the buffers%s."
   (let* ((attributes (file-attributes (file-chase-links file)))
          (stamp (list (file-attribute-modification-time attributes)
                       (file-attribute-size attributes)
-                      (file-attribute-inode-number attributes))))
+                      (file-attribute-inode-number attributes)
+                      ;; Tramp gives times in whole seconds.
+                      (and (neomacs-mcp-remote-shell-p file)
+                           (neomacs-mcp-remote-checksum file)))))
     (string-to-number (concat "4" (substring (md5 (format "%S" stamp)) 0 7)) 16)))
 
 (defun neomacs-mcp-buffer-tick ()
@@ -233,7 +242,7 @@ neomacs_buffer_list gives the buffers%s."
 The text may have been read from its file, before the buffer was open."
   (or (eql tick (neomacs-mcp-buffer-tick))
       (when-let* ((file (neomacs-mcp-buffer-file)))
-        (and (not (buffer-modified-p)) (not (file-remote-p file))
+        (and (not (buffer-modified-p)) (not (neomacs-mcp-remote-closed-p file))
              (file-exists-p file)
              (eql tick (neomacs-mcp-buffer--file-tick file))))))
 

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-undo-list)
 
@@ -59,11 +60,12 @@ They are counted in a pipe, since Emacs would take them all in."
 
 (defun neomacs-mcp-disk-state ()
   "Return how the file of the current buffer has changed behind it.
-That is nil, `newer', or `gone'.  A remote file is not looked at."
+That is nil, `newer', or `gone'.  For a remote file, it is what
+`neomacs-mcp-disk-refresh' last found, which costs no round trip."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-    (cond ((or (not buffer-file-name) (file-remote-p buffer-file-name)
-               (verify-visited-file-modtime))
-           nil)
+    (cond ((not buffer-file-name) nil)
+          ((file-remote-p buffer-file-name) (neomacs-mcp-remote-state))
+          ((verify-visited-file-modtime) nil)
           ((neomacs-mcp-regular-file-p buffer-file-name) 'newer)
           (t 'gone))))
 
@@ -124,11 +126,31 @@ lose point, marks and folds between them."
   "Abnormal hook, run in a modified buffer whose file has changed.
 A function returns non-nil if it has merged the file into the buffer.")
 
+(defun neomacs-mcp-disk--same-text-p ()
+  "Return nil if the current buffer's text is known to differ from its file's."
+  (or (not enable-multibyte-characters) buffer-file-format
+      (local-variable-p 'revert-buffer-function) ; A hex dump or an archive.
+      (> (buffer-size) neomacs-mcp-disk--max-compared)
+      (and (not (neomacs-mcp-disk-larger-p buffer-file-name
+                                           (* 4 neomacs-mcp-disk--max-compared)))
+           (equal (neomacs-mcp-whole-text) (car (neomacs-mcp-disk-read))))))
+
+(defun neomacs-mcp-disk--look-remotely ()
+  "If the current buffer's file is remote, bring its state up to date."
+  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+    (cond ((not (and buffer-file-name (file-remote-p buffer-file-name))))
+          ((neomacs-mcp-remote-shell-p buffer-file-name)
+           (neomacs-mcp-remote-look #'neomacs-mcp-disk--same-text-p))
+          (t (neomacs-mcp-request-note
+              (format "[Not checked against its file, for lack of a \
+connection with a shell: %s]" buffer-file-name))))))
+
 (defun neomacs-mcp-disk-refresh ()
   "Bring the current buffer up to date with its file, keeping unsaved text.
 Return `conflict' if both have changed in one place, `gone' if the file
 is, or nil.  A read-only call does not wait for a busy buffer: it gets
 `stale', and its result says so."
+  (neomacs-mcp-disk--look-remotely)
   (pcase (neomacs-mcp-disk-state)
     ('gone 'gone)
     ((and 'newer (guard (neomacs-mcp-busy-p))

@@ -38,8 +38,10 @@ trap : TERM
   ulimit -c 0; ulimit -f \"$blocks\"
   tee \"$spool/output\" | {
     ulimit -d 65536
-    LC_ALL=C grep --line-buffered -abE -A 3 -m 20000 >\"$spool/errors\" \\
-      '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
+    export LC_ALL=C
+    set -- -anE -A 3 -m 20000 '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
+    (read -r _ && { grep --line-buffered \"$@\" || grep \"$@\"; }) \\
+      >\"$spool/errors\"
     cat >/dev/null
   }
 } >/dev/null 2>&1 &
@@ -49,12 +51,15 @@ status=$?
 { PATH=$PATH:/usr/bin:/bin; sleep 2; kill -s KILL $drain; } >/dev/null 2>&1 &
 wait $drain 2>/dev/null
 exit $status"
-  "The script that runs a command into a spool, and exits as it does.
-A child that it leaves behind can hold the pipe open, so that wait is short.
-A script that signals its own group must not lose its output, so the pipe
-opens only once its reader ignores that signal.
-The limit on memory ends `grep' at a line that has no end.
-Make's changes of directory count as errors, since file names rest on them.")
+  "The shell script that runs a command, and exits with its status.
+The output goes to the file \"output\" of a directory, the spool, and from
+its second line on the likely errors also go to \"errors\", with numbers.
+Make's changes of directory count as errors, since file names rest on them.
+
+The pipe opens only once its reader ignores SIGTERM, so that a command that
+signals its own group loses no output.  A background child can hold the pipe
+open, so the last wait is short.  The limit on memory ends `grep' at a line
+that has no end.  The second `grep' is for BusyBox, which lacks that option.")
 
 (defconst neomacs-mcp-job-output--escape-regexp
   "\e\\(?:\\[[0-?]*[ -/]*[@-~]\\|\\][^\a\e\n]*\a?\\|[ -/]*[0-~]\\)"
@@ -90,7 +95,7 @@ Make's changes of directory count as errors, since file names rest on them.")
     (substring bytes 0 (1- (line-beginning-position)))))
 
 (defun neomacs-mcp-job-output-head (spool start)
-  "Return the whole lines that the head of SPOOL has from byte START on."
+  "Return the whole lines in SPOOL from byte START, within its kept head."
   (neomacs-mcp-job-output-whole-lines
    (neomacs-mcp-job-output-read spool start neomacs-mcp-job-output--head-bytes)))
 
@@ -103,21 +108,35 @@ Make's changes of directory count as errors, since file names rest on them.")
                       (1+ (string-search "\n" bytes (1- start))))
                      ((string-match-p "[^\200-\277]\\|\\'" bytes start))))))
 
-(defun neomacs-mcp-job-output--errors (spool start end)
-  "Return the likely errors among the lines of SPOOL from byte START to END."
+(defun neomacs-mcp-job-output--errors (spool head tail)
+  "Return the likely errors in SPOOL between HEAD and TAIL, which are bytes."
   (with-temp-buffer
-    (neomacs-mcp-job-output--insert (concat spool "errors") 0
-                                    (+ start neomacs-mcp-job-output--middle-bytes))
-    (let ((lines nil))
+    (set-buffer-multibyte nil)
+    (insert head)
+    ;; The numbers start at the second line.
+    (let ((first (count-lines (point-min) (point-max)))
+          (lines nil))
+      (erase-buffer)
+      (neomacs-mcp-job-output--insert
+       (concat spool "errors") 0
+       (+ (length head) neomacs-mcp-job-output--middle-bytes))
       (while (re-search-forward "^\\([0-9]+\\)[-:]" nil t)
-        (let ((offset (string-to-number (match-string 1))) (text (point)))
-          (when (and (search-forward "\n" nil 'move) (<= start offset) (< offset end))
+        (let ((number (string-to-number (match-string 1))) (text (point)))
+          (when (and (search-forward "\n" nil 'move) (>= number first))
             (push (buffer-substring text (point)) lines))))
+      ;; The last of them are in TAIL too.
+      (erase-buffer)
+      (insert "\n" tail "\n")
+      (let ((case-fold-search nil))
+        (while (and lines (search-backward (concat "\n" (car lines)) nil t))
+          (forward-char)
+          (pop lines)))
       (apply #'concat (nreverse lines)))))
 
 (defun neomacs-mcp-job-output-whole-p (size)
-  "Return non-nil if all is kept of output that has SIZE bytes."
-  (<= size (+ neomacs-mcp-job-output--head-bytes neomacs-mcp-job-output--tail-bytes)))
+  "Return non-nil if output of SIZE bytes is kept whole."
+  (<= size (+ neomacs-mcp-job-output--head-bytes
+              neomacs-mcp-job-output--tail-bytes)))
 
 (defun neomacs-mcp-job-output-digest (spool size)
   "Return the bytes that are kept of the first SIZE bytes in SPOOL."
@@ -132,7 +151,7 @@ Make's changes of directory count as errors, since file names rest on them.")
       (concat head
               (format "[Cut. Of the next %d bytes, only the first likely errors \
 are kept]\n" (- end (length head)))
-              (neomacs-mcp-job-output--errors spool (length head) end)
+              (neomacs-mcp-job-output--errors spool head tail)
               "[End of the cut]\n" tail))))
 
 (defun neomacs-mcp-job-output-text (bytes)

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; A job is work that outlasts a call: a command with spooled output, from
+;; A job is work that outlasts a call: a local or remote command, from
 ;; `neomacs-mcp-job-run', or Lisp that starts one process after another and
 ;; reports with `neomacs-mcp-job-say'.  Any call can wait for it with
 ;; `neomacs-mcp-job-await', which sends progress and replies with a report.
@@ -14,8 +14,10 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-job-output)
+(require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-remote-process)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-subprocess)
 (require 'seq)
@@ -37,15 +39,16 @@
 (cl-defstruct (neomacs-mcp-job (:constructor neomacs-mcp-job--make) (:copier nil))
   "One job."
   id title process timer started ended
+  (remote nil :documentation "The remote process that feeds PROCESS, if any.")
   (spool nil :documentation "The directory of its output, if it is a command.")
   (unsaved nil :documentation "The line about modified buffers at its start.")
   (status nil :documentation "How it has ended, in words.")
-  (digest "" :documentation "The bytes of output that are kept; nil while spooling.")
-  (size 0 :documentation "How many bytes it has written; nil while spooling.")
+  (digest "" :documentation "The output that is kept; nil while in SPOOL.")
+  (size 0 :documentation "The bytes of its output; nil while in SPOOL.")
   (seen 0 :documentation "How many bytes of output replies have covered.")
   (waits nil :documentation "A list of (WAIT . FUNCTION) to resume at its end.")
   (watch #'ignore :documentation "Called with it as it runs, and at its end.")
-  (busy nil :documentation "Whether the watcher has work left for the report.")
+  (busy nil :documentation "Whether WATCH has work left for the report.")
   (summary #'ignore :documentation "Returns lines for the report, or nil.")
   (cleanup #'ignore :documentation "Called when it is forgotten."))
 
@@ -117,8 +120,12 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job--among-p (file places)
   "Return non-nil if FILE, which may be nil, is one of PLACES or below one."
-  (and file (not (file-remote-p file))
-       (seq-some (lambda (place) (or (file-equal-p file place) (file-in-directory-p file place)))
+  (and file
+       (seq-some (lambda (place)
+                   (if (or (file-remote-p file) (file-remote-p place))
+                       (string-prefix-p place file)
+                     (or (file-equal-p file place)
+                         (file-in-directory-p file place))))
                  places)))
 
 (defun neomacs-mcp-job--unsaved-line (places)
@@ -179,18 +186,25 @@ With ALL, the report has the output that earlier ones had, too."
     (setf (neomacs-mcp-job-waits job) nil)))
 
 (defun neomacs-mcp-job--tick (job)
-  "Tell the watcher of JOB, and the calls that wait for it, how it goes."
+  "Call the watch function of JOB, and send progress to the calls that wait."
   (funcall (neomacs-mcp-job-watch job) job)
-  (when (setf (neomacs-mcp-job-waits job)
-              (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
-                          (neomacs-mcp-job-waits job)))
-    (let* ((size (neomacs-mcp-job--written job))
-           (tail (neomacs-mcp-job--tail-text
-                  job size (neomacs-mcp-job--tail job size 400)))
-           (line (car (last (split-string tail "\n" t)))))
-      (dolist (entry (neomacs-mcp-job-waits job))
-        (neomacs-mcp-progress (car entry) (floor (neomacs-mcp-job--seconds job))
-                              nil line)))))
+  (setf (neomacs-mcp-job-waits job)
+        (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
+                    (neomacs-mcp-job-waits job)))
+  (let ((seconds (floor (neomacs-mcp-job--seconds job))))
+    (pcase-dolist (`(,wait . ,_) (neomacs-mcp-job-waits job))
+      (let ((request (neomacs-mcp-wait-request wait)))
+        ;; Redacting the line is too slow to do for nothing.
+        (when (and (> seconds (or (neomacs-mcp-request-progress request) -1))
+                   (neomacs-mcp-json-get
+                    (neomacs-mcp-json-get (neomacs-mcp-request-params request)
+                                          "_meta")
+                    "progressToken"))
+          (let* ((size (neomacs-mcp-job--written job))
+                 (tail (neomacs-mcp-job--tail-text
+                        job size (neomacs-mcp-job--tail job size 400))))
+            (neomacs-mcp-progress wait seconds nil
+                                  (car (last (split-string tail "\n" t))))))))))
 
 ;;;; Starting and ending
 
@@ -214,6 +228,8 @@ With ALL, the report has the output that earlier ones had, too."
 (defun neomacs-mcp-job-cancel (job)
   "End JOB with its children, unless it has ended."
   (neomacs-mcp-job-end job "cancelled")
+  (when-let* ((remote (neomacs-mcp-job-remote job)))
+    (neomacs-mcp-remote-process-stop remote))
   (when-let* ((process (neomacs-mcp-job-process job)))
     (neomacs-mcp-subprocess-cut process)))
 
@@ -257,17 +273,48 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
                             (unless (eq outcome 'ok) (neomacs-mcp-job-cancel job)))))
     job))
 
-(defun neomacs-mcp-job-run (job command)
-  "Make JOB the run of COMMAND, a list of strings, in `default-directory'."
+(defun neomacs-mcp-job--spool (job command status &optional input)
+  "Make JOB the run of the local COMMAND, a list of strings.
+The function STATUS tells how that process has ended.  INPUT is as for
+`neomacs-mcp-subprocess'."
   (neomacs-mcp-uninterrupted
-    (let ((process (neomacs-mcp-subprocess
-                    (lambda (spool) (neomacs-mcp-job-output-command spool command))
-                    (lambda (process)
-                      (neomacs-mcp-job-end job (neomacs-mcp-subprocess-status process))))))
+    (let ((process
+           (neomacs-mcp-subprocess
+            (lambda (spool) (neomacs-mcp-job-output-command spool command))
+            (lambda (process) (neomacs-mcp-job-end job (funcall status process)))
+            input)))
       (setf (neomacs-mcp-job-process job) process
             (neomacs-mcp-job-spool job) (neomacs-mcp-subprocess-file process "")
             (neomacs-mcp-job-digest job) nil
-            (neomacs-mcp-job-size job) nil))))
+            (neomacs-mcp-job-size job) nil)
+      process)))
+
+(defun neomacs-mcp-job--run-remote (job command)
+  "Make JOB the run of the shell COMMAND in the remote `default-directory'.
+Its output goes through a local `cat', to be kept as that of any job."
+  (let* ((status "lost with its link, so its outcome is unknown,")
+         (cat (let ((default-directory "/"))
+                (neomacs-mcp-job--spool job '("cat") (lambda (_) status) t))))
+    (set-process-coding-system cat 'binary 'binary)
+    (setf (neomacs-mcp-job-remote job)
+          (neomacs-mcp-remote-process
+           command
+           (lambda (bytes)
+             (condition-case nil
+                 (process-send-string cat bytes)
+               (error (setq status "ended") ; The output is at its limit.
+                      (neomacs-mcp-remote-process-stop
+                       (neomacs-mcp-job-remote job)))))
+           (lambda (code)
+             (when code (setq status (format "exit %d" code)))
+             (neomacs-mcp-subprocess-cut cat))))))
+
+(defun neomacs-mcp-job-run (job command)
+  "Make JOB the run of the shell COMMAND in `default-directory'."
+  (if (file-remote-p default-directory)
+      (neomacs-mcp-job--run-remote job command)
+    (neomacs-mcp-job--spool job (list shell-file-name shell-command-switch command)
+                            #'neomacs-mcp-subprocess-status)))
 
 (provide 'neomacs-mcp-job)
 ;;; neomacs-mcp-job.el ends here

@@ -43,11 +43,12 @@
   "Return a function that tells whether a file belongs to the project at ROOT.
 It takes the file's name relative to ROOT, and remembers what it has seen.
 A plain directory has all that is below it, checkouts included."
-  (let ((known (make-hash-table :test #'equal)))
+  (let ((known (make-hash-table :test #'equal))
+        (handlers (neomacs-mcp-bare-handlers root)))
     (if (not (neomacs-mcp-reach-project-root root))
         #'always
       (lambda (name)
-        (let ((file-name-handler-alist nil))
+        (let ((file-name-handler-alist handlers))
           (named-let member-p ((directory (file-name-directory name)))
             (pcase (if (member directory '(nil "./")) t
                      (gethash directory known 'unknown))
@@ -70,11 +71,12 @@ A plain directory has all that is below it, checkouts included."
   "Return the buffers of the files of the project at ROOT, last used first.
 Each element is (NAME . BUFFER), where NAME is relative to ROOT."
   (let ((true-root (file-name-as-directory (file-truename root)))
+        (host (file-remote-p root))
         (member-p (neomacs-mcp-project-member-predicate root)))
     (mapcan (lambda (buffer)
               (when-let* ((true-name (buffer-local-value 'buffer-file-truename
                                                          buffer))
-                          ((not (file-remote-p true-name)))
+                          ((equal (file-remote-p true-name) host))
                           (file (expand-file-name true-name))
                           ((string-prefix-p true-root file))
                           (name (substring file (length true-root)))

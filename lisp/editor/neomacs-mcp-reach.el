@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-git)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-tool)
 (require 'seq)
@@ -44,13 +45,20 @@ Eglot also does that from timers, for a file that an agent has opened."
     :around #'neomacs-mcp-reach--with-safe-locals
     '(hack-dir-local-variables-non-file-buffer)))
 
+(defun neomacs-mcp-reach--find-root (directory)
+  "Return the root of the project that project.el finds for DIRECTORY, or nil."
+  (when-let* ((project (let ((default-directory directory))
+                         (project-current nil directory))))
+    (file-name-as-directory (expand-file-name (project-root project)))))
+
 (defun neomacs-mcp-reach-project-root (directory)
   "Return the root of the project that has DIRECTORY, or nil.
-A remote directory has none, since looking could open a connection."
-  (unless (file-remote-p directory)
-    (when-let* ((project (let ((default-directory directory))
-                           (project-current nil directory))))
-      (file-name-as-directory (expand-file-name (project-root project))))))
+A remote directory has none unless a connection to it is open."
+  (if (file-remote-p directory)
+      (neomacs-mcp-remote-remember
+       directory 'neomacs-mcp-root
+       (lambda () (neomacs-mcp-reach--find-root directory)))
+    (neomacs-mcp-reach--find-root directory)))
 
 (defun neomacs-mcp-reach--under-p (file place)
   "Return non-nil if the true name FILE is the local PLACE or is below it."
@@ -200,16 +208,17 @@ It takes a true name.  If ONLY is one, the function is just for that."
             ((directory-name-p file) (> (hash-table-count tracked) 0))
             (t (gethash file tracked))))))
 
-(defun neomacs-mcp-reach-select (root names)
-  "Return those NAMES, of files in the project at ROOT, that the call may read."
-  (if (not (and names (neomacs-mcp-reach-read-only-call-p)))
-      names
-    (let ((reached-p (neomacs-mcp-reach--filter root))
-          (root (file-name-as-directory (file-truename root))))
-      (seq-filter (lambda (name)
-                    (funcall reached-p
-                             (concat root (string-remove-prefix "./" name))))
-                  names))))
+(defun neomacs-mcp-reach-predicate (root)
+  "Return a function that tells which files of a project the call may read.
+It takes a name that is relative to ROOT, the root of that project."
+  (cond ((not (neomacs-mcp-reach-read-only-call-p)) #'always)
+        ((not (file-remote-p root))
+         (let ((reached-p (neomacs-mcp-reach--filter root))
+               (root (file-name-as-directory (file-truename root))))
+           (lambda (name) (funcall reached-p (concat root name)))))
+        ((neomacs-mcp-reach--remote-p root) #'always)
+        (t (neomacs-mcp-fail "%s is out of reach: it holds the home directory \
+of its host.  Search a buffer instead." root))))
 
 (defun neomacs-mcp-reach--open-directories ()
   "Return the directories of the buffers that the person can see."
@@ -257,7 +266,8 @@ Those of directories end in a slash."
   (let* ((names (seq-difference (file-name-all-completions "" directory)
                                 '("./" "../")))
          (directory (file-truename directory))
-         (root (neomacs-mcp-reach--root directory)))
+         (root (and (not (file-remote-p directory))
+                    (neomacs-mcp-reach--root directory))))
     (if (and root (neomacs-mcp-agent-wide-p root)
              (not (neomacs-mcp-reach--under-p directory user-emacs-directory)))
         (seq-intersection
@@ -266,6 +276,21 @@ Those of directories end in a slash."
                          (match-string 0 name))
                        (neomacs-mcp-reach--tracked directory ".")))
       names)))
+
+(defun neomacs-mcp-reach--remote-p (file)
+  "Return non-nil if the remote FILE is in the project of an open buffer.
+A project as wide as the home directory of its host does not count."
+  (when (neomacs-mcp-remote-connection file)
+    (let* ((host (file-remote-p file))
+           (true-name (file-truename file))
+           (home (file-name-as-directory (file-truename (concat host "~")))))
+      (seq-some (lambda (directory)
+                  (when-let* (((equal (file-remote-p directory) host))
+                              (root (neomacs-mcp-reach-project-root directory))
+                              (true-root (file-truename root)))
+                    (and (string-prefix-p true-root true-name)
+                         (not (string-prefix-p true-root home)))))
+                (neomacs-mcp-reach--open-directories)))))
 
 ;;;; The whole
 
@@ -282,7 +307,8 @@ Those of directories end in a slash."
 
 (defun neomacs-mcp-reach-p (file)
   "Return non-nil if a read-only tool may read FILE although it is not open."
-  (unless (file-remote-p file)
+  (if (file-remote-p file)
+      (neomacs-mcp-reach--remote-p file)
     (let ((true-name (file-truename file)))
       (or (neomacs-mcp-reach--project-file-p true-name)
           (neomacs-mcp-reach--emacs-file-p file true-name)

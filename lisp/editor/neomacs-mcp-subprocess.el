@@ -4,11 +4,11 @@
 
 ;;; Commentary:
 
-;; Jobs, probes and spawned editors must not outlive the editor that started
-;; them, even if it is killed.  Only the editor holds the other end of a
-;; child's standard input, so a shell that reads it learns of any exit.  That
-;; shell then ends the child with its descendants, and removes its directory.
-;; If the shell is killed along with the editor, a later editor removes that.
+;; Jobs and spawned editors must not outlive the editor that started them, even
+;; if that is killed.  Only the editor holds the other end of a child's standard
+;; input, so a shell that reads it, the watcher, learns of any exit.  It then
+;; ends the child with its descendants, and removes its temporary directory.  If
+;; the watcher is killed along with the editor, a later editor removes that.
 
 ;;; Code:
 
@@ -39,12 +39,12 @@ exec 3<&0 </dev/null
   } >/dev/null 2>&1 &
 )
 exec \"$@\" 3<&-"
-  "The script that becomes a command, and leaves a watcher in its group.
+  "The shell script that starts a watcher, and then runs its arguments.
 Emacs gives each child a process group.  Descendants that have made
 groups of their own are found through their parents.")
 
 (defvar neomacs-mcp-subprocess--processes nil
-  "The tethered processes that may still run, or still have a directory.")
+  "The processes that may still run, or still have a directory.")
 
 (defvar neomacs-mcp-subprocess--swept nil
   "The temporary directory that was last cleared of what dead editors left.")
@@ -56,7 +56,7 @@ groups of their own are found through their parents.")
   (ignore-error file-error (delete-directory directory t)))
 
 (defun neomacs-mcp-subprocess--abandoned-p (directory)
-  "Return non-nil if the editor that made DIRECTORY has gone, and was the user's.
+  "Return non-nil if DIRECTORY is the user's, and its editor has gone.
 Its age counts too, since a container has process ids of its own."
   (let ((attributes (file-attributes directory))
         (pid (nth 2 (split-string (file-name-nondirectory directory) "-"))))
@@ -88,28 +88,41 @@ Its age counts too, since a container has process ids of its own."
 (defun neomacs-mcp-subprocess--forget (process)
   "Forget PROCESS, and remove its directory in case its watcher was killed too.
 `delete-process' kills the whole group, and so does Neomacs at any exit."
-  (setq neomacs-mcp-subprocess--processes (remq process neomacs-mcp-subprocess--processes))
+  (setq neomacs-mcp-subprocess--processes
+        (remq process neomacs-mcp-subprocess--processes))
   (neomacs-mcp-subprocess--remove (process-get process 'directory)))
 
-(defun neomacs-mcp-subprocess (command on-exit)
-  "Start a process without input, and return it.
+(defun neomacs-mcp-subprocess-command (directory command)
+  "Return a command that runs COMMAND, a list of strings, beside a watcher.
+At a line of input, or at the end of the input, the watcher ends COMMAND
+with its descendants and removes DIRECTORY."
+  `("/bin/sh" "-c" ,neomacs-mcp-subprocess--script "neomacs-mcp" ,directory
+    ,@command))
+
+(defun neomacs-mcp-subprocess (command on-exit &optional input)
+  "Start a process that ends with this editor, and return it.
 COMMAND is called with a private directory, and returns a list of strings.
 ON-EXIT gets the process when it has ended.  Whatever that leaves running
-is then ended too, and the directory is removed a second later."
+is then ended too, and the directory is removed a second later.
+If INPUT is non-nil, the process has no watcher and reads its input, at
+whose end it has to exit."
   (neomacs-mcp-uninterrupted
     (let ((directory (neomacs-mcp-subprocess--make-directory))
           (process nil))
       (unwind-protect
           (setq process
                 (make-process
-                 :name "neomacs-mcp-scratch-startup" :noquery t :connection-type 'pipe :coding 'utf-8-unix
-                 :command `("/bin/sh" "-c" ,neomacs-mcp-subprocess--script "neomacs-mcp" ,directory
-                            ,@(funcall command directory))
-                 :filter #'ignore
-                 :sentinel (lambda (process _event)
-                             (unless (process-live-p process)
-                               (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
-                               (funcall on-exit process)))))
+                 :name "neomacs-mcp-child" :noquery t :connection-type 'pipe
+                 :coding 'utf-8-unix :filter #'ignore
+                 :command (if input
+                              (funcall command directory)
+                            (neomacs-mcp-subprocess-command
+                             directory (funcall command directory)))
+                 :sentinel
+                 (lambda (process _event)
+                   (unless (process-live-p process)
+                     (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
+                     (funcall on-exit process)))))
         (unless process (neomacs-mcp-subprocess--remove directory)))
       (process-put process 'directory directory)
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-subprocess--cut-all 50)
@@ -129,8 +142,8 @@ is then ended too, and the directory is removed a second later."
           (process-exit-status process)))
 
 (defun neomacs-mcp-subprocess--cut-all ()
-  "End the tethered processes, and wait a moment for that.
-On leaving, Emacs would hang them up before their descendants are found."
+  "End all the processes, and wait a moment for that.
+On exit, Emacs would send them SIGHUP before their descendants are found."
   (let ((processes (mapc #'neomacs-mcp-subprocess-cut neomacs-mcp-subprocess--processes))
         (give-up (+ (float-time) 1)))
     (while (and (seq-some #'process-live-p processes) (< (float-time) give-up))

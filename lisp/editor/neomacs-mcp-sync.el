@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-undo-list)
@@ -36,9 +37,8 @@
 (put 'neomacs-mcp-sync--base 'permanent-local t)
 
 (defun neomacs-mcp-sync--mergeable-p ()
-  "Return non-nil if the current buffer has plain text from a local file."
-  (and buffer-file-name (not (file-remote-p buffer-file-name))
-       enable-multibyte-characters (not buffer-file-format)
+  "Return non-nil if the current buffer has plain text from a file."
+  (and buffer-file-name enable-multibyte-characters (not buffer-file-format)
        (not (local-variable-p 'revert-buffer-function)) ; A hex dump or archive.
        (<= (buffer-size) neomacs-mcp-sync--max-size)))
 
@@ -52,7 +52,10 @@
 TEXT, if non-nil, is what the file had when the buffer last read or wrote it."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (when (and (neomacs-mcp-sync--mergeable-p)
-               (not (neomacs-mcp-sync--kept-base)))
+               (or (not (neomacs-mcp-sync--kept-base))
+                   ;; Tramp's times are whole seconds, so a copy may be older.
+                   (and (not (buffer-modified-p))
+                        (file-remote-p buffer-file-name))))
       (setq neomacs-mcp-sync--base
             (cons (visited-file-modtime)
                   (cond (text)
@@ -136,6 +139,7 @@ It does if the file had mixed line ends."
   "Make TEXT the current buffer's base.  Its file had it, in CODING, at STAMP."
   (neomacs-mcp-uninterrupted
     (set-visited-file-modtime)
+    (neomacs-mcp-remote-forget)
     (unless (equal stamp (neomacs-mcp-sync--stamp)) ; It is still being written.
       (set-visited-file-modtime (time-subtract (car stamp) 0.001)))
     (setq neomacs-mcp-sync--base (cons (visited-file-modtime) text)

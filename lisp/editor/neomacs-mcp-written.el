@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (eval-when-compile (require 'cl-lib))
@@ -59,7 +60,7 @@ Replace that, or ask the user to change the encoding."
                finally return (> from 1)))))
 
 (defun neomacs-mcp-written--save-whole (save arguments)
-  "Apply SAVE to ARGUMENTS, so that the local file stays whole and linked."
+  "Apply SAVE to ARGUMENTS, so that the file stays whole and linked."
   (let ((write-region-inhibit-fsync nil)
         ;; Otherwise Emacs renames files, and so breaks their links.
         (backup-by-copying t)
@@ -85,7 +86,8 @@ In a call, the file keeps its form, and what has changed in it meanwhile."
              (and (not coding-system-for-write)
                   (not (neomacs-mcp-written--stray-bytes-p))
                   select-safe-coding-system-function)))
-        (if (file-remote-p buffer-file-name)
+        (if (and (file-remote-p buffer-file-name)
+                 (not (neomacs-mcp-remote-shell-p buffer-file-name)))
             (apply save arguments)
           (neomacs-mcp-written--save-whole save arguments))))))
 

@@ -6,7 +6,7 @@
 
 ;; Copies the output of a job into a buffer in `compilation-mode', which parses
 ;; it with the user's own rules.  Parsing is slow, so it goes a few lines at a
-;; time, in turns with the person.  The buffer stays if there is something for
+;; time, between the user's keys.  The buffer stays if there is something for
 ;; `next-error' to walk.
 
 ;;; Code:
@@ -16,13 +16,14 @@
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-job-output)
+(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-scheduler)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-build-error--step-bytes 12000
-  "About how much is parsed before the person may have a turn.
+  "About how much is parsed before the user's keys are handled.
 Each step compiles all the rules anew, since Emacs caches few regexps.")
 
 (defconst neomacs-mcp-build-error--step-lines 150
@@ -39,9 +40,9 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
   job buffer worker
   (taken 0 :documentation "How many bytes of output have been queued.")
   (steps nil :documentation "The pieces of output that wait to be parsed.")
-  (scanned 1 :documentation "The position before which all is in the findings.")
-  (directory nil :documentation "Where the command had gone by then, if anywhere.")
-  (errors (list 0) :documentation "Their count, and then the first ones as text.")
+  (scanned 1 :documentation "The position up to which the buffer is parsed.")
+  (directory nil :documentation "The directory that Make had entered by then.")
+  (errors (list 0) :documentation "Their count, and then the first ones.")
   (warnings (list 0) :documentation "Likewise.")
   (failure nil :documentation "Why parsing was given up."))
 
@@ -69,13 +70,21 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
 
 (defun neomacs-mcp-build-error--finding (start end face directory)
   "Return the message on the lines from START to END, whose file is in FACE.
-That name starts at DIRECTORY, unless that is nil."
+The result is (FILE . REST), where FILE is absolute.  A relative name starts
+at DIRECTORY, unless that is nil."
   (let* ((parts (delq nil (mapcar (apply-partially #'neomacs-mcp-build-error--part start end)
                                   (list face compilation-line-face compilation-column-face))))
          (place (concat (string-join parts ":") ":"))
          (message (string-join (split-string (buffer-substring-no-properties start end)) " ")))
-    (concat (string-join (cons (expand-file-name (car parts) directory) (cdr parts)) ":")
-            ": " (string-trim-left (string-remove-prefix place message)))))
+    (cons (concat comint-file-name-prefix
+                  (expand-file-name
+                   (car parts)
+                   (expand-file-name
+                    (or directory "")
+                    (string-remove-prefix comint-file-name-prefix
+                                          default-directory))))
+          (concat (string-join (cons "" (cdr parts)) ":") ": "
+                  (string-trim-left (string-remove-prefix place message))))))
 
 (defun neomacs-mcp-build-error--count (build start end)
   "Add the message from START to END to the errors or warnings of BUILD, if any."
@@ -118,7 +127,10 @@ That name starts at DIRECTORY, unless that is nil."
                (name (buffer-name (neomacs-mcp-build-error-buffer build))))
     `(,(format "Errors: %d, warnings: %d%s" errors warnings
                (if name (format " (buffer %s)" name) ""))
-      ,@(seq-take (append error-texts warning-texts) neomacs-mcp-build-error--max-listed)
+      ,@(mapcar (pcase-lambda (`(,file . ,rest))
+                  (concat (neomacs-mcp-path-short file) rest))
+                (seq-take (append error-texts warning-texts)
+                          neomacs-mcp-build-error--max-listed))
       ,@(and (> excess 0) (list (format "[Cut: %d more]" excess))))))
 
 (defun neomacs-mcp-build-error--summary (build)
@@ -158,7 +170,7 @@ That name starts at DIRECTORY, unless that is nil."
           (setq-default next-error-last-buffer (current-buffer)))))))
 
 (defun neomacs-mcp-build-error--close (build)
-  "Kill the buffer of BUILD, unless the person looks at it or has reused it."
+  "Kill the buffer of BUILD, unless the user looks at it or has reused it."
   (let ((buffer (neomacs-mcp-build-error-buffer build)))
     (unless (or (not (buffer-live-p buffer)) (get-buffer-window buffer t)
                 (get-buffer-process buffer))
@@ -167,7 +179,7 @@ That name starts at DIRECTORY, unless that is nil."
         (kill-buffer buffer)))))
 
 (defun neomacs-mcp-build-error--parse (build)
-  "Parse the waiting lines of BUILD for one turn."
+  "Parse the waiting lines of BUILD, for as long as the scheduler allows."
   (let ((buffer (neomacs-mcp-build-error-buffer build)))
     (when (or (not (buffer-live-p buffer)) (get-buffer-process buffer))
       (neomacs-mcp-fail "the user has killed or reused its buffer")))
@@ -175,7 +187,7 @@ That name starts at DIRECTORY, unless that is nil."
               (progn (neomacs-mcp-build-error--step build) (neomacs-mcp-scheduler-time-left-p)))))
 
 (defun neomacs-mcp-build-error--work (build)
-  "Take a turn at BUILD, and let its job finish if nothing is left."
+  "Parse some output of BUILD, and let its job finish if nothing is left."
   (let ((job (neomacs-mcp-build-error-job build)))
     (unless (neomacs-mcp-build-error-failure build)
       (condition-case err
@@ -248,6 +260,8 @@ Its errors are stale, and thousands of them slow each garbage collection."
         (compilation-mode))
       ;; With these, `recompile' runs the command again.
       (setq-local compile-command command compilation-directory directory)
+      ;; With this, an absolute name in the output is one on that host.
+      (setq-local comint-file-name-prefix (or (file-remote-p directory) ""))
       (save-excursion (neomacs-mcp-build-error--insert "Output of an agent's command\n\n"))
       (setf (neomacs-mcp-build-error-scanned build) (point-max)))
     (setf (neomacs-mcp-build-error-worker build) (lambda () (neomacs-mcp-build-error--work build))

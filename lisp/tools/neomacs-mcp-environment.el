@@ -57,16 +57,18 @@ DIRECTORY is a true name.  Buffers with an environment of their own go first."
 
 (defun neomacs-mcp-environment-call (directory function)
   "Call FUNCTION in DIRECTORY, in a buffer that has the environment there."
-  (if-let* ((buffer (neomacs-mcp-environment--buffer (file-truename directory))))
+  (if-let* (((not (file-remote-p directory)))
+            (buffer (neomacs-mcp-environment--buffer (file-truename directory))))
       (with-current-buffer buffer
         (let ((default-directory directory))
           (funcall function)))
     (with-temp-buffer
       (setq default-directory directory)
       ;; Global modes, such as that of envrc, set a new buffer up now.
-      (fundamental-mode)
-      (let ((enable-local-variables (and enable-local-variables :safe)))
-        (hack-dir-local-variables-non-file-buffer))
+      (unless (file-remote-p directory)
+        (fundamental-mode)
+        (let ((enable-local-variables (and enable-local-variables :safe)))
+          (hack-dir-local-variables-non-file-buffer)))
       (funcall function))))
 
 (provide 'neomacs-mcp-environment)

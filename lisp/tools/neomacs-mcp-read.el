@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-result)
 (require 'neomacs-mcp-tool)
 (eval-when-compile (require 'subr-x))
@@ -154,10 +155,13 @@ and has at most COUNT lines."
      beginning end)))
 
 (defun neomacs-mcp-read--listing (name)
-  "Return the entries of the local directory NAME, or nil if NAME is none."
+  "Return the entries of the directory NAME, or nil if NAME is none."
   (when-let* (((and name (not (neomacs-mcp-buffer-named name))))
               (file (neomacs-mcp-buffer-expand-name name 'noerror))
-              ((and (not (file-remote-p file)) (file-directory-p file)))
+              ((not (and (file-remote-p file)
+                         (or (get-file-buffer file)
+                             (neomacs-mcp-remote-check file)))))
+              ((file-directory-p file))
               (directory (file-name-as-directory file)))
     (neomacs-mcp-buffer-check-access directory)
     (mapconcat #'neomacs-mcp-buffer-one-line

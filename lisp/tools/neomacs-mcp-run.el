@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-tool)
 (eval-when-compile (require 'subr-x))
@@ -24,12 +25,10 @@
 (defun neomacs-mcp-run--directory (path)
   "Return the directory PATH, by default the agent's."
   (let ((directory (neomacs-mcp-buffer-expand-name (or path "."))))
-    (cond ((file-remote-p directory)
-           (neomacs-mcp-fail "%s is remote, and jobs run on this machine.  Pass a \
-local directory." directory))
-          ((not (file-accessible-directory-p directory))
-           (neomacs-mcp-fail "%s is not a directory that can be entered.  Pass \
-another directory." directory)))
+    (neomacs-mcp-remote-check directory)
+    (unless (file-accessible-directory-p directory)
+      (neomacs-mcp-fail "%s is not a directory that can be entered.  Pass \
+another directory." directory))
     (file-name-as-directory (expand-file-name directory))))
 
 (defun neomacs-mcp-run--run (command directory)
@@ -47,8 +46,7 @@ a long script in a file."))
      (lambda ()
        (let ((process-environment
               `(,@compilation-environment "TERM=dumb" ,@process-environment)))
-         (neomacs-mcp-job-run
-          job (list shell-file-name shell-command-switch command)))
+         (neomacs-mcp-job-run job command))
        (neomacs-mcp-build-error-watch job command)))
     job))
 
@@ -58,7 +56,7 @@ a long script in a file."))
 errors as path:line:col (the user can walk them) and output, or after wait \
 seconds an id for neomacs_job."
   ((command string :required t)
-   (directory string "Default: yours")
+   (directory string "Default: yours; may be remote")
    (wait number :default 30 :minimum 0 :maximum 50))
   (neomacs-mcp-job-await
    (neomacs-mcp-run--run command (neomacs-mcp-run--directory directory))

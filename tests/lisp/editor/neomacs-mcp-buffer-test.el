@@ -169,7 +169,8 @@ cat $(yes part | head -n 129) > p/large.gz; cp p/large.gz 'p/a b.gz'")
             tramp-methods)
      '(setq org-agenda-files '("/mock:localhost:~/org/")))
     (dolist (name '("/mock:localhost:/f" "/mock:localhost:~/f" "/mock:localhost:f" "~/f"))
-      (neomacs-mcp-buffer-test--unread name "open it first"))
+      (neomacs-mcp-buffer-test--unread
+       name (if (equal name "~/f") "open it first" "no open connection")))
     (neomacs-mcp-test-fill "far" "text" '(switch-to-buffer "far")
                            '(setq default-directory "/mock:localhost:~/"
                                   buffer-file-name "/mock:localhost:/f"))

@@ -39,6 +39,15 @@
                            '(push '("mock" (tramp-login-program "false")) tramp-methods))
   "/mock::/")
 
+(defun neomacs-mcp-test-use-busybox ()
+  "Leave the editor no programs but those of BusyBox, and Git."
+  (let ((bin (concat neomacs-mcp-test-home "busybox/")))
+    (make-directory bin)
+    (dolist (name (process-lines "busybox" "--list"))
+      (make-symbolic-link (executable-find "busybox") (concat bin name)))
+    (make-symbolic-link (executable-find "git") (concat bin "git"))
+    (neomacs-mcp-test-person `(setenv "PATH" ,bin) `(setq exec-path '(,bin)))))
+
 (defun neomacs-mcp-test-write-config (name text &optional coding)
   "Write TEXT in CODING to NAME in the test's Emacs directory.  Return its path."
   (neomacs-mcp-test-write-file (concat user-emacs-directory name) text coding))

@@ -35,7 +35,7 @@ echo $$ >parent; echo started; wait")
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call 'run :command "cc -Wall -fdiagnostics-color=always -c a.c")
        ": exit 1 after" "Errors: 1, warnings: "
-       (format "*)\n%s:3:10: error: " source) (concat "unsaved changes in: " source "\n"))
+       "*)\na.c:3:10: error: " (concat "unsaved changes in: " source "\n"))
       (should (equal (neomacs-mcp-test-person
                       '(list (length (window-list)) (buffer-modified-p) (minibuffer-depth)))
                      '(1 t 0)))
@@ -62,10 +62,10 @@ make[1]: Leaving directory '%ssub'
 OOPS own.txt at 9" neomacs-mcp-test-home neomacs-mcp-test-home))
     (neomacs-mcp-test-expect
      (string-replace neomacs-mcp-test-home "~/" (neomacs-mcp-test-call 'run :command "cat log"))
-     "Errors: 3, warnings: 1" "~/sub/b.c:2:3: error: below
-~/x.py:7: File \"x.py\", line 7, in f
-~/own.txt:9: OOPS own.txt at 9
-~/w.c:1:1: warning: weak
+     "Errors: 3, warnings: 1" "sub/b.c:2:3: error: below
+x.py:7: File \"x.py\", line 7, in f
+own.txt:9: OOPS own.txt at 9
+w.c:1:1: warning: weak
 Output:\nw.c:1:1: warning: weak\nmake" "in f\n100%\n")))
 
 (ert-deftest neomacs-mcp-run-counts-thousands-of-errors-in-their-directory ()
@@ -115,7 +115,7 @@ yes 'a.c:1: warning: w' | head -n 3000; echo 'b.c:2: error: e'")
     (pcase-dolist (`(,cause . ,arguments)
                    `(("no NUL" :command " ") ("100,000" :command ,(make-string 100001 ?x))
                      ("not a directory" :command "true" :directory "nowhere")
-                     ("is remote" :command "true" :directory ,(neomacs-mcp-test-remote-directory))
+                     ("no open connection" :command "true" :directory ,(neomacs-mcp-test-remote-directory))
                      ("wait" :command "true" :wait 51)))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'run arguments) cause))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'job :job "j9") "no job \"j9\"")))
@@ -151,7 +151,7 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
       (neomacs-mcp-test-await-screen "typed")
       (neomacs-mcp-test-write-file "go" "")
       (let ((report (neomacs-mcp-test-text (neomacs-mcp-test-receive id))))
-        (neomacs-mcp-test-expect report "Errors: 2," "/deep.c:4:2: error: buried" "[Cut: 100"
+        (neomacs-mcp-test-expect report "Errors: 2," "\ndeep.c:4:2: error: buried" "[Cut: 100"
                                  "there may be more")
         (should (string-suffix-p "error: last\n" report))
         (should (< (length (neomacs-mcp-test-expect
@@ -159,6 +159,15 @@ until [ -e go ]; do sleep 0.02; done; flood; echo 'end.c:1:1: error: last'")))
                                                    :all t :max_bytes 2000000)
                             "Output:\nfirst\n" "[Cut. Of the next 100"))
                    500000))))))
+
+(ert-deftest neomacs-mcp-run-finds-each-error-once-with-busybox-too ()
+  (neomacs-mcp-test-with-editor ()
+    (dotimes (round 2)
+      (when (= round 1) (neomacs-mcp-test-use-busybox))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'run :command "for n in 1 2 3; do
+echo a.c:$n: error: e; echo a.c:$n: error: e; [ $n = 3 ] || seq 50000; done")
+       "Errors: 6," "\na.c:2: error: e\na.c:2: error: e\na.c:3: "))))
 
 (ert-deftest neomacs-mcp-run-cuts-off-endless-output ()
   (neomacs-mcp-test-with-editor ()
@@ -209,7 +218,7 @@ seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
     (neomacs-mcp-run-test--start "sleep 600")
     (neomacs-mcp-test-person '(neomacs-mcp-stop))
     (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-scheduler--ready)))
-    (should-not (neomacs-mcp-test-person 'neomacs-mcp-base--advice))))
+    (should-not (neomacs-mcp-test-person 'neomacs-mcp-footprint-installed))))
 
 (ert-deftest neomacs-mcp-job-removes-only-what-dead-editors-have-left ()
   (neomacs-mcp-test-with-editor ()

@@ -4,11 +4,13 @@
 
 ;;; Commentary:
 
-;; The tool `neomacs_search', with ripgrep and with grep.
+;; The tool `neomacs_search', with ripgrep, the grep of BusyBox, and a program
+;; of the user's.
 
 ;;; Code:
 
 (require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-process)
 
 (defun neomacs-mcp-search-test--git (&rest arguments)
   "Run Git with ARGUMENTS in the project."
@@ -18,7 +20,7 @@
 (defun neomacs-mcp-search-test--in-project (function)
   "Call FUNCTION with the person in a new project, once with each program."
   (should (executable-find "rg"))
-  (dolist (program '(ripgrep plain))
+  (dolist (program '(ripgrep grep plain))
     (neomacs-mcp-test-with-editor ()
       (neomacs-mcp-search-test--git "init")
       (neomacs-mcp-test-person
@@ -27,6 +29,8 @@
        '(push (cons 'plain (alist-get 'grep xref-search-program-alist))
               xref-search-program-alist)
        `(setq xref-search-program ',program))
+      (when (eq program 'grep) (neomacs-mcp-test-use-busybox))
+      (neomacs-mcp-test-start-agent "p")
       (ert-info ((symbol-name program))
         (funcall function)))))
 
@@ -161,6 +165,26 @@
                (should (equal in-files in-buffers))))))
        (should (> found 10))))))
 
+(ert-deftest neomacs-mcp-search-names-a-bad-file-and-goes-on ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (neomacs-mcp-test-write-file
+      "p/min.js" (concat (apply #'concat (make-list 30000 "function()"))
+                         "foo\nfunction foo\n"))
+     (neomacs-mcp-test-write-file
+      "p/deep" (concat "x" (make-string 2000000 ?a) "y\n"))
+     (neomacs-mcp-test-write-file "p/~z" "xay function foo")
+     (neomacs-mcp-test-write-file "p/pipe" "")
+     (neomacs-mcp-search-test--git "add" "pipe")
+     (delete-file "p/pipe")
+     (should (zerop (call-process "mkfifo" nil nil nil "p/pipe")))
+     (neomacs-mcp-test-expect
+      (neomacs-mcp-test-call 'search :pattern "function.*foo" :regexp t :context 0)
+      "min.js:2:1: function foo\n./~z:1:5: " "Not searched: min.js past column")
+     (neomacs-mcp-test-expect
+      (neomacs-mcp-test-call 'search :pattern "x\\(a\\|ab\\)+y" :regexp t)
+      "./~z:1:1: " "Not searched: deep: "))))
+
 (ert-deftest neomacs-mcp-search-gives-context-and-says-what-is-cut ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-person '(erase-buffer) '(insert "1\n2\nx\n4\nx\n6\n7\n8\nxx\n10\n11")
@@ -168,8 +192,9 @@
     (should (equal (neomacs-mcp-search-test--lines "x" :scope "buffer")
                    '("  2- 2" "*scratch*:3:1: x" "  4- 4" "*scratch*:5:1: x" "  6- 6"
                      "  8- 8" "*scratch*:9:1: xx" "  10- 10" "3 matching lines.")))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "x" :limit 2)
-                             "Cut after 2" "in no project")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'search :pattern "x" :limit 2 :scope "buffers")
+     "Cut after 2")
     (should-not (neomacs-mcp-search-test--hits "hunter" :scope "buffers"))
     (neomacs-mcp-test-person '(set-buffer (get-buffer-create "long"))
                              '(insert (make-string 100000 ?a) "y" (make-string 100000 ?a)))
@@ -179,7 +204,7 @@
                    '(((:pattern "") "one line") ((:pattern "a\nb") "one line")
                      ((:pattern "\\(" :regexp t) "no Emacs regexp")
                      ((:pattern "\\d+" :regexp t) "a digit is [0-9]")
-                     ((:pattern "a" :scope "project") "in no open, local project")))
+                     ((:pattern "a" :scope "project" :buffer "long") "in no open project")))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'search arguments)
                                error))))
 
@@ -190,6 +215,7 @@
     (neomacs-mcp-test-person
      '(require 'project) '(find-file "p/a")
      '(add-hook 'project-find-functions (lambda (_) '(transient . "~/p/"))))
+    (neomacs-mcp-test-start-agent "p")
     (should (equal (neomacs-mcp-search-test--hits "needle")
                    '("a:1:1: needle" "sub/b:1:1: needle")))))
 
@@ -200,7 +226,7 @@
     (neomacs-mcp-test-person '(setq user-emacs-directory "~/p/"))
     (dolist (name '("~/p" "~/p/init.el"))
       (should (equal (neomacs-mcp-search-test--hits "needle" :scope "project" :buffer name)
-                     '("init.el:1:1: needle" "lisp/mine.el:1:1: needle"))))))
+                     '("p/init.el:1:1: needle" "p/lisp/mine.el:1:1: needle"))))))
 
 (ert-deftest neomacs-mcp-search-lets-the-person-type-and-reports-a-failure ()
   (neomacs-mcp-test-with-editor (:terminal t)
@@ -212,13 +238,14 @@
             xref-search-program-alist
             '((slow . "{ mkdir ~/started; until [ -d ~/go ]; do sleep 0.02; done; }")
               (missing . "xargs -0 no-such-grep <C> -e <R>"))))
+    (neomacs-mcp-test-start-agent "p")
     (let ((id (neomacs-mcp-test-begin-call 'search :pattern "typed")))
       (neomacs-mcp-test-wait (file-exists-p "started"))
       (neomacs-mcp-test-type "typed")
       (neomacs-mcp-test-await-screen "typed")
       (make-directory "go")
       (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
-                               "p/a:1:1: typed"))
+                               "a:1:1: typed"))
     (neomacs-mcp-test-person '(setq xref-search-program 'missing))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'search :pattern "x")
                              "no-such-grep")))
