@@ -64,6 +64,34 @@ fn doctor_names_a_missing_editor_and_an_older_one() {
 }
 
 #[test]
+fn our_library_wins_over_the_editors_own() {
+    let home = Home::new();
+    let theirs = home.join("theirs");
+    fs::create_dir(&theirs).unwrap();
+    let library = "(defun neomacs-mcp-start ()) (provide 'neomacs-mcp)";
+    fs::write(theirs.join("neomacs-mcp.el"), library).unwrap();
+    let init = ";; Mine.\n(progn (require 'neomacs-mcp)\n  (neomacs-mcp-start))\n";
+    fs::write(home.join(".emacs"), init).unwrap();
+    let path = format!("{}:", theirs.display());
+    let relay = |words: &[&str]| run(home.relay_with_emacs(words).env("EMACSLOADPATH", &path));
+
+    let bare = r#"(neomacs-mcp-load)
+        (defun neomacs-mcp-identity--describe () '(:instance "x" :pid 1))"#;
+    let _other = RealEditor::start(&home, bare);
+    let report = relay(&["doctor"]).stdout;
+    assert_has(&report, "loads the editor's own");
+    assert_has(&report, "(pid 1) serves its own neomacs-mcp library");
+
+    assert_eq!(relay(&["setup", "--init"]).status, Some(0));
+    let editor = RealEditor::start_with(&home, &["-L", "~/theirs", "-l", "~/.emacs"]);
+    let report = relay(&["doctor"]).stdout;
+    assert_has(&report, &format!("answers at {}", editor.socket));
+    assert!(!report.contains("loads the editor's own"));
+    relay(&["setup", "--remove"]);
+    assert_eq!(fs::read_to_string(home.join(".emacs")).unwrap(), init);
+}
+
+#[test]
 fn setup_names_the_link_by_which_it_was_run() {
     let home = Home::new();
     let link = home.join("neomacs-mcp");
