@@ -17,7 +17,7 @@
 (defconst neomacs-mcp-diff--margin 100
   "How many unchanged characters of a line are shown on each side of a change.")
 
-(defconst neomacs-mcp-diff--max-chars (* 256 1024)
+(defvar neomacs-mcp-diff--max-chars (* 256 1024)
   "The size at which a diff is cut.")
 
 (defconst neomacs-mcp-diff--max-joined 50
@@ -123,10 +123,15 @@ with the rest last first."
 
 (defun neomacs-mcp-diff (hunks)
   "Return the diff that led to the current buffer, which HUNKS would take back."
-  (let ((text (mapconcat #'neomacs-mcp-diff--text
-                         (neomacs-mcp-diff--join
-                          (neomacs-mcp-widened (neomacs-mcp-diff--blocks hunks)))
-                         "")))
+  (let* ((neomacs-mcp-diff--max-chars   ; Nobody reads far into one so large.
+          (if (cl-loop for hunk in (neomacs-mcp-hunk-many-p hunks)
+                       thereis (neomacs-mcp-hunk-wide-p hunk))
+              (* 32 1024)
+            neomacs-mcp-diff--max-chars))
+         (text (mapconcat #'neomacs-mcp-diff--text
+                          (neomacs-mcp-diff--join
+                           (neomacs-mcp-widened (neomacs-mcp-diff--blocks hunks)))
+                          "")))
     (if (> (length text) neomacs-mcp-diff--max-chars)
         (concat (substring text 0 neomacs-mcp-diff--max-chars)
                 "\n[The diff is cut here. Read the buffer for the rest.]")

@@ -232,6 +232,59 @@ They consist of whole units.  UNIT is `line' or `word'."
                (neomacs-mcp-hunk-differences start (buffer-substring-no-properties start end) text))
              replacements)))
 
+;;;; Wide hunks
+
+;; Making and recording a hunk takes about 10 microseconds, so keys would wait
+;; for a change in very many places.  Therefore a long list may have wide hunks,
+;; which include text that stays.  Such a hunk is refined only where that
+;; matters: if something is attached to its text, or another change touches it.
+
+(defun neomacs-mcp-hunk-many-p (hunks)
+  "Return non-nil if the list HUNKS is so long that some may be wide."
+  (nthcdr 200 hunks))
+
+(defun neomacs-mcp-hunk-wide-p (hunk)
+  "Return non-nil if HUNK, one of many, may include text that stays."
+  (> (+ (length (nth 1 hunk)) (length (nth 2 hunk))) 500))
+
+(defun neomacs-mcp-hunk-refine (hunk)
+  "Return hunks that do as HUNK, and touch little else."
+  (apply #'neomacs-mcp-hunk-differences hunk))
+
+(defun neomacs-mcp-hunk-join-replacements (replacements)
+  "Do as `neomacs-mcp-hunk-from-replacements', but join near REPLACEMENTS.
+The caller puts the result in a list of many hunks."
+  (cl-loop
+   while replacements nconc
+   (let* ((start (caar replacements))
+          (end start)
+          (parts (cl-loop for (from to text) = (car replacements)
+                          while (and from (< (- from start) 8000)
+                                     (< (- from end) 1000))
+                          collect (buffer-substring-no-properties end from)
+                          collect text
+                          do (setq end to replacements (cdr replacements))))
+          (hunk (list start (buffer-substring-no-properties start end)
+                      (apply #'concat parts))))
+     (if (and (neomacs-mcp-hunk-wide-p hunk)
+              (not (equal (nth 1 hunk) (nth 2 hunk))))
+         (list hunk)
+       (neomacs-mcp-hunk-refine hunk)))))
+
+(defun neomacs-mcp-hunk-refine-near (hunks others)
+  "Return HUNKS, with the wide ones refined that one of OTHERS touches."
+  (if (not (and others (neomacs-mcp-hunk-many-p hunks)))
+      hunks
+    (mapcan (lambda (hunk)
+              (while (and others (< (neomacs-mcp-hunk-end (car others)) (car hunk)))
+                (pop others))
+              (if (and others (<= (caar others) (neomacs-mcp-hunk-end hunk))
+                       (neomacs-mcp-hunk-wide-p hunk)
+                       (not (equal hunk (car others))))
+                  (neomacs-mcp-hunk-refine hunk)
+                (list hunk)))
+            hunks)))
+
 ;;;; Applying
 
 (defun neomacs-mcp-hunk-patch (text position hunks)
@@ -256,9 +309,9 @@ They consist of whole units.  UNIT is `line' or `word'."
 (defconst neomacs-mcp-hunk--max-announced 20
   "The most hunks in source code for which the change hooks run one by one.")
 
-(defun neomacs-mcp-hunk--apply-each (hunks)
-  "Apply HUNKS to the current, widened buffer, last first."
-  (pcase-dolist (`(,position ,from ,to) (reverse hunks))
+(defun neomacs-mcp-hunk--apply-one (hunk)
+  "Apply HUNK to the current, widened buffer."
+  (pcase-let ((`(,position ,from ,to) hunk))
     (goto-char (+ position (length from)))
     ;; In this order, markers at either end of FROM stay on their side.
     (if (equal from "") (insert to) (insert-before-markers to))
@@ -266,6 +319,36 @@ They consist of whole units.  UNIT is `line' or `word'."
       (neomacs-mcp-fail "A change hook of %s moved the text that was being edited.  \
 Make one edit at a time." (buffer-name)))
     (delete-region position (+ position (length from)))))
+
+(defun neomacs-mcp-hunk--bare-p (start end)
+  "Return non-nil if START to END has no text property and no overlay's end."
+  (and (>= (next-overlay-change start) end)
+       (cl-loop for at = start then (next-property-change at nil end)
+                while (< at end)
+                always (member (text-properties-at at)
+                               '(nil (fontified nil) (fontified t))))))
+
+(defun neomacs-mcp-hunk--try-wide (hunk)
+  "Apply HUNK and return t, unless that would displace something in its text."
+  (when (and (listp buffer-undo-list)
+             (neomacs-mcp-hunk--bare-p (car hunk) (neomacs-mcp-hunk-end hunk)))
+    (let ((tail buffer-undo-list))
+      (neomacs-mcp-hunk--apply-one hunk)
+      ;; Only the undo list tells which markers some text had.
+      (let ((entries (remq nil (cl-loop for cell on buffer-undo-list
+                                        until (eq cell tail) collect (car cell)))))
+        (or (cl-loop for entry in entries never (markerp (car-safe entry)))
+            (ignore (primitive-undo 1 entries) (setq buffer-undo-list tail)))))))
+
+(defun neomacs-mcp-hunk--apply-each (hunks)
+  "Apply HUNKS to the current, widened buffer, last first."
+  (let ((many (neomacs-mcp-hunk-many-p hunks)))
+    (dolist (hunk (reverse hunks))
+      (cond ((not (and many (neomacs-mcp-hunk-wide-p hunk)))
+             (neomacs-mcp-hunk--apply-one hunk))
+            ((not (neomacs-mcp-hunk--try-wide hunk))
+             (mapc #'neomacs-mcp-hunk--apply-one
+                   (nreverse (neomacs-mcp-hunk-refine hunk))))))))
 
 (defun neomacs-mcp-hunk--apply-together (hunks)
   "Apply HUNKS to the current, widened buffer, and run the change hooks once."

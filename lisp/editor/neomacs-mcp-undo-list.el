@@ -114,8 +114,15 @@
             (append pieces (list (cons (point-max) (point-max)))))))
 
 (defun neomacs-mcp-undo-list--refine (hunks)
-  "Return hunks that do as HUNKS, and touch little else."
-  (mapcan (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk)) hunks))
+  "Return hunks that do as HUNKS, and touch little else.
+Among many hunks, the wide ones stay."
+  (let ((many (neomacs-mcp-hunk-many-p hunks)))
+    (mapcan (lambda (hunk)
+              (if (and many (neomacs-mcp-hunk-wide-p hunk)
+                       (not (equal (nth 1 hunk) (nth 2 hunk))))
+                  (list hunk)
+                (neomacs-mcp-hunk-refine hunk)))
+            hunks)))
 
 (defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
@@ -155,8 +162,11 @@ TAIL and SIZE are as for `neomacs-mcp-undo-list-hunks-back-to'.  Return
 instead the position of a later change that overlaps, or `unknown'."
   (let* ((since (if (listp tail) (neomacs-mcp-undo-list-hunks-back-to tail size 'rough) 'unknown))
          (carried (if (listp since)
-                      (neomacs-mcp-hunk-rebase
-                       hunks (neomacs-mcp-undo-list--refine (neomacs-mcp-hunk-invert since)))
+                      (let ((others (neomacs-mcp-undo-list--refine
+                                     (neomacs-mcp-hunk-invert since))))
+                        (neomacs-mcp-hunk-rebase
+                         (neomacs-mcp-hunk-refine-near hunks others)
+                         (neomacs-mcp-hunk-refine-near others hunks)))
                     since)))
     (if (and (consp carried)
              (neomacs-mcp-widened

@@ -11,7 +11,8 @@
 ;; Edits with a `:line' come first and all at once, so their numbers are those
 ;; that the agent read.  Each of the others sees what those before it have left,
 ;; and scans the whole text to prove that it matches once.  So they are made in
-;; a draft, and many of them in a large buffer take several turns.
+;; a draft, and many of them in a large buffer take several turns.  So does
+;; one edit with very many matches.
 
 ;;; Code:
 
@@ -41,6 +42,9 @@
 
 (defconst neomacs-mcp-edit-plan--max-by-text 10000
   "The most edits without a line that one call may make in a buffer.")
+
+(defconst neomacs-mcp-edit-plan--batch 250
+  "How many matches are taken in one step, if an edit has very many.")
 
 (defun neomacs-mcp-edit-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
@@ -146,23 +150,32 @@ One pass finds them all.  The line after the last starts at the end."
                      (seq-take matches neomacs-mcp-edit-plan--shown-places) ", ")
           (and (nthcdr neomacs-mcp-edit-plan--shown-places matches) " and more")))
 
-(defun neomacs-mcp-edit-plan--search (edit beginning end)
-  "Return the matches for EDIT from BEGINNING to END."
-  (cl-destructuring-bind (&key old new all regexp mixed &allow-other-keys) edit
+(defun neomacs-mcp-edit-plan--check-count (edit count)
+  "Fail the call if COUNT matches are too many for EDIT."
+  (when (or (> count neomacs-mcp-edit-plan--max-matches)
+            (> (* count (length (plist-get edit :new)))
+               neomacs-mcp-edit-plan--max-new-chars))
+    (neomacs-mcp-edit-plan--fail edit "it is past the limit of 500,000 matches, or of \
+128 MiB of new text.  Match less.")))
+
+(defun neomacs-mcp-edit-plan--search (edit beginning end &optional most)
+  "Return the matches for EDIT from BEGINNING to END, but at most one past MOST."
+  (cl-destructuring-bind (&key old new all regexp mixed ignore-case
+                               &allow-other-keys)
+      edit
     (when-let* ((either (and mixed (not regexp) (neomacs-mcp-line-ends-regexp old))))
       (setq old either new (string-replace "\\" "\\\\" new) regexp t))
-    (let* ((most (if all
-                     (min neomacs-mcp-edit-plan--max-matches
-                          (/ neomacs-mcp-edit-plan--max-new-chars (max 1 (length new))))
-                   neomacs-mcp-edit-plan--shown-places))
+    (let* ((most (min (cond (most)
+                            (all neomacs-mcp-edit-plan--max-matches)
+                            (t neomacs-mcp-edit-plan--shown-places))
+                      (/ neomacs-mcp-edit-plan--max-new-chars
+                         (max 1 (length (plist-get edit :new))))))
            (matches (condition-case err
                         (neomacs-mcp-match-all old new regexp (not (or all regexp))
-                                               beginning end (1+ most))
+                                               beginning end (1+ most) ignore-case)
                       (error (neomacs-mcp-edit-plan--fail edit "%s.  old is an Emacs regexp, \
 and new may use \\1, \\& and \\\\." (error-message-string err))))))
-      (when (and all (nthcdr most matches))
-        (neomacs-mcp-edit-plan--fail edit "it is past the limit of 500,000 matches, or of \
-128 MiB of new text.  Match less."))
+      (when all (neomacs-mcp-edit-plan--check-count edit (length matches)))
       matches)))
 
 (defun neomacs-mcp-edit-plan--refuse-miss (edit)
@@ -214,16 +227,22 @@ Redacted text may also be moved, so there any secret counts."
 would destroy it.  Edit the text around the secret." neomacs-mcp-redact-placeholder))
   replacements)
 
+(defun neomacs-mcp-edit-plan--adapt (edit replacements)
+  "Return the REPLACEMENTS of EDIT, checked and with the buffer's line ends."
+  (neomacs-mcp-edit-plan--check-placeholder
+   edit (if (plist-get edit :mixed)
+            (mapcar #'neomacs-mcp-line-ends-keep replacements)
+          replacements)))
+
 (defun neomacs-mcp-edit-plan--replacements (edit start end)
   "Return what EDIT replaces from START to END, as `neomacs-mcp-match-all' does."
   (let ((new (plist-get edit :new)))
-    (neomacs-mcp-edit-plan--check-placeholder
+    (neomacs-mcp-edit-plan--adapt
      edit
-     (mapcar (if (plist-get edit :mixed) #'neomacs-mcp-line-ends-keep #'identity)
-             (cond ((plist-get edit :old) (neomacs-mcp-edit-plan--matches edit start end))
-                   ((plist-get edit :line)
-                    `((,start ,end ,(neomacs-mcp-edit-plan--as-lines new start end))))
-                   (t `((,end ,end ,new))))))))
+     (cond ((plist-get edit :old) (neomacs-mcp-edit-plan--matches edit start end))
+           ((plist-get edit :line)
+            `((,start ,end ,(neomacs-mcp-edit-plan--as-lines new start end))))
+           (t `((,end ,end ,new)))))))
 
 (defun neomacs-mcp-edit-plan--by-line (edits)
   "Return the hunks for all EDITS, each of which names lines."
@@ -252,9 +271,18 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redact-placehol
   "The planning for BUFFER, which had TICK and SIZE when that began."
   (buffer (current-buffer)) (tick (buffer-chars-modified-tick)) (size (buffer-size))
   (tail t :documentation "Its undo list at that time, if the user may type meanwhile.")
-  (ready nil :documentation "The hunks, if there is no draft.")
+  (ready nil :documentation "The hunks, unless they are made in the draft.")
   (draft nil :documentation "The copy of its text in which edits are made.")
-  (left nil :documentation "The edits that are still to be made there."))
+  (left nil :documentation "The edits that are still to be made there.")
+  (from nil :documentation "Where matching goes on for the first of those.")
+  (count 0 :documentation "How many matches that has had.")
+  (found nil :documentation "Their hunks, last first."))
+
+(defun neomacs-mcp-edit-plan--massive-p (edit)
+  "Return non-nil if EDIT has so many matches that it must take turns."
+  (let ((most (* 4 neomacs-mcp-edit-plan--batch)))
+    (and (plist-get edit :all)
+         (nthcdr most (neomacs-mcp-edit-plan--search edit 1 (point-max) most)))))
 
 (defun neomacs-mcp-edit-plan--copy (hunks)
   "Return a copy of the current buffer, for this call, with HUNKS applied."
@@ -285,17 +313,43 @@ would destroy it.  Edit the text around the secret." neomacs-mcp-redact-placehol
     (mapc #'neomacs-mcp-edit-plan--check-arguments edits)
     (mapc #'neomacs-mcp-edit-plan--check-encoding edits)
     (let ((hunks (neomacs-mcp-edit-plan--by-line (seq-filter by-line-p edits))))
-      (if (and by-text (or hunks (cdr by-text)))
+      (if (and by-text (or hunks (cdr by-text)
+                           (neomacs-mcp-edit-plan--massive-p (car by-text))))
           (neomacs-mcp-edit-plan--make-work :draft (neomacs-mcp-edit-plan--copy hunks) :left by-text)
         (neomacs-mcp-edit-plan--make-work
          :ready (if by-text (neomacs-mcp-edit-plan--by-text (car by-text)) hunks))))))
 
+(defun neomacs-mcp-edit-plan--match-batch (work edit)
+  "Find the next matches of EDIT for WORK.  After the last, make them all."
+  (cl-symbol-macrolet ((from (neomacs-mcp-edit-plan--from work))
+                       (count (neomacs-mcp-edit-plan--count work))
+                       (found (neomacs-mcp-edit-plan--found work)))
+    (let* ((size neomacs-mcp-edit-plan--batch)
+           (matches (neomacs-mcp-edit-plan--search edit (or from 1) (point-max) size))
+           (batch (neomacs-mcp-edit-plan--adapt edit (seq-take matches size))))
+      (neomacs-mcp-edit-plan--check-count edit (cl-incf count (length batch)))
+      (setq from (car (nth size matches))
+            found (nconc (nreverse (if (neomacs-mcp-hunk-many-p found)
+                                       (neomacs-mcp-hunk-join-replacements batch)
+                                     (neomacs-mcp-hunk-from-replacements batch)))
+                         found)))
+    (unless from
+      (pop (neomacs-mcp-edit-plan--left work))
+      (if (or buffer-undo-list (neomacs-mcp-edit-plan--left work))
+          (neomacs-mcp-hunk-apply (nreverse found))
+        (setf (neomacs-mcp-edit-plan--ready work) (nreverse found)))
+      (setq count 0 found nil))))
+
 (defun neomacs-mcp-edit-plan--advance (works)
-  "Make the next edit of WORKS in its draft.  Return non-nil if some are left."
+  "Go on with the next edit of WORKS.  Return non-nil if some are left."
   (when-let* ((work (seq-find #'neomacs-mcp-edit-plan--left works)))
     (with-current-buffer (neomacs-mcp-edit-plan--draft work)
-      (neomacs-mcp-hunk-apply
-       (neomacs-mcp-edit-plan--by-text (pop (neomacs-mcp-edit-plan--left work)))))
+      (let ((edit (car (neomacs-mcp-edit-plan--left work))))
+        (if (or (neomacs-mcp-edit-plan--from work)
+                (neomacs-mcp-edit-plan--massive-p edit))
+            (neomacs-mcp-edit-plan--match-batch work edit)
+          (pop (neomacs-mcp-edit-plan--left work))
+          (neomacs-mcp-hunk-apply (neomacs-mcp-edit-plan--by-text edit)))))
     (seq-some #'neomacs-mcp-edit-plan--left works)))
 
 (defun neomacs-mcp-edit-plan--finish (work)
@@ -304,7 +358,7 @@ The hunks are shifted past any text typed since it was planned."
   (let ((buffer (neomacs-mcp-edit-plan--buffer work))
         (size (neomacs-mcp-edit-plan--size work))
         (hunks (neomacs-mcp-edit-plan--ready work)))
-    (when (neomacs-mcp-edit-plan--draft work)
+    (when (and (neomacs-mcp-edit-plan--draft work) (not hunks))
       (with-current-buffer (neomacs-mcp-edit-plan--draft work)
         (setq hunks (neomacs-mcp-hunk-invert (neomacs-mcp-undo-list-hunks-back-to nil size)))))
     (cond ((not (buffer-live-p buffer)) (setq hunks 'killed))

@@ -59,7 +59,7 @@ a name or a path." number)))
 Otherwise saving it could ask for one."
   (when (and buffer-file-name
              (eq (coding-system-base buffer-file-coding-system) 'undecided)
-             (cl-loop for (_ _ text) in hunks thereis (string-match-p "[[:nonascii:]]" text)))
+             (cl-loop for (_ _ text) in hunks thereis (< (length text) (string-bytes text))))
     (setq buffer-file-coding-system
           (coding-system-change-text-conversion buffer-file-coding-system 'utf-8))))
 
@@ -82,6 +82,7 @@ Edits with line go first, numbered as read; the others follow in order."
   ((edits (array (object (buffer string) (old string) (new string :required t)
                          (symbol string "Replace this definition (f or K.f), or old in it")
                          (all boolean) (regexp boolean "Emacs syntax; \\1 in new")
+                         (ignore-case boolean)
                          (line integer :minimum 1) (end-line integer)
                          (expected-tick integer)))
           :required t :minItems 1)
@@ -110,9 +111,10 @@ Use the id after \"change\" in a reply, or edit the text."
 
 (defun neomacs-mcp-edit--summary (verb)
   "Return the line that says that VERB was done to the current buffer."
-  (format "%s %s (%s), %s, %d lines, tick %d" verb (buffer-name)
+  (format "%s %s (%s), %s, %s, tick %d" verb (buffer-name)
           (or (neomacs-mcp-buffer-file) "no file") major-mode
-          (neomacs-mcp-line-count) (neomacs-mcp-buffer-tick)))
+          (neomacs-mcp-print-count (neomacs-mcp-line-count) "line")
+          (neomacs-mcp-buffer-tick)))
 
 (defun neomacs-mcp-edit--create (name)
   "Make an empty buffer for NAME, and return the report.

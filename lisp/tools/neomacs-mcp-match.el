@@ -29,11 +29,13 @@
   "Return non-nil if REGEXP has \\d, which Emacs would take for the letter."
   (string-search "\\d" (string-replace "\\\\" "" regexp)))
 
-(defun neomacs-mcp-match-all (old new regexp overlapping beginning end limit)
+(defun neomacs-mcp-match-all (old new regexp overlapping beginning end limit
+                                  &optional ignore-case)
   "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).
 The replacement is NEW, with its references filled in if OLD is a REGEXP.
-Matches may be OVERLAPPING.  Stop after LIMIT of them."
-  (let ((case-fold-search nil) (search-spaces-regexp nil)
+Matches may be OVERLAPPING.  Stop after LIMIT of them.
+Case counts, unless IGNORE-CASE."
+  (let ((case-fold-search ignore-case) (search-spaces-regexp nil)
         (search (if regexp #'re-search-forward #'search-forward))
         (from beginning) (count 0) (matches nil))
     (while (and (<= from end) (not (eql count limit))

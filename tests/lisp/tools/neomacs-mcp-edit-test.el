@@ -378,5 +378,52 @@
                     '(list (get-buffer "draft") (buffer-modified-p (get-buffer "held"))))
                    '(nil t)))))
 
+(ert-deftest neomacs-mcp-edit-can-ignore-case ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "Été ÉTÉ été Cat")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-edit-error "b" '(:old "été" :new "x" :ignore_case t))
+     "ambiguous")
+    (neomacs-mcp-test-edit "b" '(:old "été" :new "sun" :ignore_case t :all t)
+                           '(:old "c\\(A\\)" :new "b\\1" :ignore_case t :regexp t))
+    (should (equal (neomacs-mcp-test-person '(with-current-buffer "b" (buffer-string)))
+                   "sun sun sun bat"))))
+
+(ert-deftest neomacs-mcp-edit-in-very-many-places-displaces-nothing ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((text (mapconcat (lambda (n) (format "é%d = lookup(%d)\n" n n))
+                            (number-sequence 1 9000) ""))
+           (new (string-replace "lookup(" "find(0, " text))
+           (places '(mapcar (lambda (at) (buffer-substring-no-properties at (+ at 5)))
+                            (list (point) near far (overlay-start overlay)
+                                  (text-property-any 1 (point-max) 'mine t)))))
+      (dolist (mode '(text-mode emacs-lisp-mode))
+        (neomacs-mcp-test-fill
+         "b" text (list mode) '(buffer-enable-undo)
+         '(defun at (n) (goto-char 1) (forward-line (1- n)) (point))
+         '(defvar near) '(defvar far) '(defvar overlay)
+         '(setq near (copy-marker (at 2000)) far (copy-marker (at 3000) t)
+                overlay (make-overlay (at 4000) (at 4001)))
+         '(put-text-property (at 5000) (1+ (at 5000)) 'mine t) '(at 6000))
+        (let* ((look (lambda () (neomacs-mcp-test-person `(with-current-buffer "b" ,places))))
+               (before (funcall look))
+               (edit (lambda ()
+                       (neomacs-mcp-test-edit
+                        "b" '(:old "lookup\\((\\)" :new "find\\10, " :regexp t :all t)))))
+          (funcall edit)
+          (should (equal (neomacs-mcp-test-contents "b") new))
+          (should (equal (funcall look) before))
+          (neomacs-mcp-test-person
+           '(with-current-buffer "b" (undo-boundary) (save-excursion (undo))))
+          (should (equal (neomacs-mcp-test-contents "b") text))
+          (should (equal (funcall look) before))
+          (let ((report (funcall edit)))
+            (neomacs-mcp-test-person
+             '(with-current-buffer "b" (save-excursion (at 7000) (insert "typed"))))
+            (neomacs-mcp-test-undo report))
+          (should (equal (neomacs-mcp-test-contents "b")
+                         (string-replace "é7000 " "typedé7000 " text)))
+          (should (equal (funcall look) before)))))))
+
 (provide 'neomacs-mcp-edit-test)
 ;;; neomacs-mcp-edit-test.el ends here
