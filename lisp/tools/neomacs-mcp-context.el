@@ -99,8 +99,9 @@ If their buffer is PRIVATE, what they type may be taken from it."
 (defun neomacs-mcp-context--buffer-lines (window private)
   "Return the lines, or nils, that describe the current buffer in WINDOW.
 PRIVATE says whether it is."
-  (list (format "buffer: %s, %d lines, tick %d%s%s%s" (buffer-name)
-                (neomacs-mcp-line-count) (neomacs-mcp-buffer-tick)
+  (list (format "buffer: %s, %s, tick %d%s%s%s" (buffer-name)
+                (neomacs-mcp-print-count (neomacs-mcp-line-count) "line")
+                (neomacs-mcp-buffer-tick)
                 (if (buffer-modified-p) ", modified" "")
                 (if buffer-read-only ", read-only" "")
                 (if private ", private" ""))
@@ -116,10 +117,12 @@ PRIVATE says whether it is."
                     (format ", Evil %s state" state)
                   ""))
         (concat "point: " (neomacs-mcp-line-and-column (point)))
+        (and (mark t) (concat "mark: " (neomacs-mcp-line-and-column (mark t))))
         (if window
             (concat "visible: lines " (neomacs-mcp-window-visible-lines window))
           "visible: in no window")
-        (unless (eq (current-buffer) (neomacs-mcp-buffer-current))
+        (when (and (eq (current-buffer) (neomacs-mcp-selection-subject))
+                   (not (eq (current-buffer) (neomacs-mcp-buffer-current))))
           (format "focus: the terminal %s; the rest is about the buffer used last"
                   (buffer-name (neomacs-mcp-buffer-current))))
         (when (buffer-narrowed-p)
@@ -209,11 +212,15 @@ PRIVATE says whether it is."
       ,@(mapcan #'neomacs-mcp-context--section (delete-dups sections))
       ,(neomacs-mcp-context--selection private))))
 
-(defun neomacs-mcp-context--describe (&optional sections)
-  "Return what the user sees, with SECTIONS."
-  (string-join (delq nil (neomacs-mcp-selection-at-subject
-                          (apply-partially #'neomacs-mcp-context--lines sections)))
-               "\n"))
+(defun neomacs-mcp-context--describe (&optional sections buffer)
+  "Return what the user sees, or else the state of BUFFER, with SECTIONS."
+  (let ((lines (apply-partially #'neomacs-mcp-context--lines sections)))
+    (string-join
+     (delq nil (if (memq buffer (list nil (neomacs-mcp-selection-subject)))
+                   (neomacs-mcp-selection-at-subject lines)
+                 (with-current-buffer buffer
+                   (funcall lines (get-buffer-window nil t)))))
+     "\n")))
 
 (defun neomacs-mcp-context--stamp ()
   "Return a value that changes with what the user sees."
@@ -232,8 +239,13 @@ PRIVATE says whether it is."
 (neomacs-mcp-define-tool "neomacs_context" (read-only "See the editor's state")
   "Start here. The instance id and what the user sees: buffer, file, project, \
 mode, point (line:column), visible lines, open prompt, selection with its text."
-  ((include (array (enum windows marks registers bookmarks jumps))))
-  (neomacs-mcp-context--describe include))
+  ((include (array (enum windows marks registers bookmarks jumps)))
+   (buffer string "Default: the user's"))
+  (neomacs-mcp-context--describe
+   include (and buffer
+                (or (neomacs-mcp-buffer-find buffer)
+                    (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list \
+gives the buffers." buffer)))))
 
 (neomacs-mcp-register-resource
  "neomacs://session" "session"

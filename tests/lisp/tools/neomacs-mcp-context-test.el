@@ -119,5 +119,31 @@ selection: none")
                              :result :contents 0 :text)
        "buffer: a.txt" "point: 2:1"))))
 
+(ert-deftest neomacs-mcp-context-of-a-named-buffer ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(with-current-buffer (get-buffer-create "other")
+        (insert "one\ntwo\nthree\n")
+        (set-marker (mark-marker) 2)
+        (narrow-to-region 5 8)))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'context :buffer "other")
+     "buffer: other, 3 lines" "point: 2:4" "mark: 1:2" "narrowed: 2:1 to 2:4"
+     "in no window")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'context :buffer "none")
+                             "not open")))
+
+(ert-deftest neomacs-mcp-identity-counts-starts ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(setq server-name "work")
+     '(let ((socket neomacs-mcp-socket))
+        (neomacs-mcp-stop)
+        (neomacs-mcp-start socket)
+        (neomacs-mcp-start)))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'identity)
+     "\"endpointGeneration\":2" "\"serverName\":\"work\"" "\"runtime\":\"")))
+
 (provide 'neomacs-mcp-context-test)
 ;;; neomacs-mcp-context-test.el ends here
