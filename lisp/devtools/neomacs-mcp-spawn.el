@@ -21,8 +21,7 @@
   (cond ((eq display 'none))
         ((not (fboundp 'x-create-frame))
          (neomacs-mcp-fail "This Emacs was built without graphics.  Use display none."))
-        ((and (eq display 'xvfb) (not (executable-find "Xvfb")))
-         (neomacs-mcp-fail "Xvfb is not on PATH.  Install it, or use another display."))
+        ((eq display 'xvfb) (neomacs-mcp-spawned-find-xvfb))
         ((and (eq display 'inherit) (not (featurep 'ns))
               (not (getenv "DISPLAY")) (not (getenv "WAYLAND_DISPLAY")))
          (neomacs-mcp-fail "This editor has no display to inherit.  Use display xvfb \
@@ -31,7 +30,7 @@ or none."))))
 (neomacs-mcp-define-tool "neomacs_spawn"
     (destructive open-world "Start an editor")
   "Start a scratch Emacs, or attach the user's daemon. Returns its identity; \
-pass that instance to any tool. At most 4; ended after 30 idle minutes."
+pass that instance to any tool. It is ended when long idle."
   ((init string "Init file; default none")
    (display (enum none inherit xvfb) "xvfb allows PNG screenshots")
    (attach string "Server name")
@@ -40,9 +39,11 @@ pass that instance to any tool. At most 4; ended after 30 idle minutes."
          (neomacs-mcp-fail "Calls could not reach an editor that this one starts.  Pass \
 the instance that neomacs_identity gives without arguments."))
         ((not attach)
-         (neomacs-mcp-spawn--check-display (or display 'none))
-         (neomacs-mcp-spawned-editor (and init (neomacs-mcp-init-file init)) (or display 'none)
-                                     timeout))
+         (setq display
+               (or display (default-value 'neomacs-mcp-spawned-display)))
+         (neomacs-mcp-spawn--check-display display)
+         (neomacs-mcp-spawned-editor (and init (neomacs-mcp-init-file init))
+                                     display timeout))
         ((or init display)
          (neomacs-mcp-fail "A daemon has its own init and display.  Pass attach alone."))
         ((not (string-match-p "\\`[^\0]\\{1,200\\}\\'" attach))

@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-peer)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
@@ -23,18 +24,45 @@
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defconst neomacs-mcp-spawned--max-editors 4
-  "The most editors that are spawned or attached at once.")
+(defcustom neomacs-mcp-spawned-max-editors 4
+  "The most editors that agents may have spawned or attached at once."
+  :type 'natnum
+  :group 'neomacs-mcp
+  :risky t)
 
-(defvar neomacs-mcp-spawned-idle-seconds (* 30 60)
-  "For how long an editor may go without a call.")
+(defcustom neomacs-mcp-spawned-idle-seconds (* 30 60)
+  "Seconds without a call after which a spawned editor is ended."
+  :type 'number
+  :group 'neomacs-mcp
+  :risky t)
+
+(defcustom neomacs-mcp-spawned-display 'none
+  "The display of a spawned editor, unless the agent names one."
+  :type '(choice (const :tag "No display" none)
+                 (const :tag "That of this editor" inherit)
+                 (const :tag "An Xvfb of its own" xvfb))
+  :group 'neomacs-mcp
+  :risky t)
+
+(defcustom neomacs-mcp-spawned-xvfb-program "Xvfb"
+  "The X server for the display `xvfb'.  It must take the options of Xvfb."
+  :type 'string
+  :group 'neomacs-mcp
+  :risky t)
+
+(defun neomacs-mcp-spawned-find-xvfb ()
+  "Return the file name of the X server, or fail the call."
+  (let ((program (default-value 'neomacs-mcp-spawned-xvfb-program)))
+    (or (executable-find program)
+        (neomacs-mcp-fail "%s is not on PATH.  Install it, or use another \
+display." program))))
 
 (defconst neomacs-mcp-spawned--xvfb-script "
-XAUTHORITY=$1; shift
+XAUTHORITY=$1 xvfb=$2; shift 2
 { printf '\\377\\377\\0\\0\\0\\0\\0\\22MIT-MAGIC-COOKIE-1\\0\\20'
   PATH=$PATH:/usr/bin:/bin dd if=/dev/urandom bs=16 count=1 2>/dev/null
 } >\"$XAUTHORITY\" || exit
-number=$(Xvfb -displayfd 3 -auth \"$XAUTHORITY\" -nolisten tcp -noreset \\
+number=$(\"$xvfb\" -displayfd 3 -auth \"$XAUTHORITY\" -nolisten tcp -noreset \\
   -screen 0 1280x1024x24 3>&1 >&2 &)
 [ -n \"$number\" ] || { echo Xvfb has not started.; exit 1; }
 unset WAYLAND_DISPLAY
@@ -88,7 +116,7 @@ machine could type into the editor.")
 
 (defun neomacs-mcp-spawned--expire (editor)
   "End EDITOR if it has been idle for too long, or else look again then."
-  (let ((left (- neomacs-mcp-spawned-idle-seconds
+  (let ((left (- (default-value 'neomacs-mcp-spawned-idle-seconds)
                  (neomacs-mcp-peer-instance-idle (neomacs-mcp-spawned-id editor)))))
     (if (<= left 0)
         (neomacs-mcp-spawned-end editor)
@@ -115,9 +143,11 @@ machine could type into the editor.")
     (when (and (neomacs-mcp-spawned-server editor) (neomacs-mcp-spawned-socket editor)
                (not (neomacs-mcp-peer-live-p (neomacs-mcp-spawned-socket editor))))
       (neomacs-mcp-spawned-end editor)))
-  (when (>= (length neomacs-mcp-spawned--editors) neomacs-mcp-spawned--max-editors)
-    (neomacs-mcp-fail "%d editors are spawned or attached, which is the limit: %s.  \
-End one with neomacs_spawn_kill." neomacs-mcp-spawned--max-editors (neomacs-mcp-spawned-ids))))
+  (let ((most (default-value 'neomacs-mcp-spawned-max-editors)))
+    (when (>= (length neomacs-mcp-spawned--editors) most)
+      (neomacs-mcp-fail "The limit is %s, spawned or attached: %s.  \
+End one with neomacs_spawn_kill." (neomacs-mcp-print-count most "editor")
+                        (neomacs-mcp-spawned-ids)))))
 
 (defun neomacs-mcp-spawned--task (ready function &rest arguments)
   "Return the task that has FUNCTION write the file READY.
@@ -146,7 +176,8 @@ It also gets this editor's privacy options, and ARGUMENTS."
 (defun neomacs-mcp-spawned--identity (editor identity)
   "Return the parsed IDENTITY of EDITOR, with what only its host knows."
   (puthash "kind" (if (neomacs-mcp-spawned-server editor) "attached" "spawned") identity)
-  (puthash "expires_in_seconds" neomacs-mcp-spawned-idle-seconds identity)
+  (puthash "expires_in_seconds"
+           (default-value 'neomacs-mcp-spawned-idle-seconds) identity)
   (when-let* ((failure (neomacs-mcp-spawned-failure editor)))
     (puthash "init_error" failure identity))
   identity)
@@ -166,7 +197,9 @@ the cause, neomacs_init_bisect finds the form."
           ((neomacs-mcp-spawned-find id)
            (neomacs-mcp-fail "The server %s is attached already.  Use instance %s." server id)))
     (neomacs-mcp-route-add-instance id (neomacs-mcp-spawned-socket editor)
-                                    (if server 'attached 'spawned) neomacs-mcp-spawned-idle-seconds)
+                                    (if server 'attached 'spawned)
+                                    (default-value
+                                     'neomacs-mcp-spawned-idle-seconds))
     (neomacs-mcp-spawned--expire editor)
     (neomacs-mcp-route-ask-identity id (apply-partially #'neomacs-mcp-spawned--identity editor))))
 
@@ -242,7 +275,8 @@ CONFIG is nil or from `neomacs-mcp-init-file'.  DISPLAY is `none', `inherit',
                                                  neomacs-mcp-watchdog-survives-signals))))
        (if (eq display 'xvfb)
            `("/bin/sh" "-c" ,neomacs-mcp-spawned--xvfb-script "neomacs-mcp"
-             ,(concat directory "Xauthority") ,@command)
+             ,(concat directory "Xauthority") ,(neomacs-mcp-spawned-find-xvfb)
+             ,@command)
          command)))
    seconds
    (and (eq display 'none) (lambda () (neomacs-mcp-spawned-editor config 'batch seconds)))))

@@ -129,7 +129,7 @@
 (ert-deftest neomacs-mcp-spawned-keeps-to-four-that-end-with-the-host ()
   (neomacs-mcp-test-with-editor ()
     (let ((editors (mapcar (lambda (_) (neomacs-mcp-spawn-test--spawn)) '(1 2 3 4))))
-      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn) "the limit")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn) "limit is 4")
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'spawn_kill :target (neomacs-mcp-test-editor-instance
                                                          neomacs-mcp-test-editor))
@@ -233,6 +233,21 @@ exec \"$EMACS\" \"$@\"")
                                        group)))
         (neomacs-mcp-test-kill-editor)
         (neomacs-mcp-test-await-end group)))))
+
+(ert-deftest neomacs-mcp-spawned-follows-its-options ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(setq neomacs-mcp-spawned-max-editors 1))
+    (neomacs-mcp-spawn-test--spawn)
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn) "is 1 editor,")
+    (let ((server (neomacs-mcp-test-write-file
+                   "my X" "#!/bin/sh\n: >\"$0 has run\"\n")))
+      (set-file-modes server #o755)
+      (neomacs-mcp-test-person `(setq neomacs-mcp-spawned-max-editors 2
+                                      neomacs-mcp-spawned-display 'xvfb
+                                      neomacs-mcp-spawned-xvfb-program ,server))
+      (should (or (string-search "without graphics"
+                                 (neomacs-mcp-test-call-error 'spawn))
+                  (file-exists-p "my X has run"))))))
 
 (provide 'neomacs-mcp-spawn-test)
 ;;; neomacs-mcp-spawn-test.el ends here
