@@ -63,24 +63,38 @@ run `neomacs-mcp setup'"
       (neomacs-mcp-doctor--report
        'note "%s does not start the endpoint itself; \
 `neomacs-mcp setup --init' adds that"
-       init))))
+       init))
+    (when-let* ((rival (neomacs-mcp-install-rival init)))
+      (neomacs-mcp-doctor--report
+       'note "%s loads the editor's own %s, which serves in place of this \
+package; run `neomacs-mcp setup --init'" init rival))))
 
 (defun neomacs-mcp-doctor--identity (socket)
   "Return the parsed identity of the editor at SOCKET.
 It is asked through the relay as by any client, so any version answers."
-  (let* ((request (neomacs-mcp-json-text
-                   '(:jsonrpc "2.0" :id 1 :method "tools/call"
-                              :params (:name "neomacs_identity"))))
+  (let* ((request (mapconcat
+                   (lambda (message)
+                     (neomacs-mcp-json-text `(:jsonrpc "2.0" ,@message)))
+                   `((:id 1 :method "initialize"
+                          :params (:protocolVersion
+                                   "2025-06-18" :capabilities nil :clientInfo
+                                   (:name "doctor" :version ,neomacs-mcp-version)))
+                     (:method "notifications/initialized")
+                     (:id 2 :method "tools/call"
+                          :params (:name "neomacs_identity" :arguments nil)))
+                   "\n"))
          (output (neomacs-mcp-cli-run
                   (list neomacs-mcp-cli-program "--socket" socket
                         "--drain-timeout"
                         (number-to-string neomacs-mcp-doctor--timeout))
                   (concat request "\n")))
-         (reply (neomacs-mcp-json-parse output))
+         (reply (seq-find (lambda (reply) (eql (gethash "id" reply) 2))
+                          (mapcar #'neomacs-mcp-json-parse
+                                  (split-string output "\n" t))))
          (text (neomacs-mcp-cli-get
                 (seq-first (neomacs-mcp-cli-get reply "result" "content"))
                 "text")))
-    (if (eq (neomacs-mcp-cli-get reply "result" "isError") :false)
+    (if (and text (not (eq (neomacs-mcp-cli-get reply "result" "isError") t)))
         (neomacs-mcp-json-parse text)
       (error "%s" (or text (neomacs-mcp-cli-get reply "error" "message"))))))
 
@@ -95,6 +109,9 @@ It is asked through the relay as by any client, so any version answers."
          (version (gethash "version" identity))
          (name (format "Editor %s (pid %s)"
                        (gethash "instance" identity) (gethash "pid" identity))))
+    (unless version
+      (error "%s serves its own neomacs-mcp library at %s, not this package; \
+run `neomacs-mcp setup --init' and restart it" name socket))
     (neomacs-mcp-doctor--report 'ok "%s answers at %s" name socket)
     ;; Builds from Git differ within one version.
     (when (and (equal version neomacs-mcp-version)

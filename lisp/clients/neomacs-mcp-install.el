@@ -28,6 +28,12 @@
   "The lines for the init file.
 They do no harm once the Lisp is gone, and draw no compiler warning.")
 
+;; Neomacs may come with an endpoint whose library has the same name.
+(defconst neomacs-mcp-install-precedence-line
+  (format "(add-to-list 'load-path %S) ; Before the editor's.\n"
+          neomacs-mcp-install-directory)
+  "The line that makes an init file load this package, not the editor's own.")
+
 ;;;; The Lisp
 
 (defun neomacs-mcp-install--sources (directory)
@@ -105,20 +111,54 @@ If it does not compile, the old Lisp stays."
                      "~/.config/doom/config.el" "~/.doom.d/config.el")
                usual))))
 
+(defun neomacs-mcp-install--find (names)
+  "Return where the first top-level form with one of NAMES starts, or nil."
+  (set-syntax-table emacs-lisp-mode-syntax-table)
+  (let (found)
+    (while (and (not found) (re-search-forward (regexp-opt names 'symbols) nil t))
+      (let* ((start (match-beginning 0))
+             (state (parse-partial-sexp (point-min) (point))))
+        (setq found (and (not (nth 8 state)) (or (car (nth 9 state)) start)))))
+    found))
+
 (defun neomacs-mcp-install-mentions-p (file &rest names)
   "Return non-nil if the code in the init file FILE has one of the NAMES."
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
-    (set-syntax-table emacs-lisp-mode-syntax-table)
-    (let (found)
-      (while (and (not found)
-                  (re-search-forward (regexp-opt names 'symbols) nil t))
-        (setq found (not (nth 8 (parse-partial-sexp (point-min) (point))))))
-      found)))
+    (neomacs-mcp-install--find names)))
 
 (defun neomacs-mcp-install-starts-p (file)
   "Return non-nil if the init file FILE seems to start the endpoint."
   (neomacs-mcp-install-mentions-p file "neomacs-mcp-mode" "neomacs-mcp-start"))
+
+(defun neomacs-mcp-install--first-use ()
+  "Return where this buffer first loads the library, unless surely ours."
+  (let ((use (neomacs-mcp-install--find
+              '("neomacs-mcp" "neomacs-mcp-start" "neomacs-mcp-mode"))))
+    (goto-char (point-min))
+    (and use
+         (not (re-search-forward
+               (concat "^[^;\n]*" (regexp-quote neomacs-mcp-install-directory))
+               use t))
+         use)))
+
+(defun neomacs-mcp-install-rival (file)
+  "Return the editor's own library of our name, if the init FILE would load it."
+  (and (with-temp-buffer
+         (neomacs-mcp-dotfile-insert file)
+         (neomacs-mcp-install--first-use))
+       (locate-library
+        "neomacs-mcp" nil
+        (seq-remove (lambda (directory)
+                      (locate-file "neomacs-mcp-base"
+                                   (list directory (expand-file-name "core" directory))
+                                   '(".el" ".elc")))
+                    load-path))))
+
+(defun neomacs-mcp-install-take-precedence ()
+  "Have the init file in this buffer find this package before it loads any."
+  (goto-char (neomacs-mcp-install--first-use))
+  (insert (if (bolp) "" "\n") neomacs-mcp-install-precedence-line))
 
 (defun neomacs-mcp-install-append-lines ()
   "Add the lines to the init file in this buffer, if it can take them.
@@ -139,9 +179,11 @@ They go last, so that no agent is served before access and privacy are set."
   (neomacs-mcp-dotfile-edit
    file "remove the lines that start the endpoint"
    (lambda ()
-     (let ((lines neomacs-mcp-install-lines))
+     (let ((lines neomacs-mcp-install-lines)
+           (first neomacs-mcp-install-precedence-line))
        (while (re-search-forward (rx (or (seq bol (literal lines) "\n")
-                                         (seq "\n" (literal lines) eos)))
+                                         (seq "\n" (literal lines) eos)
+                                         (literal first)))
                                  nil t)
          (replace-match ""))))))
 

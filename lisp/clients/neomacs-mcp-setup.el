@@ -54,18 +54,28 @@
       (y-or-n-p question)
     default))
 
+(defun neomacs-mcp-setup--offer (file purpose lines edit agreed)
+  "Show LINES that serve PURPOSE in FILE, and have the function EDIT add them.
+Ask first, unless the user has AGREED."
+  (neomacs-mcp-cli-say "\nThese lines in %s %s:\n\n%s\n"
+                       (abbreviate-file-name file) purpose lines)
+  (if (or agreed (neomacs-mcp-setup--ask "Add them?" nil))
+      (neomacs-mcp-dotfile-edit file purpose edit)
+    (neomacs-mcp-cli-say "Add them yourself, or run setup again with --init.")))
+
 (defun neomacs-mcp-setup--init (agreed)
   "Show the lines for the init file, and add them if AGREED or on request."
   (let ((file (neomacs-mcp-install-init-file)))
     (unless (neomacs-mcp-install-starts-p file)
-      (neomacs-mcp-cli-say
-       "\nThese lines in %s start the endpoint:\n\n%s\n"
-       (abbreviate-file-name file) neomacs-mcp-install-lines)
-      (if (or agreed (neomacs-mcp-setup--ask "Add them?" nil))
-          (neomacs-mcp-dotfile-edit file "start the endpoint"
-                                    #'neomacs-mcp-install-append-lines)
-        (neomacs-mcp-cli-say
-         "Add them yourself, or run setup again with --init.")))))
+      (neomacs-mcp-setup--offer file "start the endpoint"
+                                neomacs-mcp-install-lines
+                                #'neomacs-mcp-install-append-lines agreed))
+    (when (neomacs-mcp-install-rival file)
+      (neomacs-mcp-setup--offer
+       file "put this package before the editor's own neomacs-mcp"
+       (concat ";; Before the first use of neomacs-mcp:\n"
+               neomacs-mcp-install-precedence-line)
+       #'neomacs-mcp-install-take-precedence agreed))))
 
 (defun neomacs-mcp-setup--tell (client program wanted)
   "Have PROGRAM, which is CLIENT, add our entry if WANTED, or else remove it."
