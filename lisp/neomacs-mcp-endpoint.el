@@ -139,7 +139,7 @@ FUNCTION is stopped at the deadline, and cannot prompt the user."
 (defun neomacs-mcp-endpoint--handle (handler argument)
   "Call HANDLER with ARGUMENT, in the buffer that the user is in.
 Another package's tool has the agent's `default-directory' there."
-  (set-buffer (neomacs-mcp-buffer-current))
+  (set-buffer (neomacs-mcp-buffer-subject))
   (let ((tool (neomacs-mcp-request-tool neomacs-mcp-request-current)))
     (if (and tool (not (neomacs-mcp-tool-built-in-p tool)))
         (neomacs-mcp-agent-call-in-directory handler argument)

@@ -24,6 +24,7 @@
 (require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-result)
+(require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
@@ -60,13 +61,44 @@ While a prompt is open, return the window that it was called from."
   "Return the buffer that the person is in."
   (window-buffer (neomacs-mcp-buffer-current-window)))
 
+(defvar neomacs-mcp-buffer-terminal-modes
+  '(term-mode vterm-mode eat-mode ghostel-mode mistty-mode shell-mode
+              eshell-mode agent-shell-mode)
+  "The major modes of buffers in which the user may talk to an agent.")
+
+(defun neomacs-mcp-buffer--files-p (buffer)
+  "Return non-nil if BUFFER shows a file or a directory."
+  (or (buffer-file-name (or (buffer-base-buffer buffer) buffer))
+      (eq (buffer-local-value 'major-mode buffer) 'dired-mode)))
+
+(defun neomacs-mcp-buffer-subject-window ()
+  "Return the window that the user means by \"this\".
+From a terminal, that is the window with a file that was used last.  If
+no window has one, return instead the buffer of the last file."
+  (let ((window (neomacs-mcp-buffer-current-window)))
+    (or (and (memq (buffer-local-value 'major-mode (window-buffer window))
+                   neomacs-mcp-buffer-terminal-modes)
+             (or (seq-find (lambda (other)
+                             (and (neomacs-mcp-buffer--files-p (window-buffer other))
+                                  (neomacs-mcp-buffer-own-frame-p
+                                   (window-frame other))))
+                           (seq-sort-by #'window-use-time #'>
+                                        (window-list-1 nil 'nomini t)))
+                 (seq-find #'buffer-file-name (buffer-list (window-frame window)))))
+        window)))
+
+(defun neomacs-mcp-buffer-subject ()
+  "Return the buffer that a call means if it names none."
+  (let ((subject (neomacs-mcp-buffer-subject-window)))
+    (if (windowp subject) (window-buffer subject) subject)))
+
 ;;;; Names
 
 (defun neomacs-mcp-buffer--guess-file (path)
   "Return the file that the relative PATH stands for where the user is.
 That is in the directory of the user's buffer, or else in its project."
   (let* ((directory (buffer-local-value 'default-directory
-                                        (neomacs-mcp-buffer-current)))
+                                        (neomacs-mcp-buffer-subject)))
          (near (expand-file-name path directory))
          (exists-p (lambda (file)
                      (or (file-exists-p file) (get-file-buffer file)))))
@@ -131,7 +163,7 @@ Once the agent's directory is gone, that could be so for any file's buffer."
   "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
 A file in the agent's directory wins over a buffer of the same name.
 If NAME is nil, return the user's buffer.  Privacy is not checked."
-  (cond ((not name) (neomacs-mcp-buffer-current))
+  (cond ((not name) (neomacs-mcp-buffer-subject))
         ((bufferp name) name)
         ((neomacs-mcp-buffer-named name))
         ((when-let* ((file (neomacs-mcp-buffer-expand-name name 'noerror)))

@@ -22,42 +22,11 @@
 (declare-function evil-visual-range "ext:evil-states")
 (declare-function extract-rectangle-bounds "rect")
 
-(defvar neomacs-mcp-selection-terminal-modes
-  '(term-mode vterm-mode eat-mode ghostel-mode mistty-mode shell-mode
-              eshell-mode agent-shell-mode)
-  "The major modes of buffers in which the user may talk to an agent.")
-
-(defun neomacs-mcp-selection--files-p (buffer)
-  "Return non-nil if BUFFER shows a file or a directory."
-  (or (buffer-file-name (or (buffer-base-buffer buffer) buffer))
-      (eq (buffer-local-value 'major-mode buffer) 'dired-mode)))
-
-(defun neomacs-mcp-selection-subject-window ()
-  "Return the window that the user means by \"this\".
-From a terminal, that is the window with a file that was used last.  If
-no window has one, return instead the buffer of the last file."
-  (let ((window (neomacs-mcp-buffer-current-window)))
-    (or (and (memq (buffer-local-value 'major-mode (window-buffer window))
-                   neomacs-mcp-selection-terminal-modes)
-             (or (seq-find (lambda (other)
-                             (and (neomacs-mcp-selection--files-p (window-buffer other))
-                                  (neomacs-mcp-buffer-own-frame-p
-                                   (window-frame other))))
-                           (seq-sort-by #'window-use-time #'>
-                                        (window-list-1 nil 'nomini t)))
-                 (seq-find #'buffer-file-name (buffer-list (window-frame window)))))
-        window)))
-
-(defun neomacs-mcp-selection-subject ()
-  "Return the buffer that a call means if it names none."
-  (let ((subject (neomacs-mcp-selection-subject-window)))
-    (if (windowp subject) (window-buffer subject) subject)))
-
 (defun neomacs-mcp-selection-at-subject (function)
   "Call FUNCTION in the user's buffer, with point where the user has it.
-That is the buffer of `neomacs-mcp-selection-subject'.  FUNCTION gets its
+That is the buffer of `neomacs-mcp-buffer-subject'.  FUNCTION gets its
 window, or nil if no window shows it."
-  (let* ((subject (neomacs-mcp-selection-subject-window))
+  (let* ((subject (neomacs-mcp-buffer-subject-window))
          (window (and (windowp subject) subject)))
     (with-current-buffer (if window (window-buffer window) subject)
       (save-excursion

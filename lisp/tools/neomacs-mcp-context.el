@@ -121,7 +121,7 @@ PRIVATE says whether it is."
         (if window
             (concat "visible: lines " (neomacs-mcp-window-visible-lines window))
           "visible: in no window")
-        (when (and (eq (current-buffer) (neomacs-mcp-selection-subject))
+        (when (and (eq (current-buffer) (neomacs-mcp-buffer-subject))
                    (not (eq (current-buffer) (neomacs-mcp-buffer-current))))
           (format "focus: the terminal %s; the rest is about the buffer used last"
                   (buffer-name (neomacs-mcp-buffer-current))))
@@ -216,7 +216,7 @@ PRIVATE says whether it is."
   "Return what the user sees, or else the state of BUFFER, with SECTIONS."
   (let ((lines (apply-partially #'neomacs-mcp-context--lines sections)))
     (string-join
-     (delq nil (if (memq buffer (list nil (neomacs-mcp-selection-subject)))
+     (delq nil (if (memq buffer (list nil (neomacs-mcp-buffer-subject)))
                    (neomacs-mcp-selection-at-subject lines)
                  (with-current-buffer buffer
                    (funcall lines (get-buffer-window nil t)))))

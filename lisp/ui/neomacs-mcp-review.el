@@ -222,6 +222,16 @@
     (dolist (window (get-buffer-window-list nil nil t))
       (set-window-point window (point)))))
 
+(defun neomacs-mcp-review--put-off-gc ()
+  "Collect garbage less often for a second.
+One collection after each slice of work would triple its time."
+  (let ((usual gc-cons-percentage) (rare 3.0))
+    (unless (eql usual rare)
+      (setq gc-cons-percentage rare)
+      (run-at-time 1 nil (lambda ()
+                           (when (eql gc-cons-percentage rare)
+                             (setq gc-cons-percentage usual)))))))
+
 (defun neomacs-mcp-review--fill (turn)
   "Compare the files of TURN between the user's keys, and then show it."
   (neomacs-mcp-author-note-review turn)
@@ -230,6 +240,7 @@
     (setq default-directory
           (file-truename (or (neomacs-mcp-reach-project-root own) own))))
   (kill-local-variable 'diff-refine)
+  (neomacs-mcp-review--put-off-gc)
   (let ((buffer (current-buffer))
         (job neomacs-mcp-review--job)
         (files (neomacs-mcp-turn-files turn))

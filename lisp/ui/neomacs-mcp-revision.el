@@ -48,9 +48,12 @@ As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
 
 ;;;; Edits
 
-(defun neomacs-mcp-revision--count-lines (text)
-  "Return the number of lines in TEXT."
-  (length (neomacs-mcp-hunk-split-lines text)))
+(defun neomacs-mcp-revision--count-lines (text &optional start end)
+  "Return how many lines of TEXT begin from the index START to END."
+  (cl-loop with index = (or start 0)
+           while (< index (or end (length text)))
+           count t
+           do (setq index (1+ (or (string-search "\n" text index) (length text))))))
 
 (defun neomacs-mcp-revision--compare (old new)
   "Return the edits that turn the text OLD into NEW."
@@ -60,7 +63,7 @@ As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
        (let ((removed (neomacs-mcp-revision--count-lines (nth 1 hunk)))
              (added (neomacs-mcp-revision--count-lines (nth 2 hunk))))
          (cl-incf line (neomacs-mcp-revision--count-lines
-                        (substring old (1- position) (1- (car hunk)))))
+                        old (1- position) (1- (car hunk))))
          (setq position (car hunk))
          (prog1 (neomacs-mcp-revision--make-edit
                  :hunk hunk :old-line line :new-line (+ line shift)
@@ -265,55 +268,55 @@ Those are the rejected ones, unless undo or a program has changed that."
         (push (list edit) groups)))
     (nreverse (mapcar #'nreverse groups))))
 
-(defun neomacs-mcp-revision--lines (sign lines)
-  "Return the sequence LINES as text, each after SIGN."
-  (mapconcat (lambda (line) (neomacs-mcp-diff-line sign line)) lines ""))
+(defun neomacs-mcp-revision--sign (sign text)
+  "Return the lines of TEXT, each after SIGN."
+  (mapconcat (lambda (line) (neomacs-mcp-diff-line sign line))
+             (neomacs-mcp-hunk-split-lines text) ""))
 
 (defun neomacs-mcp-revision-side (sign side edits)
   "Return the lines of EDITS, each after SIGN.  SIDE is `old' or `new'."
   (mapconcat (lambda (edit)
-               (neomacs-mcp-revision--lines
-                sign (neomacs-mcp-hunk-split-lines
-                      (nth (if (eq side 'old) 1 2)
-                           (neomacs-mcp-revision-edit-hunk edit)))))
+               (neomacs-mcp-revision--sign
+                sign (nth (if (eq side 'old) 1 2)
+                          (neomacs-mcp-revision-edit-hunk edit))))
              edits ""))
 
-(defun neomacs-mcp-revision--hunk (lines edits)
-  "Return the hunk of a diff for EDITS of the vector of old LINES."
-  (let* ((margin neomacs-mcp-revision--context)
-         (first (car edits))
-         (start (max 1 (- (neomacs-mcp-revision-edit-old-line first) margin)))
-         (end (min (1+ (length lines))
-                   (+ (neomacs-mcp-revision--end (car (last edits))) margin)))
-         (line start) (growth 0) (parts nil))
-    (cl-flet ((context (limit)
-                (push (neomacs-mcp-revision--lines
-                       " " (substring lines (1- line) (1- limit)))
-                      parts)))
-      (dolist (run (neomacs-mcp-revision-groups edits 0))
-        (context (neomacs-mcp-revision-edit-old-line (car run)))
-        (push (neomacs-mcp-revision-side "-" 'old run) parts)
-        (push (neomacs-mcp-revision-side "+" 'new run) parts)
-        (dolist (edit run)
-          (setq line (neomacs-mcp-revision--end edit))
-          (cl-incf growth (- (neomacs-mcp-revision-edit-added edit)
-                             (neomacs-mcp-revision-edit-removed edit)))))
-      (context end))
-    (apply #'concat
-           (neomacs-mcp-diff-header
-            start (- end start)
-            (+ start (- (neomacs-mcp-revision-edit-new-line first)
-                        (neomacs-mcp-revision-edit-old-line first)))
-            (+ (- end start) growth))
-           (nreverse parts))))
+(defun neomacs-mcp-revision--hunk (edits)
+  "Return the hunk of a diff for EDITS of the text in the current buffer."
+  (let* ((first (car edits))
+         (above (min neomacs-mcp-revision--context
+                     (1- (neomacs-mcp-revision-edit-old-line first))))
+         (body nil))
+    (goto-char (car (neomacs-mcp-revision-edit-hunk first)))
+    (forward-line (- above))
+    (cl-flet ((context (end)
+                (neomacs-mcp-revision--sign " " (buffer-substring (point) end)))
+              (hunk (edit) (neomacs-mcp-revision-edit-hunk edit))
+              (sum (slot) (apply #'+ (mapcar slot edits))))
+      (let ((start (point)))
+        (dolist (run (neomacs-mcp-revision-groups edits 0))
+          (push (concat (context (car (hunk (car run))))
+                        (neomacs-mcp-revision-side "-" 'old run)
+                        (neomacs-mcp-revision-side "+" 'new run))
+                body)
+          (goto-char (neomacs-mcp-hunk-end (hunk (car (last run))))))
+        (let* ((end (save-excursion (forward-line neomacs-mcp-revision--context)
+                                    (point)))
+               (count (count-lines start end)))
+          (apply #'concat
+                 (neomacs-mcp-diff-header
+                  (- (neomacs-mcp-revision-edit-old-line first) above) count
+                  (- (neomacs-mcp-revision-edit-new-line first) above)
+                  (+ count (sum #'neomacs-mcp-revision-edit-added)
+                     (- (sum #'neomacs-mcp-revision-edit-removed))))
+                 (nreverse (cons (context end) body))))))))
 
 (defun neomacs-mcp-revision-hunks (revision)
   "Return the diff of REVISION, as an alist of its hunks' texts and edits."
-  (let ((lines (vconcat (neomacs-mcp-hunk-split-lines
-                         (or (neomacs-mcp-snapshot-text
-                              (neomacs-mcp-revision-before revision))
-                             "")))))
-    (mapcar (lambda (edits) (cons (neomacs-mcp-revision--hunk lines edits) edits))
+  (with-temp-buffer
+    (insert (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
+                ""))
+    (mapcar (lambda (edits) (cons (neomacs-mcp-revision--hunk edits) edits))
             (neomacs-mcp-revision-groups (neomacs-mcp-revision-edits revision)
                                          (* 2 neomacs-mcp-revision--context)))))
 

@@ -135,7 +135,7 @@
       (neomacs-mcp-test-expect text "+nine" "turn 2 of 2")
       (should-not (string-search "XX" text)))
     (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "+XX")
-    (neomacs-mcp-test-call 'buffer_manage :action "create" :buffer "made")
+    (neomacs-mcp-test-call 'buffer_manage :action "create" :buffer "./made")
     (neomacs-mcp-test-call 'edit :buffer "made" :edits [(:new "new\n")])
     (neomacs-mcp-test-expect (neomacs-mcp-test-review "C-u 2 ]") "created made")
     (neomacs-mcp-test-press-at "+new" "u")

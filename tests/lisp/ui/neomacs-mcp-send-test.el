@@ -117,7 +117,7 @@ printf '<%s>' \"$@\" >~/arguments\n"))
                                "again"))))
 
 (ert-deftest neomacs-mcp-send-this-goes-with-each-prompt ()
-  (neomacs-mcp-test-with-checkout "seq 3000 >a; echo K=1 >.env; echo x >../outside"
+  (neomacs-mcp-test-with-checkout "seq 999 >a; echo K=1 >.env; echo x >../outside"
     (neomacs-mcp-test-press "C-x C-f ~/outside RET")
     (should-not (neomacs-mcp-test-hook 'prompt))
     (neomacs-mcp-test-press "C-x C-f ~/p/.env RET C-x h")
@@ -133,6 +133,9 @@ printf '<%s>' \"$@\" >~/arguments\n"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context)
                                "buffer: a," "point: 4:1" "focus: the terminal"
                                "2 lines:\n2\n3\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "998")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'eval :code "(buffer-name)")
+                               "\"a\"")
       (neomacs-mcp-test-person '(delete-other-windows)))
     (neomacs-mcp-test-person '(setq neomacs-mcp-share-place nil))
     (should-not (neomacs-mcp-test-hook 'prompt))))
