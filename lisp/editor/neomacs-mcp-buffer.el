@@ -247,7 +247,7 @@ neomacs_buffer_list gives the buffers%s."
 (defvar neomacs-mcp-buffer--last-tick 0
   "The last tick that a buffer was given.")
 
-(defun neomacs-mcp-buffer--file-tick (file)
+(defun neomacs-mcp-buffer-file-tick (file)
   "Return a tick for the present contents of FILE, above that of any buffer."
   (let* ((attributes (file-attributes (file-chase-links file)))
          (stamp (list (file-attribute-modification-time attributes)
@@ -276,13 +276,13 @@ The text may have been read from its file, before the buffer was open."
       (when-let* ((file (neomacs-mcp-buffer-file)))
         (and (not (buffer-modified-p)) (not (neomacs-mcp-remote-closed-p file))
              (file-exists-p file)
-             (eql tick (neomacs-mcp-buffer--file-tick file))))))
+             (eql tick (neomacs-mcp-buffer-file-tick file))))))
 
 ;;;; Reading
 
-(defun neomacs-mcp-buffer--call-with-copy (origin fill function)
+(defun neomacs-mcp-buffer-call-with-copy (origin fill function)
   "Call FUNCTION in a temporary buffer that the function FILL has filled.
-ORIGIN is the value for `neomacs-mcp-buffer--copy-of'."
+ORIGIN is a list of the name, file and tick of the text."
   (with-temp-buffer
     (funcall fill)
     (setq neomacs-mcp-buffer--copy-of origin
@@ -293,8 +293,8 @@ ORIGIN is the value for `neomacs-mcp-buffer--copy-of'."
 
 (defun neomacs-mcp-buffer--call-with-file-text (name file function)
   "Call FUNCTION with a copy of the text of FILE, which is called NAME."
-  (neomacs-mcp-buffer--call-with-copy
-   (list name file (neomacs-mcp-buffer--file-tick file))
+  (neomacs-mcp-buffer-call-with-copy
+   (list name file (neomacs-mcp-buffer-file-tick file))
    (lambda () (neomacs-mcp-disk-without-windows (insert-file-contents file)))
    function))
 
@@ -316,8 +316,8 @@ If BUFFER is too busy to be reverted, use the text that it will get."
   "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
   (let ((kept (and (stringp name) (neomacs-mcp-result-kept name))))
     (if kept
-        (neomacs-mcp-buffer--call-with-copy (list name nil 0)
-                                            (lambda () (insert kept)) function)
+        (neomacs-mcp-buffer-call-with-copy (list name nil 0)
+                                           (lambda () (insert kept)) function)
       (if-let* ((buffer (if (bufferp name) name (neomacs-mcp-buffer-find name))))
           (neomacs-mcp-buffer--call-with-buffer-text buffer function)
         (let ((file (neomacs-mcp-buffer-expand-name name)))
