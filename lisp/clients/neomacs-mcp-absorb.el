@@ -36,6 +36,9 @@
 (defvar neomacs-mcp-absorb--timer nil
   "The timer of the next look at the buffers on the screen.")
 
+(defvar neomacs-mcp-absorb--jobs (make-hash-table :test #'eq :weakness 'key)
+  "For each author with a command that outlasts its turn, when that turn began.")
+
 (defvar-local neomacs-mcp-absorb--owed nil
   "If an agent's write has not been merged yet, (AUTHOR . MODTIME).
 MODTIME is the value of `visited-file-modtime' for which that holds.")
@@ -56,13 +59,32 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
          (not (verify-visited-file-modtime buffer)))
        (not (file-remote-p (buffer-file-name buffer)))))
 
+(defun neomacs-mcp-absorb-note-jobs (turn)
+  "Go on merging for the author of TURN, which ends, if a command still runs."
+  (when (neomacs-mcp-watch-shell-running-p turn)
+    (puthash (neomacs-mcp-turn-author turn) (neomacs-mcp-turn-start turn)
+             neomacs-mcp-absorb--jobs)))
+
+(defun neomacs-mcp-absorb--job-owner (file)
+  "Return an author whose job may have written FILE, the current buffer's."
+  (when-let* ((time (neomacs-mcp-absorb--file-time)))
+    (seq-find (lambda (author)
+                (when-let* ((start (gethash author neomacs-mcp-absorb--jobs)))
+                  (and (not (eq (neomacs-mcp-author-state author) 'gone))
+                       (time-less-p start time)
+                       (string-prefix-p (neomacs-mcp-author-directory author)
+                                        file))))
+              neomacs-mcp-author-all)))
+
 (defun neomacs-mcp-absorb--writer ()
   "Return the author whose write the current buffer has yet to take, or nil."
   (when (neomacs-mcp-absorb--stale-p (current-buffer))
-    (if-let* ((turn (neomacs-mcp-watch-writer (neomacs-mcp-watch-buffer-file))))
-        (neomacs-mcp-turn-author turn)
-      (and (equal (cdr neomacs-mcp-absorb--owed) (visited-file-modtime))
-           (car neomacs-mcp-absorb--owed)))))
+    (let ((file (neomacs-mcp-watch-buffer-file)))
+      (if-let* ((turn (neomacs-mcp-watch-writer file)))
+          (neomacs-mcp-turn-author turn)
+        (or (and (equal (cdr neomacs-mcp-absorb--owed) (visited-file-modtime))
+                 (car neomacs-mcp-absorb--owed))
+            (neomacs-mcp-absorb--job-owner file))))))
 
 (defun neomacs-mcp-absorb--file-time ()
   "Return when the current buffer's file was written, or nil if it is gone."
@@ -163,7 +185,9 @@ If the user's command works there, wait for its end.  A failure is logged."
 (defun neomacs-mcp-absorb--before-command ()
   "Merge an agent's write before the user's command in the current buffer."
   ;; A click has its position already.
-  (when (and (neomacs-mcp-watch-writing-p) (not (consp last-command-event)))
+  (when (and (or (neomacs-mcp-watch-writing-p)
+                 (> (hash-table-count neomacs-mcp-absorb--jobs) 0))
+             (not (consp last-command-event)))
     (with-demoted-errors "neomacs-mcp: %S" (neomacs-mcp-absorb--if-whole))))
 
 (defun neomacs-mcp-absorb--before-visit (file &rest _)

@@ -141,7 +141,8 @@
                 (unless (neomacs-mcp-author-running-turn author)
                   (neomacs-mcp-author-set-state author state)))))
     (if-let* ((turn (neomacs-mcp-author-running-turn author)))
-        (neomacs-mcp-watch-finish turn time then)
+        (progn (neomacs-mcp-absorb-note-jobs turn)
+               (neomacs-mcp-watch-finish turn time then))
       (funcall then))))
 
 (defun neomacs-mcp-hook--note-departures ()

@@ -91,6 +91,14 @@ Return nil if its start was not noted."
            thereis (not (seq-every-p #'neomacs-mcp-watch--run-end
                                      (neomacs-mcp-watch--runs watch)))))
 
+(defun neomacs-mcp-watch-shell-running-p (turn)
+  "Return non-nil if a tool of TURN that may write any file has not ended."
+  (when-let* ((watch (neomacs-mcp-watch--of turn)))
+    (seq-some (lambda (run)
+                (and (eq (neomacs-mcp-watch--run-files run) t)
+                     (not (neomacs-mcp-watch--run-end run))))
+              (neomacs-mcp-watch--runs watch))))
+
 (defun neomacs-mcp-watch--change-time (file)
   "Return when FILE was last written, or its directory if it is gone."
   (if-let* ((attributes (ignore-error file-error (file-attributes file))))

@@ -269,7 +269,15 @@
     (dolist (word '("one" "four"))
       (neomacs-mcp-test-shell (format "sed -i s/%s/X/ a.txt" word))
       (neomacs-mcp-test-person '(auto-revert-handler)))
-    (should (equal (neomacs-mcp-test-person 'neomacs-mcp-absorb-change) "c3"))))
+    (should (= (neomacs-mcp-test-person '(length (overlays-in 1 (point-max)))) 2))
+    ;; The job outlasts the turn.
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-person '(auto-revert-mode -1))
+    (neomacs-mcp-test-shell "sed -i s/five/X/ a.txt")
+    (neomacs-mcp-test-person '(goto-char 1) '(insert "mine\n") '(save-buffer))
+    (should (equal (neomacs-mcp-test-read-file "a.txt")
+                   "mine\nX\ntwo\nthree\nX\nX\n"))))
 
 (ert-deftest neomacs-mcp-hook-ends-the-turn-of-a-client-that-died ()
   (neomacs-mcp-test-with-editor ()
