@@ -22,6 +22,11 @@
 (require 'seq)
 (require 'subr-x)
 
+(defvar neomacs-mcp-file-steps-record-function
+  (lambda (_files take) (funcall take))
+  "Function that gets the files of a step and a function that takes it.
+It calls that function and returns its value.")
+
 (defvar neomacs-mcp-file-steps-visit-function
   (lambda (file)
     (let ((change-major-mode-with-file-name nil))
@@ -124,8 +129,11 @@ unsaved changes.  Save it first." file))
 
 (defun neomacs-mcp-file-steps--take (step)
   "Do as `neomacs-mcp-file-steps--take-1' with STEP, if that is allowed."
-  (mapc #'neomacs-mcp-buffer-check-access (neomacs-mcp-file-steps-files step))
-  (neomacs-mcp-uninterrupted (neomacs-mcp-file-steps--take-1 step)))
+  (let ((files (neomacs-mcp-file-steps-files step)))
+    (mapc #'neomacs-mcp-buffer-check-access files)
+    (neomacs-mcp-uninterrupted
+      (funcall neomacs-mcp-file-steps-record-function files
+               (lambda () (neomacs-mcp-file-steps--take-1 step))))))
 
 (defun neomacs-mcp-file-steps-around (steps function)
   "Take STEPS and call FUNCTION.  Return the steps that take them back.

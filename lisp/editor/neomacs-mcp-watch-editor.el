@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
+(require 'seq)
 (eval-when-compile (require 'subr-x))
 
 ;;;; For the user
@@ -58,34 +59,22 @@ No time is left to tell who did that, so note it if it is the user."
 
 ;;;; For a tool
 
-(defvar neomacs-mcp-watch-editor--before nil
-  "The snapshots of the files that a refactoring is about to change.")
+(defun neomacs-mcp-watch-editor--record (files take)
+  "Return the value of TAKE, and record what that function does to FILES."
+  (let* ((names (mapcar #'file-truename (seq-remove #'file-remote-p files)))
+         (snapshots (mapcar #'neomacs-mcp-snapshot-read
+                            (mapc #'neomacs-mcp-watch-look names))))
+    (prog1 (funcall take)
+      (mapc #'neomacs-mcp-watch-note-write names)
+      (dolist (before (and neomacs-mcp-request-current snapshots))
+        (let ((after (neomacs-mcp-snapshot-read
+                      (neomacs-mcp-snapshot-file before))))
+          (unless (neomacs-mcp-snapshot-same-p before after)
+            (neomacs-mcp-author-record-call
+             (lambda (turn) (neomacs-mcp-turn-record turn before after)))))))))
 
-(defun neomacs-mcp-watch-editor--before-step (file)
-  "Note FILE as it is, before a refactoring creates, moves or deletes it."
-  (unless (file-remote-p file)
-    (let ((name (file-truename file)))
-      (neomacs-mcp-watch-look name)
-      (setf (alist-get file neomacs-mcp-watch-editor--before nil nil #'equal)
-            (neomacs-mcp-snapshot-read name)))))
-
-(defun neomacs-mcp-watch-editor--after-step (file)
-  "Record what a refactoring has done to FILE."
-  (when-let* ((entry (assoc file neomacs-mcp-watch-editor--before))
-              (name (neomacs-mcp-snapshot-file (cdr entry)))
-              (after (neomacs-mcp-snapshot-read name)))
-    (setq neomacs-mcp-watch-editor--before
-          (delq entry neomacs-mcp-watch-editor--before))
-    (neomacs-mcp-watch-note-write name)
-    (when (and neomacs-mcp-request-current
-               (not (neomacs-mcp-snapshot-same-p (cdr entry) after)))
-      (neomacs-mcp-author-record-call
-       (lambda (turn) (neomacs-mcp-turn-record turn (cdr entry) after))))))
-
-(add-hook 'neomacs-mcp-file-steps-before-functions
-          #'neomacs-mcp-watch-editor--before-step)
-(add-hook 'neomacs-mcp-file-steps-after-functions
-          #'neomacs-mcp-watch-editor--after-step)
+(setq neomacs-mcp-file-steps-record-function
+      #'neomacs-mcp-watch-editor--record)
 
 (provide 'neomacs-mcp-watch-editor)
 ;;; neomacs-mcp-watch-editor.el ends here
