@@ -24,7 +24,7 @@
 (require 'subr-x)
 
 (defun neomacs-mcp-describe--field (label value)
-  "Return a line of LABEL and VALUE, or nil if VALUE is."
+  "Return the line \"LABEL: VALUE\", or nil if VALUE is nil."
   (and value (format "%s: %s" label value)))
 
 (defun neomacs-mcp-describe--names (label symbols)
@@ -32,14 +32,14 @@
   (and symbols (concat label ": " (mapconcat #'neomacs-mcp-introspect-brief symbols ", "))))
 
 (defun neomacs-mcp-describe--doc (raw)
-  "Return the lines for the documentation RAW, with the keys of this buffer."
+  "Return the lines for the docstring RAW, with this buffer's keys filled in."
   (list "" (if (stringp raw)
                (substring-no-properties
                 (substitute-command-keys (or (help-split-fundoc raw nil 'doc) "")))
              "Not documented.")))
 
 (defun neomacs-mcp-describe--variable-doc (variable)
-  "Return the documentation of VARIABLE as it was written, or nil."
+  "Return the documentation of VARIABLE, with no keys substituted, or nil."
   (ignore-errors (documentation-property variable 'variable-documentation t)))
 
 (defun neomacs-mcp-describe--functions (label functions)
@@ -79,7 +79,7 @@
 
 (defun neomacs-mcp-describe--values (variable describe)
   "Return the lines for the local and the global value of VARIABLE.
-DESCRIBE makes them of a label and a value."
+DESCRIBE gets a label and a value, and returns the lines for that value."
   (let ((local (and (local-variable-p variable) (boundp variable)))
         (global (neomacs-mcp-introspect-global-value variable))
         (label (format "Local value in %s:" (buffer-name))))
@@ -92,7 +92,7 @@ DESCRIBE makes them of a label and a value."
             "It has no global value."))))
 
 (defun neomacs-mcp-describe--standard-value (option)
-  "Return the standard value of OPTION as text, if its global value is another."
+  "Return the standard value of OPTION as text, or nil if it has that value."
   (when-let* ((form (get (indirect-variable option) 'standard-value))
               (standard (ignore-errors (list (eval (car form) t))))
               ((not (equal standard (neomacs-mcp-introspect-global-value option)))))
@@ -100,7 +100,8 @@ DESCRIBE makes them of a label and a value."
 
 (defun neomacs-mcp-describe--variable (variable &optional describe)
   "Return the lines that describe VARIABLE.
-DESCRIBE makes those for a value, of a label and the value."
+DESCRIBE, if given, gets a label and a value.  It returns the lines for
+that value, or nil to have it printed."
   (list (format "%s, a %s%s" variable
                 (if (custom-variable-p variable) "user option" "variable")
                 (if (eq (indirect-variable variable) variable) ""
@@ -256,7 +257,8 @@ or index entry, as in (elisp)Hooks."
     (concat (format "%s %s" kind name) (and summary ": ") summary)))
 
 (defun neomacs-mcp-describe--rows (symbol kind)
-  "Return a line for each meaning of SYMBOL, or for that of KIND."
+  "Return a line each for SYMBOL as a function, a variable and a face.
+If KIND is non-nil, return only the line of that kind."
   (list (when (and (memq kind '(nil function command)) (fboundp symbol))
           (neomacs-mcp-describe--row
            (cond ((commandp symbol) 'command) ((macrop symbol) 'macro) (t 'function))

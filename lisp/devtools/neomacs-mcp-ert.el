@@ -70,7 +70,8 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 (or ...) and (not ...)."))))))
 
 (defun neomacs-mcp-ert--load (name)
-  "Load the file NAME.  Return a cons of its tests and the reloaded libraries."
+  "Load the file NAME, and return (TESTS . RELOADED).
+TESTS are those that it defines, and RELOADED the libraries loaded again."
   (require 'neomacs-mcp-reload)
   (let ((known (make-hash-table :test #'eq)))
     (dolist (test (ert-select-tests t t))
@@ -83,10 +84,10 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 ;;;; Running a test
 
 (defun neomacs-mcp-ert--run-test (test)
-  "Run TEST, with a prompt as its failure, and return the result."
+  "Run TEST and return its result.  It fails if it prompts."
   (let ((body (ert-test-body test))
         (slot (cl-position 'body (cl-struct-slot-info 'ert-test) :key #'car)))
-    (aset test slot (lambda () (neomacs-mcp-ert--run-body body)))
+    (aset test slot (lambda () (neomacs-mcp-input-call-without body)))
     (unwind-protect
         ;; Before Emacs 30, ERT sees only errors that would enter the debugger.
         (condition-case err
@@ -94,15 +95,11 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
           ((debug error quit) (signal (car err) (cdr err))))
       (aset test slot body))))
 
-(defun neomacs-mcp-ert--run-body (body)
-  "Call BODY, the function of a test."
-  (neomacs-mcp-input-call-without body))
-
 (defun neomacs-mcp-ert--frames (result)
-  "Return the `backtrace-frames' at which the test with RESULT has failed."
+  "Return the stack at the failure in RESULT, as `backtrace-frames' would."
   (pcase (ert-test-result-with-condition-condition result)
     (`(neomacs-mcp-prompt . ,_) neomacs-mcp-input-prompt-frames)
-    ;; ERT has only those of `should', which handles an error and signals it again.
+    ;; `should' catches an error and signals it again, so ERT lacks its origin.
     ((and `(,(pred (not (eq 'ert-test-failed))) . ,data)
           (guard (and data (eq data (car neomacs-mcp-guard-last-signal))
                       (cdr neomacs-mcp-guard-last-signal))))
@@ -115,7 +112,8 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 (defun neomacs-mcp-ert--backtrace (result)
   "Return the backtrace of the failed RESULT within its test, or nil."
   (neomacs-mcp-print-backtrace
-   (seq-take-while (lambda (frame) (not (eq (cadr frame) 'neomacs-mcp-ert--run-body)))
+   (seq-take-while (lambda (frame)
+                     (not (eq (cadr frame) 'neomacs-mcp-input-call-without)))
                    (neomacs-mcp-ert--frames result))))
 
 (defun neomacs-mcp-ert--failure (test result)
@@ -150,8 +148,9 @@ no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...
 ;;;; Running them all
 
 (defun neomacs-mcp-ert--report (outcomes left reloaded)
-  "Return the report of OUTCOMES, last first, with the tests LEFT not run.
-The files RELOADED were loaded again for them."
+  "Return the report on OUTCOMES, a list of what `neomacs-mcp-ert--outcome' gave.
+That has the last test first.  LEFT are the tests that were not run, and
+RELOADED the files that were loaded again."
   (let ((failures (reverse (seq-filter #'stringp outcomes)))
         (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
     (string-join

@@ -14,9 +14,9 @@
 (eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-face--lookup (spec attribute frame path)
-  "Return the value of ATTRIBUTE in the face SPEC on FRAME, and the way to it.
-PATH has the faces that led here, last first, and `remapped' after each
-one that was.  Return a cons of the value and the whole path, or nil."
+  "Return (VALUE . PATH) for ATTRIBUTE of the face SPEC on FRAME, or nil.
+PATH lists the faces that were followed to get there, last first, with
+the symbol `remapped' beside each one that the buffer remaps."
   (cl-flet ((lookup (spec path) (neomacs-mcp-face--lookup spec attribute frame path))
             (found (value path)
                    (unless (eq value 'unspecified) (cons value path))))
@@ -35,8 +35,9 @@ one that was.  Return a cons of the value and the whole path, or nil."
                (lookup (face-attribute spec :inherit frame) path))))))))
 
 (defun neomacs-mcp-face-attribute (faces attribute frame)
-  "Return ATTRIBUTE of FACES, over `default', in the current buffer on FRAME.
-Return a cons of the value and a text that says where it comes from."
+  "Return (VALUE . ORIGIN) for ATTRIBUTE of FACES in this buffer on FRAME.
+Fall back on the face `default'.  ORIGIN is a text that names the faces
+that the value comes through."
   (let ((found (neomacs-mcp-face--lookup faces attribute frame nil)))
     (when (or (not found) (eq (car found) 'reset))
       (setq found (neomacs-mcp-face--lookup 'default attribute frame nil)))

@@ -35,7 +35,7 @@ An init file may have moved `user-emacs-directory' since."
         (expand-file-name "emacs/" (or (getenv "XDG_CONFIG_HOME") "~/.config"))))
 
 (defun neomacs-mcp-init-file--init-files ()
-  "Return those of the user's init files that exist, as Emacs prefers them."
+  "Return the user's existing init files, in the order that Emacs tries them."
   (seq-filter (lambda (file) (and (stringp file) (neomacs-mcp-regular-file-p file)))
               `(,user-init-file "~/.emacs.el" "~/.emacs"
                                 ,@(mapcar (lambda (directory)
@@ -55,7 +55,8 @@ An init file may have moved `user-emacs-directory' since."
                                ,@(default-value 'neomacs-mcp-init-files))))
 
 (defun neomacs-mcp-init-file--check (path)
-  "Return the init file at PATH, by default the user's, or fail the call."
+  "Return the full name of PATH, or of the user's init file if PATH is nil.
+Fail the call unless agents may load that file."
   (let ((file (neomacs-mcp-buffer-expand-name
                (or path (car (neomacs-mcp-init-file--init-files))
                    (neomacs-mcp-fail "The user has no init file.  Name a file.")))))

@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-init-org)
+(require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-job)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-private-file)
@@ -22,14 +23,14 @@
 (require 'neomacs-mcp-scratch)
 (require 'neomacs-mcp-subprocess)
 (require 'seq)
-(require 'subr-x)
+(eval-when-compile (require 'subr-x))
 (eval-when-compile (require 'cl-lib))
 
 (defvar neomacs-mcp-init-trial-series nil
   "The series of probes that is being worked on.
 It is a plist of the `:job', the `:config', the `:environment', the
 `:seconds' that a probe may take, and the number of `:probes' so far.
-A bisection adds its own settings and notes.")
+A `:note' ends the report.  A bisection adds its own settings.")
 
 (defun neomacs-mcp-init-trial--get (key)
   "Return the value of KEY in the current series."
@@ -108,16 +109,12 @@ is tried within the configuration around it, unless that does not load it."
                (if (plist-get trial :reached) outer `(:outer nil ,@config))))
        (if (or (not outer) (plist-get trial :reached))
            (funcall then trial)
-         (neomacs-mcp-init-trial--say "%s does not get to this file, so it is \
-tried alone." (plist-get outer :file))
+         (setf (neomacs-mcp-init-trial--get :note)
+               (format "The file was tried alone: a start with %s does not get \
+to it." (plist-get outer :file)))
          (neomacs-mcp-init-trial--start feature function arguments then))))))
 
 ;;;; Reports
-
-(defun neomacs-mcp-init-trial--say (template &rest objects)
-  "Add to the job's output the line that TEMPLATE makes of OBJECTS."
-  (neomacs-mcp-job-say (neomacs-mcp-init-trial--get :job)
-                       (neomacs-mcp-redact (apply #'format template objects))))
 
 (defun neomacs-mcp-init-trial--place (step)
   "Return the name of STEP, or its file and lines."
@@ -171,7 +168,9 @@ The lines may be nil, or in nested lists."
                 (seq-mapn (lambda (form origin) (plist-put form :origin origin))
                           forms (plist-get trial :origins))
                 (let ((text (neomacs-mcp-redact
-                             (string-join (flatten-tree (funcall report)) "\n"))))
+                             (neomacs-mcp-introspect-lines
+                              (funcall report)
+                              (neomacs-mcp-init-trial--get :note)))))
                   (setf (neomacs-mcp-job-summary job) (lambda () text)))
                 (neomacs-mcp-job-end job "exit 0"))))
     (if orgs
@@ -261,10 +260,12 @@ Try the predicate, and later call THEN with the trial."
    (list stop (neomacs-mcp-init-trial--get :predicate)
          (neomacs-mcp-init-trial--get :from-source))
    (lambda (trial)
-     (neomacs-mcp-init-trial--say
-      "Probe %d, %s: %s" (neomacs-mcp-init-trial--get :probes)
-      (if stop (neomacs-mcp-print-count stop "step") "all forms")
-      (or (neomacs-mcp-init-trial--symptom trial) "good"))
+     (neomacs-mcp-job-say
+      (neomacs-mcp-init-trial--get :job)
+      (neomacs-mcp-redact
+       (format "Probe %d, %s: %s" (neomacs-mcp-init-trial--get :probes)
+               (if stop (neomacs-mcp-print-count stop "step") "all forms")
+               (or (neomacs-mcp-init-trial--symptom trial) "good"))))
      (funcall then trial))))
 
 (defun neomacs-mcp-init-trial--decide (&rest parts)
@@ -275,7 +276,6 @@ Try the predicate, and later call THEN with the trial."
      (list (mapconcat (lambda (part)
                         (if (consp part) (neomacs-mcp-init-trial--place part) part))
                       parts "")
-           (neomacs-mcp-init-trial--get :note)
            (format "Probes used: %d" (neomacs-mcp-init-trial--get :probes))))))
 
 (defun neomacs-mcp-init-trial--blame (trial step symptom)
@@ -322,6 +322,7 @@ ways, which do not count."
   "Find the form behind what is wrong with TRIAL, which was not stopped early."
   (pcase-let* ((`(,step ,text ,count) (plist-get trial :failure))
                (symptom (neomacs-mcp-init-trial--symptom trial))
+               (caught (plist-get trial :caught))
                (blame (lambda (before)
                         (if (plist-get before :holds)
                             (neomacs-mcp-init-trial--search `(:failure nil ,@before))
@@ -337,14 +338,13 @@ ways, which do not count."
             "Not bisected: after the whole file, " symptom))
           (symptom
            (neomacs-mcp-init-trial--narrow symptom -1 (plist-get trial :count) trial))
-          ((plist-get trial :caught)
-           (neomacs-mcp-init-trial--blame trial (car (plist-get trial :caught))
-                                          "The start goes on."))
           (t (neomacs-mcp-init-trial--decide
               (format "Nothing is bad: all %d forms load" (plist-get trial :forms))
               (and (neomacs-mcp-init-trial--get :predicate)
                    ", and after them the predicate is nil")
-              ".")))))
+              "."
+              (and caught "\nAn error is caught in ") (car caught) (and caught ": ")
+              (neomacs-mcp-init-trial--quote (car caught) (cadr caught)))))))
 
 (defun neomacs-mcp-init-trial-bisect (predicate max-probes)
   "Find the first form that fails, hangs or makes the form PREDICATE true.

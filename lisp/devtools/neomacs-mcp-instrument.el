@@ -6,6 +6,7 @@
 
 ;; The tool `neomacs_instrument'.  Tracing and Edebug are both advice, so the
 ;; definition itself is never replaced and taking them off restores it exactly.
+;; Traces end when the last client leaves.  Edebug, which is for the user, stays.
 ;;
 ;; The package trace.el does not fit: it prints values of any size, keeps every
 ;; call, and cannot look beneath other advice.
@@ -37,7 +38,8 @@
   "The number of characters past which the older half of the trace is dropped.")
 
 (defvar neomacs-mcp-instrument--installed nil
-  "What is in place, as an alist of (FUNCTION . KIND) and a function to undo it.")
+  "A list of ((FUNCTION . KIND) UNDO...) for each instrumented function.
+KIND is `trace' or `edebug'.  Each UNDO is a function that takes it off.")
 
 ;;;; Tracing
 
@@ -45,7 +47,7 @@
   "How many traced calls are running.")
 
 (defvar neomacs-mcp-instrument--writing nil
-  "Non-nil while the trace is written, which may itself call a traced function.")
+  "Non-nil while the trace is being written.  Calls are then not traced.")
 
 (defvar neomacs-mcp-instrument--error nil
   "The last error that was signalled within a traced call.")
@@ -54,7 +56,7 @@
   "The value that `signal-hook-function' has outside the traced calls.")
 
 (defun neomacs-mcp-instrument--notice (symbol data)
-  "Keep the error SYMBOL with DATA for the trace, without handling it."
+  "Remember the error SYMBOL with DATA.  This is a `signal-hook-function'."
   (setq neomacs-mcp-instrument--error (if symbol (cons symbol data) data))
   (when neomacs-mcp-instrument--outer-hook
     (funcall neomacs-mcp-instrument--outer-hook symbol data)))
@@ -79,8 +81,10 @@
                   line "\n"))))))
 
 (defun neomacs-mcp-instrument--show (value secret)
-  "Return VALUE for the trace, unless it is SECRET."
-  (if (and secret (not (booleanp value))) neomacs-mcp-redact-placeholder (neomacs-mcp-introspect-brief value)))
+  "Return VALUE as text for the trace, or a placeholder if SECRET is non-nil."
+  (if (and secret (not (booleanp value)))
+      neomacs-mcp-redact-placeholder
+    (neomacs-mcp-introspect-brief value)))
 
 (defvar neomacs-mcp-instrument--verdicts nil
   "A cons of the privacy options and a table of what is private under them.")
@@ -180,7 +184,8 @@ If it has advice, trace the calls beneath that too."
 ;;;; Edebug
 
 (defun neomacs-mcp-instrument--enter (enter function arguments body)
-  "Have Edebug ENTER FUNCTION with ARGUMENTS, or for an agent just run BODY."
+  "Call BODY without stopping, if an agent's call is running.
+Otherwise call ENTER, Edebug's entry, with FUNCTION, ARGUMENTS and BODY."
   (if (or neomacs-mcp-watchdog-deadline neomacs-mcp-request-current)
       (cl-letf (((symbol-function 'edebug-before) #'ignore)
                 ((symbol-function 'edebug-after) (lambda (_before _after value) value)))
@@ -192,8 +197,8 @@ If it has advice, trace the calls beneath that too."
   :package 'edebug)
 
 (defun neomacs-mcp-instrument--stepper (function)
-  "Return FUNCTION as Edebug instruments it, from the current buffer.
-Nothing is defined."
+  "Return a copy of FUNCTION that is instrumented for Edebug.
+Read it from the current buffer, and leave its definition as it is."
   (neomacs-mcp-widened
     (let ((start (car (neomacs-mcp-manual-find-definition function 'defun))))
       (pcase (when (and start (goto-char start)
@@ -235,7 +240,8 @@ Nothing is defined."
 ;;;; The tool
 
 (defun neomacs-mcp-instrument--remove (&optional kind function)
-  "Undo the instrumentation of KIND on FUNCTION; nil is any.  Return the functions."
+  "Take the instrumentation of KIND off FUNCTION, where nil stands for any.
+Return the functions that were restored."
   (mapcan (lambda (entry)
             (pcase-let ((`((,symbol . ,its-kind) . ,undoers) entry))
               (when (and (memq kind (list nil its-kind)) (memq function (list nil symbol)))

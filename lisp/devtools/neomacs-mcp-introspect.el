@@ -22,8 +22,8 @@
   (string-join (flatten-tree lines) "\n"))
 
 (defun neomacs-mcp-introspect-symbol (name predicate noun)
-  "Return the symbol NAME, or fail the call unless it satisfies PREDICATE.
-NOUN says what such a symbol is."
+  "Return the existing symbol called NAME, which must satisfy PREDICATE.
+Otherwise fail the call, with NOUN as the word for such a symbol."
   (let ((symbol (and name (intern-soft name))))
     (cond ((not name) (neomacs-mcp-fail "Pass the name of the %s." noun))
           ((and symbol (funcall predicate symbol)) symbol)
@@ -31,8 +31,8 @@ NOUN says what such a symbol is."
 loaded.  neomacs_apropos finds names." noun (neomacs-mcp-print-shorten name 200))))))
 
 (defun neomacs-mcp-introspect-inspected-buffer (name)
-  "Return the open buffer NAME, or the person's if NAME is nil.
-It may be private, so the caller shows none of its text or values."
+  "Return the open buffer NAME, or the user's if NAME is nil.
+It may be private: check that before showing its text or local values."
   (or (neomacs-mcp-buffer-find name)
       (neomacs-mcp-fail "No open buffer is %s.  Open it with neomacs_buffer_manage, \
 or see neomacs_buffer_list." (neomacs-mcp-print-shorten name 200))))
@@ -53,8 +53,8 @@ or see neomacs_buffer_list." (neomacs-mcp-print-shorten name 200))))
   (and (boundp symbol) (symbol-value symbol)))
 
 (defun neomacs-mcp-introspect-global-value (variable)
-  "Return a list of the person's global value of VARIABLE, or nil if it has none.
-What the guard and the timer around it have bound does not count."
+  "Return (VALUE) for the global value of VARIABLE, or nil if it has none.
+Ignore `let' bindings, such as those around an agent's call."
   (ignore-error void-variable
     (list (default-toplevel-value (indirect-variable variable)))))
 
@@ -75,7 +75,7 @@ What the guard and the timer around it have bound does not count."
       (remove-function (var definition) advice))))
 
 (defun neomacs-mcp-introspect-raw-documentation (function)
-  "Return the documentation of FUNCTION as it was written, or nil."
+  "Return the docstring of FUNCTION with no keys substituted, or nil."
   (ignore-errors (documentation function t)))
 
 (defun neomacs-mcp-introspect-summary (doc)

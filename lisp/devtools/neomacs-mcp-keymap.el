@@ -4,7 +4,8 @@
 
 ;;; Commentary:
 
-;; Which keymaps are active in the current buffer and why, and what they bind.
+;; Finds out which keymaps are active in the current buffer and why, and lists
+;; what a keymap binds.  `neomacs_key_lookup' and `neomacs_describe' use this.
 
 ;;; Code:
 
@@ -40,7 +41,8 @@ or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
 ;;;; Active maps
 
 (defun neomacs-mcp-keymap--mode-roles (alist role)
-  "Return the maps of the modes in ALIST that are on, each with its ROLE."
+  "Return (MAP . TEXT) for each mode in ALIST that is on.
+TEXT is the string ROLE followed by the name of the mode."
   (mapcan (pcase-lambda (`(,mode . ,map))
             (when (and (symbolp mode) (neomacs-mcp-introspect-bound-value mode))
               (list (cons (indirect-function map) (format "%s %s" role mode)))))
@@ -72,7 +74,7 @@ Each element is a cons of the map and a text."
             (current-active-maps t))))
 
 (defun neomacs-mcp-keymap-namer ()
-  "Return a function that gives the variable that holds a keymap, or nil."
+  "Return a function that maps a keymap to the variable that holds it, if any."
   (let ((names nil))
     (mapatoms (lambda (symbol)
                 (when (and (boundp symbol) (eq (car-safe (symbol-value symbol)) 'keymap)

@@ -27,8 +27,8 @@
 ;;;; Source
 
 (defun neomacs-mcp-manual-find-definition (symbol type)
-  "Return the start and end of the definition of SYMBOL here, or nil.
-TYPE is as for `symbol-file'.  The result is a cons."
+  "Return (START . END) of the definition of SYMBOL in this buffer, or nil.
+TYPE is as for `symbol-file'."
   (let ((name (regexp-quote (prin1-to-string (or (get symbol 'definition-name) symbol))))
         (case-fold-search nil)
         (parse-sexp-ignore-comments t))
@@ -109,7 +109,7 @@ made by hand." (pcase type ('defun "function") ('defvar "variable") (_ "face")))
                       (string-trim-right (buffer-substring-no-properties start (point)))))))
 
 (defun neomacs-mcp-manual--topic (manual topic)
-  "Return the node of MANUAL that is called TOPIC or that its index gives, or nil."
+  "Return the node of MANUAL for TOPIC, a node name or index entry, or nil."
   (with-temp-buffer
     (when (neomacs-mcp-manual--insert manual)
       (let ((case-fold-search t))

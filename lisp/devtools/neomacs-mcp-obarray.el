@@ -13,6 +13,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
@@ -33,10 +34,10 @@ That is hundreds of tools, which not every client can cope with."
   "What the names of these tools start with.")
 
 (defvar neomacs-mcp-obarray--examined (make-hash-table :test #'eq)
-  "A table of symbols, each with a cons of its definition and its tool or nil.")
+  "A table that maps a symbol to (DEFINITION . TOOL).  TOOL may be nil.")
 
 (defvar neomacs-mcp-obarray--symbols (make-hash-table :test #'equal)
-  "A table of the names of the tools, each with its symbol.")
+  "A table that maps the name of a tool to its function's symbol.")
 
 (defvar neomacs-mcp-obarray--listed nil
   "The tools that were last listed.")
@@ -168,24 +169,25 @@ A string stays a string, unless it names a buffer where one is expected."
                                  (neomacs-mcp-obarray--make symbol))
                     neomacs-mcp-obarray--examined))))
 
+(defvar neomacs-mcp-obarray--fresh nil
+  "Non-nil if the tools were listed, and no file has been loaded since.")
+
 (defun neomacs-mcp-obarray--announce (&rest _)
-  "Say that the tools may have changed, once until they are listed again."
-  (remove-hook 'after-load-functions #'neomacs-mcp-obarray--announce)
+  "Tell clients that the tools may have changed."
+  (setq neomacs-mcp-obarray--fresh nil)
   (run-hooks 'neomacs-mcp-tool-changed-hook))
 
-(defun neomacs-mcp-obarray--examine-in-turns (symbols)
-  "Examine SYMBOLS between the user's keys, and then run the request again."
-  (neomacs-mcp-resume
-   (neomacs-mcp-defer)
-   (lambda ()
-     (neomacs-mcp-slice-each
-      #'neomacs-mcp-obarray--tool symbols
-      (lambda (_left) 'again)))))
+(defun neomacs-mcp-obarray--after-load (_file)
+  "Announce that there may be new functions, unless clients have been told."
+  (when neomacs-mcp-obarray--fresh (neomacs-mcp-obarray--announce)))
+
+(neomacs-mcp-footprint "Notices new functions, if they are offered as tools."
+  :hook #'neomacs-mcp-obarray--after-load '(after-load-functions))
 
 (defun neomacs-mcp-obarray--all (may-defer)
   "Return the tools for all the suitable functions.
-Each new function's documentation must be read, so if there are many and
-the request MAY-DEFER, return nil and have it run again."
+Reading the documentation of many new functions is slow.  If MAY-DEFER is
+non-nil, return nil in that case, and run the request again afterwards."
   (let ((tools nil) (new nil))
     (mapatoms (lambda (symbol)
                 (when (fboundp symbol)
@@ -193,13 +195,18 @@ the request MAY-DEFER, return nil and have it run again."
                     (cond ((not entry) (push symbol new))
                           ((cdr entry) (push (cdr entry) tools)))))))
     (if (and may-defer (nthcdr 200 new))
-        (ignore (neomacs-mcp-obarray--examine-in-turns new))
-      (add-hook 'after-load-functions #'neomacs-mcp-obarray--announce)
-      (setq neomacs-mcp-obarray--listed
+        (ignore (neomacs-mcp-resume
+                 (neomacs-mcp-defer)
+                 (lambda ()
+                   (neomacs-mcp-slice-each #'neomacs-mcp-obarray--tool new
+                                           (lambda (_left) 'again)))))
+      (unless neomacs-mcp-footprint-installed (neomacs-mcp-footprint-install))
+      (setq neomacs-mcp-obarray--fresh t
+            neomacs-mcp-obarray--listed
             (nconc (delq nil (mapcar #'neomacs-mcp-obarray--tool new)) tools)))))
 
 (defun neomacs-mcp-obarray--list ()
-  "Return the tools.  Later pages of a list get those of its first."
+  "Return the tools.  For a later page of a list, return the same ones."
   (let* ((request neomacs-mcp-request-current)
          (listing (and request (equal (neomacs-mcp-request-method request) "tools/list"))))
     (or (and listing (neomacs-mcp-protocol-param request "cursor") neomacs-mcp-obarray--listed)
@@ -220,7 +227,7 @@ the request MAY-DEFER, return nil and have it run again."
                         #'fboundp))))))
 
 (defun neomacs-mcp-obarray--offer (name)
-  "Return the tools for `neomacs-mcp-tool-more-functions', which asks for NAME."
+  "Return a list of the tool called NAME, or of all tools if NAME is nil."
   (cond ((not (default-value 'neomacs-mcp-obarray-tools)) nil)
         ((not name) (neomacs-mcp-obarray--list))
         ((string-prefix-p neomacs-mcp-obarray--prefix name)

@@ -27,7 +27,7 @@
   (float-time (file-attribute-modification-time (file-attributes (file-truename file)))))
 
 (defun neomacs-mcp-reload--version (file)
-  "Return a digest of the unsaved text of FILE, or else the time of the file."
+  "Return a hash of FILE's buffer if that is modified, or else FILE's time."
   (let ((buffer (neomacs-mcp-buffer-visiting file)))
     (if (and buffer (buffer-modified-p buffer))
         (buffer-hash buffer)
@@ -50,7 +50,8 @@
                collect (intern (match-string-no-properties 1))))))
 
 (defun neomacs-mcp-reload--libraries (name root)
-  "Return the loaded sources below ROOT that NAME requires, each after its own."
+  "Return the loaded source files below ROOT that NAME requires, at any depth.
+Each comes after those that it requires itself."
   (let ((seen nil) (sources nil))
     (named-let visit ((name name))
       (dolist (feature (neomacs-mcp-reload--required name))
@@ -90,8 +91,8 @@
 
 (defun neomacs-mcp-reload (name)
   "Load the buffer or file NAME, and the changed libraries that it requires.
-Return the files of those.  Libraries are also found beside NAME, at the
-root of its project and in lisp/ there."
+Return those libraries' files.  Libraries are also found beside NAME, at
+the root of its project and in lisp/ there."
   (let* ((buffer (neomacs-mcp-buffer-find name))
          (file (or (and buffer (buffer-file-name buffer)) (neomacs-mcp-buffer-expand-name name)))
          (directory (file-name-directory file))

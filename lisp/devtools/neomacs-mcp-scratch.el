@@ -81,7 +81,7 @@ enough to gain from native compilation, which writes to the user's cache."
      transient-save-history comint-write-input-ring eshell-write-history
      org-clock-save org-id-locations-save tramp-dump-connection-properties
      project-remember-project)
-  "Functions that write the user's state, wherever the init file puts it.
+  "Functions that are disabled, since they would write the user's state.
 Reading the desktop would ask about its lock, and then take it.")
 
 (defun neomacs-mcp-scratch--vanish ()
@@ -199,7 +199,8 @@ FAILURE is the text of the init file's error, or nil."
 
 (defun neomacs-mcp-scratch-serve (ready privacy config survives-signals)
   "Become a spawned editor with CONFIG, if any, and say so in the file READY.
-PRIVACY and SURVIVES-SIGNALS come from the host."
+PRIVACY is an alist of the host's privacy options.  SURVIVES-SIGNALS is its
+value of `neomacs-mcp-watchdog-survives-signals'."
   (setq neomacs-mcp-watchdog-survives-signals survives-signals
         user-emacs-directory (file-name-directory ready))
   (neomacs-mcp-scratch-isolate user-emacs-directory)
@@ -211,11 +212,11 @@ PRIVACY and SURVIVES-SIGNALS come from the host."
     ;; Emacs itself goes on with the other hooks of a start.
     (run-at-time 0 nil #'neomacs-mcp-scratch--listen ready privacy failure))
   (while noninteractive
-    (accept-process-output nil 0.01)))  ; A wait overlooks new timers.
+    (accept-process-output nil 0.01)))  ; A long wait would miss new timers.
 
 (defun neomacs-mcp-scratch-attach (ready privacy)
-  "Have this daemon of the user's listen, and say so in the file READY.
-PRIVACY comes from the host."
+  "Start the endpoint in this daemon, and say so in the file READY.
+PRIVACY is an alist of the host's privacy options."
   (require 'neomacs-mcp)
   ;; In the usual place, it would become the editor that new clients get.
   (neomacs-mcp-start (or neomacs-mcp-socket

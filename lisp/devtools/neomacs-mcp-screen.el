@@ -22,7 +22,7 @@
 (require 'subr-x)
 
 (defvar neomacs-mcp-screen--withheld nil
-  "Texts that name what the rendering has withheld.")
+  "A list of phrases, one for each thing that the rendering has left out.")
 
 (defun neomacs-mcp-screen--redact (text place)
   "Return TEXT, which is shown in PLACE, without secrets."
@@ -42,7 +42,7 @@
 
 (defun neomacs-mcp-screen--replacement (spec)
   "Return the string that the `display' property SPEC shows instead, or nil.
-A stretch is a space that keeps SPEC."
+For a stretch of white space, that is one space with SPEC as its property."
   (pcase spec
     ((pred stringp) (substring-no-properties spec))
     (`(space . ,_) (propertize " " 'display spec))
@@ -79,7 +79,7 @@ A stretch is a space that keeps SPEC."
       (neomacs-mcp-screen--redact-shown text))))
 
 (defun neomacs-mcp-screen--next-piece (window)
-  "Move over some text that WINDOW shows in one way, and return what it shows."
+  "Move over a run of text with the same properties.  Return what WINDOW shows."
   (let ((start (point))
         (shown (neomacs-mcp-screen--replacement (get-char-property (point) 'display window)))
         (ellipsis nil))
@@ -96,8 +96,8 @@ A stretch is a space that keeps SPEC."
 
 (defun neomacs-mcp-screen--next-line (window most)
   "Move over a line that WINDOW shows, and return (TEXT . LAST).
-TEXT has about MOST characters.  LAST is non-nil if no line follows, which
-TEXT does not tell: an overlay at the end may add a newline."
+TEXT is cut after about MOST characters.  LAST is non-nil for the buffer's
+last line, which may still end in a newline from an overlay."
   (let ((parts nil) (count 0) (done nil))
     (while (not done)
       (push (neomacs-mcp-screen--overlay-strings window) parts)
@@ -184,7 +184,8 @@ WIDTH is that of the window."
       (and (not (window-full-width-p window)) (truncated-partial-width-window-p window))))
 
 (defun neomacs-mcp-screen--rows (text window gutter most)
-  "Return at most MOST rows or so for TEXT in WINDOW, after the string GUTTER."
+  "Return the rows for TEXT in WINDOW, with the string GUTTER at their left.
+Stop wrapping a line after MOST rows."
   (let ((width (max 2 (- (min (window-body-width window) (neomacs-mcp-screen--width window))
                          (length gutter)
                          (if (display-graphic-p (window-frame window)) 0 1))))
@@ -236,7 +237,7 @@ WIDTH is that of the window."
     rows))
 
 (defun neomacs-mcp-screen--redacted-text (window height)
-  "Return the HEIGHT lines that WINDOW shows, if they need redacting."
+  "Return the HEIGHT lines that WINDOW shows, redacted, or nil if none need it."
   (let* ((start (window-start window))
          (end (save-excursion
                 (goto-char start)
@@ -253,7 +254,8 @@ WIDTH is that of the window."
                  "\n"))))
 
 (defun neomacs-mcp-screen--body (window height private)
-  "Return about HEIGHT rows for the inside of WINDOW, whose buffer may be PRIVATE."
+  "Return about HEIGHT rows for the text area of WINDOW.
+If PRIVATE is non-nil, return only a placeholder."
   (let* ((echo (and (window-minibuffer-p window)
                     (eq (window-frame window) (window-frame (minibuffer-window)))
                     (neomacs-mcp-current-message)))
@@ -281,7 +283,7 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
 
 (defun neomacs-mcp-screen--private-p (window)
   "Return non-nil if what WINDOW shows is private.
-Searches, completions and hints quote the person's buffer in the minibuffer."
+Searches, completions and hints quote the user's buffer in the minibuffer."
   (or (neomacs-mcp-privacy-private-buffer-p (window-buffer window))
       (and (window-minibuffer-p window)
            (or (neomacs-mcp-current-message) (active-minibuffer-window))
@@ -312,7 +314,8 @@ Searches, completions and hints quote the person's buffer in the minibuffer."
                      below)))))
 
 (defun neomacs-mcp-screen-render (frame)
-  "Return a cons of FRAME as text, and texts that name what was withheld."
+  "Return (TEXT . WITHHELD), where TEXT shows FRAME.
+WITHHELD has a phrase for each secret or private buffer that is left out."
   (let ((neomacs-mcp-screen--withheld nil)
         (lines nil))
     (dolist (window (seq-sort-by #'window-left-column #'<

@@ -23,7 +23,7 @@
 (require 'subr-x)
 
 (defun neomacs-mcp-screenshot--frame (name)
-  "Return the frame called NAME, or the person's if NAME is nil."
+  "Return the frame called NAME, or the user's if NAME is nil."
   (let ((names (mapcar (lambda (frame) (cons (frame-parameter frame 'name) frame))
                        (frame-list))))
     (cond ((not name) (window-frame (neomacs-mcp-buffer-current-window)))
@@ -104,8 +104,8 @@ was built with Cairo.  Use format text, or neomacs_spawn with display xvfb."))
 ;;;; Contrast
 
 (defun neomacs-mcp-screenshot--color (role given faces attribute frame)
-  "Return the colour for ROLE: GIVEN, or else ATTRIBUTE of FACES on FRAME.
-The result is a cons of its RGB values and a text that names it."
+  "Return (RGB . NAME) for the colour GIVEN, or else ATTRIBUTE of FACES on FRAME.
+ROLE is the word for this colour in an error."
   (pcase-let* ((`(,color . ,origin)
                 (if given (list given) (neomacs-mcp-face-attribute faces attribute frame)))
                (rgb (and (stringp color) (neomacs-mcp-face-color-values color frame))))

@@ -246,6 +246,9 @@
          '(("(condition-case nil (load \"~/.emacs.d/bad\") (error (setq warned t)))"
             (:predicate "warned") "bad.el:2-2\n" "catches its error: hunter2")
            ("(ignore-errors (load \"~/.emacs.d/bad\"))\n(car 1)" nil "init.el:2-2\n")
+           ("(ignore-errors (load \"~/.emacs.d/bad\"))" nil "Nothing is bad"
+            "is caught in " "bad.el:2-2: hunter2")
+           ("1" (:file "~/.emacs.d/bad.el") "bad.el:2-2\n" "tried alone")
            ("(add-hook 'emacs-startup-hook (lambda () (load \"~/.emacs.d/bad\")))" nil
             "bad.el:2-2\n" "Loaded by a lambda in emacs-startup-hook")
            ("(load \"~/.emacs.d/elpa/a-1/a\")" nil "init.el:1-1\n(load")))
