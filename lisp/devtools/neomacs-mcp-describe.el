@@ -152,18 +152,11 @@ that value, or nil to have it printed."
           (neomacs-mcp-describe--field "File" (neomacs-mcp-introspect-source-file face 'defface))
           (neomacs-mcp-describe--doc (face-documentation face)))))
 
-(defun neomacs-mcp-describe--keymap-of (symbol)
-  "Return the keymap that SYMBOL, a variable, prefix command or mode, stands for."
-  (seq-find #'keymapp
-            (list (neomacs-mcp-introspect-bound-value symbol) symbol
-                  (neomacs-mcp-introspect-bound-value (intern-soft (format "%s-map" symbol))))))
-
 (defun neomacs-mcp-describe--keymap (name prefix)
   "Answer with the bindings under PREFIX in the keymap NAME, or in active ones."
   (let* ((keys (if prefix (neomacs-mcp-keymap-parse-keys prefix) []))
          (whole (if name
-                    (neomacs-mcp-describe--keymap-of
-                     (neomacs-mcp-introspect-symbol name #'neomacs-mcp-describe--keymap-of "keymap"))
+                    (neomacs-mcp-keymap-named name)
                   (make-composed-keymap (current-active-maps t))))
          (map (lookup-key whole keys)))
     (unless (keymapp map)

@@ -6,7 +6,7 @@
 
 ;; This runs in a probe of its own, which loads no configuration.  Tangling
 ;; usually leaves no links behind, and may have happened long ago, so a form is
-;; found by its text.  Org then tells whether that block goes to the form's file.
+;; found by its text.  Org then tells whether that block goes to the same file.
 
 ;;; Code:
 

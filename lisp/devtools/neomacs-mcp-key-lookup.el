@@ -31,7 +31,7 @@ If a function would decide that, return the function instead."
              finally return (if (equal keys []) keys (then (substring keys 0 1) 1)))))
 
 (defun neomacs-mcp-key-lookup--translations (keys)
-  "Return a cons of what KEYS become on their way in, and a line for each step."
+  "Return (TRANSLATED . LINES) for KEYS, with a line for each translation map."
   (let ((lines nil))
     (dolist (variable '(input-decode-map local-function-key-map key-translation-map))
       (let ((result (neomacs-mcp-key-lookup--translate (symbol-value variable) keys)))
@@ -67,8 +67,8 @@ If a function would decide that, return the function instead."
       keys)))
 
 (defun neomacs-mcp-key-lookup--rows (active keys name-of)
-  "Return (LINE . BINDING) for each binding of KEYS in ACTIVE, a map with its role.
-The map's parents count too.  NAME-OF gives the variable of a map."
+  "Return (LINE . BINDING) for each binding of KEYS in a map and its parents.
+ACTIVE is (MAP . ROLE).  NAME-OF is from `neomacs-mcp-keymap-namer'."
   (let ((map (car active)) (rows nil))
     (while map
       (let* ((reach (neomacs-mcp-key-lookup--reach map keys))
@@ -87,7 +87,7 @@ The map's parents count too.  NAME-OF gives the variable of a map."
 
 (defun neomacs-mcp-key-lookup--all-rows (keys name-of)
   "Return (LINE . BINDING) for each active binding of KEYS, strongest first.
-NAME-OF gives the variable of a map."
+NAME-OF is from `neomacs-mcp-keymap-namer'."
   (mapcan (lambda (active) (neomacs-mcp-key-lookup--rows active keys name-of))
           (neomacs-mcp-keymap-active)))
 
@@ -103,7 +103,7 @@ NAME-OF gives the variable of a map."
                         ((keymapp bound) "is a prefix")
                         (t (concat "runs " (neomacs-mcp-keymap-binding-text (or remapped bound))))))
           (and rows (concat "Wins: " (caar rows)))
-          ;; Prefixes merge, down to the first binding that is none.
+          ;; Prefixes merge, down to the first binding that is no prefix.
           (let ((merged (keymapp (cdar rows))))
             (mapcar (pcase-lambda (`(,line . ,binding))
                       (setq merged (and merged (keymapp binding)))
@@ -141,19 +141,10 @@ NAME-OF gives the variable of a map."
         (cons (format "Keys of %s in %s:" command (buffer-name)) lines)
       (format "%s is on no key in %s." command (buffer-name)))))
 
-(defun neomacs-mcp-key-lookup--map (name)
-  "Return the keymap that is the value or the definition of the symbol NAME."
-  (let ((map-of (lambda (symbol)
-                  (seq-find (lambda (map) (eq (car-safe map) 'keymap))
-                            (list (indirect-function
-                                   (neomacs-mcp-introspect-bound-value symbol))
-                                  (indirect-function symbol))))))
-    (funcall map-of (neomacs-mcp-introspect-symbol name map-of "keymap"))))
-
 (defun neomacs-mcp-key-lookup--explain-in (name keys)
   "Return the lines that say what KEYS do in the keymap NAME, active or not."
   (let ((rows (neomacs-mcp-key-lookup--rows
-               (cons (neomacs-mcp-key-lookup--map name) "named") keys
+               (cons (neomacs-mcp-keymap-named name) "named") keys
                (neomacs-mcp-keymap-namer))))
     (cons (format "%s in %s%s" (key-description keys) name
                   (if rows ":" " is undefined"))
@@ -164,7 +155,7 @@ NAME-OF gives the variable of a map."
   (if-let* ((keys (seq-filter
                    #'neomacs-mcp-key-lookup--typable-p
                    (where-is-internal
-                    command (list (neomacs-mcp-key-lookup--map name))))))
+                    command (list (neomacs-mcp-keymap-named name))))))
       (cons (format "Keys of %s in %s:" command name)
             (mapcar #'key-description keys))
     (format "%s is on no key in %s." command name)))

@@ -38,6 +38,19 @@ or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
   (let ((binding (lookup-key map keys t)))
     (unless (numberp binding) binding)))
 
+(defun neomacs-mcp-keymap--of (symbol)
+  "Return the keymap of SYMBOL, a variable, prefix command or mode, or nil."
+  (seq-find (lambda (map) (eq (car-safe map) 'keymap))
+            (mapcar #'indirect-function
+                    (list (neomacs-mcp-introspect-bound-value symbol) symbol
+                          (neomacs-mcp-introspect-bound-value
+                           (intern-soft (format "%s-map" symbol)))))))
+
+(defun neomacs-mcp-keymap-named (name)
+  "Return the keymap that the string NAME stands for, or fail the call."
+  (neomacs-mcp-keymap--of
+   (neomacs-mcp-introspect-symbol name #'neomacs-mcp-keymap--of "keymap")))
+
 ;;;; Active maps
 
 (defun neomacs-mcp-keymap--mode-roles (alist role)

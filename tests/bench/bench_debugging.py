@@ -64,6 +64,11 @@ def growing(editor: Editor, client: Client, scale: int) -> None:
     editor.person(f'(find-file "{file}") (goto-char (point-max))')
     compare(f"screenshot as text, {3 * count:,} lines", partial(client.call, "screenshot"), {})
 
+    bind = "(define-key big (vector (/ i 100) (+ 256 (% i 100))) 'ignore)"
+    editor.person(f"(setq big (make-sparse-keymap)) (dotimes (i {1000 * scale}) {bind})")
+    keymap = partial(client.call, "describe", kind="keymap", name="big")
+    compare(f"describe keymap, {1000 * scale:,} keys", keymap, {}, runs=3)
+
     tests = editor.write("many-test.el", "".join(map(TEST.format, range(100 * scale))))
     # Before Emacs 30, ERT sees only errors that would enter the debugger.
     run_all = "(condition-case nil (ert-run-tests t 'ignore) ((debug error)))"

@@ -155,5 +155,17 @@ face zork-face: Looks.\ncommand (zork-go)\nhook zork-hook: Runs."))
         (should (neomacs-mcp-test-person
                  `(and (neomacs-mcp-tool-find ,(match-string 0 text)) t)))))))
 
+(ert-deftest neomacs-mcp-describe-says-when-a-keymap-is-cut ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person
+     '(defvar big (make-sparse-keymap))
+     '(dotimes (i 12000) (define-key big (vector (/ i 100) (+ 256 (% i 100))) 'ignore)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'describe :kind "keymap" :name "big")
+                             "only some of the keys" "\tignore\n")
+    (should (length= (split-string (neomacs-mcp-test-call
+                                    'describe :kind "keymap" :name "big" :prefix "a")
+                                   "\n")
+                     100))))
+
 (provide 'neomacs-mcp-describe-test)
 ;;; neomacs-mcp-describe-test.el ends here
