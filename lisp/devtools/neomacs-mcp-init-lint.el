@@ -26,10 +26,12 @@
   "Return an alist of the name and file of each library that is not in OWN."
   (mapcan (lambda (directory)
             (mapcan (lambda (file)
-                      (unless (member (concat (file-name-sans-extension file) ".el")
+                      (unless (member (concat (file-name-sans-extension file)
+                                              ".el")
                                       own)
                         (list (cons (file-name-base file) file))))
-                    (ignore-errors (directory-files directory t "\\.elc?\\'" t))))
+                    (ignore-errors
+                      (directory-files directory t "\\.elc?\\'" t))))
           load-path))
 
 (defun neomacs-mcp-init-lint--mentions-p (file name)
@@ -55,7 +57,8 @@ registered a prefix of NAME, but load none."
     (or (member word '("android" "haiku" "mac" "ns" "pgtk" "w32" "x"))
         (catch 'found
           (pcase-dolist (`(,library . ,file) neomacs-mcp-init-lint--libraries)
-            (when (and (or (string-prefix-p word library) (member library registered))
+            (when (and (or (string-prefix-p word library)
+                           (member library registered))
                        (neomacs-mcp-init-lint--mentions-p file name))
               (throw 'found t)))))))
 
@@ -71,7 +74,8 @@ should require what it calls or reads."
                               (neomacs-mcp-init-lint--known-p name)))
           ((plist-get finding :dormant))
           (name (or (get (intern name) 'neomacs-mcp-init-lint--defined)
-                    (and (string-search "might not" text) (fboundp (intern name)))
+                    (and (string-search "might not" text)
+                         (fboundp (intern name)))
                     (neomacs-mcp-init-lint--known-p name)))
           ;; From a `defvar-local' within `use-package'.
           (t (string-suffix-p "local' not called at toplevel" text)))))
@@ -80,7 +84,8 @@ should require what it calls or reads."
   "Return non-nil if FORM waits or tests for something that this Emacs lacks."
   (pcase form
     (`(,(or 'when 'if) ,test . ,_) (neomacs-mcp-init-lint--absent-p test))
-    (`(and . ,tests) (delq nil (mapcar #'neomacs-mcp-init-lint--absent-p tests)))
+    (`(and . ,tests)
+     (delq nil (mapcar #'neomacs-mcp-init-lint--absent-p tests)))
     ((or `(,(or 'with-eval-after-load 'eval-after-load 'featurep 'require
                 'package-installed-p 'locate-library)
            ,(or `',name (and (pred stringp) name)) . ,_)
@@ -139,7 +144,8 @@ Each is like the step for one line, with a `:column', a `:message', and
            (source (current-buffer))
            (load-file-name file)
            (text-quoting-style 'grave)
-           (ignored-local-variables (cons 'no-byte-compile ignored-local-variables))
+           (ignored-local-variables (cons 'no-byte-compile
+                                          ignored-local-variables))
            (byte-compile-dest-file-function
             (lambda (_) (make-temp-file "lint" nil ".elc")))
            (byte-compile-log-warning-function
@@ -154,7 +160,8 @@ Each is like the step for one line, with a `:column', a `:message', and
                                    (line-beginning-position)
                                    (min (line-end-position) (+ (point) 200)))
                             :message
-                            (format "%s: %s" (if (eq level :error) "error" "warning")
+                            (format "%s: %s"
+                                    (if (eq level :error) "error" "warning")
                                     (mapconcat #'substring-no-properties
                                                (split-string text) " ")))
                       findings)))))
@@ -175,7 +182,8 @@ Each is like the step for one line, with a `:column', a `:message', and
                  (if started config `(:file nil ,@config)) t)
                 (delete-dups (reverse neomacs-mcp-init-probe-files))))
          (files (cond ((not started) (list file))
-                      ((plist-get config :module) (list (plist-get config :module)))
+                      ((plist-get config :module)
+                       (list (plist-get config :module)))
                       (t (delete-dups (append own (list file))))))
          (findings nil) (left-out 0))
     (require 'bytecomp)

@@ -53,7 +53,8 @@ That is `tangled', `noweb' if another block may include it, or nil."
                                 (file-name-nondirectory file))))
                 'tangled)
                ((neomacs-mcp-init-org--search
-                 (list (format "<<%s>>" (or (alist-get :noweb-ref arguments) name))))
+                 (list (format "<<%s>>"
+                               (or (alist-get :noweb-ref arguments) name))))
                 'noweb)))))))
 
 (defun neomacs-mcp-init-org--find (step lines org)
@@ -87,12 +88,14 @@ That is `tangled', `noweb' if another block may include it, or nil."
   (neomacs-mcp-init-probe-put
    :origins
    (mapcar (lambda (step)
-             (let ((lines (split-string (plist-get step :text) "\n" nil "[ \t]+")))
+             (let ((lines (split-string (plist-get step :text) "\n" nil
+                                        "[ \t]+")))
                ;; Noweb may have put text into the form, so try less of it too.
                (seq-some (lambda (count)
-                           (seq-some (apply-partially #'neomacs-mcp-init-org--find
-                                                      step (seq-take lines count))
-                                     orgs))
+                           (seq-some
+                            (apply-partially #'neomacs-mcp-init-org--find
+                                             step (seq-take lines count))
+                            orgs))
                          (and (> (length (car lines)) 0) '(20 1)))))
            steps)))
 

@@ -73,7 +73,8 @@ Each kind of probe adds its own results.")
     ;; A garbage collection may hit any form, so it is left out.
     (when last
       (puthash last (+ (gethash last times 0)
-                       (- (float-time) gc-elapsed neomacs-mcp-init-probe--since))
+                       (- (float-time) gc-elapsed
+                          neomacs-mcp-init-probe--since))
                times))
     (neomacs-mcp-init-probe-put :step step)
     (neomacs-mcp-scratch-write neomacs-mcp-init-probe--record
@@ -147,7 +148,8 @@ PARENT is the step that loads FILE."
                       line))))
     (lambda (&optional stream)
       ;; The first buffer is the file's.  Others are of what that evaluates.
-      (if (not (and (bufferp stream) (eq stream (or source (setq source stream)))))
+      (if (not (and (bufferp stream)
+                    (eq stream (or source (setq source stream)))))
           (funcall read stream)
         (with-current-buffer stream
           (let ((start (point)))
@@ -158,7 +160,8 @@ PARENT is the step that loads FILE."
                      :text (buffer-substring-no-properties
                             start (min (point) (+ start 2000)))
                      :number (neomacs-mcp-init-probe-put
-                              :forms (1+ (neomacs-mcp-init-probe--get :forms))))))))))))
+                              :forms (1+ (neomacs-mcp-init-probe--get
+                                          :forms))))))))))))
 
 (defun neomacs-mcp-init-probe--load (load file &rest arguments)
   "Call LOAD with FILE and ARGUMENTS, step by step if FILE is the user's.
@@ -187,7 +190,8 @@ If REPLACE is non-nil, it has their source loaded instead."
           ('nil form)
           ('replaced nil)
           (_ (let* ((source (substring file 0 -1))
-                    (own (and (string-suffix-p ".elc" file) (file-exists-p source)
+                    (own (and (string-suffix-p ".elc" file)
+                              (file-exists-p source)
                               (neomacs-mcp-init-probe--own-p source))))
                (when own
                  (neomacs-mcp-init-probe--reach source)
@@ -200,7 +204,8 @@ If REPLACE is non-nil, it has their source loaded instead."
   "Go through a start with CONFIG.  Return non-nil if its files have loaded.
 If FROM-SOURCE is non-nil, ignore the user's compiled files."
   (let ((neomacs-mcp-init-probe--module (plist-get config :module))
-        (load-read-function (neomacs-mcp-init-probe--compiled-reader from-source))
+        (load-read-function
+         (neomacs-mcp-init-probe--compiled-reader from-source))
         (noninteractive nil)            ; Init files often do less in batch.
         (load-source-file-function
          (apply-partially #'neomacs-mcp-init-probe--load
@@ -218,7 +223,8 @@ FROM-SOURCE is as for `neomacs-mcp-init-probe-start-up'."
              predicate)
     (neomacs-mcp-init-probe-stage
      "the predicate"
-     (lambda () (neomacs-mcp-init-probe-put :holds (and (eval predicate t) t))))))
+     (lambda ()
+       (neomacs-mcp-init-probe-put :holds (and (eval predicate t) t))))))
 
 ;;;; Profiling
 
@@ -261,8 +267,10 @@ Return nil for a sample of the probe's own work."
     (neomacs-mcp-init-probe--begin nil)
     (when sampling (profiler-cpu-stop))
     (nconc neomacs-mcp-init-probe--state
-           (list :collected (list (- gcs-done collections) (- gc-elapsed seconds))
-                 :total (cadar (neomacs-mcp-init-probe--largest times #'always 1))
+           (list :collected (list (- gcs-done collections)
+                                  (- gc-elapsed seconds))
+                 :total (cadar
+                         (neomacs-mcp-init-probe--largest times #'always 1))
                  :slowest (neomacs-mcp-init-probe--largest times #'identity 15)
                  :files (neomacs-mcp-init-probe--largest
                          times (lambda (step) (plist-get step :file)) 10)

@@ -118,10 +118,12 @@ to it." (plist-get outer :file)))
 
 (defun neomacs-mcp-init-trial--place (step)
   "Return the name of STEP, or its file and lines."
-  (cl-destructuring-bind (&key name file line last column origin &allow-other-keys)
+  (cl-destructuring-bind (&key name file line last column origin
+                               &allow-other-keys)
       step
     (cond (origin (format "%s (tangled to %s:%d)" origin file line))
-          (file (format "%s:%d%s%d" file line (if last "-" ":") (or last column)))
+          (file (format "%s:%d%s%d" file line (if last "-" ":")
+                        (or last column)))
           (t (or name "the start of Emacs")))))
 
 (defun neomacs-mcp-init-trial--quote (step text &optional bytes)
@@ -150,11 +152,13 @@ to it." (plist-get outer :file)))
                               (directory-files directory t "\\.org\\'")))))
             (delete-dups
              `(,@(mapcan (lambda (file)
-                           (let ((true (file-name-directory (file-truename file))))
+                           (let ((true
+                                  (file-name-directory (file-truename file))))
                              (list (file-name-directory file) true
                                    (expand-file-name "../" true))))
                          (delete-dups
-                          (mapcar (lambda (step) (plist-get step :file)) steps)))
+                          (mapcar (lambda (step) (plist-get step :file))
+                                  steps)))
                ,(plist-get config :directory) ,(plist-get config :project))))))
 
 (defun neomacs-mcp-init-trial--conclude (steps report)
@@ -182,13 +186,15 @@ The lines may be nil, or in nested lists."
 
 (defun neomacs-mcp-init-trial--lint-report (trial)
   "Return the lines about the findings in TRIAL."
-  (cl-destructuring-bind (&key failure findings total left-out &allow-other-keys)
+  (cl-destructuring-bind (&key failure findings total left-out
+                               &allow-other-keys)
       trial
     (list (and failure (concat "The check is incomplete: "
                                (neomacs-mcp-init-trial--failure trial)))
           (and total (format "Findings: %d%s" total
                              (if (> total (length findings))
-                                 (format ", of which %d follow" (length findings))
+                                 (format ", of which %d follow"
+                                         (length findings))
                                "")))
           (mapcar (lambda (finding)
                     (concat (neomacs-mcp-init-trial--place finding) ": "
@@ -229,10 +235,13 @@ The lines may be nil, or in nested lists."
                                  (and text (car (split-string text "\n")))))
         (when (cdr files)
           (cons "Slowest files:" (cl-loop for (file seconds) in files
-                                          collect (format "%.3f s %s" seconds file))))
-        (apply #'format "Garbage collections: %d, in %.3f s of the total" collected)
+                                          collect (format "%.3f s %s" seconds
+                                                          file))))
+        (apply #'format "Garbage collections: %d, in %.3f s of the total"
+               collected)
         "CPU hot spots:"
-        (or (cl-loop for (name _ share) in hot collect (format "%3d%% %s" share name))
+        (or (cl-loop for (name _ share) in hot
+                     collect (format "%3d%% %s" share name))
             "not sampled"))))))
 
 (defun neomacs-mcp-init-trial-profile (count)
@@ -241,7 +250,8 @@ The lines may be nil, or in nested lists."
    'neomacs-mcp-init-probe 'neomacs-mcp-init-probe-profile (list count)
    (lambda (trial)
      (neomacs-mcp-init-trial--conclude
-      (mapcar #'car (cons (plist-get trial :failure) (plist-get trial :slowest)))
+      (mapcar #'car
+              (cons (plist-get trial :failure) (plist-get trial :slowest)))
       (lambda () (neomacs-mcp-init-trial--profile-report trial))))))
 
 ;;;; Bisecting
@@ -274,7 +284,9 @@ Try the predicate, and later call THEN with the trial."
    (seq-filter #'consp parts)
    (lambda ()
      (list (mapconcat (lambda (part)
-                        (if (consp part) (neomacs-mcp-init-trial--place part) part))
+                        (if (consp part)
+                            (neomacs-mcp-init-trial--place part)
+                          part))
                       parts "")
            (format "Probes used: %d" (neomacs-mcp-init-trial--get :probes))))))
 
@@ -284,7 +296,8 @@ Try the predicate, and later call THEN with the trial."
          (if-let* ((number (plist-get step :number)))
              (format "First bad form: number %d, at " number)
            "First bad step: ")
-         step "\n" (neomacs-mcp-init-trial--quote step (plist-get step :text) 600)
+         step "\n"
+         (neomacs-mcp-init-trial--quote step (plist-get step :text) 600)
          (pcase (plist-get trial :caught)
            (`(,(pred (equal step)) ,text)
             (unless (string-search text symptom)
@@ -303,7 +316,8 @@ ways, which do not count."
            (neomacs-mcp-init-trial--decide
             "No form is to blame. Even without any, " symptom))
           ((= middle bad)
-           (neomacs-mcp-init-trial--blame trial step (concat "After it, " symptom)))
+           (neomacs-mcp-init-trial--blame trial step
+                                          (concat "After it, " symptom)))
           ((>= (neomacs-mcp-init-trial--get :probes)
                (neomacs-mcp-init-trial--get :max-probes))
            (neomacs-mcp-init-trial--decide
@@ -315,8 +329,10 @@ ways, which do not count."
               (lambda (part)
                 (if (equal (neomacs-mcp-init-trial--symptom part) symptom)
                     (neomacs-mcp-init-trial--narrow symptom good middle part)
-                  (setf (neomacs-mcp-init-trial--get :good) (plist-get part :passed))
-                  (neomacs-mcp-init-trial--narrow symptom middle bad trial))))))))
+                  (setf (neomacs-mcp-init-trial--get :good)
+                        (plist-get part :passed))
+                  (neomacs-mcp-init-trial--narrow
+                   symptom middle bad trial))))))))
 
 (defun neomacs-mcp-init-trial--search (trial)
   "Find the form behind what is wrong with TRIAL, which was not stopped early."
@@ -325,10 +341,12 @@ ways, which do not count."
                (caught (plist-get trial :caught))
                (blame (lambda (before)
                         (if (plist-get before :holds)
-                            (neomacs-mcp-init-trial--search `(:failure nil ,@before))
+                            (neomacs-mcp-init-trial--search
+                             `(:failure nil ,@before))
                           (neomacs-mcp-init-trial--blame
                            trial step
-                           (concat "It " (neomacs-mcp-init-trial--quote step text)))))))
+                           (concat "It " (neomacs-mcp-init-trial--quote
+                                          step text)))))))
     (cond ((plist-get step :file)
            (if (neomacs-mcp-init-trial--get :predicate)
                (neomacs-mcp-init-trial--test (1- count) blame)
@@ -337,13 +355,16 @@ ways, which do not count."
            (neomacs-mcp-init-trial--decide
             "Not bisected: after the whole file, " symptom))
           (symptom
-           (neomacs-mcp-init-trial--narrow symptom -1 (plist-get trial :count) trial))
+           (neomacs-mcp-init-trial--narrow symptom -1 (plist-get trial :count)
+                                           trial))
           (t (neomacs-mcp-init-trial--decide
-              (format "Nothing is bad: all %d forms load" (plist-get trial :forms))
+              (format "Nothing is bad: all %d forms load"
+                      (plist-get trial :forms))
               (and (neomacs-mcp-init-trial--get :predicate)
                    ", and after them the predicate is nil")
               "."
-              (and caught "\nAn error is caught in ") (car caught) (and caught ": ")
+              (and caught "\nAn error is caught in ") (car caught)
+              (and caught ": ")
               (neomacs-mcp-init-trial--quote (car caught) (cadr caught)))))))
 
 (defun neomacs-mcp-init-trial-bisect (predicate max-probes)
@@ -368,8 +389,9 @@ Use at most MAX-PROBES."
                        (cadr (plist-get source :failure))))
               (neomacs-mcp-init-trial--search source)
             (setf (neomacs-mcp-init-trial--get :from-source) nil
-                  (neomacs-mcp-init-trial--get :note) "This does not happen when \
-the configuration's .elc files are ignored.  Delete them, or compile them again.")
+                  (neomacs-mcp-init-trial--get :note)
+                  "This does not happen when the configuration's \
+.elc files are ignored.  Delete them, or compile them again.")
             (neomacs-mcp-init-trial--search trial))))))))
 
 (provide 'neomacs-mcp-init-trial)
