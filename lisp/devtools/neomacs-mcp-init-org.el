@@ -52,9 +52,11 @@ That is `tangled', `noweb' if another block may include it, or nil."
                       (t (equal (file-name-nondirectory target)
                                 (file-name-nondirectory file))))
                 'tangled)
-               ((neomacs-mcp-init-org--search
-                 (list (format "<<%s>>"
-                               (or (alist-get :noweb-ref arguments) name))))
+               ((and (or namesake (neomacs-mcp-init-org--search
+                                   (list (file-name-nondirectory file))))
+                     (setq name (alist-get :noweb-ref arguments name))
+                     (neomacs-mcp-init-org--search
+                      (list (format "<<%s>>" name))))
                 'noweb)))))))
 
 (defun neomacs-mcp-init-org--find (step lines org)
