@@ -243,19 +243,20 @@
     (neomacs-mcp-test-write-config "elpa/a-1/a.el" "(car 1)")
     (pcase-dolist
         (`(,text ,arguments . ,parts)
-         '(("(condition-case nil (load \"~/.emacs.d/bad\") (error (setq warned t)))"
+         `(("(condition-case nil (load (locate-user-emacs-file \"bad\")) (error (setq warned t)))"
             (:predicate "warned") "bad.el:2-2\n" "catches its error: hunter2")
-           ("(ignore-errors (load \"~/.emacs.d/bad\"))\n(car 1)" nil "init.el:2-2\n")
-           ("(ignore-errors (load \"~/.emacs.d/bad\"))" nil "Nothing is bad"
+           ("(ignore-errors (load (locate-user-emacs-file \"bad\")))\n(car 1)" nil "init.el:2-2\n")
+           ("(ignore-errors (load (locate-user-emacs-file \"bad\")))" nil "Nothing is bad"
             "is caught in " "bad.el:2-2: hunter2")
-           ("1" (:file "~/.emacs.d/bad.el") "bad.el:2-2\n" "tried alone")
-           ("(add-hook 'emacs-startup-hook (lambda () (load \"~/.emacs.d/bad\")))" nil
+           ("1" (:file ,(concat user-emacs-directory "bad.el"))
+            "bad.el:2-2\n" "tried alone")
+           ("(add-hook 'emacs-startup-hook (lambda () (load (locate-user-emacs-file \"bad\"))))" nil
             "bad.el:2-2\n" "Loaded by a lambda in emacs-startup-hook")
-           ("(load \"~/.emacs.d/elpa/a-1/a\")" nil "init.el:1-1\n(load")))
+           ("(load (locate-user-emacs-file \"elpa/a-1/a\"))" nil "init.el:1-1\n(load")))
       (neomacs-mcp-init-test--write text)
       (apply #'neomacs-mcp-init-test--expect 'init_bisect arguments parts))
     (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("bad.el")))
-    (neomacs-mcp-init-test--write "(load \"~/.emacs.d/bad\")")
+    (neomacs-mcp-init-test--write "(load (locate-user-emacs-file \"bad\"))")
     (dolist (tool '(init_bisect init_profile init_lint))
       (should-not (string-search
                    "hunter2" (neomacs-mcp-init-test--expect tool nil "bad.el:2-2"))))))
@@ -275,7 +276,7 @@
                                 (if (> (random 4) (- 1 depth))
                                     ""
                                   (write child (1+ depth))
-                                  (format "(load \"~/.emacs.d/%s\")" child))
+                                  (format "(load (locate-user-emacs-file \"%s\"))" child))
                                 place)))
                     (number-sequence 1 5) "\n")))
       (dotimes (_ 3)
@@ -286,7 +287,7 @@
 
 (ert-deftest neomacs-mcp-init-bisect-looks-behind-compiled-modules ()
   (neomacs-mcp-init-test--without-packages
-    (neomacs-mcp-init-test--write "(load \"~/.emacs.d/part\")")
+    (neomacs-mcp-init-test--write "(load (locate-user-emacs-file \"part\"))")
     (neomacs-mcp-test-person
      `(byte-compile-file ,(neomacs-mcp-test-write-config "part.el" "1\n(error \"No\")")))
     (neomacs-mcp-init-test--expect 'init_bisect nil "part.el:2-2\n(error")
@@ -295,7 +296,7 @@
 
 (ert-deftest neomacs-mcp-init-names-the-lines-of-an-org-file ()
   (neomacs-mcp-init-test--without-packages
-    (neomacs-mcp-init-test--write "(org-babel-load-file \"~/.emacs.d/config.org\")")
+    (neomacs-mcp-init-test--write "(org-babel-load-file (locate-user-emacs-file \"config.org\"))")
     (let ((block "#+begin_src emacs-lisp%s\n  (push 'é\n        seen)\n#+end_src\n"))
       (neomacs-mcp-test-write-config
        "config.org"
