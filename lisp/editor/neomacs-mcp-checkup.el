@@ -88,8 +88,13 @@
           (format "the language server %s is %s" name state)
         (let ((diagnostics (neomacs-mcp-lsp-check-diagnostics run)))
           (push (cons server diagnostics) (neomacs-mcp-checkup-reports check))
-          (when-let* ((note (neomacs-mcp-lsp-check-caveat run)))
-            (push note (neomacs-mcp-checkup-notes check)))
+          (when-let* (((buffer-modified-p))
+                      (title (neomacs-mcp-lsp-server-on-save server)))
+            (if-let* ((message (neomacs-mcp-lsp-check-standing run)))
+                (neomacs-mcp-checkup--gap check "%s runs only on saving, and last \
+found: %s" title (car (split-string message "\n")))
+              (push (format "Not included: %s.  Save to get its errors too." title)
+                    (neomacs-mcp-checkup-notes check))))
           (neomacs-mcp-checkup--add
            check (list name)
            (neomacs-mcp-findings-from-server server diagnostics)))))))

@@ -19,6 +19,7 @@
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-lsp-traffic)
 (require 'seq)
 (require 'subr-x)
@@ -183,13 +184,28 @@ What a server publishes besides its answers is about the saved file."
                      (neomacs-mcp-lsp-traffic-diagnostics record))
                    nil)))))
 
-(defun neomacs-mcp-lsp-check-caveat (check)
-  "Return a sentence on what CHECK has left out in the current buffer, or nil."
-  (let ((server (neomacs-mcp-lsp-check-server check)))
-    (and (buffer-modified-p) (neomacs-mcp-lsp-server-checker server)
-         (neomacs-mcp-lsp-check--pulls-p server)
-         (format "Not included: %s, which sees only saved text.  Save for that."
-                 (neomacs-mcp-lsp-server-checker server)))))
+(defun neomacs-mcp-lsp-check-standing (check)
+  "Return the message of a finding in the saved file that may still hold.
+It is from another program than CHECK's server, on a line that the current
+buffer still has."
+  (let ((name (neomacs-mcp-lsp-server-name (neomacs-mcp-lsp-check-server check)))
+        (found (neomacs-mcp-lsp-traffic-diagnostics
+                (neomacs-mcp-lsp-check-record check)))
+        (text (concat "\n" (neomacs-mcp-whole-text) "\n"))
+        (file buffer-file-name))
+    (with-temp-buffer
+      (when found (ignore-error file-error (insert-file-contents file)))
+      (cl-loop with locate = (neomacs-mcp-lsp-text-locator nil)
+               for diagnostic in found
+               do (funcall locate (plist-get (plist-get diagnostic :range) :start))
+               when (and (memql (plist-get diagnostic :severity) '(nil 1 2))
+                         (not (equal (plist-get diagnostic :source) name))
+                         (not (and (bolp) (eolp)))
+                         (string-search
+                          (format "\n%s\n" (buffer-substring (line-beginning-position)
+                                                             (line-end-position)))
+                          text))
+               return (plist-get diagnostic :message)))))
 
 (provide 'neomacs-mcp-lsp-check)
 ;;; neomacs-mcp-lsp-check.el ends here

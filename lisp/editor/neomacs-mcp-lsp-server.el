@@ -200,17 +200,30 @@ Ask the user to restart it." (neomacs-mcp-lsp-server-name server))))))
   (let ((case-fold-search t))
     (string-match-p "check\\|clippy\\|lint\\|diagnos" title)))
 
+(defun neomacs-mcp-lsp-server-on-save (server)
+  "Return the title of a check that SERVER runs only on saving, or nil."
+  (and (neomacs-mcp-lsp-server-offers-p server "textDocument/diagnostic")
+       (or (neomacs-mcp-lsp-server-checker server)
+           ;; It may have run before any agent came.
+           (and (equal (neomacs-mcp-lsp-server-name server) "rust-analyzer")
+                "cargo check"))))
+
 (defun neomacs-mcp-lsp-server--end-task (server token)
   "Record that SERVER has finished the task with TOKEN.
-The longer it has been at work, the longer a pause may yet be part of that."
-  (when-let* ((task (assoc token (neomacs-mcp-lsp-server-tasks server))))
+The longer it has been at work, the longer a pause may yet be part of that.
+A check may have been cancelled for another."
+  (when-let* ((task (assoc token (neomacs-mcp-lsp-server-tasks server)))
+              (now (float-time))
+              (pause neomacs-mcp-lsp-server--pause))
     (cl-callf2 remq task (neomacs-mcp-lsp-server-tasks server))
     (cl-callf2 remove token (neomacs-mcp-lsp-server-inherited server))
-    (unless (neomacs-mcp-lsp-server--check-p (cdr task))
-      (let ((now (float-time)))
-        (cl-callf max (neomacs-mcp-lsp-server-calm-at server)
-          (+ now (min neomacs-mcp-lsp-server--pause
-                      (- now (neomacs-mcp-lsp-server-busy-since server)))))))))
+    (cond ((not (neomacs-mcp-lsp-server--check-p (cdr task)))
+           (cl-callf max (neomacs-mcp-lsp-server-calm-at server)
+             (min (+ now pause)
+                  (- (* 2 now) (neomacs-mcp-lsp-server-busy-since server)))))
+          ((neomacs-mcp-lsp-server-on-save server)
+           (cl-callf max (neomacs-mcp-lsp-server-check-due server)
+             (+ now pause))))))
 
 (defun neomacs-mcp-lsp-server-note-progress (server token value)
   "Record the VALUE of a `$/progress' that SERVER has sent for TOKEN."
@@ -220,9 +233,9 @@ The longer it has been at work, the longer a pause may yet be part of that."
      (let ((title (or (plist-get value :title) (format "%s" token)))
            (task (assoc token (neomacs-mcp-lsp-server-tasks server))))
        (cond ((neomacs-mcp-lsp-server--check-p title)
-              (setf (neomacs-mcp-lsp-server-check-due server) 0)
               (when (equal kind "begin")
-                (setf (neomacs-mcp-lsp-server-checker server) title)))
+                (setf (neomacs-mcp-lsp-server-check-due server) 0
+                      (neomacs-mcp-lsp-server-checker server) title)))
              ((not (neomacs-mcp-lsp-server-busy server))
               (setf (neomacs-mcp-lsp-server-busy-since server) (float-time))))
        (unless task
@@ -238,9 +251,7 @@ The longer it has been at work, the longer a pause may yet be part of that."
   (setf (neomacs-mcp-lsp-server-saved server) (float-time)
         (neomacs-mcp-lsp-server-check-due server)
         (+ (float-time)
-           (if (and (neomacs-mcp-lsp-server-checker server)
-                    (neomacs-mcp-lsp-server-offers-p server
-                                                     "textDocument/diagnostic"))
+           (if (neomacs-mcp-lsp-server-on-save server)
                1.5
              neomacs-mcp-lsp-server--pause))))
 

@@ -145,10 +145,15 @@ which a server has other text than the buffer.  So send such text whole."
 (defun neomacs-mcp-lsp-traffic-reopen (server)
   "Close the current buffer's document in SERVER, and open it again.
 Nothing else makes every server check a text and say what it found."
-  (let ((document (neomacs-mcp-lsp-server-document server)))
+  (let* ((document (neomacs-mcp-lsp-server-document server))
+         (record (neomacs-mcp-lsp-traffic-of server document))
+         ;; A list that is on its way for this same text does no harm.
+         (owed (or (neomacs-mcp-lsp-traffic-owed record)
+                   (not (neomacs-mcp-lsp-traffic-version record)))))
     (neomacs-mcp-lsp-server-notify
      server "textDocument/didClose"
      `(:textDocument (:uri ,(plist-get document :uri))))
+    (setf (neomacs-mcp-lsp-traffic-owed record) owed)
     (neomacs-mcp-lsp-server-notify
      server "textDocument/didOpen"
      `(:textDocument

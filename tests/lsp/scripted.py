@@ -76,12 +76,10 @@ def task(title: str, then: Callable[[], None] = lambda: None) -> None:
 def check(uri: str) -> None:
     found, version = errors(texts[uri]), versions[uri]
     if "pull" in HABITS:
-        publish(uri, [], version)
+        publish(uri, published.get(uri, []), version)
     elif "staged" in HABITS:
         publish(uri, [])
         publish(uri, found)
-    elif "slow" in HABITS:
-        later(1.2, lambda: publish(uri, found, version))
     elif "late-clear" in HABITS:
         later(0.3, lambda: publish(uri, found, version))
     elif "reorder" in HABITS:

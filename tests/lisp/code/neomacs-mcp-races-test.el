@@ -103,6 +103,8 @@
      (neomacs-mcp-races-test--fails "still checking" 'diagnostics :timeout 0.5)
      (neomacs-mcp-test-code-write "go" "")
      (neomacs-mcp-races-test--finds "a.fake" "error: moved word")
+     (neomacs-mcp-races-test--edit "name name" "\nname name")
+     (neomacs-mcp-races-test--finds "a.fake" "0 findings, but checked only by")
      (neomacs-mcp-races-test--edit "moved" "kept")
      (neomacs-mcp-races-test--finds "a.fake" "Not included: cargo check")
      (neomacs-mcp-races-test--serve "exits")

@@ -90,8 +90,13 @@ Main and other call the function add of lib.")
   "Make VALUE the last argument of the call in FILE, in a WAY.
 That is `edit', `save', `type' or `disk'."
   (let* ((text (neomacs-mcp-test-rounds--text file))
-         (old (and (string-match "([12], [a-z0-9]+)" text) (match-string 0 text)))
-         (new (format "%s%s)" (substring old 0 4) value)))
+         (old (and (string-match "([12], [^)]+)" text) (match-string 0 text)))
+         (new (format
+               ;; In unsaved text, rust-analyzer misses an unknown name.
+               (if (and (string-suffix-p ".rs" file) (memq way '(edit type)))
+                   "%s%S)"
+                 "%s%s)")
+               (substring old 0 4) value)))
     (pcase way
       ('type (neomacs-mcp-test-code-in
               `(find-file-noselect ,file) '(goto-char 1) `(search-forward ,old)
@@ -108,10 +113,10 @@ That is `edit', `save', `type' or `disk'."
          (broken (or missing (and (string-match "oops[0-9]+" text) (match-string 0 text))))
          (reply (neomacs-mcp-test-code-call 'diagnostics file)))
     (ert-info (reply)
-      (should (string-match-p (if broken "findings?, checked by" ": clean, checked by")
+      (should (string-match-p (if broken "findings?, \\(but \\)?checked" ": clean, checked by")
                               reply))
       (when broken
-        (should (string-match-p (concat broken "\\>\\|no such value") reply))
+        (should (string-match-p (concat broken "\\>\\|i32\\|mismatched") reply))
         (should-not (string-match-p "oops" (string-replace broken "" reply)))))))
 
 (defun neomacs-mcp-test-rounds--name (lib)

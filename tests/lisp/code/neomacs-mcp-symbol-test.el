@@ -1,0 +1,142 @@
+;;; neomacs-mcp-symbol-test.el --- Work by symbol  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Reading and replacing a definition by its name, from each source of an
+;; outline, and the questions and moves that only a server can answer.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-rounds)
+
+(defconst neomacs-mcp-symbol-test--python
+  "import functools\n\n\nclass K:\n    def f(self):\n        return 1\n
+    @functools.cache\n    def g(self):\n        x = 2\n        return x\n\n
+class L:\n    def f(self):\n        return 3\n\n\ndef top(a,\n        b):\n    return a\n"
+  "Python with two methods of one name.")
+
+(defun neomacs-mcp-symbol-test--read (buffer symbol &rest arguments)
+  "Return the text of SYMBOL in BUFFER, which is read with ARGUMENTS."
+  (let ((reply (apply #'neomacs-mcp-test-call 'buffer_read :buffer buffer :symbol symbol
+                      arguments)))
+    (substring reply (1+ (string-search "\n" reply)))))
+
+(defun neomacs-mcp-symbol-test--in-python (buffer)
+  "Check reading and replacing in BUFFER, and leave it as it was."
+  (should (equal (neomacs-mcp-symbol-test--read buffer "K.f")
+                 "    def f(self):\n        return 1\n"))
+  (should (equal (neomacs-mcp-symbol-test--read buffer "g")
+                 "    @functools.cache\n    def g(self):\n        x = 2\n        return x\n"))
+  (should (string-suffix-p "return x\n" (neomacs-mcp-symbol-test--read buffer "K")))
+  (should (string-suffix-p "return 3\n" (neomacs-mcp-symbol-test--read buffer "f" :line 15)))
+  (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer buffer :symbol "f")
+                           "ambiguous" "K.f (line 5), L.f (line 15)")
+  (neomacs-mcp-test-expect
+   (neomacs-mcp-test-call-error 'edit :buffer buffer
+                                :edits [(:symbol "top" :new "") (:symbol "K.h" :new "")])
+   "no definition of \"K.h\"")
+  (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect buffer :line 6)
+                           "definition: K.f 5:")
+  (let ((reply (neomacs-mcp-test-call
+                'edit :buffer buffer
+                :edits [(:symbol "L.f" :new "def f(self):\n    return 4\n")
+                        (:symbol "K.f" :new "def f(self):\n        return 5")
+                        (:symbol "K.g" :old "2" :new "6")
+                        (:symbol "top" :new "")])))
+    (should (equal (neomacs-mcp-test-code-text buffer)
+                   "import functools\n\n\nclass K:\n    def f(self):\n        return 5\n
+    @functools.cache\n    def g(self):\n        x = 6\n        return x\n\n
+class L:\n    def f(self):\n        return 4\n\n\n"))
+    (neomacs-mcp-test-call 'undo :change (cadr (split-string reply)))))
+
+(ert-deftest neomacs-mcp-symbol-finds-a-definition-from-each-source ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project (list "a.py" neomacs-mcp-symbol-test--python) "a.py")
+    (neomacs-mcp-symbol-test--in-python "a.py")
+    (when (neomacs-mcp-test-person '(and (fboundp 'treesit-available-p) (treesit-available-p)))
+      (neomacs-mcp-test-code-in
+       "a.py" `(setq treesit-extra-load-path
+                     '(,(expand-file-name "grammars" neomacs-mcp-test-code-tools)))
+       '(python-ts-mode))
+      (neomacs-mcp-symbol-test--in-python "a.py")
+      (neomacs-mcp-test-code-in "a.py" '(python-mode)))
+    (neomacs-mcp-test-code-serve "a.py")
+    (neomacs-mcp-symbol-test--in-python "a.py")))
+
+(ert-deftest neomacs-mcp-symbol-finds-the-end-of-a-definition-in-any-mode ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project '("README" "") "README")
+    (pcase-dolist (`(,name ,symbol ,before ,text ,after)
+                   '(("a.el" "pet.x" "(defvar a 1)\n;; Pets.\n"
+                      "(defun pet.x ()\n  \"(\n\"\n  1)\n" "\n(defun b ())\n")
+                     ("b.el" "count" "" "(defvar count\n  0)\n" "(defvar other)\n")
+                     ("a.c" "g" "int f(void) { return 1; }\n\n"
+                      "static int\ng(int a)\n{\n  if (a) { return 2; }\n}\n" "\nint h;\n")
+                     ("a.cc" "K::f" "struct K { int f(); };\n"
+                      "int K::f() {\n  return 1;\n}\n" "")
+                     ("a.js" "g" "function f() {}\n"
+                      "function g() {\n  return () => {};\n}\n" "g();\n")
+                     ("a.rb" "g" "class K\n  def f\n  end\n\n"
+                      "  def g\n    if a then 1 end\n  end\n" "end\n")
+                     ("a.sh" "g" "#!/bin/sh\n" "g() {\n  echo\n}\n" "g\n")
+                     ("a.org" "B" "* A\n" "* B\ntext\n** C\nmore\n" "* D\n")))
+      (ert-info (name)
+        (should (equal (neomacs-mcp-symbol-test--read
+                        (neomacs-mcp-test-code-write name (concat before text after)) symbol)
+                       text))))))
+
+(ert-deftest neomacs-mcp-symbol-follows-types-and-moves-a-file ()
+  (dolist (client '(eglot lsp-mode))
+    (neomacs-mcp-test-with-editor ()
+      (neomacs-mcp-test-code-write "shape.ts" "export interface Shape { area(): number }
+export class Box implements Shape {\n  area() { return 1; }\n}\n")
+      (pcase-let ((`(,main ,lib ,other) (neomacs-mcp-test-rounds-project client 'typescript))
+                  (shape (neomacs-mcp-test-code-file "shape.ts")))
+        (neomacs-mcp-test-code-append "main.ts" "import { Box } from './shape';
+export const box = new Box();\n")
+        ;; The server has only just started, and is asked at an import.
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-code-call 'refactor main :action "rename" :symbol "add"
+                                     :value "sum" :save t)
+         "+import { sum } from" "+export function sum(" "m = sum(2")
+        (pcase-dolist (`(,file ,what ,symbol ,part)
+                       `((,main "type" "box" "shape.ts:2:14: ")
+                         (,shape "implementations" "Shape.area" "shape.ts:3:3: ")
+                         (,lib "callers" "sum" "other.ts:2:18: ")))
+          (neomacs-mcp-test-expect
+           (neomacs-mcp-test-code-call 'xref file :what what :symbol symbol) part))
+        (should (equal (neomacs-mcp-symbol-test--read shape "Box.area")
+                       "  area() { return 1; }\n"))
+        (let ((reply (neomacs-mcp-test-code-call
+                      'refactor lib :action "move" :save t
+                      :value (neomacs-mcp-test-code-file "deep/math.ts"))))
+          (neomacs-mcp-test-expect (neomacs-mcp-test-read-file other) "'./deep/math'")
+          (should-not (file-exists-p lib))
+          (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics main) ": clean")
+          (neomacs-mcp-test-call 'undo :change (cadr (split-string reply))))
+        (should (file-exists-p lib))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-code-text "main.ts") "'./lib'")))))
+
+(ert-deftest neomacs-mcp-symbol-moves-a-file-without-a-server ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project '("a.el" "a\n" "b.el" "b\n") "a.el")
+    (neomacs-mcp-test-code-append "a.el" "typed\n")
+    (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("hush.el")))
+    (pcase-dolist (`(,name ,part) '(("b.el" "exists already") ("hush.el" "private")))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'refactor :action "move" :buffer "a.el"
+                                    :value (neomacs-mcp-test-code-file name))
+       part))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-code-call 'refactor "a.el" :action "move"
+                                 :value (neomacs-mcp-test-code-file "sub/"))
+     "No language server" "Moved a.el to sub/a.el.")
+    (should (equal (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file "sub/a.el")) "a\n"))
+    (should (equal (neomacs-mcp-test-code-in
+                    "a.el" '(list buffer-file-name (buffer-modified-p) (buffer-string)))
+                   (list (neomacs-mcp-test-code-file "sub/a.el") t "a\ntyped\n")))))
+
+(provide 'neomacs-mcp-symbol-test)
+;;; neomacs-mcp-symbol-test.el ends here
