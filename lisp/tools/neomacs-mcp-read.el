@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
@@ -169,18 +170,29 @@ and has at most COUNT lines."
                      (sort (neomacs-mcp-reach-entries directory) #'string<))
                "\n")))
 
+(defun neomacs-mcp-read--lines-around (start end)
+  "Return the result that has the lines from START to END."
+  (let ((line (neomacs-mcp-line-at start)))
+    (neomacs-mcp-content
+     (neomacs-mcp-read-text line (- (neomacs-mcp-line-at end) line -1)))))
+
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only "Read a buffer")
   "Read a buffer or file, unsaved text included: a header line (name, range, \
 tick), then the text as it is. Also reads *Messages*, terminals, directories and \
 cut results."
   ((buffer string "Buffer name or path; default: the user's current one")
+   (symbol string "Only its definition: f or K.f")
    (line integer "First line" :minimum 1)
    (count integer "Lines" :minimum 1)
    (start integer "Character position, instead of line" :minimum 1)
    (tail integer "Last N lines" :minimum 1))
-  (or (neomacs-mcp-read--listing buffer)
-      (neomacs-mcp-with-text buffer
-        (neomacs-mcp-content (neomacs-mcp-read-text line count start tail)))))
+  (cond ((and symbol (or count start tail))
+         (neomacs-mcp-fail "Pass symbol without count, start and tail."))
+        (symbol (neomacs-mcp-outline-with-definition
+                 buffer symbol line #'neomacs-mcp-read--lines-around))
+        ((neomacs-mcp-read--listing buffer))
+        (t (neomacs-mcp-with-text buffer
+             (neomacs-mcp-content (neomacs-mcp-read-text line count start tail))))))
 
 (provide 'neomacs-mcp-read)
 ;;; neomacs-mcp-read.el ends here
