@@ -261,7 +261,7 @@ starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))
                  '(("\\`impl\\(?:<.*?>\\)? \\(?:.* for \\)?" . "") ; Rust.
                    ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")          ; Go.
                    ("\\(.\\) ?\\(?:(.*)\\|<.+>\\)\\'" . "\\1")
-                   ("::\\| > " . ".")))
+                   ("::\\| > \\|\\>#\\<" . ".")))
     (setq name (replace-regexp-in-string regexp replacement name t)))
   name)
 
