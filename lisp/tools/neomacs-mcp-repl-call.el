@@ -1,0 +1,302 @@
+;;; neomacs-mcp-repl-call.el --- Send input to a REPL and wait  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; One call of `neomacs_repl'.  It looks at the process every few milliseconds,
+;; and the user can type in between.  Input is sent a line at a time, each at a
+;; prompt.  That way the last prompt is known to be the last, and no line
+;; answers a request for a password.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-job-output)
+(require 'neomacs-mcp-path)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-repl-input)
+(require 'neomacs-mcp-repl-state)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-result)
+(require 'neomacs-mcp-terminal)
+(require 'subr-x)
+
+(cl-defstruct (neomacs-mcp-repl-call (:constructor neomacs-mcp-repl-call--make)
+                                     (:copier nil))
+  "One call of `neomacs_repl'."
+  state until deadline
+  (output "" :documentation "The output of the lines before the last one sent."))
+
+;;;; The user's draft in a terminal
+
+(defun neomacs-mcp-repl-call--restore-draft (state)
+  "Give the user back the draft in STATE, if no call is using its prompt."
+  (when-let* ((draft (neomacs-mcp-repl-state-draft state))
+              ((not (neomacs-mcp-repl-state-in-use state)))
+              (status (neomacs-mcp-repl-state-status state 0.5))
+              ((memq status '(ready ended))))
+    (setf (neomacs-mcp-repl-state-draft state) nil)
+    (neomacs-mcp-footprint-release state)
+    (when (eq status 'ready)
+      (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+        (neomacs-mcp-repl-input-type draft)))))
+
+(defun neomacs-mcp-repl-call--keep-draft (state draft)
+  "Keep DRAFT in STATE until its terminal shows a prompt that is free."
+  (cl-callf concat (neomacs-mcp-repl-state-draft state) draft)
+  (neomacs-mcp-footprint-hold state)
+  (with-current-buffer (neomacs-mcp-repl-state-log state)
+    (setq neomacs-mcp-terminal-output-hook
+          (list (lambda () (neomacs-mcp-repl-call--restore-draft state))))))
+
+(defun neomacs-mcp-repl-call--draft-possible-p (state)
+  "Return non-nil if the current buffer, with STATE, may have a draft to kill."
+  (when (neomacs-mcp-terminal-p)
+    (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
+      (not (and (equal after "")
+                (or (member before (list "" (neomacs-mcp-repl-state-prompt state)))
+                    (and (string-match neomacs-mcp-repl-state-prompt-regexp before)
+                         (= (match-end 0) (length before)))))))))
+
+(defun neomacs-mcp-repl-call--clear-prompt (state then)
+  "Set aside any draft in the terminal of STATE, and reply with THEN.
+THEN gets the prompt, and runs in the buffer of STATE, which is current."
+  (if (not (neomacs-mcp-repl-call--draft-possible-p state))
+      (funcall then (if (neomacs-mcp-terminal-p)
+                        (car (neomacs-mcp-terminal-line))
+                      (neomacs-mcp-repl-state-line state)))
+    (neomacs-mcp-repl-state-quiet state)
+    (let* ((seen (neomacs-mcp-repl-state-seen state))
+           (killed (neomacs-mcp-repl-input-kill-draft))
+           (go-on (lambda ()
+                    (neomacs-mcp-repl-call--check-live state)
+                    (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+                      (when-let* ((draft (funcall killed)))
+                        (neomacs-mcp-repl-call--keep-draft state draft))
+                      (funcall then (car (neomacs-mcp-terminal-line)))))))
+      (neomacs-mcp-defer-until
+       (lambda () (and (> (neomacs-mcp-repl-state-quiet state) 0.008)
+                       (not (eq seen (neomacs-mcp-repl-state-seen state)))))
+       go-on 1 go-on))))
+
+;;;; Replying
+
+(defun neomacs-mcp-repl-call--take-output (call status)
+  "Add the unread output to CALL, whose process has STATUS.
+If the output ends with a prompt, leave that out and return it."
+  (let* ((state (neomacs-mcp-repl-call-state call))
+         (line (neomacs-mcp-repl-state-line state))
+         (known (neomacs-mcp-repl-state-prompt state))
+         (prompt (and (eq status 'ready)
+                      (if (and known (string-suffix-p known line)) known line)))
+         (text (neomacs-mcp-repl-state-output state 'consume)))
+    (cl-callf concat (neomacs-mcp-repl-call-output call)
+      (string-remove-suffix (or prompt "") text))
+    (when prompt
+      (setf (neomacs-mcp-repl-state-running state) nil))
+    prompt))
+
+(defun neomacs-mcp-repl-call--place (output)
+  "Return FILE:LINE where the debugger in this buffer has stopped, or nil.
+OUTPUT is what it has just printed."
+  (pcase (cond ((not (derived-mode-p 'gud-mode))
+                (and (string-match "^> \\(.+\\)(\\([0-9]+\\)).*\n-> .*\n?\\'" output)
+                     (cons (match-string 1 output)
+                           (string-to-number (match-string 2 output)))))
+               ((string-match-p "^\\[Inferior .*\\(?:exited\\|killed\\)" output)
+                (set 'gud-last-last-frame nil))
+               (t (bound-and-true-p gud-last-last-frame)))
+    ((or `(,file ,line . ,_) `(,file . ,line))
+     (format "%s:%s" (neomacs-mcp-path-short (expand-file-name file)) line))))
+
+(defun neomacs-mcp-repl-call--describe (call status prompt)
+  "Return the line that tells STATUS and PROMPT of the process in CALL."
+  (let* ((state (neomacs-mcp-repl-call-state call))
+         (process (neomacs-mcp-repl-state-process state)))
+    (pcase status
+      ('ready
+       (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+         (concat "Ready: " (string-trim prompt)
+                 (when-let* ((place (neomacs-mcp-repl-call--place
+                                     (neomacs-mcp-repl-call-output call))))
+                   (concat "\nStopped at " place)))))
+      ('busy "Busy. Call without input to wait on, or pass interrupt.")
+      ('question "Busy, or waiting for an answer to its last line.")
+      ('password "Waiting for a password, which only the user may type.")
+      ('full-screen "In a full-screen program; neomacs_buffer_read shows it.")
+      (_ (if (and process (memq (process-status process) '(exit signal)))
+             (format "Ended: %s %d" (process-status process)
+                     (process-exit-status process))
+           "Ended.")))))
+
+(defun neomacs-mcp-repl-call--reply (call status &optional note)
+  "Return the reply to CALL, whose process has STATUS, with the line NOTE."
+  (let* ((state (neomacs-mcp-repl-call-state call))
+         (prompt (neomacs-mcp-repl-call--take-output call status))
+         (left (length (neomacs-mcp-repl-state-lines state)))
+         (dropped (memq status '(password ended)))
+         (whole (encode-coding-string
+                 (neomacs-mcp-redact
+                  (string-trim (neomacs-mcp-repl-call-output call) "\n+" "\n+"))
+                 'utf-8-unix))
+         (end (neomacs-mcp-job-output-last whole (/ (neomacs-mcp-max-bytes) 2))))
+    (when dropped (setf (neomacs-mcp-repl-state-lines state) nil))
+    (string-join
+     (remq nil
+           (list (neomacs-mcp-repl-call--describe call status prompt)
+                 note
+                 (and (> left 0)
+                      (format "Not sent: the last %s of input.%s"
+                              (neomacs-mcp-print-count left "line")
+                              (if dropped "" " A call without input sends on.")))
+                 (and (length< end (length whole))
+                      "[Cut: this is the end. neomacs_buffer_read has more.]")
+                 (and (length> end 0) (decode-coding-string end 'utf-8-unix))))
+     "\n")))
+
+;;;; Sending and waiting
+
+(defun neomacs-mcp-repl-call--check-live (state)
+  "Fail the call if the process of STATE has ended."
+  (unless (neomacs-mcp-repl-state-live-p state)
+    (neomacs-mcp-fail "Nothing was sent: the process has ended.")))
+
+(defun neomacs-mcp-repl-call--start (call status function)
+  "Call FUNCTION with the prompt, to give the process of CALL work; then wait.
+STATUS is what the process is doing now."
+  (let ((state (neomacs-mcp-repl-call-state call)))
+    (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+      (neomacs-mcp-repl-call--clear-prompt
+       state
+       (lambda (prompt)
+         (when (neomacs-mcp-repl-state-running state)
+           (neomacs-mcp-repl-call--take-output call status))
+         (neomacs-mcp-repl-state-skip state)
+         (when (and (not (string-blank-p prompt))
+                    (or (eq status 'ready) (not (neomacs-mcp-repl-state-prompt state)))
+                    (not (string-suffix-p (or (neomacs-mcp-repl-state-prompt state) "\n")
+                                          prompt)))
+           (setf (neomacs-mcp-repl-state-prompt state) prompt))
+         (when (eq status 'ready)
+           (setf (neomacs-mcp-repl-state-job state)
+                 (neomacs-mcp-repl-state-current-job state)))
+         (setf (neomacs-mcp-repl-state-running state) t
+               (neomacs-mcp-repl-state-echo state)
+               (or (neomacs-mcp-terminal-p) (bound-and-true-p comint-process-echoes)))
+         (save-current-buffer (funcall function prompt))
+         (neomacs-mcp-defer 0.001 (lambda () (neomacs-mcp-repl-call--wait call))))))))
+
+(defun neomacs-mcp-repl-call--send-line (call status)
+  "Send the next line of CALL to its process, which has STATUS; then wait."
+  (let ((state (neomacs-mcp-repl-call-state call)))
+    (neomacs-mcp-repl-call--start
+     call status
+     (lambda (prompt)
+       (neomacs-mcp-repl-input-send (pop (neomacs-mcp-repl-state-lines state)) prompt
+                                    (neomacs-mcp-repl-state-start state))))))
+
+(defun neomacs-mcp-repl-call--matched-p (call)
+  "Return non-nil if the output of CALL matches its argument `until'."
+  (let ((case-fold-search nil))
+    (string-match-p (neomacs-mcp-repl-call-until call)
+                    (concat (neomacs-mcp-repl-call-output call)
+                            (neomacs-mcp-repl-state-output
+                             (neomacs-mcp-repl-call-state call))))))
+
+(defun neomacs-mcp-repl-call--wait (call &optional checked)
+  "Reply to CALL if its wait is over, or else look again soon.
+CHECKED identifies the output that `until' is known not to match."
+  (let* ((state (neomacs-mcp-repl-call-state call))
+         (status (neomacs-mcp-repl-state-status state))
+         (seen (neomacs-mcp-repl-state-seen state))
+         (until (neomacs-mcp-repl-call-until call))
+         (lines (neomacs-mcp-repl-state-lines state))
+         (late (> (float-time) (neomacs-mcp-repl-call-deadline call))))
+    (cond ((and lines (eq status 'ready) (not late)
+                (not (neomacs-mcp-busy-p (neomacs-mcp-repl-state-buffer state))))
+           (neomacs-mcp-repl-call--send-line call status))
+          ((and until (not lines) (not (eq seen checked))
+                (neomacs-mcp-repl-call--matched-p call))
+           (neomacs-mcp-repl-call--reply call status "until matched."))
+          ((or late (memq status '(ended password))
+               (not (or until (eq status 'busy) (and lines (eq status 'ready)))))
+           (neomacs-mcp-repl-call--reply call status (and until "until did not match.")))
+          (t (neomacs-mcp-defer
+              (if (< (neomacs-mcp-repl-state-quiet state) 0.02) 0.003 0.01)
+              (lambda () (neomacs-mcp-repl-call--wait call (and (not lines) seen))))))))
+
+;;;; Beginning
+
+(defun neomacs-mcp-repl-call--lines (input state status)
+  "Return the pieces in which to send INPUT to this buffer, with STATE and STATUS."
+  (let* ((text (string-remove-suffix "\n" (string-replace "\r\n" "\n" input)))
+         (lines (split-string text "\n")))
+    (cond ((or (string-match-p "[\0-\10\13-\37\177]" text) (length> text 100000))
+           (neomacs-mcp-fail "Pass at most 100,000 characters of input, and no \
+control characters but tabs and newlines.  For C-c, pass interrupt."))
+          ((neomacs-mcp-repl-input-whole-p text (neomacs-mcp-repl-state-line state))
+           (list text))
+          ((cl-some (lambda (line) (> (string-bytes line) 4000)) lines)
+           (neomacs-mcp-fail "Nothing was sent: a terminal would cut a line of over \
+4,000 bytes.  Put it in a file."))
+          ;; A program such as `cat' reads without a prompt.
+          ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) ""))
+           (list text))
+          (t lines))))
+
+(defun neomacs-mcp-repl-call--state ()
+  "Return the state of the current buffer, or fail if the call cannot use it."
+  (let ((state (neomacs-mcp-repl-state-get)))
+    (cond ((not state)
+           (neomacs-mcp-fail "No shell, REPL or terminal is running in %s.  Start \
+one with neomacs_command, such as shell, run-python or pdb." (buffer-name)))
+          ((neomacs-mcp-repl-state-in-use state)
+           (neomacs-mcp-fail "Another call is waiting for %s.  Call again once it \
+has ended." (buffer-name))))
+    state))
+
+(defun neomacs-mcp-repl-call (buffer input until seconds interrupt)
+  "Reply with what the process in BUFFER prints for INPUT, which may be nil.
+Wait up to SECONDS for a prompt, or else for output that matches UNTIL.
+With INTERRUPT, first interrupt the process."
+  (when until
+    (condition-case err (string-match-p until "")
+      (invalid-regexp (neomacs-mcp-fail "until is no Emacs regexp: %s." (cadr err)))))
+  (with-current-buffer
+      (or (neomacs-mcp-buffer-find buffer)
+          (neomacs-mcp-fail "There is no buffer %s.  neomacs_buffer_list gives them."
+                            (neomacs-mcp-print buffer 200)))
+    (neomacs-mcp-buffer-check-private (current-buffer))
+    (let* ((state (neomacs-mcp-repl-call--state))
+           (status (neomacs-mcp-repl-state-status state 0.5))
+           (call (neomacs-mcp-repl-call--make :state state :until until
+                                              :deadline (+ (float-time) seconds))))
+      (when (or input interrupt)
+        (neomacs-mcp-repl-call--check-live state)
+        (when (and (eq status 'password) (not interrupt))
+          (neomacs-mcp-fail "Nothing was sent: %s asks for a password.  Ask the user \
+to type it, or pass interrupt." (buffer-name)))
+        (unless (eq status 'password) (neomacs-mcp-busy-check))
+        (setf (neomacs-mcp-repl-state-lines state)
+              (and input (neomacs-mcp-repl-call--lines
+                          input state (if interrupt 'ready status)))))
+      (setf (neomacs-mcp-repl-state-in-use state) t)
+      (neomacs-mcp-at-end
+       (lambda (outcome)
+         (unless (eq outcome 'ok) (setf (neomacs-mcp-repl-state-lines state) nil))
+         (setf (neomacs-mcp-repl-state-in-use state) nil)
+         (neomacs-mcp-repl-call--restore-draft state)))
+      (cond ((and interrupt (not (neomacs-mcp-repl-input-lisp-p)))
+             (neomacs-mcp-repl-call--start
+              call status (lambda (_prompt) (neomacs-mcp-repl-input-interrupt))))
+            (input (neomacs-mcp-repl-call--send-line call status))
+            (t (neomacs-mcp-repl-call--wait call))))))
+
+(provide 'neomacs-mcp-repl-call)
+;;; neomacs-mcp-repl-call.el ends here

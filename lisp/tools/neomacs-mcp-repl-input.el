@@ -1,0 +1,158 @@
+;;; neomacs-mcp-repl-input.el --- Type into a REPL beside the user  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; How each kind of buffer takes input for `neomacs_repl'.  No keymap is
+;; involved.  The user's draft, which is what they have typed at the prompt but
+;; not sent, is taken out first and put back afterwards.
+;;
+;; In Comint and Eshell the draft is text in the buffer.  In a terminal it
+;; belongs to the program, so it is killed with C-u, and is known by what then
+;; disappears from the screen.
+
+;;; Code:
+
+(require 'comint)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-terminal)
+(require 'subr-x)
+
+(defvar eshell-last-input-end)
+(defvar eshell-last-output-end)
+(declare-function eshell-interrupt-process "esh-proc")
+(declare-function eshell-send-input "esh-mode")
+(declare-function ielm-send-input "ielm")
+(declare-function python-shell-send-string "python")
+
+(defun neomacs-mcp-repl-input-start ()
+  "Return where output ends and input starts in this Comint or Eshell buffer."
+  (if (derived-mode-p 'eshell-mode)
+      eshell-last-output-end
+    (if-let* ((process (get-buffer-process (current-buffer))))
+        (process-mark process)
+      (point-max))))
+
+(defun neomacs-mcp-repl-input-lisp-p ()
+  "Return non-nil if Emacs itself reads the next input in the current buffer.
+That is so in IELM, and in an Eshell that runs no command."
+  (or (derived-mode-p 'inferior-emacs-lisp-mode)
+      (and (derived-mode-p 'eshell-mode)
+           (not (bound-and-true-p eshell-foreground-command))
+           (not (bound-and-true-p eshell-current-command))))) ; Before Emacs 30.
+
+(defun neomacs-mcp-repl-input--python-block-p (text prompt)
+  "Return non-nil if TEXT is too much to type at PROMPT in a Python shell.
+Typed line by line, a block would end at its first empty line."
+  (and (derived-mode-p 'inferior-python-mode)
+       (string-match-p "\\(?:>>>\\|In \\[[0-9]+\\]:\\) \\'" prompt)
+       (or (string-search "\n" text) (length> text 1000))))
+
+(defun neomacs-mcp-repl-input-whole-p (text prompt)
+  "Return non-nil if this buffer takes all lines of TEXT at once at PROMPT."
+  (or (neomacs-mcp-repl-input-lisp-p)
+      (neomacs-mcp-repl-input--python-block-p text prompt)))
+
+;;;; Comint and Eshell
+
+(defun neomacs-mcp-repl-input--without-draft (function)
+  "Call FUNCTION at the prompt, with the user's draft taken out meanwhile."
+  (let* ((buffer (current-buffer))
+         (start (+ (neomacs-mcp-repl-input-start) 0))
+         (place (lambda (position)
+                  (if (< position start) position (- position (buffer-size) 1))))
+         (point (funcall place (point)))
+         (windows (mapcar (lambda (window)
+                            (cons window (funcall place (window-point window))))
+                          (get-buffer-window-list nil nil t)))
+         (deactivate-mark nil))
+    (save-restriction
+      (widen)
+      (let ((draft (delete-and-extract-region start (point-max))))
+        (goto-char (point-max))
+        (unwind-protect (save-current-buffer (funcall function))
+          (when (buffer-live-p buffer)
+            (goto-char (point-max))
+            (insert draft)
+            ;; A place in the draft was noted as a distance from the end.
+            (pcase-dolist (`(,window . ,place) (cons (cons nil point) windows))
+              (let ((position (if (> place 0) place (+ (point-max) place))))
+                (cond ((not window) (goto-char position))
+                      ((eq (window-buffer window) buffer)
+                       (set-window-point window position)))))))))))
+
+(defun neomacs-mcp-repl-input--send-eshell (text)
+  "Send TEXT, which is before point, as Eshell's input."
+  (let ((buffer (current-buffer))
+        (start (+ eshell-last-output-end 0)))
+    (eshell-send-input)
+    (when (and (eq buffer (current-buffer)) (not (string-blank-p text))
+               (= start eshell-last-output-end))
+      (delete-region start (point-max))
+      (neomacs-mcp-fail "Nothing was sent: Eshell finds the input unfinished.  \
+Close its quotes and brackets."))))
+
+(defun neomacs-mcp-repl-input--send-comint (text prompt)
+  "Send TEXT, which is before point, as Comint's input at PROMPT."
+  (let ((comint-input-autoexpand nil)
+        (comint-input-sender
+         (if (neomacs-mcp-repl-input--python-block-p text prompt)
+             (lambda (process input) (python-shell-send-string input process))
+           comint-input-sender)))
+    (if (derived-mode-p 'inferior-emacs-lisp-mode)
+        (ielm-send-input)
+      (comint-send-input nil 'without-waiting-for-echo))))
+
+;;;; Any buffer
+
+(defun neomacs-mcp-repl-input-type (keys)
+  "Send the string KEYS to the process of the current terminal."
+  (process-send-string nil (encode-coding-string keys 'utf-8-unix)))
+
+(defun neomacs-mcp-repl-input-send (text prompt output-start)
+  "Send TEXT and a newline to the process of this buffer, which shows PROMPT.
+Outside a terminal, move the marker OUTPUT-START to the end of the input."
+  (if (neomacs-mcp-terminal-p)
+      ;; C-v keeps a tab from completing.
+      (neomacs-mcp-repl-input-type
+       (concat (string-replace "\t" "\C-v\t" text) "\r"))
+    (neomacs-mcp-repl-input--without-draft
+     (lambda ()
+       (insert text)
+       (save-current-buffer
+         (if (derived-mode-p 'eshell-mode)
+             (neomacs-mcp-repl-input--send-eshell text)
+           (neomacs-mcp-repl-input--send-comint text prompt)))
+       (when (marker-buffer output-start)
+         (set-marker output-start
+                     (max output-start (if (derived-mode-p 'eshell-mode)
+                                           eshell-last-input-end
+                                         comint-last-input-end))))))))
+
+(defun neomacs-mcp-repl-input-interrupt ()
+  "Interrupt what runs in the current buffer."
+  (cond ((neomacs-mcp-terminal-p) (neomacs-mcp-repl-input-type "\C-c"))
+        ((derived-mode-p 'eshell-mode)
+         (neomacs-mcp-repl-input--without-draft #'eshell-interrupt-process))
+        (t (interrupt-process nil comint-ptyp))))
+
+;;;; The draft in a terminal
+
+(defun neomacs-mcp-repl-input-kill-draft ()
+  "Have the program in the current terminal kill the text after its prompt.
+Return a function to call once the program has reacted.  It returns the
+keys that type the draft again, or nil if there was none."
+  (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
+    (neomacs-mcp-repl-input-type (if (equal after "") "\C-u" "\C-e\C-u"))
+    (lambda ()
+      (pcase-let* ((`(,prompt . ,right-prompt) (neomacs-mcp-terminal-line))
+                   (rest (string-trim-right
+                          (string-remove-suffix (string-trim right-prompt) after))))
+        (and (string-prefix-p prompt before)
+             (not (equal prompt (concat before rest)))
+             (concat (substring before (length prompt)) rest
+                     (make-string (length rest) ?\C-b)))))))
+
+(provide 'neomacs-mcp-repl-input)
+;;; neomacs-mcp-repl-input.el ends here
