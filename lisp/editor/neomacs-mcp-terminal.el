@@ -13,7 +13,7 @@
 
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-job-output)
-(require 'neomacs-mcp-redact)
+(require 'seq)
 (require 'subr-x)
 
 (defvar eat-terminal)
@@ -26,6 +26,20 @@
 
 ;;;; The screen
 
+(defun neomacs-mcp-terminal--wrap-p (position)
+  "Return non-nil if the newline at POSITION only wraps a long line."
+  (seq-some (lambda (property) (get-text-property position property))
+            '(term-line-wrap vterm-line-wrap eat--t-wrap-line)))
+
+(defun neomacs-mcp-terminal-text-end ()
+  "Return the end of this buffer, without the blank rows of a terminal."
+  (save-excursion
+    (goto-char (point-max))
+    (when (neomacs-mcp-terminal-p)
+      (skip-chars-backward " \n")
+      (forward-line))
+    (point)))
+
 (defun neomacs-mcp-terminal--rows (direction)
   "Return the text from point to one end of its line, which may be wrapped.
 DIRECTION is -1 for the start of the line and 1 for its end."
@@ -34,7 +48,7 @@ DIRECTION is -1 for the start of the line and 1 for its end."
           (skip (if (< direction 0) #'skip-chars-backward #'skip-chars-forward)))
       (while (progn (funcall skip "^\n")
                     (and (not (if (< direction 0) (bobp) (eobp)))
-                         (neomacs-mcp-redact-wrap-p
+                         (neomacs-mcp-terminal--wrap-p
                           (+ (point) (min direction 0)))))
         (forward-char direction))
       (string-replace "\n" "" (buffer-substring-no-properties start (point))))))
