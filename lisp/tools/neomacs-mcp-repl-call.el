@@ -27,6 +27,8 @@
 (require 'neomacs-mcp-terminal)
 (require 'subr-x)
 
+(defvar gud-last-last-frame)
+
 (cl-defstruct (neomacs-mcp-repl-call (:constructor neomacs-mcp-repl-call--make)
                                      (:copier nil))
   "One call of `neomacs_repl'."
@@ -61,6 +63,7 @@
     (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
       (not (and (equal after "")
                 (or (member before (list "" (neomacs-mcp-repl-state-prompt state)))
+                    (neomacs-mcp-repl-state-password-p before)
                     (and (string-match neomacs-mcp-repl-state-prompt-regexp before)
                          (= (match-end 0) (length before)))))))))
 
@@ -83,7 +86,7 @@ THEN gets the prompt, and runs in the buffer of STATE, which is current."
       (neomacs-mcp-defer-until
        (lambda () (and (> (neomacs-mcp-repl-state-quiet state) 0.008)
                        (not (eq seen (neomacs-mcp-repl-state-seen state)))))
-       go-on 1 go-on))))
+       go-on 0.5 go-on))))
 
 ;;;; Replying
 
@@ -110,7 +113,7 @@ OUTPUT is what it has just printed."
                      (cons (match-string 1 output)
                            (string-to-number (match-string 2 output)))))
                ((string-match-p "^\\[Inferior .*\\(?:exited\\|killed\\)" output)
-                (set 'gud-last-last-frame nil))
+                (setq gud-last-last-frame nil))
                (t (bound-and-true-p gud-last-last-frame)))
     ((or `(,file ,line . ,_) `(,file . ,line))
      (format "%s:%s" (neomacs-mcp-path-short (expand-file-name file)) line))))

@@ -16,6 +16,7 @@
 
 (require 'comint)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-terminal)
 (require 'subr-x)
 
@@ -125,16 +126,28 @@ Outside a terminal, move the marker OUTPUT-START to the end of the input."
              (neomacs-mcp-repl-input--send-eshell text)
            (neomacs-mcp-repl-input--send-comint text prompt)))
        (when (marker-buffer output-start)
+         (goto-char output-start)
+         (forward-line)                 ; Eshell does not note an empty input.
          (set-marker output-start
-                     (max output-start (if (derived-mode-p 'eshell-mode)
-                                           eshell-last-input-end
-                                         comint-last-input-end))))))))
+                     (max (point) (if (derived-mode-p 'eshell-mode)
+                                      eshell-last-input-end
+                                    comint-last-input-end))))))))
 
 (defun neomacs-mcp-repl-input-interrupt ()
   "Interrupt what runs in the current buffer."
   (cond ((neomacs-mcp-terminal-p) (neomacs-mcp-repl-input-type "\C-c"))
         ((derived-mode-p 'eshell-mode)
-         (neomacs-mcp-repl-input--without-draft #'eshell-interrupt-process))
+         ;; Once the process has died, Eshell would prompt below the draft.
+         (let ((buffer (current-buffer))
+               (draft (delete-and-extract-region eshell-last-output-end
+                                                 (point-max))))
+           (neomacs-mcp-at-end
+            (lambda (_outcome)
+              (when (buffer-live-p buffer)
+                (with-current-buffer buffer
+                  (goto-char eshell-last-output-end)
+                  (insert draft)))))
+           (eshell-interrupt-process)))
         (t (interrupt-process nil comint-ptyp))))
 
 ;;;; The draft in a terminal

@@ -21,10 +21,8 @@
 (require 'neomacs-mcp-job-output)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-repl-input)
+(require 'neomacs-mcp-result)
 (require 'neomacs-mcp-terminal)
-
-(defconst neomacs-mcp-repl-state--max-chars 100000
-  "The most characters of output that are read at a time.")
 
 (defconst neomacs-mcp-repl-state-prompt-regexp
   (rx (or (any "$#>❯»λ") (seq (not digit) "%") (seq bos (or "..." "*"))
@@ -143,7 +141,7 @@ With CONSUME, redact it, and count its whole lines as read."
        state
        (lambda (end)
          (when-let* ((unread (neomacs-mcp-repl-state--unread state end))
-                     (start (max unread (- end neomacs-mcp-repl-state--max-chars))))
+                     (start (max unread (- end (neomacs-mcp-max-bytes)))))
            (if (not consume)
                (neomacs-mcp-repl-state--text state start end)
              (set-marker (neomacs-mcp-repl-state-start state) (max unread (point)))
@@ -159,7 +157,9 @@ With CONSUME, redact it, and count its whole lines as read."
 (defun neomacs-mcp-repl-state-quiet (state)
   "Return for how many seconds STATE has been seen to have no new output."
   (let ((signature (neomacs-mcp-repl-state--read
-                    state (lambda (end) (cons end neomacs-mcp-terminal-count)))))
+                    state (lambda (end)
+                            (list end neomacs-mcp-terminal-count
+                                  (neomacs-mcp-repl-state-live-p state))))))
     (unless (equal signature (car (neomacs-mcp-repl-state-seen state)))
       (setf (neomacs-mcp-repl-state-seen state) (cons signature (float-time))))
     (- (float-time) (or (cdr (neomacs-mcp-repl-state-seen state)) 0))))
@@ -215,7 +215,10 @@ The value is `ready', `busy', `password', `question', `full-screen' or
   (let ((quiet (or quiet (neomacs-mcp-repl-state-quiet state)))
         (line (neomacs-mcp-repl-state-line state)))
     (if (not (neomacs-mcp-repl-state-live-p state))
-        (if (> quiet 0.008) 'ended 'busy)
+        (if (and (< quiet 0.5) ; Emacs lists it until its output has been read.
+                 (memq (neomacs-mcp-repl-state-process state) (process-list)))
+            'busy
+          'ended)
       (with-current-buffer (neomacs-mcp-repl-state-buffer state)
         (cond ((neomacs-mcp-repl-input-lisp-p) 'ready)
               ((neomacs-mcp-repl-state-password-p line)

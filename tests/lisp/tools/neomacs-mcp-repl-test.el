@@ -58,8 +58,8 @@
    "printf '\\033[31mred\\033[0m\\n10%%\\r99%%\\n'" "red\n99%"
    "echo a\nsleep 0.1; echo b\n" "a\nb" "cat <<E\nx\ty\n\nz\nE" "x\ty\n\nz"
    (concat "echo " (make-string 300 ?x)) (make-string 300 ?x))
-  (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "seq 30000")
-                           "Ready" "[Cut" "\n29999\n30000")
+  (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "seq 600" :max_bytes 2000)
+                           "Ready" "[Cut" "\n599\n600")
   (should-not (string-search "Zq8" (neomacs-mcp-repl-test--send
                                     "echo API_KEY=sk-ant-api03-Zq8Zq8Zq8Zq8Zq8Zq8Zq8Zq8")))
   ;; A draft outlasts a quick command and a slow one.
@@ -132,7 +132,7 @@
 
 (ert-deftest neomacs-mcp-repl-talks-to-interpreters ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-repl-test--start "ELISP>" '(ielm) '(insert "(mine)") '(backward-char))
+    (neomacs-mcp-repl-test--start "(mine)" '(ielm) '(insert "(mine)") '(backward-char))
     (neomacs-mcp-repl-test--check "ELISP>" "(concat \"a\"\n \"b\")" "\"ab\"")
     (should (equal (neomacs-mcp-repl-test--user
                     '(list (buffer-substring-no-properties (- (point) 12) (point))
@@ -173,7 +173,8 @@
     (neomacs-mcp-test-write-file
      "b.c" "int usleep();\nint main() {\n  int x = 41;\n  usleep(99999);\n  return 0;\n}\n")
     (should (zerop (call-process "gcc" nil nil nil "-g" "-o" "b" "b.c")))
-    (neomacs-mcp-repl-test--start "(gdb)" '(gdb "gdb -i=mi b")
+    (neomacs-mcp-repl-test--start "(gdb)" '(setq gdb-debuginfod-enable-setting nil)
+                                  '(gdb "gdb -i=mi b")
                                   '(switch-to-buffer gud-comint-buffer))
     (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "break 4\nrun")
                              "Ready: (gdb)\nStopped at b.c:4\n")
