@@ -249,7 +249,9 @@ control characters but tabs and newlines.  For C-c, pass interrupt."))
            (neomacs-mcp-fail "Nothing was sent: a terminal would cut a line of over \
 4,000 bytes.  Put it in a file."))
           ;; A program such as `cat' reads without a prompt.
-          ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) ""))
+          ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) "")
+                (or (neomacs-mcp-repl-state-running state)
+                    (neomacs-mcp-repl-state-current-job state)))
            (list text))
           (t lines))))
 
