@@ -217,6 +217,7 @@ call ended.  Check what it did once an editor is back."))))
 (require 'neomacs-mcp-diagnostics)
 (require 'neomacs-mcp-inspect)
 (require 'neomacs-mcp-refactor)
+(require 'neomacs-mcp-repl)
 (require 'neomacs-mcp-xref)
 
 ;; org/
