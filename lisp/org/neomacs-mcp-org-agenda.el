@@ -4,27 +4,36 @@
 
 ;;; Commentary:
 
-;; The agenda, from the functions that fill Org's own.  It needs no window, and
-;; an agenda that the person has open keeps its text and its markers.  Org scans
-;; every file for every day.  It is given a piece of a file at a time, so that
-;; the person can type in between.
+;; Makes the agenda with the functions that fill Org's own, but without a window,
+;; and without touching an agenda that the user has open.  Org scans every file
+;; once for each day.  It is given a piece of a file at a time, so that the user
+;; can type in between.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-org)
+(require 'neomacs-mcp-org-match)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-slice)
 (require 'org-agenda)
-
-(defconst neomacs-mcp-org-agenda--seconds 40
-  "The time after which no more is collected, so that the client still waits.")
 
 (defconst neomacs-mcp-org-agenda--piece-chars 20000
   "About how much text Org scans at a time.")
 
+(defun neomacs-mcp-org-agenda-call-sparing-keywords (function)
+  "Call FUNCTION, and keep the keywords and tags of the user's agenda as they are."
+  (dlet ((org-agenda-file-menu-enabled nil)
+         (org-todo-keywords-for-agenda nil) (org-done-keywords-for-agenda nil)
+         (org-todo-keyword-alist-for-agenda nil)
+         (org-tag-alist-for-agenda nil) (org-tag-groups-alist-for-agenda nil))
+    ;; Org 9.5 would ask about a file that is not saved yet.
+    (cl-letf (((symbol-function 'org-check-agenda-file) #'ignore))
+      (funcall function))))
+
 (defun neomacs-mcp-org-agenda--call-apart (function)
-  "Call FUNCTION in an agenda buffer of its own, and keep Org's state as it is."
+  "Call FUNCTION with a temporary agenda buffer and Org's agenda state bound."
   (with-temp-buffer
     (dlet ((org-agenda-buffer (current-buffer))
            (org-agenda-markers nil)
@@ -36,7 +45,7 @@
            (org-agenda-prefix-format "%?t %s"))
       (org-compile-prefix-format 'agenda)
       (org-set-sorting-strategy 'agenda)
-      (neomacs-mcp-org-prepare function))))
+      (neomacs-mcp-org-agenda-call-sparing-keywords function))))
 
 ;;;; Collecting
 
@@ -45,9 +54,8 @@
   (or (get-text-property 0 'org-hd-marker item) (get-text-property 0 'org-marker item)))
 
 (defun neomacs-mcp-org-agenda--pieces (buffer)
-  "Prepare BUFFER, and return its pieces, each a cons of two markers at headings."
-  (neomacs-mcp-org-in buffer            ; Org 9.5 would leave it widened.
-    (neomacs-mcp-org-prepare (lambda () (org-agenda-prepare-buffers (list buffer))))
+  "Return BUFFER in pieces, each a cons of two markers at headings."
+  (neomacs-mcp-org-in buffer
     (goto-char (point-min))
     (cl-loop for start = (neomacs-mcp-code-marker) then end
              for end = (progn (goto-char (+ (point) neomacs-mcp-org-agenda--piece-chars))
@@ -70,67 +78,71 @@ Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
                              (and (not org-agenda-include-deadlines)
                                   '(:deadline :deadline*)))))))
 
-(defun neomacs-mcp-org-agenda--collect (pieces count trusted then)
-  "Call THEN with the agenda of PIECES for COUNT days, or as many as time allows.
-That is an alist of day and sorted items.  TRUSTED is as for
-`neomacs-mcp-org-agenda--items'."
-  (let ((today (org-today)) (agenda nil) (items nil))
+(defun neomacs-mcp-org-agenda--filter (match)
+  "Return a function that tells whether an agenda item satisfies MATCH."
+  (let ((predicates nil))
+    (lambda (item)
+      (let ((marker (neomacs-mcp-org-agenda--marker item)))
+        (or (not match)
+            (neomacs-mcp-org-in (marker-buffer marker)
+              (goto-char marker)
+              (and (org-at-heading-p)
+                   (funcall (or (alist-get (current-buffer) predicates)
+                                (setf (alist-get (current-buffer) predicates)
+                                      (neomacs-mcp-org-match-predicate match)))
+                            (org-get-tags)))))))))
+
+(defun neomacs-mcp-org-agenda--collect (pieces days match trusted notes)
+  "Reply with NOTES and the agenda of PIECES for DAYS, as filtered by MATCH.
+TRUSTED is as for `neomacs-mcp-org-agenda--items'."
+  (let ((today (org-today)) (done 0) (items nil) (rows nil)
+        (wanted-p (neomacs-mcp-org-agenda--filter match)))
     (neomacs-mcp-slice-each
      (lambda (piece)
        (neomacs-mcp-org-agenda--call-apart
         (lambda ()
-          (let ((day (+ today (length agenda))))
-            (if piece
-                (push (neomacs-mcp-org-agenda--items piece day trusted) items)
-              (push (cons day (sort (apply #'nconc (nreverse items)) #'org-entries-lessp))
-                    agenda)
-              (setq items nil))))))
-     (cl-loop repeat count append pieces collect nil) ; Which ends a day.
-     (lambda (_left) (funcall then (nreverse agenda)))
-     neomacs-mcp-org-agenda--seconds)))
+          (if piece
+              (push (seq-filter wanted-p (neomacs-mcp-org-agenda--items
+                                          piece (+ today done) trusted))
+                    items)
+            (when-let* ((found (apply #'nconc (nreverse items))))
+              (push (cons (format-time-string
+                           "%F %a" (org-time-from-absolute (+ today done)))
+                          (neomacs-mcp-org-agenda-rows (sort found #'org-entries-lessp)))
+                    rows))
+            (setq items nil done (1+ done))))))
+     (cl-loop repeat days append pieces collect nil) ; A nil ends each day.
+     (lambda (_left)
+       (when (zerop done)
+         (neomacs-mcp-fail "Time ran out before Org had scanned all files for \
+today.  Ask for one buffer, or for headings with a match."))
+       (string-join
+        (append notes
+                (or (apply #'nconc (nreverse rows))
+                    (list (format "Nothing in the %s from today."
+                                  (neomacs-mcp-print-count done "day"))))
+                (and (< done days)
+                     (list (format "[Cut: there was time for %s. Ask for one buffer.]"
+                                   (neomacs-mcp-print-count done "day")))))
+        "\n")))))
 
 ;;;; Reporting
 
-(defun neomacs-mcp-org-agenda--places (items match)
-  "Return a table of the file and line for the markers of ITEMS.
-With MATCH, it has only those at the headings which that finds."
-  (let ((places (make-hash-table :test #'eq)))
-    (pcase-dolist (`(,buffer . ,markers)
-                   (seq-group-by #'marker-buffer
-                                 (mapcar #'neomacs-mcp-org-agenda--marker items)))
+(defun neomacs-mcp-org-agenda-rows (items)
+  "Return ITEMS, which are lines of an agenda, each after its file and line."
+  (let ((places (make-hash-table :test #'eq))
+        (markers (remq nil (mapcar #'neomacs-mcp-org-agenda--marker items))))
+    (pcase-dolist (`(,buffer . ,markers) (seq-group-by #'marker-buffer markers))
       (neomacs-mcp-org-in buffer
-        (let ((label (neomacs-mcp-org-label))
-              (found (make-hash-table)))
-          (dolist (start (and match (neomacs-mcp-org-matches match)))
-            (puthash start t found))
+        (let ((label (neomacs-mcp-org-label)))
           (neomacs-mcp-code-map-positions
            (lambda (marker line _column)
-             (when (or (not match) (gethash (point) found))
-               (puthash marker (format "%s:%d: " label line) places)))
+             (puthash marker (format "%s:%d: " label line) places))
            (cl-pairlis markers markers)))))
-    places))
-
-(defun neomacs-mcp-org-agenda--lines (agenda match)
-  "Return the lines for AGENDA, an alist of day and items, as filtered by MATCH."
-  (cl-loop with places = (neomacs-mcp-org-agenda--places (seq-mapcat #'cdr agenda) match)
-           for (day . items) in agenda
-           for rows = (cl-loop for item in items
-                               when (gethash (neomacs-mcp-org-agenda--marker item) places)
-                               collect (concat it (string-clean-whitespace
-                                                   (substring-no-properties item))))
-           when rows
-           nconc (cons (format-time-string "%F %a" (org-time-from-absolute day)) rows)))
-
-(defun neomacs-mcp-org-agenda--text (agenda days match notes)
-  "Return NOTES and AGENDA, for which DAYS were asked, as filtered by MATCH."
-  (string-join
-   (append notes
-           (or (neomacs-mcp-org-agenda--lines agenda match)
-               (list (format "Nothing in the %d day(s) from today." (length agenda))))
-           (and (< (length agenda) days)
-                (list (format "[Cut: there was time for %d days. Ask for one buffer.]"
-                              (length agenda)))))
-   "\n"))
+    (mapcar (lambda (item)
+              (concat (gethash (neomacs-mcp-org-agenda--marker item) places)
+                      (string-clean-whitespace (substring-no-properties item))))
+            items)))
 
 (defun neomacs-mcp-org-agenda--report (files days match trusted notes)
   "Reply with NOTES and the agenda of FILES for DAYS, as filtered by MATCH.
@@ -143,15 +155,12 @@ TRUSTED is as for `neomacs-mcp-org-agenda--items'."
            (push buffer buffers)
            (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))))
      files
-     (lambda ()
-       (neomacs-mcp-org-agenda--collect
-        pieces days trusted
-        (lambda (agenda) (neomacs-mcp-org-agenda--text agenda days match notes)))))))
+     (lambda () (neomacs-mcp-org-agenda--collect pieces days match trusted notes)))))
 
 (defun neomacs-mcp-org-agenda (buffer days match)
   "Reply with the agenda for DAYS from today, of the entries that MATCH finds.
 It covers BUFFER, or else the agenda files."
-  (neomacs-mcp-org-check-match match)
+  (neomacs-mcp-org-match-check match)
   (pcase-let ((`(,files . ,notes) (neomacs-mcp-org-agenda-files)))
     (cond (buffer
            (let* ((own (neomacs-mcp-org-buffer buffer))

@@ -6,11 +6,12 @@
 
 ;; The action `capture' of `neomacs_org_edit'.
 ;;
-;; Org expands a template more than once, so it never sees the text: the
-;; template gets one character in its place.  The text replaces that where a
-;; person would type, in the capture buffer, just before it is finalized.
+;; Org expands a template more than once, and would run any %(...) in the text.
+;; So the template gets a placeholder character instead, which is replaced with
+;; the text in the capture buffer, just before the capture is finalized.
 ;;
-;; The reply shows the entry, so the person's kill ring and clipboard stay out.
+;; The reply shows what was added, so %c and %x never give the user's kill ring
+;; or clipboard.
 
 ;;; Code:
 
@@ -29,10 +30,10 @@
 (require 'org-id)
 
 (defconst neomacs-mcp-org-capture--slot "\U0010FFFD"
-  "What stands for the text in a template: a character for private use.")
+  "The placeholder for the text in a template: a private-use character.")
 
 (defconst neomacs-mcp-org-capture--percent "\U0010FFFC"
-  "What stands for a percent sign in a link, where Org would expand it.")
+  "The placeholder for a percent sign in a link, which Org would expand.")
 
 (defconst neomacs-mcp-org-capture--overrides
   '(:no-save t :immediate-finish nil :jump-to-captured nil :kill-buffer nil
@@ -64,7 +65,7 @@ If Org would take such a line for a heading or for Lisp, indent them."
     (neomacs-mcp-org-capture--insert (concat "\n" text) "")))
 
 (defun neomacs-mcp-org-capture--fill (text)
-  "Insert TEXT at point, in the form that the place can hold."
+  "Insert TEXT at point, adapted to the table, heading or list that is there."
   (let ((break (string-search "\n" text))
         (org-p (derived-mode-p 'org-mode)))
     (cond ((org-match-line org-table-line-regexp)
@@ -125,17 +126,8 @@ Use another, or capture under a heading.")))))
     (`(,(pred (lambda (kind) (string-prefix-p "file" (symbol-name kind)))) ,file . ,_)
      (neomacs-mcp-org-capture--visit (expand-file-name (org-capture-expand-file file))))))
 
-(defun neomacs-mcp-org-capture--target-under (buffer heading line)
-  "Return a capture target for HEADING on LINE of BUFFER, or else for its end."
-  `(function ,(lambda ()
-                (set-buffer buffer)
-                (if heading
-                    (neomacs-mcp-org-goto heading line)
-                  (goto-char (point-max))
-                  (unless (bolp) (insert "\n"))))))
-
 (defun neomacs-mcp-org-capture--origin (buffer line)
-  "Return a marker at LINE of BUFFER, or else at the person's point.
+  "Return a marker at LINE of BUFFER, or else at the user's point.
 Return nil if that is private."
   (if line
       (neomacs-mcp-code-in buffer (neomacs-mcp-code-marker (neomacs-mcp-line-position line)))
@@ -161,8 +153,8 @@ Org sees no escape after a backslash, or in the format of a time."
                               form t t)))
 
 (defun neomacs-mcp-org-capture--form (form origin)
-  "Return the text FORM of a template, with the slot in its best place.
-Without an ORIGIN, take out what would name its file."
+  "Return the text FORM of a template, with the placeholder for the text.
+That replaces %?, or else %c or %x.  If ORIGIN is nil, remove %f and %F."
   (let ((place (seq-find (lambda (escape)
                            (not (equal form (neomacs-mcp-org-capture--replace escape "" form))))
                          '("%\\?" "%i" "%[cx]"))))
@@ -210,30 +202,48 @@ ORIGIN is nil, or the marker of the place that the capture is made from."
                    (not (memq buffer before)))
           (kill-buffer buffer))))))
 
-(cl-defun neomacs-mcp-org-capture (text &key buffer heading line template note save)
+(defun neomacs-mcp-org-capture--target-here (under-entry)
+  "Return a capture target for the end of this buffer, or UNDER-ENTRY at point."
+  (let ((place (neomacs-mcp-code-marker)))
+    `(function ,(lambda ()
+                  (set-buffer (marker-buffer place))
+                  (goto-char (if under-entry place (point-max)))
+                  (unless (bolp) (insert "\n"))))))
+
+(cl-defun neomacs-mcp-org-capture
+    (text &key buffer heading line template note save script)
   "Capture TEXT, and return the reply.
-It goes through the TEMPLATE with that key, or under HEADING on LINE of
-BUFFER, or both.  Without HEADING, LINE is where the template's link
-goes.  NOTE and SAVE are as for `neomacs-mcp-org-change'."
+It goes through the TEMPLATE with that key, or under the entry at BUFFER,
+HEADING and LINE, or both.  With TEMPLATE and no HEADING, LINE is the place
+that the template links to.  NOTE, SAVE and SCRIPT are as for
+`neomacs-mcp-org-change'."
   (setq text (string-trim (string-replace "\r\n" "\n" text) "\n+"))
-  (unless (or buffer (and template (not heading)))
-    (neomacs-mcp-fail "Pass buffer and heading, or else a template."))
+  (unless (or buffer heading line template)
+    (neomacs-mcp-fail "Pass a heading, a buffer or a template."))
   (when (and (equal text "") (not template))
     (neomacs-mcp-fail "Pass the text to capture as value."))
   (let* ((entry (neomacs-mcp-org-capture--template template))
-         (origin (and template (neomacs-mcp-org-capture--origin buffer (and (not heading) line))))
-         (own (and (or heading (not template)) (neomacs-mcp-org-buffer buffer)))
-         (known (or own (neomacs-mcp-org-capture--target-buffer (nth 3 entry))))
-         (target (if own
-                     (neomacs-mcp-org-capture--target-under own heading line)
-                   (nth 3 entry))))
-    (neomacs-mcp-org-in (or known (current-buffer))
-      (when known (neomacs-mcp-buffer-check-writable))
-      (neomacs-mcp-org-change
-       (lambda ()
-         (neomacs-mcp-org-capture--call-tidily
-          (lambda () (neomacs-mcp-org-capture--run entry target text origin))))
-       note save))))
+         (origin (and template
+                      (neomacs-mcp-org-capture--origin buffer (and (not heading) line))))
+         (capture (lambda (target)
+                    (neomacs-mcp-org-change
+                     (lambda ()
+                       (neomacs-mcp-org-capture--call-tidily
+                        (lambda ()
+                          (neomacs-mcp-org-capture--run entry target text origin))))
+                     note save script)))
+         (here (lambda (under-entry)
+                 (neomacs-mcp-buffer-check-writable)
+                 (funcall capture (neomacs-mcp-org-capture--target-here under-entry)))))
+    (cond ((or heading (and line (not template)))
+           (neomacs-mcp-org-call-at-entry buffer heading line
+                                          (lambda () (funcall here t))))
+          ((not template)
+           (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer) (funcall here nil)))
+          (t (let ((known (neomacs-mcp-org-capture--target-buffer (nth 3 entry))))
+               (neomacs-mcp-org-in (or known (current-buffer))
+                 (when known (neomacs-mcp-buffer-check-writable))
+                 (funcall capture (nth 3 entry))))))))
 
 (provide 'neomacs-mcp-org-capture)
 ;;; neomacs-mcp-org-capture.el ends here

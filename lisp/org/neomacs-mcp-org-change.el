@@ -4,15 +4,17 @@
 
 ;;; Commentary:
 
-;; Org's commands expect a person.  They use the kill ring, set bookmarks, and
-;; leave their log notes to `post-command-hook'.  Here they run without a trace,
-;; their note is stored at once, and what they did becomes one change.
+;; Org's commands are written for interactive use: they use the kill ring, set
+;; bookmarks, show windows, and leave their log notes to `post-command-hook'.
+;; Here they run without those side effects, the note is stored at once, and
+;; all that they edit becomes one change.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-save)
@@ -31,7 +33,7 @@
 (defun neomacs-mcp-org-change--call-logging (function note)
   "Call FUNCTION, which returns the marker of an entry, and store its log note.
 NOTE is the text for it, which the entry gets even if Org asks for none."
-  (let ((owed org-log-setup))           ; By a command of the person's.
+  (let ((user-note org-log-setup))      ; The user's last command may await one.
     (dlet ((org-log-setup nil) (org-note-abort nil) (org-log-post-message nil)
            (org-log-note-marker (make-marker)) (org-log-note-return-to (make-marker))
            (org-log-note-purpose nil) (org-log-note-how nil) (org-log-note-extra nil)
@@ -45,11 +47,11 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
             (when org-log-setup
               (neomacs-mcp-org-change--store-note (or note "")))
             entry)
-        (unless owed
+        (unless user-note
           (remove-hook 'post-command-hook #'org-add-log-note))))))
 
 (defun neomacs-mcp-org-change--call-unseen (function)
-  "Call FUNCTION, and keep the person's windows, kills and bookmarks from it."
+  "Call FUNCTION, without letting it change windows, kills or bookmarks."
   (cl-letf (((symbol-function 'delete-other-windows) #'ignore)
             ((symbol-function 'org-get-x-clipboard) #'ignore))
     (dlet ((display-buffer-overriding-action
@@ -76,7 +78,7 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
         (neomacs-mcp-org-change--call-widened (cdr narrowed) function)))))
 
 (defun neomacs-mcp-org-change--open-captures ()
-  "Return the text of each capture that the person is writing, and may abort."
+  "Return the text of each capture that the user is writing, and may abort."
   (mapcan (lambda (buffer)
             (with-current-buffer buffer
               (when-let* ((capture (bound-and-true-p org-capture-current-plist))
@@ -88,8 +90,8 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
           (buffer-list)))
 
 (defun neomacs-mcp-org-change--make (function)
-  "Return the change that FUNCTION makes.
-The user's hooks and capture targets may reach any Org file, open or not."
+  "Call FUNCTION, and return what it edits as one change.
+That covers all Org files, since hooks and capture targets may edit any."
   (let ((buffers (cons (current-buffer) (org-buffer-list 'files))))
     (neomacs-mcp-with-change buffers
       (let ((find-file-hook
@@ -99,28 +101,31 @@ The user's hooks and capture targets may reach any Org file, open or not."
          buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))))))
 
 (defun neomacs-mcp-org-change--report (entry)
-  "Return the entry that has the marker ENTRY, without its children."
+  "Return the place of the entry that has the marker ENTRY."
   (neomacs-mcp-org-in (marker-buffer entry)
     (goto-char entry)
     (if (and (derived-mode-p 'org-mode) (not (org-before-first-heading-p)))
-        (progn (org-back-to-heading t)
-               (string-trim-right (neomacs-mcp-org-entry (org-entry-end-position))))
+        (progn (org-back-to-heading t) (neomacs-mcp-org-place))
       (format "%s:%d" (neomacs-mcp-buffer-label) (neomacs-mcp-line-at entry)))))
 
-(defun neomacs-mcp-org-change (function note save)
+(defun neomacs-mcp-org-change (function note save script)
   "Call FUNCTION, which changes an entry and returns its marker.  Return the reply.
-NOTE is text for the entry's log.  With SAVE, save the buffers that changed."
+NOTE is text for the entry's log.  With SAVE, save the buffers that changed.
+SCRIPT, from `neomacs-mcp-input-make-script', answers Org's prompts."
   (let* ((entry nil)
          (captures (neomacs-mcp-org-change--open-captures))
          (change (neomacs-mcp-org-change--make
                   (lambda ()
-                    (setq entry (neomacs-mcp-org-change--call-logging function note))
+                    (neomacs-mcp-input-call-with-script
+                     script
+                     (lambda ()
+                       (setq entry (neomacs-mcp-org-change--call-logging function note))))
                     (when (cl-set-exclusive-or captures (neomacs-mcp-org-change--open-captures)
                                                :test #'equal)
                       (neomacs-mcp-fail "The user is writing a capture at that place.  Try \
 again later, or use another heading."))))))
     (concat (neomacs-mcp-save-and-report
-             ;; Its home goes first, so that an entry that has moved is always in a file.
+             ;; Save a moved entry in its new file first, lest it be in neither.
              (and save (delete-dups (cons (marker-buffer entry)
                                           (and change (neomacs-mcp-change-buffers change)))))
              change)

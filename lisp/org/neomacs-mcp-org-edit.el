@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; The actions of `neomacs_org_edit', apart from capture.  Each checks its value
-;; first, since Org makes something of almost any input.
+;; first, since Org accepts almost any input without an error.
 
 ;;; Code:
 
@@ -13,9 +13,11 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-input)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-org-change)
 (require 'neomacs-mcp-print)
+(require 'org-clock)
 (require 'org-refile)
 
 (defun neomacs-mcp-org-edit--todo (keyword)
@@ -52,7 +54,8 @@
   "Regexp for a date: 1 is the day, 2 to 4 its parts, 5 the time, 6 the rest.")
 
 (defun neomacs-mcp-org-edit--timestamp (date)
-  "Return the timestamp for DATE.  Org itself takes any nonsense for today."
+  "Return the timestamp for DATE, or fail the call.
+Org itself would read an invalid date as today."
   (let* ((parts (and (string-match neomacs-mcp-org-edit--date-regexp date)
                      (mapcar (lambda (group) (match-string group date)) '(1 5 6 3 4 2))))
          (day (pcase (car parts) ("today" "+0d") ("tomorrow" "+1d") (other other))))
@@ -66,7 +69,7 @@ warning (-2d)." (neomacs-mcp-print date 80)))
             (nth 1 parts) (nth 2 parts))))
 
 (defun neomacs-mcp-org-edit--plan (command date)
-  "Have COMMAND give the entry at point DATE, or take its date away."
+  "Have COMMAND give the entry at point DATE, or no date if that is empty."
   (if (equal date "")
       (funcall command '(4))
     (let ((timestamp (neomacs-mcp-org-edit--timestamp (string-trim date))))
@@ -83,7 +86,8 @@ warning (-2d)." (neomacs-mcp-print date 80)))
         (insert warning)))))
 
 (defun neomacs-mcp-org-edit--tags (value)
-  "Give the entry at point the tags in VALUE, or add and remove signed ones."
+  "Give the entry at point the tags in VALUE.
+If any has a plus or minus sign, add to and remove from its present tags."
   (let* ((words (split-string value "[ \t,:]+" t))
          (tags (and (seq-some (lambda (word) (memq (aref word 0) '(?+ ?-))) words)
                     (org-get-tags nil t))))
@@ -120,29 +124,74 @@ If PARENT is empty, it goes to the top level."
         (org-refile nil nil location)))
     moved))
 
-(cl-defun neomacs-mcp-org-edit (action value &key buffer heading line target note save)
-  "Do ACTION with VALUE to HEADING, on LINE of BUFFER, and return the reply.
-TARGET is the buffer to refile to.  NOTE and SAVE are as for
-`neomacs-mcp-org-change'."
-  (unless buffer
-    (neomacs-mcp-fail "Pass buffer: the user may switch to another at any moment."))
+(defun neomacs-mcp-org-edit--priority (value)
+  "Give the entry at point the priority VALUE, or none if that is empty."
+  (let* ((name (upcase (string-trim value "\\[?#?" "]")))
+         (numeric (< org-priority-lowest ?A))
+         (names (mapcar (if numeric #'number-to-string #'char-to-string)
+                        (number-sequence org-priority-highest org-priority-lowest))))
+    (cond ((equal value "")
+           (when (nth 3 (org-heading-components)) (org-priority 'remove)))
+          ((member name names)
+           (org-priority (+ org-priority-highest (seq-position names name))))
+          (t (neomacs-mcp-fail "%s is no priority in this file.  Pass one of: %s."
+                               (neomacs-mcp-print value 80) (string-join names " "))))))
+
+(defun neomacs-mcp-org-edit--property (name value)
+  "Set the property NAME of the entry at point to VALUE, or remove it if empty."
+  (cond ((not (and name (string-match-p "\\`[^[:space:][:cntrl:]:]+\\'" name)))
+         (neomacs-mcp-fail "Pass property: a name without spaces or colons."))
+        ((member (upcase name) (cons "END" org-special-properties))
+         (neomacs-mcp-fail "Org reserves the name %s.  Use the action for it." name))
+        ((string-match-p "[\n\r]" value)
+         (neomacs-mcp-fail "A property's value must be one line."))
+        ((equal value "") (org-entry-delete nil name))
+        (t (org-entry-put nil name value))))
+
+(defun neomacs-mcp-org-edit--clock-in ()
+  "Start the clock at the entry at point, and stop it anywhere else."
+  (let ((org-clock-auto-clock-resolution nil) ; Each would ask the user.
+        (org-clock-leftover-time nil))
+    (org-clock-in)))
+
+(defun neomacs-mcp-org-edit--clock-out ()
+  "Stop the clock, which must be running at the entry at point."
+  (unless (equal org-clock-hd-marker (point-marker))
+    (neomacs-mcp-fail "The clock runs at another entry.  To stop it, name none."))
+  (org-clock-out))
+
+(cl-defun neomacs-mcp-org-edit
+    (action value &key buffer heading line property target note save script)
+  "Do ACTION with VALUE to the entry at BUFFER, HEADING and LINE, and reply.
+PROPERTY is the name of the property to set, and TARGET the buffer to
+refile to.  NOTE, SAVE and SCRIPT are as for `neomacs-mcp-org-change'."
   (when (> (length value) 2000)
     (neomacs-mcp-fail "Pass a value of at most 2,000 characters."))
-  (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
-    (neomacs-mcp-buffer-check-writable)
-    (neomacs-mcp-org-goto heading line)
-    (let ((entry (point-marker))
-          (target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
-      (neomacs-mcp-org-change
-       (lambda ()
-         (pcase action
-           ('todo (neomacs-mcp-org-edit--todo value))
-           ('schedule (neomacs-mcp-org-edit--plan #'org-schedule value))
-           ('deadline (neomacs-mcp-org-edit--plan #'org-deadline value))
-           ('tags (neomacs-mcp-org-edit--tags value))
-           ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
-         entry)
-       note save))))
+  (when (eq action 'clock_out)
+    (unless (org-clocking-p) (neomacs-mcp-fail "No clock is running."))
+    (unless (or heading line)
+      (neomacs-mcp-org-in (setq buffer (org-clocking-buffer))
+        (setq line (neomacs-mcp-line-at org-clock-hd-marker)))))
+  (neomacs-mcp-org-call-at-entry
+   buffer heading line
+   (lambda ()
+     (neomacs-mcp-buffer-check-writable)
+     (let ((entry (point-marker))
+           (target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
+       (neomacs-mcp-org-change
+        (lambda ()
+          (pcase action
+            ('todo (neomacs-mcp-org-edit--todo value))
+            ('schedule (neomacs-mcp-org-edit--plan #'org-schedule value))
+            ('deadline (neomacs-mcp-org-edit--plan #'org-deadline value))
+            ('tags (neomacs-mcp-org-edit--tags value))
+            ('priority (neomacs-mcp-org-edit--priority value))
+            ('property (neomacs-mcp-org-edit--property property value))
+            ('clock_in (neomacs-mcp-org-edit--clock-in))
+            ('clock_out (neomacs-mcp-org-edit--clock-out))
+            ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
+          entry)
+        note save script)))))
 
 (provide 'neomacs-mcp-org-edit)
 ;;; neomacs-mcp-org-edit.el ends here

@@ -4,7 +4,8 @@
 
 ;;; Commentary:
 
-;; The work of `neomacs_org_read', apart from the agenda.
+;; What `neomacs_org_read' returns, apart from the agenda.  Headings are listed a
+;; few at a time, so that the user can type in between.
 
 ;;; Code:
 
@@ -12,16 +13,19 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-json)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-org)
+(require 'neomacs-mcp-org-match)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-slice)
 (require 'org-capture)
 (require 'org-element)
 (require 'org-table)
 
 ;;;; Headings and tables
 
-(defun neomacs-mcp-org-read--heading-row (_datum line _column)
+(defun neomacs-mcp-org-read--heading-row (line)
   "Return the row for the heading at point, which is on LINE, with its dates."
   (let* ((start (point))
          (heading (buffer-substring-no-properties
@@ -36,16 +40,34 @@
                  (concat " " (buffer-substring-no-properties (match-beginning 1)
                                                              (line-end-position)))))))
 
-(defun neomacs-mcp-org-read--headings (match)
-  "Return a row for each accessible heading, or for those that MATCH finds."
-  (goto-char (point-min))
-  (let ((case-fold-search nil))
-    (neomacs-mcp-code-map-positions
-     #'neomacs-mcp-org-read--heading-row
-     (if match
-         (mapcar #'list (neomacs-mcp-org-matches match))
-       (cl-loop while (re-search-forward org-outline-regexp-bol nil t)
-                collect (list (match-beginning 0)))))))
+(defun neomacs-mcp-org-read--heading-lister (start end match add)
+  "Return a function that lists the next few headings from START to END.
+It passes their rows to ADD, and returns nil after the last.  With MATCH,
+it lists only the headings that match."
+  (let ((wanted-p (if match (neomacs-mcp-org-match-scanner match) #'always))
+        (next (neomacs-mcp-code-marker (if match (point-min) start)))
+        (start (neomacs-mcp-code-marker start))
+        (end (neomacs-mcp-code-marker end))
+        (line nil) (tick nil))
+    (lambda ()
+      (neomacs-mcp-org-in (marker-buffer next)
+        (unless (eql tick (setq tick (buffer-chars-modified-tick)))
+          (setq line (neomacs-mcp-line-at next)))
+        (goto-char next)
+        (let ((case-fold-search nil) (count 0) (rows nil) (counted (point)))
+          (cl-flet ((catch-up ()
+                      (cl-incf line (neomacs-mcp-line-count-newlines counted (point)))
+                      (setq counted (point))))
+            (while (and (< (cl-incf count) 100) (< (point) end)
+                        (re-search-forward org-outline-regexp-bol end 'move))
+              (forward-line 0)
+              (when (and (funcall wanted-p) (>= (point) start))
+                (catch-up)
+                (push (save-excursion (neomacs-mcp-org-read--heading-row line)) rows))
+              (forward-line))
+            (catch-up))
+          (when rows (funcall add (string-join (nreverse rows) "\n")))
+          (< (set-marker next (point)) end))))))
 
 (defun neomacs-mcp-org-read--table (table line _column)
   "Return the rows of the element TABLE, at point on LINE, below a title."
@@ -82,7 +104,7 @@
                " "))
 
 (defun neomacs-mcp-org-read--config ()
-  "Return the configuration that holds in the current Org buffer."
+  "Return a summary of Org's options in the current buffer."
   (string-join
    `(,(concat "Org " (org-version))
      ,(concat "Keywords: " (mapconcat #'neomacs-mcp-org-read--keywords org-todo-sets "; "))
@@ -94,13 +116,17 @@
               org-log-refile)
      "Agenda files:"
      ,@(mapcar (lambda (file) (concat "  " file)) (car (neomacs-mcp-org-agenda-files)))
+     "Agenda views:"
+     ,@(cl-loop for (key . rest) in (bound-and-true-p org-agenda-custom-commands)
+                when (consp rest)
+                collect (format "  %s: %s" key (car rest)))
      "Capture templates:"
      ,@(mapcar #'neomacs-mcp-org-read--template
                (seq-filter #'cddr org-capture-templates)))
    "\n"))
 
 (defun neomacs-mcp-org-read--general-config ()
-  "Return the configuration that holds in a file with no options of its own."
+  "Return a summary of Org's options in a file that sets none itself."
   (with-temp-buffer
     (let ((org-inhibit-startup t))
       (delay-mode-hooks (org-mode)))
@@ -108,58 +134,79 @@
 
 ;;;; Replying
 
-(defun neomacs-mcp-org-read--text (what heading line match)
-  "Return WHAT of the current buffer, under HEADING on LINE, and with MATCH.
-Return nil if there is none."
-  (when (or heading (eq what 'entry))
-    (neomacs-mcp-org-goto heading line))
-  (pcase what
-    ('entry (neomacs-mcp-org-entry (save-excursion (org-end-of-subtree t))))
-    ('config (neomacs-mcp-org-read--config))
-    (_ (when heading (org-narrow-to-subtree))
-       (when-let* ((rows (if (eq what 'table)
-                             (neomacs-mcp-org-read--tables)
-                           (neomacs-mcp-org-read--headings match))))
-         (neomacs-mcp-privacy-from
-          (string-join (cons (neomacs-mcp-org-label) rows) "\n")
-          (current-buffer))))))
+(defun neomacs-mcp-org-read--start (what subtree match add)
+  "Start to read WHAT of this buffer, or of the SUBTREE at point, with MATCH.
+Pass each piece of text to ADD.  If there is more to do, return a function
+to call until it returns nil."
+  (let* ((start (if subtree (point) (point-min)))
+         (end (if subtree (save-excursion (org-end-of-subtree t)) (point-max)))
+         (label (list (neomacs-mcp-org-label)))
+         (add-rows (lambda (rows)
+                     (funcall add (neomacs-mcp-privacy-from
+                                   (concat (car label) (and (pop label) "\n") rows)
+                                   (current-buffer))))))
+    (pcase what
+      ('headings (neomacs-mcp-org-read--heading-lister start end match add-rows))
+      ('entry (ignore (funcall add (concat (neomacs-mcp-org-place) "\n"
+                                           (neomacs-mcp-privacy-quote start end)))))
+      ('config (ignore (funcall add (neomacs-mcp-org-read--config))))
+      ('table (narrow-to-region start end)
+              (when-let* ((rows (neomacs-mcp-org-read--tables)))
+                (ignore (funcall add-rows (string-join rows "\n"))))))))
+
+(defun neomacs-mcp-org-read--collect (starters nothing)
+  "Reply with the text that STARTERS collect, or else with NOTHING's value.
+Each starter takes an ADD function, and returns a value, as described for
+`neomacs-mcp-org-read--start'."
+  (let ((texts nil) (step nil))
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (setq step (cond (step (and (funcall step) step))
+                        (starters (funcall (pop starters)
+                                           (lambda (text) (push text texts))))))
+       (or step starters))
+     (lambda (unfinished)
+       (when unfinished (push "[Cut: time ran out. Ask for less.]" texts))
+       (if texts (string-join (nreverse texts) "\n") (funcall nothing))))))
 
 (defun neomacs-mcp-org-read--nothing (what match)
-  "Return the words for no WHAT with MATCH."
+  "Return the words for having found no WHAT with MATCH."
   (cond ((eq what 'table) "No tables") (match "No heading matches") (t "No headings")))
 
-(defun neomacs-mcp-org-read--agenda-files (what heading line match)
-  "Reply with WHAT of the agenda files, under HEADING on LINE, and with MATCH."
-  (pcase-let ((`(,files . ,notes) (neomacs-mcp-org-agenda-files))
-              (texts nil))
-    (neomacs-mcp-code-each-file
-     (lambda (file)
-       (neomacs-mcp-org-in (neomacs-mcp-org-buffer file)
-         (when (or (not heading) (neomacs-mcp-org-find heading))
-           (push (neomacs-mcp-org-read--text what heading line match) texts))))
-     files
+(defun neomacs-mcp-org-read--here (what subtree match)
+  "Reply with WHAT of this buffer, or of the SUBTREE at point, with MATCH."
+  (let ((label (neomacs-mcp-org-label)))
+    (neomacs-mcp-org-read--collect
+     (list (neomacs-mcp-code-here
+            (lambda (add) (neomacs-mcp-org-read--start what subtree match add))))
+     (lambda () (format "%s\n%s." label (neomacs-mcp-org-read--nothing what match))))))
+
+(defun neomacs-mcp-org-read--agenda-files (what match)
+  "Reply with WHAT of all the agenda files, with MATCH."
+  (pcase-let ((`(,files . ,notes) (neomacs-mcp-org-agenda-files)))
+    (neomacs-mcp-org-read--collect
+     (append (mapcar (lambda (note) (lambda (add) (ignore (funcall add note)))) notes)
+             (mapcar (lambda (file)
+                       (lambda (add)
+                         (neomacs-mcp-org-in (neomacs-mcp-org-buffer file)
+                           (neomacs-mcp-org-read--start what nil match add))))
+                     files))
      (lambda ()
-       (when (and heading (not texts))
-         (neomacs-mcp-fail "No agenda file has the heading %s.  Pass buffer, or a title \
-without keyword and tags." (neomacs-mcp-print heading 200)))
-       (string-join
-        (append notes (or (nreverse (delq nil texts))
-                          (list (concat (neomacs-mcp-org-read--nothing what match)
-                                        " in the agenda files."))))
-        "\n")))))
+       (concat (neomacs-mcp-org-read--nothing what match) " in the agenda files.")))))
 
 (defun neomacs-mcp-org-read (what buffer heading line match)
   "Reply with WHAT of BUFFER, under HEADING on LINE, and with MATCH.
 Without BUFFER, and outside Org, read the agenda files."
-  (neomacs-mcp-org-check-match match)
-  (let ((outside (not (or buffer (derived-mode-p 'org-mode)))))
-    (cond ((and outside (eq what 'config)) (neomacs-mcp-org-read--general-config))
-          ((and outside org-agenda-files)
-           (neomacs-mcp-org-read--agenda-files what heading line match))
+  (neomacs-mcp-org-match-check match)
+  (let ((buffer (or buffer (and (derived-mode-p 'org-mode) (current-buffer)))))
+    (cond ((or heading line (eq what 'entry))
+           (neomacs-mcp-org-call-at-entry
+            buffer heading line (lambda () (neomacs-mcp-org-read--here what t match))))
+          ((and (not buffer) (eq what 'config)) (neomacs-mcp-org-read--general-config))
+          ((and (not buffer) org-agenda-files)
+           (neomacs-mcp-org-read--agenda-files what match))
           (t (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
-               (or (neomacs-mcp-org-read--text what heading line match)
-                   (format "%s\n%s." (neomacs-mcp-org-label)
-                           (neomacs-mcp-org-read--nothing what match))))))))
+               (neomacs-mcp-org-read--here what nil match))))))
 
 (provide 'neomacs-mcp-org-read)
 ;;; neomacs-mcp-org-read.el ends here

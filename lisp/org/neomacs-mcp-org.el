@@ -4,21 +4,20 @@
 
 ;;; Commentary:
 
-;; What the Org tools share: the buffer for the argument `buffer', the entry for
-;; the argument `heading', and the way that an entry is reported.
+;; What the Org tools share: finding the buffer and the entry that the arguments
+;; `buffer', `heading' and `line' name.
 
 ;;; Code:
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
-(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-visit)
 (require 'org)
 (require 'seq)
@@ -30,7 +29,8 @@
 ;;;; Buffers
 
 (defun neomacs-mcp-org-agenda-files ()
-  "Return a cons of the agenda files that may be read, and notes on the others."
+  "Return (FILES . NOTES) for the user's agenda files.
+FILES are those that agents may read.  NOTES says why each other is left out."
   (let ((private-p (neomacs-mcp-private-file-predicate))
         (listed (if (stringp org-agenda-files) (org-read-agenda-file-list) org-agenda-files))
         (files nil)
@@ -44,7 +44,8 @@
     (cons (nreverse files) (nreverse notes))))
 
 (defun neomacs-mcp-org--agenda-file (name)
-  "Return the one agenda file called NAME, if no buffer or file nearby is."
+  "Return the agenda file whose name, without its directory, is NAME.
+Return nil if there are several, or if NAME stands for another buffer or file."
   (when (and (stringp name) (not (file-name-directory name))
              (not (neomacs-mcp-buffer-find name)))
     (let ((near (neomacs-mcp-buffer-expand-name name 'noerror))
@@ -55,7 +56,8 @@
            (car files)))))
 
 (defun neomacs-mcp-org-buffer (name)
-  "Return the base buffer for NAME, as in `neomacs-mcp-visit'.  It is in Org mode."
+  "Return the base buffer for NAME, or fail the call if it is not in Org mode.
+NAME is as for `neomacs-mcp-visit', or the bare name of an agenda file."
   (let ((buffer (neomacs-mcp-visit (or (neomacs-mcp-org--agenda-file name) name)
                                    (neomacs-mcp-reach-read-only-call-p))))
     (with-current-buffer (or (buffer-base-buffer buffer) buffer)
@@ -65,19 +67,19 @@
       (current-buffer))))
 
 (defun neomacs-mcp-org-live (buffer)
-  "Return BUFFER, or fail the call if it has been killed between its turns."
+  "Return BUFFER, or fail the call if it has been killed meanwhile."
   (if (buffer-live-p buffer) buffer
     (neomacs-mcp-fail "An Org file was closed meanwhile.  Try again.")))
 
 (defmacro neomacs-mcp-org-in (buffer &rest body)
-  "Run BODY in the whole of BUFFER, where Org's commands see no region."
+  "Run BODY in BUFFER, widened and with the region inactive."
   (declare (indent 1) (debug t))
   `(with-current-buffer (neomacs-mcp-org-live ,buffer)
      (let ((mark-active nil) (deactivate-mark nil))
        (neomacs-mcp-widened ,@body))))
 
 (defun neomacs-mcp-org-label ()
-  "Return what a result calls the current buffer, with any conflict."
+  "Return the name of this buffer for a reply, marked if its file is newer."
   (concat (neomacs-mcp-buffer-label)
           (and (eq (neomacs-mcp-disk-state) 'newer)
                " (CONFLICT: the file changed on disk too)")))
@@ -94,14 +96,21 @@
   "Return the plain title of the heading at point."
   (neomacs-mcp-org--plain (org-no-properties (org-get-heading t t t t))))
 
+(defun neomacs-mcp-org--up ()
+  "Move from a heading to its parent, and return nil if it has none.
+In Org 9.7, `org-up-heading-safe' would parse all the headings before it."
+  (let ((level (progn (forward-line 0) (save-excursion (skip-chars-forward "*")))))
+    (and (> level 1)
+         (re-search-backward (format "^\\*\\{1,%d\\} " (1- level)) nil t))))
+
 (defun neomacs-mcp-org--path (&optional length)
   "Return the outline path of the heading at point.
-With LENGTH, return only as many of its last titles as make that long a
-text; a slash in front then stands for the top of the file."
+With LENGTH, stop adding parents once the path is that long.  If it is still
+shorter at the top level, start it with a slash."
   (save-excursion
     (let ((path (neomacs-mcp-org--title)))
       (while (and (< (length path) (or length most-positive-fixnum))
-                  (org-up-heading-safe))
+                  (neomacs-mcp-org--up))
         (setq path (concat (neomacs-mcp-org--title) "/" path)))
       (if (< (length path) (or length 0)) (concat "/" path) path))))
 
@@ -166,72 +175,97 @@ a path or an id; neomacs_org_read lists the headings.%s"
 (defun neomacs-mcp-org-find (heading)
   "Return where the headings start that HEADING, a title, path or id, stands for."
   (when (or (not heading) (string-blank-p heading) (> (length heading) 2000))
-    (neomacs-mcp-fail "Pass heading: a title, an outline path (A/B) or an id, of at most \
-2,000 characters."))
+    (neomacs-mcp-fail "Pass line, or heading: a title, an outline path (A/B) or an \
+id, of at most 2,000 characters."))
   (or (neomacs-mcp-org--with-path (neomacs-mcp-org--plain heading))
       (neomacs-mcp-org--with-property "ID" (string-remove-prefix "id:" heading))
       (neomacs-mcp-org--with-property "CUSTOM_ID" (string-remove-prefix "#" heading))))
 
+(defun neomacs-mcp-org--heading-above (line)
+  "Return where the entry starts that has LINE, or nil if LINE is in none."
+  (goto-char (neomacs-mcp-line-position line))
+  (end-of-line)
+  (re-search-backward org-outline-regexp-bol nil t))
+
 (defun neomacs-mcp-org-goto (heading &optional line)
-  "Go to HEADING, a title, path or id, in the widened current buffer.
-If there are several, LINE picks one."
-  (let* ((found (or (neomacs-mcp-org-find heading) (neomacs-mcp-org--refuse-missing heading)))
-         (picked (if line (memq (neomacs-mcp-line-position line) found) found)))
-    (when (if line (not picked) (cdr found))
-      (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
-                        (neomacs-mcp-print heading 200)
-                        (if line (format "is not on line %d" line) "is ambiguous")
-                        (neomacs-mcp-buffer-label) (neomacs-mcp-org--list found)))
-    (goto-char (car picked))))
+  "Go to the entry with HEADING, or on LINE, in the widened current buffer.
+HEADING is a title, path or id.  If both are given, they must agree."
+  (let ((found (and (or heading (not line))
+                    (or (neomacs-mcp-org-find heading)
+                        (neomacs-mcp-org--refuse-missing heading))))
+        (picked (and line (neomacs-mcp-org--heading-above line))))
+    (cond ((not (or found picked))
+           (neomacs-mcp-fail "Line %d of %s is before the first heading."
+                             line (neomacs-mcp-buffer-label)))
+          ((and found (if line (not (memq picked found)) (cdr found)))
+           (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
+                             (neomacs-mcp-print heading 200)
+                             (if line (format "is not on line %d" line) "is ambiguous")
+                             (neomacs-mcp-buffer-label) (neomacs-mcp-org--list found))))
+    (goto-char (or picked (car found)))))
 
-(defun neomacs-mcp-org-entry (end)
-  "Return the place of the heading at point, and its text up to END."
-  (format "%s:%d: %s\n%s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
-          (neomacs-mcp-org--path) (neomacs-mcp-privacy-quote (point) end)))
+(defun neomacs-mcp-org-place ()
+  "Return the file, line and outline path of the heading at point."
+  (format "%s:%d: %s" (neomacs-mcp-org-label) (neomacs-mcp-line-at (point))
+          (neomacs-mcp-org--path)))
 
-;;;; Matches
+;;;; The entry that a call names
 
-(defun neomacs-mcp-org-prepare (function)
-  "Call FUNCTION, which prepares buffers for an agenda, beside the person's agenda."
-  (dlet ((org-agenda-file-menu-enabled nil)
-         (org-todo-keywords-for-agenda nil) (org-done-keywords-for-agenda nil)
-         (org-todo-keyword-alist-for-agenda nil)
-         (org-tag-alist-for-agenda nil) (org-tag-groups-alist-for-agenda nil))
-    ;; Org 9.5 would ask about a file that is not saved yet.
-    (cl-letf (((symbol-function 'org-check-agenda-file) #'ignore))
-      (funcall function))))
+(defun neomacs-mcp-org--agenda-entry (line)
+  "Return the marker of the entry on LINE of the current agenda buffer."
+  (neomacs-mcp-widened
+    (goto-char (neomacs-mcp-line-position line))
+    (let ((marker (or (org-get-at-bol 'org-hd-marker) (org-get-at-bol 'org-marker))))
+      (if (and marker (marker-buffer marker)) marker
+        (neomacs-mcp-fail "Line %d of %s is no entry of an open Org file.  Pass \
+another line, or a heading." line (buffer-name))))))
 
-(defconst neomacs-mcp-org--match-regexp
-  (rx-let ((braced (seq "{" (+ (not "}")) "}"))
-           (name (+ (or (any alnum "_@#%") (seq "\\" nonl))))
-           (value (or braced (seq ?\" (* (not ?\")) ?\") (seq (? "-") (+ (any digit ".e")))))
-           (term (or braced (seq name (? (** 1 2 (any "<=>!")) (? "*") value))))
-           (terms (seq (* (any "-+:")) term (* (+ (any "-+:&|")) term) (? ":"))))
-    (rx bos (or terms (seq (? terms) "/" (? "!") (? terms))) eos))
-  "Regexp for a tags match.  Org ignores whatever it cannot parse in one.")
+(defun neomacs-mcp-org--call-in-agenda-files (heading function)
+  "Reply with FUNCTION, called at the one HEADING in the agenda files."
+  (let ((found nil))
+    (neomacs-mcp-code-each-file
+     (lambda (file)
+       (neomacs-mcp-org-in (neomacs-mcp-org-buffer file)
+         (dolist (position (neomacs-mcp-org-find heading))
+           (cl-pushnew (neomacs-mcp-code-marker position) found :test #'equal))))
+     (car (neomacs-mcp-org-agenda-files))
+     (lambda ()
+       (cond ((not found)
+              (neomacs-mcp-fail "No agenda file has the heading %s.  Pass buffer, \
+or a title without keyword and tags." (neomacs-mcp-print heading 200)))
+             ((cdr found)
+              (neomacs-mcp-fail
+               "%s is ambiguous.  Pass a longer path, or a buffer and line of these:%s"
+               (neomacs-mcp-print heading 200)
+               (mapconcat (pcase-lambda (`(,buffer . ,markers))
+                            (neomacs-mcp-org-in buffer
+                              (concat "\n" (neomacs-mcp-buffer-label)
+                                      (neomacs-mcp-org--list markers))))
+                          (seq-group-by #'marker-buffer (nreverse found)) ""))))
+       (neomacs-mcp-org-in (marker-buffer (car found))
+         (goto-char (car found))
+         (funcall function))))))
 
-(defun neomacs-mcp-org-check-match (match)
-  "Fail the call unless MATCH is nil, or a tags and property match of Org."
-  (when (and match (or (> (length match) 2000)
-                       (not (string-match-p neomacs-mcp-org--match-regexp match))))
-    (neomacs-mcp-fail "%s is no tags match of Org.  Write it without spaces and \
-parentheses, in at most 2,000 characters, like work+urgent-home|TODO=\"NEXT\"."
-                      (neomacs-mcp-print match 200)))
-  ;; Matches could spell out the value of such a property.
-  (when (and match
-             (seq-some #'neomacs-mcp-secret-name-p
-                       (butlast (split-string match "[=<>]"))))
-    (neomacs-mcp-fail "That property may hold a secret.  Match another.")))
+(defun neomacs-mcp-org--agenda-buffer-p (name)
+  "Return non-nil if NAME, or else the user's buffer, is an agenda buffer."
+  (when-let* ((buffer (neomacs-mcp-buffer-find name)))
+    (eq (buffer-local-value 'major-mode buffer) 'org-agenda-mode)))
 
-(defun neomacs-mcp-org-matches (match)
-  "Return where the accessible headings start that the tags MATCH finds."
-  (require 'org-agenda)                 ; It cannot be loaded within the binding.
-  (let ((start (point-min)) (end (point-max)))
-    (seq-filter (lambda (position) (<= start position (1- end)))
-                ;; Org 9.5 would miss the tags that a subtree inherits.
-                (neomacs-mcp-widened
-                  (dlet ((org-agenda-skip-function-global nil))
-                    (neomacs-mcp-org-prepare (lambda () (org-map-entries #'point match))))))))
+(defun neomacs-mcp-org-call-at-entry (buffer heading line function)
+  "Reply with FUNCTION, called at the entry that BUFFER, HEADING and LINE name.
+LINE may be in an Org buffer or an agenda buffer.  HEADING without an Org
+BUFFER is looked for in the agenda files."
+  (let ((agenda (neomacs-mcp-org--agenda-buffer-p buffer)))
+    (if (and heading (not line) (or agenda (not buffer)))
+        (neomacs-mcp-org--call-in-agenda-files heading function)
+      (let ((marker (and agenda line
+                         (with-current-buffer (neomacs-mcp-buffer-find buffer)
+                           (neomacs-mcp-org--agenda-entry line)))))
+        (unless (or heading line) (neomacs-mcp-org-find nil))
+        (neomacs-mcp-org-in
+            (neomacs-mcp-org-buffer (if marker (marker-buffer marker) buffer))
+          (neomacs-mcp-org-goto heading (if marker (neomacs-mcp-line-at marker) line))
+          (funcall function))))))
 
 (provide 'neomacs-mcp-org)
 ;;; neomacs-mcp-org.el ends here

@@ -54,12 +54,26 @@ Some text.
   (neomacs-mcp-org-test--relative
    (apply #'neomacs-mcp-test-call 'org_read :what what :buffer "~/tasks.org" arguments)))
 
+(defun neomacs-mcp-org-test--entry (reply)
+  "Return the place with which REPLY ends, and the text of the entry there."
+  (should (string-match "\nEntry at \\(\\(.*\\):\\([0-9]+\\): .*\\)\\'" reply))
+  (let ((place (match-string 1 reply))
+        (file (match-string 2 reply))
+        (line (string-to-number (match-string 3 reply))))
+    (concat (neomacs-mcp-org-test--relative place) "\n"
+            (neomacs-mcp-test-person
+             `(with-current-buffer (find-file-noselect ,file)
+                (org-with-point-at 1
+                  (forward-line ,(1- line))
+                  (string-trim-right (buffer-substring-no-properties
+                                      (point) (org-entry-end-position)))))))))
+
 (defun neomacs-mcp-org-test--edit (action heading value &rest arguments)
   "Return the entry after ACTION with VALUE and ARGUMENTS on HEADING of tasks.org."
   (let ((reply (apply #'neomacs-mcp-test-call 'org_edit :action action :value value
                       :buffer "~/tasks.org" :heading (or heading :null) arguments)))
     (should (string-prefix-p "change " reply))
-    (neomacs-mcp-org-test--relative (cadr (split-string reply "\nEntry at ")))))
+    (neomacs-mcp-org-test--entry reply)))
 
 (defun neomacs-mcp-org-test--refusal (action heading value &rest arguments)
   "Return the error of ACTION with VALUE and ARGUMENTS on HEADING of tasks.org."
@@ -98,7 +112,8 @@ Some text.
                    "tasks.org\n13: table costs\n[\"item\",\"cost\"]\n-\n[\"tea\",\"3\"]"))
     (should (equal (neomacs-mcp-org-test--read "table" :heading "Work")
                    "tasks.org\nNo tables."))
-    (dolist (match '("+work-home/NEXT" "/!NEXT" "ITEM={^No}&work|none" ":work:LEVEL>1/-TODO"))
+    (dolist (match '("+work-home/NEXT" "/!NEXT" "ITEM={^No}&work|none" ":work:LEVEL>1/-TODO"
+                     "work+LEVEL/=1+TODO/=\"TODO\"" "work+LEVEL!=1e+0+TODO!={^T}"))
       (should (equal (neomacs-mcp-org-test--read "headings" :match match)
                      "tasks.org\n9: ** NEXT Notes")))
     (dolist (match `("" "work and home" "(work|home)" "TODO=NEXT" "work+" ,(make-string 2001 ?a)))
@@ -281,9 +296,6 @@ tasks.org:1: Scheduled: TODO Call :work:\n%s\ntasks.org:5: Trip" today later)))
                        ("schedule" "2030-01-01 25:00" "no date")
                        ("refile" "Child" "into itself") ("refile" "Nowhere" "no heading")))
         (neomacs-mcp-test-expect (neomacs-mcp-org-test--refusal action "Parent" value) cause))
-      (neomacs-mcp-test-expect
-       (neomacs-mcp-test-call-error 'org_edit :action "todo" :heading "Child" :value "DONE")
-       "Pass buffer")
       (neomacs-mcp-test-person
        '(add-hook 'org-after-todo-state-change-hook (lambda () (error "Broken hook"))))
       (neomacs-mcp-test-expect (neomacs-mcp-org-test--refusal "todo" "Child" "DONE")
@@ -317,6 +329,110 @@ tasks.org:1: Scheduled: TODO Call :work:\n%s\ntasks.org:5: Trip" today later)))
     (should (equal (neomacs-mcp-test-read-file "tasks.org") "* A\n* C\n"))
     (should (equal (neomacs-mcp-test-read-file "é b.org" 'latin-1-unix)
                    "* Café\r\n** D\r\n*** B\r\ntext\r\n"))))
+
+(ert-deftest neomacs-mcp-org-names-an-entry-by-line-heading-or-agenda-line ()
+  (neomacs-mcp-org-test--with
+      (format "\n* TODO Pay\nSCHEDULED: <%s>\n* Twin\n" (neomacs-mcp-org-test--day 0))
+    (neomacs-mcp-test-write-file "b.org" "* Twin\n")
+    (let ((row (neomacs-mcp-test-person
+                '(push "~/b.org" org-agenda-files) '(org-agenda-list nil nil 1)
+                '(goto-char 1) '(search-forward "Pay") '(line-number-at-pos))))
+      (cl-loop for name in `((:buffer "tasks.org" :line 2) (:buffer "tasks.org" :line 3)
+                             (:heading "Pay") (:line ,row)
+                             (:buffer "*Org Agenda*" :line ,row :heading "Pay"))
+               for tag in '("a" "b" "c" "d" "e")
+               for reply = (apply #'neomacs-mcp-test-call 'org_edit :action "tags"
+                                  :value tag name)
+               do (should (string-suffix-p "tasks.org:2: Pay" reply))
+               (should (= (length (split-string reply (format ":%s:" tag))) 2))
+               (neomacs-mcp-test-expect
+                (apply #'neomacs-mcp-test-call 'org_read :what "entry" name) "TODO Pay")))
+    (pcase-dolist (`(,cause . ,name)
+                   '(("b.org\nline 1: /Twin" :heading "Twin") ("no entry" :line 1)
+                     ("No agenda file" :heading "None") ("Pass line")
+                     ("before the first" :buffer "tasks.org" :line 1)))
+      (neomacs-mcp-test-expect
+       (apply #'neomacs-mcp-test-call-error 'org_edit :action "todo" :value "" name)
+       cause))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'org_edit :action "capture" :heading "Pay" :value "Rent")
+     "tasks.org:4: Pay/Rent")))
+
+(ert-deftest neomacs-mcp-org-clocks-and-sets-priorities-and-properties ()
+  (neomacs-mcp-org-test--with "* A\n* B\n"
+    (pcase-dolist (`(,value ,title) '(("a" "* [#A] A") ("[#C]" "* [#C] A") ("" "\n* A")))
+      (should (string-suffix-p title (neomacs-mcp-org-test--edit "priority" "A" value))))
+    (should (string-match-p "\n:Effort: +1:30\n"
+                            (neomacs-mcp-org-test--edit "property" "A" "1:30"
+                                                        :property "Effort")))
+    (neomacs-mcp-org-test--edit "property" "A" "" :property "Effort")
+    (should (equal (neomacs-mcp-org-test--text) "* A\n* B\n"))
+    (pcase-dolist (`(,cause . ,call) '(("A B C" "priority" "A" "Z")
+                                       ("Pass property" "property" "A" "x")
+                                       ("one line" "property" "A" "x\n* y" :property "P")
+                                       ("reserves" "property" "A" "x" :property "todo")
+                                       ("No clock" "clock_out" "A" "")))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-org-test--refusal call) cause))
+    (neomacs-mcp-test-expect (neomacs-mcp-org-test--edit "clock_in" "A" :null) "CLOCK: [")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_in" :heading "B")
+                             "=>  0:0")
+    (should (equal (neomacs-mcp-test-person '(substring-no-properties org-clock-heading)) "B"))
+    (neomacs-mcp-test-expect (neomacs-mcp-org-test--refusal "clock_out" "A" "") "another")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_out") "=>  0:0")
+    (should-not (neomacs-mcp-test-person '(org-clocking-p)))))
+
+(ert-deftest neomacs-mcp-org-reads-custom-views ()
+  (neomacs-mcp-org-test--with
+      (format "* Work\nSome text.\n* TODO Call :work:\nSCHEDULED: <%s>\n* TODO Cook\n"
+              (neomacs-mcp-org-test--day 0))
+    (neomacs-mcp-test-write-file "private/p.org" "* TODO Hidden\n")
+    (neomacs-mcp-test-write-file "other.org" "* TODO Elsewhere\n")
+    (neomacs-mcp-test-person
+     '(setq neomacs-mcp-private-files '("~/private/")
+            org-agenda-custom-commands
+            '(("g" . "Group") ("w" "Work" tags-todo "work") ("t" "Tree" tags-tree "a")
+              ("d" "Day" ((agenda "" ((org-agenda-span 1)))
+                          (alltodo "" ((org-agenda-overriding-header "More")
+                                       (org-agenda-files '("~/other.org" "~/private"))))))))
+     '(org-agenda-list) '(switch-to-buffer (find-file "~/tasks.org"))
+     '(goto-char (point-max)) '(push-mark 3 t))
+    (let ((before (neomacs-mcp-test-person neomacs-mcp-org-test--state))
+          (day (neomacs-mcp-test-call 'org_read :view "d")))
+      (neomacs-mcp-test-expect day "private file is left out" "tasks.org:3: " "\nMore\n"
+                               "other.org:1: other: TODO Elsewhere")
+      (should-not (string-search "Hidden" day))
+      (should (string-suffix-p "tasks.org:3: tasks: TODO Call :work:"
+                               (neomacs-mcp-test-call 'org_read :view "w")))
+      (should (equal (neomacs-mcp-test-person neomacs-mcp-org-test--state) before)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_read :what "config") "  d: Day")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read :view "g") "w t d")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read :view "t") "folds")))
+
+(ert-deftest neomacs-mcp-org-matches-as-org-does ()
+  (random "match")
+  (neomacs-mcp-org-test--with
+      (concat "#+FILETAGS: :f:\n#+TAGS: [ g : a b ]\n"
+              (mapconcat (lambda (number)
+                           (format "%s %sT%d %s\n%s" (make-string (1+ (random 4)) ?*)
+                                   (seq-random-elt '("" "TODO " "DONE ")) number
+                                   (seq-random-elt '("" "" ":a:" ":b:c:" ":own:"))
+                                   (seq-random-elt '("" ":PROPERTIES:\n:N: 2\n:END:\n"))))
+                         (number-sequence 1 250) ""))
+    (neomacs-mcp-test-person '(setq org-tags-exclude-from-inheritance '("own"))
+                             '(ignore (find-file "~/tasks.org")))
+    (dolist (match '("a" "f-a+b" "g" "own|c/DONE" "a/!" "N>1+LEVEL=2" "{^c}" "TAGS={a}"
+                     "ALLTAGS={c}" "CATEGORY=\"tasks\"+TODO=\"\""))
+      (should (equal (mapcar #'string-to-number
+                             (cdr (split-string
+                                   (neomacs-mcp-org-test--read "headings" :match match) "\n")))
+                     (neomacs-mcp-test-person `(org-map-entries 'line-number-at-pos ,match)))))))
+
+(ert-deftest neomacs-mcp-org-skips-a-setup-file-that-is-a-fifo ()
+  (neomacs-mcp-org-test--with "#+SETUPFILE: pipe\n* A\n"
+    (should (zerop (call-process "mkfifo" nil nil nil "pipe")))
+    (neomacs-mcp-test-expect (neomacs-mcp-org-test--read "headings" :match "-a") "2: * A")
+    (neomacs-mcp-test-expect (neomacs-mcp-org-test--read "agenda") "Nothing")
+    (neomacs-mcp-test-expect (neomacs-mcp-org-test--edit "todo" "A" "TODO") "* TODO A")))
 
 ;;;; Capturing
 
@@ -366,16 +482,17 @@ Return the reply."
       (let ((reply (neomacs-mcp-test-text
                     (apply #'neomacs-mcp-org-test--capture `(entry (file "tasks.org") ,form)
                            "Idea" arguments))))
-        (should (string-suffix-p (concat "\n" entry) reply))))))
+        (should (string-suffix-p (concat "\n" entry) (neomacs-mcp-org-test--entry reply)))))))
 
 (ert-deftest neomacs-mcp-org-templates-keep-their-formats-of-time ()
   (neomacs-mcp-org-test--with "* Inbox\n"
     (neomacs-mcp-test-person '(setq system-time-locale "C") '(ignore (find-file "~/.env")))
     (should (string-match-p
              "\n\\* [A-Z][a-z]+day [-0-9]\\{10\\} [0-9/]\\{8\\} %A\nIdea\\'"
-             (neomacs-mcp-test-text
-              (neomacs-mcp-org-test--capture '(entry (file "tasks.org") "* %<%A %F %x> \\%A")
-                                             "Idea"))))))
+             (neomacs-mcp-org-test--entry
+              (neomacs-mcp-test-text
+               (neomacs-mcp-org-test--capture
+                '(entry (file "tasks.org") "* %<%A %F %x> \\%A") "Idea")))))))
 
 (ert-deftest neomacs-mcp-org-captures-into-new-files-and-by-function ()
   (neomacs-mcp-org-test--with "* Inbox\n"
