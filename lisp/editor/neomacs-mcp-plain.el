@@ -185,9 +185,13 @@ In a read-only call, Git then only reads, whichever package runs it."
 
 (defun neomacs-mcp-plain--may-read-setup-p (file &rest _)
   "Return non-nil if Org may read the setup FILE now."
-  (or (not (neomacs-mcp-reach-read-only-call-p))
-      (and (not (string-match-p "\\`[a-z]+://" file)) (not (file-remote-p file))
-           (neomacs-mcp-regular-file-p file) (not (neomacs-mcp-private-file-p file)))))
+  (let ((local (not (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file)))))
+    (if (neomacs-mcp-reach-read-only-call-p)
+        (and local (neomacs-mcp-regular-file-p file)
+             (not (neomacs-mcp-private-file-p file)))
+      ;; Reading a FIFO would block.
+      (or (not neomacs-mcp-request-current) (not local)
+          (neomacs-mcp-regular-file-p file)))))
 
 (defun neomacs-mcp-plain--ordinary-p (&rest _)
   "Return non-nil unless the current buffer is plain."

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
+(require 'neomacs-mcp-call)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-job-output)
 (require 'neomacs-mcp-path)
@@ -23,7 +24,6 @@
 (require 'neomacs-mcp-repl-input)
 (require 'neomacs-mcp-repl-state)
 (require 'neomacs-mcp-request)
-(require 'neomacs-mcp-result)
 (require 'neomacs-mcp-terminal)
 (require 'subr-x)
 

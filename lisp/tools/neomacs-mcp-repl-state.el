@@ -17,11 +17,11 @@
 (require 'cl-lib)
 (require 'comint)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-call)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-job-output)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-repl-input)
-(require 'neomacs-mcp-result)
 (require 'neomacs-mcp-terminal)
 
 (defconst neomacs-mcp-repl-state-prompt-regexp
