@@ -192,6 +192,10 @@ If NAME is nil, return the user's buffer.  Privacy is not checked."
   "Fail the call if the current buffer is read-only, or its file is locked.
 If it is busy, leave the call, which may start again later."
   (neomacs-mcp-busy-check)
+  (when (or (derived-mode-p 'term-mode 'vterm-mode 'eat-mode)
+            (and buffer-read-only (derived-mode-p 'comint-mode)))
+    (neomacs-mcp-fail "Nothing was changed: %s shows a process.  Send it input \
+with neomacs_repl." (buffer-name)))
   (when buffer-read-only
     (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
 it writable." (neomacs-mcp-buffer-label)))
