@@ -17,7 +17,7 @@ if ! command -v micromamba >/dev/null; then
 fi
 install_debian emacs-nox emacs-el elpa-package-lint elpa-flycheck elpa-evil clangd git gcc perl \
     python3-venv busybox ripgrep shellcheck procps xvfb xauth fonts-dejavu-core \
-    elpa-magit elpa-hydra elpa-perspective
+    elpa-magit elpa-hydra elpa-perspective elpa-vterm gdb sqlite3
 say "Installing under $tools"
 # An image may have all of those, and no lists for `apt-get download`.
 apt-cache show elpa-eglot >/dev/null 2>&1 || as_root apt-get update -qq
