@@ -10,7 +10,6 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-event)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
@@ -45,8 +44,7 @@
   (cond ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
          "The file is private, so the text is not shown.")
         ((not (consp hunks)) "Read it with neomacs_buffer_read.")
-        (t (let* ((diff (neomacs-mcp-privacy-from (neomacs-mcp-diff hunks)
-                                                  (current-buffer)))
+        (t (let* ((diff (neomacs-mcp-privacy-diff hunks))
                   (head (neomacs-mcp-print-head diff bytes)))
              (concat "--- on disk\n+++ in the editor\n" head
                      (and (< (length head) (length diff))

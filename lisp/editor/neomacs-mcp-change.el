@@ -17,7 +17,6 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
-(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
@@ -107,8 +106,7 @@
                      "[The text changed without undo records. Read the buffer.]")
                     ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
                      "[Not shown: the text may hold secrets.]")
-                    (t (neomacs-mcp-privacy-from (neomacs-mcp-diff hunks)
-                                                 (current-buffer))))))))
+                    (t (neomacs-mcp-privacy-diff hunks)))))))
 
 (defun neomacs-mcp-change--part-bytes (part)
   "Return about how much memory PART has."

@@ -11,9 +11,9 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
-(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
@@ -180,7 +180,8 @@ and comes in once the user is no longer %s.  Ask again then.]"
 that cannot be merged with that.  Both are intact.  Ask the user which to keep; \
 neomacs_buffer_manage can save or revert with force.%s" file (if hunks
                         (concat "\n--- on disk\n+++ in the buffer\n"
-                                (neomacs-mcp-print-shorten (neomacs-mcp-diff hunks) 4000))
+                                (neomacs-mcp-print-shorten
+                                 (neomacs-mcp-privacy-diff hunks) 4000))
                       ""))))
 
 (provide 'neomacs-mcp-disk)

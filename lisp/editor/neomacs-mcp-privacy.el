@@ -13,6 +13,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-diff)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
@@ -20,6 +22,7 @@
 (require 'neomacs-mcp-secret)
 (require 'seq)
 (require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (declare-function org-at-heading-p "org")
 (declare-function org-end-of-meta-data "org")
@@ -175,6 +178,43 @@ private, return only the placeholder."
            neomacs-mcp-redact-placeholder)
           ((neomacs-mcp-privacy-open-p source) text)
           (t (neomacs-mcp-redact text))))))
+
+(defun neomacs-mcp-privacy--redact-side (lines sign)
+  "Redact those LINES of a diff that start with SIGN, by changing the list.
+The current buffer has that side's whole text, in which a secret shows."
+  (neomacs-mcp-widened
+    (goto-char 1)
+    (cl-loop
+     with number = 1
+     for line in-ref lines
+     do (cond
+         ((string-match (concat "\\`@@.* [" sign "]\\([0-9]+\\)") line)
+          (let ((next (max 1 (string-to-number (match-string 1 line)))))
+            (forward-line (- next number))
+            (setq number next)))
+         ((string-prefix-p sign line)
+          (let ((start (point)) (end (line-end-position)))
+            (when-let* ((spans (neomacs-mcp-redact-spans start end)))
+              (setf line (concat sign (neomacs-mcp-print-shorten
+                                       (neomacs-mcp-redact-substring
+                                        start end spans)
+                                       1000)))))
+          (forward-line)
+          (setq number (1+ number)))))))
+
+(defun neomacs-mcp-privacy-diff (hunks)
+  "Return `neomacs-mcp-diff' for HUNKS, as the agent may see it.
+The caller refuses a private buffer."
+  (neomacs-mcp-redact-exempt
+   (if (neomacs-mcp-privacy-open-p)
+       (neomacs-mcp-diff hunks)
+     (let ((lines (split-string (neomacs-mcp-diff hunks) "\n"))
+           (old (neomacs-mcp-hunk-patch (neomacs-mcp-whole-text) 1 hunks)))
+       (neomacs-mcp-privacy--redact-side lines "+")
+       (with-temp-buffer
+         (insert old)
+         (neomacs-mcp-privacy--redact-side lines "-"))
+       (neomacs-mcp-redact (string-join lines "\n"))))))
 
 (provide 'neomacs-mcp-privacy)
 ;;; neomacs-mcp-privacy.el ends here

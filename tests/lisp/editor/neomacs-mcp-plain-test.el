@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-git)
 (require 'neomacs-mcp-test-code)
 (require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-turns)
 (require 'url-util)
 
 ;;;; The clone
@@ -26,6 +27,10 @@
     "first.c" "/* -*- mode: line-marker -*- */\nint thing(void) { return 2; }\n"
     "last.py" "def thing():\n    pass\n# Local Variables:\n# mode: end-marker\n# End:\n"
     "served.py" "def thing():\n    pass\n"
+    "served.rb" "def thing\nend\n"
+    "served.js" "function thing() {}\n"
+    ".editorconfig" "root = true\n[*]\nindent_size = 3\neval = (mark-run \"ec\")
+mode = directory-marker\ntrim_trailing_whitespace = true\ncharset = latin1\n"
     "script" "# -*- shell-script -*-\nthing () {\n  :\n}\n"
     "b.zz" "thing\n"
     "b.form" ";; -*- forms -*-\n(mark-run \"forms\") thing\n"
@@ -72,6 +77,9 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
   "Make the clone, and have a user with eager hooks open its README."
   (neomacs-mcp-plain-test--make-clone)
   (neomacs-mcp-test-code-load-eglot)
+  (dolist (mode '(ruby-mode js-mode))
+    (neomacs-mcp-test-code-set-up 'lsp-mode mode (symbol-name mode)
+                                  '("sh" "-c" "touch ~/ran/lsp-mode")))
   (neomacs-mcp-test-person
    '(defun mark-run (name) (write-region "" nil (concat "~/ran/" name) nil 0) nil)
    '(defun mark-link (_) (mark-run "org-link") "x")
@@ -88,6 +96,9 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
    `(let ((enable-local-variables nil) (vc-handled-backends nil))
       (find-file ,(neomacs-mcp-test-code-file "README")))
    '(add-hook 'python-mode-hook #'eglot-ensure)
+   '(add-hook 'ruby-mode-hook #'lsp)
+   '(add-hook 'js-mode-hook #'lsp-deferred)
+   '(when (fboundp 'editorconfig-mode) (editorconfig-mode)) ; Emacs 30.
    '(add-hook 'prog-mode-hook #'flymake-mode)
    '(add-hook 'org-mode-hook (lambda () (mark-run "org-hook")))
    '(add-hook 'find-file-hook (lambda () (mark-run "visit")))
@@ -95,7 +106,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
 
 (defun neomacs-mcp-plain-test--ran ()
   "Return the names of the markers that have run."
-  (directory-files "ran" nil "\\`[^.]"))
+  (directory-files (concat neomacs-mcp-test-home "ran") nil "\\`[^.]"))
 
 (defun neomacs-mcp-plain-test--stamps ()
   "Return the name, inode and time of each file of the clone."
@@ -177,13 +188,24 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
                             (:ref (:type "ref/prompt" :name ,name)
                                   :argument (:name ,key :value ,file))))))))
 
+(defun neomacs-mcp-plain-test--take-turn (files)
+  "Send each kind of hook event, for a turn that reads and writes FILES."
+  (neomacs-mcp-test-hook 'prompt)
+  (dolist (file files)
+    (neomacs-mcp-test-tool `("Read" (:file_path ,file)))
+    (neomacs-mcp-test-hook 'permission `("Write" (:file_path ,file :content "")))
+    (neomacs-mcp-test-tool `("Write" (:file_path ,file :content ""))
+                           (concat "echo >>" (shell-quote-argument file))))
+  (neomacs-mcp-test-run "echo >>README; cp a.c new.c")
+  (neomacs-mcp-test-hook 'stop))
+
 (ert-deftest neomacs-mcp-plain-reading-runs-and-writes-nothing ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-plain-test--set-up)
     (let ((stamps (neomacs-mcp-plain-test--stamps))
           (files (mapcar #'neomacs-mcp-test-code-file
                          '("a.c" "a.org" "served.py" "bare/in.c" "b.form" "first.c"
-                           "last.py" "b.zz" "a.el"))))
+                           "last.py" "b.zz" "a.el" "served.rb" "served.js"))))
       (dolist (access '(nil t))
         (neomacs-mcp-test-person `(setq neomacs-mcp-full-access ,access))
         (dolist (request (neomacs-mcp-plain-test--requests
@@ -196,6 +218,14 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
        `(neomacs-mcp-reach-project-root ,(neomacs-mcp-test-code-file "bare/refs/")))
       (should-not (neomacs-mcp-plain-test--ran))
       (should (equal (neomacs-mcp-plain-test--stamps) stamps))
+      (let ((default-directory (neomacs-mcp-test-code-file ""))
+            (stamps (lambda ()
+                      (seq-filter (lambda (stamp) (string-search "/.git" (car stamp)))
+                                  (neomacs-mcp-plain-test--stamps)))))
+        (let ((before (funcall stamps)))
+          (neomacs-mcp-plain-test--take-turn files)
+          (should-not (neomacs-mcp-plain-test--ran))
+          (should (equal (funcall stamps) before))))
       (pcase-dolist (`(,file ,mode) '(("a.c" "c-mode") ("first.c" "c-mode")
                                       ("last.py" "python-mode") ("script" "sh-mode")
                                       ("a.org" "org-mode")))
@@ -211,10 +241,11 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
       ;; The markers do work.
       (dolist (file (remove (nth 4 files) files))
         (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer file))
-      (dolist (file (list (nth 0 files) (nth 2 files)))
+      (dolist (file (list (nth 0 files) (nth 2 files) (nth 9 files)))
         (neomacs-mcp-test-receive
          (neomacs-mcp-test-begin-call 'diagnostics :buffer file)))
-      (neomacs-mcp-test-wait (member "server" (neomacs-mcp-plain-test--ran)))
+      (neomacs-mcp-test-wait (not (seq-difference '("server" "lsp-mode")
+                                                  (neomacs-mcp-plain-test--ran))))
       (should-not (seq-difference '("alist" "directory" "embedded" "end" "git" "global"
                                     "line" "make" "org-hook" "safe-eval" "visit")
                                   (neomacs-mcp-plain-test--ran))))))

@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-turns)
 
 (defconst neomacs-mcp-secrets-test--key "sk-Zq7Zq7Zq7Zq7Zq7Zq7Zq7Zq7"
   "A key that is known by its shape.")
@@ -186,6 +187,30 @@ If it takes no buffer, the user selects all of each open one instead."
       (neomacs-mcp-secrets-test--clean "prompts/get"
                                        (list :name (plist-get prompt :name))))))
 
+(ert-deftest neomacs-mcp-secrets-are-in-no-answer-to-a-hook ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-secrets-test--plant)
+    (let ((default-directory (expand-file-name "own/"))
+          (answers (list (neomacs-mcp-test-hook 'prompt))))
+      (dolist (name '(".env" "vault1.txt" "nested/b.py" "../other/c.py"
+                      "../other/d.txt" "../conf/init.el"))
+        (let* ((file (expand-file-name name))
+               (write `("Write" (:file_path ,file :content ""))))
+          (neomacs-mcp-test-person
+           `(with-current-buffer (find-file-noselect ,file)
+              (while (search-forward "Zq7" nil t) (insert "x"))))
+          (push (list (neomacs-mcp-test-tool `("Read" (:file_path ,file)))
+                      (neomacs-mcp-test-hook 'before write)
+                      (neomacs-mcp-test-hook 'permission write)
+                      (neomacs-mcp-test-run (concat "sed -i s/Zq/Zq7y/ " name))
+                      (neomacs-mcp-test-run (concat "rm " name)))
+                answers)))
+      (setq answers (format "%S" (list (neomacs-mcp-test-hook 'stop)
+                                       (neomacs-mcp-test-hook 'prompt) answers)))
+      (neomacs-mcp-test-expect answers "DENIED" "[redacted]")
+      (should-not (seq-filter (lambda (line) (string-search "Zq7" line))
+                              (split-string answers "\n"))))))
+
 (defun neomacs-mcp-secrets-test--read (name &rest parts)
   "Check that a read of NAME has PARTS, and no secret."
   (should-not (string-search
@@ -277,6 +302,10 @@ If it takes no buffer, the user selects all of each open one instead."
      (neomacs-mcp-test-person '(with-current-buffer "c.py"
                                  (substring-no-properties (buffer-string))))
      neomacs-mcp-secrets-test--key)
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'edit :buffer "~/other/d.txt"
+                            :edits [(:old "^.+B$" :regexp t :new "Zq7C")])
+     "\n-[redacted]\n+[redacted]")
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call 'edit :buffer "~/own/a.py"
                             :edits [(:old "own-" :new "new-")])
