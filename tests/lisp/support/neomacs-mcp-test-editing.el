@@ -22,6 +22,8 @@
   "Have the person turn on Evil."
   (neomacs-mcp-test-person
    '(setq package-directory-list '("/usr/share/emacs/site-lisp/elpa")) ; Debian's.
+   ;; Its advice on primitives would have Emacs compile for seconds.
+   '(setq comp-enable-subr-trampolines nil native-comp-enable-subr-trampolines nil)
    '(package-initialize) '(require 'evil) '(evil-mode)))
 
 (defun neomacs-mcp-test-project (name)
