@@ -102,11 +102,13 @@ into the checkouts that are nested in the current buffer's project."
 ;;;; The default project
 
 (defun neomacs-mcp-project-default ()
-  "Return the root of the agent's project, or nil if it has none.
-Fail the call if the agent's directory is gone."
-  (and (neomacs-mcp-agent-directory)
-       (neomacs-mcp-agent-check-directory)
-       (neomacs-mcp-agent-project)))
+  "Return the root of the agent's project, or nil if its directory is unknown.
+Fail the call if that is gone, or is too wide to be a project."
+  (when (neomacs-mcp-agent-directory)
+    (let ((directory (neomacs-mcp-agent-check-directory)))
+      (or (neomacs-mcp-agent-project)
+          (neomacs-mcp-fail "You were started in %s, which is no project.  Pass \
+a file of the project that you mean as buffer." directory)))))
 
 (provide 'neomacs-mcp-project)
 ;;; neomacs-mcp-project.el ends here

@@ -151,7 +151,11 @@ The paths of its rows are relative to the directory FROM."
                                   "plain/notes.txt" "b/" "plain")
     (dolist (wide '("." "/"))
       (neomacs-mcp-test-start-agent wide)
-      (neomacs-mcp-test-call 'search :pattern "read"))))
+      (dolist (call '((search :pattern "read") (symbols :query "tot")
+                      (xref :what "references" :symbol "total")
+                      (diagnostics :scope "project")))
+        (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error call)
+                                 "which is no project")))))
 
 (ert-deftest neomacs-mcp-agent-job-has-the-environment-of-its-directory ()
   (neomacs-mcp-test-with-editor ()
