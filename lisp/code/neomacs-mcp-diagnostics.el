@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-path)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
@@ -46,7 +47,7 @@
   (let* ((checkers (string-join (neomacs-mcp-checkup-checkers check) ", "))
          (gaps (string-join (reverse (neomacs-mcp-checkup-gaps check)) "  "))
          (count (length (neomacs-mcp-checkup-findings check)))
-         (found (format "%d finding%s%s" shown (if (= shown 1) "" "s")
+         (found (concat (neomacs-mcp-print-count shown "finding")
                         (if (< shown count) (format " (%d left out)" (- count shown)) ""))))
     (cond ((and (equal checkers "") (equal gaps ""))
            (concat "not checked: "

@@ -26,6 +26,7 @@
 (require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-places)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-unsaved)
 (require 'neomacs-mcp-visit)
 (require 'seq)
@@ -200,10 +201,10 @@ Asked at an import, TypeScript only gives the name an alias."
 
 ;;;; Doing it
 
-(defun neomacs-mcp-rename--note (template symbol places)
-  "Return a list of TEMPLATE for SYMBOL and the first few PLACES, if any."
+(defun neomacs-mcp-rename--note (template symbol noun places)
+  "Return a list of TEMPLATE for SYMBOL and PLACES, each a NOUN, if there are any."
   (when places
-    (list (format template symbol (length places)
+    (list (format template symbol (neomacs-mcp-print-count (length places) noun)
                   (concat (mapconcat (pcase-lambda (`(,label ,line ,column))
                                        (format "%s:%d:%d" (neomacs-mcp-path-short label)
                                                line column))
@@ -217,12 +218,13 @@ Asked at an import, TypeScript only gives the name an alias."
      (neomacs-mcp-rename--report job) change
      (append
       (neomacs-mcp-rename--note
-       "[%s is also in %d file(s) that the server left alone: %s.  Check that it \
-is another symbol there.]" symbol others)
+       "[%s is also in %s that the server left alone: %s.  Check that it \
+is another symbol there.]" symbol "file" others)
       (neomacs-mcp-rename--note
-       "[%s is left in %d place(s) of these files, as another symbol or in a \
+       "[%s is left in %s of these files, as another symbol or in a \
 string or comment: %s.  To rename one, pass its line and column.]"
-       symbol (mapcan (lambda (buffer)
+       symbol "place"
+       (mapcan (lambda (buffer)
                         (with-current-buffer buffer
                           (neomacs-mcp-places-at
                            (neomacs-mcp-buffer-label)

@@ -167,8 +167,8 @@ It returns them after a note, which may be nil."
 neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
                       (or (neomacs-mcp-xref--withheld) "")))
   (concat
-   (format "%s: %d symbols" (neomacs-mcp-path-short (neomacs-mcp-buffer-label))
-           (length entries))
+   (format "%s: %s" (neomacs-mcp-path-short (neomacs-mcp-buffer-label))
+           (neomacs-mcp-print-count (length entries) "symbol"))
    (and entries "\n")
    (neomacs-mcp-privacy-from
     (string-join (neomacs-mcp-code-map-positions

@@ -23,6 +23,7 @@
 (require 'neomacs-mcp-lsp-check)
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
 (require 'seq)
@@ -160,7 +161,8 @@ DOUBT, if not nil, is why it has not checked the text."
   ;; From version 37, it keeps only the worst of very many.
   (when-let* ((count (bound-and-true-p flycheck--suppressed-error-count))
               ((> count 0)))
-    (push (format "There are %d more findings, which Flycheck has left out." count)
+    (push (format "Flycheck has left out %s."
+                  (neomacs-mcp-print-count count "more finding"))
           (neomacs-mcp-checkup-notes check)))
   (neomacs-mcp-checkup--add
    check (and (not doubt) (list name))

@@ -50,8 +50,10 @@
    function files
    (lambda (left)
      (when left
-       (neomacs-mcp-fail "Nothing was done: after %s s there were %d files to go.  Ask for \
-less, or pass a longer timeout if the tool has one." (neomacs-mcp-code-patience) (length left)))
+       (neomacs-mcp-fail "Nothing was done: after %s s it had %s to go.  Ask \
+for less, or pass a longer timeout if the tool has one."
+                         (neomacs-mcp-code-patience)
+                         (neomacs-mcp-print-count (length left) "file")))
      (funcall then))
    (neomacs-mcp-code-patience)))
 

@@ -203,18 +203,28 @@ This is for use inside `neomacs-mcp-lsp-call'."
                                         nil nil state)))
       (and (zerop (car state)) (point)))))
 
+(defun neomacs-mcp-outline--goes-on-p (start end)
+  "Return non-nil if the text after END is indented more than that at START."
+  (save-excursion
+    (goto-char end)
+    (unless (bolp) (forward-line))
+    (skip-chars-forward " \t\n")
+    (and (not (eobp))
+         (> (current-column) (progn (goto-char start) (current-indentation))))))
+
 (defun neomacs-mcp-outline--measure (entry before after)
   "Return (START . END) for ENTRY, which is from imenu, or nil if that is unclear.
 It lies between the entries at BEFORE and AFTER."
   (let* ((position (neomacs-mcp-outline-start entry))
-         (line (neomacs-mcp-line-start position))
-         (bounds (neomacs-mcp-outline-defun-at position)))
-    (cond ((not (derived-mode-p 'prog-mode))
-           (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after))))
-          ((and bounds (< before (car bounds)) (<= (cdr bounds) after)) bounds)
-          (t (when-let* ((end (neomacs-mcp-outline--statement-end line))
-                         ((<= end after)))
-               (cons line end))))))
+         (line (neomacs-mcp-line-start position)))
+    (if (not (derived-mode-p 'prog-mode))
+        (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after)))
+      (seq-find (pcase-lambda (`(,start . ,end))
+                  (and end (< before start) (<= end after)
+                       (zerop (car (save-excursion (parse-partial-sexp start end))))
+                       (not (neomacs-mcp-outline--goes-on-p start end))))
+                (list (neomacs-mcp-outline-defun-at position)
+                      (cons line (neomacs-mcp-outline--statement-end line)))))))
 
 (defun neomacs-mcp-outline--with-decorators (start)
   "Return START, a line's, or that of the decorators on the lines above it."

@@ -120,7 +120,7 @@
     (neomacs-mcp-test-code-append "main.c" "int fresh;\n")
     (neomacs-mcp-test-expect
      (neomacs-mcp-refactor-test--do "rename" "main.c" :symbol "fresh" :value "namesake")
-     "fresh is left in 1 place(s)" ": main.c:6:5.")
+     "fresh is left in 1 place" ": main.c:6:5.")
     (neomacs-mcp-test-code-call 'diagnostics "main.c")
     (neomacs-mcp-test-call 'buffer_manage :action "save" :buffer "lib.h")
     (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "main.c") ": clean")
