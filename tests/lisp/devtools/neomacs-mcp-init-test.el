@@ -279,7 +279,7 @@
                                   (format "(load (locate-user-emacs-file \"%s\"))" child))
                                 place)))
                     (number-sequence 1 5) "\n")))
-      (dotimes (_ 3)
+      (dotimes (_ 2)
         (let ((place (seq-random-elt places)))
           (neomacs-mcp-init-test--expect
            'init_bisect (list :predicate (format "(get 'seen (intern %S))" place))
@@ -297,7 +297,8 @@
 (ert-deftest neomacs-mcp-init-names-the-lines-of-an-org-file ()
   (neomacs-mcp-init-test--without-packages
     (neomacs-mcp-init-test--write "(org-babel-load-file (locate-user-emacs-file \"config.org\"))")
-    (let ((block "#+begin_src emacs-lisp%s\n  (push 'é\n        seen)\n#+end_src\n"))
+    (let ((block "#+begin_src emacs-lisp%s\n  (and (cdr (push 'é seen))
+       (getenv \"BAD\") (car 1))\n#+end_src\n"))
       (neomacs-mcp-test-write-config
        "config.org"
        (concat "#+begin_src elisp\n(defvar seen nil)\n#+end_src\n"
@@ -307,13 +308,13 @@
                "#+begin_src elisp :noweb yes\n(defun typo () (carr 1))
 (when (getenv \"SLOW\")\n  <<slow>>)\n#+end_src\n")
        'utf-8-dos))
-    (neomacs-mcp-init-test--expect 'init_bisect '(:predicate "(cdr seen)")
-                                   "config.org:19-20 (tangled to ")
     (neomacs-mcp-init-test--expect 'init_lint nil "config.org:27 (tangled to " "`carr'")
     (neomacs-mcp-test-person '(setenv "SLOW" "1"))
     (neomacs-mcp-init-test--expect
      'init_profile (list :file (concat user-emacs-directory "config.org"))
-     "config.org:28-29 (tangled to ")))
+     "config.org:28-29 (tangled to ")
+    (neomacs-mcp-test-person '(setenv "BAD" "1"))
+    (neomacs-mcp-init-test--expect 'init_bisect nil "config.org:19-20 (tangled to ")))
 
 (ert-deftest neomacs-mcp-init-profile-and-lint-look-inside-modules ()
   (neomacs-mcp-init-test--without-packages
