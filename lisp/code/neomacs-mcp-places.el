@@ -28,12 +28,14 @@
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (declare-function find-library-name "find-func")
 (declare-function neomacs-mcp-grep-files "neomacs-mcp-grep")
+(declare-function neomacs-mcp-grep-insert "neomacs-mcp-grep")
 (declare-function xref-file-location-column "xref")
 (declare-function xref-file-location-p "xref")
 (declare-function xref-item-location "xref")
@@ -196,11 +198,14 @@ Private ones are left out, and those out of reach have no text.  The
                                       (t key))
                                 kinds)))))
          (own (list major-mode (and buffer-file-name (funcall kind buffer-file-name)))))
-    (lambda (file) (member (funcall kind file) own))))
+    (lambda (file)
+      (and (not (string-suffix-p "~" file)) ; A backup.
+           (member (funcall kind file) own)))))
 
-(defun neomacs-mcp-places--sources (home project files)
-  "Return the buffers in this language that belong to HOME, and unopened FILES.
-HOME is a true name: the root of this buffer's PROJECT, or else its directory."
+(defun neomacs-mcp-places--sources (home project names then)
+  "Go on with the call by giving THEN the sources in this language under HOME.
+HOME is a true name: the root of this buffer's PROJECT, or else its directory.
+The sources are buffers, and those files among NAMES that are not open."
   (let ((kin-p (neomacs-mcp-places--kin-predicate))
         (open (make-hash-table :test #'equal))
         (members (and project (neomacs-mcp-project-buffers home)))
@@ -214,10 +219,13 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
                      (equal home (file-name-directory file)))
                    (not (memq buffer buffers)) (funcall kin-p file))
           (push buffer buffers))))
-    (nconc (seq-remove #'neomacs-mcp-project-leftover-p (nreverse buffers))
-           (seq-filter (lambda (file) (and (not (gethash file open)) (funcall kin-p file)))
-                       (mapcar (lambda (file) (concat home (string-remove-prefix "./" file)))
-                               (sort files #'string<))))))
+    (let ((sources (seq-remove #'neomacs-mcp-project-leftover-p buffers)))
+      (neomacs-mcp-code-each-file
+       (lambda (name)
+         (let ((file (concat home name)))
+           (when (and (not (gethash file open)) (funcall kin-p name))
+             (push file sources))))
+       names (lambda () (funcall then (nreverse sources)))))))
 
 (defun neomacs-mcp-places--find-sources (text then)
   "Go on with the call by giving THEN the buffers and files that may have TEXT."
@@ -226,17 +234,16 @@ HOME is a true name: the root of this buffer's PROJECT, or else its directory."
             (not (or (neomacs-mcp-buffer-file) (derived-mode-p 'prog-mode))))
     (neomacs-mcp-fail "%s holds no code.  Pass a file of the project as buffer."
                       (buffer-name)))
+  (neomacs-mcp-remote-check default-directory)
   (let* ((root (neomacs-mcp-reach-project-root default-directory))
-         (home (if (file-remote-p default-directory)
-                   default-directory
-                 (file-truename (or root default-directory))))
+         (home (file-truename (or root default-directory)))
          (go-on (neomacs-mcp-code-here
                  (lambda (files errors)
                    (dolist (line (split-string errors "\n" t))
                      (unless (string-match-p neomacs-mcp-places--no-file-regexp line)
                        (neomacs-mcp-fail "The project's files could not be searched: %s"
                                          (neomacs-mcp-print-shorten line 500))))
-                   (funcall then (neomacs-mcp-places--sources home root files))))))
+                   (neomacs-mcp-places--sources home root files then)))))
     (if (not root)
         (funcall go-on nil "")
       (require 'neomacs-mcp-grep)
@@ -251,14 +258,15 @@ Return nil if it is gone or satisfies PRIVATE-P."
                   (neomacs-mcp-disk-refresh)
                   (neomacs-mcp-whole-text)))
         (neomacs-mcp-buffer-label source))
-    ;; A link is a lock, leads out of the project, or repeats one of its files.
-    (when-let* ((attributes (file-attributes source))
-                ((not (file-attribute-type attributes)))
-                ((not (funcall private-p source source))))
-      (when (neomacs-mcp-disk-larger-p source (* 1024 1024))
-        (neomacs-mcp-buffer-check-file source))
-      (insert-file-contents source)
-      source)))
+    (cond ((funcall private-p source source) nil)
+          ((neomacs-mcp-grep-insert source) source)
+          ;; A link is a lock, leads out of the project, or repeats a file.
+          ((when-let* ((attributes (file-attributes source)))
+             (not (file-attribute-type attributes)))
+           (when (neomacs-mcp-disk-larger-p source (* 1024 1024))
+             (neomacs-mcp-buffer-check-file source))
+           (insert-file-contents source)
+           source))))
 
 (defun neomacs-mcp-places--scan (text function then &optional limit)
   "Call FUNCTION for each file of this project and language that has TEXT.

@@ -54,7 +54,8 @@ extends ASCII."
       (while (string-match neomacs-mcp-grep-regexp--token regexp start)
         (setq start (match-end 0))
         (pcase-let ((`(,kind . ,text)
-                     (neomacs-mcp-grep-regexp--translate (match-string 0 regexp))))
+                     (neomacs-mcp-grep-regexp--translate
+                      (match-string 0 regexp))))
           ;; The programs disagree on empty branches and on odd repetitions.
           (when (pcase kind
                   ('repeat (not (memq previous '(atom close))))

@@ -94,7 +94,8 @@ PROGRAM is a key of `xref-search-program-alist'."
   (replace-regexp-in-string
    "<[CR]>"
    (lambda (field)
-     (cond ((equal field "<R>") (neomacs-mcp-grep--words regexp "--" "/dev/null"))
+     (cond ((equal field "<R>")
+            (neomacs-mcp-grep--words regexp "--" "/dev/null"))
            ;; It would search all below a link to a directory.
            ((eq program 'ripgrep) (concat options " --no-ignore --max-depth 0"))
            (t (concat options " -a -D skip " neomacs-mcp-grep--utf-16))))
@@ -150,7 +151,8 @@ is non-nil, case does not matter."
                    filter))
           (t (format "{ %s && %s && %s; } | %s"
                      (neomacs-mcp-grep--git-list "--recurse-submodules")
-                     (neomacs-mcp-grep--git-list "--others" "--exclude-standard")
+                     (neomacs-mcp-grep--git-list "--others"
+                                                 "--exclude-standard")
                      neomacs-mcp-grep--submodule-list filter)))))
 
 ;;;; The whole command
@@ -159,7 +161,7 @@ is non-nil, case does not matter."
 root=$(pwd -P) room=16000000 last= break=$(printf '\\001')
 while IFS= read -r name; do
   path=./$name
-  case $path in *$break*)
+  case $path in (*$break*)
     path=$(printf %s. \"$path\" | tr '\\001' '\\n')
     path=${path%.}
   esac
@@ -295,7 +297,8 @@ checkouts are left out, and so are files that the call may not read."
   "Insert the text of FILE, if that came with its name from a remote host.
 Return non-nil if it did.  FILE is the root and a name that
 `neomacs-mcp-grep-files' has given in this call.  It is no link."
-  (when-let* ((sent (gethash neomacs-mcp-request-current neomacs-mcp-grep--sent))
+  (when-let* ((sent (gethash neomacs-mcp-request-current
+                             neomacs-mcp-grep--sent))
               (text (gethash file sent)))
     (save-excursion
       (let ((start (point)) (file-name-handler-alist nil))

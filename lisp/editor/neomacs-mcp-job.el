@@ -96,7 +96,8 @@ Once JOB has ended, this stays the same."
     (concat (when (> skipped 0)
               (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
                       skipped))
-            (neomacs-mcp-job--tail-text job size bytes))))
+            (unless (equal bytes "")
+              (neomacs-mcp-job--tail-text job size bytes)))))
 
 (defun neomacs-mcp-job--kept (job size)
   "Return the bytes that are kept of the output of JOB, which has written SIZE."

@@ -80,7 +80,8 @@ Count the timer's runs, not seconds, since Emacs itself may have been busy."
 (defun neomacs-mcp-remote-process--start (script)
   "Return a process that runs SCRIPT in the remote `default-directory'."
   (let ((command (neomacs-mcp-subprocess-command
-                  "" (list "/bin/sh" "-c" neomacs-mcp-remote-process--script "sh"
+                  "" (list "/bin/sh" "-c"
+                           neomacs-mcp-remote-process--script "sh"
                            (neomacs-mcp-remote-process--encode script))))
         (host (file-remote-p default-directory))
         (others (process-list))
@@ -95,7 +96,8 @@ Count the timer's runs, not seconds, since Emacs itself may have been busy."
                          :file-handler t :connection-type 'pty :noquery t)))
       (neomacs-mcp-prompt
        (dolist (process (process-list))
-         (when (and (string-prefix-p "neomacs-mcp-remote" (process-name process))
+         (when (and (string-prefix-p "neomacs-mcp-remote"
+                                     (process-name process))
                     (not (memq process others)))
            (delete-process process)))
        (neomacs-mcp-fail "%s asks for a password or a confirmation for each \

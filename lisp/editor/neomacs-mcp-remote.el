@@ -107,6 +107,12 @@ Return nil if no connection is open."
               (tool (neomacs-mcp-request-tool request)))
     (member (neomacs-mcp-tool-name tool) '("neomacs_eval" "neomacs_command"))))
 
+(defun neomacs-mcp-remote--give-up (process)
+  "Close the connection of PROCESS, whose link is dead, and fail the call."
+  (delete-process process)
+  (neomacs-mcp-remote--fail "The link of %s is dead, and has been closed.  \
+Ask the user to connect again." (process-name process)))
+
 (defun neomacs-mcp-remote--send (send host &rest arguments)
   "Apply SEND, a function of Tramp that talks to HOST, to ARGUMENTS.
 In a call, the connection has to be open and free.  The deadline waits for
@@ -127,7 +133,11 @@ command of the user's.  Try again." name))
 by the deadline.  Do less in one call." name)))
       (let ((debug-on-event nil)
             (neomacs-mcp-remote--heard (float-time)))
-        (apply send host arguments)))))
+        (condition-case err
+            (apply send host arguments)
+          (error (if (and process (not (eq (process-status process) 'run)))
+                     (neomacs-mcp-remote--give-up process)
+                   (signal (car err) (cdr err)))))))))
 
 (defun neomacs-mcp-remote--listen (accept process)
   "Have ACCEPT read from PROCESS for a moment.  Fail the call if that is dead."
@@ -139,9 +149,7 @@ by the deadline.  Do less in one call." name)))
                   (if (> now (or neomacs-mcp-watchdog-deadline now))
                       1
                     neomacs-mcp-remote-patience)))
-           (delete-process process)
-           (neomacs-mcp-remote--fail "The link of %s is dead, and has been \
-closed.  Ask the user to connect again." (process-name process))))
+           (neomacs-mcp-remote--give-up process)))
     heard))
 
 (defun neomacs-mcp-remote--accept (accept process &rest arguments)

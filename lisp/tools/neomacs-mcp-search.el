@@ -14,9 +14,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-glob)
-(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-match)
-(require 'neomacs-mcp-path)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
@@ -24,6 +22,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-remote)
+(require 'neomacs-mcp-search-text)
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'seq)
@@ -37,176 +36,16 @@
 (defconst neomacs-mcp-search--max-file-bytes (* 32 1024 1024)
   "The largest file on disk that is searched.")
 
-(defconst neomacs-mcp-search--width 200
-  "The most characters of a line that are shown.")
-
-(defconst neomacs-mcp-search--long-line 20000
-  "How much of a line is searched for a regexp that has a part like \".*\".
-The time for that grows with the square of the length.")
-
-(defconst neomacs-mcp-search--syntax
-  (let ((table (make-syntax-table)))
-    (mapc (lambda (char) (modify-syntax-entry char "." table)) "$%&*+-/<=>|")
-    (modify-syntax-entry ?_ "w" table)
-    table)
-  "The syntax for every search: words are letters, digits and underscores.")
-
 (cl-defstruct (neomacs-mcp-search--state
+               (:include neomacs-mcp-search-text)
                (:constructor neomacs-mcp-search--make-state) (:copier nil)
                (:conc-name neomacs-mcp-search--))
-  "One search."
-  regexp ignore-case context limit glob
+  "One search, and where it looks."
+  (glob nil :documentation "The regexp that file names must match, if any.")
   (foreign-p nil :documentation "Whether REGEXP looks like another dialect.")
-  (slow-p nil :documentation "Whether REGEXP is too slow for a long line.")
   (private-p (neomacs-mcp-private-file-predicate))
   (root nil :documentation "The root of the project, if one is searched.")
-  (true-root nil :documentation "Its true name.")
-  (count 0)
-  (lines nil :documentation "The lines of the result, last first.")
-  (notes nil :documentation "What follows them, last first."))
-
-;;;; One text
-
-(defvar neomacs-mcp-search--open 'unknown
-  "Whether the text that is being searched needs no redaction, or `unknown'.")
-
-(defvar neomacs-mcp-search--cuts nil
-  "The positions from which the rest of a line is not searched, in order.")
-
-(defun neomacs-mcp-search--note (search template &rest objects)
-  "End the result of SEARCH with the line that TEMPLATE makes of OBJECTS."
-  (push (apply #'format template objects) (neomacs-mcp-search--notes search)))
-
-(defun neomacs-mcp-search--find-cuts (search)
-  "Return the value of `neomacs-mcp-search--cuts' for SEARCH in this buffer."
-  (when (neomacs-mcp-search--slow-p search)
-    (let ((cuts nil) (start (point-min)))
-      (while (< (+ start neomacs-mcp-search--long-line) (point-max))
-        (goto-char (+ start neomacs-mcp-search--long-line))
-        (if (search-backward "\n" start t)
-            (setq start (match-end 0))
-          (push (point) cuts)
-          (setq start (line-beginning-position 2))))
-      (nreverse cuts))))
-
-(defun neomacs-mcp-search--forward (regexp)
-  "Search forward for REGEXP, except where lines are cut."
-  (let ((found nil))
-    (while (and neomacs-mcp-search--cuts (not found))
-      (let ((cut (car neomacs-mcp-search--cuts)))
-        (unless (and (<= (point) cut)
-                     (or (setq found (re-search-forward regexp cut 'move))
-                         (ignore (forward-line))))
-          (pop neomacs-mcp-search--cuts))))
-    (or found (re-search-forward regexp nil t))))
-
-(defun neomacs-mcp-search--secrets ()
-  "Return the spans of the secrets in the current line."
-  (when (eq neomacs-mcp-search--open 'unknown)
-    (setq neomacs-mcp-search--open
-          (save-match-data (neomacs-mcp-privacy-open-p))))
-  (unless neomacs-mcp-search--open
-    (neomacs-mcp-redact-spans (line-beginning-position) (line-end-position))))
-
-(defun neomacs-mcp-search--between (regexp spans end)
-  "Search for REGEXP between SPANS, in the current line, which ends at END.
-SPANS are secrets, which repeated searches could otherwise spell out."
-  (beginning-of-line)
-  (cl-loop for (from . to) in (append spans (list (cons end end)))
-           thereis (and (< (point) from)
-                        (re-search-forward regexp (min from end) t))
-           do (goto-char (min to end))))
-
-(defun neomacs-mcp-search--folding (fold function &rest arguments)
-  "Apply FUNCTION to ARGUMENTS, with `case-fold-search' bound to FOLD.
-The binding is local, since a global one takes a step for each buffer."
-  (let ((local (local-variable-p 'case-fold-search)))
-    (make-local-variable 'case-fold-search)
-    (unwind-protect (let ((case-fold-search fold))
-                      (apply function arguments))
-      (unless local (kill-local-variable 'case-fold-search)))))
-
-(defun neomacs-mcp-search--matching (search function &rest arguments)
-  "Apply FUNCTION to ARGUMENTS, with the rules of SEARCH for case and syntax."
-  (let ((parse-sexp-lookup-properties nil)
-        (search-spaces-regexp nil)
-        (inhibit-field-text-motion t))
-    (with-case-table (standard-case-table)
-      (with-syntax-table neomacs-mcp-search--syntax
-        (apply #'neomacs-mcp-search--folding
-               (neomacs-mcp-search--ignore-case search) function arguments)))))
-
-(defun neomacs-mcp-search--next (regexp)
-  "Move to the next match of REGEXP within one line, and return non-nil if any."
-  (let ((found nil))
-    (while (and (not found) (not (eobp)) (neomacs-mcp-search--forward regexp))
-      (goto-char (match-beginning 0))
-      (let ((end (min (line-end-position)
-                      (or (car neomacs-mcp-search--cuts) (point-max)))))
-        (if (and (not (and (eobp) (bolp)))
-                 (if-let* ((spans (save-match-data
-                                    (neomacs-mcp-search--secrets))))
-                     (neomacs-mcp-search--between regexp spans end)
-                   (or (<= (match-end 0) end) (re-search-forward regexp end t))))
-            (setq found (goto-char (match-beginning 0)))
-          (forward-line))))
-    found))
-
-(defun neomacs-mcp-search--excerpt ()
-  "Return the current line, or if it is long, the part around point."
-  (let* ((start (line-beginning-position))
-         (end (line-end-position))
-         (width neomacs-mcp-search--width)
-         (from (max start (min (- (point) (/ width 4)) (- end width))))
-         (to (min end (+ from width))))
-    (concat (and (> from start) "…")
-            (neomacs-mcp-redact-substring
-             from to (neomacs-mcp-search--secrets))
-            (and (< to end) "…"))))
-
-(defun neomacs-mcp-search--add-context (search line count)
-  "Add to SEARCH up to COUNT lines from point on, whose first is LINE."
-  (dotimes (offset count)
-    (unless (eobp)
-      (push (format "  %d- %s" (+ line offset) (neomacs-mcp-search--excerpt))
-            (neomacs-mcp-search--lines search))
-      (forward-line))))
-
-(defun neomacs-mcp-search--scan (search label)
-  "Add the matches in the current buffer to SEARCH, under LABEL."
-  (let ((context (neomacs-mcp-search--context search))
-        (neomacs-mcp-search--open 'unknown)
-        (neomacs-mcp-search--cuts (neomacs-mcp-search--find-cuts search))
-        (label (neomacs-mcp-path-short label))
-        (line 0)                        ; The last line that had a match.
-        (after (point-min)))            ; The start of the line after that.
-    (when neomacs-mcp-search--cuts
-      (neomacs-mcp-search--note
-       search "Not searched: %s past column %d, which is too slow for this \
-regexp." label neomacs-mcp-search--long-line))
-    (goto-char (point-min))
-    (while (and (neomacs-mcp-search--next (neomacs-mcp-search--regexp search))
-                (<= (cl-incf (neomacs-mcp-search--count search))
-                    (neomacs-mcp-search--limit search)))
-      (let* ((start (line-beginning-position))
-             (gap (neomacs-mcp-line-count-newlines after start))
-             (trailing (if (zerop line) 0 (min gap context)))
-             (leading (min (- gap trailing) context)))
-        (save-excursion
-          (goto-char after)
-          (neomacs-mcp-search--add-context search (1+ line) trailing)
-          (setq line (+ line gap 1))
-          (goto-char start)
-          (forward-line (- leading))
-          (neomacs-mcp-search--add-context search (- line leading) leading))
-        (push (format "%s:%d:%d: %s" label line
-                      (- (point) start -1) (neomacs-mcp-search--excerpt))
-              (neomacs-mcp-search--lines search))
-        (forward-line)
-        (setq after (point))))
-    (unless (zerop line)
-      (goto-char after)
-      (neomacs-mcp-search--add-context search (1+ line) context))))
+  (true-root nil :documentation "Its true name."))
 
 ;;;; Sources
 
@@ -214,35 +53,25 @@ regexp." label neomacs-mcp-search--long-line))
   "Add the matches in NAME, as for `neomacs-mcp-with-text', to SEARCH."
   (neomacs-mcp-with-text name
     (when (eq (neomacs-mcp-disk-state) 'newer)
-      (neomacs-mcp-search--note
+      (neomacs-mcp-search-text-note
        search "CONFLICT: %s changed on disk too; its buffer was searched."
        (neomacs-mcp-buffer-label)))
-    (neomacs-mcp-search--matching search #'neomacs-mcp-search--scan
-                                  search (neomacs-mcp-buffer-label))))
-
-(defun neomacs-mcp-search--may-match-p (search)
-  "Return nil if the current buffer plainly has no match for SEARCH.
-Most have none, which is cheaper to find out than whether they are private."
-  (or (neomacs-mcp-disk-state)
-      (and buffer-file-name (file-remote-p buffer-file-name))
-      (neomacs-mcp-widened
-        (or (neomacs-mcp-search--find-cuts search)
-            (progn (goto-char (point-min))
-                   (neomacs-mcp-search--matching
-                    search #'re-search-forward
-                    (neomacs-mcp-search--regexp search) nil t))))))
+    (neomacs-mcp-search-text-scan search (neomacs-mcp-buffer-label))))
 
 (defun neomacs-mcp-search--buffer (search buffer)
   "Add the matches in BUFFER to SEARCH, unless it is private."
   (when (and (buffer-live-p buffer)
              (with-current-buffer buffer
-               (neomacs-mcp-search--may-match-p search))
+               ;; Most have no match, which is cheaper to know than privacy.
+               (or (neomacs-mcp-disk-state)
+                   (and buffer-file-name (file-remote-p buffer-file-name))
+                   (neomacs-mcp-search-text-may-match-p search)))
              (not (neomacs-mcp-privacy-private-buffer-p
                    buffer (neomacs-mcp-search--private-p search))))
     (neomacs-mcp-search--text search buffer)))
 
 (defun neomacs-mcp-search--insert (file true-name)
-  "Insert the text of FILE, unless it is gone, or its true name is not TRUE-NAME."
+  "Insert the text of FILE, if it exists and has the true name TRUE-NAME."
   (let* ((file-name-handler-alist (neomacs-mcp-bare-handlers file))
          (format-alist nil)
          (size (file-attribute-size (file-attributes file))))
@@ -262,8 +91,7 @@ Leave out a file that is private, binary or reached through a link."
           (neomacs-mcp-search--insert file true-name))
         (setq neomacs-mcp-privacy-original file)
         (unless (search-forward "\0" nil t)
-          (neomacs-mcp-search--matching
-           search #'neomacs-mcp-search--scan search file))))))
+          (neomacs-mcp-search-text-scan search file))))))
 
 (defun neomacs-mcp-search--source (search source)
   "Add the matches in SOURCE to SEARCH, or a note on why that failed.
@@ -273,7 +101,7 @@ SOURCE is a buffer, or the name of a file from the root of the project."
         (cond ((bufferp source) (neomacs-mcp-search--buffer search source))
               ((neomacs-mcp-search--wanted-p search name)
                (neomacs-mcp-search--file search name)))
-      (error (neomacs-mcp-search--note
+      (error (neomacs-mcp-search-text-note
               search "Not searched: %s: %s" (neomacs-mcp-buffer-one-line name)
               (if (eq (car err) 'neomacs-mcp-error)
                   (cadr err)
@@ -295,7 +123,7 @@ SOURCE is a buffer, or the name of a file from the root of the project."
   "Return non-nil unless SEARCH has a glob that NAME does not match."
   (let ((glob (neomacs-mcp-search--glob search)))
     (or (not glob)
-        (neomacs-mcp-search--folding nil #'string-match-p glob name))))
+        (neomacs-mcp-search-text-folding nil #'string-match-p glob name))))
 
 (defun neomacs-mcp-search--open-sources (search)
   "Return the open buffers that SEARCH covers."
@@ -368,7 +196,7 @@ the search.]" limit where))
    sources
    (lambda (left)
      (when left
-       (neomacs-mcp-search--note
+       (neomacs-mcp-search-text-note
         search "Not searched: the rest, for lack of time. Narrow the search."))
      (neomacs-mcp-search--report search))))
 
@@ -387,7 +215,7 @@ the search.]" limit where))
                            (neomacs-mcp-print-shorten errors 500))))
          (unless names
            (neomacs-mcp-fail "%s\nMend that, or use scope buffers." note))
-         (neomacs-mcp-search--note search "%s" note)))
+         (neomacs-mcp-search-text-note search "%s" note)))
      (neomacs-mcp-search--run
       search (neomacs-mcp-search--project-sources search names)))))
 
@@ -404,8 +232,9 @@ Make the buffer current, since its variables may say what to ignore."
                (neomacs-mcp-reach-p (file-name-as-directory file)))
           (setq file (file-name-as-directory file))
         (neomacs-mcp-buffer-check-file file))
-      (when-let* ((root (neomacs-mcp-reach-project-root (file-name-directory file))))
-        ;; A reachable file, such as the init file, may be in a project that is not.
+      (when-let* ((root (neomacs-mcp-reach-project-root
+                         (file-name-directory file))))
+        ;; The init file is in reach, although its project may not be.
         (and (neomacs-mcp-reach-p root) root)))))
 
 (defun neomacs-mcp-search--configuration (name)
@@ -413,16 +242,19 @@ Make the buffer current, since its variables may say what to ignore."
   (let ((place (if-let* ((buffer (neomacs-mcp-buffer-find name)))
                    (buffer-local-value 'default-directory buffer)
                  (neomacs-mcp-buffer-expand-name name))))
-    (and (not (file-remote-p place)) (file-in-directory-p place user-emacs-directory)
+    (and (not (file-remote-p place))
+         (file-in-directory-p place user-emacs-directory)
          (file-name-as-directory (expand-file-name user-emacs-directory)))))
 
 (defun neomacs-mcp-search--check (pattern regexp)
   "Return a regexp for PATTERN, or fail the call if it is not valid.
 PATTERN is a regexp if REGEXP is non-nil, and otherwise plain text."
-  (when (or (equal pattern "") (> (length pattern) 1000) (string-search "\n" pattern))
+  (when (or (equal pattern "") (> (length pattern) 1000)
+            (string-search "\n" pattern))
     (neomacs-mcp-fail "The pattern must be one line of 1 to 1000 characters."))
   (when (and regexp (neomacs-mcp-match-foreign-digit-p pattern))
-    (neomacs-mcp-fail "The pattern has \\d.  %s" neomacs-mcp-match-dialect-hint))
+    (neomacs-mcp-fail "The pattern has \\d.  %s"
+                      neomacs-mcp-match-dialect-hint))
   (neomacs-mcp-search--valid
    (if regexp pattern (regexp-quote pattern))
    "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."))
@@ -438,7 +270,8 @@ given, else your project."
    (limit integer :minimum 1 :absent 100))
   (let ((search (neomacs-mcp-search--make-state
                  :regexp (neomacs-mcp-search--check pattern regexp)
-                 :foreign-p (and regexp (string-match-p "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\s" pattern))
+                 :foreign-p (and regexp (string-match-p
+                                         "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\s" pattern))
                  :slow-p (and regexp (string-match-p
                                       (rx (or "." (seq "[^" (+? nonl) "]"))
                                           (any "*+"))
@@ -449,7 +282,8 @@ given, else your project."
         (root (and (if scope (eq scope 'project) (not buffer))
                    (or (and (not buffer) (neomacs-mcp-project-default))
                        (neomacs-mcp-search--root-of buffer)
-                       (and scope (neomacs-mcp-search--configuration buffer))))))
+                       (and scope
+                            (neomacs-mcp-search--configuration buffer))))))
     (cond (root (neomacs-mcp-search--project search root))
           ((eq scope 'project)
            (neomacs-mcp-fail "%s is in no open project.  Name a file of one as \
@@ -458,8 +292,9 @@ buffer, or use scope buffers." (or buffer (buffer-name))))
            (neomacs-mcp-search--text search buffer)
            (neomacs-mcp-search--report search))
           (t (unless scope
-               (neomacs-mcp-search--note
-                search "Searched the open buffers: the user's is in no project."))
+               (neomacs-mcp-search-text-note
+                search
+                "Searched the open buffers: the user's is in no project."))
              (neomacs-mcp-search--run
               search (neomacs-mcp-search--open-sources search))))))
 

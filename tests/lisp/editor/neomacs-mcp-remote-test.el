@@ -162,6 +162,30 @@ exit 255" (make-string 6000 ?x)))
        "password")
       (should (equal (neomacs-mcp-test-read (concat root "a.c")) "1\n2\n")))))
 
+(ert-deftest neomacs-mcp-remote-bug-is-fixed-with-closed-files-over-a-slow-link ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-remote-test--connect
+     '("lib.py" "def total(a, b):\n    return a - b\n")
+     '("sub/use.py" "from lib import total\nassert total(1, 2) == 3\n"))
+    (neomacs-mcp-test-person
+     '(advice-add 'tramp-send-string :before
+                  (lambda (&rest _) (call-process "sleep" nil nil nil "0.005"))))
+    (let* ((root (neomacs-mcp-remote-test--name ""))
+           (lib (concat root "lib.py"))
+           (run (lambda ()
+                  (neomacs-mcp-test-call 'run :directory root :command
+                                         "PYTHONPATH=. python3 -B sub/use.py"))))
+      (neomacs-mcp-test-expect (funcall run) "exit 1" (concat root "sub/use.py:2: "))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call 'xref :what "references" :symbol "total" :buffer lib)
+       (concat root "sub/use.py:2:8: assert total"))
+      (neomacs-mcp-test-call 'edit :buffer lib :save t :edits [(:old "-" :new "+")])
+      (neomacs-mcp-test-call 'refactor :action "rename" :symbol "total"
+                             :value "add" :buffer lib :save t :timeout 50)
+      (should (equal (neomacs-mcp-test-read-file "p/sub/use.py")
+                     "from lib import add\nassert add(1, 2) == 3\n"))
+      (neomacs-mcp-test-expect (funcall run) "exit 0"))))
+
 (ert-deftest neomacs-mcp-remote-calls-wait-for-a-busy-connection ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-remote-test--connect '("a" "") '("b" "text"))
@@ -193,7 +217,11 @@ until [ -e go ]; do sleep 0.02; done; echo mine"))))
            (pid (neomacs-mcp-test-await-pid "pid"))
            (logins (neomacs-mcp-remote-test--logins)))
       (neomacs-mcp-test-person '(setq neomacs-mcp-remote-patience 1))
-      (dolist (login logins) (signal-process (- login) 'STOP))
+      ;; Both logins fall silent.
+      (signal-process (- (cadr logins)) 'STOP)
+      (neomacs-mcp-test-person
+       '(process-send-string (neomacs-mcp-remote-connection default-directory)
+                             "exec sleep 600\n"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer open)
                                "is dead")
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job :job job) "outcome is unknown")
@@ -205,6 +233,9 @@ until [ -e go ]; do sleep 0.02; done; echo mine"))))
       (neomacs-mcp-test-call 'context)
       (dolist (call `((buffer_read :buffer ,(concat root "b.py"))
                       (buffer_manage :action "open" :buffer ,(concat root "b.py"))
+                      (xref :what "references" :symbol "f" :buffer ,open)
+                      (refactor :action "rename" :symbol "f" :value "g"
+                                :buffer ,open)
                       (search :pattern "f" :scope "project" :buffer ,open)
                       (run :command "true" :directory ,root)
                       (edit :buffer ,open :save t :edits [(:old "pass" :new "1")])))
