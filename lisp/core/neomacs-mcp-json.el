@@ -10,6 +10,8 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-print)
+
 (declare-function json-read-from-string "json")
 
 (defconst neomacs-mcp-json-max-tokens 500000
@@ -71,8 +73,9 @@ A string under the KEY `:text' says how many were replaced."
           (insert #xfffd)
           (setq count (1+ count)))
         (when (and (eq key :text) (> count 0))
-          (insert (format "\n[U+FFFD replaces %d raw bytes or characters \
-outside Unicode]" count))))
+          (insert (format "\n[U+FFFD replaces %s outside Unicode]"
+                          (neomacs-mcp-print-count count "raw byte or character"
+                                                   "raw bytes or characters")))))
       (buffer-string)))
    ((vectorp value) (vconcat (mapcar #'neomacs-mcp-json--to-unicode value)))
    ((hash-table-p value)

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-print)
 
 (defun neomacs-mcp-line-count-newlines (beginning end)
   "Return the number of newlines from BEGINNING to END."
@@ -73,8 +74,10 @@ after the end of a line.  Fail the call for a place past those."
                         line (neomacs-mcp-line-at (point-max))))
     (let ((position (+ (point) (1- (or column 1)))))
       (when (and column (not (<= (point) position (neomacs-mcp-line-end (point)))))
-        (neomacs-mcp-fail "There is no column %d: line %d has %d characters."
-                          column line (- (neomacs-mcp-line-end (point)) (point))))
+        (neomacs-mcp-fail "There is no column %d: line %d has %s." column line
+                          (neomacs-mcp-print-count
+                           (- (neomacs-mcp-line-end (point)) (point))
+                           "character")))
       position)))
 
 (defun neomacs-mcp-line-range (line column end-line)

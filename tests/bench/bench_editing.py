@@ -1,6 +1,7 @@
 """Reading, editing and undoing in live buffers."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -96,6 +97,25 @@ def rewriting(editor: Editor, client: Client) -> None:
         compare(f"Merging a changed file with unsaved text, {label}", merge, {}, runs)
 
 
+def large(editor: Editor, client: Client) -> None:
+    log = editor.write("logs/big.log", source(MB) * 100)
+    editor.write("logs/.git/HEAD", "")
+    file = visit(editor, "logs/code.txt", source(10 * MB))
+
+    def tail() -> None:
+        os.utime(log)
+        client.call("buffer_read", buffer=log, tail=20)
+
+    def every() -> None:
+        edits = [{"old": "lookup", "new": "find", "all": True}]
+        client.call("undo", change=client.call("edit", buffer=file, edits=edits).split()[1])
+
+    compare("`buffer_read`, `tail` of a closed 100 MB log", tail, {}, 3)
+    work = repeated(client, "buffer_read", buffer=log, line=700_000)
+    compare("`buffer_read`, a further page of that", work, {})
+    compare("`edit` and `undo`, 150,000 matches", every, {}, 3)
+
+
 def listing(editor: Editor, client: Client) -> None:
     opened = 0
     for total in 200, 2000:
@@ -109,6 +129,6 @@ def listing(editor: Editor, client: Client) -> None:
 
 
 def run() -> None:
-    for part in reading, editing, rewriting, listing:
+    for part in reading, editing, rewriting, large, listing:
         with Editor() as editor:
             part(editor, editor.connect())

@@ -16,7 +16,7 @@
     (let ((file (neomacs-mcp-test-visit "f.el" "日本")))
       (neomacs-mcp-test-person '(insert "x"))
       (should (equal (neomacs-mcp-test-call 'buffer_list :filter "F.EL")
-                     (format "f.el\t%s\temacs-lisp-mode\t3\ttick %d\tmodified"
+                     (format "f.el\t%s\temacs-lisp-mode\t3\ttick %d\tpoint 2\tmodified"
                              file (neomacs-mcp-test-tick file)))))
     (let ((all (neomacs-mcp-test-call 'buffer_list)))
       (should (string-prefix-p "f.el\t" all))
@@ -42,6 +42,10 @@
                      ("a\nb\nc" (:tail 2 :count 1) "lines 2-2 of 3|b\n")
                      ("a\nb" (:tail 9) "lines 1-2 of 2|a\nb")
                      ("a\nbcd\ne" (:start 4 :count 1) "lines 2-2 of 3|cd\n")
+                     ("a\nbcd\ne" (:start 2 :end 5) "lines 1-2 of 3|\nbc")
+                     ("a\nb" (:start 2 :end 2) "no text of 2|")
+                     ("a\nbcd\ne" (:end 7 :max_bytes 5)
+                      "lines 1-1 of 3; cut: go on with start=3|a\n")
                      ("a\nbcd\ne" (:max_bytes 5) "lines 1-1 of 3; cut: go on with line=2|a\n")
                      ("日本語" (:max_bytes 8) "lines 1-1 of 1; cut: go on with start=3|日本")
                      ("aaaaaaa\nb\n" (:tail 2 :max_bytes 6)
@@ -54,6 +58,13 @@
                      expected)))
     (pcase-dolist (`(,expected . ,arguments)
                    '(("no line 4" :line 4) ("no position 99" :start 99)
+                     ("no position 99" :end 99) ("no end before" :start 3 :end 2)
+                     ("has changed since tick 0" :expected_tick 0)
+                     ("nearest is buffer," :name "b")
+                     ("nearest is max_bytes," :maxChars 1)
+                     ("nearest is expected_tick," :expectedTick 1)
+                     ("nearest is start," :start_position 1)
+                     ("unknown; the names" :zzz 1) ("only one" :line 1 :end 1)
                      ("only one" :line 1 :tail 1) ("line" :line 0)
                      ("no line" :line 4000000000000000000)))
       (neomacs-mcp-test-expect
@@ -119,6 +130,75 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-read "b") "a\0\uFFFD" "replaces 1")
     (neomacs-mcp-test-person '(message "password=hunter2222"))
     (should (equal (neomacs-mcp-test-read "*Messages*" :tail 1) "password=[redacted]\n"))))
+
+(ert-deftest neomacs-mcp-list-pages-and-takes-a-regexp ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("p1" "p2" "p3" "xp4"))
+      (neomacs-mcp-test-fill name ""))
+    (pcase-dolist (`(,expected . ,arguments)
+                   '(("p1|p2|p3")
+                     ("p1|p2|[Cut: 3 in all. Go on with offset=2]" :limit 2)
+                     ("p3" :offset 2 :limit 2)
+                     ("The list ends after 3 buffers." :offset 3)))
+      (should (equal (replace-regexp-in-string
+                      "\t.*\n?" "|"
+                      (apply #'neomacs-mcp-test-call 'buffer_list
+                             :filter "^p[0-9]$" :regexp t arguments))
+                     (concat expected (and (string-suffix-p "3" expected) "|")))))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'buffer_list :filter "[" :regexp t)
+     "no Emacs regexp")))
+
+(defun neomacs-mcp-read-test--reply (file arguments)
+  "Return the reply, without its tick, to reading FILE with ARGUMENTS."
+  (let ((result (plist-get
+                 (neomacs-mcp-test-receive
+                  (apply #'neomacs-mcp-test-begin-call 'buffer_read :buffer file
+                         arguments))
+                 :result)))
+    (replace-regexp-in-string
+     "tick [0-9]+\\|: the text \\(has\\|ends on line\\) .*" ""
+     (neomacs-mcp-test-get result :content 0 :text))))
+
+(ert-deftest neomacs-mcp-read-of-an-excerpt-is-that-of-the-whole ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(neomacs-mcp-load))
+    (random "excerpt")
+    (pcase-dolist (`(,coding ,alphabet)
+                   '((utf-8-unix "abé日😀 \n") (utf-8-dos "ab日\n")
+                     (utf-8-with-signature-unix "é日") (latin-1-unix "aaé \n")
+                     (utf-16le-with-signature-dos "aé\n")))
+      (let* ((text (concat (mapcar (lambda (_) (seq-random-elt alphabet))
+                                   (make-list 3000 nil))))
+             (lines (1+ (seq-count (lambda (char) (eq char ?\n)) text)))
+             (file (neomacs-mcp-test-write-file (format "%s/p/log" coding)
+                                                text coding))
+             (cases `((:line ,lines) (:line ,(1+ lines)) (:line ,(+ lines 9))
+                      (:start 3001) (:start 3002) (:tail 9999) ()
+                      ,@(mapcan (lambda (_)
+                                  (let ((line (1+ (random lines)))
+                                        (start (1+ (random 2800))))
+                                    `((:line ,line :count ,(1+ (random 60)))
+                                      (:start ,start)
+                                      (:start ,start :end ,(+ start (random 200)))
+                                      (:tail ,(1+ (random 40)))
+                                      (:tail ,line :count 2))))
+                                (make-list 6 nil))))
+             (replies
+              (lambda (bytes)
+                (neomacs-mcp-test-person
+                 `(setq neomacs-mcp-excerpt--block-bytes ,bytes))
+                (mapcar (lambda (arguments)
+                          (cons arguments
+                                (neomacs-mcp-read-test--reply
+                                 file `(:max_bytes 120 ,@arguments))))
+                        cases))))
+        (neomacs-mcp-test-project (format "%s/p" coding))
+        (seq-mapn (lambda (whole part) (should (equal part whole)))
+                  (funcall replies 99999) (funcall replies 100))
+        (should (eq (neomacs-mcp-test-person
+                     `(equal (aref neomacs-mcp-excerpt--last-index 1) ,file))
+                    (not (eq (coding-system-type coding) 'utf-16))))))))
 
 (provide 'neomacs-mcp-read-test)
 ;;; neomacs-mcp-read-test.el ends here
