@@ -22,6 +22,7 @@
 (require 'seq)
 (require 'subr-x)
 
+(declare-function outline-end-of-subtree "outline")
 (declare-function treesit-buffer-root-node "ext:treesit")
 (declare-function treesit-defun-name "ext:treesit")
 (declare-function treesit-induce-sparse-tree "ext:treesit")
@@ -139,8 +140,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
    (lambda (item)
      (when (stringp (car-safe item))
        (let* ((name (car item))
-              ;; With these two names, modes mark where the parent itself is.
-              (names (if (string-match-p "\\`\\(?: \\|\\*.* definition\\*\\)\\'" name)
+              ;; With these names, modes mark where the parent itself is.
+              (names (if (string-match-p "\\`\\(?:[ .]\\|\\*.* definition\\*\\)\\'" name)
                          parents
                        (cons name parents)))
               (target (if (consp (cdr item)) (cadr item) (cdr item)))
@@ -217,14 +218,20 @@ This is for use inside `neomacs-mcp-lsp-call'."
 It lies between the entries at BEFORE and AFTER."
   (let* ((position (neomacs-mcp-outline-start entry))
          (line (neomacs-mcp-line-start position)))
-    (if (not (derived-mode-p 'prog-mode))
-        (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after)))
+    (cond
+     ((derived-mode-p 'outline-mode)
+      (goto-char line)
+      (outline-end-of-subtree)
+      (cons line (point)))
+     ((not (derived-mode-p 'prog-mode))
+      (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after))))
+     (t
       (seq-find (pcase-lambda (`(,start . ,end))
                   (and end (< before start) (<= end after)
                        (zerop (car (save-excursion (parse-partial-sexp start end))))
                        (not (neomacs-mcp-outline--goes-on-p start end))))
                 (list (neomacs-mcp-outline-defun-at position)
-                      (cons line (neomacs-mcp-outline--statement-end line)))))))
+                      (cons line (neomacs-mcp-outline--statement-end line))))))))
 
 (defun neomacs-mcp-outline--with-decorators (start)
   "Return START, a line's, or that of the decorators on the lines above it."
@@ -271,6 +278,7 @@ starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))
                  '(("\\`impl\\(?:<.*?>\\)? \\(?:.* for \\)?" . "") ; Rust.
                    ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")          ; Go.
                    ("\\(.\\) ?\\(?:(.*)\\|<.+>\\)\\'" . "\\1")
+                   ("\\`\\*+ " . "")                            ; Headings.
                    ("::\\| > \\|\\>#\\<" . ".")))
     (setq name (replace-regexp-in-string regexp replacement name t)))
   name)
