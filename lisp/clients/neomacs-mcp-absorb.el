@@ -37,7 +37,7 @@
   "The timer of the next look at the buffers on the screen.")
 
 (defvar neomacs-mcp-absorb--jobs (make-hash-table :test #'eq :weakness 'key)
-  "For each author with a command that outlasts its turn, when that turn began.")
+  "For each author whose command outlasts its turn, when that turn began.")
 
 (defvar-local neomacs-mcp-absorb--owed nil
   "If an agent's write has not been merged yet, (AUTHOR . MODTIME).

@@ -78,7 +78,8 @@ It is asked through the relay as by any client, so any version answers."
                    `((:id 1 :method "initialize"
                           :params (:protocolVersion
                                    "2025-06-18" :capabilities nil :clientInfo
-                                   (:name "doctor" :version ,neomacs-mcp-version)))
+                                   (:name "doctor"
+                                          :version ,neomacs-mcp-version)))
                      (:method "notifications/initialized")
                      (:id 2 :method "tools/call"
                           :params (:name "neomacs_identity" :arguments nil)))

@@ -115,7 +115,8 @@ If it does not compile, the old Lisp stays."
   "Return where the first top-level form with one of NAMES starts, or nil."
   (set-syntax-table emacs-lisp-mode-syntax-table)
   (let (found)
-    (while (and (not found) (re-search-forward (regexp-opt names 'symbols) nil t))
+    (while (and (not found)
+                (re-search-forward (regexp-opt names 'symbols) nil t))
       (let* ((start (match-beginning 0))
              (state (parse-partial-sexp (point-min) (point))))
         (setq found (and (not (nth 8 state)) (or (car (nth 9 state)) start)))))
@@ -151,7 +152,8 @@ If it does not compile, the old Lisp stays."
         "neomacs-mcp" nil
         (seq-remove (lambda (directory)
                       (locate-file "neomacs-mcp-base"
-                                   (list directory (expand-file-name "core" directory))
+                                   (list directory
+                                         (expand-file-name "core" directory))
                                    '(".el" ".elc")))
                     load-path))))
 

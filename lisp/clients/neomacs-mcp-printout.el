@@ -10,7 +10,7 @@
 ;;
 ;;   STATUS LENGTH, a newline, and LENGTH bytes of text
 ;;
-;; The other end is in src/printout.rs.  This file also has the method of `call'.
+;; The other end is in src/printout.rs.  The method of `call' is here too.
 
 ;;; Code:
 

@@ -248,7 +248,8 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
          (work ()
            (let (name)
              (while (and (setq name (parse))
-                         (progn (visit name) (neomacs-mcp-scheduler-time-left-p))))
+                         (progn (visit name)
+                                (neomacs-mcp-scheduler-time-left-p))))
              (if name
                  (neomacs-mcp-scheduler-add #'work)
                (kill-buffer output)
