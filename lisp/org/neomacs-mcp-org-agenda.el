@@ -19,7 +19,7 @@
 (require 'neomacs-mcp-slice)
 (require 'org-agenda)
 
-(defconst neomacs-mcp-org-agenda--piece-chars 20000
+(defconst neomacs-mcp-org-agenda--piece-chars 3000
   "About how much text Org scans at a time.")
 
 (defun neomacs-mcp-org-agenda-call-sparing-keywords (function)
