@@ -122,6 +122,9 @@
     (neomacs-mcp-test-with-editor ()
       (neomacs-mcp-repl-test--start "me$" start)
       (neomacs-mcp-repl-test--check "me$" "echo top" "top")
+      (should (string-match-p
+               "\\`top *\nme\\$"
+               (neomacs-mcp-test-read neomacs-mcp-repl-test--buffer :tail 2)))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-edit-error neomacs-mcp-repl-test--buffer
                                     '(:old "echo top" :new "b"))
