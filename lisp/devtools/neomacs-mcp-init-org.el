@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-init-probe)
 (require 'seq)
 
+(defvar org-modules)
 (declare-function org-babel-get-src-block-info "ob-core")
 (declare-function org-in-commented-heading-p "org")
 
@@ -37,7 +38,9 @@ Their indentation may differ, and Org may have escaped them with a comma."
 (defun neomacs-mcp-init-org--role (position org file)
   "Return how the text at POSITION, in the buffer of ORG, gets into FILE.
 That is `tangled', `noweb' if another block may include it, or nil."
-  (unless (derived-mode-p 'org-mode) (delay-mode-hooks (org-mode)))
+  (unless (derived-mode-p 'org-mode)
+    (setq org-modules nil)              ; They would take most of the time.
+    (delay-mode-hooks (org-mode)))
   (goto-char position)
   (let ((namesake (equal (file-name-base org) (file-name-base file))))
     ;; `org-babel-load-file' tangles the blocks that do not say otherwise.
@@ -87,6 +90,7 @@ That is `tangled', `noweb' if another block may include it, or nil."
 
 (defun neomacs-mcp-init-org (steps orgs)
   "Note in `:origins' the place of each of STEPS in the Org files ORGS, or nil."
+  (setq gc-cons-threshold (* 64 1024 1024))
   (neomacs-mcp-init-probe-put
    :origins
    (mapcar (lambda (step)

@@ -177,10 +177,12 @@ The lines may be nil, or in nested lists."
                               (neomacs-mcp-init-trial--get :note)))))
                   (setf (neomacs-mcp-job-summary job) (lambda () text)))
                 (neomacs-mcp-job-end job "exit 0"))))
-    (if orgs
-        (neomacs-mcp-init-trial--probe
-         `(neomacs-mcp-init-org neomacs-mcp-init-org ,forms ,orgs) end)
-      (funcall end nil))))
+    (if (not orgs)
+        (funcall end nil)
+      ;; The call's own limit may be too short for loading Org.
+      (setf (neomacs-mcp-init-trial--get :seconds) 30)
+      (neomacs-mcp-init-trial--probe
+       `(neomacs-mcp-init-org neomacs-mcp-init-org ,forms ,orgs) end))))
 
 ;;;; Lint and profile
 

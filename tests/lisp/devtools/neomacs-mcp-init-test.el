@@ -203,7 +203,7 @@
   (declare (indent 0))
   `(neomacs-mcp-test-with-editor ()
      (neomacs-mcp-test-write-config "early-init.el" ";; -*- lexical-binding: t -*-
-(setq package-enable-at-startup nil)")
+(setq package-enable-at-startup nil org-modules nil gc-cons-threshold 64000000)")
      ,@body))
 
 (defun neomacs-mcp-init-test--write-modules (&optional form)
