@@ -101,7 +101,7 @@ THEN gets a buffer or file of that project, whose language and server are
 to answer.  That is the user's buffer if it is in the project, or if the
 agent has none."
   (let* ((root (neomacs-mcp-project-default))
-         (user (neomacs-mcp-buffer-current))
+         (user (neomacs-mcp-buffer-subject))
          (buffers (and root (mapcar #'cdr (neomacs-mcp-project-buffers root)))))
     (if-let* ((buffer (if (or (not root) (memq user buffers))
                           user

@@ -56,8 +56,10 @@ window, or nil if no window shows it."
   "Return where the selection with BOUNDS is, and how many lines it has."
   (let ((start (caar bounds)) (end (cdar (last bounds))))
     (format "%s%s to %s, %s" (if (cdr bounds) "rectangle, " "")
-            (neomacs-mcp-line-and-column start) (neomacs-mcp-line-and-column end)
-            (neomacs-mcp-print-count (- (neomacs-mcp-line-at (max start (1- end)))
+            (neomacs-mcp-line-and-column start)
+            (neomacs-mcp-line-and-column end)
+            (neomacs-mcp-print-count (- (neomacs-mcp-line-at (max start
+                                                                  (1- end)))
                                         (neomacs-mcp-line-at start) -1)
                                      "line"))))
 
@@ -82,7 +84,8 @@ QUOTE returns that of one range; by default `neomacs-mcp-privacy-quote'."
     (neomacs-mcp-findings-rows
      (seq-filter (lambda (finding)
                    (and (= (neomacs-mcp-findings-item-line finding) line)
-                        (equal (neomacs-mcp-findings-item-label finding) label)))
+                        (equal (neomacs-mcp-findings-item-label finding)
+                               label)))
                  findings)
      nil)))
 

@@ -65,9 +65,10 @@ An empty region is a deletion, which shows on the character after it."
                (deletion (= start end)))
     (when deletion
       (setq start (min start (buffer-size)) end (1+ start)))
-    ;; What the person types at either end stays outside.
+    ;; What the user types at either end stays outside.
     (let ((overlay (make-overlay start end nil t nil)))
-      (overlay-put overlay 'face (if deletion 'neomacs-mcp-deleted 'neomacs-mcp-changed))
+      (overlay-put overlay 'face
+                   (if deletion 'neomacs-mcp-deleted 'neomacs-mcp-changed))
       (overlay-put overlay 'evaporate t)
       (overlay-put overlay 'priority -60) ; Below the region and `hl-line-mode'.
       overlay)))
@@ -75,8 +76,10 @@ An empty region is a deletion, which shows on the character after it."
 (defun neomacs-mcp-highlight--add (regions)
   "Highlight REGIONS of the current buffer, and drop the oldest past the limit."
   (let* ((most neomacs-mcp-highlight--max)
-         (all (nconc (mapcar #'neomacs-mcp-highlight--make (seq-take regions most))
-                     (seq-filter #'overlay-buffer neomacs-mcp-highlight--overlays))))
+         (all (nconc (mapcar #'neomacs-mcp-highlight--make
+                             (seq-take regions most))
+                     (seq-filter #'overlay-buffer
+                                 neomacs-mcp-highlight--overlays))))
     (mapc #'delete-overlay (nthcdr most all))
     (setq neomacs-mcp-highlight--overlays (seq-take all most))))
 

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; The command `neomacs-mcp-log'.  Of a call it keeps only the argument `buffer',
+;; The command `neomacs-mcp-log'.  Of a call it keeps only the argument `buffer'
 ;; and no result, so it holds no secret and its size is fixed.  Of a change it
 ;; keeps the id and the names of the buffers.
 
@@ -30,9 +30,10 @@
   "How many calls are kept.")
 
 (cl-defstruct (neomacs-mcp-log--entry
-               (:constructor neomacs-mcp-log--make-entry (client tool start places))
+               (:constructor neomacs-mcp-log--make-entry
+                             (client tool start places))
                (:copier nil))
-  "One call, or one more change of the call before it."
+  "A row of the log: a call, or a further change that the same call made."
   client tool start end outcome change places
   (shown nil :documentation "The state that its row has."))
 
@@ -55,15 +56,18 @@
   (when (and (buffer-live-p neomacs-mcp-log--buffer)
              (not neomacs-mcp-log--timer)
              (get-buffer-window neomacs-mcp-log--buffer t))
-    (setq neomacs-mcp-log--timer (run-at-time 0.25 nil #'neomacs-mcp-log--redraw))))
+    (setq neomacs-mcp-log--timer
+          (run-at-time 0.25 nil #'neomacs-mcp-log--redraw))))
 
 (defun neomacs-mcp-log--open-entry (request tool)
   "Add an entry for REQUEST, which calls TOOL, and return it."
-  (let* ((buffer (neomacs-mcp-json-get (neomacs-mcp-protocol-param request "arguments") "buffer"))
+  (let* ((buffer (neomacs-mcp-json-get
+                  (neomacs-mcp-protocol-param request "arguments") "buffer"))
          (entry (neomacs-mcp-log--make-entry
                  (neomacs-mcp-client-name (neomacs-mcp-request-client request))
                  (neomacs-mcp-tool-name tool) (float-time)
-                 (if (stringp buffer) (neomacs-mcp-print-shorten buffer 200) ""))))
+                 (if (stringp buffer) (neomacs-mcp-print-shorten buffer 200)
+                   ""))))
     (ring-insert neomacs-mcp-log--entries entry)
     (push (cons request entry) neomacs-mcp-log--open)
     (neomacs-mcp-log--redraw-soon)
@@ -89,7 +93,8 @@
     (setf (neomacs-mcp-log--entry-change entry) (neomacs-mcp-change-id change)
           (neomacs-mcp-log--entry-places entry)
           (neomacs-mcp-print-shorten
-           (mapconcat #'buffer-name (neomacs-mcp-change-buffers change) ", ") 200))))
+           (mapconcat #'buffer-name (neomacs-mcp-change-buffers change) ", ")
+           200))))
 
 ;;;; The table
 
@@ -130,8 +135,10 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   (setf (neomacs-mcp-log--entry-shown entry) (neomacs-mcp-log--state entry))
   (list entry
         (vector (format-time-string "%T" (neomacs-mcp-log--entry-start entry))
-                (neomacs-mcp-buffer-one-line (or (neomacs-mcp-log--entry-client entry) "-"))
-                (string-remove-prefix "neomacs_" (neomacs-mcp-log--entry-tool entry))
+                (neomacs-mcp-buffer-one-line
+                 (or (neomacs-mcp-log--entry-client entry) "-"))
+                (string-remove-prefix "neomacs_"
+                                      (neomacs-mcp-log--entry-tool entry))
                 (neomacs-mcp-log--duration entry)
                 (pcase (neomacs-mcp-log--entry-outcome entry)
                   ('ok "ok")
@@ -145,7 +152,8 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   (mapcar #'neomacs-mcp-log--row (ring-elements neomacs-mcp-log--entries)))
 
 (defun neomacs-mcp-log--print-news ()
-  "Print the rows that are new or have changed.  All would hold typing up."
+  "Print the rows that are new or have changed.
+Printing all rows would be slow enough to delay the user's keys."
   (goto-char (point-min))
   (dolist (entry (ring-elements neomacs-mcp-log--entries))
     (let ((printed (eq entry (tabulated-list-get-id))))
@@ -157,13 +165,15 @@ That is `current', `undone' or `forgotten'.  It is nil while the call runs."
   (delete-region (point) (point-max)))
 
 (defun neomacs-mcp-log--redraw (&optional _window)
-  "Bring the table up to date.  While the person is in it, point keeps its call."
+  "Bring the table up to date.
+If the user is in the table, point stays on the row of the same call."
   (when neomacs-mcp-log--timer
     (cancel-timer neomacs-mcp-log--timer)
     (setq neomacs-mcp-log--timer nil))
   (when (buffer-live-p neomacs-mcp-log--buffer)
     (with-current-buffer neomacs-mcp-log--buffer
-      (let ((entry (and (eq (window-buffer) (current-buffer)) (tabulated-list-get-id))))
+      (let ((entry (and (eq (window-buffer) (current-buffer))
+                        (tabulated-list-get-id))))
         (with-silent-modifications
           (save-excursion (neomacs-mcp-log--print-news)))
         (when-let* ((row (and entry (not (eq entry (tabulated-list-get-id)))

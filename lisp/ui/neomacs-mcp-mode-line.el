@@ -32,7 +32,7 @@ done and has changes that you have not seen, or else `idle'."
   :type 'hook
   :group 'neomacs-mcp)
 
-(defface neomacs-mcp-attention '((t :inherit warning))
+(defface neomacs-mcp-attention '((t :inherit neomacs-mcp-paused))
   "Face of an agent in the mode line while it needs the user."
   :group 'neomacs-mcp)
 
@@ -41,7 +41,8 @@ done and has changes that you have not seen, or else `idle'."
   :group 'neomacs-mcp)
 
 (defface neomacs-mcp-paused
-  '((((class color)) :foreground "black" :background "yellow" :inverse-video nil)
+  '((((class color)) :foreground "black" :background "yellow"
+     :inverse-video nil)
     (t :inherit mode-line-emphasis))
   "Face of the mode-line sign while agents are paused."
   :group 'neomacs-mcp)
@@ -73,18 +74,17 @@ done and has changes that you have not seen, or else `idle'."
 (defun neomacs-mcp-mode-line--click (event)
   "Open the review of the agent on which EVENT, a click, has come."
   (interactive "e")
-  (pcase-let* ((`(,text . ,index) (posn-string (event-start event)))
-               (author (get-text-property index 'neomacs-mcp-author text))
-               (turn (or (neomacs-mcp-author-running-turn author)
-                         (neomacs-mcp-presence-last-turn author))))
+  (pcase-let ((`(,text . ,index) (posn-string (event-start event))))
     (select-window (posn-window (event-start event)))
-    (neomacs-mcp-review turn)))
+    (neomacs-mcp-review nil
+                        (get-text-property index 'neomacs-mcp-author text))))
 
 (defun neomacs-mcp-mode-line--agent (author status)
   "Return the part of the sign for AUTHOR, who has STATUS."
   (concat " " (propertize
                (format "%s:%s" (string-replace "%" "%%"
-                                               (neomacs-mcp-presence-name author))
+                                               (neomacs-mcp-presence-name
+                                                author))
                        status)
                'face (if (eq status 'working)
                          'neomacs-mcp-working
@@ -126,7 +126,8 @@ done and has changes that you have not seen, or else `idle'."
 (defun neomacs-mcp-mode-line-calls-under-way ()
   "Return the requests that call a tool and have not ended."
   (mapcan (lambda (client)
-            (seq-filter #'neomacs-mcp-request-tool (neomacs-mcp-client-pending client)))
+            (seq-filter #'neomacs-mcp-request-tool
+                        (neomacs-mcp-client-pending client)))
           neomacs-mcp-session-clients))
 
 (defun neomacs-mcp-mode-line--make (call)
@@ -142,7 +143,8 @@ done and has changes that you have not seen, or else `idle'."
                       (call (format " %s..."
                                     (string-remove-prefix
                                      "neomacs_" (neomacs-mcp-tool-name
-                                                 (neomacs-mcp-request-tool call)))))
+                                                 (neomacs-mcp-request-tool
+                                                  call)))))
                       (t "")))
         'face (cond (paused 'neomacs-mcp-paused) (call 'neomacs-mcp-working))
         'help-echo "Connected agents\nmouse-1: Show their calls"
@@ -155,7 +157,8 @@ done and has changes that you have not seen, or else `idle'."
   (when neomacs-mcp-mode-line--timer
     (cancel-timer neomacs-mcp-mode-line--timer))
   (setq neomacs-mcp-mode-line--timer nil
-        neomacs-mcp-mode-line--shown-call (car (neomacs-mcp-mode-line-calls-under-way)))
+        neomacs-mcp-mode-line--shown-call
+        (car (neomacs-mcp-mode-line-calls-under-way)))
   (neomacs-mcp-mode-line--note-statuses)
   (let ((old neomacs-mcp-mode-line--text)
         (text (neomacs-mcp-mode-line--make neomacs-mcp-mode-line--shown-call)))
@@ -171,18 +174,22 @@ done and has changes that you have not seen, or else `idle'."
   "Update the sign in a moment."
   (unless neomacs-mcp-mode-line--timer
     (setq neomacs-mcp-mode-line--timer
-          (run-at-time neomacs-mcp-mode-line--delay nil #'neomacs-mcp-mode-line-update))))
+          (run-at-time neomacs-mcp-mode-line--delay nil
+                       #'neomacs-mcp-mode-line-update))))
 
 (defun neomacs-mcp-mode-line--note-end (request)
   "Take REQUEST, which has ended, off the sign."
   (when (eq request neomacs-mcp-mode-line--shown-call)
     (neomacs-mcp-mode-line-update)))
 
-(add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-mode-line--update-soon)
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-mode-line--update-soon)
+(add-hook 'neomacs-mcp-session-clients-hook
+          #'neomacs-mcp-mode-line--update-soon)
+(add-hook 'neomacs-mcp-before-call-functions
+          #'neomacs-mcp-mode-line--update-soon)
 (add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-mode-line--note-end)
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-mode-line--update-soon)
-(add-hook 'neomacs-mcp-author-state-functions #'neomacs-mcp-mode-line--update-soon)
+(add-hook 'neomacs-mcp-author-state-functions
+          #'neomacs-mcp-mode-line--update-soon)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-mode-line-update 10)
 
 (provide 'neomacs-mcp-mode-line)

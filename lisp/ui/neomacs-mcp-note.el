@@ -11,6 +11,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
@@ -22,7 +23,6 @@
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-request)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-note--max-quote 2000
@@ -55,7 +55,8 @@ If non-nil, any agent that works there will do once AUTHOR is gone.")
 (defun neomacs-mcp-note-where (note)
   "Return the place and line of NOTE, as text."
   (format "%s%s" (neomacs-mcp-buffer-one-line (neomacs-mcp-note-place note))
-          (if-let* ((line (neomacs-mcp-note-line note))) (format ":%d" line) "")))
+          (if-let* ((line (neomacs-mcp-note-line note))) (format ":%d" line)
+            "")))
 
 (defun neomacs-mcp-note--verb (kind)
   "Return what the user has done for a note of KIND, as a sentence's start."
@@ -77,11 +78,16 @@ If non-nil, any agent that works there will do once AUTHOR is gone.")
                (concat "\n" (funcall quote)))))))
 
 (defun neomacs-mcp-note-quoter (text file)
-  "Return a function that quotes the start of TEXT, which is from FILE."
-  (lambda ()
-    (neomacs-mcp-print-shorten
-     (neomacs-mcp-privacy-from (string-remove-suffix "\n" text) file)
-     neomacs-mcp-note--max-quote)))
+  "Return a function that quotes the start of TEXT, or nil if that is private.
+TEXT is from FILE, or from the current buffer if FILE is nil."
+  (let ((buffer (if file (get-file-buffer file) (current-buffer)))
+        (text (string-remove-suffix "\n" text)))
+    (unless (and buffer (neomacs-mcp-privacy-private-buffer-p buffer))
+      (lambda ()
+        (neomacs-mcp-print-shorten
+         (if file (neomacs-mcp-privacy-from text file)
+           (neomacs-mcp-redact text))
+         neomacs-mcp-note--max-quote)))))
 
 (defun neomacs-mcp-note--digest (notes)
   "Return the text for NOTES.  Past a limit, it only names rejected files."
@@ -98,7 +104,8 @@ If non-nil, any agent that works there will do once AUTHOR is gone.")
       (push (format "%ss in these files too; read them again: %s"
                     (neomacs-mcp-note--verb kind)
                     (string-join
-                     (delete-dups (mapcar #'neomacs-mcp-note-place group)) ", "))
+                     (delete-dups (mapcar #'neomacs-mcp-note-place group))
+                     ", "))
             texts))
     (string-join (nreverse texts) "\n\n")))
 
@@ -112,7 +119,8 @@ If non-nil, any agent that works there will do once AUTHOR is gone.")
           (seq-remove (lambda (note) (gethash note gone))
                       neomacs-mcp-note-queue)))
   (unless neomacs-mcp-note-queue
-    (remove-hook 'neomacs-mcp-call-note-functions #'neomacs-mcp-note--for-result))
+    (remove-hook 'neomacs-mcp-call-note-functions
+                 #'neomacs-mcp-note--for-result))
   (run-hooks 'neomacs-mcp-note-queue-hook))
 
 (defun neomacs-mcp-note--for-p (note author)

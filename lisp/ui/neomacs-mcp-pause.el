@@ -20,14 +20,15 @@
 done.  Wait until they resume (M-x neomacs-mcp-pause)."))
 
 (defun neomacs-mcp-pause--cut-short ()
-  "Fail a call that has waited."
-  (neomacs-mcp-fail "The user paused agents while this call waited.  Check what it \
-did once they resume (M-x neomacs-mcp-pause)."))
+  "Fail a call that was waiting when the user paused agents."
+  (neomacs-mcp-fail "The user paused agents while this call waited.  Check \
+what it did once they resume (M-x neomacs-mcp-pause)."))
 
 (defun neomacs-mcp-pause--interrupt (request)
   "Fail REQUEST if it waits, since it could change things when it goes on."
   (let ((wait (neomacs-mcp-request-wait request))
-        (turn (assq request (neomacs-mcp-client-resumed (neomacs-mcp-request-client request)))))
+        (turn (assq request (neomacs-mcp-client-resumed
+                             (neomacs-mcp-request-client request)))))
     (cond (turn (setcdr turn #'neomacs-mcp-pause--cut-short))
           ((neomacs-mcp-wait-p wait)
            (neomacs-mcp-resume wait #'neomacs-mcp-pause--cut-short)))))
@@ -46,7 +47,8 @@ did once they resume (M-x neomacs-mcp-pause)."))
     (remove-hook 'neomacs-mcp-protocol-admit-hook #'neomacs-mcp-pause--refuse))
   (when neomacs-mcp-pause
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-pause--end)
-    (mapc #'neomacs-mcp-pause--interrupt (neomacs-mcp-mode-line-calls-under-way)))
+    (mapc #'neomacs-mcp-pause--interrupt
+          (neomacs-mcp-mode-line-calls-under-way)))
   (neomacs-mcp-mode-line-update)
   (when (called-interactively-p 'any)
     (message (if neomacs-mcp-pause "Agents are paused" "Agents may go on"))))

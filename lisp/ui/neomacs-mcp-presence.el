@@ -30,11 +30,24 @@
            (memq client neomacs-mcp-session-clients)
          (neomacs-mcp-author-session author))))
 
+(defun neomacs-mcp-presence--note-state (author)
+  "Forget the closed connection of AUTHOR, if its hooks show that it works on."
+  (when (and (eq (neomacs-mcp-author-state author) 'working)
+             (not (neomacs-mcp-presence-here-p author)))
+    (setf (neomacs-mcp-author-client author) nil)))
+
+(add-hook 'neomacs-mcp-author-state-functions
+          #'neomacs-mcp-presence--note-state -10)
+
+(defun neomacs-mcp-presence-root (author)
+  "Return the true name of the project or directory of AUTHOR, if known."
+  (when-let* ((own (neomacs-mcp-author-directory author)))
+    (file-truename (or (neomacs-mcp-reach-project-root own) own))))
+
 (defun neomacs-mcp-presence-project (author directory)
   "Return the root of the project of AUTHOR, if that has DIRECTORY."
-  (when-let* ((own (neomacs-mcp-author-directory author))
-              ((not (file-remote-p directory)))
-              (root (file-truename (or (neomacs-mcp-reach-project-root own) own))))
+  (when-let* (((not (file-remote-p directory)))
+              (root (neomacs-mcp-presence-root author)))
     (and (string-prefix-p root (file-truename directory)) root)))
 
 (defun neomacs-mcp-presence-last-turn (author)

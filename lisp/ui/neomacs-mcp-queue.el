@@ -22,10 +22,11 @@
                               (neomacs-mcp-presence-name author)
                             "next agent")
                           (symbol-name (neomacs-mcp-note-kind note))
-                          (concat (abbreviate-file-name (neomacs-mcp-note-where note))
-                                  "  "
-                                  (neomacs-mcp-buffer-one-line
-                                   (or (neomacs-mcp-note-words note) ""))))))
+                          (concat
+                           (abbreviate-file-name (neomacs-mcp-note-where note))
+                           "  "
+                           (neomacs-mcp-buffer-one-line
+                            (or (neomacs-mcp-note-words note) ""))))))
           (reverse neomacs-mcp-note-queue)))
 
 (defun neomacs-mcp-queue--redraw ()

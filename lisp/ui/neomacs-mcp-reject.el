@@ -12,6 +12,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-atomic)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
@@ -27,7 +28,6 @@
 (require 'neomacs-mcp-trail)
 (require 'neomacs-mcp-watch)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 ;;;; The disk
@@ -118,7 +118,8 @@ Signal an error if they overlap with a later change."
   "Apply HUNKS to the file of REVISION, whose snapshot is DISK.
 Return its new text, or nil if there are no HUNKS."
   (when hunks
-    (let ((text (neomacs-mcp-hunk-patch (neomacs-mcp-snapshot-text disk) 1 hunks)))
+    (let ((text (neomacs-mcp-hunk-patch (neomacs-mcp-snapshot-text disk) 1
+                                        hunks)))
       (neomacs-mcp-reject--write-text revision disk text)
       text)))
 
@@ -132,6 +133,23 @@ SAVED is the text of its file.  Such lines are not ours to write there."
          (or (equal replaced lines)
              (seq-some (lambda (line) (not (string-search line saved)))
                        replaced)))))
+
+(defun neomacs-mcp-reject--disk-hunks (revision disk edits reject)
+  "Return the hunks that REJECT or restore EDITS of REVISION in DISK.
+That is a snapshot of the current buffer's file.  An overlap there is an
+edit that only the buffer has, and is left out, unless it is the agent's
+second edit to lines that it had first changed on disk."
+  (pcase-let ((`(,hunks . ,overlaps)
+               (neomacs-mcp-reject--plan revision disk edits reject))
+              (olds (mapcar (lambda (edit)
+                              (nth 1 (neomacs-mcp-revision-edit-hunk edit)))
+                            edits)))
+    (pcase-dolist ((and hunk `(,_ ,saved ,wanted)) (and reject overlaps))
+      (when (and (member wanted olds) (not (equal saved ""))
+                 (seq-every-p #'neomacs-mcp-trail-replaced-p
+                              (neomacs-mcp-hunk-split-lines saved)))
+        (push hunk hunks)))
+    (sort hunks #'car-less-than-car)))
 
 (defun neomacs-mcp-reject--merge-unsaved (revision edits reject)
   "REJECT or restore EDITS of REVISION in the current buffer, and on disk.
@@ -154,9 +172,8 @@ The two have different texts."
     (neomacs-mcp-hunk-apply hunks)
     (let ((text (neomacs-mcp-reject--patch-disk
                  revision disk
-                 ;; What overlaps there is an edit that only the buffer had.
-                 (and written (car (neomacs-mcp-reject--plan
-                                    revision disk written reject))))))
+                 (and written (neomacs-mcp-reject--disk-hunks
+                               revision disk written reject)))))
       (when text
         (set-visited-file-modtime)
         (setq buffer-file-number (nthcdr 10 (file-attributes buffer-file-name)))
@@ -196,7 +213,8 @@ The two have different texts."
         (user-error "Its %s contents were not kept" (if reject "old" "new")))
       (when (if (and unsaved (not (neomacs-mcp-snapshot-absent from)))
                 (not (and deleting
-                          (same-p (neomacs-mcp-revision-present revision) from)))
+                          (same-p (neomacs-mcp-revision-present revision)
+                                  from)))
               (not (or (same-p disk from) (same-p disk to))))
         (user-error "The file has been changed since"))
       (unless (same-p disk to)
@@ -210,7 +228,8 @@ The two have different texts."
 
 (defun neomacs-mcp-reject--apply (revision edits reject author)
   "REJECT or restore EDITS of REVISION, which AUTHOR has made."
-  (let ((buffer (neomacs-mcp-buffer-visiting (neomacs-mcp-revision-name revision))))
+  (let ((buffer
+         (neomacs-mcp-buffer-visiting (neomacs-mcp-revision-name revision))))
     (when-let* ((doing (and buffer (neomacs-mcp-busy-p buffer))))
       (user-error "You are %s there" doing))
     (cond ((not (neomacs-mcp-revision-old revision))
@@ -237,7 +256,8 @@ The two have different texts."
         :author author :kind (if reject 'rejected 'restored) :subject (car run)
         :place name
         :line (and shown (funcall find-line
-                                  (neomacs-mcp-revision-edit-new-line (car run))))
+                                  (neomacs-mcp-revision-edit-new-line
+                                   (car run))))
         :words (pcase (cons (neomacs-mcp-revision-status revision) reject)
                  ((or '(created . t) '(deleted)) "the file is gone")
                  ((or '(deleted . t) '(created)) "the file is back"))
@@ -252,14 +272,16 @@ The two have different texts."
 Queue a note for AUTHOR, who made them.  If that cannot be done, change
 nothing, and return the reason.  The revision keeps that as its problem."
   (let ((news (seq-remove (lambda (edit)
-                            (eq (neomacs-mcp-revision-edit-rejected edit) reject))
+                            (eq (neomacs-mcp-revision-edit-rejected edit)
+                                reject))
                           edits)))
     (setf (neomacs-mcp-revision-problem revision)
           (condition-case err
               (progn (neomacs-mcp-reject--apply revision edits reject author)
                      (dolist (edit news)
                        (setf (neomacs-mcp-revision-edit-rejected edit) reject))
-                     (ignore (neomacs-mcp-reject--tell revision news reject author)))
+                     (ignore (neomacs-mcp-reject--tell revision news reject
+                                                       author)))
             (neomacs-mcp-error (cadr err))
             (error (error-message-string err))))))
 

@@ -4,48 +4,34 @@
 
 ;;; Commentary:
 
-;; The command `neomacs-mcp-review' and its major mode.  Each line of a file's
-;; diff has the text property `neomacs-mcp-review-part', a list of the revision
-;; and the edits that the line stands for.  Rejections and comments are shown
-;; with overlays, so the text stays the diff of what the agent did.
+;; The command `neomacs-mcp-review', its major mode and the commands of that.
+;; A turn's files become revisions, neomacs-mcp-report.el writes those as text,
+;; and neomacs-mcp-reject.el takes their edits back.
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'diff-mode)
 (require 'easymenu)
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
-(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-log)
 (require 'neomacs-mcp-mode-line)
 (require 'neomacs-mcp-note)
 (require 'neomacs-mcp-presence)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-reject)
+(require 'neomacs-mcp-report)
 (require 'neomacs-mcp-revision)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (autoload 'neomacs-mcp-queue "neomacs-mcp-queue" nil t)
-
-(defface neomacs-mcp-rejected
-  '((t :inherit (shadow default) :strike-through t :extend t))
-  "Face of the lines of a review that have been taken back."
-  :group 'neomacs-mcp)
-
-(defface neomacs-mcp-comment '((t :inherit (warning default)))
-  "Face of the comments and marks in a review."
-  :group 'neomacs-mcp)
-
-(defconst neomacs-mcp-review--max-refined 10000
-  "The size of the longest hunk in which the changed words can stand out.")
 
 (defvar-local neomacs-mcp-review--turn nil
   "The turn that this buffer shows.")
@@ -55,147 +41,6 @@
 
 (defvar-local neomacs-mcp-review--job nil
   "The object that stands for the latest request to fill this buffer.")
-
-;;;; The text
-
-(defun neomacs-mcp-review--part (text revision &optional edits)
-  "Return TEXT, marked as standing for EDITS of REVISION, or else for its file."
-  (propertize text 'neomacs-mcp-review-part (cons revision edits)))
-
-(defun neomacs-mcp-review--name (revision)
-  "Return the name of the file of REVISION, as the review shows it."
-  (neomacs-mcp-buffer-one-line
-   (string-remove-prefix default-directory (neomacs-mcp-revision-name revision))))
-
-(defun neomacs-mcp-review--counts (revisions)
-  "Return how many lines REVISIONS have added and removed, as text."
-  (cl-loop for edit in (seq-mapcat #'neomacs-mcp-revision-edits revisions)
-           sum (neomacs-mcp-revision-edit-added edit) into added
-           sum (neomacs-mcp-revision-edit-removed edit) into removed
-           finally return (format "+%d -%d" added removed)))
-
-(defun neomacs-mcp-review--row (revision)
-  "Return the line of the summary for REVISION.  A renamed file has just one."
-  (let ((twin (neomacs-mcp-revision-twin revision))
-        (status (neomacs-mcp-revision-status revision))
-        (name (neomacs-mcp-review--name revision)))
-    (neomacs-mcp-review--part
-     (cond ((not twin)
-            (format "  %s %s  %s\n" status name
-                    (pcase (neomacs-mcp-revision-kind revision)
-                      ('text (neomacs-mcp-review--counts (list revision)))
-                      ('encoding "(only its encoding or line ends)")
-                      ('unknown "(its contents were not kept)")
-                      (kind (format "(%s, not shown)" kind)))))
-           ((eq status 'created)
-            (format "  renamed %s -> %s\n" (neomacs-mcp-review--name twin) name))
-           (t ""))
-     revision)))
-
-(defun neomacs-mcp-review--diff (revision)
-  "Return the diff of REVISION, or nil if it has none to show."
-  (when (and (eq (neomacs-mcp-revision-kind revision) 'text)
-             (not (equal (neomacs-mcp-review--counts (list revision)) "+0 -0")))
-    (let ((name (neomacs-mcp-review--name revision))
-          (status (neomacs-mcp-revision-status revision)))
-      (apply #'concat
-             (neomacs-mcp-review--part
-              (format "--- %s\n+++ %s\n"
-                      (if (eq status 'created) null-device name)
-                      (if (eq status 'deleted) null-device name))
-              revision)
-             (mapcar (pcase-lambda (`(,text . ,edits))
-                       ;; Diff mode would run diff on all of it at once.
-                       (when (> (length text) neomacs-mcp-review--max-refined)
-                         (setq-local diff-refine nil))
-                       (neomacs-mcp-review--part text revision edits))
-                     (neomacs-mcp-revision-hunks revision))))))
-
-(defun neomacs-mcp-review--describe (turn)
-  "Return who made TURN and when, as text."
-  (format "%s, %s%s" (neomacs-mcp-presence-name (neomacs-mcp-turn-author turn))
-          (format-time-string "%R" (neomacs-mcp-turn-start turn))
-          (if-let* ((prompt (neomacs-mcp-turn-prompt turn)))
-              (concat ": " (replace-regexp-in-string "[\n\r\t ]+" " " prompt))
-            "")))
-
-(defun neomacs-mcp-review--summary (turn revisions)
-  "Return the summary of TURN, whose files have REVISIONS."
-  (let ((turns (neomacs-mcp-author-all-turns)))
-    (concat "Turn " (neomacs-mcp-review--describe turn) "\n"
-            (format "%s in %s, %s; turn %d of %d%s\n"
-                    (neomacs-mcp-print-count (length revisions) "file")
-                    (abbreviate-file-name default-directory)
-                    (neomacs-mcp-review--counts
-                     (seq-remove #'neomacs-mcp-revision-twin revisions))
-                    (length (memq turn turns)) (length turns)
-                    (if (neomacs-mcp-turn-end turn) "" ", still running"))
-            (mapconcat #'neomacs-mcp-review--row revisions "") "\n")))
-
-;;;; Rejections and comments on top of it
-
-(defun neomacs-mcp-review--parts (start end)
-  "Return the parts from START to END, each as (START END REVISION . EDITS)."
-  (cl-loop while (< start end)
-           for part = (get-text-property start 'neomacs-mcp-review-part)
-           for next = (next-single-property-change
-                       start 'neomacs-mcp-review-part nil (point-max))
-           when part collect (cl-list* start next part)
-           do (setq start next)))
-
-(defun neomacs-mcp-review--overlay (start end property value)
-  "Give the text from START to END the PROPERTY VALUE, until the next redraw."
-  (let ((overlay (make-overlay start end)))
-    (overlay-put overlay 'neomacs-mcp-review t)
-    (overlay-put overlay 'priority 1)   ; Above the refinement of Diff mode.
-    (overlay-put overlay property value)))
-
-(defun neomacs-mcp-review--annotate (position text)
-  "Show TEXT after the line at POSITION."
-  (let ((end (neomacs-mcp-line-end position)))
-    (neomacs-mcp-review--overlay end (1+ end) 'before-string
-                                 (propertize text 'face 'neomacs-mcp-comment))))
-
-(defun neomacs-mcp-review--decorate-part (start end revision &rest edits)
-  "Show the state of EDITS of REVISION, or of its file, from START to END."
-  (let* ((all (or edits (neomacs-mcp-revision-edits revision)))
-         (count (seq-count #'neomacs-mcp-revision-edit-rejected all))
-         (whole (= count (length all))))
-    (when (and edits whole)
-      (neomacs-mcp-review--overlay (1+ (neomacs-mcp-line-end start)) end
-                                   'face 'neomacs-mcp-rejected))
-    (when (> count 0)
-      (neomacs-mcp-review--annotate
-       start (if whole "  taken back" "  partly taken back")))
-    (when-let* (((not edits)) (problem (neomacs-mcp-revision-problem revision)))
-      (neomacs-mcp-review--annotate start (concat "  not done: " problem)))))
-
-(defun neomacs-mcp-review--decorate ()
-  "Show in the current review what is rejected, and the comments that wait."
-  (remove-overlays nil nil 'neomacs-mcp-review t)
-  (neomacs-mcp-widened
-    (neomacs-mcp-review--overlay 1 (neomacs-mcp-line-end 1) 'face 'bold)
-    (let ((comments (seq-filter (lambda (note)
-                                  (eq (neomacs-mcp-note-kind note) 'comment))
-                                (reverse neomacs-mcp-note-queue)))
-          (seen nil))
-      (dolist (part (neomacs-mcp-review--parts (point-min) (point-max)))
-        (apply #'neomacs-mcp-review--decorate-part part)
-        (dolist (note comments)
-          (pcase-let ((`(,subject . ,offset) (neomacs-mcp-note-subject note)))
-            (when (and (eq subject (or (nth 3 part) (nth 2 part)))
-                       (not (memq note seen)))
-              (push note seen)
-              (neomacs-mcp-review--annotate
-               (min (+ (car part) offset) (1- (cadr part)))
-               (concat "\n    ^ " (neomacs-mcp-note-words note))))))))))
-
-(defun neomacs-mcp-review--note-queue ()
-  "Remove from the review the comments that no longer wait."
-  (when-let* ((buffer (get-buffer "*MCP review*")))
-    (with-current-buffer buffer (neomacs-mcp-review--decorate))))
-
-(add-hook 'neomacs-mcp-note-queue-hook #'neomacs-mcp-review--note-queue)
 
 ;;;; Filling the buffer
 
@@ -213,11 +58,11 @@
     (setq neomacs-mcp-review--turn turn neomacs-mcp-review--revisions revisions)
     (neomacs-mcp-revision-pair revisions)
     (apply #'neomacs-mcp-review--replace
-           (neomacs-mcp-review--summary turn revisions)
+           (neomacs-mcp-report-summary turn revisions)
            (cl-loop for revision in revisions for diff in diffs
                     when (and diff (not (neomacs-mcp-revision-twin revision)))
                     collect diff))
-    (neomacs-mcp-review--decorate)
+    (neomacs-mcp-report-decorate)
     (forward-line (1- line))
     (dolist (window (get-buffer-window-list nil nil t))
       (set-window-point window (point)))))
@@ -236,9 +81,9 @@ One collection after each slice of work would triple its time."
   "Compare the files of TURN between the user's keys, and then show it."
   (neomacs-mcp-author-note-review turn)
   (neomacs-mcp-mode-line-update)
-  (when-let* ((own (neomacs-mcp-author-directory (neomacs-mcp-turn-author turn))))
-    (setq default-directory
-          (file-truename (or (neomacs-mcp-reach-project-root own) own))))
+  (setq default-directory
+        (or (neomacs-mcp-presence-root (neomacs-mcp-turn-author turn))
+            default-directory))
   (kill-local-variable 'diff-refine)
   (neomacs-mcp-review--put-off-gc)
   (let ((buffer (current-buffer))
@@ -252,7 +97,7 @@ One collection after each slice of work would triple its time."
                (when files
                  (push (neomacs-mcp-revision-of (pop files)) revisions)
                  (neomacs-mcp-revision-update (car revisions))
-                 (push (neomacs-mcp-review--diff (car revisions)) diffs))
+                 (push (neomacs-mcp-report-diff (car revisions)) diffs))
                (if files
                    (neomacs-mcp-scheduler-add #'work)
                  (neomacs-mcp-review--finish turn (nreverse revisions)
@@ -282,15 +127,17 @@ First look for what the shell commands of running turns have changed."
                       (if-let* ((turn (funcall choose)))
                           (neomacs-mcp-review--fill turn)
                         (neomacs-mcp-review--replace
-                         "No agent has changed a file yet.\n")))))))
+                         "No file has been changed yet.\n")))))))
       (next))))
 
 (defun neomacs-mcp-review--last-turn (directory)
   "Return the last turn of an agent that works in DIRECTORY, or else of any."
   (let ((turns (neomacs-mcp-author-all-turns)))
     (if-let* ((authors (seq-filter (lambda (author)
-                                     (neomacs-mcp-presence-project author directory))
-                                   (seq-uniq (mapcar #'neomacs-mcp-turn-author turns)
+                                     (neomacs-mcp-presence-project author
+                                                                   directory))
+                                   (seq-uniq (mapcar #'neomacs-mcp-turn-author
+                                                     turns)
                                              #'eq))))
         (seq-find (lambda (turn) (memq (neomacs-mcp-turn-author turn) authors))
                   turns)
@@ -308,14 +155,15 @@ First look for what the shell commands of running turns have changed."
              (t turn))))))
 
 ;;;###autoload
-(defun neomacs-mcp-review (&optional turn)
+(defun neomacs-mcp-review (&optional turn author)
   "Show what an agent changed in its last turn, as one diff.
-That is an agent of the current project, if there is one.  With a prefix
-argument, ask for the TURN.  See `neomacs-mcp-review-mode' for the keys."
+That is AUTHOR, or else an agent of the current project if there is one.
+With a prefix argument, ask for the TURN.  For the keys, see
+`neomacs-mcp-review-mode'."
   (interactive (list (when-let* ((current-prefix-arg)
                                  (turns (neomacs-mcp-author-all-turns)))
                        (neomacs-mcp-presence-choose
-                        "Review turn: " turns #'neomacs-mcp-review--describe))))
+                        "Review turn: " turns #'neomacs-mcp-report-describe))))
   (unless (or turn (neomacs-mcp-author-all-turns)
               (neomacs-mcp-review--running-turns))
     (user-error "No agent has changed a file yet"))
@@ -324,7 +172,10 @@ argument, ask for the TURN.  See `neomacs-mcp-review-mode' for the keys."
     (neomacs-mcp-review-mode)
     (neomacs-mcp-review--replace "Comparing...\n")
     (neomacs-mcp-review--open
-     (lambda () (or turn (neomacs-mcp-review--last-turn directory))))))
+     (lambda ()
+       (cond (turn)
+             (author (neomacs-mcp-presence-last-turn author))
+             (t (neomacs-mcp-review--last-turn directory)))))))
 
 ;;;; Commands
 
@@ -335,9 +186,9 @@ argument, ask for the TURN.  See `neomacs-mcp-review-mode' for the keys."
 (defun neomacs-mcp-review--part-at-point ()
   "Return the part at point, as (START END REVISION . EDITS)."
   (let ((position (max (point-min) (min (point) (1- (point-max))))))
-    (or (car (neomacs-mcp-review--parts
+    (or (car (neomacs-mcp-report-parts
               (previous-single-property-change
-               (1+ position) 'neomacs-mcp-review-part nil (point-min))
+               (1+ position) 'neomacs-mcp-report-part nil (point-min))
               (1+ position)))
         (user-error "No file or hunk here"))))
 
@@ -348,12 +199,14 @@ argument, ask for the TURN.  See `neomacs-mcp-review-mode' for the keys."
                    (neomacs-mcp-reject revision edits reject
                                        (neomacs-mcp-review--author)))
                  targets)))
-    (neomacs-mcp-review--decorate)
+    (neomacs-mcp-report-decorate)
     (if failed
         (user-error "Not %s: %s" (if reject "taken back" "restored")
                     (mapconcat (pcase-lambda (`(,revision . ,_))
-                                 (format "%s (%s)" (neomacs-mcp-review--name revision)
-                                         (neomacs-mcp-revision-problem revision)))
+                                 (format "%s (%s)"
+                                         (neomacs-mcp-report-name revision)
+                                         (neomacs-mcp-revision-problem
+                                          revision)))
                                failed ", "))
       (message "%s in %s" (if reject "Taken back" "Restored")
                (neomacs-mcp-print-count (length targets) "file")))))
@@ -365,7 +218,8 @@ A file's header stands for all its edits, unless PARTS have hunks of it."
            for own = (seq-filter
                       (lambda (part)
                         (memq (nth 2 part)
-                              (list revision (neomacs-mcp-revision-twin revision))))
+                              (list revision
+                                    (neomacs-mcp-revision-twin revision))))
                       parts)
            when own
            collect (cons revision (or (seq-mapcat #'cdddr own)
@@ -377,7 +231,7 @@ If all of them are taken back already, restore them."
   (interactive nil neomacs-mcp-review-mode)
   (let ((targets (neomacs-mcp-review--targets
                   (or (and (use-region-p)
-                           (neomacs-mcp-review--parts (region-beginning)
+                           (neomacs-mcp-report-parts (region-beginning)
                                                       (region-end)))
                       (list (neomacs-mcp-review--part-at-point))))))
     (deactivate-mark)
@@ -392,8 +246,10 @@ If all of them are taken back already, restore them."
   (let ((revisions (or neomacs-mcp-review--revisions
                        (user-error "There is nothing to take back"))))
     (when (y-or-n-p (format "Take back what %s did to %s? "
-                            (neomacs-mcp-presence-name (neomacs-mcp-review--author))
-                            (neomacs-mcp-print-count (length revisions) "file")))
+                            (neomacs-mcp-presence-name
+                             (neomacs-mcp-review--author))
+                            (neomacs-mcp-print-count (length revisions)
+                                                     "file")))
       (mapc #'neomacs-mcp-revision-update revisions)
       (neomacs-mcp-review--change
        (mapcar (lambda (revision)
@@ -436,14 +292,15 @@ If all of them are taken back already, restore them."
                    (buffer-substring-no-properties (line-beginning-position)
                                                    (line-end-position))
                    name))))
-    (neomacs-mcp-review--decorate)))
+    (neomacs-mcp-report-decorate)))
 
 (defun neomacs-mcp-review--file-buffer (revision)
   "Return a buffer that visits the file of REVISION."
   (let ((name (neomacs-mcp-revision-name revision)))
     (cond ((neomacs-mcp-buffer-visiting name))
           ((file-exists-p name) (find-file-noselect name))
-          (t (user-error "%s does not exist" (neomacs-mcp-review--name revision))))))
+          (t (user-error "%s does not exist"
+                         (neomacs-mcp-report-name revision))))))
 
 (defun neomacs-mcp-review-visit ()
   "Go to the line at point in its file, in another window."
@@ -466,8 +323,9 @@ If all of them are taken back already, restore them."
          (old (generate-new-buffer (format "*%s before*" (buffer-name live))))
          (windows (current-window-configuration)))
     (with-current-buffer old
-      (insert (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
-                  ""))
+      (insert
+       (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
+           ""))
       (delay-mode-hooks (funcall (buffer-local-value 'major-mode live)))
       (setq buffer-read-only t))
     (ediff-buffers old live
@@ -482,7 +340,8 @@ If all of them are taken back already, restore them."
   "Show the turn before this one, of any agent, or that COUNT turns before."
   (interactive "p" neomacs-mcp-review-mode)
   (let* ((turns (neomacs-mcp-author-all-turns))
-         (index (+ (or (cl-position neomacs-mcp-review--turn turns) (length turns))
+         (index (+ (or (cl-position neomacs-mcp-review--turn turns)
+                       (length turns))
                    count)))
     (unless (< -1 index (length turns))
       (user-error "No %s turn" (if (> count 0) "earlier" "later")))

@@ -13,13 +13,13 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-revision--context 3
@@ -34,7 +34,7 @@
 As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
   (old nil :documentation "The text before, if the texts can be merged.")
   (new nil :documentation "The text after, likewise.")
-  (twin nil :documentation "For a renamed file, the revision of its other name.")
+  (twin nil :documentation "If it was renamed, the other name's revision.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
 
 (cl-defstruct (neomacs-mcp-revision-edit
@@ -53,7 +53,8 @@ As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
   (cl-loop with index = (or start 0)
            while (< index (or end (length text)))
            count t
-           do (setq index (1+ (or (string-search "\n" text index) (length text))))))
+           do (setq index
+                    (1+ (or (string-search "\n" text index) (length text))))))
 
 (defun neomacs-mcp-revision--compare (old new)
   "Return the edits that turn the text OLD into NEW."
@@ -217,7 +218,8 @@ Those are the rejected ones, unless undo or a program has changed that."
                    for rejected = (neomacs-mcp-revision-edit-rejected edit)
                    when (xor rejected
                              (equal (cdr (assq (+ start shift) changes))
-                                    (if rejected (list from to) (list to from))))
+                                    (if rejected (list from to)
+                                      (list to from))))
                    collect edit
                    unless rejected
                    do (cl-incf shift (- (length to) (length from)))))))))
@@ -314,8 +316,9 @@ Those are the rejected ones, unless undo or a program has changed that."
 (defun neomacs-mcp-revision-hunks (revision)
   "Return the diff of REVISION, as an alist of its hunks' texts and edits."
   (with-temp-buffer
-    (insert (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
-                ""))
+    (insert
+     (or (neomacs-mcp-snapshot-text (neomacs-mcp-revision-before revision))
+         ""))
     (mapcar (lambda (edits) (cons (neomacs-mcp-revision--hunk edits) edits))
             (neomacs-mcp-revision-groups (neomacs-mcp-revision-edits revision)
                                          (* 2 neomacs-mcp-revision--context)))))

@@ -76,7 +76,8 @@ It has the lines that follow, up to the next error."
 (defun neomacs-mcp-send--agenda-entry ()
   "Return a note for the Org entry of the agenda line at point, or nil."
   (when-let* (((derived-mode-p 'org-agenda-mode))
-              (marker (get-text-property (line-beginning-position) 'org-hd-marker))
+              (marker (get-text-property (line-beginning-position)
+                                         'org-hd-marker))
               (buffer (marker-buffer marker)))
     (with-current-buffer buffer
       (neomacs-mcp-widened
@@ -99,7 +100,8 @@ It has the lines that follow, up to the next error."
            (neomacs-mcp-send--thing nil (string-join files "\n"))))
         ((neomacs-mcp-send--agenda-entry))
         ((when-let* ((bounds (bounds-of-thing-at-point
-                              (if (derived-mode-p 'prog-mode) 'defun 'paragraph)))
+                              (if (derived-mode-p 'prog-mode) 'defun
+                                'paragraph)))
                      ((<= (car bounds) (point) (cdr bounds))))
            (neomacs-mcp-send--thing (list bounds))))
         (t (neomacs-mcp-send--thing (neomacs-mcp-send--lines 1)))))
@@ -117,7 +119,8 @@ It has the lines that follow, up to the next error."
 Ask if its innermost project has several agents, or none."
   (let* ((agents (neomacs-mcp-send--agents))
          (depths (mapcar (lambda (agent)
-                           (length (neomacs-mcp-presence-project agent directory)))
+                           (length (neomacs-mcp-presence-project agent
+                                                                 directory)))
                          agents))
          (deepest (apply #'max 0 depths))
          (choices (cl-loop for agent in agents for depth in depths
@@ -181,15 +184,18 @@ if the agent's client can take one.  Only Codex can."
                                      (file-name-nondirectory
                                       (neomacs-mcp-note-where note))))))
     (setf (neomacs-mcp-note-author note) author
-          (neomacs-mcp-note-words note) (and (not (string-blank-p words)) words))
+          (neomacs-mcp-note-words note)
+          (and (not (string-blank-p words)) words))
     (deactivate-mark)
     (cond ((not now) (neomacs-mcp-send--queue note))
           ((not (and author (neomacs-mcp-author-session author)
                      (equal (neomacs-mcp-author-name author) "codex")))
-           (neomacs-mcp-send--queue note "Only Codex takes a message at once.  "))
+           (neomacs-mcp-send--queue note
+                                    "Only Codex takes a message at once.  "))
           ((when-let* ((program (executable-find "codex")))
              (neomacs-mcp-send--to-codex note program)))
-          (t (neomacs-mcp-send--queue note "The program codex is not found.  ")))))
+          (t (neomacs-mcp-send--queue note
+                                      "The program codex is not found.  ")))))
 
 (provide 'neomacs-mcp-send)
 ;;; neomacs-mcp-send.el ends here

@@ -30,7 +30,8 @@ It does so only for a file that is in the agent's project and not private."
   "Return where the user is, if the agent of the current request may know."
   (neomacs-mcp-selection-at-subject
    (lambda (_window)
-     (when (and (default-value 'neomacs-mcp-share-place) (neomacs-mcp-buffer-file)
+     (when (and (default-value 'neomacs-mcp-share-place)
+                (neomacs-mcp-buffer-file)
                 (neomacs-mcp-privacy-open-p)
                 (not (neomacs-mcp-privacy-private-buffer-p (current-buffer))))
        (format "In their editor, the user is at %s:%d.  That may or may not \

@@ -6,12 +6,13 @@
 
 ;; Each buffer has a trail of the changes that agents have made in it.  An undo
 ;; step that makes the same replacements as taking one of them back would is
-;; reported to its agent.  Undo Tree, Vundo and Evil all end in `primitive-undo'.
+;; reported to its agent.  All commands for undo end in `primitive-undo'.
 ;;
 ;; The trail also knows which lines agents have replaced since the last save.
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
@@ -22,7 +23,6 @@
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-note)
 (require 'neomacs-mcp-presence)
-(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-socket)
@@ -30,7 +30,6 @@
 (require 'neomacs-mcp-undo-list)
 (require 'neomacs-mcp-watch)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-trail--max 200
@@ -62,7 +61,8 @@ REJECTS means instead that CHANGE took such work back."
     (neomacs-mcp-footprint-hold author))
   (setq neomacs-mcp-trail--steps
         (cons (neomacs-mcp-trail--make-step
-               :id (neomacs-mcp-change-id change) :author author :rejects rejects
+               :id (neomacs-mcp-change-id change) :author author
+               :rejects rejects
                :unsaved (and (buffer-modified-p)
                              (not (neomacs-mcp-change-from-disk change))
                              (not (neomacs-mcp-change-by-person change))
@@ -95,7 +95,8 @@ REJECTS means instead that CHANGE took such work back."
   "Stop holding the footprint for authors who have left."
   (dolist (author neomacs-mcp-author-all)
     (when (and (neomacs-mcp-author-session author)
-               (not (and neomacs-mcp-socket (neomacs-mcp-presence-here-p author))))
+               (not (and neomacs-mcp-socket
+                         (neomacs-mcp-presence-here-p author))))
       (neomacs-mcp-footprint-release author))))
 
 (defun neomacs-mcp-trail-replaced-p (line)
@@ -120,18 +121,15 @@ HUNKS would take that back in the current buffer."
                 'rejected
               'restored)
       :place (neomacs-mcp-buffer-label) :line (neomacs-mcp-line-at (caar hunks))
-      :quote (unless (neomacs-mcp-privacy-private-buffer-p (current-buffer))
-               (neomacs-mcp-note-quoter (neomacs-mcp-diff hunks)
-                                        (neomacs-mcp-buffer-label)))))))
+      :quote (neomacs-mcp-note-quoter (neomacs-mcp-diff hunks)
+                                      buffer-file-name)))))
 
 (defun neomacs-mcp-trail--replacements (hunks)
   "Return the smallest replacements that HUNKS make, without positions."
-  (mapcan (lambda (hunk)
-            (mapcar #'cdr (apply #'neomacs-mcp-hunk-differences hunk)))
-          hunks))
+  (mapcar #'cdr (mapcan #'neomacs-mcp-hunk-refine hunks)))
 
 (defun neomacs-mcp-trail--note-undo (tail)
-  "Report the change that has been undone or redone since the undo list was TAIL."
+  "Report the change that was undone or redone since the undo list was TAIL."
   (let ((hunks (neomacs-mcp-undo-list-hunks-back-to tail nil 'rough)))
     (when (consp hunks)
       (cl-loop with back = (neomacs-mcp-trail--replacements hunks)
@@ -143,7 +141,9 @@ HUNKS would take that back in the current buffer."
                for known = (and change (neomacs-mcp-change-hunks
                                         change (current-buffer)))
                when (and (consp known)
-                         (equal (mapcar #'cdr known)
+                         (equal (if (neomacs-mcp-hunk-many-p known)
+                                    (neomacs-mcp-trail--replacements known)
+                                  (mapcar #'cdr known))
                                 (if (neomacs-mcp-trail--step-undone step)
                                     back
                                   made)))

@@ -60,7 +60,8 @@ KEYS must not leave a prompt open."
      (neomacs-mcp-test-shell
       (concat "mkdir p; cd p; git init -q\n" ,script
               "\ngit add .; git commit -qm one"))
-     (neomacs-mcp-test-person '(setq make-backup-files nil vc-handled-backends '(Git)
+     (neomacs-mcp-test-person '(setq make-backup-files nil vc-handled-backends
+                                     '(Git)
                                      suggest-key-bindings nil)
                               '(setq-default mode-line-format
                                              '("%b " mode-line-misc-info)))
@@ -71,7 +72,8 @@ KEYS must not leave a prompt open."
   "Call TOOL with ARGUMENTS, and return the text that follows its own, or nil."
   (plist-get (cadr (append (neomacs-mcp-test-get
                             (neomacs-mcp-test-receive
-                             (apply #'neomacs-mcp-test-begin-call tool arguments))
+                             (apply #'neomacs-mcp-test-begin-call tool
+                                    arguments))
                             :result :content)
                            nil))
              :text))

@@ -14,7 +14,8 @@
 
 (defun neomacs-mcp-review-test--lines (&rest changes)
   "Return the numbers up to 30 as lines, with the plist CHANGES made."
-  (mapconcat (lambda (number) (format "%s\n" (or (plist-get changes number) number)))
+  (mapconcat (lambda (number)
+               (format "%s\n" (or (plist-get changes number) number)))
              (number-sequence 1 30) ""))
 
 (defun neomacs-mcp-review-test--check (name disk &optional buffer)
@@ -34,12 +35,14 @@
     (neomacs-mcp-test-await-screen "claude:review")
     (neomacs-mcp-test-press "RET")
     (let ((text (neomacs-mcp-test-review)))
-      (neomacs-mcp-test-expect text "2 files in ~/p/, +6 -6" "  changed a  +3 -3\n"
+      (neomacs-mcp-test-expect text "2 files in ~/p/, +6 -6"
+                               "  changed a  +3 -3\n"
                                "@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n")
       (should-not (string-search "top" text)))
     (neomacs-mcp-test-press "n n u")
     (neomacs-mcp-test-await-screen "taken back")
-    (neomacs-mcp-review-test--check "a" '(5 five 25 many) '(1 "top\n1" 5 five 25 many))
+    (neomacs-mcp-review-test--check "a" '(5 five 25 many)
+                                    '(1 "top\n1" 5 five 25 many))
     (should (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "a"))))
     (neomacs-mcp-test-press-at "+many" "c why? RET")
     (neomacs-mcp-test-await-screen "^ why?")
@@ -51,7 +54,8 @@
     (neomacs-mcp-test-press-at "+five" "u u")
     (should-not (neomacs-mcp-test-heard))
     (neomacs-mcp-test-press-at "+fifteen" "u")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "restored" "-15\n+fifteen")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "restored"
+                             "-15\n+fifteen")
     (neomacs-mcp-test-press-at "+five" "C-@ n C-n u")
     (neomacs-mcp-review-test--check "a" '(25 many) '(1 "top\n1" 25 many))
     (neomacs-mcp-test-press-at "+++ closed" "u")
@@ -59,7 +63,8 @@
     (should-not (neomacs-mcp-test-person '(get-buffer "closed")))
     ;; The user rewrites one of the agent's lines.
     (neomacs-mcp-test-press-at "+many" "RET C-k mine C-x o")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-press "u") "Not taken back" "line 26")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "u") "Not taken back"
+                             "line 26")
     (neomacs-mcp-review-test--check "a" '(25 many) '(1 "top\n1" 25 mine))
     (neomacs-mcp-test-press-at "+many" "RET C-x C-s")
     (neomacs-mcp-review-test--check "a" '(1 "top\n1" 25 mine))))
@@ -80,8 +85,10 @@
     (neomacs-mcp-test-shell "cp -a . ../after")
     (let ((text (neomacs-mcp-test-review)))
       (neomacs-mcp-test-expect
-       text "changed .env  (private" "changed binary  (binary" "changed large  (large"
-       "created new  +1 -0" "deleted d/run  +0 -1" "(only its encoding or line ends)"
+       text "changed .env  (private" "changed binary  (binary"
+       "changed large  (large"
+       "created new  +1 -0" "deleted d/run  +0 -1"
+       "(only its encoding or line ends)"
        "renamed from -> to")
       (should-not (string-search "TOKEN" text)))
     (dolist (name '("crlf" "latin" "bom" "é x"))
@@ -97,10 +104,12 @@
                              "Not taken back: huge (Its old contents were not kept)")
     (cl-flet ((same (other)
                 (neomacs-mcp-test-shell
-                 (concat "diff -r --no-dereference -x .git -x huge -x d . " other))))
+                 (concat "diff -r --no-dereference -x .git -x huge -x d . "
+                         other))))
       (same "../before")
       (should (file-executable-p "d/run"))
-      (should-not (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "crlf"))))
+      (should-not
+       (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "crlf"))))
       (let ((heard (neomacs-mcp-test-heard)))
         (neomacs-mcp-test-expect heard "/p/.env" "/p/new:1: the file is gone")
         (should-not (string-search "TOKEN" heard)))
@@ -114,7 +123,8 @@
   (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >b"
     (neomacs-mcp-test-start-agent "p")
     (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET")
-    (neomacs-mcp-test-edit "a" '(:old "mine\n" :new "") '(:old "\n20\n" :new "\nXX\n"))
+    (neomacs-mcp-test-edit "a" '(:old "mine\n" :new "")
+                           '(:old "\n20\n" :new "\nXX\n"))
     (neomacs-mcp-test-call 'edit :buffer "b" :save t
                            :edits [(:old "\n20\n" :new "\nYY\n")])
     (neomacs-mcp-test-expect (neomacs-mcp-test-review) "-mine" "+XX" "+YY")
@@ -124,7 +134,8 @@
     (let ((other (neomacs-mcp-test-connect)))
       (let ((neomacs-mcp-test-client other))
         (should-not (neomacs-mcp-test-call-notes 'context))))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call-notes 'buffer_read :buffer "no")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-notes 'buffer_read
+                                                          :buffer "no")
                              "took back" "/p/a:21\n-XX\n+20" "/p/b:20")
     (should-not (neomacs-mcp-test-call-notes 'context))
     (neomacs-mcp-test-press-at "+XX" "u")
@@ -158,11 +169,21 @@
     (neomacs-mcp-test-await-screen "claude:waiting codex:review")
     (neomacs-mcp-test-wait
      (neomacs-mcp-test-person '(and (member '("codex" review) statuses)
-                                    (equal (car statuses) '("claude" waiting)))))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "Turn claude" "still running")
+                                    (equal (car statuses)
+                                           '("claude" waiting)))))
+    ;; A click on the second agent, after "*scratch* MCP:0 claude:waiting ".
+    (neomacs-mcp-test-person '(xterm-mouse-mode))
+    (let ((place (format "[<0;35;%d"
+                         (neomacs-mcp-test-person '(1- (frame-total-lines))))))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-review (format "ESC %sM ESC %sm" place place))
+       "Turn of codex"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "Turn of claude"
+                             "still running")
     (neomacs-mcp-test-press "n j V u")
     (neomacs-mcp-review-test--check "a" '(25 many))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-run "sed -i s/^15/more/ a") "-five")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-run "sed -i s/^15/more/ a")
+                             "-five")
     (neomacs-mcp-test-expect (neomacs-mcp-test-review "g") "+five" "+more")
     ;; The agent makes the rejected change again.
     (neomacs-mcp-test-run "sed -i 's/^5$/five/' a")
@@ -170,7 +191,8 @@
     (neomacs-mcp-test-press "U y")
     (neomacs-mcp-review-test--check "a" nil)
     (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "-five" "-more" "-many")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "Turn codex" "+codex")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "Turn of codex"
+                             "+codex")
     (neomacs-mcp-test-shell "echo mine >>new")
     (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y")
                              "new (The file has been changed since)")
@@ -197,7 +219,8 @@
     (neomacs-mcp-test-hook 'stop)
     (neomacs-mcp-test-press "C-u 3 C-_")
     (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt)
-                             "took back your change" "/p/a:5\n" "-five and more\n+5")
+                             "took back your change" "/p/a:5\n"
+                             "-five and more\n+5")
     (should-not (neomacs-mcp-test-heard))
     ;; The disk still has the change.
     (neomacs-mcp-test-review)
@@ -205,6 +228,40 @@
     (neomacs-mcp-test-press "U y q")
     (neomacs-mcp-review-test--check "a" nil '(1 1))
     (should-not (neomacs-mcp-test-heard))))
+
+(ert-deftest neomacs-mcp-review-tells-work-on-disk-from-work-in-the-buffer ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET M-> end RET")
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i s/^15/disk/ a")
+    (neomacs-mcp-test-edit "a" '(:old "mine\n" :new "")
+                           '(:old "end" :new "END"))
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-review-test--check "a" nil '(1 "mine\n1" 30 "30\nend"))
+    (should-not (neomacs-mcp-test-call-notes 'identity))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt) "+mine" "-disk"
+                             "-END")
+    (neomacs-mcp-test-press-at "changed a" "u")
+    (neomacs-mcp-review-test--check "a" '(15 disk) '(15 disk 30 "30\nEND"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "restored")
+    (neomacs-mcp-test-edit "a" '(:old "disk" :new "again"))
+    (neomacs-mcp-test-press "M-x neomacs-mcp-log RET u")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "/p/a:15\n"
+                             "-again\n+disk")
+    (neomacs-mcp-test-press "C-x b a RET C-x C-s")
+    (neomacs-mcp-review-test--check "a" '(15 disk 30 "30\nEND"))
+    ;; One line changes on disk, and then again in the buffer.
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i s/^7/first/ a")
+    (neomacs-mcp-test-edit "a" '(:old "first" :new "second"))
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (let ((changes '(15 disk 30 "30\nEND")))
+      (neomacs-mcp-review-test--check "a" changes changes))))
 
 (ert-deftest neomacs-mcp-review-rejects-any-edits-in-any-order ()
   (neomacs-mcp-test-with-editor ()
@@ -216,10 +273,12 @@
         with name = (file-truename "~/f")
         with author = (neomacs-mcp-author-of-session "s" "claude")
         repeat 25
-        for old = (cl-loop repeat (random 30) concat (format "%d\n" (random 12)))
+        for old
+        = (cl-loop repeat (random 30) concat (format "%d\n" (random 12)))
         for new = (cl-loop for line in (neomacs-mcp-hunk-split-lines old)
                            concat (pcase (random 9)
-                                    (0 "") (1 (concat line line)) (2 "é\n") (_ line)))
+                                    (0 "") (1 (concat line line)) (2 "é\n")
+                                    (_ line)))
         for turn = (neomacs-mcp-turn-make :author author)
         do (write-region new nil name nil 'silent)
         do (neomacs-mcp-turn-record
@@ -232,13 +291,17 @@
          thereis
          (cl-loop with rejected = nil
                   repeat 8
-                  for edit = (seq-random-elt (neomacs-mcp-revision-edits revision))
+                  for edit
+                  = (seq-random-elt (neomacs-mcp-revision-edits revision))
                   for reject = (not (memq edit rejected))
-                  do (setq rejected (if reject (cons edit rejected) (remq edit rejected)))
-                  when (or (neomacs-mcp-reject revision (list edit) reject author)
+                  do (setq rejected (if reject (cons edit rejected)
+                                      (remq edit rejected)))
+                  when (or (neomacs-mcp-reject revision (list edit) reject
+                                               author)
                            (not (equal (neomacs-mcp-snapshot-text
                                         (neomacs-mcp-snapshot-read name))
-                                       (neomacs-mcp-revision-text revision rejected))))
+                                       (neomacs-mcp-revision-text revision
+                                                                  rejected))))
                   return (list old new))))))))
 
 (provide 'neomacs-mcp-review-test)
