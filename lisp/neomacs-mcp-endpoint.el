@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-postpone)
@@ -40,7 +41,7 @@
   "Serve the client at the other end of PROCESS.
 Its filter only cuts bytes into lines and queues them.  They are worked
 on from a timer, while the user is not typing."
-  (let* ((client (neomacs-mcp-make-client))
+  (let* ((client (neomacs-mcp-client-make))
          (worker (lambda () (neomacs-mcp-endpoint--work client))))
     (setf (neomacs-mcp-client-worker client) worker
           (neomacs-mcp-client-wire client)
@@ -104,7 +105,7 @@ outside it.  What it had done stays done.")))
   "Do as `neomacs-mcp-endpoint--check' for REQUEST, which calls a tool."
   (let ((tool (neomacs-mcp-call-check-tool request))
         (arguments (neomacs-mcp-call-arguments request)))
-    (run-hook-with-args 'neomacs-mcp-before-call-functions request tool)
+    (run-hook-with-args 'neomacs-mcp-call-before-functions request tool)
     (run-hooks 'neomacs-mcp-protocol-admit-hook)
     (if (not (neomacs-mcp-route-here-p tool arguments))
         (neomacs-mcp-route request arguments)

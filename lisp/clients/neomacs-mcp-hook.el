@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-call)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-client-files)
 (require 'neomacs-mcp-event)
 (require 'neomacs-mcp-fallout)
@@ -34,6 +35,7 @@
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-unseen)
+(require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-watch)
 (require 'seq)
 (require 'subr-x)
@@ -93,7 +95,7 @@
     (neomacs-mcp-author-connect (cdr call) client)
     (neomacs-mcp-hook--move-client (cdr call))))
 
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-hook--note-call -50)
+(add-hook 'neomacs-mcp-call-before-functions #'neomacs-mcp-hook--note-call -50)
 
 (defun neomacs-mcp-hook--author (event)
   "Return the author of EVENT, with its directory and connection up to date."
@@ -262,7 +264,7 @@
 (defun neomacs-mcp-hook--await-git (event author then)
   "Answer EVENT with THEN, once the record of AUTHOR's turn waits for no Git."
   (let ((turn (car (neomacs-mcp-author-turns author))))
-    (neomacs-mcp-defer-until
+    (neomacs-mcp-wait-until
      (lambda () (neomacs-mcp-watch-ready-p turn)) then
      (neomacs-mcp-hook--seconds-left event neomacs-mcp-hook--wait) then)))
 

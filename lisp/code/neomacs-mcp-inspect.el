@@ -18,10 +18,10 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -81,8 +81,8 @@ Return none if that would quote a private file, which has the definition."
                (funcall take value)))))
        nil))
     (let ((finish (lambda () (funcall then (reverse docs)))))
-      (neomacs-mcp-defer-until (lambda () (not awaited)) finish
-                               neomacs-mcp-inspect--eldoc-patience finish))))
+      (neomacs-mcp-wait-until (lambda () (not awaited)) finish
+                              neomacs-mcp-inspect--eldoc-patience finish))))
 
 ;;;; Structure
 

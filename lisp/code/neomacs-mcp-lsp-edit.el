@@ -26,6 +26,7 @@
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-visit)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
 
@@ -279,8 +280,8 @@ Try again in a while."))
                (neomacs-mcp-lsp-edit--reply server (pop asked) t))
              (pcase answer
                ('t (funcall then (reverse (remq nil changes))))
-               ('nil (neomacs-mcp-defer-until (lambda () (or asked answer)) step
-                                              (neomacs-mcp-code-patience)))
+               ('nil (neomacs-mcp-wait-until (lambda () (or asked answer)) step
+                                             (neomacs-mcp-code-patience)))
                (err (neomacs-mcp-fail "Refused by the language server: %s"
                                       (plist-get err :message))))))))
       (funcall step))))

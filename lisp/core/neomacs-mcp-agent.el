@@ -16,6 +16,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-request)
 (require 'seq)
 (eval-when-compile (require 'subr-x))

@@ -46,9 +46,6 @@ It starts with a letter, so that no client takes it for a number.")
 (defvar neomacs-mcp-stand-in nil
   "Non-nil in the batch Emacs that serves a client while no editor runs.")
 
-(defvar neomacs-mcp-serve-hook nil
-  "Hook run before the first Lisp that runs for an agent, after each start.")
-
 (defvar neomacs-mcp-stop-hook nil
   "Hook run when the endpoint has stopped, to undo what serving set up.")
 
@@ -67,7 +64,9 @@ It starts with a letter, so that no client takes it for a number.")
 
 (defun neomacs-mcp-fail (template &rest objects)
   "Fail the current call, with the text that TEMPLATE makes of OBJECTS.
-The text should name the cause and give the next step."
+The text should name the cause and give the next step.
+
+This is part of the API."
   (signal 'neomacs-mcp-error (list (apply #'format template objects))))
 
 (defun neomacs-mcp-refuse (code message &optional data)
@@ -123,8 +122,6 @@ With it, nothing is unpacked or decrypted."
 Given a process or no time, `accept-process-output' goes on for as long
 as anything is readable: for ever, if that is a paused connection."
   (accept-process-output nil seconds))
-
-;;;; Advice
 
 (provide 'neomacs-mcp-base)
 ;;; neomacs-mcp-base.el ends here

@@ -306,8 +306,7 @@ It has TIMEOUT seconds, by default `neomacs-mcp-timeout'; inside another
 guard, that one's deadline holds.  If it does not return, signal a
 `neomacs-mcp-error' that says why, or let a `neomacs-mcp-rpc-error' pass."
   (unless neomacs-mcp-footprint-installed
-    (neomacs-mcp-footprint-install)
-    (run-hooks 'neomacs-mcp-serve-hook))
+    (neomacs-mcp-footprint-install))
   (let* ((timeout (or timeout (default-value 'neomacs-mcp-timeout)))
          (neomacs-mcp-guard-last-signal nil)
          (matches (match-data t))       ; `save-match-data' would make markers.

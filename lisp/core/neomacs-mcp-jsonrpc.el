@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-wire)

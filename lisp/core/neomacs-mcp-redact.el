@@ -417,7 +417,9 @@ SPANS are in order.  The text keeps its number of lines."
 (defun neomacs-mcp-redact-exempt (text)
   "Mark the string TEXT as one that `neomacs-mcp-redact' leaves alone.
 This changes and returns TEXT.  The mark is a text property, so it
-survives `concat', `format' and `substring'."
+survives `concat', `format' and `substring'.
+
+This is part of the API."
   (put-text-property 0 (length text) 'neomacs-mcp-redact-exempt t text)
   text)
 

@@ -16,11 +16,13 @@
 
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-jsonrpc)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-wire)
 (require 'seq)
 (eval-when-compile (require 'subr-x))

@@ -13,8 +13,8 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-wait)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-slice--seconds 0.02

@@ -110,7 +110,7 @@ that value, or nil to have it printed."
          variable (lambda (label value)
                     (or (and describe (funcall describe label value))
                         (concat label " " (neomacs-mcp-privacy-print-variable
-                                           variable value (/ (neomacs-mcp-max-bytes) 4))))))
+                                           variable value (/ (neomacs-mcp-call-max-bytes) 4))))))
         (neomacs-mcp-describe--field
          "Standard value" (neomacs-mcp-describe--standard-value variable))
         (neomacs-mcp-describe--field "File" (neomacs-mcp-introspect-source-file variable 'defvar))

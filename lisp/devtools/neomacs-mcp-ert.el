@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
 
@@ -170,7 +171,7 @@ RELOADED the files that were loaded again."
   "Run TESTS, and answer with a report on them and on the files RELOADED."
   (let ((directory (or (neomacs-mcp-agent-directory) default-directory))
         (outcomes nil) (count -1))
-    (neomacs-mcp-add-to-failure
+    (neomacs-mcp-request-add-to-failure
      (lambda ()
        (format "\nThat was in the test %s.  Before it:\n%s"
                (ert-test-name (car tests))

@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
 
@@ -126,7 +127,7 @@ A string stays a string, unless it names a buffer where one is expected."
                                                name (gethash name arguments))))
                                    (if (eq kind '&rest) value (list value))))
                                (reverse given)))))
-    (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-max-bytes)))))
+    (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-call-max-bytes)))))
 
 (defun neomacs-mcp-obarray--likely-p (function)
   "Return nil if a quick look shows that the symbol FUNCTION is unsuitable."

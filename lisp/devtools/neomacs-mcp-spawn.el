@@ -11,10 +11,10 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-init-file)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-spawned)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-wait)
 
 (defun neomacs-mcp-spawn--check-display (display)
   "Fail the call unless an editor can be started on DISPLAY."
@@ -59,7 +59,7 @@ the instance that neomacs_identity gives without arguments."))
 other is ever ended.  Those are: %s." (neomacs-mcp-print target 80) neomacs-mcp-instance
                         (neomacs-mcp-spawned-ids)))
     (neomacs-mcp-spawned-end editor)
-    (neomacs-mcp-defer-until
+    (neomacs-mcp-wait-until
      (lambda () (not (process-live-p (neomacs-mcp-spawned-process editor))))
      (lambda ()
        (format (if (neomacs-mcp-spawned-server editor) "Let go of %s, which keeps running."

@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-scratch)
 (require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-subprocess)
+(require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-watchdog)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -235,7 +236,7 @@ If that exits before it gets to its task, the function INSTEAD takes over."
                                  directory
                                "~/"))))
     (neomacs-mcp-spawned--run editor command)
-    (neomacs-mcp-defer-until
+    (neomacs-mcp-wait-until
      (lambda ()                         ; It may write and end between two looks.
        (let ((ended (not (process-live-p (neomacs-mcp-spawned-process editor)))))
          (or (neomacs-mcp-spawned--ready-p editor) ended)))

@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-agent)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)

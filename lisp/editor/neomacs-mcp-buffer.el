@@ -317,7 +317,9 @@ If BUFFER is too busy to be reverted, use the text that it will get."
          (buffer-name) file function)))))
 
 (defun neomacs-mcp-call-with-text (name function)
-  "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME."
+  "Call FUNCTION as `neomacs-mcp-with-text' runs its body for NAME.
+
+This is part of the API."
   (let ((kept (and (stringp name) (neomacs-mcp-result-kept name))))
     (if kept
         (neomacs-mcp-buffer-call-with-copy (list name nil 0)
@@ -335,7 +337,9 @@ NAME is a buffer, its name, a path, or nil for the person's buffer.  A
 file that is not open comes as a temporary copy without a mode;
 `neomacs-mcp-buffer-label' and `neomacs-mcp-buffer-tick' describe the original.
 Point and narrowing are restored.  Take text for a reply with
-`neomacs-mcp-privacy-quote'."
+`neomacs-mcp-privacy-quote'.
+
+This is part of the API."
   (declare (indent 1) (debug t))
   `(neomacs-mcp-call-with-text ,name (lambda () ,@body)))
 

@@ -139,7 +139,9 @@
     change))
 
 (defun neomacs-mcp-call-with-change (buffers function)
-  "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS."
+  "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS.
+
+This is part of the API."
   (when-let* ((change (neomacs-mcp-transaction-run (ensure-list buffers) function
                                                    #'neomacs-mcp-change--remember)))
     (run-hook-wrapped 'neomacs-mcp-change-functions
@@ -152,7 +154,9 @@
 (defmacro neomacs-mcp-with-change (buffers &rest body)
   "Run BODY, which modifies BUFFERS, as one undo step in each.
 If BODY does not return, their text is put back.  Return the change, or
-nil if no text changed."
+nil if no text changed.
+
+This is part of the API."
   (declare (indent 1) (debug t))
   `(neomacs-mcp-call-with-change ,buffers (lambda () ,@body)))
 
@@ -174,7 +178,9 @@ FUNCTION makes the change to the text and returns it, or nil for none."
 
 (defun neomacs-mcp-change-report (change &optional notes)
   "Return the text that tells an agent of CHANGE, which may be nil.
-The lines NOTES come before the diff, which a page may cut."
+The lines NOTES come before the diff, which a page may cut.
+
+This is part of the API."
   (mapconcat #'identity
              (if change
                  `(,(concat "change " (neomacs-mcp-change-id change))

@@ -26,6 +26,7 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-trust)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
 

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-remote-process)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-slice)
+(require 'neomacs-mcp-wait)
 (require 'project)
 (require 'xref)
 (eval-when-compile (require 'subr-x))

@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-remote-process)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-subprocess)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -87,7 +88,7 @@ Once JOB has ended, this stays the same."
   (let* ((size (neomacs-mcp-job--written job))
          (unseen (- size (neomacs-mcp-job-seen job)))
          (bytes (neomacs-mcp-job--tail job size
-                                       (min unseen (/ (neomacs-mcp-max-bytes) 2))))
+                                       (min unseen (/ (neomacs-mcp-call-max-bytes) 2))))
          (skipped (- unseen (length bytes))))
     (unless (neomacs-mcp-job-ended job)
       ;; An unfinished line comes again, since it may end inside a character.

@@ -25,7 +25,7 @@
 (require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-reach)
-(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
 
@@ -81,7 +81,7 @@ That is the one that the user's setup asks for, if any."
       (neomacs-mcp-lsp-server-last connections)
       (let ((go-on (neomacs-mcp-code-here
                     (lambda () (neomacs-mcp-lsp--introduce) (funcall then)))))
-        (neomacs-mcp-defer-until
+        (neomacs-mcp-wait-until
          (lambda () (not (seq-some #'neomacs-mcp-lsp--starting-p connections)))
          go-on (neomacs-mcp-code-patience) go-on)))))
 

@@ -127,7 +127,7 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
 (defun neomacs-mcp-transaction-tell-on-failure (text)
   "If a request is running and fails, add TEXT to all else that it says."
   (when neomacs-mcp-request-current
-    (neomacs-mcp-add-to-failure (lambda () (concat "\n" text)))))
+    (neomacs-mcp-request-add-to-failure (lambda () (concat "\n" text)))))
 
 (defun neomacs-mcp-transaction--restore-hooks (start)
   "Put back the change hooks of START.  Emacs clears one that does not return."

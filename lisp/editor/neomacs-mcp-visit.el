@@ -90,7 +90,9 @@ Its unsafe local variables are ignored.  The caller checks FILE."
 NAME is a buffer, its name, a path, or nil for the person's buffer.  A
 file that is not open is opened, and closed again when the call ends
 unless it was changed or is shown.  Fail if it is private or out of
-reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed."
+reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed.
+
+This is part of the API."
   (let* ((open (if (bufferp name) name (neomacs-mcp-buffer-find name)))
          (buffer (or open
                      (let ((file (neomacs-mcp-buffer-expand-name name)))

@@ -29,7 +29,7 @@
   "Have a failure of the current request say that it has written FILE."
   (when-let* ((request neomacs-mcp-request-current))
     (unless (gethash request neomacs-mcp-written--files)
-      (neomacs-mcp-add-to-failure
+      (neomacs-mcp-request-add-to-failure
        (lambda ()
          (mapconcat (lambda (file)
                       ;; A temporary file is of no interest.

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-protocol)
@@ -18,7 +19,7 @@
 (require 'neomacs-mcp-result)
 (require 'neomacs-mcp-tool)
 
-(defvar neomacs-mcp-before-call-functions nil
+(defvar neomacs-mcp-call-before-functions nil
   "Abnormal hook, run with the request and the tool before each call.
 A function may call `neomacs-mcp-fail'.  It runs outside the guard, so it
 must be short and safe.")
@@ -78,7 +79,7 @@ tools (neomacs-mcp-full-access is nil)" name)))
           (arguments (neomacs-mcp-refuse -32602 "The arguments must be an object"))
           (t (make-hash-table :test #'equal :size 1)))))
 
-(defun neomacs-mcp-max-bytes ()
+(defun neomacs-mcp-call-max-bytes ()
   "Return how many bytes of text the result of the current call may have."
   (or (let ((request neomacs-mcp-request-current))
         (and request (neomacs-mcp-request-page-bytes request)))
@@ -134,7 +135,7 @@ It takes JSON at their start for structured content, which must be an object."
 (defun neomacs-mcp-call-result (request value)
   "Return the result of the call REQUEST, whose handler returned VALUE."
   (list :content (neomacs-mcp-call--content
-                  request (neomacs-mcp-result-parts value (neomacs-mcp-max-bytes)))
+                  request (neomacs-mcp-result-parts value (neomacs-mcp-call-max-bytes)))
         :isError :false))
 
 (defun neomacs-mcp-call-failure (request text)

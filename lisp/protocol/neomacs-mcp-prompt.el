@@ -49,7 +49,9 @@ nil for each of ARGUMENTS.  It must change nothing.  It returns the
 user's message as a string, which is redacted and cut to a page, or
 `neomacs-mcp-content', whose parts are not cut, a message each.
 
-Signal an error if any of this is invalid."
+Signal an error if any of this is invalid.
+
+This is part of the API."
   (unless (and (stringp name) (not (equal name "")) (stringp description))
     (error "A prompt needs a name and a description, as strings: %S" name))
   (unless (and (proper-list-p arguments)
@@ -63,7 +65,9 @@ Signal an error if any of this is invalid."
   (run-hooks 'neomacs-mcp-prompt-changed-hook))
 
 (defun neomacs-mcp-unregister-prompt (name)
-  "Stop offering the prompt NAME."
+  "Stop offering the prompt NAME.
+
+This is part of the API."
   (when (gethash name neomacs-mcp-prompt--table)
     (remhash name neomacs-mcp-prompt--table)
     (run-hooks 'neomacs-mcp-prompt-changed-hook)))

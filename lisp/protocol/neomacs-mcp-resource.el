@@ -73,7 +73,9 @@ is polled while anyone subscribes, with the arguments of READER, and
 returns a value that stays `equal' until the resource changes; it runs
 outside the guard, so it must be quick and only look.
 
-Signal an error if any of this is invalid."
+Signal an error if any of this is invalid.
+
+This is part of the API."
   (let ((literals (neomacs-mcp-resource--literals uri)))
     (unless (seq-every-p #'stringp (list name description mime-type))
       (error "The name, description and MIME type of %s must be strings" uri))
@@ -87,18 +89,24 @@ Signal an error if any of this is invalid."
     (run-hooks 'neomacs-mcp-resource-list-changed-hook)))
 
 (defun neomacs-mcp-unregister-resource (uri)
-  "Stop offering the resource or template URI."
+  "Stop offering the resource or template URI.
+
+This is part of the API."
   (when (neomacs-mcp-resource-find uri)
     (remhash uri neomacs-mcp-resource--table)
     (run-hooks 'neomacs-mcp-resource-list-changed-hook)))
 
 (defun neomacs-mcp-resource-changed (uri)
   "Tell those who subscribe to URI, if any, that it has changed.
-This is cheap and safe in any hook: a burst gives one notification."
+This is cheap and safe in any hook: a burst gives one notification.
+
+This is part of the API."
   (run-hook-with-args 'neomacs-mcp-resource-changed-functions uri))
 
 (defun neomacs-mcp-blob (data)
-  "Return a part for `neomacs-mcp-content': the binary resource DATA."
+  "Return a part for `neomacs-mcp-content': the binary resource DATA.
+
+This is part of the API."
   (when (> (length data) neomacs-mcp-resource--max-blob-bytes)
     (neomacs-mcp-fail "The resource is past the limit of 8 MiB."))
   (list :blob (base64-encode-string data t)))

@@ -38,14 +38,16 @@
 (defvar neomacs-mcp-result--serial 0
   "The number of results that have been cut.")
 
-(cl-defstruct (neomacs-mcp-content (:constructor neomacs-mcp-result--content (parts))
-                                   (:copier nil))
+(cl-defstruct (neomacs-mcp-result--content
+               (:constructor neomacs-mcp-result--content (parts)) (:copier nil))
   "What the function `neomacs-mcp-content' returns."
   parts)
 
 (defun neomacs-mcp-content (&rest parts)
   "Return a result of PARTS, which is redacted but not cut to a page.
-A part is a string, or a plist of MCP content such as `neomacs-mcp-image'."
+A part is a string, or a plist of MCP content such as `neomacs-mcp-image'.
+
+This is part of the API."
   (neomacs-mcp-result--content parts))
 
 (defun neomacs-mcp-result--png-pixels (data)
@@ -59,7 +61,9 @@ A part is a string, or a plist of MCP content such as `neomacs-mcp-image'."
 
 (defun neomacs-mcp-image (data &optional mime-type)
   "Return a part for `neomacs-mcp-content': the image whose bytes are DATA.
-MIME-TYPE defaults to that of PNG."
+MIME-TYPE defaults to that of PNG.
+
+This is part of the API."
   (when (or (> (length data) neomacs-mcp-result--max-image-bytes)
             (> (neomacs-mcp-result--png-pixels data) neomacs-mcp-result--max-pixels))
     (neomacs-mcp-fail "The image is past the limit of 8 MiB or 32 megapixels.  \
@@ -124,8 +128,8 @@ buffer=%s start=%d instance=%s]"
 (defun neomacs-mcp-result-parts (value bytes)
   "Return the parts of VALUE, which a handler returned, in pages of BYTES.
 They are as `neomacs-mcp-content' takes them."
-  (if (neomacs-mcp-content-p value)
-      (mapcar #'neomacs-mcp-result--redact (neomacs-mcp-content-parts value))
+  (if (neomacs-mcp-result--content-p value)
+      (mapcar #'neomacs-mcp-result--redact (neomacs-mcp-result--content-parts value))
     (list (neomacs-mcp-result--page
            (neomacs-mcp-redact
             (if (stringp value) value (neomacs-mcp-json-text value)))
@@ -135,7 +139,7 @@ They are as `neomacs-mcp-content' takes them."
   "Return a list of MCP content for VALUE, which a resource or prompt gave."
   (let ((parts (mapcar #'neomacs-mcp-result-part
                        (neomacs-mcp-result-parts
-                        (if (or (stringp value) (neomacs-mcp-content-p value))
+                        (if (or (stringp value) (neomacs-mcp-result--content-p value))
                             value
                           (neomacs-mcp-fail "The function behind this returned \
 a %s, not a string." (type-of value)))

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-resource)
 (require 'neomacs-mcp-subscription)
+(require 'neomacs-mcp-wait)
 (require 'seq)
 
 (defun neomacs-mcp-subscribe--known-p (uri)
@@ -87,7 +88,7 @@ resourceSubscriptions an array"))
                            lists)
                    (and uris (list :resourceSubscriptions (vconcat uris))))))
     (neomacs-mcp-subscription-listen-for listener (append lists uris))
-    (neomacs-mcp-hold-open
+    (neomacs-mcp-wait-hold-open
      (lambda (_request) (neomacs-mcp-subscribe--end listener)))))
 
 (neomacs-mcp-protocol-define-method "resources/subscribe"

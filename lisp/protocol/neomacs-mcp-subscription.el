@@ -14,6 +14,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-prompt)
 (require 'neomacs-mcp-protocol)
@@ -63,8 +64,8 @@ The form is a list of the stamp function and its arguments.")
 
 (defun neomacs-mcp-subscription-listener-notify (listener method &optional params)
   "Send LISTENER the notification METHOD with PARAMS."
-  (neomacs-mcp-notify (neomacs-mcp-subscription-listener-client listener) method
-                      (append params (neomacs-mcp-subscription-listener-tag listener))))
+  (neomacs-mcp-client-notify (neomacs-mcp-subscription-listener-client listener) method
+                             (append params (neomacs-mcp-subscription-listener-tag listener))))
 
 (defun neomacs-mcp-subscription-listener-tag (listener)
   "Return the plist that marks a message as being for LISTENER, if it is modern."

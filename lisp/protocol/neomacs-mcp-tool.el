@@ -132,14 +132,18 @@ as `json-parse-string' gives them, so false is `:false'.  It returns a
 string, a JSON value or `neomacs-mcp-content'; or it calls
 `neomacs-mcp-fail' or `neomacs-mcp-defer'.
 
-Signal an error if any of this is invalid.  Return the tool."
+Signal an error if any of this is invalid.  Return the tool.
+
+This is part of the API."
   (prog1 (puthash name
                   (neomacs-mcp-tool-make name description schema handler annotations)
                   neomacs-mcp-tool--tools)
     (run-hooks 'neomacs-mcp-tool-changed-hook)))
 
 (defun neomacs-mcp-unregister-tool (name)
-  "Stop offering the tool NAME."
+  "Stop offering the tool NAME.
+
+This is part of the API."
   (when (gethash name neomacs-mcp-tool--tools)
     (remhash name neomacs-mcp-tool--tools)
     (run-hooks 'neomacs-mcp-tool-changed-hook)))
@@ -233,7 +237,9 @@ Signal an error if any of this is invalid.  Return the tool."
 (defun neomacs-mcp-declare-tool (&rest registration)
   "Register a tool that takes the common arguments.
 REGISTRATION is as for `neomacs-mcp-register-tool'.  This is the run-time
-part of `neomacs-mcp-define-tool'."
+part of `neomacs-mcp-define-tool'.
+
+This is part of the API."
   (let* ((tool (apply #'neomacs-mcp-register-tool registration))
          (annotations (neomacs-mcp-tool-annotations tool)))
     (unless (gethash "title" annotations)
@@ -263,7 +269,9 @@ The KEYs are `:required', `:minimum', `:maximum', `:minItems', `:default',
 and `:absent' for a default that the schema does not show.
 
 The tool also takes `instance', which it requires unless it is read-only,
-and `max_bytes'.  An argument named `timeout' sets its deadline."
+and `max_bytes'.  An argument named `timeout' sets its deadline.
+
+This is part of the API."
   (declare (indent 2) (debug (form sexp form sexp def-body)))
   (let ((table (make-symbol "arguments"))
         (common `((instance string :required ,(not (memq 'read-only effects)))

@@ -245,7 +245,7 @@ aborts and comes back. Returns diff, point, mark and messages."
                     (neomacs-mcp-fail "Nothing was run: the buffer has changed since \
 tick %d, and is at tick %d.  Read it again." expected-tick (neomacs-mcp-buffer-tick)))
                   (neomacs-mcp-line-range line column end-line))))
-    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-command--transcript script)))
+    (neomacs-mcp-request-add-to-failure (lambda () (neomacs-mcp-command--transcript script)))
     (concat (neomacs-mcp-command--type target range count run)
             (neomacs-mcp-command--transcript script))))
 

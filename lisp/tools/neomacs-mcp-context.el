@@ -47,7 +47,7 @@
       (concat "selection: " (neomacs-mcp-selection-describe bounds)
               (if private ", private"
                 (concat ":\n" (neomacs-mcp-selection-text
-                               bounds (/ (neomacs-mcp-max-bytes) 2)))))
+                               bounds (/ (neomacs-mcp-call-max-bytes) 2)))))
     "selection: none"))
 
 (defun neomacs-mcp-context--at-point ()

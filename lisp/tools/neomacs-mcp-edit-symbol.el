@@ -13,7 +13,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-outline)
-(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-wait)
 (require 'subr-x)
 
 (defun neomacs-mcp-edit-symbol--margin (text)

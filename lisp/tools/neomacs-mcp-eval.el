@@ -37,7 +37,7 @@
   "Return the messages of the call, and the characters OUTPUT, last first."
   (let ((messages (neomacs-mcp-input-messages)))
     (when (or messages output)
-      (let ((bytes (neomacs-mcp-max-bytes)))
+      (let ((bytes (neomacs-mcp-call-max-bytes)))
         (concat (neomacs-mcp-eval--section "Messages" messages (/ bytes 4))
                 (neomacs-mcp-eval--section "Output" (concat (reverse output))
                                            bytes))))))
@@ -51,7 +51,7 @@ runs; prompts come back as errors."
    (timeout number "Seconds; default 10, at most 50"))
   (ignore timeout)
   (let* ((forms (neomacs-mcp-reader-forms code))
-         (bytes (neomacs-mcp-max-bytes))
+         (bytes (neomacs-mcp-call-max-bytes))
          (output (list (1+ bytes)))     ; The room that is left, and the output.
          (standard-output (lambda (char)
                             (when (>= (setcar output (1- (car output))) 0)
@@ -59,7 +59,7 @@ runs; prompts come back as errors."
     (when buffer
       (set-buffer (or (neomacs-mcp-buffer-find buffer) (neomacs-mcp-visit buffer)))
       (unless (neomacs-mcp-busy-p) (neomacs-mcp-disk-refresh)))
-    (neomacs-mcp-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
+    (neomacs-mcp-request-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
     (neomacs-mcp-scheduler-allow-gc)
     (let ((text (neomacs-mcp-print
                  (funcall (if buffer #'funcall #'neomacs-mcp-agent-call-in-directory)

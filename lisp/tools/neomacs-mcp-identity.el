@@ -10,11 +10,11 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-json)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-settings)
 (require 'neomacs-mcp-socket)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-watchdog)
 (require 'seq)
 
@@ -51,7 +51,7 @@
   "JSON about this editor: its instance id (which tools that change things \
 require), access, settings, what works here, and the other live editors."
   ()
-  (neomacs-mcp-defer-until
+  (neomacs-mcp-wait-until
    (lambda () (not (eq neomacs-mcp-watchdog-survives-signals 'unknown)))
    #'neomacs-mcp-identity--describe
    5 #'neomacs-mcp-identity--describe))

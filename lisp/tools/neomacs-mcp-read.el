@@ -181,7 +181,7 @@ It begins at LINE, at the position START or TAIL lines before the end,
 has at most COUNT lines, and ends before the position STOP."
   (when (and tail count)
     (setq line (max 1 (- (nth 2 (neomacs-mcp-read--place)) tail -1)) tail nil))
-  (let* ((bytes (neomacs-mcp-max-bytes))
+  (let* ((bytes (neomacs-mcp-call-max-bytes))
          (last (if tail (neomacs-mcp-terminal-text-end) (point-max)))
          (from (cond (line (neomacs-mcp-read--line-position line))
                      (tail (neomacs-mcp-read--after-lines
@@ -260,7 +260,7 @@ cut results."
                  (neomacs-mcp-excerpt-read
                   index (if (and tail count) (- tail) line)
                   (if tail most-positive-fixnum (or start 1))
-                  (neomacs-mcp-max-bytes) read)
+                  (neomacs-mcp-call-max-bytes) read)
                (neomacs-mcp-call-with-text buffer read))))))
 
 (provide 'neomacs-mcp-read)

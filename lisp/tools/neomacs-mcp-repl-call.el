@@ -25,6 +25,7 @@
 (require 'neomacs-mcp-repl-state)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-terminal)
+(require 'neomacs-mcp-wait)
 (require 'subr-x)
 
 (defvar gud-last-last-frame)
@@ -83,7 +84,7 @@ THEN gets the prompt, and runs in the buffer of STATE, which is current."
                       (when-let* ((draft (funcall killed)))
                         (neomacs-mcp-repl-call--keep-draft state draft))
                       (funcall then (car (neomacs-mcp-terminal-line)))))))
-      (neomacs-mcp-defer-until
+      (neomacs-mcp-wait-until
        (lambda () (and (> (neomacs-mcp-repl-state-quiet state) 0.008)
                        (not (eq seen (neomacs-mcp-repl-state-seen state)))))
        go-on 0.5 go-on))))
@@ -148,7 +149,7 @@ OUTPUT is what it has just printed."
                  (neomacs-mcp-redact
                   (string-trim (neomacs-mcp-repl-call-output call) "\n+" "\n+"))
                  'utf-8-unix))
-         (end (neomacs-mcp-job-output-last whole (/ (neomacs-mcp-max-bytes) 2))))
+         (end (neomacs-mcp-job-output-last whole (/ (neomacs-mcp-call-max-bytes) 2))))
     (when dropped (setf (neomacs-mcp-repl-state-lines state) nil))
     (string-join
      (remq nil

@@ -141,7 +141,7 @@ With CONSUME, redact it, and count its whole lines as read."
        state
        (lambda (end)
          (when-let* ((unread (neomacs-mcp-repl-state--unread state end))
-                     (start (max unread (- end (neomacs-mcp-max-bytes)))))
+                     (start (max unread (- end (neomacs-mcp-call-max-bytes)))))
            (if (not consume)
                (neomacs-mcp-repl-state--text state start end)
              (set-marker (neomacs-mcp-repl-state-start state) (max unread (point)))

@@ -15,8 +15,8 @@
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-remote)
-(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-wait)
 (eval-when-compile (require 'subr-x))
 
 (defvar compilation-environment)
@@ -78,7 +78,7 @@ end. Without job, lists jobs."
   ((job string :required t))
   (let ((job (neomacs-mcp-job-find job)))
     (neomacs-mcp-job-cancel job)
-    (neomacs-mcp-defer-until
+    (neomacs-mcp-wait-until
      (lambda () (not (process-live-p (neomacs-mcp-job-process job))))
      (lambda () (neomacs-mcp-job-await job 10)))))
 

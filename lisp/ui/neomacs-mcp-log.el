@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-highlight)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-pause)
@@ -280,7 +281,7 @@ visits it and \\[neomacs-mcp-log-undo] undoes it."
                  "\\[neomacs-mcp-log-diff]: diff, \\[neomacs-mcp-log-visit]: visit, \
 \\[neomacs-mcp-log-undo]: undo, \\[neomacs-mcp-pause]: pause")))
 
-(add-hook 'neomacs-mcp-before-call-functions #'neomacs-mcp-log--open-entry)
+(add-hook 'neomacs-mcp-call-before-functions #'neomacs-mcp-log--open-entry)
 (add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-log--note-end)
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-log--note-change)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-log--redraw 90)

@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-presence)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-session)
@@ -184,7 +185,7 @@ done and has changes that you have not seen, or else `idle'."
 
 (add-hook 'neomacs-mcp-session-clients-hook
           #'neomacs-mcp-mode-line--update-soon)
-(add-hook 'neomacs-mcp-before-call-functions
+(add-hook 'neomacs-mcp-call-before-functions
           #'neomacs-mcp-mode-line--update-soon)
 (add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-mode-line--note-end)
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-mode-line--update-soon)

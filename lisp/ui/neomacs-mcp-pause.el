@@ -10,9 +10,11 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-client)
 (require 'neomacs-mcp-mode-line)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-wait)
 
 (defun neomacs-mcp-pause--refuse ()
   "Fail a request that has not started."

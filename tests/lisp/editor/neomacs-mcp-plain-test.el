@@ -333,7 +333,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
      '(neomacs-mcp-define-tool "linger" (read-only) "Waits." ((buffer string))
         (neomacs-mcp-visit buffer)
         (setq lingering t)
-        (neomacs-mcp-defer-until (lambda () (not lingering)) (lambda () "done") 30))
+        (neomacs-mcp-wait-until (lambda () (not lingering)) (lambda () "done") 30))
      nil)
     (pcase-dolist
         (`(,name ,take-up)

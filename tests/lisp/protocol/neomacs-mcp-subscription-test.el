@@ -170,8 +170,8 @@
     (neomacs-mcp-test-result "resources/subscribe" '(:uri "x:a"))
     (signal-process neomacs-mcp-test-client 'STOP)
     (neomacs-mcp-test-person
-     '(neomacs-mcp-notify (car neomacs-mcp-session-clients) "notifications/filler"
-                          (list :text (make-string 2000000 ?a)))
+     '(neomacs-mcp-client-notify (car neomacs-mcp-session-clients) "notifications/filler"
+                                 (list :text (make-string 2000000 ?a)))
      '(dotimes (_ 50) (neomacs-mcp-resource-changed "x:a") (neomacs-mcp-subscription--tick)))
     (signal-process neomacs-mcp-test-client 'CONT)
     (neomacs-mcp-subscription-test--next "filler")

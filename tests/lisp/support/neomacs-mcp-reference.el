@@ -100,7 +100,8 @@ A null argument counts as absent.
   (dolist (file (directory-files (file-name-directory (locate-library "neomacs-mcp"))
                                  t "\\`neomacs-mcp.*\\.el\\'"))
     (with-temp-buffer
-      (insert-file-contents file)
+      (unless (featurep (intern (file-name-base file)))
+        (insert-file-contents file))
       (while (re-search-forward "^ *(neomacs-mcp-footprint\\_>" nil t)
         (goto-char (match-beginning 0))
         (eval (read (current-buffer)) t))))
