@@ -161,7 +161,9 @@ not tell, if it is compiled."
       (push (window-buffer (minibuffer-selected-window)) values))
     (dolist (value (nconc (neomacs-mcp-busy--just-changed) values) buffers)
       (let ((buffer (if (markerp value) (marker-buffer value) value)))
-        (when (and (bufferp buffer) (not (memq buffer buffers)))
+        (when (and (buffer-live-p buffer) (not (memq buffer buffers))
+                   ;; A prompt that is over leaves its buffer to the next.
+                   (eq (minibufferp buffer) (minibufferp buffer t)))
           (push buffer buffers))))))
 
 (defun neomacs-mcp-busy--in-frames (base)

@@ -9,7 +9,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-editing)
 
 (defun neomacs-mcp-view-test--files ()
   "Write the files a and b, each of three lines, and have the person open a."
