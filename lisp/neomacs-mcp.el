@@ -1,6 +1,6 @@
 ;;; neomacs-mcp.el --- Let coding agents work in this editor  -*- lexical-binding: t; -*-
 
-;; Version: 0.2.0
+;; Version: 0.3.0
 ;; Package-Requires: ((emacs "28.1"))
 ;; Keywords: tools, processes
 ;; SPDX-License-Identifier: GPL-3.0-or-later

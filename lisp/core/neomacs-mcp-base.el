@@ -28,7 +28,7 @@ When nil, only read-only tools are listed or callable."
   :type 'number
   :risky t)
 
-(defconst neomacs-mcp-version "0.2.0"
+(defconst neomacs-mcp-version "0.3.0"
   "The version of the package.")
 
 (defconst neomacs-mcp-max-timeout 50
