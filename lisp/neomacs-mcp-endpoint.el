@@ -29,7 +29,6 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-scheduler)
-(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-stand-in)
 (require 'neomacs-mcp-tool)
@@ -69,19 +68,18 @@ However that ends, REQUEST is answered or waits again."
   (let ((neomacs-mcp-request-current request)
         (outcome '(neomacs-mcp-error "The call was ended by a throw to code \
 outside it.  What it had done stays done.")))
-    (neomacs-mcp-secret-with-same-variables
-      (unwind-protect
-          (setq outcome
-                (condition-case err
-                    (neomacs-mcp-endpoint--reply
-                     request (if resume
-                                 (neomacs-mcp-busy-protect
-                                  #'neomacs-mcp-endpoint--guard request resume)
+    (unwind-protect
+        (setq outcome
+              (condition-case err
+                  (neomacs-mcp-endpoint--reply
+                   request (if resume
                                (neomacs-mcp-busy-protect
-                                #'neomacs-mcp-endpoint--check request)))
-                  (error err)))
-        (when outcome
-          (neomacs-mcp-endpoint--reply-error request outcome))))))
+                                #'neomacs-mcp-endpoint--guard request resume)
+                             (neomacs-mcp-busy-protect
+                              #'neomacs-mcp-endpoint--check request)))
+                (error err)))
+      (when outcome
+        (neomacs-mcp-endpoint--reply-error request outcome)))))
 
 ;;;; Check
 
@@ -125,9 +123,6 @@ outside it.  What it had done stays done.")))
 (defun neomacs-mcp-endpoint--guard (request function)
   "Return the result for REQUEST that the value of FUNCTION gives.
 FUNCTION is stopped at the deadline, and cannot prompt the user."
-  (let ((tool (neomacs-mcp-request-tool request)))
-    (when (and tool (neomacs-mcp-tool-open-world-p tool))
-      (setq neomacs-mcp-secret-new-variables t)))
   (neomacs-mcp-guard
    (lambda ()
      (let ((value (funcall function)))

@@ -13,6 +13,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-request)
 (require 'seq)
 (require 'subr-x)
 
@@ -127,69 +128,57 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
   "For each symbol that was looked at, whether its variable may hold a secret.")
 
 (defvar neomacs-mcp-secret--last-search nil
-  "The regexps and `load-history' at the last search, and the suspects found.")
-
-(defvar neomacs-mcp-secret--symbol-count nil
-  "A value of `symbols-consed' at which the suspects were complete.")
-
-(defvar neomacs-mcp-secret-new-variables t
-  "Whether variables may have been made since the last search for them.
-It is t unless `neomacs-mcp-secret-with-same-variables' knows better.")
+  "The last search for suspects, as (REGEXPS SAME-SYMBOLS-P SUSPECTS).")
 
 (defvar neomacs-mcp-secret--last-values nil
   "A cons of what the last list of secrets was made from, and that list.")
 
-(defun neomacs-mcp-secret--find-suspects (unbound)
-  "Return the variables that are private if they hold a long string.
-With UNBOUND, also return the symbols that would be, if they were set."
+(defun neomacs-mcp-secret--obarray-state ()
+  "Return a sequence that changes whenever a symbol is interned.
+Before Emacs 30, the obarray is a vector of the newest symbol of each
+bucket.  Since then, it prints with its number of symbols."
+  (if (vectorp obarray) obarray (prin1-to-string obarray)))
+
+(defun neomacs-mcp-secret--watch-symbols ()
+  "Return a function that returns non-nil until a symbol is interned.
+Neomacs does not count symbols, so there that lasts for one request."
+  (let ((count symbols-consed)
+        (request neomacs-mcp-request-current)
+        (state (copy-sequence (neomacs-mcp-secret--obarray-state))))
+    (lambda ()
+      (cond ((zerop count)
+             (and request (eq request neomacs-mcp-request-current)))
+            ((= count symbols-consed))
+            ((equal state (neomacs-mcp-secret--obarray-state))
+             (setq count symbols-consed))))))
+
+(defun neomacs-mcp-secret--find-suspects ()
+  "Return the symbols that would be private if they held a long string."
   (let ((judged neomacs-mcp-secret--judged) (suspects nil))
     (mapatoms (lambda (symbol)
-                (when (and (or unbound (boundp symbol))
-                           (pcase (gethash symbol judged 'new)
-                             ('new (puthash symbol (neomacs-mcp-secret--variable-p
-                                                    symbol "0123456789abcdef")
-                                            judged))
-                             (verdict verdict)))
+                (when (pcase (gethash symbol judged 'new)
+                        ('new (puthash symbol (neomacs-mcp-secret--variable-p
+                                               symbol "0123456789abcdef")
+                                       judged))
+                        (verdict verdict))
                   (push symbol suspects))))
     suspects))
 
 (defun neomacs-mcp-secret--suspects ()
   "Return the symbols that may hold secrets.
-They are searched for again only if there is a new symbol, file or regexp."
+They are searched for again only if there is a new symbol or regexp."
   (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
-              (counted (> symbols-consed 0)) ; Neomacs does not count them.
-              (`(,last-regexps ,history ,suspects)
+              (`(,last-regexps ,same-symbols-p ,suspects)
                neomacs-mcp-secret--last-search))
     (unless (equal regexps last-regexps)
-      (clrhash neomacs-mcp-secret--judged))
-    (unless (and (equal regexps last-regexps) (eq history load-history)
-                 (or (not neomacs-mcp-secret-new-variables)
-                     (eql symbols-consed neomacs-mcp-secret--symbol-count)))
-      (setq suspects (neomacs-mcp-secret--find-suspects counted)
-            neomacs-mcp-secret--symbol-count (and counted symbols-consed)
+      (clrhash neomacs-mcp-secret--judged)
+      (setq same-symbols-p nil))
+    (unless (and same-symbols-p (funcall same-symbols-p))
+      (setq suspects (neomacs-mcp-secret--find-suspects)
             neomacs-mcp-secret--last-search
-            (list (copy-sequence regexps) load-history suspects)))
-    (when (eq neomacs-mcp-secret-new-variables 'before)
-      (setq neomacs-mcp-secret-new-variables nil))
+            (list (copy-sequence regexps) (neomacs-mcp-secret--watch-symbols)
+                  suspects)))
     suspects))
-
-(defmacro neomacs-mcp-secret-with-same-variables (&rest body)
-  "Run BODY, which makes no variables unless it loads a file.
-If it may after all, it sets `neomacs-mcp-secret-new-variables' to t.
-Functions such as `seq-filter' make symbols, and without this each of
-those would cost a search of all symbols."
-  (declare (indent 0) (debug t))
-  `(let ((neomacs-mcp-secret-new-variables (neomacs-mcp-secret-begin)))
-     (prog1 (progn ,@body) (neomacs-mcp-secret-end))))
-
-(defun neomacs-mcp-secret-begin ()
-  "Return `before' if there are symbols that have not been looked at."
-  (unless (eql symbols-consed neomacs-mcp-secret--symbol-count) 'before))
-
-(defun neomacs-mcp-secret-end ()
-  "Note that the symbols which were made meanwhile are not variables."
-  (when (and (not neomacs-mcp-secret-new-variables) (> symbols-consed 0))
-    (setq neomacs-mcp-secret--symbol-count symbols-consed)))
 
 (defun neomacs-mcp-secret--held ()
   "Return the strings in secret variables and in the password cache."

@@ -49,10 +49,6 @@ A function gets a name, or nil for all.  It returns a list of tools from
   "Return non-nil if TOOL is annotated as read-only."
   (eq (gethash "readOnlyHint" (neomacs-mcp-tool-annotations tool)) t))
 
-(defun neomacs-mcp-tool-open-world-p (tool)
-  "Return non-nil unless TOOL is annotated as keeping to a closed world."
-  (not (eq (gethash "openWorldHint" (neomacs-mcp-tool-annotations tool)) :false)))
-
 (defun neomacs-mcp-tool-built-in-p (tool)
   "Return non-nil if TOOL is one of this package's own."
   (string-prefix-p "neomacs_" (neomacs-mcp-tool-name tool)))

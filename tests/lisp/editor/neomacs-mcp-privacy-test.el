@@ -188,6 +188,13 @@
                            (neomacs-mcp-redact (setq late-token "late-one"))))
                    '("late-one" "[redacted]")))))
 
+(ert-deftest neomacs-mcp-privacy-searches-symbols-only-if-there-are-new-ones ()
+  (let ((first (progn (neomacs-mcp-secret--suspects) ; It may load a library.
+                      (neomacs-mcp-secret--suspects))))
+    (should (make-symbol "uninterned-token"))
+    (should (eq (neomacs-mcp-secret--suspects) first))
+    (should (memq (cl-gentemp "token-") (neomacs-mcp-secret--suspects)))))
+
 (ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
   (let ((neomacs-mcp-private-regexps '("q*")))
     (should (equal (neomacs-mcp-redact "aqb") "a[redacted]b"))))
