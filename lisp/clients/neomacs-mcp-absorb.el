@@ -9,6 +9,9 @@
 ;; the user's next command in that buffer, before a save or a visit, and every
 ;; moment for buffers on the screen.  So Emacs has no reason to ask about a file
 ;; that has changed on disk.
+;;
+;; An overlap stays unmerged until the user saves.  Then their side of it is
+;; written, and the agent's file is kept under the name of a backup.
 
 ;;; Code:
 
@@ -19,6 +22,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-postpone)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-turn)
@@ -114,17 +118,32 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
 the user's editor.  The text is still there; tell the user."
                        buffer-file-name)))))))))
 
+(defun neomacs-mcp-absorb--release ()
+  "Stop holding the footprint for the current buffer."
+  (neomacs-mcp-footprint-release (current-buffer)))
+
+(defun neomacs-mcp-absorb--hold ()
+  "Hold the footprint until the current buffer has taken its file.
+The user may get to it only after all agents have left."
+  (neomacs-mcp-footprint-hold (current-buffer))
+  (dolist (hook '(after-save-hook after-revert-hook kill-buffer-hook))
+    (add-hook hook #'neomacs-mcp-absorb--release nil t)))
+
 (defun neomacs-mcp-absorb--merge (author)
   "Merge into the current buffer what AUTHOR, or nil, has written to its file."
   (let ((file (neomacs-mcp-watch-buffer-file)))
     (when author
       (neomacs-mcp-fallout-expect author)
       (neomacs-mcp-fallout-check-balance author file))
-    (pcase (neomacs-mcp-sync-buffer)
-      ((or 'conflict 'gone)
-       (when author (neomacs-mcp-absorb--tell-refusal author)))
-      ((and change (pred identity))
-       (setq neomacs-mcp-absorb-change (neomacs-mcp-change-id change))))))
+    (let ((outcome (neomacs-mcp-sync-buffer)))
+      (if (eq outcome 'conflict)
+          (neomacs-mcp-absorb--hold)
+        (neomacs-mcp-absorb--release))
+      (cond ((memq outcome '(conflict gone))
+             (when author (neomacs-mcp-absorb--tell-refusal author)))
+            (outcome
+             (setq neomacs-mcp-absorb-change
+                   (neomacs-mcp-change-id outcome)))))))
 
 (defun neomacs-mcp-absorb--merge-or-wait (author)
   "Merge AUTHOR's write into the current buffer, or after the user's command."
@@ -136,12 +155,12 @@ the user's editor.  The text is still there; tell the user."
           ((not (neomacs-mcp-busy-p)) (neomacs-mcp-absorb--merge author))
           ((not neomacs-mcp-absorb--waiting)
            (setq neomacs-mcp-absorb--waiting t)
-           (neomacs-mcp-footprint-hold (current-buffer))
+           (neomacs-mcp-absorb--hold)
            (neomacs-mcp-postpone-until-free
             (current-buffer)
             (lambda ()
               (setq neomacs-mcp-absorb--waiting nil)
-              (neomacs-mcp-footprint-release (current-buffer))
+              (neomacs-mcp-absorb--release)
               (neomacs-mcp-absorb-buffer author)))))))
 
 (defun neomacs-mcp-absorb-buffer (author)
@@ -190,10 +209,45 @@ If the user's command works there, wait for its end.  A failure is logged."
              (not (consp last-command-event)))
     (with-demoted-errors "neomacs-mcp: %S" (neomacs-mcp-absorb--if-whole))))
 
-(defun neomacs-mcp-absorb--before-visit (file &rest _)
-  "Merge an agent's write to FILE, which the user is about to visit."
+(defun neomacs-mcp-absorb--keep-file ()
+  "Copy the current buffer's file to a new backup.  Return its name, or nil."
+  (let* ((file (file-truename buffer-file-name))
+         (copy (format "%s.~agent-%s~" (make-backup-file-name-1 file)
+                       (format-time-string "%F-%H%M%S.%3N"))))
+    (ignore-error file-error (copy-file file copy) copy)))
+
+(defun neomacs-mcp-absorb--save (save &rest arguments)
+  "Merge an agent's write to the current buffer's file, and then SAVE it.
+SAVE gets ARGUMENTS.  Where the two overlap, keep a copy of the file."
+  (let ((copy nil))
+    (neomacs-mcp-absorb--now)
+    (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+      (when-let* (((not neomacs-mcp-request-current))
+                  ((not (bound-and-true-p neomacs-mcp-pause)))
+                  ((buffer-modified-p))
+                  (author (neomacs-mcp-absorb--writer)))
+        (with-demoted-errors "neomacs-mcp: %S"
+          (neomacs-mcp-sync-merge
+           (lambda () (setq copy (neomacs-mcp-absorb--keep-file)))))
+        (when copy
+          (neomacs-mcp-author-tell
+           author (format "The user has saved %s, with their own lines where \
+your change overlapped them.  Read it again.  Your version is in %s."
+                          buffer-file-name copy)))))
+    (prog1 (apply save arguments)
+      (when copy
+        (message "Saved your side of an overlap; the agent's is in %s"
+                 (abbreviate-file-name copy))))))
+
+(defun neomacs-mcp-absorb--visit (visit file &optional quiet &rest arguments)
+  "Merge an agent's write to FILE, and then VISIT it.
+VISIT gets FILE, QUIET and ARGUMENTS.  It is quiet about an overlap."
   (when-let* ((buffer (get-file-buffer file)))
-    (with-current-buffer buffer (neomacs-mcp-absorb--now))))
+    (with-current-buffer buffer
+      (neomacs-mcp-absorb--now)
+      (when (and (buffer-modified-p) (neomacs-mcp-absorb--writer))
+        (setq quiet t))))
+  (apply visit file quiet arguments))
 
 (defun neomacs-mcp-absorb--excuse (&rest _)
   "Return non-nil if the current buffer may change although its file has.
@@ -203,11 +257,11 @@ The two changes are merged afterwards."
 (neomacs-mcp-footprint "Merges an agent's write before your next command."
   :hook #'neomacs-mcp-absorb--before-command '(pre-command-hook))
 (neomacs-mcp-footprint "Merges an agent's write before a save."
-  :before #'neomacs-mcp-absorb--now '(basic-save-buffer))
+  :around #'neomacs-mcp-absorb--save '(basic-save-buffer))
 (neomacs-mcp-footprint "Has Auto Revert take an agent's write as a change."
   :before #'neomacs-mcp-absorb--now '(auto-revert-handler) :package 'autorevert)
 (neomacs-mcp-footprint "Merges an agent's write before a visit."
-  :before #'neomacs-mcp-absorb--before-visit '(find-file-noselect))
+  :around #'neomacs-mcp-absorb--visit '(find-file-noselect))
 (neomacs-mcp-footprint "Asks nothing when you type after an agent's write."
   :before-until #'neomacs-mcp-absorb--excuse
   '(ask-user-about-supersession-threat))

@@ -151,9 +151,11 @@ It does if the file had mixed line ends."
       (set-buffer-modified-p nil))
     (neomacs-mcp-transaction-keep)))
 
-(defun neomacs-mcp-sync--merge ()
+(defun neomacs-mcp-sync-merge (&optional on-overlap)
   "Merge the file of the current, modified buffer into it.
-Return the change, t if the text needs none, or nil if nothing was merged."
+Return the change, t if the text needs none, or nil if nothing was merged.
+If the two overlap, call ON-OVERLAP if that is non-nil.  If it returns
+non-nil, merge all the same, and keep the buffer's side of each overlap."
   (when-let* (((neomacs-mcp-sync--mergeable-p))
               ((not (neomacs-mcp-disk-larger-p buffer-file-name
                                                neomacs-mcp-sync--max-size)))
@@ -163,7 +165,7 @@ Return the change, t if the text needs none, or nil if nothing was merged."
                  (base (neomacs-mcp-sync-base))
                  (`(,theirs . ,coding) (neomacs-mcp-sync--show-returns read base))
                  (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
-      (unless overlaps
+      (when (or (not overlaps) (and on-overlap (funcall on-overlap)))
         (when hunks
           (neomacs-mcp-request-note
            (format "[%s had changed on disk, and was first merged into its buffer.]"
@@ -174,7 +176,7 @@ Return the change, t if the text needs none, or nil if nothing was merged."
               (neomacs-mcp-sync--accept theirs coding stamp))
             t)))))
 
-(add-hook 'neomacs-mcp-disk-merge-functions #'neomacs-mcp-sync--merge)
+(add-hook 'neomacs-mcp-disk-merge-functions #'neomacs-mcp-sync-merge)
 
 (defun neomacs-mcp-sync-buffer ()
   "Give the current buffer what has changed in its file, as one change.
@@ -185,7 +187,7 @@ place, and are left as they are.  This needs no request."
     (pcase (neomacs-mcp-disk-state)
       ('gone 'gone)
       ('newer (if (buffer-modified-p)
-                  (pcase (neomacs-mcp-sync--merge)
+                  (pcase (neomacs-mcp-sync-merge)
                     ('nil 'conflict) ('t nil) (change change))
                 (neomacs-mcp-disk-check-size buffer-file-name)
                 (let ((neomacs-mcp-change-reading t))
