@@ -324,6 +324,11 @@ Its \"step\" is \"note\" or \"answer\" if only that is wanted."
                          (neomacs-mcp-agent-directory client)))
                  (author (neomacs-mcp-hook--author event)))
        (neomacs-mcp-agent-move client (neomacs-mcp-event-directory event))
+       ;; The project is remembered for this very string.
+       (when (equal (neomacs-mcp-agent-directory client)
+                    (neomacs-mcp-author-directory author))
+         (setf (neomacs-mcp-client-directory client)
+               (neomacs-mcp-author-directory author)))
        (let* ((step (neomacs-mcp-protocol-param request "step"))
               (then (lambda ()
                       (cond ((bound-and-true-p neomacs-mcp-pause) nil)

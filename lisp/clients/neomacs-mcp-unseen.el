@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-merge)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-sync)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -39,16 +40,22 @@
                            (or (nthcdr 10 (file-attributes file)) t)))))
             (neomacs-mcp-unseen--buffers)))
 
-(defun neomacs-mcp-unseen--diff (hunks bytes)
-  "Return the diff that HUNKS take back in the current buffer, in about BYTES."
+(defun neomacs-mcp-unseen--diff (hunks)
+  "Return the start of the diff that HUNKS take back in the current buffer."
   (cond ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
          "The file is private, so the text is not shown.")
         ((not (consp hunks)) "Read it with neomacs_buffer_read.")
         (t (let* ((diff (neomacs-mcp-privacy-diff hunks))
-                  (head (neomacs-mcp-print-head diff bytes)))
+                  (head (neomacs-mcp-print-head diff 6000)))
              (concat "--- on disk\n+++ in the editor\n" head
                      (and (< (length head) (length diff))
                           "\n[Cut here; see neomacs_buffer_read.]"))))))
+
+(defun neomacs-mcp-unseen--words (words hunks)
+  "Return our WORDS, and then the diff that HUNKS take back."
+  ;; The diff is redacted already, and a search for secrets takes 10 ms.
+  (neomacs-mcp-redact-exempt
+   (concat words "\n" (neomacs-mcp-unseen--diff hunks))))
 
 (defun neomacs-mcp-unseen--advice ()
   "Return how an agent can change unsaved lines of the current buffer."
@@ -109,10 +116,11 @@ A shell command that names a file counts once for each state of its text."
       (setf (alist-get (neomacs-mcp-event-session event)
                        neomacs-mcp-unseen--told nil nil #'equal)
             (buffer-chars-modified-tick))
-      (format "%s has unsaved text in the user's editor, which your own tools \
-do not see.  Edits to other lines are merged with it.  %s\n%s"
-              buffer-file-name (neomacs-mcp-unseen--advice)
-              (neomacs-mcp-unseen--diff hunks 6000)))))
+      (neomacs-mcp-unseen--words
+       (format "%s has unsaved text in the user's editor, which your own \
+tools do not see.  Edits to other lines are merged with it.  %s"
+               buffer-file-name (neomacs-mcp-unseen--advice))
+       hunks))))
 
 ;;;; Editing
 
@@ -152,20 +160,22 @@ EDIT is a function from the text on disk to the new text."
          ;; After an overlap, an edit on disk is the way to mend it.
          (when-let* (((verify-visited-file-modtime))
                      (hunks (neomacs-mcp-unseen--collisions edit)))
-           (format "Nothing was changed: the user has changed these lines of \
+           (neomacs-mcp-unseen--words
+            (format "Nothing was changed: the user has changed these lines of \
 %s in their editor, and has not saved them.  %s  Edits to other lines work as \
-usual.\n%s" file (neomacs-mcp-unseen--advice)
-(neomacs-mcp-unseen--diff hunks 6000))))))
+usual." file (neomacs-mcp-unseen--advice))
+            hunks)))))
    (neomacs-mcp-event-edits event)))
 
 (defun neomacs-mcp-unseen-overlap ()
   "Return the words for a change on disk that the current buffer cannot take."
-  (format "You changed %s on disk where the user has unsaved text in their \
+  (neomacs-mcp-unseen--words
+   (format "You changed %s on disk where the user has unsaved text in their \
 editor.  Both versions are intact, and nothing was merged.  Put those lines \
 back on disk as they were, and the rest is merged; or ask the user which \
-version to keep.  Their text, against the file before your change:\n%s"
-          buffer-file-name
-          (neomacs-mcp-unseen--diff (neomacs-mcp-sync-unsaved-hunks) 4000)))
+version to keep.  Their text, against the file before your change:"
+           buffer-file-name)
+   (neomacs-mcp-sync-unsaved-hunks)))
 
 (provide 'neomacs-mcp-unseen)
 ;;; neomacs-mcp-unseen.el ends here

@@ -117,6 +117,23 @@ Return nil if the file was absent or its contents are unknown."
         (t (when-let* ((text (neomacs-mcp-snapshot-text a)))
              (equal text (neomacs-mcp-snapshot-text b))))))
 
+(defun neomacs-mcp-snapshot-chmod-p (a b)
+  "Return non-nil if the snapshots A and B are known to differ in mode.
+Git records only whether a file is executable."
+  (and (neomacs-mcp-snapshot-modes a) (not (neomacs-mcp-snapshot-link a))
+       (neomacs-mcp-snapshot-modes b) (not (neomacs-mcp-snapshot-link b))
+       (/= 0 (logand (logxor (neomacs-mcp-snapshot-modes a)
+                             (neomacs-mcp-snapshot-modes b))
+                     (if (and (neomacs-mcp-snapshot-stamp a)
+                              (neomacs-mcp-snapshot-stamp b))
+                         #o777
+                       #o100)))))
+
+(defun neomacs-mcp-snapshot-differ-p (a b)
+  "Return non-nil if the snapshots A and B may differ in contents or mode."
+  (or (not (neomacs-mcp-snapshot-same-p a b))
+      (neomacs-mcp-snapshot-chmod-p a b)))
+
 ;;;; From Git
 
 (defun neomacs-mcp-snapshot--fields (root &rest arguments)
@@ -170,6 +187,9 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
                                      (length root)))
                         snapshots))
          (entries (neomacs-mcp-snapshot--entries root commit names))
+         (modeless (equal (neomacs-mcp-git-output root "config" "--type=bool"
+                                                  "core.fileMode")
+                          "false\n"))
          (wanted nil))
     (dolist (snapshot snapshots)
       (let ((name (pop names))
@@ -179,7 +199,8 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
           (`(,_ ,modes ,object ,size)
            (setf (neomacs-mcp-snapshot-link snapshot) (= modes #o120000)
                  (neomacs-mcp-snapshot-length snapshot) size
-                 (neomacs-mcp-snapshot-modes snapshot) (logand modes #o777))
+                 (neomacs-mcp-snapshot-modes snapshot)
+                 (and (not modeless) (logand modes #o777)))
            (when (and size (<= size (min room neomacs-mcp-snapshot-max-bytes)))
              (cl-decf room size)
              (push (list snapshot object size) wanted)))

@@ -72,6 +72,11 @@
         (after (neomacs-mcp-turn-file-after file)))
     (setf (neomacs-mcp-turn-file-before file) (or before from)
           (neomacs-mcp-turn-file-after file) to)
+    (when before                        ; A step in a buffer knows no modes.
+      (cl-callf or (neomacs-mcp-snapshot-modes before)
+        (neomacs-mcp-snapshot-modes from))
+      (cl-callf or (neomacs-mcp-snapshot-modes to)
+        (neomacs-mcp-snapshot-modes after)))
     (when-let* (((and before (not (neomacs-mcp-snapshot-same-p after from))))
                 (left (neomacs-mcp-turn--text after))
                 (found (neomacs-mcp-turn--text from)))
@@ -126,7 +131,9 @@ It did so on disk, or in a buffer by the change whose id is CHANGE."
                   (neomacs-mcp-snapshot-make
                    :file name :absent (neomacs-mcp-snapshot-absent snapshot))))
         (setq from (unknown from) to (unknown to))))
-    (if (and last (neomacs-mcp-snapshot-same-p (cdr last) from))
+    (if (and last (neomacs-mcp-snapshot-same-p (cdr last) from)
+             (eql (neomacs-mcp-snapshot-modes (cdr last))
+                  (neomacs-mcp-snapshot-modes from)))
         (setcdr last to)
       (push (cons from to) (neomacs-mcp-turn-file-steps file)))
     (if change
@@ -152,8 +159,8 @@ files that shell commands have changed."
     (neomacs-mcp-turn--fold turn
                             (seq-filter #'neomacs-mcp-turn-file-steps files))
     (seq-sort-by #'neomacs-mcp-turn-file-name #'string<
-                 (seq-remove (lambda (file)
-                               (neomacs-mcp-snapshot-same-p
+                 (seq-filter (lambda (file)
+                               (neomacs-mcp-snapshot-differ-p
                                 (neomacs-mcp-turn-file-before file)
                                 (neomacs-mcp-turn-file-after file)))
                              files))))
@@ -170,11 +177,11 @@ files that shell commands have changed."
   "Return `text' if FILE of a turn can be shown as a diff, or else why not.
 That is `private', `large', `binary', which includes links, or `unknown'
 if its earlier contents were not kept."
-  (let ((sides (seq-remove #'neomacs-mcp-snapshot-absent
+  (let ((name (neomacs-mcp-turn-file-name file))
+        (sides (seq-remove #'neomacs-mcp-snapshot-absent
                            (list (neomacs-mcp-turn-file-before file)
                                  (neomacs-mcp-turn-file-after file)))))
-    (cond ((neomacs-mcp-private-file-p (neomacs-mcp-turn-file-name file))
-           'private)
+    (cond ((funcall (neomacs-mcp-private-file-predicate) name name) 'private)
           ((seq-every-p #'neomacs-mcp-turn--text sides) 'text)
           ((seq-some (lambda (side)
                        (> (or (neomacs-mcp-snapshot-length side)

@@ -57,6 +57,20 @@ No time is left to tell who did that, so note it if it is the user."
   :around #'neomacs-mcp-watch-editor--remove-file
   '(delete-file rename-file dired-delete-file dired-rename-file))
 
+(defun neomacs-mcp-watch-editor--run-program (function &rest arguments)
+  "Apply FUNCTION, which waits for a program, to ARGUMENTS.
+If that is for the user's command, what is written meanwhile is theirs."
+  (let ((start (float-time)))
+    (unwind-protect (apply function arguments)
+      (when (and this-command (neomacs-mcp-watch-active-p)
+                 (not neomacs-mcp-request-current)
+                 (not (file-remote-p default-directory)))
+        (neomacs-mcp-watch-note-program start)))))
+
+(neomacs-mcp-footprint "Keeps your commands' writes out of an agent's turn."
+  :around #'neomacs-mcp-watch-editor--run-program
+  '(process-file shell-command-on-region dired-copy-file))
+
 ;;;; For a tool
 
 (defun neomacs-mcp-watch-editor--record (files take)
@@ -69,7 +83,7 @@ No time is left to tell who did that, so note it if it is the user."
       (dolist (before (and neomacs-mcp-request-current snapshots))
         (let ((after (neomacs-mcp-snapshot-read
                       (neomacs-mcp-snapshot-file before))))
-          (unless (neomacs-mcp-snapshot-same-p before after)
+          (when (neomacs-mcp-snapshot-differ-p before after)
             (neomacs-mcp-author-record-call
              (lambda (turn) (neomacs-mcp-turn-record turn before after)))))))))
 

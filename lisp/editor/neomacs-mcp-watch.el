@@ -9,9 +9,10 @@
 ;; step when the file differs from that.  The step is the agent's only if one of
 ;; its tools was running at the time of the write, and Emacs did not make it.
 ;;
-;; In a Git checkout `git status' names the files to look at, once at each end
-;; of the turn.  Those that it lists at the start are read, and the others are
-;; known by their commit.
+;; In a Git checkout `git status' names the files to look at: at each end of the
+;; turn, and soon after each command, before the user can change them again.
+;; Those that it lists at the start are read, and the others are known by their
+;; commit.
 
 ;;; Code:
 
@@ -34,6 +35,12 @@
 (defconst neomacs-mcp-watch--max-reads 2000
   "How many files are read when a turn starts.")
 
+(defconst neomacs-mcp-watch--max-checks 100
+  "How many known files are looked at before each shell command.")
+
+(defconst neomacs-mcp-watch--delay 0.2
+  "Seconds after a command at which the checkouts are looked at.")
+
 (defconst neomacs-mcp-watch--litter
   (rx "/" (or (seq (or ".#" "flycheck_") (* (not "/")))
               (seq "#" (* (not "/")) "#")
@@ -51,12 +58,15 @@
 An alist of roots and their commits at the start.
 The commit is t while Git works or if it failed, and nil if there is none.")
   (directories nil :documentation "Where the agent has been.")
-  (starting 0 :documentation "How many checkouts are still being read.")
-  (runs nil :documentation "The runs of tools that may write, newest first."))
+  (busy 0 :documentation "How many passes over checkouts are under way.")
+  (runs nil :documentation "The runs of tools that may write, newest first.")
+  (scanned 0 :documentation "When the last complete scan began.")
+  (timer nil :documentation "The timer of the next scan."))
 
 (cl-defstruct (neomacs-mcp-watch--run
                (:constructor neomacs-mcp-watch--make-run) (:copier nil))
-  "One run of a tool, which may write FILES, or any file if that is t."
+  "One run of a tool, which may write FILES, or any file if that is t.
+If KEY is `user', it is a program that the user's command has waited for."
   key files start end)
 
 (defvar neomacs-mcp-watch--all nil
@@ -72,24 +82,44 @@ The commit is t while Git works or if it failed, and nil if there is none.")
 (defun neomacs-mcp-watch-begin-run (turn key files time)
   "Note that the tool that KEY stands for starts in TURN at TIME.
 It may write FILES, a list of true names, or any file if that is t."
-  (when (listp files)
-    (mapc #'neomacs-mcp-watch-look files))
-  (push (neomacs-mcp-watch--make-run :key key :files files :start time)
-        (neomacs-mcp-watch--runs (neomacs-mcp-watch--of turn))))
+  (let ((watch (neomacs-mcp-watch--of turn)))
+    (if (listp files)
+        (mapc #'neomacs-mcp-watch-look files)
+      (cl-loop for known being the hash-values of (neomacs-mcp-watch--known watch)
+               repeat neomacs-mcp-watch--max-checks
+               when (neomacs-mcp-snapshot-stamp known)
+               do (neomacs-mcp-watch-look (neomacs-mcp-snapshot-file known))))
+    (push (neomacs-mcp-watch--make-run :key key :files files :start time)
+          (neomacs-mcp-watch--runs watch))))
 
 (defun neomacs-mcp-watch-end-run (turn key time)
   "Note that the tool that KEY stands for in TURN has ended at TIME.
 Return nil if its start was not noted."
-  (cl-loop for run in (neomacs-mcp-watch--runs (neomacs-mcp-watch--of turn))
-           when (and (equal (neomacs-mcp-watch--run-key run) key)
-                     (not (neomacs-mcp-watch--run-end run)))
-           return (setf (neomacs-mcp-watch--run-end run) time)))
+  (when-let* ((watch (neomacs-mcp-watch--of turn))
+              (run (seq-find (lambda (run)
+                               (and (not (neomacs-mcp-watch--run-end run))
+                                    (equal (neomacs-mcp-watch--run-key run)
+                                           key)))
+                             (neomacs-mcp-watch--runs watch))))
+    (when (eq (neomacs-mcp-watch--run-files run) t)
+      (neomacs-mcp-watch--scan-soon watch))
+    (setf (neomacs-mcp-watch--run-end run) time)))
+
+(defun neomacs-mcp-watch-note-program (start)
+  "Note that a program of the user's has run here from START until now."
+  (dolist (watch neomacs-mcp-watch--all)
+    (when (neomacs-mcp-watch--has-p watch (file-truename default-directory))
+      (when (neomacs-mcp-watch-shell-running-p (neomacs-mcp-watch--turn watch))
+        (push (neomacs-mcp-watch--make-run :key 'user :files t :start start
+                                           :end (float-time))
+              (neomacs-mcp-watch--runs watch)))
+      (neomacs-mcp-watch--scan-soon watch))))
 
 (defun neomacs-mcp-watch-writing-p ()
   "Return non-nil if a tool that may write files is running."
   (cl-loop for watch in neomacs-mcp-watch--all
-           thereis (not (seq-every-p #'neomacs-mcp-watch--run-end
-                                     (neomacs-mcp-watch--runs watch)))))
+           thereis (cl-loop for run in (neomacs-mcp-watch--runs watch)
+                            thereis (not (neomacs-mcp-watch--run-end run)))))
 
 (defun neomacs-mcp-watch-shell-running-p (turn)
   "Return non-nil if a tool of TURN that may write any file has not ended."
@@ -108,13 +138,15 @@ Return nil if its start was not noted."
 
 (defun neomacs-mcp-watch--claim (run file time gone)
   "Return how likely it is that RUN wrote FILE at TIME, or nil if it did not.
-If FILE is GONE, then TIME is only the latest at which it went."
+If FILE is gone, then TIME is only the latest at which it went, and GONE
+is a time at which it was still there."
   (let ((files (neomacs-mcp-watch--run-files run))
         (start (neomacs-mcp-watch--run-start run))
         (end (neomacs-mcp-watch--run-end run)))
     (cond ((< time (- start neomacs-mcp-snapshot-clock-tick)) nil)
           ((and (listp files) (not (member file files))) nil)
-          ((and end (> time end)) (and gone (- start 2e9)))
+          ((and end (> time end)) (and gone (> end gone) (- start 2e9)))
+          ((eq (neomacs-mcp-watch--run-key run) 'user) start)
           ((listp files) (+ start 2e9))
           ;; A write just before the start may be that of another tool.
           ((< time start) (- start 1e9))
@@ -122,7 +154,7 @@ If FILE is GONE, then TIME is only the latest at which it went."
 
 (defun neomacs-mcp-watch-writer (file &optional sure)
   "Return the turn whose tool last wrote FILE, a true name, or nil if none did.
-Of several tools that ran then, one that names FILE wins, or the latest.
+Of several programs that ran then, one that names FILE wins, or the latest.
 With SURE, a write in the instant before a tool started does not count."
   (when neomacs-mcp-watch--all
     (let ((time (neomacs-mcp-watch--change-time file))
@@ -130,13 +162,17 @@ With SURE, a write in the instant before a tool started does not count."
           (best nil) (writer nil))
       (dolist (watch neomacs-mcp-watch--all writer)
         (dolist (run (neomacs-mcp-watch--runs watch))
-          (when-let* ((claim (neomacs-mcp-watch--claim run file time gone))
+          (when-let* ((claim (neomacs-mcp-watch--claim
+                              run file time
+                              (and gone (neomacs-mcp-watch--scanned watch))))
                       ((or (not best) (> claim best)))
                       ((or (not sure)
                            (>= time (neomacs-mcp-watch--run-start run))))
                       ((or (listp (neomacs-mcp-watch--run-files run))
                            (neomacs-mcp-watch--within-p watch file))))
-            (setq best claim writer (neomacs-mcp-watch--turn watch))))))))
+            (setq best claim
+                  writer (and (not (eq (neomacs-mcp-watch--run-key run) 'user))
+                              (neomacs-mcp-watch--turn watch)))))))))
 
 (defun neomacs-mcp-watch--has-p (watch file)
   "Return non-nil if FILE is where the agent of WATCH has worked."
@@ -188,9 +224,10 @@ were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
                   (watch (neomacs-mcp-watch--of turn))
                   (before (or (gethash file (neomacs-mcp-watch--known watch))
                               (neomacs-mcp-watch--original watch file root)))
-                  ((not (neomacs-mcp-snapshot-same-p before now)))
+                  ((neomacs-mcp-snapshot-differ-p before now))
                   ((or (neomacs-mcp-snapshot-known-p before)
-                       (neomacs-mcp-watch-writer file 'sure))))
+                       (and (not (neomacs-mcp-snapshot-absent now))
+                            (neomacs-mcp-watch-writer file 'sure)))))
         (neomacs-mcp-turn-record turn before now))
       (neomacs-mcp-watch--learn now)
       (length (neomacs-mcp-snapshot-bytes now)))))
@@ -269,7 +306,7 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
         (room neomacs-mcp-watch--max-bytes)
         (reads 0))
     (push checkout (neomacs-mcp-watch--checkouts watch))
-    (cl-incf (neomacs-mcp-watch--starting watch))
+    (cl-incf (neomacs-mcp-watch--busy watch))
     (neomacs-mcp-watch--status
      root
      (lambda (file)
@@ -284,7 +321,7 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
            (puthash file snapshot known))))
      (lambda (commit)
        (setcdr checkout commit)
-       (cl-decf (neomacs-mcp-watch--starting watch))))))
+       (cl-decf (neomacs-mcp-watch--busy watch))))))
 
 (defun neomacs-mcp-watch-include (turn directory)
   "Watch the disk for TURN, and in full the checkout that has DIRECTORY."
@@ -299,9 +336,9 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
         (neomacs-mcp-watch--begin-checkout watch root)))))
 
 (defun neomacs-mcp-watch-ready-p (turn)
-  "Return non-nil unless Git is at work for the start or the end of TURN."
+  "Return non-nil unless Git is at work for TURN."
   (let ((watch (neomacs-mcp-watch--of turn)))
-    (or (not watch) (and (zerop (neomacs-mcp-watch--starting watch))
+    (or (not watch) (and (zerop (neomacs-mcp-watch--busy watch))
                          (not (neomacs-mcp-turn-end turn))))))
 
 (defun neomacs-mcp-watch--scan-checkout (watch checkout then)
@@ -312,7 +349,13 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
                (files nil))
     (cl-labels
         ((look (file)
-           (when (eq (neomacs-mcp-watch-writer file) turn)
+           ;; What the user has changed is the start of the agent's next step.
+           (when (or (eq (neomacs-mcp-watch-writer file) turn)
+                     (and (not (neomacs-mcp-turn-end turn))
+                          (let ((known (gethash
+                                        file (neomacs-mcp-watch--known watch))))
+                            (or (not known)
+                                (neomacs-mcp-snapshot-known-p known)))))
              (cl-decf room (neomacs-mcp-watch-look file room root))))
          (work ()
            (while (and files (progn (look (pop files))
@@ -343,19 +386,48 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
 (defun neomacs-mcp-watch-scan (turn then)
   "Bring the record of TURN up to date with the disk, and then call THEN.
 That happens later, from a timer, if Git has to be asked."
-  (let* ((watch (neomacs-mcp-watch--of turn))
-         ;; Only a tool such as a shell writes files that it does not name.
-         (checkouts (and watch
-                         (seq-some (lambda (run)
-                                     (eq (neomacs-mcp-watch--run-files run) t))
-                                   (neomacs-mcp-watch--runs watch))
-                         (neomacs-mcp-watch--checkouts watch))))
+  (let ((watch (neomacs-mcp-watch--of turn)))
+    ;; Only a tool such as a shell writes files that it does not name.
+    (if (and watch
+             (cl-loop for run in (neomacs-mcp-watch--runs watch)
+                      thereis (and (eq (neomacs-mcp-watch--run-files run) t)
+                                   (> (or (neomacs-mcp-watch--run-end run)
+                                          1.0e+INF)
+                                      (neomacs-mcp-watch--scanned watch)))))
+        (neomacs-mcp-watch--scan watch then)
+      (funcall then))))
+
+(defun neomacs-mcp-watch--scan (watch then)
+  "Look at the checkouts of WATCH, and then call THEN."
+  (let ((start (float-time))
+        (checkouts (neomacs-mcp-watch--checkouts watch)))
     (cl-labels ((next ()
                   (if checkouts
                       (neomacs-mcp-watch--scan-checkout
                        watch (pop checkouts) #'next)
+                    (cl-callf max (neomacs-mcp-watch--scanned watch) start)
                     (funcall then))))
       (next))))
+
+(defun neomacs-mcp-watch--scan-soon (watch)
+  "Scan the checkouts of WATCH in a moment, and never twice at once."
+  (cl-labels
+      ((scan ()
+         (setf (neomacs-mcp-watch--timer watch) nil)
+         (cond ((or (not (memq watch neomacs-mcp-watch--all))
+                    (neomacs-mcp-turn-end (neomacs-mcp-watch--turn watch))))
+               ((> (neomacs-mcp-watch--busy watch) 0)
+                (neomacs-mcp-watch--scan-soon watch))
+               (t (cl-incf (neomacs-mcp-watch--busy watch))
+                  (neomacs-mcp-watch--scan
+                   watch
+                   (lambda () (cl-decf (neomacs-mcp-watch--busy watch))))))))
+    (when (neomacs-mcp-watch--timer watch)
+      (cancel-timer (neomacs-mcp-watch--timer watch)))
+    (when (neomacs-mcp-watch--checkouts watch)
+      (setf (neomacs-mcp-watch--timer watch)
+            (run-at-time neomacs-mcp-watch--delay nil
+                         #'neomacs-mcp-scheduler-add #'scan)))))
 
 (defun neomacs-mcp-watch-finish (turn time then)
   "End TURN at TIME, complete its record, and then call THEN."

@@ -37,17 +37,38 @@
   (let ((file-name-handler-alist nil)
         (bytes (neomacs-mcp-snapshot-bytes snapshot))
         (modes (neomacs-mcp-snapshot-modes snapshot))
-        ;; Git records only whether a file is executable.
-        (exact (neomacs-mcp-snapshot-stamp snapshot))
-        (new (or (file-symlink-p name) (not (file-exists-p name)))))
+        (new (or (file-symlink-p name) (not (file-regular-p name)))))
     (make-directory (file-name-directory name) t)
+    ;; This fails unless the directory that took the file's place is empty.
+    (when (eq (file-attribute-type (file-attributes name)) t)
+      (delete-directory name))
     (if (neomacs-mcp-snapshot-link snapshot)
         (make-symbolic-link (decode-coding-string bytes 'utf-8-unix) name t)
       (when new (delete-file name))
       (with-file-modes (if (and new modes) #o700 (default-file-modes))
         (neomacs-mcp-atomic-write name bytes 'no-conversion))
-      (when (and modes (or new exact) (not (eql modes (file-modes name))))
+      (when (and new modes)
         (set-file-modes name modes)))))
+
+(defun neomacs-mcp-reject--chmod (revision)
+  "Give the file of REVISION its old mode if all is rejected, or else its new.
+Do so only if the agent has changed the mode."
+  (let* ((name (neomacs-mcp-revision-name revision))
+         (before (neomacs-mcp-revision-before revision))
+         (after (neomacs-mcp-revision-after revision))
+         (side (if (seq-every-p #'neomacs-mcp-revision-edit-rejected
+                                (neomacs-mcp-revision-edits revision))
+                   before
+                 after)))
+    (when-let* (((neomacs-mcp-snapshot-chmod-p before after))
+                (modes (file-modes name)))
+      (neomacs-mcp-watch-look name)
+      (set-file-modes name (if (neomacs-mcp-snapshot-stamp side)
+                               (neomacs-mcp-snapshot-modes side)
+                             (logior (logand modes (lognot #o111))
+                                     (logand (neomacs-mcp-snapshot-modes side)
+                                             (ash modes -2) #o111))))
+      (neomacs-mcp-watch-note-write name))))
 
 (defun neomacs-mcp-reject--write (present target &optional coding)
   "Make the file of the snapshot PRESENT as the snapshot TARGET is.
@@ -232,7 +253,8 @@ The two have different texts."
          (neomacs-mcp-buffer-visiting (neomacs-mcp-revision-name revision))))
     (when-let* ((doing (and buffer (neomacs-mcp-busy-p buffer))))
       (user-error "You are %s there" doing))
-    (cond ((not (neomacs-mcp-revision-old revision))
+    (cond ((eq (neomacs-mcp-revision-kind revision) 'mode))
+          ((not (neomacs-mcp-revision-old revision))
            (neomacs-mcp-reject--replace revision reject buffer))
           ((not buffer) (neomacs-mcp-reject--merge revision edits reject nil))
           (t (with-current-buffer buffer
@@ -255,10 +277,16 @@ The two have different texts."
        (neomacs-mcp-note-make
         :author author :kind (if reject 'rejected 'restored) :subject (car run)
         :place name
-        :line (and shown (funcall find-line
-                                  (neomacs-mcp-revision-edit-new-line
-                                   (car run))))
+        :line (when-let* ((shown)
+                          (line (neomacs-mcp-revision-edit-new-line (car run))))
+                ;; Deleted lines that are back come before that line.
+                (cond ((> (neomacs-mcp-revision-edit-added (car run)) 0)
+                       (funcall find-line line))
+                      ((= line 1) 1)
+                      (t (1+ (funcall find-line (1- line))))))
         :words (pcase (cons (neomacs-mcp-revision-status revision) reject)
+                 ((guard (eq (neomacs-mcp-revision-kind revision) 'mode))
+                  "the file's mode")
                  ((or '(created . t) '(deleted)) "the file is gone")
                  ((or '(deleted . t) '(created)) "the file is back"))
         :quote (and shown
@@ -280,6 +308,7 @@ nothing, and return the reason.  The revision keeps that as its problem."
               (progn (neomacs-mcp-reject--apply revision edits reject author)
                      (dolist (edit news)
                        (setf (neomacs-mcp-revision-edit-rejected edit) reject))
+                     (neomacs-mcp-reject--chmod revision)
                      (ignore (neomacs-mcp-reject--tell revision news reject
                                                        author)))
             (neomacs-mcp-error (cadr err))

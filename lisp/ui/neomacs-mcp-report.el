@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-presence)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-revision)
+(require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -63,12 +64,18 @@
         (name (neomacs-mcp-report-name revision)))
     (neomacs-mcp-report--part
      (cond ((not twin)
-            (format "  %s %s  %s\n" status name
+            (format "  %s %s  %s%s\n" status name
                     (pcase (neomacs-mcp-revision-kind revision)
                       ('text (neomacs-mcp-report--counts (list revision)))
                       ('encoding "(only its encoding or line ends)")
                       ('unknown "(its contents were not kept)")
-                      (kind (format "(%s, not shown)" kind)))))
+                      ('mode "(only its mode)")
+                      (kind (format "(%s, not shown)" kind)))
+                    (let ((after (neomacs-mcp-revision-after revision)))
+                      (if (neomacs-mcp-snapshot-chmod-p
+                           (neomacs-mcp-revision-before revision) after)
+                          (format ", now %o" (neomacs-mcp-snapshot-modes after))
+                        ""))))
            ((eq status 'created)
             (format "  renamed %s -> %s\n" (neomacs-mcp-report-name twin) name))
            (t ""))

@@ -102,7 +102,7 @@ One collection after each slice of work would triple its time."
                    (neomacs-mcp-scheduler-add #'work)
                  (neomacs-mcp-review--finish turn (nreverse revisions)
                                              (nreverse diffs)))))))
-      (work))))
+      (neomacs-mcp-scheduler-add #'work))))
 
 (defun neomacs-mcp-review--wanted-p (buffer job)
   "Return non-nil if BUFFER still waits for JOB."
@@ -198,7 +198,14 @@ With a prefix argument, ask for the TURN.  For the keys, see
                  (pcase-lambda (`(,revision . ,edits))
                    (neomacs-mcp-reject revision edits reject
                                        (neomacs-mcp-review--author)))
-                 targets)))
+                 ;; A file that goes may be in the way of one that comes back.
+                 (seq-sort-by (lambda (target)
+                                (if (eq (neomacs-mcp-revision-status
+                                         (car target))
+                                        (if reject 'created 'deleted))
+                                    0
+                                  1))
+                              #'< targets))))
     (neomacs-mcp-report-decorate)
     (if failed
         (user-error "Not %s: %s" (if reject "taken back" "restored")
@@ -399,7 +406,7 @@ The agent hears of what you take back, and of your comments.
 \\[neomacs-mcp-review-later] other turns"))
   ;; These take the place of the keys that Diff mode has for read-only diffs.
   (setq-local minor-mode-overriding-map-alist
-              `((buffer-read-only . ,neomacs-mcp-review-mode-map)
+              `((buffer-read-only . ,special-mode-map)
                 (diff-mode-read-only . ,(make-sparse-keymap))))
   (setq-local revert-buffer-function #'neomacs-mcp-review--revert
               diff-font-lock-prettify nil

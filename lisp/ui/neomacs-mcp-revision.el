@@ -31,7 +31,8 @@
   name before after edits
   (status nil :documentation "`created', `deleted' or `changed'.")
   (kind nil :documentation "\
-As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
+As for `neomacs-mcp-turn-file-kind', or `encoding' or `mode' if only that
+has changed.")
   (old nil :documentation "The text before, if the texts can be merged.")
   (new nil :documentation "The text after, likewise.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
@@ -90,7 +91,9 @@ As for `neomacs-mcp-turn-file-kind', or `encoding' if only that has changed.")
     (neomacs-mcp-revision--make
      :name (neomacs-mcp-turn-file-name file) :before before :after after
      :status status :old (and mergeable old) :new (and mergeable new)
-     :kind (if (and (eq kind 'text) (equal old new)) 'encoding kind)
+     :kind (cond ((neomacs-mcp-snapshot-same-p before after) 'mode)
+                 ((and (eq kind 'text) (equal old new)) 'encoding)
+                 (t kind))
      :edits (or (and (eq kind 'text)
                      (neomacs-mcp-revision--compare (or old "") (or new "")))
                 (list (neomacs-mcp-revision--make-edit
@@ -204,6 +207,11 @@ Those are the rejected ones, unless undo or a program has changed that."
                     (equal text side-text)
                   (neomacs-mcp-snapshot-same-p snapshot side))))
       (cond
+       ((eq (neomacs-mcp-revision-kind revision) 'mode)
+        (and (neomacs-mcp-snapshot-chmod-p
+              (neomacs-mcp-revision-on-disk revision)
+              (neomacs-mcp-revision-after revision))
+             edits))
        ((has-p (neomacs-mcp-revision-after revision)
                (neomacs-mcp-revision-new revision))
         nil)
@@ -272,16 +280,19 @@ Those are the rejected ones, unless undo or a program has changed that."
 
 (defun neomacs-mcp-revision--sign (sign text)
   "Return the lines of TEXT, each after SIGN."
-  (mapconcat (lambda (line) (neomacs-mcp-diff-line sign line))
-             (neomacs-mcp-hunk-split-lines text) ""))
+  (if (equal text "")
+      ""
+    (neomacs-mcp-diff-line
+     sign (concat (string-replace "\n" (concat "\n" sign) (substring text 0 -1))
+                  (substring text -1)))))
 
 (defun neomacs-mcp-revision-side (sign side edits)
   "Return the lines of EDITS, each after SIGN.  SIDE is `old' or `new'."
-  (mapconcat (lambda (edit)
-               (neomacs-mcp-revision--sign
-                sign (nth (if (eq side 'old) 1 2)
-                          (neomacs-mcp-revision-edit-hunk edit))))
-             edits ""))
+  (neomacs-mcp-revision--sign
+   sign (mapconcat (lambda (edit)
+                     (nth (if (eq side 'old) 1 2)
+                          (neomacs-mcp-revision-edit-hunk edit)))
+                   edits "")))
 
 (defun neomacs-mcp-revision--hunk (edits)
   "Return the hunk of a diff for EDITS of the text in the current buffer."

@@ -116,6 +116,56 @@
                    "one\ntwo mine\nthree\nfour\n5\n*"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-run "rm a*") "You deleted")))
 
+(ert-deftest neomacs-mcp-hook-lets-the-user-save-over-an-overlap ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-hook-test--open "é a.txt" t)
+    (neomacs-mcp-test-run "sed -i '2d;s/five/5/' é*")
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-hook-output
+     "{\"hook_event_name\":\"SessionEnd\",\"session_id\":\"claude\"}")
+    (neomacs-mcp-test-person '(find-file "~/é a.txt") nil)
+    (neomacs-mcp-test-type "! C-x C-s")
+    (neomacs-mcp-test-await-screen "Saved your side")
+    (should (equal (neomacs-mcp-test-shell "cat é*txt é*.~agent-*~")
+                   "one\ntwo mine!\nthree\nfour\n5\none\nthree\nfour\n5\n"))
+    (neomacs-mcp-test-wait
+     (not (neomacs-mcp-test-person 'neomacs-mcp-footprint-installed)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt)
+                             "with their own lines" ".~agent-")))
+
+(ert-deftest neomacs-mcp-hook-leaves-the-users-programs-out-of-a-turn ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-shell "mkdir p; cd p; git init -q
+      for f in a b c d e; do echo $f >$f; done
+      git add .; git commit -qm one; echo dirty | tee -a c >>d")
+    (let ((default-directory (expand-file-name "p/"))
+          (tool '("Bash" (:command "make"))))
+      (cl-flet ((settle ()
+                  (let ((now (float-time)))
+                    (neomacs-mcp-test-run "true")
+                    (neomacs-mcp-test-wait
+                     (neomacs-mcp-test-person
+                      `(> (neomacs-mcp-watch--scanned
+                           (car neomacs-mcp-watch--all))
+                          ,now))))))
+        (neomacs-mcp-test-hook 'prompt)
+        (neomacs-mcp-test-hook 'before tool)
+        (neomacs-mcp-test-person
+         '(let ((this-command 'magit-discard) (default-directory "~/p/"))
+            (process-file "git" nil nil nil "checkout" "c")
+            (shell-command "echo mine >>e")))
+        (neomacs-mcp-test-shell "sleep 0.05; echo agent >>a")
+        (neomacs-mcp-test-hook 'after tool)
+        (settle)
+        ;; In a shell outside the editor, while the model thinks.
+        (neomacs-mcp-test-shell "echo mine | tee -a a >>d; rm b; sleep 0.05")
+        (neomacs-mcp-test-run "echo agent >>d")
+        (neomacs-mcp-test-hook 'stop)
+        (should (equal (neomacs-mcp-test-turn)
+                       '(("a" changed text "a\n" "a\nagent\n")
+                         ("d" changed text "d\ndirty\nmine\n"
+                          "d\ndirty\nmine\nagent\n"))))))))
+
 (ert-deftest neomacs-mcp-hook-gives-no-secret-and-keeps-to-the-limit ()
   (neomacs-mcp-test-with-editor ()
     (let ((file (neomacs-mcp-hook-test--open ".env" t)))

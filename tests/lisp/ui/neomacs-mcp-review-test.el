@@ -119,6 +119,28 @@
       (neomacs-mcp-test-press-at "changed large" "C-@ M-} u")
       (same "../after"))))
 
+(ert-deftest neomacs-mcp-review-takes-back-modes-and-needs-no-git ()
+  (neomacs-mcp-test-with-checkout "for f in a b c d; do seq 3 >$f; done; chmod +x b"
+    (neomacs-mcp-test-shell-turn
+     "chmod +x a; chmod -x b; echo 4 >>b; rm c; mkdir c; echo x >c/x; : >d")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review)
+                             "changed a  (only its mode), now 7"
+                             "changed b  +1 -0, now 6")
+    (neomacs-mcp-test-press "SPC DEL U y")
+    (should (equal (neomacs-mcp-test-shell "git status --short") ""))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "/p/a: the file's mode"
+                             "/p/d:1\n+1")
+    (neomacs-mcp-test-press-at "changed a" "C-@ C-n u")
+    (should (equal (mapcar #'file-executable-p '("a" "b")) '(t nil)))
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-shell "rm -rf .git")
+    (neomacs-mcp-test-run "true")
+    (neomacs-mcp-test-tool '("Write" (:file_path "new" :content "x"))
+                           "printf x >new")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "created new  +1 -0")
+    (neomacs-mcp-test-press "U y")
+    (should-not (file-exists-p "new"))))
+
 (ert-deftest neomacs-mcp-review-without-hooks-saves-nothing ()
   (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >b"
     (neomacs-mcp-test-start-agent "p")
