@@ -151,6 +151,8 @@
   "Run the scenarios that protocol VERSION requires, through the bridge."
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-sdk-test--load-fixtures)
+    ;; Some scenarios allow half a second, so nothing may be left to load.
+    (neomacs-mcp-test-call 'buffer_read :buffer "*scratch*")
     (let ((bridge (neomacs-mcp-sdk-test--start
                    (neomacs-mcp-sdk-test--file "bridge.py") neomacs-mcp-test-relay
                    "--socket" (neomacs-mcp-test-editor-socket neomacs-mcp-test-editor))))
