@@ -1,17 +1,66 @@
-;;; neomacs-mcp-window.el --- Describe windows and places  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-window.el --- The user's windows and places  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
 ;; How results name a place and show the tree of frames, tabs and windows, and
-;; the numbers by which an agent refers to a window.
+;; the numbers by which an agent refers to a window.  Also, how the place where
+;; the user is typing stays theirs.
 
 ;;; Code:
 
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-request)
 (require 'seq)
+
+;;;; While the user types
+
+(defvar neomacs-mcp-window-typing-pause 2
+  "Seconds after a key during which the user counts as typing.")
+
+(defun neomacs-mcp-window-typing-p ()
+  "Return non-nil if the user's next key may come before they see a change."
+  (when-let* (((> num-nonmacro-input-events 0))
+              (idle (current-idle-time)))
+    (< (float-time idle) neomacs-mcp-window-typing-pause)))
+
+(defun neomacs-mcp-window--take-back (window point layout)
+  "Select WINDOW again, and have it show the marker POINT.
+If it is gone, go back to LAYOUT, a window configuration."
+  (let ((buffer (marker-buffer point)))
+    (unless (or (not buffer)
+                (and (eq window (neomacs-mcp-buffer-current-window))
+                     (eq (window-buffer window) buffer)
+                     (= (window-point window) point)))
+      (neomacs-mcp-request-note "The user is typing, so their focus and point \
+were put back.  To show them something, use neomacs_show.")
+      (unless (window-live-p window) (set-window-configuration layout))
+      (when (window-live-p window)
+        (unless (eq (window-buffer window) buffer)
+          (set-window-buffer window buffer))
+        (set-window-point window point)
+        (unless (active-minibuffer-window) (select-window window))))))
+
+(defun neomacs-mcp-window-keeping-place (function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS.  If the user is typing, keep where keys go."
+  (if (not (neomacs-mcp-window-typing-p))
+      (apply function arguments)
+    (let* ((window (neomacs-mcp-buffer-current-window))
+           (layout (current-window-configuration (window-frame window)))
+           (point (with-current-buffer (window-buffer window)
+                    (copy-marker (window-point window)))))
+      (unwind-protect
+          (let ((buffer (current-buffer)))
+            (with-current-buffer (marker-buffer point)
+              (save-restriction
+                (set-buffer buffer)
+                (apply function arguments))))
+        (neomacs-mcp-window--take-back window point layout)
+        (set-marker point nil)))))
+
+;;;; Describing
 
 (defun neomacs-mcp-window-place (buffer position)
   "Return POSITION in BUFFER as \"FILE:LINE:COLUMN\"."

@@ -126,7 +126,7 @@ Return a function that goes back to its state, given point and mark."
 
 (defun neomacs-mcp-command--call-at (start end function)
   "Call FUNCTION with point at START, and if END, the region through that line end.
-Then put the person's point, mark and state of Evil back."
+Without START they stay.  Then put back the user's point, mark and Evil state."
   (let ((buffer (current-buffer)) (window (selected-window))
         (point (point-marker)) (mark (copy-marker (mark-marker))) (active mark-active))
     (dlet (evil-insert-count evil-insert-vcount evil-insert-lines evil-insert-repeat-info)
@@ -135,7 +135,8 @@ Then put the person's point, mark and state of Evil back."
             (save-restriction
               (widen)
               (let ((transient-mark-mode t) (mark-ring nil))
-                (neomacs-mcp-command--select start (and end (1+ end)) (and end t))
+                (when start
+                  (neomacs-mcp-command--select start (and end (1+ end)) (and end t)))
                 (funcall function)))
           (when (buffer-live-p buffer)
             (with-current-buffer buffer
@@ -193,6 +194,8 @@ Use neomacs_show for that.")
   "Call RUN COUNT times in BUFFER, at RANGE, a `neomacs-mcp-line-range'.
 Return the report of the change, and of where it has left off."
   (let* ((tick (buffer-chars-modified-tick buffer))
+         (own (eq buffer (neomacs-mcp-buffer-current)))
+         (borrowed (or (car range) (and own (neomacs-mcp-window-typing-p))))
          (state nil) (displayed nil) (excerpts nil)
          (work
           (lambda ()
@@ -209,11 +212,13 @@ Return the report of the change, and of where it has left off."
                                       (/= tick (buffer-chars-modified-tick buffer)))
                                  (cons buffer displayed)
                                displayed))))))))
-    (when (car range)
+    (when (and borrowed (not (car range)))
+      (neomacs-mcp-request-note "The user is typing, so their point was put back."))
+    (when borrowed
       (setq work (apply-partially #'neomacs-mcp-command--call-at
                                   (car range) (cadr range) work)))
     (setq work (apply-partially #'neomacs-mcp-command-keys-call buffer work))
-    (when (or (car range) (not (eq buffer (neomacs-mcp-buffer-current))))
+    (when (or borrowed (not own))
       (setq work (apply-partially #'neomacs-mcp-command-window-sparing-layout work)))
     (let ((change (neomacs-mcp-command--change buffer work)))
       (concat (string-join (if (and excerpts (not change))
@@ -246,7 +251,8 @@ aborts and comes back. Returns diff, point, mark and messages."
 tick %d, and is at tick %d.  Read it again." expected-tick (neomacs-mcp-buffer-tick)))
                   (neomacs-mcp-line-range line column end-line))))
     (neomacs-mcp-request-add-to-failure (lambda () (neomacs-mcp-command--transcript script)))
-    (concat (neomacs-mcp-command--type target range count run)
+    (concat (neomacs-mcp-window-keeping-place
+             #'neomacs-mcp-command--type target range count run)
             (neomacs-mcp-command--transcript script))))
 
 (provide 'neomacs-mcp-command)

@@ -22,6 +22,7 @@
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-visit)
+(require 'neomacs-mcp-window)
 
 (defconst neomacs-mcp-eval--cut-note
   "\n[Cut: too long, too deep or circular. Raise max_bytes, or return a part.]"
@@ -62,8 +63,9 @@ runs; prompts come back as errors."
     (neomacs-mcp-request-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
     (neomacs-mcp-scheduler-allow-gc)
     (let ((text (neomacs-mcp-print
-                 (funcall (if buffer #'funcall #'neomacs-mcp-agent-call-in-directory)
-                          #'eval (macroexp-progn forms) t)
+                 (neomacs-mcp-window-keeping-place
+                  (if buffer #'funcall #'neomacs-mcp-agent-call-in-directory)
+                  #'eval (macroexp-progn forms) t)
                  bytes neomacs-mcp-eval--cut-note))
           (sections (neomacs-mcp-eval--sections (cdr output))))
       ;; Code can give its value in any form, so redaction would guard nothing.

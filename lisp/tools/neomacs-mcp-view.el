@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-fold)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-visit)
 (require 'neomacs-mcp-window)
@@ -32,10 +33,10 @@
 
 (defun neomacs-mcp-view--check-focus ()
   "Fail the call if moving the focus would break into what the person types."
-  (when (or (active-minibuffer-window)
+  (when (or (active-minibuffer-window) (neomacs-mcp-window-typing-p)
             (neomacs-mcp-busy-p (neomacs-mcp-buffer-current)))
-    (neomacs-mcp-fail "The user is in a prompt or a command, so the focus stays.  \
-Try again later, or use neomacs_show without focus.")))
+    (neomacs-mcp-fail "The user is typing, or in a prompt or a command, so the \
+focus stays.  Try again later, or use neomacs_show without focus.")))
 
 (defun neomacs-mcp-view--select (window)
   "Give WINDOW the focus."
@@ -165,6 +166,9 @@ next-error. Uses another window unless focus."
    (locations (array (object (buffer string) (line integer :absent 1)
                              (column integer :absent 1) (text string))))
    (focus boolean))
+  (when (and focus (neomacs-mcp-window-typing-p))
+    (neomacs-mcp-request-note "The user is typing, so the focus stayed.")
+    (setq focus nil))
   (when focus (neomacs-mcp-view--check-focus))
   (when (and locations (or line column end-line end-column))
     (neomacs-mcp-fail "Pass either locations or a line."))

@@ -189,6 +189,8 @@ further variables."
                                               initial-environment))
            `("--eval" "(setq native-comp-deferred-compilation nil
                              native-comp-jit-compilation nil)"
+             ;; Or a result would depend on how soon after a key the call comes.
+             "--eval" "(setq neomacs-mcp-window-typing-pause 0)"
              "-L" ,neomacs-mcp-test-lisp "-l" "neomacs-mcp"
              "-l" ,(expand-file-name "neomacs-mcp-test-console"
                                      neomacs-mcp-test-directory)

@@ -47,6 +47,36 @@
                      ((:line 2 :end_line 1) "end_line") ((:buffer "c") "no file")))
       (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'show arguments) error))))
 
+(ert-deftest neomacs-mcp-view-no-call-redirects-the-keys-of-a-user-who-types ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-view-test--files)
+    (neomacs-mcp-test-person '(setq neomacs-mcp-window-typing-pause 1000))
+    (let ((typed "-"))
+      (neomacs-mcp-test-type typed)
+      (dolist
+          (call
+           '((eval :code "(find-file \"b\")")
+             (eval :code "(pop-to-buffer \"b\")")
+             (eval :code "(other-window 1) (delete-other-windows)")
+             (eval :code "(tab-bar-new-tab) (find-file \"b\")")
+             (eval :code "(search-forward \"a3\")" :buffer "a")
+             (eval :code "(narrow-to-region 1 1)" :buffer "a")
+             (eval :code "(pop-to-buffer \"b\") (car 1)")
+             (command :buffer "a" :keys "M->")
+             (command :buffer "a" :line 2 :keys "C-x o")
+             (command :buffer "a" :name "list-buffers")
+             (show :buffer "b" :line 2 :focus t)
+             (layout :action "select" :buffer "b")))
+        (neomacs-mcp-test-await-screen (concat typed "a1"))
+        (neomacs-mcp-test-expect
+         (format "%S" (neomacs-mcp-test-receive
+                       (apply #'neomacs-mcp-test-begin-call call)))
+         "The user is typing")
+        (setq typed (concat typed "x"))
+        (neomacs-mcp-test-type "x"))
+      (neomacs-mcp-test-await-screen (concat typed "a1")))
+    (should (equal (neomacs-mcp-test-call 'eval :code "(+ 1 2)") "3"))))
+
 (ert-deftest neomacs-mcp-view-lists-places-for-next-error ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-view-test--files)
