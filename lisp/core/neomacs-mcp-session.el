@@ -233,14 +233,15 @@ The function FAIL answers a request that has started."
       (neomacs-mcp-session--answer-all client fail)
       (neomacs-mcp-wire-flush wire)
       (neomacs-mcp-wire-pause wire (and (neomacs-mcp-wire-blocked wire) t))))
-  (neomacs-mcp-poll 0.005)
-  (seq-some (lambda (client)
-              (let ((wire (neomacs-mcp-client-wire client)))
-                (and (neomacs-mcp-wire-process wire)
-                     (or (neomacs-mcp-client-lines client)
-                         (neomacs-mcp-wire-blocked wire)
-                         (> (neomacs-mcp-wire-size wire) 0)))))
-            neomacs-mcp-session-clients))
+  ;; Emacs reads one process at a time, so another may have used up the wait.
+  (or (and neomacs-mcp-session-clients (neomacs-mcp-poll 0.005))
+      (seq-some (lambda (client)
+                  (let ((wire (neomacs-mcp-client-wire client)))
+                    (and (neomacs-mcp-wire-process wire)
+                         (or (neomacs-mcp-client-lines client)
+                             (neomacs-mcp-wire-blocked wire)
+                             (> (neomacs-mcp-wire-size wire) 0)))))
+                neomacs-mcp-session-clients)))
 
 (defun neomacs-mcp-session-end-all (fail)
   "Answer what each client has sent, and close the connections.
@@ -251,6 +252,8 @@ A client that does not read, or does not stop writing, is given a second."
      (lambda ()
        (while (and (neomacs-mcp-session--drain fail) (< (float-time) give-up))))))
   (dolist (client (copy-sequence neomacs-mcp-session-clients))
+    (neomacs-mcp-session--answer-all client fail)
+    (neomacs-mcp-wire-flush (neomacs-mcp-client-wire client))
     (neomacs-mcp-wire-close (neomacs-mcp-client-wire client))
     (neomacs-mcp-session--forget client)))
 

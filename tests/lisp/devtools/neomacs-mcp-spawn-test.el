@@ -52,13 +52,14 @@
 (defconst neomacs-mcp-spawn-test--tour
   '((buffer_manage :action "open" :buffer init)
     (show :buffer "init.el") (identity) (context) (buffer_list) (buffer_read) (settings)
-    (search :pattern "pet") (layout :action "split_below")
+    (search :pattern "pet" :buffer init) (layout :action "split_below")
     (command :name "forward-char" :buffer "init.el")
     (edit :edits [(:buffer "init.el" :old "1" :new "2")]) (undo :change "c1")
     (eval :code "(setq-local flymake-diagnostic-functions
                              (list (lambda (report &rest _) (funcall report nil))))
                  (flymake-mode)")
-    (diagnostics) (symbols) (xref :what "references" :symbol "pet") (inspect)
+    (diagnostics) (symbols) (inspect)
+    (xref :what "references" :symbol "pet" :buffer init)
     (refactor :action "rename" :buffer "init.el" :symbol "pet" :value "cat")
     (run :command "true") (job) (job_cancel :job job)
     (buffer_manage :action "open" :buffer "~/plan.org")
@@ -67,6 +68,7 @@
     (describe :kind "function" :name "pet") (apropos :pattern "^pet$") (key_lookup :keys "C-f")
     (screenshot) (contrast :foreground "red" :background "tan")
     (instrument :action "trace" :function "pet") (ert)
+    (command :name "ielm" :buffer "init.el") (repl :buffer "*ielm*" :input "1")
     (init_lint) (init_profile) (init_bisect))
   "Calls that succeed in this order, of every tool that a spawned editor serves.")
 
@@ -156,8 +158,9 @@
     (let ((long (expand-file-name (make-string 110 ?x))))
       (make-directory long)
       (neomacs-mcp-test-person `(setq temporary-file-directory ,long))
-      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'spawn)
-                               "ended as it started" "too long"))))
+      (let ((text (neomacs-mcp-test-call-error 'spawn)))
+        (neomacs-mcp-test-expect text "ended as it started" "too long")
+        (should-not (string-search "Saved" text))))))
 
 (ert-deftest neomacs-mcp-spawned-ends-when-idle ()
   (neomacs-mcp-test-with-editor ()
