@@ -132,6 +132,20 @@
            when part collect (cl-list* start next part)
            do (setq start next)))
 
+(defun neomacs-mcp-report-lines (start end edits)
+  "Return an alist of the changed lines of the hunk from START to END.
+It has the position of each, and which of the hunk's EDITS it belongs to."
+  (save-excursion
+    (cl-flet ((side (regexp count)
+                (goto-char start)
+                (mapcan (lambda (edit)
+                          (cl-loop repeat (funcall count edit)
+                                   do (re-search-forward regexp end)
+                                   collect (cons (match-beginning 0) edit)))
+                        edits)))
+      (nconc (side "^-" #'neomacs-mcp-revision-edit-removed)
+             (side "^\\+" #'neomacs-mcp-revision-edit-added)))))
+
 (defun neomacs-mcp-report--overlay (start end property value)
   "Give the text from START to END the PROPERTY VALUE, until the next redraw."
   (let ((overlay (make-overlay start end)))
@@ -146,18 +160,27 @@
                                  (if below 'after-string 'before-string)
                                  (propertize text 'face 'neomacs-mcp-comment))))
 
+(defun neomacs-mcp-report--strike (start end)
+  "Show the lines from START to END as taken back."
+  (neomacs-mcp-report--overlay start end 'face 'neomacs-mcp-rejected)
+  (goto-char start)
+  (while (re-search-forward "^\\+.*\\(?:\n\\+.*\\)*" end t)
+    (neomacs-mcp-report--overlay (match-beginning 0) (match-end 0)
+                                 'face '(:strike-through t))))
+
 (defun neomacs-mcp-report--decorate-part (start end revision &rest edits)
   "Show the state of EDITS of REVISION, or of its file, from START to END."
   (let* ((all (or edits (neomacs-mcp-revision-edits revision)))
          (count (seq-count #'neomacs-mcp-revision-edit-rejected all))
          (whole (= count (length all))))
-    (when (and edits whole)
-      (neomacs-mcp-report--overlay (1+ (neomacs-mcp-line-end start)) end
-                                   'face 'neomacs-mcp-rejected)
-      (goto-char start)
-      (while (re-search-forward "^\\+.*\\(?:\n\\+.*\\)*" end t)
-        (neomacs-mcp-report--overlay (match-beginning 0) (point)
-                                     'face '(:strike-through t))))
+    (cond ((or (not edits) (zerop count)))
+          (whole (neomacs-mcp-report--strike (1+ (neomacs-mcp-line-end start))
+                                             end))
+          (t (pcase-dolist (`(,line . ,edit)
+                            (neomacs-mcp-report-lines start end edits))
+               (when (neomacs-mcp-revision-edit-rejected edit)
+                 (neomacs-mcp-report--strike
+                  line (1+ (neomacs-mcp-line-end line)))))))
     (when (> count 0)
       (neomacs-mcp-report--annotate
        start (if whole "  taken back" "  partly taken back")))

@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-log)
 (require 'neomacs-mcp-mode-line)
 (require 'neomacs-mcp-note)
@@ -232,14 +233,32 @@ A file's header stands for all its edits, unless PARTS have hunks of it."
            collect (cons revision (or (seq-mapcat #'cdddr own)
                                       (neomacs-mcp-revision-edits revision)))))
 
+(defun neomacs-mcp-review--parts-in (from to)
+  "Return the parts from FROM to TO.
+If that is within one hunk, leave out the edits that it does not touch."
+  (pcase (neomacs-mcp-report-parts from to)
+    (`((,_ ,_ ,_ ,_ . ,_))
+     (pcase-let* ((`(,start ,end ,revision . ,edits)
+                   (save-excursion (goto-char from)
+                                   (neomacs-mcp-review--part-at-point)))
+                  (touched (cl-loop for (line . edit)
+                                    in (neomacs-mcp-report-lines start end edits)
+                                    when (<= (neomacs-mcp-line-start from) line
+                                             (1- to))
+                                    collect edit)))
+       `((,start ,end ,revision
+                 . ,(or (seq-intersection edits touched #'eq) edits)))))
+    (parts parts)))
+
 (defun neomacs-mcp-review-reject ()
   "Take back the hunk at point, the hunks in the region, or a file on its name.
-If all of them are taken back already, restore them."
+A region within a hunk means just the changed lines that it touches.
+If all that is taken back already, restore it."
   (interactive nil neomacs-mcp-review-mode)
   (let ((targets (neomacs-mcp-review--targets
                   (or (and (use-region-p)
-                           (neomacs-mcp-report-parts (region-beginning)
-                                                      (region-end)))
+                           (neomacs-mcp-review--parts-in (region-beginning)
+                                                         (region-end)))
                       (list (neomacs-mcp-review--part-at-point))))))
     (deactivate-mark)
     (mapc #'neomacs-mcp-revision-update (mapcar #'car targets))
