@@ -157,7 +157,12 @@
       (when (neomacs-mcp-client-name client)
         (neomacs-mcp-hook--end-turn author (float-time) 'gone)))))
 
+(defun neomacs-mcp-hook--forget (author)
+  "End the turn of AUTHOR, who has not been heard of for long."
+  (neomacs-mcp-hook--end-turn author (float-time) 'gone))
+
 (add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-hook--note-departures)
+(add-hook 'neomacs-mcp-author-forget-functions #'neomacs-mcp-hook--forget)
 
 (defun neomacs-mcp-hook--note-prompt (event author)
   "Note EVENT, a prompt to AUTHOR."

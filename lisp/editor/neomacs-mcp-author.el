@@ -59,6 +59,9 @@ Its turns, newest first.  All but the newest have changed something.")
   "Abnormal hook, run with an author to whom the user has sent a prompt.
 A string that a function returns goes to the agent with that prompt.")
 
+(defvar neomacs-mcp-author-forget-functions nil
+  "Abnormal hook, run with an author who has made room for a newer one.")
+
 (defun neomacs-mcp-author--forget-all ()
   "Forget all authors."
   (setq neomacs-mcp-author-all nil))
@@ -71,8 +74,13 @@ A string that a function returns goes to the agent with that prompt.")
   "Put AUTHOR first among the authors, and return it."
   (unless (eq author (car neomacs-mcp-author-all))
     (setq neomacs-mcp-author-all
-          (seq-take (cons author (remq author neomacs-mcp-author-all))
-                    neomacs-mcp-author--max-authors)))
+          (cons author (remq author neomacs-mcp-author-all)))
+    (when-let* ((oldest (nth neomacs-mcp-author--max-authors
+                             neomacs-mcp-author-all)))
+      (cl-callf2 remq oldest neomacs-mcp-author-all)
+      (run-hook-with-args 'neomacs-mcp-author-forget-functions oldest)
+      (setf (neomacs-mcp-author-turns oldest) nil
+            (neomacs-mcp-author-messages oldest) nil)))
   author)
 
 (defun neomacs-mcp-author-of-session (session name)

@@ -145,11 +145,11 @@ is a time at which it was still there."
         (end (neomacs-mcp-watch--run-end run)))
     (cond ((< time (- start neomacs-mcp-snapshot-clock-tick)) nil)
           ((and (listp files) (not (member file files))) nil)
-          ((and end (> time end)) (and gone (> end gone) (- start 2e9)))
+          ((and end (> time end)) (and gone (> end gone) (- start time 1)))
           ((eq (neomacs-mcp-watch--run-key run) 'user) start)
           ((listp files) (+ start 2e9))
           ;; A write just before the start may be that of another tool.
-          ((< time start) (- start 1e9))
+          ((< time start) (- time start))
           (t start))))
 
 (defun neomacs-mcp-watch-writer (file &optional sure)
@@ -443,6 +443,7 @@ That happens later, from a timer, if Git has to be asked."
             ;; A later turn may have begun while this one seemed empty.
             (let ((author (neomacs-mcp-turn-author turn)))
               (when (and (neomacs-mcp-turn-changed-p turn)
+                         (neomacs-mcp-author-turns author)
                          (not (memq turn (neomacs-mcp-author-turns author))))
                 (push turn (cdr (neomacs-mcp-author-turns author)))))
             (funcall then)))))

@@ -175,6 +175,15 @@ If the opposite note still waits, the agent hears of neither."
   "Empty the queue."
   (neomacs-mcp-note-drop neomacs-mcp-note-queue))
 
+(defun neomacs-mcp-note--forget (author)
+  "Drop the notes that only AUTHOR could have heard."
+  (neomacs-mcp-note-drop
+   (seq-filter (lambda (note)
+                 (and (eq (neomacs-mcp-note-author note) author)
+                      (not (neomacs-mcp-note-directory note))))
+               neomacs-mcp-note-queue)))
+
+(add-hook 'neomacs-mcp-author-forget-functions #'neomacs-mcp-note--forget)
 (add-hook 'neomacs-mcp-author-prompt-functions #'neomacs-mcp-note--take)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-note--drop-all)
 

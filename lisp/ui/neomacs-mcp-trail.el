@@ -181,6 +181,7 @@ HUNKS would take that back in the current buffer."
   :hook #'neomacs-mcp-trail--note-save '(after-save-hook))
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-trail--note-change 10)
 (add-hook 'neomacs-mcp-author-state-functions #'neomacs-mcp-trail--release)
+(add-hook 'neomacs-mcp-author-forget-functions #'neomacs-mcp-footprint-release)
 (add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-trail--release)
 (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-trail--release -10)
 

@@ -9,8 +9,10 @@ from pathlib import Path
 from harness import EMACS, RELAY, Editor, Work, compare, lisp_string
 
 
-def hook(editor: Editor, directory: Path, name: str, tool: str = "", **arguments: str) -> Work:
-    event = {"hook_event_name": name, "session_id": "s", "cwd": str(directory)}
+def hook(
+    editor: Editor, directory: Path, name: str, tool: str = "", session: str = "s", **arguments: str
+) -> Work:
+    event = {"hook_event_name": name, "session_id": session, "cwd": str(directory)}
     payload = json.dumps(event | {"tool_name": tool, "tool_input": arguments}).encode()
     return partial(
         subprocess.run,

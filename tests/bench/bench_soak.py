@@ -1,17 +1,20 @@
-"""Soaks: 100,000 mixed requests from 32 clients, and rounds of every tool"""
+"""Soaks: 100,000 mixed requests from 32 clients, rounds of every tool, and turns"""
 
 import json
 import random
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+from bench_hooks import hook
 from harness import Client, Editor, lisp_string, request, row, wait_for
 
 CLIENTS = 32
 REQUESTS = 100_000
 BURST = 25
 ROUNDS = 150
+TURNS = 250
 STATE = """
 (progn (garbage-collect)
   (list (length (process-list)) (length (buffer-list))
@@ -59,7 +62,7 @@ def converse(editor: Editor, seed: int, count: int, lock: threading.Lock) -> tup
 
 
 def settled_state(editor: Editor) -> list[str]:
-    wait_for(lambda: editor.person("neomacs-mcp-client-config") == "nil")
+    wait_for(lambda: editor.person("neomacs-mcp-session-clients") == "nil")
     wait_for(lambda: editor.person(STATE).split()[2] == "0")
     return editor.person(STATE).strip("()").split()
 
@@ -147,6 +150,38 @@ def open_project(editor: Editor) -> None:
     )
 
 
+def take_turn(editor: Editor, session: str, number: int) -> None:
+    """A turn through hooks, beside typing. Most are reviewed, and some taken back."""
+    event = partial(hook, editor, editor.home / "project", session=session)
+    main = str(editor.home / "project/main.el")
+    event("UserPromptSubmit")()
+    editor.person('(set-buffer "main.el") (goto-char 1) (insert ";; typed\\n")')
+    event("PostToolUse", "Read", file_path=main)()
+    event("PreToolUse", "Bash", command="make")()
+    for name in ("main.el", "other.el"):
+        editor.write(f"project/{name}", f"(defun main ())\n\n(setq turn {number})\n")
+    event("PostToolUse", "Bash", command="make")()
+    event("Stop")()
+    if number % 5:
+        editor.person("(neomacs-mcp-review)")
+        wait_for(lambda: editor.person('(set-buffer "*MCP review*") (> (buffer-size) 99)') == "t")
+        editor.person(
+            '(set-buffer "*MCP review*") (goto-char (point-max))'
+            '(neomacs-mcp-review-comment "Why?") (neomacs-mcp-review-reject)'
+        )
+    editor.person('(set-buffer "main.el") (revert-buffer t t t) (setq buffer-undo-list nil)')
+
+
+def turns(editor: Editor, first: int) -> None:
+    """Each agent has two turns, and leaves before it has heard of the second."""
+    for number in range(first, first + TURNS):
+        session = str(number // 2)
+        take_turn(editor, session, number)
+        if number % 2:
+            hook(editor, editor.home / "project", "SessionEnd", session=session)()
+    editor.person('(kill-buffer "*Messages*") (message "")')
+
+
 def run() -> None:
     with Editor() as editor:
         crowd(editor, REQUESTS // 10)
@@ -159,4 +194,12 @@ def run() -> None:
         rounds(editor, ROUNDS)
         before = settled_state(editor)
         row(f"Tools called in {ROUNDS} rounds", str(rounds(editor, ROUNDS)))
+        report_growth(before, settled_state(editor))
+    with Editor() as editor:
+        open_project(editor)
+        editor.person("(flymake-mode -1)")
+        turns(editor, 0)
+        before = settled_state(editor)
+        turns(editor, TURNS)
+        row("Turns through hooks, most of them reviewed", str(TURNS))
         report_growth(before, settled_state(editor))

@@ -276,8 +276,9 @@
       (let ((neomacs-mcp-test-hook-client 'codex))
         (neomacs-mcp-test-hook 'prompt)
         (neomacs-mcp-test-run "echo codex >a; echo new >new"))
-      (neomacs-mcp-test-run "echo claude >b")
-      (neomacs-mcp-test-shell "echo user >c")
+      ;; The times of files come from a clock that lags by up to a tick.
+      (neomacs-mcp-test-run "sleep 0.03; echo claude >b")
+      (neomacs-mcp-test-shell "sleep 0.03; echo user >c")
       (neomacs-mcp-test-person '(delete-file "~/p/d"))
       (neomacs-mcp-test-call 'identity)
       (let ((default-directory (expand-file-name "../w/")))

@@ -69,6 +69,38 @@
     (neomacs-mcp-test-press-at "+many" "RET C-x C-s")
     (neomacs-mcp-review-test--check "a" '(1 "top\n1" 25 mine))))
 
+(ert-deftest neomacs-mcp-review-takes-back-part-of-a-hunk ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-shell-turn
+     "sed -i 's/^5$/five/; s/^6$/six/; s/^9$/nine/' a")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press-at "+six" "C-@ C-b u")
+    (should (equal (neomacs-mcp-test-person
+                    '(mapcar (lambda (line)
+                               (goto-char 1) (search-forward line)
+                               (eq (get-char-property (point) 'face)
+                                   'neomacs-mcp-rejected))
+                             '("\n-5" "\n-6" "+five" "+six")))
+                   '(nil t nil t)))
+    (neomacs-mcp-review-test--check "a" '(5 five 9 nine))
+    (neomacs-mcp-test-press-at "-9" "C-a C-@ C-n u")
+    (neomacs-mcp-review-test--check "a" '(5 five))
+    (neomacs-mcp-test-press-at "+six" "C-@ C-b u")
+    (neomacs-mcp-review-test--check "a" '(5 five 6 six))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "/p/a:9\n-nine\n+9")
+    (neomacs-mcp-test-press "u")
+    (neomacs-mcp-review-test--check "a" nil)
+    (neomacs-mcp-test-press "u")
+    (neomacs-mcp-test-press-at "+six" "C-@ C-b u")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "/p/a:6\n-six\n+6"
+                             "/p/a:9\n-9\n+nine")
+    ;; Nothing is kept for an agent that has made room for others.
+    (neomacs-mcp-test-press "u")
+    (neomacs-mcp-test-person '(dotimes (number 32)
+                                (neomacs-mcp-author-of-session number "other")))
+    (should-not (neomacs-mcp-test-person '(or neomacs-mcp-note-queue
+                                              neomacs-mcp-watch--all)))))
+
 (ert-deftest neomacs-mcp-review-takes-back-every-kind-of-file ()
   (neomacs-mcp-test-with-checkout
       "seq 30 | sed 's/$/\\r/' >crlf; (printf 'caf\\351\\n'; seq 30) >latin
