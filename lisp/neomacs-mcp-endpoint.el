@@ -63,8 +63,8 @@ on from a timer, while the user is not typing."
     (neomacs-mcp-session-end-turn client)))
 
 (defun neomacs-mcp-endpoint--run (request resume)
-  "Start REQUEST, or if it has waited, go on with the function RESUME.
-However that ends, REQUEST is answered or waits again."
+  "Start REQUEST, or if it was deferred, continue it by calling RESUME.
+Even after a nonlocal exit, REQUEST is either answered or deferred again."
   (let ((neomacs-mcp-request-current request)
         (outcome '(neomacs-mcp-error "The call was ended by a throw to code \
 outside it.  What it had done stays done.")))
@@ -88,7 +88,8 @@ outside it.  What it had done stays done.")))
   (let* ((method (neomacs-mcp-protocol-check request))
          (function (neomacs-mcp-protocol-method-function method))
          (result
-          (cond ((and neomacs-mcp-stand-in (neomacs-mcp-stand-in-forward request)))
+          (cond ((and neomacs-mcp-stand-in
+                      (neomacs-mcp-stand-in-forward request)))
                 ((neomacs-mcp-call-p request)
                  (neomacs-mcp-endpoint--check-call request))
                 ((neomacs-mcp-protocol-method-result method)
@@ -121,7 +122,7 @@ outside it.  What it had done stays done.")))
 ;;;; Guard
 
 (defun neomacs-mcp-endpoint--guard (request function)
-  "Return the result for REQUEST that the value of FUNCTION gives.
+  "Call FUNCTION, and make its value into the result for REQUEST.
 FUNCTION is stopped at the deadline, and cannot prompt the user."
   (neomacs-mcp-guard
    (lambda ()
@@ -144,7 +145,7 @@ Another package's tool has the agent's `default-directory' there."
 ;;;; Reply
 
 (defun neomacs-mcp-endpoint--result (request value)
-  "Return the result for REQUEST that a handler's VALUE gives.
+  "Make VALUE, which a handler returned, into the result for REQUEST.
 Here its text is redacted and cut to a page."
   (cond ((neomacs-mcp-request-forwarded request) value)
         ((neomacs-mcp-call-p request) (neomacs-mcp-call-result request value))
@@ -175,15 +176,16 @@ Here its text is redacted and cut to a page."
     (dolist (postscript (reverse (neomacs-mcp-request-postscripts request)))
       (setq text (concat text (ignore-errors (neomacs-mcp-guard postscript))))))
   (if (neomacs-mcp-call-p request)
-      (neomacs-mcp-request-answer request (neomacs-mcp-call-failure request text))
+      (neomacs-mcp-request-answer request
+                                  (neomacs-mcp-call-failure request text))
     (neomacs-mcp-request-refuse request -32603 (neomacs-mcp-redact text))))
 
 (defun neomacs-mcp-endpoint-stop ()
-  "Answer what clients have asked, saying that Emacs stops, and disconnect them."
+  "Fail all open requests, saying that Emacs stops, and disconnect the clients."
   (neomacs-mcp-session-end-all
    (lambda (request)
-     (neomacs-mcp-endpoint--fail request "The editor stopped serving before this \
-call ended.  Check what it did once an editor is back."))))
+     (neomacs-mcp-endpoint--fail request "The editor stopped serving before \
+this call ended.  Check what it did once an editor is back."))))
 
 ;;;; The features
 

@@ -20,13 +20,13 @@
 ;; package is loaded when the first client connects.
 ;;
 ;; neomacs-mcp-endpoint.el has the path of a call.  The other files are in
-;; folders.  These three stand on each other, in this order:
+;; folders.  Each of these three uses only those before it:
 ;;
 ;;   core/       sockets, scheduling, deadlines, one reply to each request
 ;;   protocol/   MCP: versions, tools, resources, prompts, other editors
 ;;   editor/     what features share: buffers, changes, access, processes
 ;;
-;; The features stand on those, and not on each other:
+;; The features use those three, but not each other:
 ;;
 ;;   tools/      everyday tools        code/       language intelligence
 ;;   org/        Org                   devtools/   debugging Emacs
@@ -87,7 +87,7 @@ Package managers add only the top one, and \"emacs -l\" adds none."
 (defun neomacs-mcp-load ()
   "Load the parts that serve clients."
   (unless (featurep 'neomacs-mcp-endpoint)
-    ;; Collecting garbage, or a search through the person's packages for each
+    ;; Collecting garbage, or a search through the user's packages for each
     ;; file, would double the time.
     (let ((gc-cons-threshold most-positive-fixnum)
           (load-path (append neomacs-mcp-load-path load-path)))
@@ -96,24 +96,25 @@ Package managers add only the top one, and \"emacs -l\" adds none."
 (defun neomacs-mcp--accept (process)
   "Serve the client at the other end of PROCESS."
   (set-process-filter process t)        ; Loading may wait, and input be read.
-  ;; This runs in any wait of the person's, which an error here would end.
+  ;; This can run while the user's code waits, and an error would abort that.
   (condition-case err
       (let ((inhibit-quit t))
         (neomacs-mcp-load)
         (neomacs-mcp-endpoint-accept process))
     (error (delete-process process)
-           (message "neomacs-mcp cannot serve; after an upgrade, restart Emacs: %s"
-                    (error-message-string err)))))
+           (message
+            "neomacs-mcp cannot serve; after an upgrade, restart Emacs: %s"
+            (error-message-string err)))))
 
 (defun neomacs-mcp--export (socket)
-  "Give SOCKET to the programs that this editor starts, and return the old one."
+  "Set NEOMACS_MCP_SOCKET to SOCKET for subprocesses, and return its old value."
   (with-temp-buffer                     ; A buffer may have its own environment.
     (prog1 (getenv "NEOMACS_MCP_SOCKET")
       (setenv "NEOMACS_MCP_SOCKET" socket))))
 
 (defun neomacs-mcp--refuse-local-variables ()
-  "Signal an error if a file's or directory's local variables are the caller.
-Emacs takes any call of a mode from there to be safe."
+  "Signal an error if called from a file's or directory's local variables.
+Emacs considers any call of a mode function from there to be safe."
   (when (or (backtrace-frame 0 'hack-one-local-variable)
             (memq 'neomacs-mcp-mode (backtrace-frame 0 'set-auto-mode-0)))
     (user-error "Local variables cannot start or stop neomacs-mcp")))
@@ -125,20 +126,21 @@ Listen at PATH, or else on a socket of its own in `neomacs-mcp-directory'.
 The directory must be yours and closed to others."
   (interactive)
   (neomacs-mcp--refuse-local-variables)
-  (cond ((not neomacs-mcp-socket)
-         (unless (json-available-p)
-           (user-error "This Emacs was built without JSON, which neomacs-mcp needs"))
-         ;; Again, since package.el first loads us under a binding of that.
-         (neomacs-mcp--extend-load-path)
-         (neomacs-mcp-socket-listen path #'neomacs-mcp--accept)
-         (setq neomacs-mcp--outer-socket (neomacs-mcp--export neomacs-mcp-socket)
-               neomacs-mcp-mode t)
-         (add-hook 'kill-emacs-hook #'neomacs-mcp-stop)
-         (add-hook 'kill-emacs-hook #'neomacs-mcp--tidy 10))
-        ((and path (not (equal (expand-file-name path) neomacs-mcp-socket)))
-         (user-error "Already listening on %s; call `neomacs-mcp-stop' first"
-                     neomacs-mcp-socket))
-        (t (neomacs-mcp-socket-mend #'neomacs-mcp--accept)))
+  (cond
+   ((not neomacs-mcp-socket)
+    (unless (json-available-p)
+      (user-error "This Emacs was built without JSON, which neomacs-mcp needs"))
+    ;; Again, since package.el binds `load-path' when it first loads us.
+    (neomacs-mcp--extend-load-path)
+    (neomacs-mcp-socket-listen path #'neomacs-mcp--accept)
+    (setq neomacs-mcp--outer-socket (neomacs-mcp--export neomacs-mcp-socket)
+          neomacs-mcp-mode t)
+    (add-hook 'kill-emacs-hook #'neomacs-mcp-stop)
+    (add-hook 'kill-emacs-hook #'neomacs-mcp--tidy 10))
+   ((and path (not (equal (expand-file-name path) neomacs-mcp-socket)))
+    (user-error "Already listening on %s; call `neomacs-mcp-stop' first"
+                neomacs-mcp-socket))
+   (t (neomacs-mcp-socket-mend #'neomacs-mcp--accept)))
   (when (called-interactively-p 'interactive)
     (message "Agents can connect at %s" neomacs-mcp-socket))
   neomacs-mcp-socket)

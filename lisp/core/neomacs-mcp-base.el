@@ -36,7 +36,9 @@ When nil, only read-only tools are listed or callable."
 Clients commonly give up after 60.")
 
 (defconst neomacs-mcp-in-neomacs (fboundp 'neomacs-core-backend)
-  "Non-nil in Neomacs.  This is for faults that no safe test would show.")
+  "Non-nil in Neomacs.
+This selects workarounds for faults that cannot safely be tested for.  All
+workarounds for Neomacs in this package were written for its version 0.0.15.")
 
 (defvar neomacs-mcp-instance
   (concat "e" (substring (md5 (format "%s %s" (emacs-pid) (current-time))) 0 5))
@@ -78,7 +80,7 @@ This is part of the API."
 This is for short work that must not be left half done, and never for
 the user's hooks."
   (declare (indent 0) (debug t))
-  ;; The deadline's signal clears `inhibit-quit' unless it is disarmed first.
+  ;; Disarm the deadline's signal first, since it would clear `inhibit-quit'.
   `(let ((debug-on-event nil) (inhibit-quit t))
      ,@body))
 
@@ -87,18 +89,32 @@ the user's hooks."
   (declare (indent 0) (debug t))
   `(save-excursion (save-restriction (widen) ,@body)))
 
+(defun neomacs-mcp-base-buffer (&optional buffer)
+  "Return the base buffer of BUFFER if that is indirect, or else BUFFER.
+BUFFER defaults to the current buffer."
+  (or (buffer-base-buffer buffer) buffer (current-buffer)))
+
 (defun neomacs-mcp-whole-text ()
   "Return the text of the widened current buffer, without properties."
-  (neomacs-mcp-widened (buffer-substring-no-properties (point-min) (point-max))))
+  (neomacs-mcp-widened
+    (buffer-substring-no-properties (point-min) (point-max))))
 
 (defun neomacs-mcp-current-message ()
   "Return the text in the echo area, or nil.
-Use this for `current-message'.  Neomacs frees the text properties of that
-string, and crashes if a collection meets it.  So there they are dropped
-before even a variable holds it."
+Use this instead of `current-message'.  Neomacs 0.0.15 frees the text
+properties of that string, and then crashes in garbage collection.  So there
+the properties are dropped before any variable holds the string."
   (if neomacs-mcp-in-neomacs
       (when (current-message) (substring-no-properties (current-message)))
     (current-message)))
+
+(defun neomacs-mcp-file-name-coding ()
+  "Return the coding system of file names."
+  (or file-name-coding-system default-file-name-coding-system))
+
+(defun neomacs-mcp-file-size (file)
+  "Return the number of bytes in FILE, following links, or nil if it is gone."
+  (file-attribute-size (file-attributes (file-chase-links file))))
 
 (defun neomacs-mcp-regular-file-p (file)
   "Return non-nil if FILE is a regular file.
@@ -108,19 +124,18 @@ so misses any whose bytes are not UTF-8."
       (and (not (file-remote-p file))
            (file-regular-p
             (encode-coding-string (expand-file-name file)
-                                  (or file-name-coding-system
-                                      default-file-name-coding-system))))))
+                                  (neomacs-mcp-file-name-coding))))))
 
 (defun neomacs-mcp-bare-handlers (file)
-  "Return a `file-name-handler-alist' that can only get at FILE's bytes.
-With it, nothing is unpacked or decrypted."
+  "Return a `file-name-handler-alist' that gives the raw bytes of FILE.
+It has only Tramp's handler, so nothing is uncompressed or decrypted."
   (and (file-remote-p file)
        (list (rassq 'tramp-file-name-handler file-name-handler-alist))))
 
 (defun neomacs-mcp-poll (seconds)
-  "Read what processes have sent, waiting for at most SECONDS, which is above 0.
-Given a process or no time, `accept-process-output' goes on for as long
-as anything is readable: for ever, if that is a paused connection."
+  "Read output from processes, waiting at most SECONDS, which must be above 0.
+If `accept-process-output' is given a process or no timeout, it continues
+while anything is readable, and a paused connection stays readable for ever."
   (accept-process-output nil seconds))
 
 (provide 'neomacs-mcp-base)

@@ -26,10 +26,10 @@
   (version nil :documentation "The protocol version of the handshake, if any.")
   (name nil :documentation "The name that the client last gave itself.")
   (facts t :documentation "An alist of what its relay said; t before any line.")
-  (directory nil :documentation "The directory that its agent works in, if known.")
+  (directory nil :documentation "Where its agent works, if known.")
   (refusal nil :documentation "If non-nil, why all its requests are refused.")
   (answered nil :documentation "Whether it has been sent anything.")
-  (conversing nil :documentation "Whether it has written after that."))
+  (conversing nil :documentation "Whether it has written since then."))
 
 (defun neomacs-mcp-client-notify (client method &optional params)
   "Send CLIENT the notification METHOD with PARAMS.

@@ -91,7 +91,8 @@ compiled code are not advised."
   (unless (cl-loop for entry in neomacs-mcp-footprint-entries
                    thereis (and (eq (neomacs-mcp-footprint-entry-function entry)
                                     function)
-                                (equal (neomacs-mcp-footprint-entry-targets entry)
+                                (equal (neomacs-mcp-footprint-entry-targets
+                                        entry)
                                        targets)))
     (push (neomacs-mcp-footprint--make-entry
            :reason reason :how how :function function :targets targets
@@ -123,7 +124,7 @@ HOLDER is any object that stands for a client or for work under way."
 (defun neomacs-mcp-footprint-release (holder)
   "Undo `neomacs-mcp-footprint-hold' for HOLDER."
   (unless (cl-callf2 delq holder neomacs-mcp-footprint--holders)
-    ;; In a turn of its own, which never comes in the middle of a call.
+    ;; From the scheduler, so that this never happens during a call.
     (when neomacs-mcp-footprint-installed
       (neomacs-mcp-scheduler-add #'neomacs-mcp-footprint--remove-if-idle))))
 

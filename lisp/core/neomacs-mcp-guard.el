@@ -6,7 +6,7 @@
 
 ;; All Lisp that runs for an agent goes through `neomacs-mcp-guard'.  However
 ;; that Lisp ends, the guard returns its value or signals an error with a
-;; report, by the deadline, without asking the person anything.
+;; report, by the deadline, without asking the user anything.
 
 ;;; Code:
 
@@ -17,10 +17,10 @@
 (require 'neomacs-mcp-watchdog)
 
 (defvar neomacs-mcp-guard-last-signal nil
-  "The data of the last signal in the running call, and its frames: a cons.")
+  "(DATA . FRAMES) for the last signal in the running call.")
 
 (defvar neomacs-mcp-guard--frames-due 0.0
-  "The time before which no more frames are taken.")
+  "The time before which `neomacs-mcp-guard--frames' records no backtrace.")
 
 (defvar neomacs-mcp-guard--stopped-at nil
   "The frames at which the running call was first stopped.")
@@ -29,10 +29,10 @@
   "How often the running call has been stopped.")
 
 (defvar neomacs-mcp-guard--next-stop 0.0
-  "The time before which cleanup forms may go on after the last stop.")
+  "The time until which cleanup forms may run after the last stop.")
 
 (defvar neomacs-mcp-guard--spared nil
-  "The timers and processes that the running call has not made.")
+  "The timers and processes that do not belong to the running call.")
 
 ;;;; Stopping
 
@@ -51,7 +51,7 @@
 The watchdog's signal makes Emacs call it before the next function.  Any
 other call comes from the user's debug settings, and has no effect."
   (cond ((memq cause '(t lambda)) (neomacs-mcp-guard--stop))
-        ;; Returning would resume the code that the person has quit.
+        ;; Returning would resume the code that the user has quit.
         ((and (eq cause 'error) (equal value '(quit))) (signal 'quit nil))
         (t value)))
 
@@ -66,9 +66,9 @@ Advice on `debug' itself would upset its count of frames."
     (error "The debugger does not open for an agent")))
 
 (defun neomacs-mcp-guard--frames ()
-  "Return the `backtrace-frames', or nil in a storm of signals.
-Taking them costs fifty times what handling a signal does.  So past a
-burst of a thousand, they are taken once a millisecond."
+  "Return the `backtrace-frames', or nil if signals are coming too fast.
+Recording them costs fifty times as much as handling a signal.  So after a
+burst of a thousand, they are recorded only once per millisecond."
   (let ((now (float-time)))
     ;; The second case is a clock that was set back.
     (unless (< now neomacs-mcp-guard--frames-due (1+ now))
@@ -83,7 +83,8 @@ UNHANDLED means that this is known."
              (if (eq symbol 'quit)
                  ;; The watchdog's quit can overtake its call of the debugger.
                  (>= (float-time) neomacs-mcp-watchdog-deadline)
-               ;; A loop that handles its cleanup's error would outlive each stop.
+               ;; Stop at any signal from now on: the code catches an error from
+               ;; its own cleanup form, and would loop for ever.
                (> neomacs-mcp-guard--stops 2)))
     (neomacs-mcp-guard--stop))
   (neomacs-mcp-input-notice-signal data)
@@ -91,20 +92,25 @@ UNHANDLED means that this is known."
               ;; A handler that signals again hides where it started.
               (and data (eq data (car neomacs-mcp-guard-last-signal))))
     (setq neomacs-mcp-guard-last-signal
-          (cons data (if unhandled (backtrace-frames) (neomacs-mcp-guard--frames))))))
+          (cons data (if unhandled
+                         (backtrace-frames)
+                       (neomacs-mcp-guard--frames))))))
 
 (defmacro neomacs-mcp-guard--noticing-signals (form)
   "Evaluate FORM, and pass its signals to `neomacs-mcp-guard--notice-signal'.
-The hook also sees those that FORM handles, such as the deadline's quit.
-But it overflows the stack of Neomacs at the limit of nesting, so an
-editor has to pass the probe first, if there is another way."
-  (let ((hooked `(let ((signal-hook-function #'neomacs-mcp-guard--notice-signal))
-                   ,form)))
+`signal-hook-function' also sees the signals that FORM handles, such as the
+deadline's quit.  But in Neomacs 0.0.15 it overflows the stack at the limit
+of nesting.  So until the editor has passed the watchdog's probe, use
+`handler-bind' where that exists (Emacs 30)."
+  (let ((hooked
+         `(let ((signal-hook-function #'neomacs-mcp-guard--notice-signal))
+            ,form)))
     (if (fboundp 'handler-bind)
         `(if (eq neomacs-mcp-watchdog-survives-signals t)
              ,hooked
            (handler-bind ((t (lambda (err)
-                               (neomacs-mcp-guard--notice-signal (car err) (cdr err) t))))
+                               (neomacs-mcp-guard--notice-signal
+                                (car err) (cdr err) t))))
              ,form))
       hooked)))
 
@@ -140,7 +146,8 @@ The signals that came during a write were dropped."
 (defun neomacs-mcp-guard--warn (display type text &rest arguments)
   "Call DISPLAY, which is `display-warning', with TYPE, TEXT and ARGUMENTS.
 The warning of a call opens no window, and is among its messages."
-  (if (not (and neomacs-mcp-watchdog-deadline debug-on-event (not noninteractive)))
+  (if (not (and neomacs-mcp-watchdog-deadline debug-on-event
+                (not noninteractive)))
       (apply display type text arguments)
     (require 'warnings)
     ;; Flymake logs each of its steps as a warning that is not to be shown.
@@ -155,7 +162,7 @@ The warning of a call opens no window, and is among its messages."
   (append timer-list timer-idle-list (process-list)))
 
 (defun neomacs-mcp-guard--run-timer (run timer)
-  "Call RUN with TIMER.  If that is the person's, keep it out of the running call.
+  "Call RUN with TIMER.  If that is the user's, keep it out of the running call.
 Timers fire in any wait, and a repeating one that is cut short never
 fires again."
   (if (or (not (memq timer neomacs-mcp-guard--spared))
@@ -169,12 +176,12 @@ fires again."
           (unless (memq activity before)
             (push activity neomacs-mcp-guard--spared)))))))
 
-;; The two Lisp functions call `write-region' natively, past its advice.
+;; When natively compiled, `append-to-file' bypasses advice on `write-region'.
 (neomacs-mcp-footprint "A deadline does not cut a file short."
   :around #'neomacs-mcp-guard--write '(write-region copy-file append-to-file))
 (neomacs-mcp-footprint "A deadline does not cut a file short."
   :around #'neomacs-mcp-guard--finish-first '(basic-save-buffer-1))
-;; No sooner: a save sets the file's modes after it has written.
+;; Not right after the write, since a save then still sets the file's modes.
 (neomacs-mcp-footprint "A call that is late stops after its save or revert."
   :hook #'neomacs-mcp-guard--stop-if-late '(after-save-hook after-revert-hook)
   :depth 100)
@@ -233,7 +240,7 @@ done stays done.  Ask before you try again."
 ;;;; Running
 
 (defun neomacs-mcp-guard--keep (variable)
-  "Make the function that a call has put in VARIABLE outlast the call's binding.
+  "Make the function that a call has stored in VARIABLE its top-level value.
 Advice is dropped, since it wraps the function that was bound."
   (let ((function (default-value variable)) (advised nil))
     (advice-function-mapc (lambda (&rest _) (setq advised t)) function)
@@ -246,7 +253,7 @@ Advice is dropped, since it wraps the function that was bound."
         (on-error (default-value 'command-error-function))
         (throw-on-input nil)
         (standard-output #'ignore)
-        ;; A kill or a prefix of the person's must not run into the agent's.
+        ;; A kill or a prefix of the user's must not run into the agent's.
         (this-command nil) (last-command nil)
         (prefix-arg nil) (current-prefix-arg nil)
         ;; The user's next `undo' would go on with another buffer's records.
@@ -273,7 +280,8 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
         (setq outcome
               (condition-case err
                   (vector (neomacs-mcp-input-call-without
-                           (lambda () (neomacs-mcp-guard--call function event))))
+                           (lambda ()
+                             (neomacs-mcp-guard--call function event))))
                 (t err)))))
     outcome))
 
@@ -288,7 +296,7 @@ Return a vector of its value, or an outcome for `neomacs-mcp-guard--report'."
                           (neomacs-mcp-watchdog-expire-function
                            #'neomacs-mcp-guard--stop))
                       (neomacs-mcp-guard--attempt function event)))))
-    ;; A signal in the last instant leaves only its flag.
+    ;; A signal that came just as the call ended has only set this flag.
     (setq quit-flag nil)
     ;; The signal sets this too.  A binding would hide it from the agent.
     (when (and debug-on-quit (>= (float-time) (+ now timeout)))

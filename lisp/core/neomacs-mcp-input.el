@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; Code that runs for an agent must never open a prompt or take the person's
+;; Code that runs for an agent must never open a prompt or take the user's
 ;; keys.  Whatever asks is abandoned by a throw, so that no handler can carry
 ;; on with a default, and the question is reported instead.
 ;;
@@ -17,8 +17,8 @@
 ;;
 ;; Code that supplies its own input, by a keyboard macro or in
 ;; `unread-command-events', may read until that runs out.  Under
-;; `neomacs-mcp-input-call-with-script', the same traps then hand out the agent's
-;; answers, and abandon only a question that has none.
+;; `neomacs-mcp-input-call-with-script', the same traps then hand out the
+;; agent's answers, and abandon only a question that has none.
 
 ;;; Code:
 
@@ -26,6 +26,7 @@
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-question)
+(require 'neomacs-mcp-scheduler)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -33,7 +34,7 @@
 (define-error 'neomacs-mcp-prompt "Emacs asked for input" 'neomacs-mcp-error)
 
 (defvar neomacs-mcp-input--barred nil
-  "Non-nil while the person must not be asked.")
+  "Non-nil while the user must not be asked.")
 
 (defun neomacs-mcp-input-barred-p ()
   "Return non-nil if the running code is an agent's."
@@ -43,7 +44,8 @@
   "The `backtrace-frames' of the last question that was abandoned.
 Bind it around a call to learn where that asked.")
 
-(cl-defstruct (neomacs-mcp-input-script (:constructor neomacs-mcp-input-make-script) (:copier nil))
+(cl-defstruct (neomacs-mcp-input-script
+               (:constructor neomacs-mcp-input-make-script) (:copier nil))
   "An agent's side of a dialogue."
   (answers nil :documentation "The strings that are left for prompts.")
   (prompts nil :documentation "The prompts that have taken one, last first."))
@@ -63,7 +65,7 @@ Any read of it, from C too, calls the function and then reads again.")
   "Where the messages of the running call start in the log.")
 
 (defvar neomacs-mcp-input-same-call nil
-  "Non-nil if code under the guard goes on with the messages of the last call.")
+  "Non-nil if guarded code adds to the messages of the last call.")
 
 (defun neomacs-mcp-input-messages ()
   "Return what the running call has logged with `message', or nil."
@@ -71,20 +73,23 @@ Any read of it, from C too, calls the function and then reads again.")
               ((<= neomacs-mcp-input--messages-start (buffer-size log))))
     (with-current-buffer log
       (when (< neomacs-mcp-input--messages-start (point-max))
-        (string-trim (buffer-substring-no-properties neomacs-mcp-input--messages-start
-                                                     (point-max))
+        (string-trim (buffer-substring-no-properties
+                      neomacs-mcp-input--messages-start
+                      (point-max))
                      "\n" "\n")))))
 
 (defun neomacs-mcp-input--prompt-text (prompt)
   "Return the text of PROMPT, or if that is nil, of what seems to be asked."
   (cond ((stringp prompt) (substring-no-properties prompt))
         ((when-let* ((code (seq-find #'neomacs-mcp-question-key-code-p
-                                     (neomacs-mcp-question-interactive-codes this-command))))
+                                     (neomacs-mcp-question-interactive-codes
+                                      this-command))))
            (substring code 1)))
         ;; Some readers of keys ask with `message'.
         ((neomacs-mcp-input-messages)
          (car (last (split-string (neomacs-mcp-input-messages) "\n"))))
-        ((and this-command (symbolp this-command)) (format "[a key for %s]" this-command))
+        ((and this-command (symbolp this-command))
+         (format "[a key for %s]" this-command))
         (t "")))
 
 (defun neomacs-mcp-input--abandon (prompt &optional choices default misfit)
@@ -108,14 +113,15 @@ CHOICES may be a function that returns them."
          (value (and answer (save-match-data (funcall convert answer)))))
     (unless value
       (neomacs-mcp-input--abandon
-       prompt (if (functionp choices) (funcall choices) choices) default answer))
+       prompt (if (functionp choices) (funcall choices) choices) default
+       answer))
     (pop (neomacs-mcp-input-script-answers neomacs-mcp-input--script))
     (push (save-match-data (neomacs-mcp-input--prompt-text prompt))
           (neomacs-mcp-input-script-prompts neomacs-mcp-input--script))
     value))
 
 (defun neomacs-mcp-input--starved-p ()
-  "Return non-nil if a read now would have to come from the person."
+  "Return non-nil if an agent's code is running and has no input left to read."
   (and neomacs-mcp-input--barred
        (not unread-command-events)
        (not (and (arrayp executing-kbd-macro)
@@ -127,7 +133,8 @@ CHOICES may be a function that returns them."
 
 (defun neomacs-mcp-input--abandon-minibuffer ()
   "Leave the current minibuffer, and report what it asks."
-  (neomacs-mcp-input--abandon (minibuffer-prompt) (neomacs-mcp-question-minibuffer-choices)
+  (neomacs-mcp-input--abandon (minibuffer-prompt)
+                              (neomacs-mcp-question-minibuffer-choices)
                               minibuffer-default))
 
 (defun neomacs-mcp-input--check-minibuffer ()
@@ -150,7 +157,8 @@ Emacs would accept its contents."
 (defun neomacs-mcp-input--enter-minibuffer ()
   "Let the minibuffer run only for as long as the code itself feeds it."
   (when neomacs-mcp-input--barred
-    (when (and (not (neomacs-mcp-input-next-answer)) (neomacs-mcp-input--starved-p))
+    (when (and (not (neomacs-mcp-input-next-answer))
+               (neomacs-mcp-input--starved-p))
       (neomacs-mcp-input--abandon-minibuffer))
     ;; The command loop runs this hook once before it reads any key.
     (add-hook 'post-command-hook #'neomacs-mcp-input--check-minibuffer -100 t)
@@ -174,12 +182,13 @@ taken exactly, whatever a completion UI would have picked for it."
    prompt
    (lambda ()
      (unless minibuffer-completing-file-name
-       (or (all-completions (or (neomacs-mcp-input-next-answer) "") table predicate)
+       (or (all-completions (or (neomacs-mcp-input-next-answer) "") table
+                            predicate)
            (all-completions "" table predicate))))
    default))
 
 (defun neomacs-mcp-input--command-error (err context _caller)
-  "Report ERR, after which a command loop would read the person's keys.
+  "Report ERR, after which a command loop would read the user's keys.
 If CONTEXT says that it is from a filter or a sentinel, only log it."
   (if (string-prefix-p "error in process" context)
       (message "%s%s" context (error-message-string err))
@@ -190,15 +199,19 @@ If CONTEXT says that it is from a filter or a sentinel, only log it."
 (defun neomacs-mcp-input--read-key (&optional prompt &rest _)
   "Answer or abandon a read of keys with PROMPT, if no input is left for it."
   (when (neomacs-mcp-input--starved-p)
-    (setq unread-command-events (neomacs-mcp-input-answer #'neomacs-mcp-question-answer-keys prompt)
+    (setq unread-command-events
+          (neomacs-mcp-input-answer #'neomacs-mcp-question-answer-keys prompt)
           neomacs-mcp-input--last-key (last unread-command-events))))
 
 (defun neomacs-mcp-input--call-interactively (call command &rest arguments)
   "Apply CALL to COMMAND and ARGUMENTS, but read an agent's keys from Lisp.
-Neomacs would pass every trap there, and take the person's."
-  (let ((codes (and neomacs-mcp-input--barred (neomacs-mcp-question-interactive-codes command))))
+In Neomacs 0.0.15, `call-interactively' would bypass the traps and read the
+user's keys."
+  (let ((codes (and neomacs-mcp-input--barred
+                    (neomacs-mcp-question-interactive-codes command))))
     (if (seq-some #'neomacs-mcp-question-key-code-p codes)
-        (apply #'funcall-interactively command (mapcan #'neomacs-mcp-question-read-code codes))
+        (apply #'funcall-interactively command
+               (mapcan #'neomacs-mcp-question-read-code codes))
       (apply call command arguments))))
 
 (defun neomacs-mcp-input--read-choice (prompt choices &rest _)
@@ -207,8 +220,9 @@ Return nil if input is left for it."
   (when (neomacs-mcp-input--starved-p)
     (neomacs-mcp-input-answer
      (lambda (answer)
-       (or (cdr (assoc answer (mapcar (lambda (choice) (cons (cadr choice) choice))
-                                      choices)))
+       (or (cdr (assoc answer
+                       (mapcar (lambda (choice) (cons (cadr choice) choice))
+                               choices)))
            (assq (car (neomacs-mcp-question-answer-keys answer)) choices)))
      prompt (mapcar (lambda (choice)
                       (format "%s: %s" (single-key-description (car choice))
@@ -218,23 +232,24 @@ Return nil if input is left for it."
 (defun neomacs-mcp-input--map-by-keys (map &rest arguments)
   "Apply MAP, `map-y-or-n-p', to ARGUMENTS, and have it read an agent's keys.
 From Emacs 31 on it would open a minibuffer that takes no text."
-  (let ((y-or-n-p-use-read-key (or neomacs-mcp-input--barred y-or-n-p-use-read-key)))
+  (let ((y-or-n-p-use-read-key (or neomacs-mcp-input--barred
+                                   y-or-n-p-use-read-key)))
     (apply map arguments)))
 
 (defun neomacs-mcp-input--pop-up (position menu &rest _)
   "Abandon the dialog or MENU that would be shown at POSITION."
   (when (and neomacs-mcp-input--barred position)
-    (let ((labels (delq nil (mapcar (lambda (item) (and (stringp item) item))
-                                    (flatten-tree menu)))))
+    (let ((labels (seq-filter #'stringp (flatten-tree menu))))
       (neomacs-mcp-input--abandon (car labels) (cdr labels)))))
 
 (defun neomacs-mcp-input--recursive-edit ()
-  "Abandon a recursive edit, which would run the person's keys for the agent."
+  "Abandon a recursive edit, which would run the user's keys for the agent."
   (when (neomacs-mcp-input--starved-p)
     (neomacs-mcp-input--abandon "[a recursive edit]")))
 
 (defun neomacs-mcp-input--confirm-kill ()
-  "Ask before an agent kills a file's unsaved text.  In a macro, Emacs does not."
+  "Ask before an agent kills a modified file buffer.
+Emacs skips that question while `executing-kbd-macro' is non-nil."
   (or (not (and neomacs-mcp-input--barred buffer-file-name (buffer-modified-p)))
       noninteractive
       (string-prefix-p " " (buffer-name)) ; A working copy.
@@ -247,35 +262,39 @@ For an agent, do so without reading the input."
         ((arrayp executing-kbd-macro) nil)
         (t (let ((end (+ (float-time) seconds)) (typing nil))
              (while (progn
-                      (neomacs-mcp-poll (max 0.0001 (min 0.01 (- end (float-time)))))
-                      (setq typing (and (not noninteractive) (input-pending-p)))
+                      (neomacs-mcp-poll (max 0.0001
+                                             (min 0.01 (- end (float-time)))))
+                      (setq typing (neomacs-mcp-scheduler-typing-p))
                       (and (not typing) (< (float-time) end))))
              (not typing)))))
 
 (defun neomacs-mcp-input-call-as-user (call &rest arguments)
   "Apply CALL to ARGUMENTS, letting it read events and show messages.
 A D-Bus call needs that for its reply.  The keys that CALL puts back go
-on to the person's loop."
+on to the user's loop."
   (if (not neomacs-mcp-input--barred)
       (apply call arguments)
     (let ((neomacs-mcp-input--barred nil)
           (executing-kbd-macro nil)
-          (command-error-function (default-toplevel-value 'command-error-function))
+          (command-error-function
+           (default-toplevel-value 'command-error-function))
           (unread-command-events nil))
       (unwind-protect (apply call arguments)
         (set-default-toplevel-value
-         'unread-command-events (append (default-toplevel-value 'unread-command-events)
-                                        unread-command-events))))))
+         'unread-command-events
+         (append (default-toplevel-value 'unread-command-events)
+                 unread-command-events))))))
 
 (defun neomacs-mcp-input--bell-allowed-p (&optional go-on)
   "Return nil if `ding' would take an agent's code for a keyboard macro.
-End an agent's real macro unless GO-ON, which Neomacs would not do."
+If a real macro of the agent is running, end it unless GO-ON is non-nil.
+Neomacs 0.0.15 would not do that by itself."
   (when (and neomacs-mcp-input--barred (arrayp executing-kbd-macro) (not go-on))
     (user-error "Keyboard macro terminated by a command ringing the bell"))
   (not (eq executing-kbd-macro 'neomacs-mcp-input--no-keys)))
 
 (defun neomacs-mcp-input-notice-signal (data)
-  "Abandon a read of an event, if that is what signals an error with DATA."
+  "If DATA is that of the error from reading an event, abandon the read."
   (when (and (eq (car-safe (cdr-safe data)) 'neomacs-mcp-input--no-keys)
              neomacs-mcp-input--barred)
     (if (minibufferp nil t)
@@ -293,7 +312,8 @@ It returns nil, or a vector of further keys.")
 
 (defun neomacs-mcp-input-outermost-p ()
   "Return non-nil if an agent's own keys are running, and no macro within them."
-  (and neomacs-mcp-input--keys (eq executing-kbd-macro neomacs-mcp-input--keys)))
+  (and neomacs-mcp-input--keys
+       (eq executing-kbd-macro neomacs-mcp-input--keys)))
 
 (defun neomacs-mcp-input--abandon-sequence (keys)
   "Leave a macro that ends with KEYS, which only start a key sequence."
@@ -305,7 +325,7 @@ It returns nil, or a vector of further keys.")
 
 (defun neomacs-mcp-input--check-rest (macro index)
   "Leave MACRO if what it has from INDEX on only starts a key sequence.
-Neomacs would wait for the person to complete it."
+Neomacs 0.0.15 would wait for the user to complete it."
   (when (< 0 (- (length macro) index) 8)
     (let ((keys (remove neomacs-mcp-input--macro-end (substring macro index))))
       (when (and (> (length keys) 0) (keymapp (key-binding keys)))
@@ -320,12 +340,13 @@ Neomacs would wait for the person to complete it."
 
 (defun neomacs-mcp-input--extend-macro ()
   "Keep the running macro from running out within a command.  Return t.
-Its reads would then get no key at all, or from Emacs 30 on, the person's."
+Its reads would then get no key at all, or from Emacs 30 on, the user's."
   (let ((macro executing-kbd-macro))
     (when (and (arrayp macro)
-               (not (eq (aref macro (1- (length macro))) neomacs-mcp-input--macro-end)))
+               (not (eq (aref macro (1- (length macro)))
+                        neomacs-mcp-input--macro-end)))
       (setq executing-kbd-macro
-            (vconcat (if (multibyte-string-p macro) macro (listify-key-sequence macro))
+            (vconcat (neomacs-mcp-question-events macro)
                      (list neomacs-mcp-input--macro-end))))
     t))
 
@@ -333,8 +354,9 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
   "Prepare for a command of the running macro, which may be a nested one."
   (when (memq this-command '(nil undefined)) ; Emacs would only ring the bell.
     (throw 'neomacs-mcp-input--question
-           (format "%s is undefined here.  Look keys up with neomacs_key_lookup."
-                   (key-description (this-single-command-keys)))))
+           (format
+            "%s is undefined here.  Look keys up with neomacs_key_lookup."
+            (key-description (this-single-command-keys)))))
   (neomacs-mcp-input--extend-macro))
 
 (defun neomacs-mcp-input--finish-macro ()
@@ -352,7 +374,8 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
   (cond ((or unread-command-events (not (arrayp executing-kbd-macro))))
         ((neomacs-mcp-input--starved-p)
          (setq executing-kbd-macro-index (length executing-kbd-macro)))
-        (t (neomacs-mcp-input--check-rest executing-kbd-macro executing-kbd-macro-index))))
+        (t (neomacs-mcp-input--check-rest executing-kbd-macro
+                                          executing-kbd-macro-index))))
 
 (defun neomacs-mcp-input-call-with-script (script function)
   "Call FUNCTION, under the guard, with the answers of SCRIPT for its prompts."
@@ -371,9 +394,10 @@ Its reads would then get no key at all, or from Emacs 30 on, the person's."
 
 (defun neomacs-mcp-input--forget-keys ()
   "Drop the last key sequence of a macro that was left half-way.
-Neomacs would go on with it at the person's next key."
+Neomacs 0.0.15 would continue it at the user's next key."
   (let ((overriding-terminal-local-map '(keymap (neomacs-mcp-nothing . ignore)))
-        (pre-command-hook nil) (post-command-hook nil) (unread-command-events nil))
+        (pre-command-hook nil) (post-command-hook nil)
+        (unread-command-events nil))
     (execute-kbd-macro [neomacs-mcp-nothing])))
 
 (defun neomacs-mcp-input-run-keys (macro script)
@@ -387,9 +411,10 @@ The prompts that it leaves open take the answers of SCRIPT in order."
          script (lambda ()
                   (neomacs-mcp-input--check-rest macro 0)
                   (execute-kbd-macro
-                   macro 1 (lambda ()
-                             (neomacs-mcp-input--extend-macro)
-                             (setq neomacs-mcp-input--keys executing-kbd-macro)))
+                   macro 1
+                   (lambda ()
+                     (neomacs-mcp-input--extend-macro)
+                     (setq neomacs-mcp-input--keys executing-kbd-macro)))
                   (setq done t)))
       (remove-hook 'pre-command-hook #'neomacs-mcp-input--start-command)
       (remove-hook 'post-command-hook #'neomacs-mcp-input--finish-macro)
@@ -397,7 +422,8 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 
 ;;;; Setting the traps
 
-(let ((reason "A call's prompt comes back to the agent, and takes no key of yours."))
+(let ((reason
+       "A call's prompt comes back to the agent, and takes no key of yours."))
   (neomacs-mcp-footprint reason
     :before #'neomacs-mcp-input--read-key
     '(read-event read-char read-char-exclusive read-key read-key-sequence
@@ -412,7 +438,8 @@ The prompts that it leaves open take the answers of SCRIPT in order."
     :before #'neomacs-mcp-input--recursive-edit '(recursive-edit))
   ;; Late, since `completing-read' sets its table from this hook too.
   (neomacs-mcp-footprint reason
-    :hook #'neomacs-mcp-input--enter-minibuffer '(minibuffer-setup-hook) :depth 95)
+    :hook #'neomacs-mcp-input--enter-minibuffer '(minibuffer-setup-hook)
+    :depth 95)
   (when neomacs-mcp-in-neomacs
     (neomacs-mcp-footprint reason
       :around #'neomacs-mcp-input--call-interactively '(call-interactively))))
@@ -423,7 +450,8 @@ The prompts that it leaves open take the answers of SCRIPT in order."
 (neomacs-mcp-footprint "The bell ends an agent's keys, but not its Lisp."
   :before-while #'neomacs-mcp-input--bell-allowed-p '(ding))
 (neomacs-mcp-footprint "An agent is asked before it kills unsaved text."
-  :hook #'neomacs-mcp-input--confirm-kill '(kill-buffer-query-functions) :depth 100)
+  :hook #'neomacs-mcp-input--confirm-kill '(kill-buffer-query-functions)
+  :depth 100)
 
 (defun neomacs-mcp-input-restore-echo-area (text)
   "Put TEXT, from `current-message', back in the echo area."
@@ -439,7 +467,7 @@ Any `message' clears it, even one that is not shown."
       (neomacs-mcp-input-restore-echo-area text))))
 
 (defun neomacs-mcp-input-call-without (function)
-  "Return the value of FUNCTION, which must not ask the person anything.
+  "Return the value of FUNCTION, which must not ask the user anything.
 If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
   (unless (or neomacs-mcp-input--barred neomacs-mcp-input-same-call)
     ;; The position is clipped to the end, with no costly switch of buffers.
@@ -457,7 +485,8 @@ If it does, abandon it and signal `neomacs-mcp-prompt' with a report."
               (setq value (cond ((> (minibuffer-depth) 0)
                                  (let ((enable-recursive-minibuffers t))
                                    (funcall function)))
-                                (echo (neomacs-mcp-input--call-under-echo echo function))
+                                (echo (neomacs-mcp-input--call-under-echo
+                                       echo function))
                                 (t (funcall function))))
               nil))))
     (when question

@@ -29,7 +29,9 @@ The parser cannot be stopped, and millions would take it seconds.")
         (ignore-error scan-error
           (while (progn (skip-chars-forward "^\",[{")
                         (and (not (eobp)) (>= (setq room (1- room)) 0)))
-            (goto-char (if (eq (char-after) ?\") (scan-sexps (point) 1) (1+ (point))))))
+            (goto-char (if (eq (char-after) ?\")
+                           (scan-sexps (point) 1)
+                         (1+ (point))))))
         (< room 0)))))
 
 (defun neomacs-mcp-json-parse (text)
@@ -37,7 +39,7 @@ The parser cannot be stopped, and millions would take it seconds.")
   (condition-case err
       (json-parse-string text)
     (json-parse-error
-     ;; Before Emacs 30, the parser refuses these two valid things.
+     ;; Before Emacs 30, the parser refuses \u0000 and very large integers.
      (unless (string-match-p "\\`\\(\\\\u0000 is not\\|too big\\)"
                              (format "%s" (cadr err)))
        (signal (car err) (cdr err)))
@@ -74,8 +76,9 @@ A string under the KEY `:text' says how many were replaced."
           (setq count (1+ count)))
         (when (and (eq key :text) (> count 0))
           (insert (format "\n[U+FFFD replaces %s outside Unicode]"
-                          (neomacs-mcp-print-count count "raw byte or character"
-                                                   "raw bytes or characters")))))
+                          (neomacs-mcp-print-count
+                           count "raw byte or character"
+                           "raw bytes or characters")))))
       (buffer-string)))
    ((vectorp value) (vconcat (mapcar #'neomacs-mcp-json--to-unicode value)))
    ((hash-table-p value)
@@ -96,21 +99,23 @@ A string under the KEY `:text' says how many were replaced."
    (t value)))
 
 (defun neomacs-mcp-json--extra-bytes (value)
-  "Return how many more bytes than characters the strings in the JSON VALUE have."
+  "Return the bytes minus the characters of all strings in the JSON VALUE."
   (cond ((stringp value) (- (string-bytes value) (length value)))
         ((hash-table-p value)
          (let ((sum 0))
            (maphash (lambda (name item)
-                      (setq sum (+ sum (neomacs-mcp-json--extra-bytes (vector name item)))))
+                      (setq sum (+ sum (neomacs-mcp-json--extra-bytes
+                                        (vector name item)))))
                     value)
            sum))
         ((consp (car-safe value))
          (neomacs-mcp-json--extra-bytes (vconcat (mapcar #'cdr value))))
-        ((sequencep value) (apply #'+ (mapcar #'neomacs-mcp-json--extra-bytes value)))
+        ((sequencep value)
+         (apply #'+ (mapcar #'neomacs-mcp-json--extra-bytes value)))
         (t 0)))
 
 (defun neomacs-mcp-json-serialize (value)
-  "Return VALUE as JSON to send: characters before Emacs 30, then bytes.
+  "Return VALUE as JSON to send: a unibyte string from Emacs 30 on.
 What JSON cannot hold, such as a raw byte, is replaced."
   (let ((json (ignore-error wrong-type-argument (json-serialize value))))
     ;; Before Emacs 30, raw bytes that happen to be UTF-8 become characters.

@@ -9,7 +9,6 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-client)
 (require 'neomacs-mcp-json)
 (require 'neomacs-mcp-request)
@@ -35,7 +34,8 @@
   "Return non-nil if ID can be the id of a request."
   (cond ((fixnump id))
         ((stringp id) (<= (string-bytes id) neomacs-mcp-jsonrpc--max-id-bytes))
-        ((integerp id) (< (abs id) (expt 10 (1- neomacs-mcp-jsonrpc--max-id-bytes))))))
+        ((integerp id)
+         (< (abs id) (expt 10 (1- neomacs-mcp-jsonrpc--max-id-bytes))))))
 
 (defun neomacs-mcp-jsonrpc--malformed (client id code message)
   "Return a request of CLIENT that gets the error CODE and MESSAGE under ID."
@@ -44,10 +44,13 @@
 
 (defun neomacs-mcp-jsonrpc--unreadable (client start end code message)
   "Return a list of a request of CLIENT that gets the error CODE and MESSAGE.
-Its line was not parsed, so the id is sought where START starts and END
-ends: a client waits for ever for a reply that lacks it."
-  (setq start (substring start 0 (min (length start) neomacs-mcp-wire-line-end-bytes))
-        end (substring end (- (min (length end) neomacs-mcp-wire-line-end-bytes))))
+The line could not be parsed, so search for its id at the beginning of the
+string START and at the end of the string END.  Without the id in the reply,
+the client would wait for ever."
+  (setq start (substring start 0
+                         (min (length start) neomacs-mcp-wire-line-end-bytes))
+        end (substring end
+                       (- (min (length end) neomacs-mcp-wire-line-end-bytes))))
   (list (neomacs-mcp-jsonrpc--malformed
          client
          (save-match-data
@@ -61,26 +64,32 @@ ends: a client waits for ever for a reply that lacks it."
 
 (defun neomacs-mcp-jsonrpc--request (client message)
   "Return the request of CLIENT for the parsed MESSAGE, or nil for a response.
-That of a notification has neither an id nor a refusal."
+The request for a notification has neither an id nor a refusal."
   (if (not (hash-table-p message))
       (neomacs-mcp-jsonrpc--malformed
        client nil -32600
        (if (vectorp message)
-           (format "A batch needs protocol version 2025-03-26, and 1 to %d messages"
-                   neomacs-mcp-jsonrpc--max-batch)
+           (format
+            "A batch needs protocol version 2025-03-26, and 1 to %d messages"
+            neomacs-mcp-jsonrpc--max-batch)
          "A message must be an object"))
     (let* ((id (gethash "id" message))
            (method (gethash "method" message))
            (fault (cond ((not (or (neomacs-mcp-jsonrpc--id-p id) (not id)))
-                         (format "An id must be an integer or a string, of at most %d bytes"
+                         (format "An id must be an integer or a string, of at \
+most %d bytes"
                                  neomacs-mcp-jsonrpc--max-id-bytes))
                         ((not (equal (gethash "jsonrpc" message) "2.0"))
                          "The member jsonrpc must be \"2.0\"")
-                        ((not (stringp method)) "The member method must be a string"))))
+                        ((not (stringp method))
+                         "The member method must be a string"))))
       (cond ((not fault)
-             (neomacs-mcp-request-make client id method (neomacs-mcp-json-get message "params")))
+             (neomacs-mcp-request-make client id method
+                                       (neomacs-mcp-json-get message "params")))
             ;; Answering an answer could go on for ever.
-            ((and (not method) (or (gethash "result" message) (gethash "error" message))) nil)
+            ((and (not method)
+                  (or (gethash "result" message) (gethash "error" message)))
+             nil)
             (t (neomacs-mcp-jsonrpc--malformed client id -32600 fault))))))
 
 (defsubst neomacs-mcp-jsonrpc-notification-p (request)
@@ -92,7 +101,8 @@ That of a notification has neither an id nor a refusal."
   "Return the requests of CLIENT for the vector MESSAGES, to answer as one."
   (let ((batch (list 0)))
     (mapcan (lambda (message)
-              (when-let* ((request (neomacs-mcp-jsonrpc--request client message)))
+              (when-let* ((request (neomacs-mcp-jsonrpc--request
+                                    client message)))
                 (unless (neomacs-mcp-jsonrpc-notification-p request)
                   (cl-incf (car batch))
                   (setf (neomacs-mcp-request-batch request) batch))
@@ -112,16 +122,18 @@ That of a notification has neither an id nor a refusal."
      client line line -32600
      (format "The request has more than %d JSON tokens; send it in parts"
              neomacs-mcp-json-max-tokens)))
-   (t (let ((message (condition-case nil (neomacs-mcp-json-parse line) (error nil))))
+   (t (let ((message (condition-case nil (neomacs-mcp-json-parse line)
+                       (error nil))))
         (cond ((and (vectorp message)
                     (<= 1 (length message) neomacs-mcp-jsonrpc--max-batch)
                     (equal (neomacs-mcp-client-version client) "2025-03-26"))
                (neomacs-mcp-jsonrpc--batch client message))
-              (message (delq nil (list (neomacs-mcp-jsonrpc--request client message))))
+              (message
+               (delq nil (list (neomacs-mcp-jsonrpc--request client message))))
               ((string-match-p "\\`[ \t\r]*\\'" line) nil)
               (t (neomacs-mcp-jsonrpc--unreadable
-                  client line line -32700 "The line is not JSON in UTF-8, has half \
-a surrogate pair, or nests too deeply")))))))
+                  client line line -32700 "The line is not JSON in UTF-8, has \
+half a surrogate pair, or nests too deeply")))))))
 
 (provide 'neomacs-mcp-jsonrpc)
 ;;; neomacs-mcp-jsonrpc.el ends here

@@ -45,7 +45,7 @@ PLURAL is the plural of NOUN, if that is not NOUN with an s."
 
 (defun neomacs-mcp-print--prune (value depth)
   "Return a copy of the lists and vectors in VALUE, to DEPTH levels.
-An ellipsis stands for what is deeper, circular, or past the room."
+An ellipsis stands for what is deeper, circular, or beyond the element limit."
   (setq neomacs-mcp-print--room (1- neomacs-mcp-print--room))
   (cond ((not (or (consp value) (vectorp value) (recordp value))) value)
         ((or (zerop depth) (< neomacs-mcp-print--room 0))
@@ -54,7 +54,9 @@ An ellipsis stands for what is deeper, circular, or past the room."
                  (rest value) (items nil))
              (while (and (> left 0) (> neomacs-mcp-print--room 0))
                (push (neomacs-mcp-print--prune
-                      (if (consp value) (pop rest) (aref value (- (length value) left)))
+                      (if (consp value)
+                          (pop rest)
+                        (aref value (- (length value) left)))
                       (1- depth))
                      items)
                (setq left (1- left)))
@@ -63,7 +65,8 @@ An ellipsis stands for what is deeper, circular, or past the room."
                (setq rest nil))
              (setq items (nreverse items))
              (cond ((consp value)
-                    (nconc items (and rest (neomacs-mcp-print--prune rest (1- depth)))))
+                    (nconc items (and rest (neomacs-mcp-print--prune
+                                            rest (1- depth)))))
                    ((vectorp value) (vconcat items))
                    (t (apply #'record items)))))))
 
@@ -89,7 +92,8 @@ An ellipsis stands for what is deeper, circular, or past the room."
 If it is too long or deep, or circular, CUT-NOTE follows, or else an ellipsis."
   (if (and (fixnump value) (>= bytes 20))
       (number-to-string value)
-    ;; Neomacs prints all of a value before the first character comes out.
+    ;; Prune first: Neomacs 0.0.15 prints all of a value before it gives the
+    ;; first character to the output function.
     (let* ((neomacs-mcp-print--room (* 2 (1+ bytes))) ; A quote is two elements.
            (neomacs-mcp-print--pruned nil)
            (copy (neomacs-mcp-print--prune value neomacs-mcp-print--max-depth))
@@ -133,7 +137,8 @@ A special form or anonymous function belongs to the function around it."
              (named (and (symbolp function)
                          (not (memq function
                                     '(apply funcall timer-event-handler
-                                            backtrace-frames mapbacktrace handler-bind-1))))))
+                                            backtrace-frames mapbacktrace
+                                            handler-bind-1))))))
         (when (and named (car frame))
           (setq ours (string-prefix-p "neomacs-mcp-" (symbol-name function))))
         (when (and (not ours) (or named (not (car frame))))
@@ -150,7 +155,8 @@ This package's own frames are left out.  Return nil if none is left."
                                            (neomacs-mcp-print--frame frame)))
                          (butlast shown excess) "\n")
               (when (> excess 0)
-                (concat "\n  … " (neomacs-mcp-print-count excess "more frame")))))))
+                (concat "\n  … "
+                        (neomacs-mcp-print-count excess "more frame")))))))
 
 (provide 'neomacs-mcp-print)
 ;;; neomacs-mcp-print.el ends here

@@ -39,28 +39,33 @@ wildcards of a search: *, **, ?, [a-z], [!a-z] and {a,b}."
 (defconst neomacs-mcp-private-file--usual-regexp
   (eval-when-compile
     (rx-to-string
-     `(or (seq (any "/:!")                ; The last two start a name in an archive.
-               (or (seq (or ,@neomacs-mcp-private-file--home-directories) (or "/" eos))
+     `(or (seq (any "/:!")              ; ":" and "!" start names in archives.
+               (or (seq (or ,@neomacs-mcp-private-file--home-directories)
+                        (or "/" eos))
                    (seq (or (or ,@neomacs-mcp-private-file--home-files
-                                "authinfo" "netrc" "_netrc" ".envrc" "git/credentials"
-                                "gh/hosts.yml" "rclone.conf" "url/cookies"
+                                "authinfo" "netrc" "_netrc" ".envrc"
+                                "git/credentials" "gh/hosts.yml"
+                                "rclone.conf" "url/cookies"
                                 ".cargo/credentials" ".cargo/credentials.toml"
                                 "credentials.tfrc.json" ".bash_history"
                                 ".zsh_history" "fish_history" ".python_history"
                                 ".psql_history" ".mysql_history"
                                 "application_default_credentials.json")
-                            (seq (or ".env." ".env/" ".authinfo." ".netrc." "ssh_host_"
+                            (seq (or ".env." ".env/" ".authinfo." ".netrc."
+                                     "ssh_host_"
                                      "id_rsa" "id_dsa" "id_ecdsa" "id_ed25519")
                                  (* (not "/")))
                             (seq "proc/" (+ (not "/")) "/environ"))
                         (? (or ".gz" ".bak" ".old" ".orig")) eos)))
-          (seq "." (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
-                       "p12" "pfx" "ppk" "jks")
+          (seq "."
+               (or "env" "gpg" "pgp" "asc" "age" "plstore" "kdbx" "pem" "key"
+                   "p12" "pfx" "ppk" "jks")
                (? (or ".gz" ".bak" ".old" ".orig")) eos))))
   "Regexp for the usual places for secrets.")
 
 (defconst neomacs-mcp-private-file--harmless-regexp
-  (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub") eos)
+  (rx (or "/.env.example" "/.env.sample" "/.env.template" "/.ssh/config" ".pub")
+      eos)
   "Regexp for files that only look like the usual places for secrets.")
 
 (defun neomacs-mcp-private-file--true-name (file known)
@@ -73,9 +78,11 @@ one system call, where `file-truename' makes one for each directory."
                  (let ((directory (file-name-directory name)))
                    (cond ((equal directory name) name)
                          ((file-symlink-p name)
-                          (or (ignore-errors (file-truename name)) name)) ; A cycle.
+                          (or (ignore-errors (file-truename name))
+                              name))    ; A cycle.
                          (t (concat (file-name-as-directory
-                                     (neomacs-mcp-private-file--true-name directory known))
+                                     (neomacs-mcp-private-file--true-name
+                                      directory known))
                                     (file-name-nondirectory name)))))
                  known))))
 
@@ -94,7 +101,8 @@ KNOWN is as for `neomacs-mcp-private-file--true-name'."
 (defun neomacs-mcp-private-file--original (name)
   "Return the name of the file that NAME is a backup or auto-save of, or NAME."
   (if (memq (aref name (1- (length name))) '(?~ ?#))
-      (let ((base (string-trim (file-name-nondirectory (file-name-sans-versions name))
+      (let ((base (string-trim (file-name-nondirectory
+                                (file-name-sans-versions name))
                                "#" "#")))
         ;; In a central directory, such a name has "!" for each slash.
         (if (string-match-p "\\`\\.?!" base)
@@ -103,23 +111,24 @@ KNOWN is as for `neomacs-mcp-private-file--true-name'."
     name))
 
 (defvar neomacs-mcp-private-file--linked nil
-  "The second in which the linked places were last looked for, and those.")
+  "(SECOND . NAMES), the cache of `neomacs-mcp-private-file--linked-places'.")
 
 (defun neomacs-mcp-private-file--linked-places (known)
-  "Return where the usual places in the home directory lead, if they are links.
+  "Return the targets of the usual secret files and directories that are links.
 KNOWN is as for `neomacs-mcp-private-file--true-name'.  This takes dozens of
 system calls, so it looks only once in a second."
   (let ((file-name-handler-alist nil)
         (now (time-convert nil 'integer)))
     (unless (eql now (car neomacs-mcp-private-file--linked))
       (setq neomacs-mcp-private-file--linked
-            (cons now (mapcan (lambda (place)
-                                (let ((true-name (neomacs-mcp-private-file--true-name
-                                                  (expand-file-name place "~") known)))
-                                  (unless (string-suffix-p place true-name)
-                                    (list true-name))))
-                              (append neomacs-mcp-private-file--home-files
-                                      neomacs-mcp-private-file--home-directories)))))
+            (cons now (mapcan
+                       (lambda (place)
+                         (let ((true-name (neomacs-mcp-private-file--true-name
+                                           (expand-file-name place "~") known)))
+                           (unless (string-suffix-p place true-name)
+                             (list true-name))))
+                       (append neomacs-mcp-private-file--home-files
+                               neomacs-mcp-private-file--home-directories)))))
     (cdr neomacs-mcp-private-file--linked)))
 
 (defun neomacs-mcp-private-file--configured-globs (known)
@@ -131,14 +140,17 @@ KNOWN is as for `neomacs-mcp-private-file--true-name'."
                           (neomacs-mcp-private-file--spellings entry known))
                          (t (list entry))))
                  (append (default-value 'neomacs-mcp-private-files)
-                         (list (getenv "PASSWORD_STORE_DIR") (getenv "GNUPGHOME"))
+                         (list (getenv "PASSWORD_STORE_DIR")
+                               (getenv "GNUPGHOME"))
                          (mapcar (lambda (source)
-                                   (if (consp source) (plist-get source :source) source))
+                                   (if (consp source)
+                                       (plist-get source :source)
+                                     source))
                                  (bound-and-true-p auth-sources))))
          (neomacs-mcp-private-file--linked-places known)))
 
 (defvar neomacs-mcp-private-file--configured nil
-  "The configured globs as they last were, and their regexp: a cons.")
+  "(GLOBS . REGEXP) for the configured globs as they last were.")
 
 (defun neomacs-mcp-private-file--configured-regexp (known)
   "Return the regexp for the user's private files and credentials, or nil.
@@ -159,15 +171,20 @@ remembers where links lead, so make a new one for each call of a tool."
          (private-p
           (lambda (spelling)
             ;; Some file systems ignore case.
-            (let ((name (downcase (neomacs-mcp-private-file--original spelling))))
+            (let ((name (downcase (neomacs-mcp-private-file--original
+                                   spelling))))
               (or (and configured (string-match-p configured name))
-                  (and (string-match-p neomacs-mcp-private-file--usual-regexp name)
-                       (not (string-match-p neomacs-mcp-private-file--harmless-regexp
-                                            name))))))))
+                  (and (string-match-p neomacs-mcp-private-file--usual-regexp
+                                       name)
+                       (not (string-match-p
+                             neomacs-mcp-private-file--harmless-regexp
+                             name))))))))
     (lambda (file &optional true-name)
-      (let ((names (cond ((not true-name) (neomacs-mcp-private-file--spellings file known))
+      (let ((names (cond ((not true-name)
+                          (neomacs-mcp-private-file--spellings file known))
                          ((eq file true-name) (list (file-local-name file)))
-                         (t (list (file-local-name file) (file-local-name true-name))))))
+                         (t (list (file-local-name file)
+                                  (file-local-name true-name))))))
         (or (funcall private-p (car names))
             (and (cdr names) (funcall private-p (cadr names))))))))
 

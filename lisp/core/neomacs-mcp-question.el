@@ -4,8 +4,9 @@
 
 ;;; Commentary:
 
-;; The forms of Emacs's questions: their prompts and choices, the input that an
-;; agent's answer stands for, and the report of one that stays unanswered.
+;; Helpers for neomacs-mcp-input.el.  They find the prompt and the choices of a
+;; question that Emacs asks, turn an agent's answer into input for it, and
+;; describe a question that has no answer.
 
 ;;; Code:
 
@@ -22,7 +23,8 @@ Flags, such as \"*\", come first as a string of their own."
       (save-match-data
         (string-match "[*@^]*" spec)
         (delete "" (cons (match-string 0 spec)
-                         (split-string (substring spec (match-end 0)) "\n")))))))
+                         (split-string (substring spec (match-end 0))
+                                       "\n")))))))
 
 (defun neomacs-mcp-question-key-code-p (code)
   "Return non-nil if the interactive CODE reads keys."
@@ -48,6 +50,11 @@ Flags, such as \"*\", come first as a string of their own."
     ((or "y" "yes") yes)
     ((or "n" "no") no)))
 
+(defun neomacs-mcp-question-events (keys)
+  "Return the list of events in KEYS, a string or a vector.
+`listify-key-sequence' alone would take an accented letter for a Meta key."
+  (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys)))
+
 (defun neomacs-mcp-question-answer-keys (answer)
   "Return the events of ANSWER as a list, if it is a key or one key sequence."
   (let ((keys (if (= (length answer) 1)
@@ -55,8 +62,9 @@ Flags, such as \"*\", come first as a string of their own."
                 (or (neomacs-mcp-question--yes-or-no answer "y" "n")
                     (ignore-errors (kbd answer))))))
     (when (or (= (length keys) 1)
-              (and (> (length keys) 1) (keymapp (key-binding (substring keys 0 -1)))))
-      (if (multibyte-string-p keys) (append keys nil) (listify-key-sequence keys)))))
+              (and (> (length keys) 1)
+                   (keymapp (key-binding (substring keys 0 -1)))))
+      (neomacs-mcp-question-events keys))))
 
 (defun neomacs-mcp-question-answer-text (answer)
   "Return the contents that give ANSWER in the current minibuffer, or nil."
@@ -70,15 +78,16 @@ Flags, such as \"*\", come first as a string of their own."
             (not (eq (key-binding (vconcat keys))
                      'read-char-from-minibuffer-insert-other))
             (concat keys))))
-    ((guard (string-suffix-p (or (bound-and-true-p yes-or-no-prompt) "(yes or no) ")
+    ((guard (string-suffix-p (or (bound-and-true-p yes-or-no-prompt)
+                                 "(yes or no) ")
                              (minibuffer-prompt)))
      (neomacs-mcp-question--yes-or-no answer "yes" "no"))
     (_ answer)))
 
 (defun neomacs-mcp-question-text (prompt choices default misfit script)
   "Return the report of PROMPT, with its CHOICES and DEFAULT.
-MISFIT is the answer that it could not take, if any, and SCRIPT that of
-a call that takes answers.  A list of CHOICES may be cut, but not a vector."
+MISFIT is the answer that the prompt rejected, if any.  SCRIPT is non-nil if
+the call accepts answers.  A long list of CHOICES is cut, but a vector is not."
   (setq default (car (ensure-list default)))
   (let ((excess (if (vectorp choices) 0
                   (- (length choices) neomacs-mcp-question--max-choices))))
@@ -90,14 +99,16 @@ a call that takes answers.  A list of CHOICES may be cut, but not a vector."
      (if (equal prompt "") "[a key]" (neomacs-mcp-print prompt 2000))
      (when choices
        (concat "\nChoices: "
-               (mapconcat (lambda (choice) (neomacs-mcp-print-shorten choice 200))
+               (mapconcat (lambda (choice)
+                            (neomacs-mcp-print-shorten choice 200))
                           (butlast choices excess) ", ")
                (when (> excess 0) (format ", and %d more" excess))))
      (when (stringp default)
        (concat "\nDefault: " (neomacs-mcp-print-shorten default 200)))
      (if script
          "\nCall again with answers: one for each prompt, in order."
-       "\nPass the value as an argument, or use neomacs_command with answers."))))
+       "\nPass the value as an argument, or use neomacs_command \
+with answers."))))
 
 (provide 'neomacs-mcp-question)
 ;;; neomacs-mcp-question.el ends here

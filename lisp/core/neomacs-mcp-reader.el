@@ -19,22 +19,24 @@ At some 30,000 the reader of Emacs 28 overflows its stack, and ends the editor."
     (set-syntax-table emacs-lisp-mode-syntax-table)
     (parse-partial-sexp (point-min) (point-max) 1001)
     (let ((deep (not (eobp))) (state nil) (from (goto-char (point-min))))
-      (while (and (not deep) (re-search-forward "\\(?:['`,][#@ \t\n]*\\)\\{10\\}" nil t))
+      (while (and (not deep)
+                  (re-search-forward "\\(?:['`,][#@ \t\n]*\\)\\{10\\}" nil t))
         (setq state (parse-partial-sexp from (setq from (point)) nil nil state)
               deep (not (nth 8 state))))
       deep)))
 
 (defun neomacs-mcp-reader--blank-p (code start)
   "Return non-nil if CODE has only space and comments from START on."
-  ;; The reader itself knows what is blank: then this is the first form.
-  (equal (ignore-errors (read-from-string (concat (substring code start) "\n0")))
+  ;; Append a 0, which is the first form read only if the rest is blank.
+  (equal (ignore-errors
+           (read-from-string (concat (substring code start) "\n0")))
          (cons 0 (+ (- (length code) start) 2))))
 
 (defun neomacs-mcp-reader-forms (code)
   "Return the forms in the string CODE, or fail the call if it is malformed."
   (when (and (> (length code) 10000) (neomacs-mcp-reader--deep-p code))
-    (neomacs-mcp-fail "Nothing was run: the code nests more than 1,000 levels, or has \
-ten quotes in a row.  Flatten it."))
+    (neomacs-mcp-fail "Nothing was run: the code nests more than 1,000 levels, \
+or has ten quotes in a row.  Flatten it."))
   (let ((start 0) (forms nil))
     (while (and start (< start (length code)))
       (condition-case err

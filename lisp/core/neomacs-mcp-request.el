@@ -24,8 +24,8 @@
   "One request of a client."
   client id method params
   (refusal nil :documentation "The code and message for a malformed one.")
-  (batch nil :documentation "A cons of how many replies are owed, and the rest.")
-  (modern nil :documentation "Whether it is of the stateless era.")
+  (batch nil :documentation "(COUNT-OWED . REPLIES) of its batch, if any.")
+  (modern nil :documentation "Whether it uses the stateless protocol.")
   (extra nil :documentation "A plist that is added to its result.")
   (tool nil :documentation "The tool that it calls, if any.")
   (page-bytes nil :documentation "The size of result that it asks for.")
@@ -34,13 +34,13 @@
   (printer nil :documentation "\
 If non-nil, makes the strings to send in place of a JSON-RPC reply.
 It gets the JSON, and whether that is an error.")
-  (postscripts nil :documentation "Functions for text to add to a failure's.")
+  (postscripts nil :documentation "Functions giving text to add on failure.")
   (notes nil :documentation "Strings to add to its result, failed or not.")
-  (on-busy nil :documentation "Makes it wait for a buffer, or returns nil.")
+  (on-busy nil :documentation "Gets a busy buffer; non-nil if it defers.")
   (wait nil :documentation "What it waits for, or t once that has come.")
   (timers nil :documentation "The timers of that wait.")
   (progress nil :documentation "The last progress that was sent.")
-  (progress-due 0 :documentation "The time before which no more is sent.")
+  (progress-due 0 :documentation "The earliest time for more progress.")
   (cleanups nil :documentation "Functions to call at its end.")
   (outcome nil :documentation "At its end: `ok', `error' or `cancelled'."))
 
@@ -59,6 +59,12 @@ first.  This is the place to end a process or remove a hook.
 This is part of the API."
   (push function (neomacs-mcp-request-cleanups neomacs-mcp-request-current)))
 
+(defun neomacs-mcp-request-progress-token (request)
+  "Return the token by which the client asks for progress of REQUEST, or nil."
+  (neomacs-mcp-json-get
+   (neomacs-mcp-json-get (neomacs-mcp-request-params request) "_meta")
+   "progressToken"))
+
 (defun neomacs-mcp-request-set-wait (request wait)
   "Make WAIT what REQUEST waits for, and cancel the timers of its last one."
   (mapc #'cancel-timer (neomacs-mcp-request-timers request))
@@ -70,15 +76,19 @@ This is part of the API."
   (let ((id (neomacs-mcp-request-id request)))
     (if id
         (concat "{\"jsonrpc\":\"2.0\",\"id\":"
-                (if (integerp id) (number-to-string id) (neomacs-mcp-json-serialize id))
+                (if (integerp id)
+                    (number-to-string id)
+                  (neomacs-mcp-json-serialize id))
                 "," key)
-      (let ((version (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+      (let ((version (neomacs-mcp-client-version
+                      (neomacs-mcp-request-client request))))
         (concat "{\"jsonrpc\":\"2.0\","
                 (and version (string< version "2025-11-25") "\"id\":null,")
                 key)))))
 
 (defun neomacs-mcp-request--join-batch (batch reply)
-  "Add REPLY, a list of strings or nil, to BATCH.  Return all, if that is the last."
+  "Add REPLY, a list of strings or nil, to BATCH.
+If it was the last that was owed, return the reply to the whole batch."
   (when reply
     (push (apply #'concat reply) (cdr batch)))
   (when (and (zerop (cl-decf (car batch))) (cdr batch))
@@ -102,7 +112,8 @@ This is part of the API."
   "Call the functions that were to run at the end of REQUEST."
   (dolist (cleanup (neomacs-mcp-request-cleanups request))
     (condition-case err
-        (neomacs-mcp-guard (lambda () (funcall cleanup (neomacs-mcp-request-outcome request))))
+        (neomacs-mcp-guard
+         (lambda () (funcall cleanup (neomacs-mcp-request-outcome request))))
       (error (let ((inhibit-message t))
                (message "neomacs-mcp: a cleanup failed: %s" (cadr err)))))))
 
@@ -131,9 +142,12 @@ This is part of the API."
 (defun neomacs-mcp-request-answer (request result)
   "Answer REQUEST with RESULT, a plist or its JSON."
   (neomacs-mcp-request--end
-   request (if (and (consp result) (eq (plist-get result :isError) t)) 'error 'ok)
+   request
+   (if (and (consp result) (eq (plist-get result :isError) t)) 'error 'ok)
    "\"result\":"
-   (if (stringp result) result (neomacs-mcp-request-result-json request result))))
+   (if (stringp result)
+       result
+     (neomacs-mcp-request-result-json request result))))
 
 (defun neomacs-mcp-request-refuse (request code message &optional data)
   "Answer REQUEST with the JSON-RPC error CODE, MESSAGE and DATA."

@@ -1,10 +1,12 @@
-;;; neomacs-mcp-scheduler.el --- Take turns with the person  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-scheduler.el --- Take turns with the user  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; Agents' work runs from a timer, in short slices, while no input is pending.
+;; Agents' work runs from a timer, while no input is pending.  One run of the
+;; timer is a slice, in which each worker function gets a short turn.
+;;
 ;; Timers fire during any wait, but no worker ever runs inside another, or with
 ;; the bindings of the user's command.
 
@@ -21,16 +23,16 @@
 A key ends the slice sooner.")
 
 (defconst neomacs-mcp-scheduler--rest 0.06
-  "Seconds between the turns of a pipeline while the person is at work.
-Otherwise most keys would meet a garbage collection.")
+  "Seconds between the slices of a pipeline while the user is typing.
+Without this pause, garbage collection would delay most keys.")
 
 (defconst neomacs-mcp-scheduler--gc-room (1+ (* 32 1024 1024))
   "The bytes that a slice may allocate before garbage is collected.
 A collection costs as much as hundreds of calls.  The number is odd so
-that it differs from any that a person sets.")
+that it can be told from any `gc-cons-threshold' that an agent sets.")
 
 (defvar neomacs-mcp-scheduler--gc-threshold nil
-  "In a slice, the person's value of `gc-cons-threshold'.")
+  "In a slice, the user's value of `gc-cons-threshold'.")
 
 (defvar neomacs-mcp-scheduler-pipelining nil
   "Set by a worker when this slice serves many requests that came at once.")
@@ -44,14 +46,14 @@ that it differs from any that a person sets.")
 (defconst neomacs-mcp-scheduler--due
   (let ((timer-list nil))
     (run-at-time '(0 0) nil #'neomacs-mcp-scheduler--run))
-  "A timer that is due before any other.  Copying it is the cheapest way to one.")
+  "A timer that is due before any other.  Copying is faster than making one.")
 
 (defvar neomacs-mcp-scheduler--timer nil
   "The timer of the next or running slice.")
 
 (defun neomacs-mcp-scheduler--wake (delay)
   "Have the timer that is running run again, after DELAY seconds if non-nil.
-A `sleep-for' that is under way would overlook a new one."
+A `sleep-for' that is under way would not notice a newly made timer."
   (unless (memq neomacs-mcp-scheduler--timer timer-list)
     (timer-set-time neomacs-mcp-scheduler--timer
                     (if delay (time-add nil delay) '(0 0)))
@@ -66,12 +68,14 @@ again if work is left."
           (nconc neomacs-mcp-scheduler--ready (list worker))))
   (unless (or neomacs-mcp-scheduler--turn-end
               (memq neomacs-mcp-scheduler--timer timer-list))
-    (push (setq neomacs-mcp-scheduler--timer (copy-sequence neomacs-mcp-scheduler--due))
+    (push (setq neomacs-mcp-scheduler--timer
+                (copy-sequence neomacs-mcp-scheduler--due))
           timer-list)))
 
 (defun neomacs-mcp-scheduler-remove (worker)
-  "Take back the turn of WORKER."
-  (setq neomacs-mcp-scheduler--ready (delq worker neomacs-mcp-scheduler--ready)))
+  "Remove WORKER from those that wait for a turn."
+  (setq neomacs-mcp-scheduler--ready (delq worker
+                                           neomacs-mcp-scheduler--ready)))
 
 (defun neomacs-mcp-scheduler-call-without-turns (function)
   "Call FUNCTION, and give no worker a turn during its waits."
@@ -79,13 +83,14 @@ again if work is left."
     (funcall function)))
 
 (defsubst neomacs-mcp-scheduler-typing-p ()
-  "Return non-nil if the person's input is waiting to be handled."
+  "Return non-nil if the user's input is waiting to be handled."
   ;; In batch nobody would ever take an event off the queue.
   (and (not noninteractive) (input-pending-p)))
 
 (defun neomacs-mcp-scheduler--rest-p ()
-  "Return non-nil in a pipeline, within a second of the person's last command."
-  (let ((idle (and neomacs-mcp-scheduler-pipelining (> num-input-keys 0) (current-idle-time))))
+  "Return non-nil in a pipeline, within a second of the user's last command."
+  (let ((idle (and neomacs-mcp-scheduler-pipelining (> num-input-keys 0)
+                   (current-idle-time))))
     (and idle (< (float-time idle) 1))))
 
 (defun neomacs-mcp-scheduler-time-left-p ()
@@ -94,8 +99,9 @@ again if work is left."
        (not (neomacs-mcp-scheduler-typing-p))))
 
 (defun neomacs-mcp-scheduler-allow-gc ()
-  "Give `gc-cons-threshold' the person's value for the rest of the slice.
-This is for code that may look at it.  A pipeline goes on without it."
+  "Give `gc-cons-threshold' the user's value for the rest of the slice.
+Call this before running code that may read the variable.  During a pipeline,
+do nothing."
   (when (and (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
              (not neomacs-mcp-scheduler-pipelining))
     (setq gc-cons-threshold neomacs-mcp-scheduler--gc-threshold)))
@@ -105,14 +111,16 @@ This is for code that may look at it.  A pipeline goes on without it."
   (let* ((now (float-time))
          (end (+ now neomacs-mcp-scheduler--slice)))
     (while (progn
-             (setq neomacs-mcp-scheduler--turn-end (+ now neomacs-mcp-scheduler--turn))
+             (setq neomacs-mcp-scheduler--turn-end
+                   (+ now neomacs-mcp-scheduler--turn))
              (funcall (pop neomacs-mcp-scheduler--ready))
              (and neomacs-mcp-scheduler--ready
                   (< (setq now (float-time)) end)
                   (not (neomacs-mcp-scheduler-typing-p))
                   (not (neomacs-mcp-scheduler--rest-p)))))
     ;; While a timer is due Emacs reads no process, so others would starve.
-    (when (and neomacs-mcp-scheduler--ready (not (neomacs-mcp-scheduler-typing-p)))
+    (when (and neomacs-mcp-scheduler--ready
+               (not (neomacs-mcp-scheduler-typing-p)))
       (neomacs-mcp-poll 0.001))))
 
 (defun neomacs-mcp-scheduler--run-slice ()
@@ -130,15 +138,16 @@ This is for code that may look at it.  A pipeline goes on without it."
       (setq gc-cons-threshold threshold))))
 
 (defun neomacs-mcp-scheduler--run ()
-  "Run a slice, unless one is running or the person comes first."
-  (cond ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
-        ((neomacs-mcp-scheduler-typing-p) (neomacs-mcp-scheduler--wake 0.001))
-        (t (unwind-protect
-               (neomacs-mcp-busy-call-outside #'neomacs-mcp-scheduler--run-slice)
-             (when neomacs-mcp-scheduler--ready
-               (neomacs-mcp-scheduler--wake
-                (and (neomacs-mcp-scheduler--rest-p) neomacs-mcp-scheduler--rest)))
-             (setq neomacs-mcp-scheduler-pipelining nil)))))
+  "Run a slice, unless one is running or input is pending."
+  (cond
+   ((or neomacs-mcp-scheduler--turn-end (not neomacs-mcp-scheduler--ready)))
+   ((neomacs-mcp-scheduler-typing-p) (neomacs-mcp-scheduler--wake 0.001))
+   (t (unwind-protect
+          (neomacs-mcp-busy-call-outside #'neomacs-mcp-scheduler--run-slice)
+        (when neomacs-mcp-scheduler--ready
+          (neomacs-mcp-scheduler--wake
+           (and (neomacs-mcp-scheduler--rest-p) neomacs-mcp-scheduler--rest)))
+        (setq neomacs-mcp-scheduler-pipelining nil)))))
 
 (provide 'neomacs-mcp-scheduler)
 ;;; neomacs-mcp-scheduler.el ends here

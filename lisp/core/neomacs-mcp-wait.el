@@ -24,7 +24,7 @@
 
 (cl-defstruct (neomacs-mcp-wait (:constructor neomacs-mcp-wait--make)
                                 (:copier nil))
-  "One stretch of waiting by a request."
+  "One deferral of REQUEST.  For ON-STOP, see `neomacs-mcp-wait-hold-open'."
   request on-stop)
 
 (defun neomacs-mcp-wait-live-p (wait)
@@ -83,7 +83,7 @@ This is part of the API."
 
 (defun neomacs-mcp-wait-until (predicate then &optional seconds on-timeout)
   "Put off the reply until PREDICATE holds, and then resume with THEN.
-PREDICATE is polled outside the guard, so it must be quick and only look.
+PREDICATE is polled outside the guard, so it must be quick and change nothing.
 SECONDS and ON-TIMEOUT are as for `neomacs-mcp-defer'.  If it holds
 already, return the value of THEN."
   (if (funcall predicate)
@@ -111,7 +111,7 @@ with the request, and should answer it.  Return the wait."
   "Tell the client that its request has reached PROGRESS of TOTAL, with MESSAGE.
 WAIT is from `neomacs-mcp-defer', or nil for the running request.  Nothing
 is sent unless the client asked for it and reads, and PROGRESS has risen.
-Past a burst of twenty, twenty are sent in a second.
+After a burst of twenty notifications, at most twenty are sent per second.
 
 This is part of the API."
   (let* ((request (if wait (neomacs-mcp-wait-request wait)
@@ -120,22 +120,23 @@ This is part of the API."
          (last (neomacs-mcp-request-progress request))
          (now (float-time))
          (due (neomacs-mcp-request-progress-due request))
-         (token (neomacs-mcp-json-get
-                 (neomacs-mcp-json-get (neomacs-mcp-request-params request) "_meta")
-                 "progressToken")))
+         (token (neomacs-mcp-request-progress-token request)))
     (when (and (or (stringp token) (fixnump token))
                (not (neomacs-mcp-request-outcome request))
                (or (not last) (> progress last))
                (>= now due)
-               (not (neomacs-mcp-wire-blocked (neomacs-mcp-client-wire client))))
+               (not (neomacs-mcp-wire-blocked
+                     (neomacs-mcp-client-wire client))))
       (setf (neomacs-mcp-request-progress request) progress
-            (neomacs-mcp-request-progress-due request) (+ 0.05 (max due (1- now))))
-      (neomacs-mcp-client-notify client "notifications/progress"
-                                 `(:progressToken ,token :progress ,progress
-                                                  ,@(and total (list :total total))
-                                                  ,@(and message
-                                                         (list :message
-                                                               (neomacs-mcp-redact message))))))))
+            (neomacs-mcp-request-progress-due request)
+            (+ 0.05 (max due (1- now))))
+      (neomacs-mcp-client-notify
+       client "notifications/progress"
+       `(:progressToken ,token :progress ,progress
+                        ,@(and total (list :total total))
+                        ,@(and message
+                               (list :message
+                                     (neomacs-mcp-redact message))))))))
 
 (provide 'neomacs-mcp-wait)
 ;;; neomacs-mcp-wait.el ends here

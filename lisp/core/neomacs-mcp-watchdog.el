@@ -56,7 +56,8 @@ once no more signals can follow.  It ends when the editor does.")
      (sleep-for 0.01)
      (defun deep () (deep))
      (let ((signal-hook-function #'ignore)) (ignore-errors (deep))))"
-  "What a copy of this editor must live through before it is sent signals.")
+  "Lisp that a batch copy of this editor must survive before we send signals.
+A user signal kills Neomacs 0.0.15.")
 
 (defvar neomacs-mcp-watchdog-survives-signals 'unknown
   "Whether this editor survives a user signal: t, nil or `unknown'.
@@ -211,7 +212,7 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
   (timer-activate neomacs-mcp-watchdog-timer))
 
 (defun neomacs-mcp-watchdog--tick ()
-  "Stop a call that waits past its deadline; with no call, stand down."
+  "Stop a call that waits past its deadline.  If none runs, turn the alarm off."
   (when (neomacs-mcp-uninterrupted
           (cond (neomacs-mcp-watchdog-deadline
                  (let ((left (- neomacs-mcp-watchdog-deadline (float-time))))
@@ -226,7 +227,7 @@ It is reused, since `sleep-for' overlooks a timer that a timer has made.")
                  nil)
                 (t (neomacs-mcp-watchdog--return-event)
                    nil)))
-    ;; `neomacs-mcp-uninterrupted' holds this off as it does the signal.
+    ;; This is nil within `neomacs-mcp-uninterrupted'.
     (when debug-on-event
       (funcall neomacs-mcp-watchdog-expire-function))))
 
@@ -241,14 +242,14 @@ Return the event that the alarm raises.  While the call runs, bind
     (neomacs-mcp-watchdog--tick-after (- deadline now)))
   (unless (or (not neomacs-mcp-watchdog-survives-signals)
               (and neomacs-mcp-watchdog--reusable
-                   ;; The timer goes first: it cuts no process filter short.
+                   ;; Let the timer fire first: it interrupts no filter.
                    (< 0.005 (- neomacs-mcp-watchdog--alarm deadline) 0.045)
                    (eq (process-status neomacs-mcp-watchdog--process) 'run)))
     (neomacs-mcp-watchdog--set-alarm deadline now))
   (car neomacs-mcp-watchdog--borrowed))
 
 (defun neomacs-mcp-watchdog--stop ()
-  "End the script.  The timer gives the event back."
+  "End the script.  The timer later restores the binding of the event."
   (when neomacs-mcp-watchdog--process
     (neomacs-mcp-watchdog--silence)
     (delete-process neomacs-mcp-watchdog--process)

@@ -114,7 +114,8 @@ non-nil if a write is worth trying again at once."
            (when (< (- (float-time) blocked) 0.02)
              (neomacs-mcp-poll 0.00005)
              t))
-          ((not (or (neomacs-mcp-wire-paused wire) (neomacs-mcp-wire-caught-up wire)))
+          ((not (or (neomacs-mcp-wire-paused wire)
+                    (neomacs-mcp-wire-caught-up wire)))
            (let ((read-process-output-max 65536))
              (neomacs-mcp-poll 0.0005)
              nil)))))
@@ -146,7 +147,8 @@ there waited, the send's timer would throw out of `kill-emacs'."
 Return nil instead of waiting for room.  Emacs then keeps the rest, and
 any later write goes on with it."
   ;; No other timer may run in the wait: the throw would unwind through it.
-  (let ((kill-emacs-hook (cons #'neomacs-mcp-wire--restore-timers kill-emacs-hook))
+  (let ((kill-emacs-hook (cons #'neomacs-mcp-wire--restore-timers
+                               kill-emacs-hook))
         (timer-list neomacs-mcp-wire--escape)
         (timer-idle-list nil)
         (last-coding-system-used last-coding-system-used))
@@ -160,7 +162,7 @@ any later write goes on with it."
       t)))
 
 (defun neomacs-mcp-wire--retry-later (wire)
-  "Mark WIRE as blocked, and try again the later the longer it has been."
+  "Mark WIRE as blocked, and retry after a delay that grows while it stays so."
   (let* ((now (float-time))
          (since (or (neomacs-mcp-wire-blocked wire) now)))
     (setf (neomacs-mcp-wire-blocked wire) since)
@@ -172,7 +174,7 @@ any later write goes on with it."
                            (neomacs-mcp-wire-flush wire)))))))
 
 (defun neomacs-mcp-wire-write (wire strings)
-  "Add STRINGS, a list that is used up, to the output of WIRE.
+  "Add the list STRINGS to the output of WIRE, modifying that list.
 They hold JSON as `neomacs-mcp-json-serialize' returns it, and are sent
 by `neomacs-mcp-wire-flush'."
   (when (neomacs-mcp-wire-process wire)
@@ -185,9 +187,10 @@ by `neomacs-mcp-wire-flush'."
     ;; One write is cheaper than several, but not than a large copy.
     (when (<= (apply #'max 0 (mapcar #'string-bytes texts)) 32768)
       (setq texts (list (apply #'concat texts))))
-    (while (and (setq sent (neomacs-mcp-wire-try-send #'process-send-string
-                                                      (neomacs-mcp-wire-process wire)
-                                                      (pop texts)))
+    (while (and (setq sent
+                      (neomacs-mcp-wire-try-send #'process-send-string
+                                                 (neomacs-mcp-wire-process wire)
+                                                 (pop texts)))
                 texts))
     (setf (neomacs-mcp-wire-outbox wire) (nreverse texts))
     sent))
@@ -197,7 +200,8 @@ by `neomacs-mcp-wire-flush'."
 Return non-nil unless that finds the wire full or closed."
   (or (not (or (neomacs-mcp-wire-outbox wire) (neomacs-mcp-wire-blocked wire)))
       (neomacs-mcp-uninterrupted
-        (let ((sent (condition-case nil (neomacs-mcp-wire--send-outbox wire) (error 'gone))))
+        (let ((sent (condition-case nil (neomacs-mcp-wire--send-outbox wire)
+                      (error 'gone))))
           (cond ((eq sent 'gone) (neomacs-mcp-wire-close wire))
                 ((not sent) (neomacs-mcp-wire--retry-later wire))
                 ((neomacs-mcp-wire-blocked wire)

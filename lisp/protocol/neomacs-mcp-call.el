@@ -29,17 +29,18 @@ must be short and safe.")
 A function gets the request, and returns a string or nil.")
 
 (defvar neomacs-mcp-call--listed nil
-  "What the last list of tools was made from, and its JSON: a cons.")
+  "(INPUTS . JSON) for the last list of tools that was sent.")
 
 (defun neomacs-mcp-call--describe (annotated tool)
   "Return the entry of TOOL in the list, with its annotations if ANNOTATED."
   `(:name ,(neomacs-mcp-tool-name tool)
           :description ,(neomacs-mcp-tool-description tool)
           :inputSchema ,(neomacs-mcp-tool-schema tool)
-          ,@(and annotated (list :annotations (neomacs-mcp-tool-annotations tool)))))
+          ,@(and annotated
+                 (list :annotations (neomacs-mcp-tool-annotations tool)))))
 
 (defun neomacs-mcp-call--list (request)
-  "Answer REQUEST with the tools.  Every client starts with this, so it is kept."
+  "Answer REQUEST with the tools.  Every client asks, so the JSON is cached."
   (let* ((tools (neomacs-mcp-tool-all))
          (annotated (neomacs-mcp-protocol-since-p request "2025-03-26"))
          (source (list annotated (neomacs-mcp-request-modern request)
@@ -50,7 +51,8 @@ A function gets the request, and returns a string or nil.")
                   (neomacs-mcp-request-result-json
                    request (neomacs-mcp-protocol-list-page
                             request :tools tools
-                            (apply-partially #'neomacs-mcp-call--describe annotated))))))
+                            (apply-partially #'neomacs-mcp-call--describe
+                                             annotated))))))
     (cdr neomacs-mcp-call--listed)))
 
 (defsubst neomacs-mcp-call-p (request)
@@ -61,22 +63,24 @@ A function gets the request, and returns a string or nil.")
   "Return the tool that REQUEST calls, or refuse it."
   (let* ((name (neomacs-mcp-protocol-param request "name"))
          (tool (neomacs-mcp-tool-find name)))
-    (cond ((not (stringp name))
-           (neomacs-mcp-refuse -32602 "The name of the tool must be a string"))
-          ((not tool)
-           (neomacs-mcp-refuse
-            -32602 (concat "Unknown tool: " (neomacs-mcp-print-shorten name 200))))
-          ((not (neomacs-mcp-tool-allowed-p tool))
-           (neomacs-mcp-refuse
-            -32602 (format "%s is not available: the user allows only read-only \
+    (cond
+     ((not (stringp name))
+      (neomacs-mcp-refuse -32602 "The name of the tool must be a string"))
+     ((not tool)
+      (neomacs-mcp-refuse
+       -32602 (concat "Unknown tool: " (neomacs-mcp-print-shorten name 200))))
+     ((not (neomacs-mcp-tool-allowed-p tool))
+      (neomacs-mcp-refuse
+       -32602 (format "%s is not available: the user allows only read-only \
 tools (neomacs-mcp-full-access is nil)" name)))
-          (t (setf (neomacs-mcp-request-tool request) tool)))))
+     (t (setf (neomacs-mcp-request-tool request) tool)))))
 
 (defun neomacs-mcp-call-arguments (request)
   "Return the arguments of the call REQUEST as a hash table, or refuse it."
   (let ((arguments (neomacs-mcp-protocol-param request "arguments")))
     (cond ((hash-table-p arguments) arguments)
-          (arguments (neomacs-mcp-refuse -32602 "The arguments must be an object"))
+          (arguments (neomacs-mcp-refuse -32602
+                                         "The arguments must be an object"))
           (t (make-hash-table :test #'equal :size 1)))))
 
 (defun neomacs-mcp-call-max-bytes ()
@@ -96,8 +100,9 @@ tools (neomacs-mcp-full-access is nil)" name)))
       (setf (neomacs-mcp-request-page-bytes request) bytes))
     (when (numberp timeout)
       (unless (and (> timeout 0) (<= timeout neomacs-mcp-max-timeout))
-        (neomacs-mcp-fail "Argument timeout must be above 0 and at most %d seconds."
-                          neomacs-mcp-max-timeout))
+        (neomacs-mcp-fail
+         "Argument timeout must be above 0 and at most %d seconds."
+         neomacs-mcp-max-timeout))
       (setf (neomacs-mcp-request-timeout request) timeout))))
 
 (defun neomacs-mcp-call-check-arguments (request tool arguments)
@@ -118,7 +123,8 @@ It takes JSON at their start for structured content, which must be an object."
 (defun neomacs-mcp-call--content (request parts)
   "Return the content of a result for REQUEST: PARTS, and then any notes."
   (when-let* ((notes (neomacs-mcp-request-notes request)))
-    (setq parts `(,@parts ,(mapconcat #'neomacs-mcp-redact (reverse notes) "\n"))))
+    (setq parts `(,@parts
+                  ,(mapconcat #'neomacs-mcp-redact (reverse notes) "\n"))))
   (dolist (function neomacs-mcp-call-note-functions)
     (when-let* ((note (funcall function request)))
       (setq parts (append parts (list (neomacs-mcp-redact note))))))
@@ -127,25 +133,29 @@ It takes JSON at their start for structured content, which must be an object."
                             (neomacs-mcp-result-part part)
                           (neomacs-mcp-protocol-fit-content request part)))
                       parts))
-  (vconcat (if (equal (neomacs-mcp-client-name (neomacs-mcp-request-client request))
-                      "gemini-cli-mcp-client")
-               (neomacs-mcp-call--for-gemini parts)
-             parts)))
+  (vconcat
+   (if (equal (neomacs-mcp-client-name (neomacs-mcp-request-client request))
+              "gemini-cli-mcp-client")
+       (neomacs-mcp-call--for-gemini parts)
+     parts)))
 
 (defun neomacs-mcp-call-result (request value)
   "Return the result of the call REQUEST, whose handler returned VALUE."
   (list :content (neomacs-mcp-call--content
-                  request (neomacs-mcp-result-parts value (neomacs-mcp-call-max-bytes)))
+                  request
+                  (neomacs-mcp-result-parts value (neomacs-mcp-call-max-bytes)))
         :isError :false))
 
 (defun neomacs-mcp-call-failure (request text)
   "Return the result of the call REQUEST, which has failed as TEXT says."
   (list :content (neomacs-mcp-call--content
-                  request (neomacs-mcp-result-parts text neomacs-mcp-print-page-bytes))
+                  request
+                  (neomacs-mcp-result-parts text neomacs-mcp-print-page-bytes))
         :isError t))
 
-(neomacs-mcp-protocol-define-method "tools/list" #'neomacs-mcp-call--list :cacheable t)
-(neomacs-mcp-protocol-define-method "tools/call" nil) ; See neomacs-mcp-endpoint.el.
+(neomacs-mcp-protocol-define-method "tools/list" #'neomacs-mcp-call--list
+                                    :cacheable t)
+(neomacs-mcp-protocol-define-method "tools/call" nil) ; The endpoint runs it.
 
 (provide 'neomacs-mcp-call)
 ;;; neomacs-mcp-call.el ends here

@@ -28,12 +28,16 @@
   "Return the function that makes the table for NAME in the parsed REFERENCE."
   (pcase (neomacs-mcp-json-get reference "type")
     ("ref/prompt"
-     (let ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-json-get reference "name"))))
-       (plist-get (cddr (assoc name (neomacs-mcp-prompt-arguments prompt))) :complete)))
+     (let ((prompt (neomacs-mcp-prompt-find
+                    (neomacs-mcp-json-get reference "name"))))
+       (plist-get (cddr (assoc name (neomacs-mcp-prompt-arguments prompt)))
+                  :complete)))
     ("ref/resource"
-     (let* ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-json-get reference "uri")))
+     (let* ((uri (neomacs-mcp-resource-check-uri
+                  (neomacs-mcp-json-get reference "uri")))
             (resource (or (neomacs-mcp-resource-find uri)
-                          (neomacs-mcp-refuse -32602 (concat "Unknown template: " uri)))))
+                          (neomacs-mcp-refuse
+                           -32602 (concat "Unknown template: " uri)))))
        (when-let* ((complete (neomacs-mcp-resource-complete resource))
                    ((string-search (concat "{" name "}") uri)))
          (apply-partially complete name))))
@@ -43,10 +47,11 @@ ref/resource"))))
 (defun neomacs-mcp-completion--result (_request values)
   "Return the result that offers VALUES."
   (list :completion
-        (list :values (vconcat (mapcar (lambda (value)
-                                         (neomacs-mcp-print-shorten
-                                          value neomacs-mcp-completion--max-chars))
-                                       (seq-take values neomacs-mcp-completion--max)))
+        (list :values (vconcat (mapcar
+                                (lambda (value)
+                                  (neomacs-mcp-print-shorten
+                                   value neomacs-mcp-completion--max-chars))
+                                (seq-take values neomacs-mcp-completion--max)))
               :total (length values)
               :hasMore (neomacs-mcp-json-boolean
                         (nthcdr neomacs-mcp-completion--max values)))))
@@ -66,10 +71,11 @@ ref/resource"))))
          (start (neomacs-mcp-json-get argument "value")))
     (unless (and (stringp name) (stringp start)
                  (<= (length start) neomacs-mcp-completion--max-chars))
-      (neomacs-mcp-refuse -32602 (format "The argument needs a name, and a value of at \
-most %d characters" neomacs-mcp-completion--max-chars)))
-    (let ((source (neomacs-mcp-completion--source (neomacs-mcp-protocol-param request "ref")
-                                                  name)))
+      (neomacs-mcp-refuse -32602 (format "The argument needs a name, and a \
+value of at most %d characters" neomacs-mcp-completion--max-chars)))
+    (let ((source (neomacs-mcp-completion--source
+                   (neomacs-mcp-protocol-param request "ref")
+                   name)))
       (and source (neomacs-mcp-completion--matches start (funcall source))))))
 
 (neomacs-mcp-protocol-define-method "completion/complete"

@@ -44,7 +44,7 @@ Each of ARGUMENTS is a list (NAME DESCRIPTION [KEY VALUE]...).  The KEYs
 are `:required', and `:complete' for a function without arguments that
 returns a completion table.
 
-FUNCTION runs under the guard, in the person's buffer, with a string or
+FUNCTION runs under the guard, in the user's buffer, with a string or
 nil for each of ARGUMENTS.  It must change nothing.  It returns the
 user's message as a string, which is redacted and cut to a page, or
 `neomacs-mcp-content', whose parts are not cut, a message each.
@@ -56,11 +56,13 @@ This is part of the API."
     (error "A prompt needs a name and a description, as strings: %S" name))
   (unless (and (proper-list-p arguments)
                (seq-every-p #'neomacs-mcp-prompt--argument-p arguments))
-    (error "Each argument of %s must be a list (NAME DESCRIPTION [KEY VALUE]...)" name))
+    (error "Each argument of %s must be a list (NAME DESCRIPTION [KEY \
+VALUE]...)" name))
   (unless (functionp function)
     (error "The prompt %s needs a function" name))
   (puthash name (neomacs-mcp-prompt--make :name name :description description
-                                          :arguments arguments :function function)
+                                          :arguments arguments
+                                          :function function)
            neomacs-mcp-prompt--table)
   (run-hooks 'neomacs-mcp-prompt-changed-hook))
 
@@ -94,7 +96,8 @@ This is part of the API."
 (defun neomacs-mcp-prompt--list (request)
   "Answer REQUEST with the prompts."
   (neomacs-mcp-protocol-list-page request :prompts
-                                  (neomacs-mcp-protocol-sorted-values neomacs-mcp-prompt--table)
+                                  (neomacs-mcp-protocol-sorted-values
+                                   neomacs-mcp-prompt--table)
                                   #'neomacs-mcp-prompt--describe))
 
 (defun neomacs-mcp-prompt--values (prompt given)
@@ -106,13 +109,15 @@ This is part of the API."
               (cond ((stringp value) value)
                     ((or value (plist-get options :required))
                      (neomacs-mcp-refuse
-                      -32602 (format "The prompt needs a string for the argument %s"
-                                     name))))))
+                      -32602
+                      (format "The prompt needs a string for the argument %s"
+                              name))))))
           (neomacs-mcp-prompt-arguments prompt)))
 
 (defun neomacs-mcp-prompt--get (request)
   "Return the value of the function of the prompt that REQUEST names."
-  (let ((prompt (neomacs-mcp-prompt-find (neomacs-mcp-protocol-param request "name"))))
+  (let ((prompt (neomacs-mcp-prompt-find
+                 (neomacs-mcp-protocol-param request "name"))))
     (apply (neomacs-mcp-prompt-function prompt)
            (neomacs-mcp-prompt--values
             prompt (neomacs-mcp-protocol-param request "arguments")))))
@@ -126,10 +131,12 @@ This is part of the API."
         (vconcat
          (mapcar (lambda (part)
                    (list :role "user"
-                         :content (neomacs-mcp-protocol-fit-content request part)))
+                         :content (neomacs-mcp-protocol-fit-content
+                                   request part)))
                  (neomacs-mcp-result-content value)))))
 
-(neomacs-mcp-protocol-define-method "prompts/list" #'neomacs-mcp-prompt--list :cacheable t)
+(neomacs-mcp-protocol-define-method "prompts/list" #'neomacs-mcp-prompt--list
+                                    :cacheable t)
 (neomacs-mcp-protocol-define-method "prompts/get" #'neomacs-mcp-prompt--get
                                     :result #'neomacs-mcp-prompt--result)
 

@@ -4,10 +4,10 @@
 
 ;;; Commentary:
 
-;; Decides the era of each request on its own, and finds its method.
-;; The legacy era opens with a handshake, which is not enforced: a shell
-;; one-liner, or a client whose editor has restarted, comes without one.  The
-;; modern era is stateless, and every request carries its version.
+;; Finds the method of each request, and decides which of MCP's two "eras" it
+;; belongs to.  The legacy versions open with a handshake, which is not
+;; enforced: a shell one-liner, or a client whose editor has restarted, comes
+;; without one.  The modern version is stateless: every request carries it.
 
 ;;; Code:
 
@@ -41,7 +41,8 @@
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
   "The methods, by name.")
 
-(defvar neomacs-mcp-protocol--modern-clients (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-protocol--modern-clients
+  (make-hash-table :test #'eq :weakness 'key)
   "The clients that have sent a modern request.")
 
 (defvar neomacs-mcp-protocol-admit-hook nil
@@ -64,11 +65,12 @@ OPTIONS is a plist:
   `:result'     for code that is slow or not ours.  FUNCTION then runs as
                 a tool's handler does, and this function makes the result
                 from the request and the handler's value"
-  (puthash name (apply #'neomacs-mcp-protocol--make-method :function function options)
+  (puthash name (apply #'neomacs-mcp-protocol--make-method :function function
+                       options)
            neomacs-mcp-protocol--methods))
 
 (defun neomacs-mcp-protocol-result (request value)
-  "Return the result for REQUEST that VALUE, from its method's function, gives."
+  "Make VALUE, from the function of its method, into the result for REQUEST."
   (let ((result (neomacs-mcp-protocol-method-result
                  (gethash (neomacs-mcp-request-method request)
                           neomacs-mcp-protocol--methods))))
@@ -80,14 +82,15 @@ OPTIONS is a plist:
 
 (defun neomacs-mcp-protocol-since-p (request version)
   "Return non-nil if REQUEST is of protocol VERSION or a later one."
-  (let ((agreed (neomacs-mcp-client-version (neomacs-mcp-request-client request))))
+  (let ((agreed (neomacs-mcp-client-version
+                 (neomacs-mcp-request-client request))))
     (or (neomacs-mcp-request-modern request)
         (not agreed)
         (not (string< agreed version)))))
 
 (defun neomacs-mcp-protocol-legacy-client-p (client)
   "Return non-nil if CLIENT takes notifications that it has not asked for.
-One whose editor has restarted does, although it made no handshake here."
+That includes a client that made its handshake before the editor restarted."
   (or (neomacs-mcp-client-version client)
       (and (neomacs-mcp-client-conversing client)
            (not (gethash client neomacs-mcp-protocol--modern-clients)))))
@@ -95,7 +98,8 @@ One whose editor has restarted does, although it made no handshake here."
 (defun neomacs-mcp-protocol-fit-content (request part)
   "Return PART, a plist of MCP content, or text if REQUEST is too old for it."
   (pcase (plist-get part :type)
-    ((and "audio" (guard (not (neomacs-mcp-protocol-since-p request "2025-03-26"))))
+    ((and "audio"
+          (guard (not (neomacs-mcp-protocol-since-p request "2025-03-26"))))
      '(:type "text" :text "[Audio, which this version of MCP cannot carry]"))
     ((and "resource_link"
           (guard (not (neomacs-mcp-protocol-since-p request "2025-06-18"))))
@@ -111,14 +115,16 @@ One whose editor has restarted does, although it made no handshake here."
   "Return the result for REQUEST that has its page of ITEMS under KEY.
 DESCRIBE makes JSON of an item."
   (let* ((cursor (or (neomacs-mcp-protocol-param request "cursor") "0"))
-         (start (and (stringp cursor) (string-match-p "\\`[0-9]\\{1,9\\}\\'" cursor)
+         (start (and (stringp cursor)
+                     (string-match-p "\\`[0-9]\\{1,9\\}\\'" cursor)
                      (string-to-number cursor)))
          (end (and start (+ start neomacs-mcp-protocol--page-size))))
     (unless (and start (<= start (length items)))
       (neomacs-mcp-refuse -32602 "Unknown cursor; list again without one"))
     (let ((page (butlast (nthcdr start items) (- (length items) end))))
       `(,key ,(vconcat (mapcar describe page))
-             ,@(and (nthcdr end items) (list :nextCursor (number-to-string end)))))))
+             ,@(and (nthcdr end items)
+                    (list :nextCursor (number-to-string end)))))))
 
 ;;;; Checking a request
 
@@ -133,13 +139,16 @@ DESCRIBE makes JSON of an item."
   "Mark REQUEST as modern if its metadata META says so, and check that."
   (let ((client (neomacs-mcp-request-client request))
         (version (gethash "io.modelcontextprotocol/protocolVersion" meta))
-        (capabilities (gethash "io.modelcontextprotocol/clientCapabilities" meta)))
+        (capabilities (gethash "io.modelcontextprotocol/clientCapabilities"
+                               meta)))
     (cond ((not (or version capabilities)))
           ;; Another version may ask for other metadata, so it is refused first.
-          ((and (stringp version) (not (equal version neomacs-mcp-protocol-modern-version)))
+          ((and (stringp version)
+                (not (equal version neomacs-mcp-protocol-modern-version)))
            (neomacs-mcp-refuse
             -32022 (if (member version neomacs-mcp-protocol-legacy-versions)
-                       "This protocol version opens with initialize, and is not sent in _meta"
+                       "This protocol version opens with initialize, and is \
+not sent in _meta"
                      "Unsupported protocol version")
             (list :supported (neomacs-mcp-protocol--versions)
                   :requested (neomacs-mcp-print-shorten version 80))))
@@ -168,7 +177,8 @@ io.modelcontextprotocol/clientCapabilities"))
          (modern (neomacs-mcp-request-modern request)))
     (cond ((or (not method) (and modern (eq era 'legacy)))
            (neomacs-mcp-refuse
-            -32601 (concat "Unknown method: " (neomacs-mcp-print-shorten name 200))))
+            -32601
+            (concat "Unknown method: " (neomacs-mcp-print-shorten name 200))))
           ((and params (not (hash-table-p params)))
            (neomacs-mcp-refuse -32602 "The params must be an object"))
           (modern
@@ -179,11 +189,12 @@ io.modelcontextprotocol/clientCapabilities"))
           ((eq era 'modern) (neomacs-mcp-protocol--refuse-metadata)))
     method))
 
-;;;; Introductions
+;;;; Handshake and discovery
 
 (defun neomacs-mcp-protocol--versions ()
   "Return the supported versions, newest first, as JSON."
-  (vconcat (list neomacs-mcp-protocol-modern-version) neomacs-mcp-protocol-legacy-versions))
+  (vconcat (list neomacs-mcp-protocol-modern-version)
+           neomacs-mcp-protocol-legacy-versions))
 
 (defun neomacs-mcp-protocol--instructions ()
   "Return the instructions for a model.
@@ -196,10 +207,10 @@ Tools that change things need `instance`: "
    (if neomacs-mcp-stand-in
        "get it from neomacs_identity."
      (format "this editor is %s." neomacs-mcp-instance))
-   "\n\nThe user may be typing. Nothing is saved unless you ask. Lines and columns \
-count from 1. Relative paths, the default project and jobs start at the \
-directory that you were started in; only an omitted `buffer` means the user's. \
-Keep neomacs_eval for what no other tool does."))
+   "\n\nThe user may be typing. Nothing is saved unless you ask. Lines and \
+columns count from 1. Relative paths, the default project and jobs start at \
+the directory that you were started in; only an omitted `buffer` means the \
+user's. Keep neomacs_eval for what no other tool does."))
 
 (defun neomacs-mcp-protocol--introduction (request)
   "Return what both eras tell a new client, in answer to REQUEST."
@@ -222,7 +233,8 @@ Keep neomacs_eval for what no other tool does."))
       (setf (neomacs-mcp-client-version (neomacs-mcp-request-client request))
             version)
       (neomacs-mcp-protocol--note-client request
-                                         (neomacs-mcp-protocol-param request "clientInfo"))
+                                         (neomacs-mcp-protocol-param
+                                          request "clientInfo"))
       `(:protocolVersion ,version :serverInfo ,neomacs-mcp-protocol--server-info
                          ,@(neomacs-mcp-protocol--introduction request)))))
 
@@ -231,9 +243,11 @@ Keep neomacs_eval for what no other tool does."))
   `(:supportedVersions ,(neomacs-mcp-protocol--versions)
                        ,@(neomacs-mcp-protocol--introduction request)))
 
-(neomacs-mcp-protocol-define-method "initialize" #'neomacs-mcp-protocol--initialize :era 'legacy)
+(neomacs-mcp-protocol-define-method
+ "initialize" #'neomacs-mcp-protocol--initialize :era 'legacy)
 (neomacs-mcp-protocol-define-method "ping" #'ignore :era 'legacy)
-(neomacs-mcp-protocol-define-method "server/discover" #'neomacs-mcp-protocol--discover
+(neomacs-mcp-protocol-define-method "server/discover"
+                                    #'neomacs-mcp-protocol--discover
                                     :era 'modern :cacheable t)
 
 (provide 'neomacs-mcp-protocol)

@@ -30,7 +30,7 @@
                                     (:copier nil))
   "A resource or a template.  See `neomacs-mcp-register-resource'."
   uri name description reader mime-type complete watch stamp
-  (literals nil :documentation "For a template, the text around its variables."))
+  (literals nil :documentation "A template's text around its variables."))
 
 (defvar neomacs-mcp-resource--table (make-hash-table :test #'equal)
   "The resources and templates, by URI.")
@@ -46,9 +46,11 @@
 (defun neomacs-mcp-resource--literals (uri)
   "Return the text around the variables of URI, or nil if it has none."
   (let ((literals (and (stringp uri) (split-string uri "{[A-Za-z0-9_]+}"))))
-    (unless (and literals (string-match-p "\\`[A-Za-z][-A-Za-z0-9+.]*:[^{} \t\n]*\\'"
-                                          (apply #'concat literals)))
-      (error "A resource needs a URI, in which a variable is written {name}: %S" uri))
+    (unless (and literals
+                 (string-match-p "\\`[A-Za-z][-A-Za-z0-9+.]*:[^{} \t\n]*\\'"
+                                 (apply #'concat literals)))
+      (error "A resource needs a URI, in which a variable is written {name}: %S"
+             uri))
     (and (cdr literals) literals)))
 
 (cl-defun neomacs-mcp-register-resource (uri name description reader
@@ -58,7 +60,7 @@
 NAME, DESCRIPTION and MIME-TYPE are strings for the list.  A URI with
 variables, such as \"notes://{topic}\", is a template.
 
-READER runs under the guard, in the person's buffer, with the decoded
+READER runs under the guard, in the user's buffer, with the decoded
 value of each variable.  It must change nothing.  It returns a string,
 which is redacted and cut to a page; `neomacs-mcp-content' of strings,
 `neomacs-mcp-blob' or `neomacs-mcp-image', which is not cut; or nil
@@ -71,7 +73,7 @@ t when the first subscribes, and with nil when the last has left; it
 adds and removes hooks that call `neomacs-mcp-resource-changed'.  STAMP
 is polled while anyone subscribes, with the arguments of READER, and
 returns a value that stays `equal' until the resource changes; it runs
-outside the guard, so it must be quick and only look.
+outside the guard, so it must be quick and change nothing.
 
 Signal an error if any of this is invalid.
 
@@ -79,11 +81,14 @@ This is part of the API."
   (let ((literals (neomacs-mcp-resource--literals uri)))
     (unless (seq-every-p #'stringp (list name description mime-type))
       (error "The name, description and MIME type of %s must be strings" uri))
-    (unless (seq-every-p #'functionp (cons reader (remq nil (list complete watch stamp))))
-      (error "The reader, :complete, :watch and :stamp of %s must be functions" uri))
+    (unless (seq-every-p #'functionp
+                         (cons reader (remq nil (list complete watch stamp))))
+      (error "The reader, :complete, :watch and :stamp of %s must be functions"
+             uri))
     (puthash uri (neomacs-mcp-resource--make
                   :uri uri :name name :description description :reader reader
-                  :mime-type mime-type :complete complete :watch watch :stamp stamp
+                  :mime-type mime-type :complete complete :watch watch
+                  :stamp stamp
                   :literals literals)
              neomacs-mcp-resource--table)
     (run-hooks 'neomacs-mcp-resource-list-changed-hook)))
@@ -126,7 +131,8 @@ This is part of the API."
   "Return the percent-encoded VALUE as text."
   (if (string-search "%" value)
       (decode-coding-string
-       (save-match-data (url-unhex-string (encode-coding-string value 'utf-8-unix) t))
+       (save-match-data
+         (url-unhex-string (encode-coding-string value 'utf-8-unix) t))
        'utf-8-unix)
     value))
 
@@ -154,12 +160,13 @@ refuse a long TEXT."
                                               (butlast literals))))))
 
 (defun neomacs-mcp-resource-resolve (uri)
-  "Return a list of the resource for URI and the values of its variables, or nil."
+  "Return (RESOURCE . VALUES) for URI, with its variables' values, or nil."
   (let ((exact (neomacs-mcp-resource-find uri)))
     (if (and exact (not (neomacs-mcp-resource-literals exact)))
         (list exact)
       (seq-some (lambda (template)
-                  (when-let* ((values (neomacs-mcp-resource--values template uri)))
+                  (when-let* ((values (neomacs-mcp-resource--values
+                                       template uri)))
                     (cons template values)))
                 (neomacs-mcp-resource--templates)))))
 
@@ -167,8 +174,9 @@ refuse a long TEXT."
   "Return URI, which a client has sent, or refuse the request."
   (if (and (stringp uri) (<= (length uri) neomacs-mcp-resource--max-uri))
       uri
-    (neomacs-mcp-refuse -32602 (format "A URI must be a string of at most %d characters"
-                                       neomacs-mcp-resource--max-uri))))
+    (neomacs-mcp-refuse
+     -32602 (format "A URI must be a string of at most %d characters"
+                    neomacs-mcp-resource--max-uri))))
 
 (defun neomacs-mcp-resource-refuse (request uri)
   "Refuse REQUEST, because there is no resource at URI."
@@ -187,25 +195,28 @@ refuse a long TEXT."
 
 (defun neomacs-mcp-resource--list (request)
   "Answer REQUEST with the resources."
-  (neomacs-mcp-protocol-list-page request :resources
-                                  (seq-remove #'neomacs-mcp-resource-literals
-                                              (neomacs-mcp-protocol-sorted-values
-                                               neomacs-mcp-resource--table))
-                                  #'neomacs-mcp-resource--describe))
+  (neomacs-mcp-protocol-list-page
+   request :resources
+   (seq-remove #'neomacs-mcp-resource-literals
+               (neomacs-mcp-protocol-sorted-values
+                neomacs-mcp-resource--table))
+   #'neomacs-mcp-resource--describe))
 
 (defun neomacs-mcp-resource--list-templates (request)
   "Answer REQUEST with the templates."
-  (neomacs-mcp-protocol-list-page request :resourceTemplates (neomacs-mcp-resource--templates)
-                                  #'neomacs-mcp-resource--describe))
+  (neomacs-mcp-protocol-list-page
+   request :resourceTemplates (neomacs-mcp-resource--templates)
+   #'neomacs-mcp-resource--describe))
 
 (defun neomacs-mcp-resource--contents (resource uri part)
-  "Return the entry for PART, which is MCP content, in a read of RESOURCE at URI."
+  "Return the entry for the MCP content PART in a read of RESOURCE at URI."
   `(:uri ,uri :mimeType ,(or (plist-get part :mimeType)
                              (neomacs-mcp-resource-mime-type resource))
          ,@(if-let* ((blob (or (plist-get part :blob) (plist-get part :data))))
                (list :blob blob)
              (list :text (or (plist-get part :text)
-                             (neomacs-mcp-fail "The resource gave neither text nor data."))))))
+                             (neomacs-mcp-fail
+                              "The resource gave neither text nor data."))))))
 
 (defun neomacs-mcp-resource--requested (request)
   "Return a list of the resource that REQUEST reads and its variables' values."
@@ -216,7 +227,8 @@ refuse a long TEXT."
 
 (defun neomacs-mcp-resource--read (request)
   "Return the value of the reader of the resource that REQUEST names."
-  (pcase-let ((`(,resource . ,values) (neomacs-mcp-resource--requested request)))
+  (pcase-let ((`(,resource . ,values)
+               (neomacs-mcp-resource--requested request)))
     (apply (neomacs-mcp-resource-reader resource) values)))
 
 (defun neomacs-mcp-resource--result (request value)
@@ -225,14 +237,18 @@ refuse a long TEXT."
         (resource (car (neomacs-mcp-resource--requested request))))
     (list :contents
           (vconcat
-           (mapcar (apply-partially #'neomacs-mcp-resource--contents resource uri)
+           (mapcar (apply-partially #'neomacs-mcp-resource--contents resource
+                                    uri)
                    (or (and value (neomacs-mcp-result-content value))
                        (neomacs-mcp-resource-refuse request uri)))))))
 
-(neomacs-mcp-protocol-define-method "resources/list" #'neomacs-mcp-resource--list :cacheable t)
+(neomacs-mcp-protocol-define-method "resources/list"
+                                    #'neomacs-mcp-resource--list :cacheable t)
 (neomacs-mcp-protocol-define-method "resources/templates/list"
-                                    #'neomacs-mcp-resource--list-templates :cacheable t)
-(neomacs-mcp-protocol-define-method "resources/read" #'neomacs-mcp-resource--read
+                                    #'neomacs-mcp-resource--list-templates
+                                    :cacheable t)
+(neomacs-mcp-protocol-define-method "resources/read"
+                                    #'neomacs-mcp-resource--read
                                     :result #'neomacs-mcp-resource--result
                                     :cacheable t)
 

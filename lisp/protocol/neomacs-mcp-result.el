@@ -65,7 +65,8 @@ MIME-TYPE defaults to that of PNG.
 
 This is part of the API."
   (when (or (> (length data) neomacs-mcp-result--max-image-bytes)
-            (> (neomacs-mcp-result--png-pixels data) neomacs-mcp-result--max-pixels))
+            (> (neomacs-mcp-result--png-pixels data)
+               neomacs-mcp-result--max-pixels))
     (neomacs-mcp-fail "The image is past the limit of 8 MiB or 32 megapixels.  \
 Make it smaller."))
   (list :type "image" :data (base64-encode-string data t)
@@ -75,8 +76,8 @@ Make it smaller."))
   "Return the text of the cut result NAME, or nil if NAME is no such name."
   (when (string-prefix-p "neomacs://result/" name)
     (or (cdr (assoc name neomacs-mcp-result--kept))
-        (neomacs-mcp-fail "%s is not kept in this editor.  Pass its instance, or make \
-the call again."
+        (neomacs-mcp-fail "%s is not kept in this editor.  Pass its instance, \
+or make the call again."
                           (neomacs-mcp-print-shorten name 80)))))
 
 (defun neomacs-mcp-result--forget ()
@@ -92,7 +93,8 @@ the call again."
                          "\n[Cut: the rest was not kept. Ask for less.]")))
     (push (cons name text) neomacs-mcp-result--kept)
     (nbutlast neomacs-mcp-result--kept
-              (- (length neomacs-mcp-result--kept) neomacs-mcp-result--kept-count))
+              (- (length neomacs-mcp-result--kept)
+                 neomacs-mcp-result--kept-count))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-result--forget)
     name))
 
@@ -109,7 +111,8 @@ the call again."
         (format "%s\n[Cut: %d bytes in all. Go on with neomacs_buffer_read \
 buffer=%s start=%d instance=%s]"
                 (substring head 0 end) (string-bytes text)
-                (neomacs-mcp-result--keep text) (1+ end) neomacs-mcp-instance)))))
+                (neomacs-mcp-result--keep text) (1+ end)
+                neomacs-mcp-instance)))))
 
 (defsubst neomacs-mcp-result-part (part)
   "Return PART, a string or MCP content, as MCP content."
@@ -129,7 +132,8 @@ buffer=%s start=%d instance=%s]"
   "Return the parts of VALUE, which a handler returned, in pages of BYTES.
 They are as `neomacs-mcp-content' takes them."
   (if (neomacs-mcp-result--content-p value)
-      (mapcar #'neomacs-mcp-result--redact (neomacs-mcp-result--content-parts value))
+      (mapcar #'neomacs-mcp-result--redact
+              (neomacs-mcp-result--content-parts value))
     (list (neomacs-mcp-result--page
            (neomacs-mcp-redact
             (if (stringp value) value (neomacs-mcp-json-text value)))
@@ -139,13 +143,15 @@ They are as `neomacs-mcp-content' takes them."
   "Return a list of MCP content for VALUE, which a resource or prompt gave."
   (let ((parts (mapcar #'neomacs-mcp-result-part
                        (neomacs-mcp-result-parts
-                        (if (or (stringp value) (neomacs-mcp-result--content-p value))
+                        (if (or (stringp value)
+                                (neomacs-mcp-result--content-p value))
                             value
                           (neomacs-mcp-fail "The function behind this returned \
 a %s, not a string." (type-of value)))
                         neomacs-mcp-print-page-bytes))))
     (dolist (part parts parts)
-      (when (> (string-bytes (or (plist-get part :text) "")) neomacs-mcp-print-max-page-bytes)
+      (when (> (string-bytes (or (plist-get part :text) ""))
+               neomacs-mcp-print-max-page-bytes)
         (neomacs-mcp-fail "The text is past the limit of 2 MiB.")))))
 
 (provide 'neomacs-mcp-result)

@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; Compiles a JSON Schema into a function that checks a value and returns it
-;; with harmless slips mended: a number or boolean sent as a string is
+;; with harmless mistakes corrected: a number or boolean sent as a string is
 ;; converted, and a null member counts as absent.
 ;;
 ;; It checks `type', `enum', `minimum', `maximum', `items', `minItems',
@@ -35,7 +35,9 @@ PATH is a list of member names and indexes, innermost first."
        (concat "Argument "
                (substring (mapconcat (lambda (step)
                                        (if (stringp step)
-                                           (concat "." (neomacs-mcp-print-shorten step 80))
+                                           (concat "."
+                                                   (neomacs-mcp-print-shorten
+                                                    step 80))
                                          (format "[%d]" step)))
                                      (reverse path) "")
                           1))
@@ -52,7 +54,8 @@ PATH is a list of member names and indexes, innermost first."
 
 (defun neomacs-mcp-schema--convert (value)
   "Return what VALUE stands for if it was sent as another type, or nil."
-  (let ((meant (if (and (stringp value) (not (neomacs-mcp-json-crowded-p value)))
+  (let ((meant (if (and (stringp value)
+                        (not (neomacs-mcp-json-crowded-p value)))
                    (ignore-errors (neomacs-mcp-json-parse value))
                  value)))
     (cond ((stringp meant) nil)
@@ -82,16 +85,19 @@ PATH is a list of member names and indexes, innermost first."
               (t (neomacs-mcp-schema--invalid
                   path "must be of type %s, not %s"
                   (mapconcat #'identity names " or ")
-                  (neomacs-mcp-print-shorten (neomacs-mcp-json-text value) 80))))))))
+                  (neomacs-mcp-print-shorten (neomacs-mcp-json-text value)
+                                             80))))))))
 
 (defun neomacs-mcp-schema--enum-check (schema)
   "Return the function that checks a value against the choices of SCHEMA."
-  (when-let* ((choices (append (neomacs-mcp-schema--keyword schema "enum" #'vectorp)
-                               nil)))
+  (when-let* ((choices
+               (append (neomacs-mcp-schema--keyword schema "enum" #'vectorp)
+                       nil)))
     (lambda (value path)
       (unless (or (member value choices) (hash-table-p value))
         (neomacs-mcp-schema--invalid
-         path "must be one of %s" (mapconcat #'neomacs-mcp-json-text choices ", ")))
+         path "must be one of %s"
+         (mapconcat #'neomacs-mcp-json-text choices ", ")))
       value)))
 
 (defun neomacs-mcp-schema--range-check (schema)
@@ -112,7 +118,8 @@ PATH is a list of member names and indexes, innermost first."
   (let ((least (neomacs-mcp-schema--keyword schema "minItems" #'natnump))
         (items (gethash "items" schema)))
     (when (or least items)
-      (let ((check (neomacs-mcp-schema-compile (if (vectorp items) t (or items t)))))
+      (let ((check (neomacs-mcp-schema-compile
+                    (if (vectorp items) t (or items t)))))
         (lambda (value path)
           (when (vectorp value)
             (when (and least (< (length value) least))
@@ -129,7 +136,7 @@ PATH is a list of member names and indexes, innermost first."
   "Names of arguments, each followed by what other servers call it.")
 
 (defun neomacs-mcp-schema--nearest (unknown names)
-  "Return the one of NAMES that is most like UNKNOWN, or nil if none is like it."
+  "Return the one of NAMES that is most like UNKNOWN, or nil if none is close."
   (let* ((bare (lambda (name)
                  (downcase (replace-regexp-in-string "[-_]" "" name))))
          (given (funcall bare (neomacs-mcp-print-head unknown 80)))
@@ -165,15 +172,18 @@ It returns nil for a member to drop."
 
 (defun neomacs-mcp-schema--object-check (schema)
   "Return the function that checks the members of an object under SCHEMA."
-  (let ((properties (neomacs-mcp-schema--keyword schema "properties" #'hash-table-p))
+  (let ((properties (neomacs-mcp-schema--keyword schema "properties"
+                                                 #'hash-table-p))
         (required (neomacs-mcp-schema--keyword
                    schema "required"
                    (lambda (names)
-                     (and (vectorp names) (not (memq nil (mapcar #'stringp names)))))))
+                     (and (vectorp names)
+                          (not (memq nil (mapcar #'stringp names)))))))
         (checks nil))
     (when properties
       (maphash (lambda (name property)
-                 (push (cons name (neomacs-mcp-schema-compile property)) checks))
+                 (push (cons name (neomacs-mcp-schema-compile property))
+                       checks))
                properties))
     (when (or properties required (gethash "additionalProperties" schema))
       (let ((extra (neomacs-mcp-schema--extra-check
@@ -181,13 +191,14 @@ It returns nil for a member to drop."
             (required (append required nil)))
         (lambda (object path)
           (when (hash-table-p object)
-            (maphash (lambda (name value)
-                       (if-let* (((not (eq value :null)))
-                                 (checked (funcall (or (cdr (assoc name checks)) extra)
-                                                   value (cons name path))))
-                           (unless (eq checked value) (puthash name checked object))
-                         (remhash name object)))
-                     object)
+            (maphash
+             (lambda (name value)
+               (if-let* (((not (eq value :null)))
+                         (checked (funcall (or (cdr (assoc name checks)) extra)
+                                           value (cons name path))))
+                   (unless (eq checked value) (puthash name checked object))
+                 (remhash name object)))
+             object)
             (dolist (name required)
               (unless (gethash name object)
                 (neomacs-mcp-schema--invalid (cons name path) "is required"))))
@@ -195,11 +206,12 @@ It returns nil for a member to drop."
 
 (defun neomacs-mcp-schema--chain (checks)
   "Return the function that passes a value through CHECKS in turn."
-  (cond ((cdr checks)
-         (let ((first (car checks)) (rest (neomacs-mcp-schema--chain (cdr checks))))
-           (lambda (value path) (funcall rest (funcall first value path) path))))
-        ((car checks))
-        (t (lambda (value _path) value))))
+  (cond
+   ((cdr checks)
+    (let ((first (car checks)) (rest (neomacs-mcp-schema--chain (cdr checks))))
+      (lambda (value path) (funcall rest (funcall first value path) path))))
+   ((car checks))
+   (t (lambda (value _path) value))))
 
 (defun neomacs-mcp-schema-compile (schema)
   "Return a function that checks values against SCHEMA, which is parsed JSON.
@@ -214,7 +226,8 @@ Signal an error if SCHEMA itself is invalid."
                           (neomacs-mcp-schema--array-check schema)
                           (neomacs-mcp-schema--object-check schema))))
          ((eq schema t) nil)
-         (t (error "A schema must be an object, not %s" (neomacs-mcp-json-text schema))))))
+         (t (error "A schema must be an object, not %s"
+                   (neomacs-mcp-json-text schema))))))
 
 (provide 'neomacs-mcp-schema)
 ;;; neomacs-mcp-schema.el ends here

@@ -27,7 +27,8 @@
 
 (defun neomacs-mcp-subscribe--add (request)
   "Subscribe the client of REQUEST to its resource."
-  (let* ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-protocol-param request "uri")))
+  (let* ((uri (neomacs-mcp-resource-check-uri
+               (neomacs-mcp-protocol-param request "uri")))
          (client (neomacs-mcp-request-client request))
          (listener (neomacs-mcp-subscription-legacy-listener client))
          (topics (neomacs-mcp-subscription-listener-topics listener)))
@@ -40,9 +41,12 @@
 
 (defun neomacs-mcp-subscribe--remove (request)
   "End the subscription that REQUEST names, if there is one."
-  (let ((uri (neomacs-mcp-resource-check-uri (neomacs-mcp-protocol-param request "uri")))
-        (listener (neomacs-mcp-subscription-legacy-listener (neomacs-mcp-request-client request))))
-    (neomacs-mcp-subscription-listen-for listener (remove uri (neomacs-mcp-subscription-listener-topics listener)))
+  (let ((uri (neomacs-mcp-resource-check-uri
+              (neomacs-mcp-protocol-param request "uri")))
+        (listener (neomacs-mcp-subscription-legacy-listener
+                   (neomacs-mcp-request-client request))))
+    (neomacs-mcp-subscription-listen-for
+     listener (remove uri (neomacs-mcp-subscription-listener-topics listener)))
     nil))
 
 ;;;; Modern
@@ -61,30 +65,36 @@ resourceSubscriptions an array"))
 (defun neomacs-mcp-subscribe--end (listener)
   "Tell LISTENER that the server ends its subscription."
   (let* ((request (neomacs-mcp-subscription-listener-request listener))
-         (extra (copy-sequence (neomacs-mcp-request-extra request))))
+         (extra (copy-sequence (neomacs-mcp-request-extra request)))
+         (tag (neomacs-mcp-subscription-listener-tag listener)))
     ;; The tag joins the usual `_meta'.
     (setf (neomacs-mcp-request-extra request)
-          (plist-put extra :_meta (append (plist-get (neomacs-mcp-subscription-listener-tag listener) :_meta)
+          (plist-put extra :_meta (append (plist-get tag :_meta)
                                           (plist-get extra :_meta))))
     (neomacs-mcp-request-answer request nil)
-    (neomacs-mcp-subscription-listener-notify listener "notifications/cancelled"
-                                              (list :requestId (neomacs-mcp-request-id request)
-                                                    :reason "The editor stopped serving"))))
+    (neomacs-mcp-subscription-listener-notify
+     listener "notifications/cancelled"
+     (list :requestId (neomacs-mcp-request-id request)
+           :reason "The editor stopped serving"))))
 
 (defun neomacs-mcp-subscribe--listen (request)
   "Hold REQUEST open, and send the notifications that it selects."
   (let* ((wanted (neomacs-mcp-protocol-param request "notifications"))
          (uris (neomacs-mcp-subscribe--uris request wanted))
          (lists (seq-filter (lambda (list)
-                              (eq (gethash (format "%sListChanged" list) wanted) t))
+                              (eq (gethash (format "%sListChanged" list) wanted)
+                                  t))
                             '(tools prompts resources)))
-         (listener (neomacs-mcp-subscription-add-listener (neomacs-mcp-request-client request)
-                                                          request)))
-    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-subscription-remove-listener listener)))
+         (listener (neomacs-mcp-subscription-add-listener
+                    (neomacs-mcp-request-client request)
+                    request)))
+    (neomacs-mcp-at-end (lambda (_outcome)
+                          (neomacs-mcp-subscription-remove-listener listener)))
     (neomacs-mcp-subscription-listener-notify
      listener "notifications/subscriptions/acknowledged"
      (list :notifications
-           (append (mapcan (lambda (list) (list (intern (format ":%sListChanged" list)) t))
+           (append (mapcan (lambda (list)
+                             (list (intern (format ":%sListChanged" list)) t))
                            lists)
                    (and uris (list :resourceSubscriptions (vconcat uris))))))
     (neomacs-mcp-subscription-listen-for listener (append lists uris))
@@ -94,9 +104,11 @@ resourceSubscriptions an array"))
 (neomacs-mcp-protocol-define-method "resources/subscribe"
                                     #'neomacs-mcp-subscribe--add :era 'legacy)
 (neomacs-mcp-protocol-define-method "resources/unsubscribe"
-                                    #'neomacs-mcp-subscribe--remove :era 'legacy)
+                                    #'neomacs-mcp-subscribe--remove
+                                    :era 'legacy)
 (neomacs-mcp-protocol-define-method "subscriptions/listen"
-                                    #'neomacs-mcp-subscribe--listen :era 'modern)
+                                    #'neomacs-mcp-subscribe--listen
+                                    :era 'modern)
 
 (provide 'neomacs-mcp-subscribe)
 ;;; neomacs-mcp-subscribe.el ends here

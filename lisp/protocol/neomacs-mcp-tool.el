@@ -25,7 +25,7 @@
   (annotations nil :documentation "Its annotations, as parsed JSON.")
   (check nil :documentation "The compiled schema.")
   (handler nil :documentation "The function that takes the arguments.")
-  (declared nil :documentation "Whether it takes the common arguments."))
+  (declared nil :documentation "Whether it takes instance and max_bytes."))
 
 (defvar neomacs-mcp-tool--tools (make-hash-table :test #'equal)
   "The tools, by name.")
@@ -36,7 +36,7 @@
 (defvar neomacs-mcp-tool-more-functions nil
   "Abnormal hook that offers tools which are not registered.
 A function gets a name, or nil for all.  It returns a list of tools from
-`neomacs-mcp-tool-make' that has those asked for, and may have others.")
+`neomacs-mcp-tool-make', which may include more than were asked for.")
 
 ;;;; Finding
 
@@ -73,7 +73,8 @@ A function gets a name, or nil for all.  It returns a list of tools from
                                          (gethash (neomacs-mcp-tool-name tool)
                                                   neomacs-mcp-tool--tools))
                                        (neomacs-mcp-tool--more nil))))
-        (lambda (a b) (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b)))))
+        (lambda (a b)
+          (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b)))))
 
 ;;;; Registering
 
@@ -88,7 +89,8 @@ A function gets a name, or nil for all.  It returns a list of tools from
 (defun neomacs-mcp-tool--check-annotations (annotations)
   "Signal an error unless clients accept ANNOTATIONS, which are parsed JSON."
   (maphash (lambda (name value)
-             (unless (cond ((string-suffix-p "Hint" name) (memq value '(t :false)))
+             (unless (cond ((string-suffix-p "Hint" name)
+                            (memq value '(t :false)))
                            ((equal name "title") (stringp value))
                            (t t))
                (error "The annotation %s has the wrong type; false is :false"
@@ -99,7 +101,8 @@ A function gets a name, or nil for all.  It returns a list of tools from
                                    &optional annotations declared)
   "Return a tool without registering it.
 NAME, DESCRIPTION, SCHEMA, HANDLER and ANNOTATIONS are as for
-`neomacs-mcp-register-tool'.  If DECLARED, it takes the common arguments."
+`neomacs-mcp-register-tool'.  If DECLARED, it takes `instance' and
+`max_bytes'."
   (unless (and (stringp name)
                (string-match-p "\\`[A-Za-z0-9_.-]\\{1,128\\}\\'" name))
     (error "A tool's name must be 1 to 128 letters, digits, `_', `-' or `.': %S"
@@ -115,7 +118,8 @@ NAME, DESCRIPTION, SCHEMA, HANDLER and ANNOTATIONS are as for
   (neomacs-mcp-tool--check-annotations annotations)
   (neomacs-mcp-tool--make-tool
    :name name :description description :schema schema :annotations annotations
-   :handler handler :check (neomacs-mcp-schema-compile schema) :declared declared))
+   :handler handler :check (neomacs-mcp-schema-compile schema)
+   :declared declared))
 
 (defun neomacs-mcp-register-tool (name description schema handler
                                        &optional annotations)
@@ -132,7 +136,8 @@ Signal an error if any of this is invalid.  Return the tool.
 
 This is part of the API."
   (prog1 (puthash name
-                  (neomacs-mcp-tool-make name description schema handler annotations)
+                  (neomacs-mcp-tool-make name description schema handler
+                                         annotations)
                   neomacs-mcp-tool--tools)
     (run-hooks 'neomacs-mcp-tool-changed-hook)))
 
@@ -160,11 +165,13 @@ This is part of the API."
     (`(enum . ,choices)
      `(:type "string"
              :enum ,(vconcat (mapcar #'neomacs-mcp-tool--json-name choices))))
-    (`(array ,item) `(:type "array" :items ,(neomacs-mcp-tool--type-schema item)))
+    (`(array ,item)
+     `(:type "array" :items ,(neomacs-mcp-tool--type-schema item)))
     (`(object . ,members)
      (let ((required
             (mapcan (lambda (member)
-                      (when (plist-get (neomacs-mcp-tool--options member) :required)
+                      (when (plist-get (neomacs-mcp-tool--options member)
+                                       :required)
                         (list (neomacs-mcp-tool--json-name (car member)))))
                     members)))
        `(:type "object"
@@ -183,7 +190,8 @@ This is part of the API."
            (and (stringp (nth 2 argument)) (list :description (nth 2 argument)))
            (mapcan (lambda (key)
                      (when-let* ((value (plist-get options key)))
-                       (list key (if (and (eq key :default) (eq (car-safe type) 'enum))
+                       (list key (if (and (eq key :default)
+                                          (eq (car-safe type) 'enum))
                                      (neomacs-mcp-tool--json-name value)
                                    value))))
                    '(:default :minimum :maximum :minItems))))))
@@ -219,7 +227,8 @@ This is part of the API."
 (defun neomacs-mcp-tool--annotations (effects)
   "Return the annotations, as a plist, for the list EFFECTS."
   (dolist (effect (seq-remove #'stringp effects))
-    (unless (memq effect '(read-only additive destructive idempotent open-world))
+    (unless (memq effect
+                  '(read-only additive destructive idempotent open-world))
       (error "Unknown effect of a tool: %s" effect)))
   (let ((read-only (memq 'read-only effects)))
     ;; Hints that repeat the protocol's defaults are left out.
@@ -228,10 +237,11 @@ This is part of the API."
                         (list :title title))
                     ,@(and (memq 'additive effects) '(:destructiveHint :false))
                     ,@(and (memq 'idempotent effects) '(:idempotentHint t))
-                    ,@(unless (memq 'open-world effects) '(:openWorldHint :false)))))
+                    ,@(unless (memq 'open-world effects)
+                        '(:openWorldHint :false)))))
 
 (defun neomacs-mcp-declare-tool (&rest registration)
-  "Register a tool that takes the common arguments.
+  "Register a tool that takes the arguments `instance' and `max_bytes'.
 REGISTRATION is as for `neomacs-mcp-register-tool'.  This is the run-time
 part of `neomacs-mcp-define-tool'.
 
@@ -243,7 +253,8 @@ This is part of the API."
                annotations))
     (setf (neomacs-mcp-tool-declared tool) t)))
 
-(defmacro neomacs-mcp-define-tool (name effects description arguments &rest body)
+(defmacro neomacs-mcp-define-tool (name effects description arguments
+                                        &rest body)
   "Offer agents the tool NAME, a string, which evaluates BODY.
 BODY returns what a handler of `neomacs-mcp-register-tool' does.
 
