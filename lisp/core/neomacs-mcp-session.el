@@ -8,9 +8,9 @@
 ;;
 ;; A connection is not read while it has work to do or replies unsent.  That
 ;; bounds its memory, and keeps Emacs from seeing an end-of-file that would
-;; lose those replies.  While only deferred replies are owed, a client that
-;; holds a conversation is read, since it may cancel them; one that may be a
-;; one-shot pipe is not.
+;; lose those replies.  While only deferred replies are owed, the connection is
+;; read if the client has ever written after a reply, since it may cancel them.
+;; Otherwise it may be a shell pipe that is about to close, and is not read.
 
 ;;; Code:
 
@@ -59,7 +59,8 @@
 (defsubst neomacs-mcp-session--full-p (client)
   "Return non-nil if CLIENT is owed as many deferred replies as it may be."
   (and (neomacs-mcp-client-pending client)
-       (>= (neomacs-mcp-session--deferred client) neomacs-mcp-session--max-deferred)))
+       (>= (neomacs-mcp-session--deferred client)
+           neomacs-mcp-session--max-deferred)))
 
 ;;;; Taking requests in
 
@@ -80,9 +81,12 @@
   (dolist (request (neomacs-mcp-jsonrpc-requests
                     client (pop (neomacs-mcp-client-lines client))))
     (cond ((neomacs-mcp-jsonrpc-notification-p request)
-           (when (equal (neomacs-mcp-request-method request) "notifications/cancelled")
-             (neomacs-mcp-session--cancel client (neomacs-mcp-request-params request))))
-          ((and (neomacs-mcp-session--full-p client) (neomacs-mcp-session--ping-p request))
+           (when (equal (neomacs-mcp-request-method request)
+                        "notifications/cancelled")
+             (neomacs-mcp-session--cancel
+              client (neomacs-mcp-request-params request))))
+          ((and (neomacs-mcp-session--full-p client)
+                (neomacs-mcp-session--ping-p request))
            (push request (neomacs-mcp-client-queue client)))
           (t (setf (neomacs-mcp-client-queue client)
                    (nconc (neomacs-mcp-client-queue client) (list request)))))))
@@ -93,8 +97,8 @@
     (when (neomacs-mcp-agent-take-introduction client (car lines))
       (pop lines)))
   (let ((wire (neomacs-mcp-client-wire client)))
-    ;; The rest of a long pipe also arrives after a reply, but was not
-    ;; written after it.
+    ;; The rest of a long piped input also arrives after a reply, although
+    ;; it was written before.
     (when (and (neomacs-mcp-client-answered client)
                (neomacs-mcp-wire-caught-up wire))
       (setf (neomacs-mcp-client-conversing client) t))
@@ -108,13 +112,15 @@
 (defsubst neomacs-mcp-session--admit-p (client)
   "Return non-nil if CLIENT has a line to parse before anything runs."
   (and (neomacs-mcp-client-lines client)
-       (not (nthcdr neomacs-mcp-session--lookahead (neomacs-mcp-client-queue client)))))
+       (not (nthcdr neomacs-mcp-session--lookahead
+                    (neomacs-mcp-client-queue client)))))
 
 (defsubst neomacs-mcp-session--start-p (client)
   "Return non-nil if CLIENT has a request that may start."
   (and (neomacs-mcp-client-queue client)
        (or (not (neomacs-mcp-session--full-p client))
-           (neomacs-mcp-session--ping-p (car (neomacs-mcp-client-queue client))))))
+           (neomacs-mcp-session--ping-p
+            (car (neomacs-mcp-client-queue client))))))
 
 (defun neomacs-mcp-session--ready-p (client wire)
   "Return non-nil if CLIENT, on WIRE, has work that can be done now."
@@ -125,7 +131,7 @@
        (not (neomacs-mcp-wire-blocked wire))))
 
 (defun neomacs-mcp-session--start (client)
-  "Return the next request in the queue of CLIENT, or nil if that is not to run."
+  "Return the next request in the queue of CLIENT, or nil if it must not run."
   (let ((request (pop (neomacs-mcp-client-queue client))))
     (cond ((neomacs-mcp-request-outcome request) nil)
           ((neomacs-mcp-request-refusal request)
@@ -160,11 +166,11 @@ for one that has waited, the function to go on with."
            (and request (list request))))))
 
 (defun neomacs-mcp-session-go-on-p (client)
-  "Return non-nil if the turn of CLIENT goes on with another request."
+  "Return non-nil if CLIENT has another request to run in this turn."
   (let ((wire (neomacs-mcp-client-wire client)))
     (and (neomacs-mcp-session--ready-p client wire)
          (neomacs-mcp-scheduler-time-left-p)
-         ;; Only in a pipeline do replies wait to share a write.
+         ;; With many requests queued, collect their replies for one write.
          (if (nthcdr 8 (neomacs-mcp-client-queue client))
              (setq neomacs-mcp-scheduler-pipelining t)
            (neomacs-mcp-wire-flush wire)))))
@@ -197,7 +203,8 @@ for one that has waited, the function to go on with."
                                  (> (neomacs-mcp-session--deferred client) 0)))
                         t))
              (when (neomacs-mcp-wire-hurry wire)
-               (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))))))
+               (neomacs-mcp-scheduler-add
+                (neomacs-mcp-client-worker client)))))))
 
 ;;;; Arriving and leaving
 
@@ -208,7 +215,8 @@ for one that has waited, the function to go on with."
         (setf (neomacs-mcp-client-refusal client)
               (format "This editor has %d connections already; close one and \
 connect again" neomacs-mcp-session--max-clients))
-        (run-at-time 1 nil #'neomacs-mcp-wire-close (neomacs-mcp-client-wire client)))
+        (run-at-time 1 nil #'neomacs-mcp-wire-close
+                     (neomacs-mcp-client-wire client)))
     (push client neomacs-mcp-session-clients)
     (neomacs-mcp-footprint-hold client)
     (run-hooks 'neomacs-mcp-session-clients-hook)))
@@ -218,9 +226,10 @@ connect again" neomacs-mcp-session--max-clients))
 The function FAIL answers one that has started."
   (dolist (request (reverse (neomacs-mcp-client-pending client)))
     (funcall (or (neomacs-mcp-session--on-stop request) fail) request))
-  (setf (neomacs-mcp-client-refusal client) "The editor stopped serving, and did \
-not run this request.  Send it again once an editor is back.")
-  (while (or (neomacs-mcp-client-lines client) (neomacs-mcp-client-queue client))
+  (setf (neomacs-mcp-client-refusal client) "The editor stopped serving, and \
+did not run this request.  Send it again once an editor is back.")
+  (while (or (neomacs-mcp-client-lines client)
+             (neomacs-mcp-client-queue client))
     (if (neomacs-mcp-session--admit-p client)
         (neomacs-mcp-session--admit client)
       (neomacs-mcp-session--start client))))
@@ -250,7 +259,8 @@ A client that does not read, or does not stop writing, is given a second."
   (let ((give-up (+ (float-time) 1)))
     (neomacs-mcp-scheduler-call-without-turns
      (lambda ()
-       (while (and (neomacs-mcp-session--drain fail) (< (float-time) give-up))))))
+       (while (and (neomacs-mcp-session--drain fail)
+                   (< (float-time) give-up))))))
   (dolist (client (copy-sequence neomacs-mcp-session-clients))
     (neomacs-mcp-session--answer-all client fail)
     (neomacs-mcp-wire-flush (neomacs-mcp-client-wire client))

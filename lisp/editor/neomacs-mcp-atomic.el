@@ -7,8 +7,8 @@
 ;; The new contents go to a draft first, so a full disk or the death of Emacs
 ;; leaves the old file as it was.  The draft then takes the file's name.  Where
 ;; that is impossible, or would cost the file a hard link or its owner, a child
-;; process copies the draft over the file.  So it does on a remote host, where
-;; it goes on if the link drops.
+;; process copies the draft over the file.  A remote file is overwritten that
+;; way too, since the copy continues if the connection drops.
 
 ;;; Code:
 
@@ -49,7 +49,8 @@ FILE does, since Emacs may choose a coding system by that."
                                        directory
                                      (let ((default-directory directory))
                                        (temporary-file-directory))))
-                 nil (concat "-" (substring name (max 0 (- (length name) 50)))))))
+                 nil
+                 (concat "-" (substring name (max 0 (- (length name) 50)))))))
     (when (and (file-exists-p file) (not (file-remote-p file))
                (not (equal (neomacs-mcp-atomic--owner file)
                            (neomacs-mcp-atomic--owner draft))))
@@ -59,7 +60,8 @@ FILE does, since Emacs may choose a coding system by that."
     draft))
 
 (defun neomacs-mcp-atomic--rename (draft file)
-  "Put DRAFT in the place of FILE.  Return nil if FILE would lose by that."
+  "Rename DRAFT to FILE, and return t.
+Return nil instead if FILE is remote, or would lose a hard link or its owner."
   (if (not (file-exists-p file))
       (progn (set-file-modes draft (logand #o666 (default-file-modes)))
              (rename-file draft file t)
@@ -84,7 +86,8 @@ The status is 1 if FILE is as it was."
            (modes (file-modes file))
            (status (process-file "/bin/sh" nil t nil
                                  "-c" neomacs-mcp-atomic--overwrite-script "sh"
-                                 (file-local-name draft) (file-local-name file))))
+                                 (file-local-name draft)
+                                 (file-local-name file))))
       (unless (eql modes (file-modes file)) ; Writing clears the setuid bit.
         (ignore-error file-error (set-file-modes file modes)))
       (unless (eql status 0)
@@ -163,7 +166,8 @@ links of both kinds, its owner and its mode.  A failure signals a
       (apply function arguments)
     ;; Unlike advice, a handler sees calls from natively compiled code, and
     ;; gets the bytes that the handlers for compression and encryption make.
-    (let ((entry (cons (concat "\\`" (regexp-quote (expand-file-name file)) "\\'")
+    (let ((entry (cons (concat "\\`"
+                               (regexp-quote (expand-file-name file)) "\\'")
                        #'neomacs-mcp-atomic--handler)))
       (unwind-protect
           (progn (setq file-name-handler-alist

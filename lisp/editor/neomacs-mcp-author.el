@@ -124,7 +124,7 @@ of `neomacs-mcp call' from one directory have one author."
   (setf (neomacs-mcp-author-client author) client))
 
 (defun neomacs-mcp-author-set-state (author state)
-  "Put AUTHOR in STATE, and tell whoever watches if that is news."
+  "Put AUTHOR in STATE, and run the state functions if that is a change."
   (unless (eq state (neomacs-mcp-author-state author))
     (setf (neomacs-mcp-author-state author) state)
     (run-hook-wrapped 'neomacs-mcp-author-state-functions
@@ -231,7 +231,7 @@ returns a string or nil.  To drop it, delete it from the author's messages."
 (defun neomacs-mcp-author-take-messages (author limit &optional subagent)
   "Return what waits for AUTHOR as one string, or nil if nothing does.
 Take no more than LIMIT bytes.  The rest waits on.  If the text is for a
-SUBAGENT, so do symbols with the property `neomacs-mcp-author-main-only'."
+SUBAGENT, also leave symbols with the property `neomacs-mcp-author-main-only'."
   (let ((texts nil) (kept nil))
     (while (and (neomacs-mcp-author-messages author) (> limit 0))
       (let* ((message (pop (neomacs-mcp-author-messages author)))

@@ -31,16 +31,16 @@
 (defvar-local neomacs-mcp-buffer--copy-of nil
   "In a temporary copy of some text, a list of its name, file and tick.")
 
-;;;; Where the person is
+;;;; Where the user is
 
 (defun neomacs-mcp-buffer-own-frame-p (frame)
-  "Return non-nil if FRAME is one that a person works in."
+  "Return non-nil if FRAME is one that the user works in."
   (not (or (and (daemonp) (eq frame terminal-frame)
                 (equal (terminal-name frame) "initial_terminal"))
            (frame-parent frame))))
 
 (defun neomacs-mcp-buffer-current-window ()
-  "Return the selected window of the frame that the person used last.
+  "Return the selected window of the frame that the user used last.
 While a prompt is open, return the window that it was called from."
   (let ((window (selected-window)))
     (unless (neomacs-mcp-buffer-own-frame-p (window-frame window))
@@ -58,7 +58,7 @@ While a prompt is open, return the window that it was called from."
       window)))
 
 (defun neomacs-mcp-buffer-current ()
-  "Return the buffer that the person is in."
+  "Return the buffer that the user is in."
   (window-buffer (neomacs-mcp-buffer-current-window)))
 
 (defvar neomacs-mcp-buffer-terminal-modes
@@ -68,7 +68,7 @@ While a prompt is open, return the window that it was called from."
 
 (defun neomacs-mcp-buffer--files-p (buffer)
   "Return non-nil if BUFFER shows a file or a directory."
-  (or (buffer-file-name (or (buffer-base-buffer buffer) buffer))
+  (or (buffer-file-name (neomacs-mcp-base-buffer buffer))
       (eq (buffer-local-value 'major-mode buffer) 'dired-mode)))
 
 (defun neomacs-mcp-buffer-subject-window ()
@@ -79,12 +79,14 @@ no window has one, return instead the buffer of the last file."
     (or (and (memq (buffer-local-value 'major-mode (window-buffer window))
                    neomacs-mcp-buffer-terminal-modes)
              (or (seq-find (lambda (other)
-                             (and (neomacs-mcp-buffer--files-p (window-buffer other))
+                             (and (neomacs-mcp-buffer--files-p
+                                   (window-buffer other))
                                   (neomacs-mcp-buffer-own-frame-p
                                    (window-frame other))))
                            (seq-sort-by #'window-use-time #'>
                                         (window-list-1 nil 'nomini t)))
-                 (seq-find #'buffer-file-name (buffer-list (window-frame window)))))
+                 (seq-find #'buffer-file-name
+                           (buffer-list (window-frame window)))))
         window)))
 
 (defun neomacs-mcp-buffer-subject ()
@@ -137,18 +139,20 @@ fail the call, or with NOERROR return nil."
           (find-buffer-visiting file)))))
 
 (defun neomacs-mcp-buffer--hidden-p (buffer)
-  "Return non-nil if the name of BUFFER is that of another file of the agent's.
-Once the agent's directory is gone, that could be so for any file's buffer."
+  "Return non-nil if the agent's directory has another file with BUFFER's name.
+If that directory has been deleted, assume so for any buffer with a file."
   (when-let* ((directory (neomacs-mcp-agent-directory))
               (name (buffer-name buffer))
-              ((not (or (file-name-absolute-p name) (string-search "\0" name)))))
+              ((not (or (file-name-absolute-p name)
+                        (string-search "\0" name)))))
     ;; The directory is local, and a search for handlers would triple the cost.
     (let* ((file-name-handler-alist nil)
            (file (expand-file-name name directory)))
       (cond ((equal file (buffer-file-name buffer)) nil)
             ((not (file-exists-p file))
              (and (buffer-file-name buffer)
-                  (or (get-file-buffer file) (not (file-directory-p directory)))))
+                  (or (get-file-buffer file)
+                      (not (file-directory-p directory)))))
             ((not (file-directory-p file)))
             (t (with-current-buffer buffer
                  (and (derived-mode-p 'dired-mode)
@@ -160,7 +164,7 @@ Once the agent's directory is gone, that could be so for any file's buffer."
     (and (not (neomacs-mcp-buffer--hidden-p buffer)) buffer)))
 
 (defun neomacs-mcp-buffer-find (name)
-  "Return the open buffer that NAME, a buffer name or a path, stands for, or nil.
+  "Return the open buffer for NAME, a buffer, its name or a path, or else nil.
 A file in the agent's directory wins over a buffer of the same name.
 If NAME is nil, return the user's buffer.  Privacy is not checked."
   (cond ((not name) (neomacs-mcp-buffer-subject))
@@ -190,20 +194,21 @@ If NAME is nil, return the user's buffer.  Privacy is not checked."
 
 (defun neomacs-mcp-buffer-check-writable ()
   "Fail the call if the current buffer is read-only, or its file is locked.
-If it is busy, leave the call, which may start again later."
+If it is busy, exit as `neomacs-mcp-busy-check' does."
   (neomacs-mcp-busy-check)
   (when (or (derived-mode-p 'term-mode 'vterm-mode 'eat-mode)
             (and buffer-read-only (derived-mode-p 'comint-mode)))
     (neomacs-mcp-fail "Nothing was changed: %s shows a process.  Send it input \
 with neomacs_repl." (buffer-name)))
   (when buffer-read-only
-    (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to make \
-it writable." (neomacs-mcp-buffer-label)))
+    (neomacs-mcp-fail "Nothing was changed: %s is read-only.  Ask the user to \
+make it writable." (neomacs-mcp-buffer-label)))
   (when (and buffer-file-truename create-lockfiles (not (buffer-modified-p))
              (not (file-remote-p buffer-file-truename))
-             (stringp (ignore-error file-error (file-locked-p buffer-file-truename))))
-    (neomacs-mcp-fail "Nothing was changed: another Emacs has unsaved changes to %s.  \
-Ask the user to save or discard them there." buffer-file-name)))
+             (stringp (ignore-error file-error
+                        (file-locked-p buffer-file-truename))))
+    (neomacs-mcp-fail "Nothing was changed: another Emacs has unsaved changes \
+to %s.  Ask the user to save or discard them there." buffer-file-name)))
 
 (defun neomacs-mcp-buffer-check-private (buffer)
   "Fail the call if BUFFER is private."
@@ -217,9 +222,12 @@ Ask the user to save or discard them there." buffer-file-name)))
              (and (file-remote-p file)
                   (neomacs-mcp-private-file-p (file-truename file))))
          (neomacs-mcp-privacy-refuse file))
-        ((and (neomacs-mcp-reach-read-only-call-p) (not (neomacs-mcp-reach-p file)))
-         (neomacs-mcp-fail "No buffer has that name, and %s is out of reach: it is not in the project of an \
-open buffer, or is untracked in the home directory, or is Emacs's saved state.  If it is a file, %s; neomacs_buffer_list gives the buffers."
+        ((and (neomacs-mcp-reach-read-only-call-p)
+              (not (neomacs-mcp-reach-p file)))
+         (neomacs-mcp-fail "No buffer has that name, and %s is out of reach: \
+it is not in the project of an open buffer, or is untracked in the home \
+directory, or is Emacs's saved state.  If it is a file, %s; \
+neomacs_buffer_list gives the buffers."
                            file (if (default-value 'neomacs-mcp-full-access)
                                     "open it first (neomacs_buffer_manage)"
                                   "ask the user to open it first")))))
@@ -237,7 +245,8 @@ neomacs_buffer_list gives the buffers%s."
                                     "; neomacs_buffer_manage can create one"
                                   "")))
         ((not (and (neomacs-mcp-regular-file-p file) (file-readable-p file)))
-         (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file." file))
+         (neomacs-mcp-fail "%s is not a readable, regular file.  Name a file."
+                           file))
         (t (neomacs-mcp-disk-check-size file))))
 
 ;;;; Ticks
@@ -246,7 +255,7 @@ neomacs_buffer_list gives the buffers%s."
 ;; opened again could have an old tick for new text.  These are never reused.
 
 (defvar neomacs-mcp-buffer--ticks (make-hash-table :test #'eq :weakness 'key)
-  "For each buffer, a cons of Emacs's tick and ours, when that was last asked for.")
+  "For each buffer, (EMACS-TICK . OUR-TICK) as of the last request for it.")
 
 (defvar neomacs-mcp-buffer--last-tick 0
   "The last tick that a buffer was given.")
@@ -260,17 +269,19 @@ neomacs_buffer_list gives the buffers%s."
                       ;; Tramp gives times in whole seconds.
                       (and (neomacs-mcp-remote-shell-p file)
                            (neomacs-mcp-remote-checksum file)))))
-    (string-to-number (concat "4" (substring (md5 (format "%S" stamp)) 0 7)) 16)))
+    (string-to-number (concat "4" (substring (md5 (format "%S" stamp)) 0 7))
+                      16)))
 
 (defun neomacs-mcp-buffer-tick ()
   "Return a number that changes whenever the text of the current buffer does."
   (or (nth 2 neomacs-mcp-buffer--copy-of)
-      (let* ((buffer (or (buffer-base-buffer) (current-buffer)))
+      (let* ((buffer (neomacs-mcp-base-buffer))
              (known (gethash buffer neomacs-mcp-buffer--ticks))
              (tick (buffer-chars-modified-tick)))
         (cdr (if (eql (car known) tick)
                  known
-               (puthash buffer (cons tick (cl-incf neomacs-mcp-buffer--last-tick))
+               (puthash buffer
+                        (cons tick (cl-incf neomacs-mcp-buffer--last-tick))
                         neomacs-mcp-buffer--ticks))))))
 
 (defun neomacs-mcp-buffer-tick-current-p (tick)
@@ -304,7 +315,7 @@ ORIGIN is a list of the name, file and tick of the text."
 
 (defun neomacs-mcp-buffer--call-with-buffer-text (buffer function)
   "Call FUNCTION with the whole text of BUFFER, unless that is private.
-If BUFFER is too busy to be reverted, use the text that it will get."
+If BUFFER is out of date, but busy and so cannot be reverted, read its file."
   (neomacs-mcp-buffer-check-private buffer)
   (with-current-buffer buffer
     (let ((busy (neomacs-mcp-busy-p)) (file (neomacs-mcp-buffer-file)))
@@ -324,7 +335,7 @@ This is part of the API."
     (if kept
         (neomacs-mcp-buffer-call-with-copy (list name nil 0)
                                            (lambda () (insert kept)) function)
-      (if-let* ((buffer (if (bufferp name) name (neomacs-mcp-buffer-find name))))
+      (if-let* ((buffer (neomacs-mcp-buffer-find name)))
           (neomacs-mcp-buffer--call-with-buffer-text buffer function)
         (let ((file (neomacs-mcp-buffer-expand-name name)))
           (neomacs-mcp-buffer-check-file file)
@@ -333,7 +344,7 @@ This is part of the API."
 
 (defmacro neomacs-mcp-with-text (name &rest body)
   "Run BODY, which only reads, in a widened buffer with the text of NAME.
-NAME is a buffer, its name, a path, or nil for the person's buffer.  A
+NAME is a buffer, its name, a path, or nil for the user's buffer.  A
 file that is not open comes as a temporary copy without a mode;
 `neomacs-mcp-buffer-label' and `neomacs-mcp-buffer-tick' describe the original.
 Point and narrowing are restored.  Take text for a reply with

@@ -4,8 +4,9 @@
 
 ;;; Commentary:
 
-;; Finding the place that a call asks about, coming back to it after a wait,
-;; working in turns with the person, and numbering many places at once.
+;; Helpers for tools that work on code: finding the place that a call asks
+;; about, returning to it after a wait, going through files without blocking
+;; the user, and computing the lines and columns of many positions at once.
 
 ;;; Code:
 
@@ -30,22 +31,24 @@
      (neomacs-mcp-widened ,@body)))
 
 (defun neomacs-mcp-code-marker (&optional position)
-  "Return a marker at POSITION or point, which lasts as long as the current call."
+  "Return a marker at POSITION or point, which is cleared when the call ends."
   (let ((marker (copy-marker (or position (point)))))
     (neomacs-mcp-at-end (lambda (_outcome) (set-marker marker nil)))
     marker))
 
 (defun neomacs-mcp-code-here (function)
-  "Return FUNCTION, made to come back to point in this buffer, widened."
+  "Return a function that calls FUNCTION at the present point, in this buffer.
+The buffer is widened during that call."
   (let ((marker (neomacs-mcp-code-marker)))
     (lambda (&rest arguments)
       (with-current-buffer
           (or (marker-buffer marker)
-              (neomacs-mcp-fail "The buffer was killed meanwhile.  Call again."))
+              (neomacs-mcp-fail
+               "The buffer was killed meanwhile.  Call again."))
         (neomacs-mcp-widened (goto-char marker) (apply function arguments))))))
 
 (defun neomacs-mcp-code-each-file (function files then)
-  "Call FUNCTION on each of FILES in turns, and then THEN.  Fail if time is up."
+  "Call FUNCTION on each of FILES in slices, then THEN.  Fail if time is up."
   (neomacs-mcp-slice-each
    function files
    (lambda (left)
@@ -93,9 +96,11 @@ Without LINE, stay."
   (when line
     (goto-char (neomacs-mcp-line-position line column))
     (cond ((and symbol (not column))
-           (unless (neomacs-mcp-code-find-symbol symbol (neomacs-mcp-line-end (point)))
-             (neomacs-mcp-fail "The code on line %d has no symbol %s.  Read it again."
-                               line symbol)))
+           (unless (neomacs-mcp-code-find-symbol symbol
+                                                 (neomacs-mcp-line-end (point)))
+             (neomacs-mcp-fail
+              "The code on line %d has no symbol %s.  Read it again."
+              line symbol)))
           ((not column) (skip-chars-forward " \t"))))
   (when (neomacs-mcp-privacy-withheld-p (point))
     (neomacs-mcp-fail "The text at that place is redacted.  Pass another."))
@@ -106,8 +111,10 @@ Without LINE, stay."
 (defun neomacs-mcp-code-symbol-at-point ()
   "Return the symbol at point as a string, or fail the call."
   (or (thing-at-point 'symbol t)
-      (neomacs-mcp-fail "There is no symbol at %d:%d.  Pass symbol, or the line and \
-column of one." (neomacs-mcp-line-at (point)) (neomacs-mcp-line-column-at (point)))))
+      (neomacs-mcp-fail "There is no symbol at %d:%d.  Pass symbol, or the \
+line and column of one."
+                        (neomacs-mcp-line-at (point))
+                        (neomacs-mcp-line-column-at (point)))))
 
 (defun neomacs-mcp-code-map-positions (function items)
   "Map FUNCTION over ITEMS, each (POSITION . DATUM), in the order of the text.
@@ -120,7 +127,8 @@ line.  The text is gone through once."
                 (let ((position (min (car item) (point-max))))
                   (goto-char position)
                   (when (search-backward "\n" previous t)
-                    (setq line (+ line (neomacs-mcp-line-count-newlines start position))
+                    (setq line (+ line (neomacs-mcp-line-count-newlines
+                                        start position))
                           start (1+ (point))))
                   (setq previous position)
                   (goto-char start)

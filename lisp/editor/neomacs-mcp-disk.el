@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; How much text a file has, whether it has changed behind its buffer, and a
-;; revert that asks nothing and keeps the person's places.
+;; revert that asks nothing and keeps the user's places.
 
 ;;; Code:
 
@@ -29,7 +29,8 @@
   "Run BODY, which reads or writes a file, and let it display no buffer.
 A failed decompression or a hook may try to."
   (declare (indent 0) (debug t))
-  `(let ((display-buffer-overriding-action '(display-buffer-no-window (allow-no-window . t))))
+  `(let ((display-buffer-overriding-action '(display-buffer-no-window
+                                             (allow-no-window . t))))
      ,@body))
 
 ;;;; Sizes
@@ -41,20 +42,23 @@ They are counted in a pipe, since Emacs would take them all in."
     (with-temp-buffer
       (setq default-directory (file-name-directory file))
       (apply #'process-file "sh" nil '(t nil) nil
-             "-c" (format "\"$@\" <\"$0\" | head -c %d | wc -c" limit) (file-local-name file)
-             (jka-compr-info-uncompress-program info) (jka-compr-info-uncompress-args info))
+             "-c" (format "\"$@\" <\"$0\" | head -c %d | wc -c" limit)
+             (file-local-name file)
+             (jka-compr-info-uncompress-program info)
+             (jka-compr-info-uncompress-args info))
       (string-to-number (buffer-string)))))
 
 (defun neomacs-mcp-disk-larger-p (file bytes)
   "Return non-nil if Emacs would read more than BYTES bytes from FILE."
-  (or (> (file-attribute-size (file-attributes (file-chase-links file))) bytes)
+  (or (> (neomacs-mcp-file-size file) bytes)
       (and auto-compression-mode (jka-compr-get-compression-info file)
            (> (neomacs-mcp-disk--unpacked-size file (1+ bytes)) bytes))))
 
 (defun neomacs-mcp-disk-check-size (file)
   "Fail the call if FILE is too large to read."
   (when (neomacs-mcp-disk-larger-p file neomacs-mcp-disk-max-bytes)
-    (neomacs-mcp-fail "%s holds more than 128 MiB.  Use a shell command on it." file)))
+    (neomacs-mcp-fail "%s holds more than 128 MiB.  Use a shell command on it."
+                      file)))
 
 ;;;; Reverting
 
@@ -62,7 +66,7 @@ They are counted in a pipe, since Emacs would take them all in."
   "Return how the file of the current buffer has changed behind it.
 That is nil, `newer', or `gone'.  For a remote file, it is what
 `neomacs-mcp-disk-refresh' last found, which costs no round trip."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (cond ((not buffer-file-name) nil)
           ((file-remote-p buffer-file-name) (neomacs-mcp-remote-state))
           ((verify-visited-file-modtime) nil)
@@ -86,13 +90,14 @@ That is nil, `newer', or `gone'.  For a remote file, it is what
 Return nil if they are too large to compare."
   (when (and enable-multibyte-characters
              (<= (buffer-size) neomacs-mcp-disk--max-compared)
-             (not (neomacs-mcp-disk-larger-p file neomacs-mcp-disk--max-compared)))
+             (not (neomacs-mcp-disk-larger-p file
+                                             neomacs-mcp-disk--max-compared)))
     (neomacs-mcp-hunk-differences 1 (neomacs-mcp-whole-text)
-                                  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+                                  (with-current-buffer (neomacs-mcp-base-buffer)
                                     (car (neomacs-mcp-disk-read))))))
 
 (defun neomacs-mcp-disk--reread (reread file &rest arguments)
-  "Make the differences from FILE, then apply REREAD to it and ARGUMENTS.
+  "Edit the buffer to match FILE, and then apply REREAD to FILE and ARGUMENTS.
 Emacs would replace all from the first difference to the last, and so
 lose point, marks and folds between them."
   (unwind-protect
@@ -102,8 +107,10 @@ lose point, marks and folds between them."
     (apply reread file arguments)))
 
 (defun neomacs-mcp-disk--revert-hexl ()
-  "Revert the current buffer, in `hexl-mode', which would ask in any case."
-  (let ((revert-without-query '("")) (buffer-auto-save-file-name nil) (position (point)))
+  "Revert the current buffer, which is in `hexl-mode', without a question.
+That mode ignores the argument NOCONFIRM of `revert-buffer'."
+  (let ((revert-without-query '("")) (buffer-auto-save-file-name nil)
+        (position (point)))
     (set-buffer-modified-p nil)
     (let ((buffer-undo-list t))
       (revert-buffer))
@@ -112,7 +119,7 @@ lose point, marks and folds between them."
 
 (defun neomacs-mcp-disk-revert ()
   "Give the current buffer the text of its file, keeping its mode and places."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (save-restriction
       (let ((buffer-read-only buffer-read-only) (deactivate-mark nil))
         (if (derived-mode-p 'hexl-mode)
@@ -131,13 +138,13 @@ A function returns non-nil if it has merged the file into the buffer.")
   (or (not enable-multibyte-characters) buffer-file-format
       (local-variable-p 'revert-buffer-function) ; A hex dump or an archive.
       (> (buffer-size) neomacs-mcp-disk--max-compared)
-      (and (not (neomacs-mcp-disk-larger-p buffer-file-name
-                                           (* 4 neomacs-mcp-disk--max-compared)))
+      (and (not (neomacs-mcp-disk-larger-p
+                 buffer-file-name (* 4 neomacs-mcp-disk--max-compared)))
            (equal (neomacs-mcp-whole-text) (car (neomacs-mcp-disk-read))))))
 
 (defun neomacs-mcp-disk--look-remotely ()
   "If the current buffer's file is remote, bring its state up to date."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (cond ((not (and buffer-file-name (file-remote-p buffer-file-name))))
           ((neomacs-mcp-remote-shell-p buffer-file-name)
            (neomacs-mcp-remote-look #'neomacs-mcp-disk--same-text-p))
@@ -160,29 +167,32 @@ is, or nil.  A read-only call does not wait for a busy buffer: it gets
 and comes in once the user is no longer %s.  Ask again then.]"
               (buffer-file-name (buffer-base-buffer)) (neomacs-mcp-busy-p)))
      'stale)
-    ('newer (neomacs-mcp-busy-check)
-            (if (buffer-modified-p)
-                (with-current-buffer (or (buffer-base-buffer) (current-buffer))
-                  (unless (run-hook-with-args-until-success
-                           'neomacs-mcp-disk-merge-functions)
-                    'conflict))
-              (neomacs-mcp-disk-check-size (buffer-file-name (buffer-base-buffer)))
-              (neomacs-mcp-undo-list-boundary)
-              (neomacs-mcp-disk-revert)
-              (neomacs-mcp-undo-list-boundary)
-              nil))))
+    ('newer
+     (neomacs-mcp-busy-check)
+     (if (buffer-modified-p)
+         (with-current-buffer (neomacs-mcp-base-buffer)
+           (unless (run-hook-with-args-until-success
+                    'neomacs-mcp-disk-merge-functions)
+             'conflict))
+       (neomacs-mcp-disk-check-size (buffer-file-name (buffer-base-buffer)))
+       (neomacs-mcp-undo-list-boundary)
+       (neomacs-mcp-disk-revert)
+       (neomacs-mcp-undo-list-boundary)
+       nil))))
 
 (defun neomacs-mcp-disk-refuse-conflict ()
   "Fail the call, because the current buffer and its file have both changed."
   (let* ((file (buffer-file-name (buffer-base-buffer)))
          (hunks (ignore-error file-error (neomacs-mcp-disk--differences file))))
-    (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has unsaved changes \
-that cannot be merged with that.  Both are intact.  Ask the user which to keep; \
-neomacs_buffer_manage can save or revert with force.%s" file (if hunks
-                        (concat "\n--- on disk\n+++ in the buffer\n"
-                                (neomacs-mcp-print-shorten
-                                 (neomacs-mcp-privacy-diff hunks) 4000))
-                      ""))))
+    (neomacs-mcp-fail "Conflict: %s changed on disk, and its buffer has \
+unsaved changes that cannot be merged with that.  Both are intact.  Ask the \
+user which to keep; neomacs_buffer_manage can save or revert with force.%s"
+                      file
+                      (if hunks
+                          (concat "\n--- on disk\n+++ in the buffer\n"
+                                  (neomacs-mcp-print-shorten
+                                   (neomacs-mcp-privacy-diff hunks) 4000))
+                        ""))))
 
 (provide 'neomacs-mcp-disk)
 ;;; neomacs-mcp-disk.el ends here

@@ -31,7 +31,7 @@ It calls that function and returns its value.")
   (lambda (file)
     (let ((change-major-mode-with-file-name nil))
       (set-visited-file-name file t t)))
-  "Function that has the current buffer visit a file, to which its own has moved.")
+  "Function that makes the current buffer visit its file after a move.")
 
 (defun neomacs-mcp-file-steps-files (step)
   "Return the files that STEP changes."
@@ -85,8 +85,8 @@ buffer.  Use another name." file))
   "Delete FILE and kill its buffer.  Return the step that creates it again."
   (neomacs-mcp-buffer-check-file file)
   (when (file-symlink-p file)
-    (neomacs-mcp-fail "Nothing was changed: %s is a link, whose deletion cannot \
-be undone.  Delete it by other means." file))
+    (neomacs-mcp-fail "Nothing was changed: %s is a link, whose deletion \
+cannot be undone.  Delete it by other means." file))
   (let ((buffer (neomacs-mcp-buffer-visiting file))
         (back (list 'create file
                     (with-temp-buffer
@@ -115,7 +115,9 @@ be undone.  Delete it by other means." file))
            (write-region (or bytes "") nil file nil 'silent nil 'excl)))
        (when modes (set-file-modes file modes))
        (list 'discard file))
-      (`(move ,_ ,to) (neomacs-mcp-file-steps--move file to) (list 'move to file))
+      (`(move ,_ ,to)
+       (neomacs-mcp-file-steps--move file to)
+       (list 'move to file))
       ((and `(delete ,_) (guard unsaved))
        (neomacs-mcp-fail "Nothing was changed: %s is to be deleted, and has \
 unsaved changes.  Save it first." file))
@@ -151,7 +153,7 @@ well, the steps are taken back at once."
     (remq nil back)))
 
 (defun neomacs-mcp-file-steps-describe (back)
-  "Return the lines that tell what was done, of which BACK are the way back."
+  "Return lines that describe the steps which the steps BACK would undo."
   (mapcar (lambda (step)
             (pcase step
               (`(move ,to ,from) (format "Moved %s to %s." from to))

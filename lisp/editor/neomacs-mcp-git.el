@@ -113,7 +113,8 @@ a minute, BUFFER is then empty.  It is as safe as `neomacs-mcp-git-output'."
                    :sentinel (lambda (process _event)
                                (unless (process-live-p process)
                                  (cancel-timer timer)
-                                 (end (eql (process-exit-status process) 0)))))))
+                                 (end (eql (process-exit-status process)
+                                           0)))))))
             (setq timer (run-at-time 60 nil #'delete-process process)))
         (file-error (end nil))))))
 

@@ -80,7 +80,7 @@
 (defun neomacs-mcp-grep--plain-filter (options regexp)
   "Return the command by which any grep, with OPTIONS, finds REGEXP in a list.
 BusyBox has no options to skip a FIFO or to end names in NUL.  So grep gets
-only regular files, and a name with a line break is picked unseen."
+only regular files, and a file with a newline in its name always counts."
   (format "{ xargs -0 sh -c 'for name; do
   [ -f \"$name\" ] && [ ! -h \"$name\" ] && case $name in
     *\"\n\"*) printf \"%%s\\0\" \"$name\" >&4 ;;
@@ -100,7 +100,7 @@ PROGRAM is a key of `xref-search-program-alist'."
            ;; It would search all below a link to a directory.
            ((eq program 'ripgrep) (concat options " --no-ignore --max-depth 0"))
            (t (concat options " -a -D skip " neomacs-mcp-grep--utf-16))))
-   ;; Most lists beside ripgrep's own walk are empty.  macOS skips those anyway.
+   ;; With -r, an empty list runs nothing.  On macOS that is the default.
    (string-replace "xargs -0 "
                    (if (eq system-type 'darwin) "xargs -0 " "xargs -0 -r ")
                    (or (alist-get program xref-search-program-alist)
@@ -229,8 +229,7 @@ If its contents follow, put them in the table SENT."
          (name (decode-coding-string
                 (string-replace "\1" "\n" (buffer-substring
                                            start (1- (search-forward "\n"))))
-                (or file-name-coding-system default-file-name-coding-system
-                    'utf-8))))
+                (or (neomacs-mcp-file-name-coding) 'utf-8))))
     (when (eq (char-after) ?/)
       (puthash (concat root name)
                (buffer-substring (1+ (point)) (1- (search-forward ".")))

@@ -97,7 +97,8 @@ that has no end.  The second `grep' is for BusyBox, which lacks that option.")
 (defun neomacs-mcp-job-output-head (spool start)
   "Return the whole lines in SPOOL from byte START, within its kept head."
   (neomacs-mcp-job-output-whole-lines
-   (neomacs-mcp-job-output-read spool start neomacs-mcp-job-output--head-bytes)))
+   (neomacs-mcp-job-output-read spool start
+                                neomacs-mcp-job-output--head-bytes)))
 
 (defun neomacs-mcp-job-output-last (bytes count)
   "Return the end of BYTES, at most COUNT: whole lines, or else characters."
@@ -149,8 +150,8 @@ that has no end.  The second `grep' is for BusyBox, which lacks that option.")
                   neomacs-mcp-job-output--tail-bytes))
            (end (- size (length tail))))
       (concat head
-              (format "[Cut. Of the next %d bytes, only the first likely errors \
-are kept]\n" (- end (length head)))
+              (format "[Cut. Of the next %d bytes, only the first likely \
+errors are kept]\n" (- end (length head)))
               (neomacs-mcp-job-output--errors spool head tail)
               "[End of the cut]\n" tail))))
 

@@ -37,7 +37,8 @@
 (defvar neomacs-mcp-job--serial 0
   "The number of jobs that have been started.")
 
-(cl-defstruct (neomacs-mcp-job (:constructor neomacs-mcp-job--make) (:copier nil))
+(cl-defstruct (neomacs-mcp-job (:constructor neomacs-mcp-job--make)
+                               (:copier nil))
   "One job."
   id title process timer started ended
   (remote nil :documentation "The remote process that feeds PROCESS, if any.")
@@ -57,11 +58,13 @@
 
 (defun neomacs-mcp-job--written (job)
   "Return how many bytes of output JOB has written."
-  (or (neomacs-mcp-job-size job) (neomacs-mcp-job-output-size (neomacs-mcp-job-spool job))))
+  (or (neomacs-mcp-job-size job)
+      (neomacs-mcp-job-output-size (neomacs-mcp-job-spool job))))
 
 (defun neomacs-mcp-job-say (job text)
-  "Add the line TEXT to the output of JOB, which is no command."
-  (cl-callf concat (neomacs-mcp-job-digest job) (encode-coding-string text 'utf-8-unix) "\n")
+  "Add the line TEXT to the output of JOB, which runs Lisp and not a command."
+  (cl-callf concat (neomacs-mcp-job-digest job)
+    (encode-coding-string text 'utf-8-unix) "\n")
   (setf (neomacs-mcp-job-size job) (length (neomacs-mcp-job-digest job))))
 
 (defun neomacs-mcp-job--tail (job size count)
@@ -83,26 +86,29 @@ It is redacted here, since a secret may start before them."
       (neomacs-mcp-privacy-quote (max 1 (- (point-max) length)) (point-max)))))
 
 (defun neomacs-mcp-job--new-output (job)
-  "Return the end of the output of JOB that no reply has had.
+  "Return the end of the output of JOB that no reply has included yet.
 Once JOB has ended, this stays the same."
   (let* ((size (neomacs-mcp-job--written job))
          (unseen (- size (neomacs-mcp-job-seen job)))
-         (bytes (neomacs-mcp-job--tail job size
-                                       (min unseen (/ (neomacs-mcp-call-max-bytes) 2))))
+         (bytes (neomacs-mcp-job--tail
+                 job size
+                 (min unseen (/ (neomacs-mcp-call-max-bytes) 2))))
          (skipped (- unseen (length bytes))))
     (unless (neomacs-mcp-job-ended job)
       ;; An unfinished line comes again, since it may end inside a character.
       (cl-incf (neomacs-mcp-job-seen job)
                (+ skipped (length (neomacs-mcp-job-output-whole-lines bytes)))))
     (concat (when (> skipped 0)
-              (format "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
-                      skipped))
+              (format
+               "[Cut: %d earlier bytes. Read them with neomacs_job all=true]\n"
+               skipped))
             (unless (equal bytes "")
               (neomacs-mcp-job--tail-text job size bytes)))))
 
 (defun neomacs-mcp-job--kept (job size)
   "Return the bytes that are kept of the output of JOB, which has written SIZE."
-  (or (neomacs-mcp-job-digest job) (neomacs-mcp-job-output-digest (neomacs-mcp-job-spool job) size)))
+  (or (neomacs-mcp-job-digest job)
+      (neomacs-mcp-job-output-digest (neomacs-mcp-job-spool job) size)))
 
 ;;;; Reports
 
@@ -112,12 +118,15 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job--seconds (job)
   "Return for how many seconds JOB has run."
-  (- (or (neomacs-mcp-job-ended job) (float-time)) (neomacs-mcp-job-started job)))
+  (- (or (neomacs-mcp-job-ended job) (float-time))
+     (neomacs-mcp-job-started job)))
 
 (defun neomacs-mcp-job--heading (job)
   "Return the line that says what JOB is and how it stands."
   (format "job %s: %s after %.1f s: %s" (neomacs-mcp-job-id job)
-          (if (neomacs-mcp-job-done-p job) (neomacs-mcp-job-status job) "running")
+          (if (neomacs-mcp-job-done-p job)
+              (neomacs-mcp-job-status job)
+            "running")
           (neomacs-mcp-job--seconds job) (neomacs-mcp-job-title job)))
 
 (defun neomacs-mcp-job--among-p (file places)
@@ -132,14 +141,18 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job--unsaved-line (places)
   "Return a line that names the modified files at or below PLACES, or nil."
-  (when-let* ((buffers (seq-filter (lambda (buffer)
-                                     (and (buffer-modified-p buffer)
-                                          (neomacs-mcp-job--among-p (buffer-file-name buffer)
-                                                                    places)
-                                          (not (neomacs-mcp-privacy-private-buffer-p buffer))))
-                                   (buffer-list))))
+  (when-let* ((buffers (seq-filter
+                        (lambda (buffer)
+                          (and (buffer-modified-p buffer)
+                               (neomacs-mcp-job--among-p
+                                (buffer-file-name buffer)
+                                places)
+                               (not (neomacs-mcp-privacy-private-buffer-p
+                                     buffer))))
+                        (buffer-list))))
     (concat "The job does not see the unsaved changes in: "
-            (neomacs-mcp-print-shorten (mapconcat #'buffer-file-name buffers ", ") 2000))))
+            (neomacs-mcp-print-shorten
+             (mapconcat #'buffer-file-name buffers ", ") 2000))))
 
 (defun neomacs-mcp-job--report (job all)
   "Return the report of JOB, with its new output or with ALL of it."
@@ -148,12 +161,13 @@ Once JOB has ended, this stays the same."
                      (neomacs-mcp-job--kept job (neomacs-mcp-job--written job)))
                   (neomacs-mcp-job--new-output job))))
     (string-join
-     (flatten-tree (list (neomacs-mcp-job--heading job)
-                         (unless (neomacs-mcp-job-done-p job)
-                           "Go on with neomacs_job, or end it with neomacs_job_cancel.")
-                         (neomacs-mcp-job-unsaved job)
-                         (funcall (neomacs-mcp-job-summary job))
-                         (unless (equal output "") (concat "Output:\n" output))))
+     (flatten-tree
+      (list (neomacs-mcp-job--heading job)
+            (unless (neomacs-mcp-job-done-p job)
+              "Go on with neomacs_job, or end it with neomacs_job_cancel.")
+            (neomacs-mcp-job-unsaved job)
+            (funcall (neomacs-mcp-job-summary job))
+            (unless (equal output "") (concat "Output:\n" output))))
      "\n")))
 
 (defun neomacs-mcp-job-list ()
@@ -164,9 +178,11 @@ Once JOB has ended, this stays the same."
 
 (defun neomacs-mcp-job-find (id)
   "Return the job ID, or fail the call."
-  (or (seq-find (lambda (job) (equal (neomacs-mcp-job-id job) id)) neomacs-mcp-job--jobs)
-      (neomacs-mcp-fail "There is no job %s.  Pass the instance that started it; \
-only the last %d are kept.\n%s" (neomacs-mcp-print id 80) neomacs-mcp-job--max-kept
+  (or (seq-find (lambda (job) (equal (neomacs-mcp-job-id job) id))
+                neomacs-mcp-job--jobs)
+      (neomacs-mcp-fail "There is no job %s.  Pass the instance that started \
+it; only the last %d are kept.\n%s"
+                        (neomacs-mcp-print id 80) neomacs-mcp-job--max-kept
                         (neomacs-mcp-job-list))))
 
 ;;;; Waiting
@@ -198,10 +214,7 @@ With ALL, the report has the output that earlier ones had, too."
       (let ((request (neomacs-mcp-wait-request wait)))
         ;; Redacting the line is too slow to do for nothing.
         (when (and (> seconds (or (neomacs-mcp-request-progress request) -1))
-                   (neomacs-mcp-json-get
-                    (neomacs-mcp-json-get (neomacs-mcp-request-params request)
-                                          "_meta")
-                    "progressToken"))
+                   (neomacs-mcp-request-progress-token request))
           (let* ((size (neomacs-mcp-job--written job))
                  (tail (neomacs-mcp-job--tail-text
                         job size (neomacs-mcp-job--tail job size 400))))
@@ -250,8 +263,8 @@ With ALL, the report has the output that earlier ones had, too."
   (let ((done (seq-filter #'neomacs-mcp-job-done-p neomacs-mcp-job--jobs)))
     (when (>= (- (length neomacs-mcp-job--jobs) (length done))
               neomacs-mcp-job--max-running)
-      (neomacs-mcp-fail "%d jobs are running, which is the limit.  Wait for one, \
-or end one with neomacs_job_cancel.\n%s"
+      (neomacs-mcp-fail "%d jobs are running, which is the limit.  Wait for \
+one, or end one with neomacs_job_cancel.\n%s"
                         neomacs-mcp-job--max-running (neomacs-mcp-job-list)))
     (when (>= (length neomacs-mcp-job--jobs) neomacs-mcp-job--max-kept)
       (neomacs-mcp-job--forget (car (last done))))))
@@ -262,17 +275,22 @@ INPUTS are the files and directories that it is likely to read.
 Unless the current call succeeds, nobody learns the id, so the job is ended."
   (neomacs-mcp-job--make-room)
   (let ((job (neomacs-mcp-job--make
-              :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial) neomacs-mcp-instance)
-              :title (neomacs-mcp-print-shorten (string-replace "\n" " " title) 200)
+              :id (format "j%d-%s" (cl-incf neomacs-mcp-job--serial)
+                          neomacs-mcp-instance)
+              :title (neomacs-mcp-print-shorten
+                      (string-replace "\n" " " title) 200)
               :started (float-time)
               :unsaved (neomacs-mcp-job--unsaved-line inputs))))
     (neomacs-mcp-uninterrupted
       (setf (neomacs-mcp-job-timer job)
-            (run-at-time 0.01 0.25 (lambda () (save-match-data (neomacs-mcp-job--tick job)))))
+            (run-at-time 0.01 0.25
+                         (lambda ()
+                           (save-match-data (neomacs-mcp-job--tick job)))))
       (push job neomacs-mcp-job--jobs)
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-job--forget-all)
       (neomacs-mcp-at-end (lambda (outcome)
-                            (unless (eq outcome 'ok) (neomacs-mcp-job-cancel job)))))
+                            (unless (eq outcome 'ok)
+                              (neomacs-mcp-job-cancel job)))))
     job))
 
 (defun neomacs-mcp-job--spool (job command status &optional input)
@@ -283,7 +301,8 @@ The function STATUS tells how that process has ended.  INPUT is as for
     (let ((process
            (neomacs-mcp-subprocess
             (lambda (spool) (neomacs-mcp-job-output-command spool command))
-            (lambda (process) (neomacs-mcp-job-end job (funcall status process)))
+            (lambda (process)
+              (neomacs-mcp-job-end job (funcall status process)))
             input)))
       (setf (neomacs-mcp-job-process job) process
             (neomacs-mcp-job-spool job) (neomacs-mcp-subprocess-file process "")
@@ -315,7 +334,8 @@ Its output goes through a local `cat', to be kept as that of any job."
   "Make JOB the run of the shell COMMAND in `default-directory'."
   (if (file-remote-p default-directory)
       (neomacs-mcp-job--run-remote job command)
-    (neomacs-mcp-job--spool job (list shell-file-name shell-command-switch command)
+    (neomacs-mcp-job--spool job
+                            (list shell-file-name shell-command-switch command)
                             #'neomacs-mcp-subprocess-status)))
 
 (provide 'neomacs-mcp-job)

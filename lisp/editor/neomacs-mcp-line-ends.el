@@ -15,7 +15,7 @@
 (eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-line-ends-mixed-p ()
-  "Return non-nil if the current buffer's file has lines that show their CR."
+  "Return non-nil if the current buffer visits a file with mixed line ends."
   (and buffer-file-name
        (eql (coding-system-eol-type buffer-file-coding-system) 0)
        (not (eq (coding-system-base buffer-file-coding-system) 'no-conversion))
@@ -35,7 +35,7 @@ Return nil if TEXT has no line end, or is too long for a regexp."
         ((string-suffix-p "\n" line) "\n")))
 
 (defun neomacs-mcp-line-ends--near (position)
-  "Return the end of the line at POSITION, or if it has none, of the one before."
+  "Return the end of the line at POSITION, or else that of the line before."
   (save-excursion
     (goto-char position)
     (if (and (or (search-forward "\n" nil t) (search-backward "\n" nil t))
@@ -52,16 +52,17 @@ A line that replaces none ends as the one before it, or else in ENDING."
          (known (make-hash-table :test #'equal)))
     (dolist (line (reverse olds))
       (push line (gethash (string-replace "\r\n" "\n" line) known)))
-    (mapconcat (lambda (line)
-                 (let ((model (if paired (pop olds) (pop (gethash line known)))))
-                   (setq ending (or (and model (neomacs-mcp-line-ends--of model))
-                                    ending))
-                   (string-replace "\n" ending line)))
-               news "")))
+    (mapconcat
+     (lambda (line)
+       (let ((model (if paired (pop olds) (pop (gethash line known)))))
+         (setq ending (or (and model (neomacs-mcp-line-ends--of model))
+                          ending))
+         (string-replace "\n" ending line)))
+     news "")))
 
 (defun neomacs-mcp-line-ends-keep (replacement)
   "Return REPLACEMENT, a list (START END TEXT), so that it keeps line ends.
-One whose TEXT has a carriage return has chosen its own."
+If TEXT has a carriage return, return REPLACEMENT unchanged."
   (pcase-let ((`(,start ,end ,text) replacement))
     (if (string-search "\r" text)
         replacement
@@ -69,8 +70,9 @@ One whose TEXT has a carriage return has chosen its own."
         (setq end (1- end) start (min start end)))
       (list start end
             (if (string-search "\n" text)
-                (neomacs-mcp-line-ends--lend (buffer-substring-no-properties start end)
-                                             text (neomacs-mcp-line-ends--near start))
+                (neomacs-mcp-line-ends--lend
+                 (buffer-substring-no-properties start end)
+                 text (neomacs-mcp-line-ends--near start))
               text)))))
 
 (defun neomacs-mcp-line-ends-restore (draft file)
@@ -78,7 +80,8 @@ One whose TEXT has a carriage return has chosen its own."
 If a file declares CRLF, its buffer does not show which lines lack the CR."
   (cl-flet ((read-as (coding name)
               (erase-buffer)
-              (let ((coding-system-for-read coding)) (insert-file-contents name))
+              (let ((coding-system-for-read coding))
+                (insert-file-contents name))
               (buffer-string)))
     (with-temp-buffer
       (let* ((last-coding-system-used nil)

@@ -30,7 +30,8 @@
   "Return the number of the line that has POSITION."
   (1+ (neomacs-mcp-line-count-newlines 1 (min position (1+ (buffer-size))))))
 
-(defvar neomacs-mcp-line--line-counts (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-line--line-counts
+  (make-hash-table :test #'eq :weakness 'key)
   "For each buffer that was counted, a cons of its tick then and its lines.")
 
 (defun neomacs-mcp-line-count ()
@@ -40,7 +41,9 @@
     (cdr (if (eql (car known) tick)
              known
            (puthash (current-buffer)
-                    (cons tick (if (zerop (buffer-size)) 0 (neomacs-mcp-line-at (buffer-size))))
+                    (cons tick (if (zerop (buffer-size))
+                                   0
+                                 (neomacs-mcp-line-at (buffer-size))))
                     neomacs-mcp-line--line-counts)))))
 
 (defun neomacs-mcp-line-start (position)
@@ -59,7 +62,8 @@
 
 (defun neomacs-mcp-line-and-column (position)
   "Return POSITION in the current buffer as \"LINE:COLUMN\"."
-  (format "%d:%d" (neomacs-mcp-line-at position) (neomacs-mcp-line-column-at position)))
+  (format "%d:%d" (neomacs-mcp-line-at position)
+          (neomacs-mcp-line-column-at position)))
 
 (defun neomacs-mcp-line-position (line &optional column)
   "Return the position of LINE and COLUMN, by default 1, in the current buffer.
@@ -73,7 +77,8 @@ after the end of a line.  Fail the call for a place past those."
       (neomacs-mcp-fail "There is no line %d: the text ends on line %d."
                         line (neomacs-mcp-line-at (point-max))))
     (let ((position (+ (point) (1- (or column 1)))))
-      (when (and column (not (<= (point) position (neomacs-mcp-line-end (point)))))
+      (when (and column
+                 (not (<= (point) position (neomacs-mcp-line-end (point)))))
         (neomacs-mcp-fail "There is no column %d: line %d has %s." column line
                           (neomacs-mcp-print-count
                            (- (neomacs-mcp-line-end (point)) (point))
@@ -83,10 +88,13 @@ after the end of a line.  Fail the call for a place past those."
 (defun neomacs-mcp-line-range (line column end-line)
   "Return a list of the position of LINE and COLUMN, and of the end of END-LINE.
 Each is nil if its line is.  Fail the call unless the three go together."
-  (when (or (and (or column end-line) (not line)) (and end-line (< end-line line)))
-    (neomacs-mcp-fail "Pass line with column or end_line, and no end_line before it."))
+  (when (or (and (or column end-line) (not line))
+            (and end-line (< end-line line)))
+    (neomacs-mcp-fail
+     "Pass line with column or end_line, and no end_line before it."))
   (list (and line (neomacs-mcp-line-position line column))
-        (and end-line (neomacs-mcp-line-end (neomacs-mcp-line-position end-line)))))
+        (and end-line
+             (neomacs-mcp-line-end (neomacs-mcp-line-position end-line)))))
 
 (provide 'neomacs-mcp-line)
 ;;; neomacs-mcp-line.el ends here

@@ -37,9 +37,10 @@
            for (name . value) = (ensure-list variable)
            when (or (string-suffix-p "-hook" (symbol-name name))
                     (eq name 'find-file-not-found-functions))
-           collect (cons name (if (and (proper-list-p value) (not (functionp value)))
-                                  value
-                                (list value)))))
+           collect (cons name
+                         (if (and (proper-list-p value) (not (functionp value)))
+                             value
+                           (list value)))))
 
 (defun neomacs-mcp-offer--default-values ()
   "Return an alist of the variables whose default value is not nil."
@@ -50,10 +51,10 @@
     variables))
 
 (defun neomacs-mcp-offer--asker (hooks)
-  "Return the innermost function on HOOKS that was running at the last question."
+  "Return the innermost function on HOOKS that ran during the last question."
   (cl-loop for (_ function) in neomacs-mcp-input-prompt-frames
            until (eq function 'neomacs-mcp-offer-decline)
-           ;; The traps that catch a question are on hooks too.
+           ;; Skip our own hook functions, which catch the question.
            thereis (and (not (and (symbolp function)
                                   (string-prefix-p "neomacs-mcp-"
                                                    (symbol-name function))))
@@ -61,12 +62,13 @@
                                  thereis (car (memq function (cdr hook)))))))
 
 (defun neomacs-mcp-offer--call-without (asker hooks function)
-  "Call FUNCTION while the function ASKER, which is on HOOKS, is out of use."
+  "Call FUNCTION with the function ASKER, which is on HOOKS, disabled."
   (if (symbolp asker)
       (cl-letf (((symbol-function asker) #'ignore))
         (funcall function))
     (pcase-let ((`(,hook . ,value)
-                 (cl-loop for hook in hooks when (memq asker hook) return hook)))
+                 (cl-loop for hook in hooks when (memq asker hook)
+                          return hook)))
       (if (and (local-variable-p hook) (equal value (symbol-value hook)))
           (cl-progv (list hook) (list (remq asker value)) (funcall function))
         (cl-letf (((default-value hook) (remq asker value)))
@@ -76,7 +78,7 @@
   "Return the value of FUNCTION, and decline whatever its hooks offer.
 FUNCTION may be called several times, so it has to clean up if it does not
 return.  A question that no hook asks fails the call as usual.  SKIPPED are
-the hook functions that have been put out of use."
+the hook functions that have been disabled."
   (let ((neomacs-mcp-input-prompt-frames nil)
         (neomacs-mcp-offer--locals nil))
     (condition-case err

@@ -10,7 +10,7 @@
 ;; buffer instead.  That has its major mode, and the mode's hooks only where
 ;; `neomacs-mcp-trust-wake-p' allows them.
 ;;
-;; When the user or a tool that changes things takes up a plain buffer,
+;; When the user, or a tool that changes things, starts to use a plain buffer,
 ;; `neomacs-mcp-plain-finish' does the rest of the visit.
 
 ;;; Code:
@@ -88,7 +88,7 @@ A file can name any function that ends in \"-mode\"."
     (run-mode-hooks)))
 
 (defun neomacs-mcp-plain--run-hooks ()
-  "Set the major mode again with its hooks, for the checkers that may wake."
+  "Set the major mode again with its hooks, leaving on only allowed checkers."
   (let ((enable-local-variables
          (and (neomacs-mcp-trust-granted-p) enable-local-variables :safe)))
     (with-demoted-errors "File mode specification error: %S"
@@ -185,7 +185,8 @@ In a read-only call, Git then only reads, whichever package runs it."
 
 (defun neomacs-mcp-plain--may-read-setup-p (file &rest _)
   "Return non-nil if Org may read the setup FILE now."
-  (let ((local (not (or (string-match-p "\\`[a-z]+://" file) (file-remote-p file)))))
+  (let ((local (not (or (string-match-p "\\`[a-z]+://" file)
+                        (file-remote-p file)))))
     (if (neomacs-mcp-reach-read-only-call-p)
         (and local (neomacs-mcp-regular-file-p file)
              (not (neomacs-mcp-private-file-p file)))

@@ -8,9 +8,9 @@
 ;; being worked on: open buffers, the files of their projects and of the
 ;; agent's, the Org agenda files, and Emacs's Lisp, manuals and configuration.
 ;;
-;; Two places hold much else besides.  Of a project as wide as the home
-;; directory they reach only what Git tracks, and of `user-emacs-directory'
-;; only configuration and Lisp.
+;; Two places are limited further.  In a project that contains the home
+;; directory, only what Git tracks is in reach.  In `user-emacs-directory', only
+;; configuration and Lisp are.
 
 ;;; Code:
 
@@ -34,7 +34,8 @@ Eglot also does that from timers, for a file that an agent has opened."
   (let ((enable-local-variables
          (if (and (eq enable-local-variables :all)
                   (or neomacs-mcp-request-current
-                      (not (eq (default-toplevel-value 'enable-local-variables) :all))))
+                      (not (eq (default-toplevel-value 'enable-local-variables)
+                               :all))))
              :safe
            enable-local-variables)))
     (funcall function)))
@@ -158,7 +159,8 @@ name, as those of Stow do."
        (not (neomacs-mcp-reach--state-p file))))
 
 (defun neomacs-mcp-reach--linked-source-p (file true-name)
-  "Return non-nil if FILE is a link to the Lisp file TRUE-NAME from Emacs's own."
+  "Return non-nil if FILE is in the configuration or on `load-path'.
+Its TRUE-NAME, which may be anywhere, must be that of a Lisp file."
   (when (string-match-p neomacs-mcp-reach--lisp-regexp true-name)
     (let ((directory (expand-file-name user-emacs-directory)))
       (if (string-prefix-p directory file)
@@ -192,7 +194,7 @@ name, as those of Stow do."
 
 (defun neomacs-mcp-reach--filter (root &optional only)
   "Return a function that tells which files of the project at ROOT are in reach.
-It takes a true name.  If ONLY is one, the function is just for that."
+It takes a true name.  If ONLY is non-nil, it is the only name to be tested."
   (let* ((root (file-name-as-directory (file-truename root)))
          (emacs (file-name-as-directory (file-truename user-emacs-directory)))
          (tracked (and (neomacs-mcp-agent-wide-p root)
@@ -221,7 +223,7 @@ It takes a name that is relative to ROOT, the root of that project."
 of its host.  Search a buffer instead." root))))
 
 (defun neomacs-mcp-reach--open-directories ()
-  "Return the directories of the buffers that the person can see."
+  "Return the directories of the buffers that the user can see."
   (delete-dups
    (mapcan (lambda (buffer)
              (let ((directory (buffer-local-value 'default-directory buffer)))
@@ -236,16 +238,19 @@ of its host.  Search a buffer instead." root))))
         (found nil))
     ;; FILE may be in a repository that is nested in the open project.
     (while (and root (not found))
-      (setq found (seq-some
-                   (lambda (directory)
-                     (when-let* (((not (file-remote-p directory)))
-                                 ((neomacs-mcp-reach--under-p
-                                   (file-truename directory) root))
-                                 (open (neomacs-mcp-reach-project-root directory)))
-                       (and (neomacs-mcp-reach--under-p file open) open)))
-                   directories)
-            root (let ((parent (file-name-directory (directory-file-name root))))
-                   (unless (equal parent root) (neomacs-mcp-reach-project-root parent)))))
+      (setq found
+            (seq-some
+             (lambda (directory)
+               (when-let* (((not (file-remote-p directory)))
+                           ((neomacs-mcp-reach--under-p
+                             (file-truename directory) root))
+                           (open (neomacs-mcp-reach-project-root directory)))
+                 (and (neomacs-mcp-reach--under-p file open) open)))
+             directories)
+            root
+            (let ((parent (file-name-directory (directory-file-name root))))
+              (unless (equal parent root)
+                (neomacs-mcp-reach-project-root parent)))))
     found))
 
 (defun neomacs-mcp-reach--root (file)
@@ -292,7 +297,7 @@ A project as wide as the home directory of its host does not count."
                          (not (string-prefix-p true-root home)))))
                 (neomacs-mcp-reach--open-directories)))))
 
-;;;; The whole
+;;;; Putting it together
 
 (defun neomacs-mcp-reach--agenda-file-p (file)
   "Return non-nil if the true name FILE is one of the Org agenda files."
@@ -302,7 +307,8 @@ A project as wide as the home directory of its host does not count."
     (dlet ((org-agenda-files (if (listp places)
                                  (seq-remove #'file-remote-p places)
                                places)))
-      (seq-some (lambda (agenda-file) (neomacs-mcp-reach--under-p file agenda-file))
+      (seq-some (lambda (agenda-file)
+                  (neomacs-mcp-reach--under-p file agenda-file))
                 (org-agenda-files t)))))
 
 (defun neomacs-mcp-reach-p (file)
@@ -315,7 +321,7 @@ A project as wide as the home directory of its host does not count."
           (neomacs-mcp-reach--agenda-file-p true-name)))))
 
 (defun neomacs-mcp-reach-read-only-call-p ()
-  "Return non-nil if a request is running, and not for a tool that changes things."
+  "Return non-nil during a request, unless it calls a tool that changes things."
   (when neomacs-mcp-request-current
     (let ((tool (neomacs-mcp-request-tool neomacs-mcp-request-current)))
       (or (not tool) (neomacs-mcp-tool-read-only-p tool)))))

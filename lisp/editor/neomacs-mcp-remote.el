@@ -102,7 +102,7 @@ Return nil if no connection is open."
   "While a call waits for a remote command, when the host last sent anything.")
 
 (defun neomacs-mcp-remote--free-p ()
-  "Return non-nil if the current call runs the agent's own code."
+  "Return non-nil if the current call runs code that the agent has chosen."
   (when-let* ((request neomacs-mcp-request-current)
               (tool (neomacs-mcp-request-tool request)))
     (member (neomacs-mcp-tool-name tool) '("neomacs_eval" "neomacs_command"))))
@@ -154,7 +154,7 @@ by the deadline.  Do less in one call." name)))
 
 (defun neomacs-mcp-remote--accept (accept process &rest arguments)
   "Apply ACCEPT, by which Tramp waits for PROCESS, to ARGUMENTS.
-A call does not wait for long, and none starts during the user's wait."
+In a call, give up on a dead link.  Otherwise, start no call during the wait."
   (if (and neomacs-mcp-remote--heard (neomacs-mcp-input-barred-p))
       (neomacs-mcp-remote--listen accept process)
     (unwind-protect

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; Saving that keeps the form of the file, and asks the person nothing.
+;; Saving that keeps the form of the file, and asks the user nothing.
 
 ;;; Code:
 
@@ -20,11 +20,11 @@
 (defun neomacs-mcp-save-check-buffer ()
   "Fail the call unless the current buffer visits a file."
   (unless (neomacs-mcp-buffer-file)
-    (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and put the \
-text there." (buffer-name))))
+    (neomacs-mcp-fail "%s visits no file.  Create a buffer with a path, and \
+put the text there." (buffer-name))))
 
 (defun neomacs-mcp-save--blanks ()
-  "Return a cons of the character before the white space before point, and that.
+  "Return (CHAR . BLANKS): the white space before point, and what precedes it.
 Return nil unless point ends a line.  Empty lines count at the end."
   (when (eolp)
     (save-excursion
@@ -33,7 +33,7 @@ Return nil unless point ends a line.  Empty lines count at the end."
         (cons (char-before) (buffer-substring-no-properties (point) end))))))
 
 (defun neomacs-mcp-save--keeping-blanks ()
-  "Save the current buffer, and give back the space that the person just typed.
+  "Save the current buffer, and give back the space that the user just typed.
 A hook may take it for trailing white space.  The file stays without it."
   (let ((before (and (eq (current-buffer) (neomacs-mcp-buffer-current))
                      (neomacs-mcp-save--blanks))))
@@ -42,9 +42,10 @@ A hook may take it for trailing white space.  The file stays without it."
           (neomacs-mcp-disk-without-windows
             (neomacs-mcp-offer-decline #'save-buffer)))
       (file-error
-       (neomacs-mcp-fail "Saving %s failed.  %s.  Its buffer has the text; tell \
-the user." (buffer-name) (error-message-string err))))
-    (when-let* ((after (and before (not (buffer-modified-p)) (neomacs-mcp-save--blanks)))
+       (neomacs-mcp-fail "Saving %s failed.  %s.  Its buffer has the text; \
+tell the user." (buffer-name) (error-message-string err))))
+    (when-let* ((after (and before (not (buffer-modified-p))
+                            (neomacs-mcp-save--blanks)))
                 ((eq (car before) (car after)))
                 ((length< (cdr after) (length (cdr before)))))
       (neomacs-mcp-sync-keep-base (neomacs-mcp-whole-text))
@@ -58,16 +59,18 @@ the user." (buffer-name) (error-message-string err))))
         (deactivate-mark nil))
     (make-directory (file-name-directory buffer-file-name) t)
     (unless (file-writable-p buffer-file-name)
-      (neomacs-mcp-fail "%s is write-protected, and was not saved.  Ask the user."
-                        buffer-file-name))
+      (neomacs-mcp-fail
+       "%s is write-protected, and was not saved.  Ask the user."
+       buffer-file-name))
     (neomacs-mcp-save--keeping-blanks)))
 
 (defun neomacs-mcp-save--buffer (buffer)
-  "Save BUFFER.  Return a cons of the line that says so, and its hooks' change."
-  (with-current-buffer (or (buffer-base-buffer buffer) buffer)
+  "Save BUFFER.  Return (REPORT . CHANGE), with any CHANGE that its hooks made."
+  (with-current-buffer (neomacs-mcp-base-buffer buffer)
     (neomacs-mcp-save-check-buffer)
     (let ((gone (eq (neomacs-mcp-disk-state) 'gone))
-          (change (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-save--write))))
+          (change (neomacs-mcp-with-change (list (current-buffer))
+                    (neomacs-mcp-save--write))))
       (cons (concat "Saved " buffer-file-name
                     (and change (concat ", after its save hooks made change "
                                         (neomacs-mcp-change-id change)))
@@ -77,16 +80,18 @@ save has CREATED IT AGAIN.  If it was moved, delete it and edit the new one."))
             change))))
 
 (defun neomacs-mcp-save ()
-  "Save the current buffer, and return the report of that and of its hooks' work."
+  "Save the current buffer.  Return a report that includes what hooks changed."
   (pcase-let ((`(,line . ,change) (neomacs-mcp-save--buffer (current-buffer))))
     (if change (neomacs-mcp-change-report change (list line)) line)))
 
 (defun neomacs-mcp-save-and-report (buffers change &optional notes)
-  "Save BUFFERS.  Return the report of CHANGE with NOTES, and of the hooks' work."
+  "Save BUFFERS.  Return a report of CHANGE, NOTES, and what hooks changed."
   (let ((saves (mapcar #'neomacs-mcp-save--buffer buffers)))
-    (string-join (cons (neomacs-mcp-change-report change (append notes (mapcar #'car saves)))
-                       (mapcar #'neomacs-mcp-change-report (remq nil (mapcar #'cdr saves))))
-                 "\n")))
+    (string-join
+     (cons (neomacs-mcp-change-report change
+                                      (append notes (mapcar #'car saves)))
+           (mapcar #'neomacs-mcp-change-report (remq nil (mapcar #'cdr saves))))
+     "\n")))
 
 (provide 'neomacs-mcp-save)
 ;;; neomacs-mcp-save.el ends here

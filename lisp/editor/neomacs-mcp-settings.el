@@ -9,7 +9,7 @@
 ;;
 ;;   {"version":1,"follow":true}
 ;;
-;; The file gives the options their standard values.  So the person's own
+;; The file gives the options their standard values.  So the user's own
 ;; configuration wins over it, and is never written to.
 
 ;;; Code:
@@ -30,7 +30,7 @@
 (defvar neomacs-mcp-settings--configured
   (seq-filter (lambda (option) (or (boundp option) (get option 'saved-value)))
               (mapcar #'car neomacs-mcp-settings--options))
-  "The options that the person had set before this file defined them.")
+  "The options that the user had set before this file defined them.")
 
 (defvar neomacs-mcp-settings-hook nil
   "Hook run when an agent or Customize has changed a setting.")
@@ -112,7 +112,8 @@ update this one" file))
   (set-default option value)
   (run-hooks 'neomacs-mcp-settings-hook))
 
-(defcustom neomacs-mcp-highlight (neomacs-mcp-settings--remembered "highlight" t)
+(defcustom neomacs-mcp-highlight
+  (neomacs-mcp-settings--remembered "highlight" t)
   "Whether text that an agent has changed is highlighted until it is saved."
   :type 'boolean
   :set #'neomacs-mcp-settings--set
@@ -140,11 +141,13 @@ Return a list of notes for the agent.  Fail if they are not remembered."
     (neomacs-mcp-settings--set option value))
   (delq nil
         (cons (condition-case err
-                  (neomacs-mcp-uninterrupted (neomacs-mcp-settings--remember changes))
+                  (neomacs-mcp-uninterrupted
+                    (neomacs-mcp-settings--remember changes))
                 (error (neomacs-mcp-fail "Set until this editor exits, but not \
 remembered: %s." (error-message-string err))))
               (mapcar (lambda (change)
-                        (when (memq (car change) neomacs-mcp-settings--configured)
+                        (when (memq (car change)
+                                    neomacs-mcp-settings--configured)
                           (format "The user's configuration sets %s, and wins \
 after a restart." (car change))))
                       changes))))

@@ -73,11 +73,13 @@ Its age counts too, since a container has process ids of its own."
       (setq neomacs-mcp-subprocess--swept parent)
       (dolist (old (ignore-error file-error
                      (directory-files
-                      parent t "\\`neomacs-mcp-[0-9]\\{1,7\\}-[[:alnum:]]\\{6\\}\\'" t)))
+                      parent t
+                      "\\`neomacs-mcp-[0-9]\\{1,7\\}-[[:alnum:]]\\{6\\}\\'" t)))
         (when (neomacs-mcp-subprocess--abandoned-p old)
           (neomacs-mcp-subprocess--remove old))))
     (file-name-as-directory
-     (make-temp-file (expand-file-name (format "neomacs-mcp-%d-" (emacs-pid)) parent) t))))
+     (make-temp-file
+      (expand-file-name (format "neomacs-mcp-%d-" (emacs-pid)) parent) t))))
 
 (defun neomacs-mcp-subprocess-file (process name)
   "Return the file NAME in the directory of PROCESS."
@@ -87,7 +89,7 @@ Its age counts too, since a container has process ids of its own."
 
 (defun neomacs-mcp-subprocess--forget (process)
   "Forget PROCESS, and remove its directory in case its watcher was killed too.
-`delete-process' kills the whole group, and so does Neomacs at any exit."
+`delete-process' kills the whole group, and so does Neomacs 0.0.15 on exit."
   (setq neomacs-mcp-subprocess--processes
         (remq process neomacs-mcp-subprocess--processes))
   (neomacs-mcp-subprocess--remove (process-get process 'directory)))
@@ -104,8 +106,8 @@ with its descendants and removes DIRECTORY."
 COMMAND is called with a private directory, and returns a list of strings.
 ON-EXIT gets the process when it has ended.  Whatever that leaves running
 is then ended too, and the directory is removed a second later.
-If INPUT is non-nil, the process has no watcher and reads its input, at
-whose end it has to exit."
+If INPUT is non-nil, the process has no watcher.  It reads its standard
+input itself, and must exit at the end of that."
   (neomacs-mcp-uninterrupted
     (let ((directory (neomacs-mcp-subprocess--make-directory))
           (process nil))
@@ -121,7 +123,8 @@ whose end it has to exit."
                  :sentinel
                  (lambda (process _event)
                    (unless (process-live-p process)
-                     (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
+                     (run-at-time 2 nil
+                                  #'neomacs-mcp-subprocess--forget process)
                      (funcall on-exit process)))))
         (unless process (neomacs-mcp-subprocess--remove directory)))
       (process-put process 'directory directory)
@@ -138,13 +141,16 @@ whose end it has to exit."
 
 (defun neomacs-mcp-subprocess-status (process)
   "Return how PROCESS has ended, in words."
-  (format (if (eq (process-status process) 'signal) "killed by signal %d" "exit %d")
+  (format (if (eq (process-status process) 'signal)
+              "killed by signal %d"
+            "exit %d")
           (process-exit-status process)))
 
 (defun neomacs-mcp-subprocess--cut-all ()
   "End all the processes, and wait a moment for that.
 On exit, Emacs would send them SIGHUP before their descendants are found."
-  (let ((processes (mapc #'neomacs-mcp-subprocess-cut neomacs-mcp-subprocess--processes))
+  (let ((processes (mapc #'neomacs-mcp-subprocess-cut
+                         neomacs-mcp-subprocess--processes))
         (give-up (+ (float-time) 1)))
     (while (and (seq-some #'process-live-p processes) (< (float-time) give-up))
       (neomacs-mcp-poll 0.005))

@@ -33,7 +33,7 @@
 ;;;; The base
 
 (defvar-local neomacs-mcp-sync--base nil
-  "A cons of a value of `visited-file-modtime' and the file's text at that time.")
+  "(MODTIME . TEXT): a `visited-file-modtime', and the file's text then.")
 (put 'neomacs-mcp-sync--base 'permanent-local t)
 
 (defun neomacs-mcp-sync--mergeable-p ()
@@ -50,25 +50,26 @@
 (defun neomacs-mcp-sync-keep-base (&optional text)
   "Keep the base of the current buffer, if it can be had.
 TEXT, if non-nil, is what the file had when the buffer last read or wrote it."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (when (and (neomacs-mcp-sync--mergeable-p)
                (or (not (neomacs-mcp-sync--kept-base))
                    ;; Tramp's times are whole seconds, so a copy may be older.
                    (and (not (buffer-modified-p))
                         (file-remote-p buffer-file-name))))
       (setq neomacs-mcp-sync--base
-            (cons (visited-file-modtime)
-                  (cond (text)
-                        ;; An unmodified buffer may differ from its file:
-                        ;; ws-butler puts back the space that it did not save.
-                        ((and (or (buffer-modified-p)
-                                  (<= (buffer-size) neomacs-mcp-sync--max-reread))
-                              (not (find-file-name-handler buffer-file-name
-                                                           'insert-file-contents))
-                              (not (neomacs-mcp-disk-state))
-                              (ignore-error file-error
-                                (save-match-data (car (neomacs-mcp-disk-read))))))
-                        ((not (buffer-modified-p)) (neomacs-mcp-whole-text))))))))
+            (cons
+             (visited-file-modtime)
+             (cond (text)
+                   ;; An unmodified buffer may differ from its file:
+                   ;; ws-butler puts back the space that it did not save.
+                   ((and (or (buffer-modified-p)
+                             (<= (buffer-size) neomacs-mcp-sync--max-reread))
+                         (not (find-file-name-handler buffer-file-name
+                                                      'insert-file-contents))
+                         (not (neomacs-mcp-disk-state))
+                         (ignore-error file-error
+                           (save-match-data (car (neomacs-mcp-disk-read))))))
+                   ((not (buffer-modified-p)) (neomacs-mcp-whole-text))))))))
 
 (defun neomacs-mcp-sync--keep-bases ()
   "Keep the base of each modified buffer."
@@ -83,7 +84,7 @@ TEXT, if non-nil, is what the file had when the buffer last read or wrote it."
 (defun neomacs-mcp-sync-base ()
   "Return the text that the current buffer's file had when last read or written.
 Return nil if that is not known."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (when (neomacs-mcp-sync--mergeable-p)
       (neomacs-mcp-sync-keep-base)
       (or (neomacs-mcp-sync--kept-base)
@@ -163,13 +164,16 @@ non-nil, merge all the same, and keep the buffer's side of each overlap."
               (read (ignore-error file-error (neomacs-mcp-disk-read))))
     (pcase-let* ((neomacs-mcp-change-reading t)
                  (base (neomacs-mcp-sync-base))
-                 (`(,theirs . ,coding) (neomacs-mcp-sync--show-returns read base))
-                 (`(,hunks . ,overlaps) (neomacs-mcp-sync--plan base theirs coding)))
+                 (`(,theirs . ,coding)
+                  (neomacs-mcp-sync--show-returns read base))
+                 (`(,hunks . ,overlaps)
+                  (neomacs-mcp-sync--plan base theirs coding)))
       (when (or (not overlaps) (and on-overlap (funcall on-overlap)))
         (when hunks
           (neomacs-mcp-request-note
-           (format "[%s had changed on disk, and was first merged into its buffer.]"
-                   buffer-file-name)))
+           (format
+            "[%s had changed on disk, and was first merged into its buffer.]"
+            buffer-file-name)))
         (or (neomacs-mcp-with-change (list (current-buffer))
               (let ((inhibit-read-only t))
                 (neomacs-mcp-hunk-apply hunks))
@@ -183,7 +187,7 @@ non-nil, merge all the same, and keep the buffer's side of each overlap."
 Unsaved text stays, and stays unsaved.  Return the change; nil if no text
 changed; `gone' if the file is; or `conflict' if both have changed in one
 place, and are left as they are.  This needs no request."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (pcase (neomacs-mcp-disk-state)
       ('gone 'gone)
       ('newer (if (buffer-modified-p)

@@ -6,7 +6,7 @@
 
 ;; Checkers and language servers run a project's code: its Makefile, its build
 ;; scripts, its macros.  Clients run read-only tools without asking, so these
-;; wake one only where the user already has it running, or where
+;; start one only where the user already has it running, or where
 ;; `neomacs_buffer_manage', which clients do ask about, has opened a file.
 
 ;;; Code:
@@ -34,7 +34,7 @@
       (or (neomacs-mcp-reach-project-root directory) directory))))
 
 (defun neomacs-mcp-trust-grant ()
-  "Let read-only tools wake checkers and servers in this buffer's project."
+  "Let read-only tools start checkers and servers in this buffer's project."
   (add-to-list 'neomacs-mcp-trust--granted (neomacs-mcp-trust--project)))
 
 (defun neomacs-mcp-trust-granted-p ()
@@ -71,7 +71,7 @@ The major mode decides which programs a checker or server runs."
      (cons own (buffer-list)))))
 
 (defun neomacs-mcp-trust-wake-p (&optional kind)
-  "Return non-nil if the current call may wake KIND in this buffer.
+  "Return non-nil if the current call may start KIND in this buffer.
 KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
   (not (setq neomacs-mcp-trust--withheld
              (not (or (not (neomacs-mcp-reach-read-only-call-p))
@@ -80,7 +80,8 @@ KIND is `eglot', `lsp', `flymake' or `flycheck', or nil for any of them."
 
 (defun neomacs-mcp-trust-note ()
   "Return a sentence on what was not allowed in this buffer, or nil."
-  (when (and neomacs-mcp-trust--withheld (not (neomacs-mcp-lsp-client-connections)))
+  (when (and neomacs-mcp-trust--withheld
+             (not (neomacs-mcp-lsp-client-connections)))
     (concat "No checker or server was started, since it could run the \
 project's code; "
             (if (default-value 'neomacs-mcp-full-access)

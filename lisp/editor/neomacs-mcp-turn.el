@@ -14,8 +14,8 @@
 ;;       (compare-snapshots (neomacs-mcp-turn-file-before file)
 ;;                          (neomacs-mcp-turn-file-after file))))
 ;;
-;; To take the work back, merge the way from "after" to "before" into the
-;; present text.
+;; To take the work back, merge the differences from "after" to "before" into
+;; the present text.
 
 ;;; Code:
 

@@ -33,13 +33,16 @@
      (neomacs-mcp-disk-without-windows ,@body)))
 
 (defun neomacs-mcp-visit--spare-auto-save ()
-  "Auto-save the new, current buffer apart from work that awaits recovery.
-The person has not seen the warning that Emacs gives about it."
+  "Keep the newly opened, current buffer from overwriting auto-save data.
+The user has not seen Emacs's warning that there is work to recover."
   (when (and buffer-auto-save-file-name
-             (file-newer-than-file-p buffer-auto-save-file-name buffer-file-name))
-    (message "%s has auto-save data; consider M-x recover-file" buffer-file-name)
+             (file-newer-than-file-p buffer-auto-save-file-name
+                                     buffer-file-name))
+    (message "%s has auto-save data; consider M-x recover-file"
+             buffer-file-name)
     (setq buffer-auto-save-file-name
-          (concat (string-remove-suffix "#" buffer-auto-save-file-name) ".~agent~#"))))
+          (concat (string-remove-suffix "#" buffer-auto-save-file-name)
+                  ".~agent~#"))))
 
 (defun neomacs-mcp-visit-open (file)
   "Return a buffer that visits FILE, opened without a question.
@@ -87,25 +90,27 @@ Its unsafe local variables are ignored.  The caller checks FILE."
 
 (defun neomacs-mcp-visit (name &optional tolerate-conflict)
   "Return the buffer for NAME, in its mode and up to date with its file.
-NAME is a buffer, its name, a path, or nil for the person's buffer.  A
+NAME is a buffer, its name, a path, or nil for the user's buffer.  A
 file that is not open is opened, and closed again when the call ends
 unless it was changed or is shown.  Fail if it is private or out of
 reach, or, without TOLERATE-CONFLICT, if buffer and file have both changed.
 
 This is part of the API."
-  (let* ((open (if (bufferp name) name (neomacs-mcp-buffer-find name)))
+  (let* ((open (neomacs-mcp-buffer-find name))
          (buffer (or open
                      (let ((file (neomacs-mcp-buffer-expand-name name)))
                        (neomacs-mcp-buffer-check-file file)
                        (neomacs-mcp-visit-open file)))))
     (when (and neomacs-mcp-request-current
                (or (not open)
-                   (> (buffer-local-value 'neomacs-mcp-visit--borrowers buffer) 0)))
+                   (> (buffer-local-value 'neomacs-mcp-visit--borrowers buffer)
+                      0)))
       (neomacs-mcp-visit--borrow buffer))
     (neomacs-mcp-buffer-check-private buffer)
     (with-current-buffer buffer
       (neomacs-mcp-plain-finish)
-      (when (and (eq (neomacs-mcp-disk-refresh) 'conflict) (not tolerate-conflict))
+      (when (and (eq (neomacs-mcp-disk-refresh) 'conflict)
+                 (not tolerate-conflict))
         (neomacs-mcp-disk-refuse-conflict)))
     buffer))
 

@@ -42,7 +42,8 @@
 
 (defun neomacs-mcp-watch-editor--remove-file (function file &rest arguments)
   "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
-No time is left to tell who did that, so note it if it is the user."
+A missing file has no time by which to tell who removed it, so if the user
+does, note that now."
   (let ((name (and (neomacs-mcp-watch-active-p)
                    (not neomacs-mcp-request-current)
                    (not (file-remote-p file)) (file-regular-p file)

@@ -85,7 +85,8 @@ It may write FILES, a list of true names, or any file if that is t."
   (let ((watch (neomacs-mcp-watch--of turn)))
     (if (listp files)
         (mapc #'neomacs-mcp-watch-look files)
-      (cl-loop for known being the hash-values of (neomacs-mcp-watch--known watch)
+      (cl-loop for known being the hash-values of
+               (neomacs-mcp-watch--known watch)
                repeat neomacs-mcp-watch--max-checks
                when (neomacs-mcp-snapshot-stamp known)
                do (neomacs-mcp-watch-look (neomacs-mcp-snapshot-file known))))
@@ -181,7 +182,7 @@ With SURE, a write in the instant before a tool started does not count."
                    (neomacs-mcp-watch--directories watch))))
 
 (defun neomacs-mcp-watch--within-p (watch file)
-  "Return non-nil unless FILE is in another agent's place, and not WATCH's."
+  "Return non-nil unless FILE is only where an agent other than WATCH's works."
   (or (neomacs-mcp-watch--has-p watch file)
       (not (seq-some (lambda (other) (neomacs-mcp-watch--has-p other file))
                      neomacs-mcp-watch--all))))
@@ -239,7 +240,7 @@ were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
              (neomacs-mcp-watch--known watch))))
 
 (defun neomacs-mcp-watch-note-write (file)
-  "Note that the editor has written or deleted FILE, which is no agent's step.
+  "Note that FILE was written or deleted by the editor, and not by an agent.
 Call `neomacs-mcp-watch-look' before such a write."
   (when neomacs-mcp-watch--all
     (neomacs-mcp-watch--learn (neomacs-mcp-snapshot-read file))))

@@ -65,7 +65,8 @@ were put back.  To show them something, use neomacs_show.")
 (defun neomacs-mcp-window-place (buffer position)
   "Return POSITION in BUFFER as \"FILE:LINE:COLUMN\"."
   (with-current-buffer buffer
-    (concat (neomacs-mcp-buffer-label) ":" (neomacs-mcp-line-and-column position))))
+    (concat (neomacs-mcp-buffer-label) ":"
+            (neomacs-mcp-line-and-column position))))
 
 (defun neomacs-mcp-window-visible-lines (window)
   "Return the lines that WINDOW showed last, as \"FIRST-LAST\"."
@@ -77,12 +78,13 @@ were put back.  To show them something, use neomacs_show.")
               (neomacs-mcp-line-at (max start (1- end)))))))
 
 (defun neomacs-mcp-window--frames ()
-  "Return the frames that the person works in, the current one first."
+  "Return the frames that the user works in, the current one first."
   (let ((current (window-frame (neomacs-mcp-buffer-current-window))))
-    (cons current (seq-filter #'neomacs-mcp-buffer-own-frame-p (remq current (frame-list))))))
+    (cons current (seq-filter #'neomacs-mcp-buffer-own-frame-p
+                              (remq current (frame-list))))))
 
 (defun neomacs-mcp-window-numbered ()
-  "Return the person's windows, in the order of their numbers."
+  "Return the user's windows, in the order of their numbers."
   (mapcan (lambda (frame) (window-list frame 'never (frame-first-window frame)))
           (neomacs-mcp-window--frames)))
 
@@ -92,10 +94,13 @@ were put back.  To show them something, use neomacs_show.")
       (with-current-buffer (window-buffer tree)
         (list (format "%swindow %d: %s, %dx%d, lines %s, point %s%s" indent
                       (1+ (seq-position (neomacs-mcp-window-numbered) tree))
-                      (buffer-name) (window-total-width tree) (window-total-height tree)
+                      (buffer-name) (window-total-width tree)
+                      (window-total-height tree)
                       (neomacs-mcp-window-visible-lines tree)
                       (neomacs-mcp-line-and-column (window-point tree))
-                      (if (eq tree (neomacs-mcp-buffer-current-window)) ", selected" ""))))
+                      (if (eq tree (neomacs-mcp-buffer-current-window))
+                          ", selected"
+                        ""))))
     (cons (concat indent (if (car tree) "stacked:" "side by side:"))
           (mapcan (lambda (child)
                     (neomacs-mcp-window--tree-lines child (concat indent "  ")))
@@ -104,9 +109,11 @@ were put back.  To show them something, use neomacs_show.")
 (defun neomacs-mcp-window--tab-name (tab frame)
   "Return the name of TAB in FRAME, and whether it is the current one."
   (cond ((not (eq (car tab) 'current-tab)) (alist-get 'name tab))
-        ((alist-get 'explicit-name tab) (concat (alist-get 'name tab) ", current"))
+        ((alist-get 'explicit-name tab)
+         (concat (alist-get 'name tab) ", current"))
         ;; Only a tab bar that is shown keeps this name up to date.
-        (t (concat (with-selected-frame frame (funcall tab-bar-tab-name-function))
+        (t (concat (with-selected-frame frame
+                     (funcall tab-bar-tab-name-function))
                    ", current"))))
 
 (defun neomacs-mcp-window--frame-lines (frame)
@@ -120,7 +127,7 @@ were put back.  To show them something, use neomacs_show.")
           (neomacs-mcp-window--tree-lines (car (window-tree frame)) "  ")))
 
 (defun neomacs-mcp-window-lines ()
-  "Return the tree of the person's frames, tabs and windows, as a list of lines."
+  "Return the tree of the user's frames, tabs and windows, as a list of lines."
   (mapcan #'neomacs-mcp-window--frame-lines (neomacs-mcp-window--frames)))
 
 (provide 'neomacs-mcp-window)

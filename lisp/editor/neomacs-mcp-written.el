@@ -35,8 +35,10 @@
                       ;; A temporary file is of no interest.
                       (and (or (file-remote-p file) (file-exists-p file))
                            (format "\nSaved %s before that." file)))
-                    (reverse (gethash request neomacs-mcp-written--files)) ""))))
-    (cl-pushnew file (gethash request neomacs-mcp-written--files) :test #'equal)))
+                    (reverse (gethash request neomacs-mcp-written--files))
+                    ""))))
+    (cl-pushnew file (gethash request neomacs-mcp-written--files)
+                :test #'equal)))
 
 (defun neomacs-mcp-written--saved (&rest _)
   "Note that the current buffer has just been written to its file."
@@ -45,16 +47,17 @@
     (neomacs-mcp-transaction-keep)))
 
 (defun neomacs-mcp-written--stray-bytes-p ()
-  "Return non-nil if the current buffer has bytes that its encoding did not read.
+  "Return non-nil if the current buffer has bytes that could not be decoded.
 Fail the call if it has a character that the encoding cannot write."
   (unless (eq (coding-system-type buffer-file-coding-system) 'undecided)
     (neomacs-mcp-widened
       (cl-loop for from = 1 then (1+ at)
-               for at = (unencodable-char-position from (point-max) buffer-file-coding-system)
+               for at = (unencodable-char-position
+                         from (point-max) buffer-file-coding-system)
                while at
                unless (eq (char-charset (char-after at)) 'eight-bit)
-               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on line %d.  \
-Replace that, or ask the user to change the encoding."
+               do (neomacs-mcp-fail "%s was not saved: %s cannot hold %c, on \
+line %d.  Replace that, or ask the user to change the encoding."
                                     buffer-file-name buffer-file-coding-system
                                     (char-after at) (neomacs-mcp-line-at at))
                finally return (> from 1)))))
@@ -75,8 +78,9 @@ Replace that, or ask the user to change the encoding."
 
 (defun neomacs-mcp-written--save (save &rest arguments)
   "Apply SAVE, which is `basic-save-buffer', to ARGUMENTS.
-In a call, the file keeps its form, and what has changed in it meanwhile."
-  (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+In a call, first merge what has changed on disk, and keep the file's encoding,
+line ends and links."
+  (with-current-buffer (neomacs-mcp-base-buffer)
     (if (not (and (neomacs-mcp-input-barred-p) buffer-file-name))
         (apply save arguments)
       (when (buffer-modified-p)
@@ -99,8 +103,7 @@ In a call, a file that has contents to lose is replaced whole."
       (apply write start end file options)
     (if (and (not (car options)) (not (file-remote-p file))
              (neomacs-mcp-regular-file-p file)
-             (> (file-attribute-size (file-attributes (file-chase-links file)))
-                0))
+             (> (neomacs-mcp-file-size file) 0))
         (apply #'neomacs-mcp-atomic-call file write start end file options)
       (apply write start end file options))
     (neomacs-mcp-written--note (expand-file-name file))

@@ -40,7 +40,8 @@
 (defun neomacs-mcp-buffer-resource--text-stamp (name)
   "Return a value that changes with the text of the buffer NAME."
   (when-let* ((buffer (get-buffer name))
-              ((not (minibufferp buffer)))) ; It would show a password being typed.
+              ;; It would show a password being typed.
+              ((not (minibufferp buffer))))
     (cons buffer (buffer-chars-modified-tick buffer))))
 
 (defun neomacs-mcp-buffer-resource--text (buffer &optional tail)
@@ -53,11 +54,13 @@
   (let ((private-file-p (neomacs-mcp-private-file-predicate)))
     (mapcar #'buffer-name
             (seq-remove (lambda (buffer)
-                          (neomacs-mcp-privacy-private-buffer-p buffer private-file-p))
+                          (neomacs-mcp-privacy-private-buffer-p
+                           buffer private-file-p))
                         (neomacs-mcp-buffer-resource--buffers)))))
 
 (neomacs-mcp-register-resource
- "neomacs://buffers" "buffers" "The open buffers: name, file, mode, size, tick and state"
+ "neomacs://buffers" "buffers"
+ "The open buffers: name, file, mode, size, tick and state"
  #'neomacs-mcp-read-buffer-table
  :stamp #'neomacs-mcp-buffer-resource--list-stamp)
 
@@ -67,7 +70,8 @@
  :stamp (lambda () (neomacs-mcp-buffer-resource--text-stamp (messages-buffer))))
 
 (neomacs-mcp-register-resource
- "neomacs://buffer/{name}" "buffer" "The text of an open buffer, unsaved changes included"
+ "neomacs://buffer/{name}" "buffer"
+ "The text of an open buffer, unsaved changes included"
  (lambda (name)
    (when-let* ((buffer (get-buffer name)))
      (neomacs-mcp-buffer-resource--text buffer)))

@@ -35,7 +35,8 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
 (defconst neomacs-mcp-build-error--max-listed 20
   "The most errors and warnings that a report lists.")
 
-(cl-defstruct (neomacs-mcp-build-error (:constructor neomacs-mcp-build-error--make) (:copier nil))
+(cl-defstruct (neomacs-mcp-build-error
+               (:constructor neomacs-mcp-build-error--make) (:copier nil))
   "The parsing of one job."
   job buffer worker
   (taken 0 :documentation "How many bytes of output have been queued.")
@@ -60,9 +61,10 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
         (neomacs-mcp-build-error--part next end face)))))
 
 (defun neomacs-mcp-build-error--advance (build position)
-  "Mark BUILD as scanned up to POSITION, and note the command's directory there."
+  "Mark BUILD as scanned up to POSITION, and note Make's directory there."
   (let* ((limit (neomacs-mcp-build-error-scanned build))
-         (change (previous-single-property-change position 'compilation-directory nil limit)))
+         (change (previous-single-property-change
+                  position 'compilation-directory nil limit)))
     (when (> change limit)
       (setf (neomacs-mcp-build-error-directory build)
             (car (get-text-property (1- change) 'compilation-directory))))
@@ -72,10 +74,14 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
   "Return the message on the lines from START to END, whose file is in FACE.
 The result is (FILE . REST), where FILE is absolute.  A relative name starts
 at DIRECTORY, unless that is nil."
-  (let* ((parts (delq nil (mapcar (apply-partially #'neomacs-mcp-build-error--part start end)
-                                  (list face compilation-line-face compilation-column-face))))
+  (let* ((parts (delq nil (mapcar (apply-partially
+                                   #'neomacs-mcp-build-error--part start end)
+                                  (list face compilation-line-face
+                                        compilation-column-face))))
          (place (concat (string-join parts ":") ":"))
-         (message (string-join (split-string (buffer-substring-no-properties start end)) " ")))
+         (message (string-join (split-string
+                                (buffer-substring-no-properties start end))
+                               " ")))
     (cons (concat comint-file-name-prefix
                   (expand-file-name
                    (car parts)
@@ -87,43 +93,51 @@ at DIRECTORY, unless that is nil."
                   (string-trim-left (string-remove-prefix place message))))))
 
 (defun neomacs-mcp-build-error--count (build start end)
-  "Add the message from START to END to the errors or warnings of BUILD, if any."
-  (when-let* ((face (seq-find (apply-partially #'neomacs-mcp-build-error--part start end)
-                              (list compilation-error-face compilation-warning-face)))
+  "Add the message from START to END to the errors or warnings of BUILD."
+  (when-let* ((face (seq-find
+                     (apply-partially #'neomacs-mcp-build-error--part start end)
+                     (list compilation-error-face compilation-warning-face)))
               (tally (if (eq face compilation-error-face)
                          (neomacs-mcp-build-error-errors build)
                        (neomacs-mcp-build-error-warnings build))))
     (when (<= (cl-incf (car tally)) neomacs-mcp-build-error--max-listed)
       (neomacs-mcp-build-error--advance build start)
       (nconc tally (list (neomacs-mcp-build-error--finding
-                          start end face (neomacs-mcp-build-error-directory build)))))))
+                          start end face
+                          (neomacs-mcp-build-error-directory build)))))))
 
 (defun neomacs-mcp-build-error--found-p (build)
   "Return non-nil if BUILD has an error or a warning."
-  (or (cdr (neomacs-mcp-build-error-errors build)) (cdr (neomacs-mcp-build-error-warnings build))))
+  (or (cdr (neomacs-mcp-build-error-errors build))
+      (cdr (neomacs-mcp-build-error-warnings build))))
 
 (defun neomacs-mcp-build-error--scan (build)
   "Parse the new text in the buffer of BUILD, and add to its findings."
   (let ((end (point-max))
         (file-name-handler-alist nil))  ; A name in the output may look remote.
     ;; Looking at the end parses all at once, which compiles each rule once.
-    (compilation-next-single-property-change (1- end) 'compilation-message nil end)
+    (compilation-next-single-property-change (1- end) 'compilation-message
+                                             nil end)
     (goto-char (neomacs-mcp-build-error-scanned build))
     (while (< (point) end)
-      (goto-char (or (text-property-not-all (point) end 'compilation-message nil) end))
+      (goto-char
+       (or (text-property-not-all (point) end 'compilation-message nil) end))
       (unless (eobp)
         (let ((start (line-beginning-position)))
-          (goto-char (1- (next-single-property-change (point) 'compilation-message
-                                                      nil end)))
+          (goto-char (1- (next-single-property-change
+                          (point) 'compilation-message nil end)))
           (neomacs-mcp-build-error--count build start (line-end-position))))
       (forward-line))
     (neomacs-mcp-build-error--advance build end)))
 
 (defun neomacs-mcp-build-error--listing (build)
   "Return the lines that count and list the findings of BUILD, errors first."
-  (pcase-let* ((`(,errors . ,error-texts) (neomacs-mcp-build-error-errors build))
-               (`(,warnings . ,warning-texts) (neomacs-mcp-build-error-warnings build))
-               (excess (- (+ errors warnings) neomacs-mcp-build-error--max-listed))
+  (pcase-let* ((`(,errors . ,error-texts)
+                (neomacs-mcp-build-error-errors build))
+               (`(,warnings . ,warning-texts)
+                (neomacs-mcp-build-error-warnings build))
+               (excess (- (+ errors warnings)
+                          neomacs-mcp-build-error--max-listed))
                (name (buffer-name (neomacs-mcp-build-error-buffer build))))
     `(,(format "Errors: %d, warnings: %d%s" errors warnings
                (if name (format " (buffer %s)" name) ""))
@@ -138,14 +152,17 @@ at DIRECTORY, unless that is nil."
   `(,@(when-let* ((failure (neomacs-mcp-build-error-failure build)))
         (list (concat "Not all output was parsed: " failure)))
     ,@(unless (neomacs-mcp-job-output-whole-p
-               (or (neomacs-mcp-job-size (neomacs-mcp-build-error-job build)) 0))
-        '("The output was too long to parse all of it: there may be more findings."))
-    ,@(and (neomacs-mcp-build-error--found-p build) (neomacs-mcp-build-error--listing build))))
+               (or (neomacs-mcp-job-size (neomacs-mcp-build-error-job build))
+                   0))
+        '("The output was too long to parse all of it: there may be more \
+findings."))
+    ,@(and (neomacs-mcp-build-error--found-p build)
+           (neomacs-mcp-build-error--listing build))))
 
 ;;;; Parsing
 
 (defun neomacs-mcp-build-error--insert (text)
-  "Insert TEXT at the end of the current buffer, as whole lines that are not long."
+  "Insert TEXT at the end of the current buffer, cutting long lines."
   (goto-char (point-max))
   (with-silent-modifications
     ;; With a NUL in a file name, all parsing would fail.
@@ -164,7 +181,9 @@ at DIRECTORY, unless that is nil."
   (with-current-buffer (neomacs-mcp-build-error-buffer build)
     (neomacs-mcp-widened
       (let ((found (neomacs-mcp-build-error--found-p build)))
-        (neomacs-mcp-build-error--insert (neomacs-mcp-job-output-text (pop (neomacs-mcp-build-error-steps build))))
+        (neomacs-mcp-build-error--insert
+         (neomacs-mcp-job-output-text
+          (pop (neomacs-mcp-build-error-steps build))))
         (neomacs-mcp-build-error--scan build)
         (when (and (not found) (neomacs-mcp-build-error--found-p build))
           (setq-default next-error-last-buffer (current-buffer)))))))
@@ -175,7 +194,8 @@ at DIRECTORY, unless that is nil."
     (unless (or (not (buffer-live-p buffer)) (get-buffer-window buffer t)
                 (get-buffer-process buffer))
       ;; Killing any compilation buffer would take the arrow off another's.
-      (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
+      (let ((next-error-overlay-arrow-position
+             next-error-overlay-arrow-position))
         (kill-buffer buffer)))))
 
 (defun neomacs-mcp-build-error--parse (build)
@@ -184,7 +204,8 @@ at DIRECTORY, unless that is nil."
     (when (or (not (buffer-live-p buffer)) (get-buffer-process buffer))
       (neomacs-mcp-fail "the user has killed or reused its buffer")))
   (while (and (neomacs-mcp-build-error-steps build)
-              (progn (neomacs-mcp-build-error--step build) (neomacs-mcp-scheduler-time-left-p)))))
+              (progn (neomacs-mcp-build-error--step build)
+                     (neomacs-mcp-scheduler-time-left-p)))))
 
 (defun neomacs-mcp-build-error--work (build)
   "Parse some output of BUILD, and let its job finish if nothing is left."
@@ -192,24 +213,29 @@ at DIRECTORY, unless that is nil."
     (unless (neomacs-mcp-build-error-failure build)
       (condition-case err
           (neomacs-mcp-guard (lambda () (neomacs-mcp-build-error--parse build)))
-        (neomacs-mcp-error (setf (neomacs-mcp-build-error-failure build) (cadr err)))))
-    (if (and (neomacs-mcp-build-error-steps build) (not (neomacs-mcp-build-error-failure build)))
+        (neomacs-mcp-error (setf (neomacs-mcp-build-error-failure build)
+                                 (cadr err)))))
+    (if (and (neomacs-mcp-build-error-steps build)
+             (not (neomacs-mcp-build-error-failure build)))
         (neomacs-mcp-scheduler-add (neomacs-mcp-build-error-worker build))
       (setf (neomacs-mcp-build-error-steps build) nil
             (neomacs-mcp-job-busy job) nil)
       (neomacs-mcp-job-settle job)
-      (when (and (neomacs-mcp-job-ended job) (not (neomacs-mcp-build-error--found-p build)))
+      (when (and (neomacs-mcp-job-ended job)
+                 (not (neomacs-mcp-build-error--found-p build)))
         (neomacs-mcp-build-error--close build)))))
 
 (defun neomacs-mcp-build-error--split (bytes)
   "Return BYTES as a list of pieces, each the lines for one step."
   (let ((pieces nil) (start 0))
     (while (< start (length bytes))
-      (let ((enough (min (length bytes) (+ start neomacs-mcp-build-error--step-bytes)))
+      (let ((enough (min (length bytes)
+                         (+ start neomacs-mcp-build-error--step-bytes)))
             (room neomacs-mcp-build-error--step-lines)
             (end start))
         (while (and (< end enough) (>= (cl-decf room) 0))
-          (setq end (1+ (or (string-search "\n" bytes end) (1- (length bytes))))))
+          (setq end (1+ (or (string-search "\n" bytes end)
+                            (1- (length bytes))))))
         (push (substring bytes start end) pieces)
         (setq start end)))
     (nreverse pieces)))
@@ -220,9 +246,11 @@ at DIRECTORY, unless that is nil."
          (digest (neomacs-mcp-job-digest job))
          (bytes (if digest
                     (substring digest (min taken (length digest)))
-                  (neomacs-mcp-job-output-head (neomacs-mcp-job-spool job) taken))))
+                  (neomacs-mcp-job-output-head
+                   (neomacs-mcp-job-spool job) taken))))
     (cl-incf (neomacs-mcp-build-error-taken build) (length bytes))
-    (cl-callf nconc (neomacs-mcp-build-error-steps build) (neomacs-mcp-build-error--split bytes))
+    (cl-callf nconc (neomacs-mcp-build-error-steps build)
+      (neomacs-mcp-build-error--split bytes))
     (when (or digest (neomacs-mcp-build-error-steps build))
       (setf (neomacs-mcp-job-busy job) t)
       (neomacs-mcp-scheduler-add (neomacs-mcp-build-error-worker build)))))
@@ -234,7 +262,8 @@ at DIRECTORY, unless that is nil."
 
 (defun neomacs-mcp-build-error--forget (build)
   "Drop BUILD, whose job is gone."
-  (setq neomacs-mcp-build-error--latest (rassq-delete-all build neomacs-mcp-build-error--latest))
+  (setq neomacs-mcp-build-error--latest
+        (rassq-delete-all build neomacs-mcp-build-error--latest))
   (neomacs-mcp-scheduler-remove (neomacs-mcp-build-error-worker build))
   (neomacs-mcp-build-error--close build))
 
@@ -245,28 +274,36 @@ Its errors are stale, and thousands of them slow each garbage collection."
          (last (cdr (assoc key neomacs-mcp-build-error--latest))))
     (when (and last (neomacs-mcp-job-done-p (neomacs-mcp-build-error-job last)))
       (neomacs-mcp-build-error--close last))
-    (setf (alist-get key neomacs-mcp-build-error--latest nil nil #'equal) build)))
+    (setf (alist-get key neomacs-mcp-build-error--latest nil nil #'equal)
+          build)))
 
 (defun neomacs-mcp-build-error-watch (job command)
   "Have the output of JOB parsed, which runs COMMAND in `default-directory'."
-  (let* ((buffer (generate-new-buffer (format "*job %s*" (neomacs-mcp-job-id job))))
+  (let* ((buffer (generate-new-buffer (format "*job %s*"
+                                              (neomacs-mcp-job-id job))))
          (build (neomacs-mcp-build-error--make :job job :buffer buffer))
          (directory default-directory))
-    (setf (neomacs-mcp-job-cleanup job) (lambda () (neomacs-mcp-build-error--forget build)))
+    (setf (neomacs-mcp-job-cleanup job)
+          (lambda () (neomacs-mcp-build-error--forget build)))
     (neomacs-mcp-build-error--supersede build command)
     (with-current-buffer buffer
       (setq default-directory directory)
-      (let ((next-error-overlay-arrow-position next-error-overlay-arrow-position))
+      (let ((next-error-overlay-arrow-position
+             next-error-overlay-arrow-position))
         (compilation-mode))
       ;; With these, `recompile' runs the command again.
       (setq-local compile-command command compilation-directory directory)
       ;; With this, an absolute name in the output is one on that host.
       (setq-local comint-file-name-prefix (or (file-remote-p directory) ""))
-      (save-excursion (neomacs-mcp-build-error--insert "Output of an agent's command\n\n"))
+      (save-excursion
+        (neomacs-mcp-build-error--insert "Output of an agent's command\n\n"))
       (setf (neomacs-mcp-build-error-scanned build) (point-max)))
-    (setf (neomacs-mcp-build-error-worker build) (lambda () (neomacs-mcp-build-error--work build))
-          (neomacs-mcp-job-watch job) (apply-partially #'neomacs-mcp-build-error--take build)
-          (neomacs-mcp-job-summary job) (lambda () (neomacs-mcp-build-error--summary build)))))
+    (setf (neomacs-mcp-build-error-worker build)
+          (lambda () (neomacs-mcp-build-error--work build))
+          (neomacs-mcp-job-watch job)
+          (apply-partially #'neomacs-mcp-build-error--take build)
+          (neomacs-mcp-job-summary job)
+          (lambda () (neomacs-mcp-build-error--summary build)))))
 
 (provide 'neomacs-mcp-build-error)
 ;;; neomacs-mcp-build-error.el ends here

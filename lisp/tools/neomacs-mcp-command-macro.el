@@ -31,7 +31,8 @@
     kmacro-initial-counter-value evil-last-register evil-last-recorded-register)
   "The variables that hold the macros which have been defined.")
 
-(defvar neomacs-mcp-command-macro--own (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-command-macro--own
+  (make-hash-table :test #'eq :weakness 'key)
   "For each client that has defined a macro, a cons of two alists.
 They have its values of `neomacs-mcp-command-macro--variables', and
 its registers.")
@@ -49,7 +50,8 @@ It is BEFORE, followed by the part of KEYS from START to END.")
   "Add the command that has just ended to the macro being defined."
   (when (and (eq executing-kbd-macro (car neomacs-mcp-command-macro--recording))
              (not prefix-arg) (not (minibufferp)))
-    (setf (nth 2 neomacs-mcp-command-macro--recording) executing-kbd-macro-index)))
+    (setf (nth 2 neomacs-mcp-command-macro--recording)
+          executing-kbd-macro-index)))
 
 (defun neomacs-mcp-command-macro--start (start &optional argument &rest more)
   "Start an agent's macro, or else apply START to ARGUMENT and MORE.
@@ -72,9 +74,11 @@ A list as ARGUMENT appends to the last macro, and a number sets the counter."
 (defun neomacs-mcp-command-macro--end (end &rest arguments)
   "End an agent's macro and return it, or else apply END to ARGUMENTS.
 The first of them says how often the macro is to have run."
-  (if (not (and neomacs-mcp-command-macro--recording (neomacs-mcp-input-barred-p)))
+  (if (not (and neomacs-mcp-command-macro--recording
+                (neomacs-mcp-input-barred-p)))
       (apply end arguments)
-    (pcase-let ((`(,keys ,from ,to ,before) neomacs-mcp-command-macro--recording))
+    (pcase-let ((`(,keys ,from ,to ,before)
+                 neomacs-mcp-command-macro--recording))
       (setq defining-kbd-macro nil
             neomacs-mcp-command-macro--recording nil
             last-kbd-macro (vconcat before (substring keys from to))))
@@ -82,7 +86,7 @@ The first of them says how often the macro is to have run."
       (call-last-kbd-macro (max 0 (1- (car arguments)))))
     last-kbd-macro))
 
-;; Natively compiled code calls the two primitives past their advice.
+;; Natively compiled code bypasses the advice on the two primitives.
 (neomacs-mcp-footprint "An agent records keyboard macros of its own."
   :around #'neomacs-mcp-command-macro--start
   '(start-kbd-macro kmacro-start-macro kmacro-start-macro-or-insert-counter)
@@ -91,7 +95,8 @@ The first of them says how often the macro is to have run."
   :around #'neomacs-mcp-command-macro--end '(end-kbd-macro kmacro-end-macro)
   :package 'kmacro)
 (neomacs-mcp-footprint "An agent records keyboard macros of its own."
-  :around #'neomacs-mcp-command-macro--end '(evil-end-and-return-macro) :package 'evil)
+  :around #'neomacs-mcp-command-macro--end '(evil-end-and-return-macro)
+  :package 'evil)
 
 ;;;; Keeping them apart
 
@@ -108,10 +113,11 @@ The first of them says how often the macro is to have run."
   (dlet (neomacs-mcp-command-macro--recording evil-this-macro evil-macro-buffer)
     (add-hook 'post-command-hook #'neomacs-mcp-command-macro--note-command 90)
     (unwind-protect (funcall function)
-      (remove-hook 'post-command-hook #'neomacs-mcp-command-macro--note-command))
+      (remove-hook 'post-command-hook
+                   #'neomacs-mcp-command-macro--note-command))
     (when neomacs-mcp-command-macro--recording
-      (neomacs-mcp-fail "The keys end while a keyboard macro is being defined.  \
-Start and end it in one call."))))
+      (neomacs-mcp-fail "The keys end while a keyboard macro is being \
+defined.  Start and end it in one call."))))
 
 (defun neomacs-mcp-command-macro-call (function)
   "Call FUNCTION, which runs keys, with the current agent's keyboard macros."
@@ -127,14 +133,19 @@ Start and end it in one call."))))
          (neomacs-mcp-command-macro--registers (mapcar #'car (cdr own))))
     (unwind-protect
         (progn
-          (neomacs-mcp-command-macro--swap-registers neomacs-mcp-command-macro--registers (cdr own))
+          (neomacs-mcp-command-macro--swap-registers
+           neomacs-mcp-command-macro--registers (cdr own))
           (neomacs-mcp-swap-call
-           values (lambda () (neomacs-mcp-command-macro--call-recording function))))
+           values (lambda ()
+                    (neomacs-mcp-command-macro--call-recording function))))
       (neomacs-mcp-uninterrupted
         (let ((registers (neomacs-mcp-command-macro--swap-registers
-                          neomacs-mcp-command-macro--registers users-registers)))
-          (when (or own (not (eq (alist-get 'last-kbd-macro values) last-kbd-macro)))
-            (puthash client (cons values registers) neomacs-mcp-command-macro--own)))))))
+                          neomacs-mcp-command-macro--registers
+                          users-registers)))
+          (when (or own (not (eq (alist-get 'last-kbd-macro values)
+                                 last-kbd-macro)))
+            (puthash client (cons values registers)
+                     neomacs-mcp-command-macro--own)))))))
 
 (provide 'neomacs-mcp-command-macro)
 ;;; neomacs-mcp-command-macro.el ends here

@@ -8,14 +8,15 @@
 ;; Those would be the user's.  So such a keymap takes the agent's answers, and
 ;; is closed when the call ends.
 ;;
-;; A menu, of Transient or Hydra, has done nothing yet: without an answer it
-;; comes back as a prompt.  Other keymaps, such as those of `repeat-mode', only
-;; offer more after a command that is complete.
+;; A menu of Transient or Hydra does nothing until it gets a key, so without an
+;; answer it is reported as a prompt.  Other keymaps, such as those of
+;; `repeat-mode', follow a command that is complete, and are simply closed.
 
 ;;; Code:
 
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
+(require 'neomacs-mcp-question)
 (require 'neomacs-mcp-swap)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -59,16 +60,17 @@ It is `none' outside `neomacs-mcp-command-menu-call'.")
   (ignore-errors (eieio-oref object name)))
 
 (defun neomacs-mcp-command-menu--transient-choices ()
-  "Return the keys of the open Transient, without those that every one has."
+  "Return the keys of the open Transient, except those common to all menus."
   (cl-loop for suffix in transient--suffixes
            for command = (neomacs-mcp-command-menu--slot suffix 'command)
            for value = (ignore-errors (transient-infix-value suffix))
            unless (and (symbolp command)
                        (string-prefix-p "transient-" (symbol-name command)))
-           collect (format "%s: %s%s" (neomacs-mcp-command-menu--slot suffix 'key)
-                           (or (ignore-errors (transient-format-description suffix))
-                               command)
-                           (if value (format " [%s]" value) ""))))
+           collect (format
+                    "%s: %s%s" (neomacs-mcp-command-menu--slot suffix 'key)
+                    (or (ignore-errors (transient-format-description suffix))
+                        command)
+                    (if value (format " [%s]" value) ""))))
 
 (defun neomacs-mcp-command-menu--keymap-choices ()
   "Return the keys of the transient keymaps, each with its command."
@@ -80,46 +82,53 @@ It is `none' outside `neomacs-mcp-command-menu-call'.")
                                    (string-prefix-p "hydra--"
                                                     (symbol-name command))))
                     (push (concat (single-key-description key)
-                                  (and (symbolp command) (format ": %s" command)))
+                                  (and (symbolp command)
+                                       (format ": %s" command)))
                           choices)))
                 overriding-terminal-local-map)
     choices))
 
 (defun neomacs-mcp-command-menu--keys (answer)
   "Return the events of ANSWER, if the transient keymap has a command for them."
-  (when-let* ((keys (if (= (length answer) 1) answer (ignore-errors (kbd answer))))
-              (command (lookup-key (or (bound-and-true-p transient--transient-map)
-                                       overriding-terminal-local-map)
-                                   keys))
+  (when-let* ((keys (if (= (length answer) 1)
+                        answer
+                      (ignore-errors (kbd answer))))
+              (command
+               (lookup-key (or (bound-and-true-p transient--transient-map)
+                               overriding-terminal-local-map)
+                           keys))
               ((not (or (numberp command) (keymapp command)))))
-    (vconcat (if (multibyte-string-p keys) keys (listify-key-sequence keys)))))
+    (vconcat (neomacs-mcp-question-events keys))))
 
 (defun neomacs-mcp-command-menu--ask ()
   "Return the keys of the next answer, if a transient keymap is to take them."
   (cl-flet ((ask (name choices)
               (neomacs-mcp-input-answer #'neomacs-mcp-command-menu--keys
                                         (format "Menu of %s" name)
-                                        (lambda () (vconcat (funcall choices))))))
-    (cond ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg)
-           nil)
-          ((bound-and-true-p transient--prefix)
-           (ask (neomacs-mcp-command-menu--slot transient--prefix 'command)
-                #'neomacs-mcp-command-menu--transient-choices))
-          ((or (when-let* ((answer (neomacs-mcp-input-next-answer)))
-                 (neomacs-mcp-command-menu--keys answer))
-               (when-let* ((body (bound-and-true-p hydra-curr-body-fn)))
-                 (memq real-this-command (list nil body))))
-           (ask (or (bound-and-true-p hydra-curr-body-fn) "further keys")
-                #'neomacs-mcp-command-menu--keymap-choices))
-          (t (message "These further keys were offered, and are closed again: %s"
-                      (string-join (neomacs-mcp-command-menu--keymap-choices) ", "))
-             nil))))
+                                        (lambda ()
+                                          (vconcat (funcall choices))))))
+    (cond
+     ((or (not (cdr overriding-terminal-local-map)) isearch-mode prefix-arg)
+      nil)
+     ((bound-and-true-p transient--prefix)
+      (ask (neomacs-mcp-command-menu--slot transient--prefix 'command)
+           #'neomacs-mcp-command-menu--transient-choices))
+     ((or (when-let* ((answer (neomacs-mcp-input-next-answer)))
+            (neomacs-mcp-command-menu--keys answer))
+          (when-let* ((body (bound-and-true-p hydra-curr-body-fn)))
+            (memq real-this-command (list nil body))))
+      (ask (or (bound-and-true-p hydra-curr-body-fn) "further keys")
+           #'neomacs-mcp-command-menu--keymap-choices))
+     (t (message "These further keys were offered, and are closed again: %s"
+                 (string-join (neomacs-mcp-command-menu--keymap-choices) ", "))
+        nil))))
 
 ;;;; Closing
 
 (defun neomacs-mcp-command-menu--close ()
   "Close the agent's menus and transient keymaps."
-  (let ((this-command #'ignore) (real-this-command #'ignore) (message-log-max nil))
+  (let ((this-command #'ignore) (real-this-command #'ignore)
+        (message-log-max nil))
     (cond ((bound-and-true-p transient--prefix) (transient--emergency-exit))
           ;; A command of the menu has been left half-way.
           ((bound-and-true-p transient--exitp)
@@ -134,20 +143,23 @@ It is `none' outside `neomacs-mcp-command-menu-call'.")
         (funcall exit)))))
 
 (defun neomacs-mcp-command-menu--beside-transient ()
-  "Return the alist of values that keeps a menu apart from the user's Transient."
+  "Return an alist of values to keep a menu apart from the user's Transient."
   (when (bound-and-true-p transient--prefix)
     (list (cons 'transient--buffer-name " *neomacs-mcp-transient*")
           ;; The Transient of Emacs 28 is on these hooks while a menu is open.
           (cons 'minibuffer-setup-hook
-                (remq 'transient--minibuffer-setup (default-value 'minibuffer-setup-hook)))
+                (remq 'transient--minibuffer-setup
+                      (default-value 'minibuffer-setup-hook)))
           (cons 'minibuffer-exit-hook
-                (remq 'transient--minibuffer-exit (default-value 'minibuffer-exit-hook))))))
+                (remq 'transient--minibuffer-exit
+                      (default-value 'minibuffer-exit-hook))))))
 
 (defun neomacs-mcp-command-menu-call (function)
   "Call FUNCTION, and close the menus and transient keymaps that it leaves.
 The caller must bind `overriding-terminal-local-map'."
   (let ((neomacs-mcp-command-menu--exits nil)
-        (neomacs-mcp-input-out-of-keys-function #'neomacs-mcp-command-menu--ask))
+        (neomacs-mcp-input-out-of-keys-function
+         #'neomacs-mcp-command-menu--ask))
     (neomacs-mcp-swap-call
      (nconc (neomacs-mcp-command-menu--beside-transient)
             (mapcar #'list neomacs-mcp-command-menu--state))
@@ -165,7 +177,8 @@ The caller must bind `overriding-terminal-local-map'."
   "Apply SET, `set-transient-map', to MAP and ARGUMENTS, and note how to exit."
   (let ((exit (apply set map arguments)))
     (cond ((neomacs-mcp-command-menu--keyless-p) (funcall exit))
-          ((and (neomacs-mcp-input-barred-p) (listp neomacs-mcp-command-menu--exits))
+          ((and (neomacs-mcp-input-barred-p)
+                (listp neomacs-mcp-command-menu--exits))
            (push (cons map exit) neomacs-mcp-command-menu--exits)))
     exit))
 
@@ -185,9 +198,11 @@ The caller must bind `overriding-terminal-local-map'."
 (neomacs-mcp-footprint "An agent's transient keymap does not take your keys."
   :around #'neomacs-mcp-command-menu--set-transient-map '(set-transient-map))
 (neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
-  :around #'neomacs-mcp-command-menu--open '(transient-setup) :package 'transient)
+  :around #'neomacs-mcp-command-menu--open '(transient-setup)
+  :package 'transient)
 (neomacs-mcp-footprint "A menu comes back to the agent as a prompt."
-  :around #'neomacs-mcp-command-menu--open '(hydra-set-transient-map) :package 'hydra)
+  :around #'neomacs-mcp-command-menu--open '(hydra-set-transient-map)
+  :package 'hydra)
 
 (provide 'neomacs-mcp-command-menu)
 ;;; neomacs-mcp-command-menu.el ends here

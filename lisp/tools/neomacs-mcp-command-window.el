@@ -5,8 +5,8 @@
 ;;; Commentary:
 
 ;; A command loop works in the selected window, so an agent's keys need one.
-;; This file lends it and takes it back.  A buffer that was on the screen only
-;; meanwhile joins none of the user's tabs or perspectives.
+;; This file selects a window for them, and then restores the layout.  A buffer
+;; that was shown only meanwhile joins none of the user's tabs or perspectives.
 
 ;;; Code:
 
@@ -31,13 +31,14 @@ It is `none' outside `neomacs-mcp-command-window-sparing-layout'.")
   :package 'perspective)
 
 (defun neomacs-mcp-command-window--history (window)
-  "Return a function that puts back which buffers WINDOW and its frame have shown.
+  "Return a function that restores the buffer history of WINDOW and its frame.
 Tabs, tab lines and `previous-buffer' go by that."
   (let* ((frame (window-frame window))
          (earlier (copy-tree (window-prev-buffers window)))
          (later (copy-sequence (window-next-buffers window)))
          (lists (mapcar (lambda (name)
-                          (cons name (copy-sequence (frame-parameter frame name))))
+                          (cons name
+                                (copy-sequence (frame-parameter frame name))))
                         '(buffer-list buried-buffer-list))))
     (lambda ()
       (when (window-live-p window)
@@ -73,11 +74,14 @@ moves only if FUNCTION moves it from the user's window."
          (restore (neomacs-mcp-command-window--history window))
          (neomacs-mcp-command-window--joiners nil))
     (unwind-protect (funcall function)
-      (unless (or (eq (window-buffer window) buffer) (not (buffer-live-p buffer)))
+      (unless (or (eq (window-buffer window) buffer)
+                  (not (buffer-live-p buffer)))
         (set-window-configuration layout)
         (funcall restore)
-        (message "The command took the user's window; the layout was put back."))
-      (let ((shown (seq-filter #'get-buffer-window neomacs-mcp-command-window--joiners))
+        (message
+         "The command took the user's window; the layout was put back."))
+      (let ((shown (seq-filter #'get-buffer-window
+                               neomacs-mcp-command-window--joiners))
             (neomacs-mcp-command-window--joiners 'none))
         (dolist (joiner shown)
           (persp-add-buffer joiner))))))

@@ -17,12 +17,14 @@
   "Set options that are kept across restarts."
   ((highlight boolean "Highlight your changes until saved" :absent keep)
    (follow boolean "Show files that you edit on disk" :absent keep))
-  (let* ((changes (rassq-delete-all 'keep (list (cons 'neomacs-mcp-highlight highlight)
-                                                (cons 'neomacs-mcp-follow follow))))
+  (let* ((changes (rassq-delete-all
+                   'keep (list (cons 'neomacs-mcp-highlight highlight)
+                               (cons 'neomacs-mcp-follow follow))))
          (notes (if changes
                     (neomacs-mcp-settings-change changes)
                   (remq nil (list (neomacs-mcp-settings-trouble))))))
-    (mapconcat #'identity (cons (neomacs-mcp-json-text (neomacs-mcp-settings)) notes)
+    (mapconcat #'identity
+               (cons (neomacs-mcp-json-text (neomacs-mcp-settings)) notes)
                "\n")))
 
 (provide 'neomacs-mcp-configure)

@@ -28,7 +28,8 @@ NEW may lack the indentation of its first line, or of all its lines."
         (margin (neomacs-mcp-edit-symbol--margin new)))
     (cond ((or (equal indent "") (string-match-p "\\`[ \t\n]" new)) new)
           ((and margin
-                (< margin (or (neomacs-mcp-edit-symbol--margin old) (length indent))))
+                (< margin
+                   (or (neomacs-mcp-edit-symbol--margin old) (length indent))))
            (replace-regexp-in-string "^." (lambda (first) (concat indent first))
                                      new t t))
           (t (concat indent new)))))
@@ -41,7 +42,8 @@ NEW may lack the indentation of its first line, or of all its lines."
             ,@(cond ((not (member (plist-get edit :old) '(nil ""))) nil)
                     ((not (equal new ""))
                      (list :old old :new (neomacs-mcp-edit-symbol--indent
-                                          (string-trim-right new "[\r\n]+") old)))
+                                          (string-trim-right new "[\r\n]+")
+                                          old)))
                     ((and (memq (char-before start) '(nil ?\n))
                           (eq (char-after end) ?\n))
                      (list :old (concat old "\n")))
@@ -49,7 +51,7 @@ NEW may lack the indentation of its first line, or of all its lines."
             ,@edit)))
 
 (defun neomacs-mcp-edit-symbol-resolve (edits default then &optional done)
-  "Go on with the call by giving THEN the EDITS, with their symbols found.
+  "Locate the symbols in EDITS, and resume the call with THEN on the new edits.
 DEFAULT is the buffer of those that name none.  DONE are the edits before
 them, last first."
   (while (and edits (not (plist-get (car edits) :symbol)))
@@ -57,19 +59,22 @@ them, last first."
   (if (not edits)
       (funcall then (nreverse done))
     (let ((edit (car edits)))
-      (when (or (plist-get edit :end-line) (not (or (plist-get edit :buffer) default)))
-        (neomacs-mcp-fail "Nothing was changed.  Edit %d has a symbol, so it needs \
-a buffer and takes no end_line." (1+ (length done))))
+      (when (or (plist-get edit :end-line)
+                (not (or (plist-get edit :buffer) default)))
+        (neomacs-mcp-fail "Nothing was changed.  Edit %d has a symbol, so it \
+needs a buffer and takes no end_line." (1+ (length done))))
       (neomacs-mcp-outline-with-definition
        (or (plist-get edit :buffer) default) (plist-get edit :symbol)
        (plist-get edit :line)
        (lambda (start end)
-         (let ((done (cons (neomacs-mcp-edit-symbol--place edit start end) done)))
-           ;; Each in a turn of its own, and with a short stack.
+         (let ((done (cons (neomacs-mcp-edit-symbol--place edit start end)
+                           done)))
+           ;; Deferring lets the user type, and keeps the stack short.
            (neomacs-mcp-resume
             (neomacs-mcp-defer)
             (lambda ()
-              (neomacs-mcp-edit-symbol-resolve (cdr edits) default then done)))))))))
+              (neomacs-mcp-edit-symbol-resolve (cdr edits) default
+                                               then done)))))))))
 
 (provide 'neomacs-mcp-edit-symbol)
 ;;; neomacs-mcp-edit-symbol.el ends here

@@ -45,10 +45,11 @@
     (dolist (edit edits)
       (cl-incf number)
       (let* ((name (or (plist-get edit :buffer) default
-                       (neomacs-mcp-fail "Nothing was changed.  Edit %d needs a buffer: \
-a name or a path." number)))
+                       (neomacs-mcp-fail "Nothing was changed.  Edit %d needs \
+a buffer: a name or a path." number)))
              (buffer (or (gethash name targets)
-                         (puthash name (neomacs-mcp-edit--target name) targets))))
+                         (puthash name
+                                  (neomacs-mcp-edit--target name) targets))))
         (setf (plist-get edit :buffer) name)
         (push `(:number ,number ,@edit) (alist-get buffer groups))))
     (mapcar (lambda (group) (cons (car group) (nreverse (cdr group))))
@@ -59,9 +60,11 @@ a name or a path." number)))
 Otherwise saving it could ask for one."
   (when (and buffer-file-name
              (eq (coding-system-base buffer-file-coding-system) 'undecided)
-             (cl-loop for (_ _ text) in hunks thereis (< (length text) (string-bytes text))))
+             (cl-loop for (_ _ text) in hunks
+                      thereis (< (length text) (string-bytes text))))
     (setq buffer-file-coding-system
-          (coding-system-change-text-conversion buffer-file-coding-system 'utf-8))))
+          (coding-system-change-text-conversion
+           buffer-file-coding-system 'utf-8))))
 
 (defun neomacs-mcp-edit--apply (save plans)
   "Apply PLANS, then SAVE their buffers or not, and return the report."
@@ -72,19 +75,22 @@ Otherwise saving it could ask for one."
                               (neomacs-mcp-balance-warning
                                (neomacs-mcp-buffer-label))))
                           plans)))
-    (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change (delq nil warnings))))
+    (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change
+                                 (delq nil warnings))))
 
 (neomacs-mcp-define-tool "neomacs_edit" (destructive "Edit buffers")
   "Edit live buffers or files, all or nothing; returns a change id and a diff. \
 Replaces old, which must match once, with new. Without old: replaces lines \
 line..end_line (end_line=line-1 inserts; needs expected_tick), or appends. \
 Edits with line go first, numbered as read; the others follow in order."
-  ((edits (array (object (buffer string) (old string) (new string :required t)
-                         (symbol string "Replace this definition (f or K.f), or old in it")
-                         (all boolean) (regexp boolean "Emacs syntax; \\1 in new")
-                         (ignore-case boolean)
-                         (line integer :minimum 1) (end-line integer)
-                         (expected-tick integer)))
+  ((edits (array (object
+                  (buffer string) (old string) (new string :required t)
+                  (symbol string
+                          "Replace this definition (f or K.f), or old in it")
+                  (all boolean) (regexp boolean "Emacs syntax; \\1 in new")
+                  (ignore-case boolean)
+                  (line integer :minimum 1) (end-line integer)
+                  (expected-tick integer)))
           :required t :minItems 1)
    (buffer string "Name or path, for edits without one")
    (save boolean))
@@ -98,13 +104,14 @@ Edits with line go first, numbered as read; the others follow in order."
         groups (apply-partially #'neomacs-mcp-edit--apply save))))))
 
 (neomacs-mcp-define-tool "neomacs_undo" (destructive "Take back a change")
-  "Take a change back in all its buffers, keeping later typing; refuses on overlap."
+  "Take a change back in all its buffers, keeping later typing; refuses on \
+overlap."
   ((change string "Its id" :required t))
   (neomacs-mcp-change-report
    (neomacs-mcp-change-undo
     (or (neomacs-mcp-change-find change)
-        (neomacs-mcp-fail "There is no change %s, or it is too old to be remembered.  \
-Use the id after \"change\" in a reply, or edit the text."
+        (neomacs-mcp-fail "There is no change %s, or it is too old to be \
+remembered.  Use the id after \"change\" in a reply, or edit the text."
                           (neomacs-mcp-print change 80))))))
 
 ;;;; Managing
@@ -119,21 +126,26 @@ Use the id after \"change\" in a reply, or edit the text."
 (defun neomacs-mcp-edit--create (name)
   "Make an empty buffer for NAME, and return the report.
 It is for a file if NAME has a directory or an extension."
-  (let ((file (and (string-match-p "\\`[^*]*\\(?:/\\|\\.[[:alnum:]]+\\'\\)" name)
+  (let ((file (and (string-match-p "\\`[^*]*\\(?:/\\|\\.[[:alnum:]]+\\'\\)"
+                                   name)
                    (neomacs-mcp-buffer-expand-name name))))
-    (cond ((and file (neomacs-mcp-private-file-p file)) (neomacs-mcp-privacy-refuse file))
+    (cond ((and file (neomacs-mcp-private-file-p file))
+           (neomacs-mcp-privacy-refuse file))
           ((if file
                (or (neomacs-mcp-buffer-visiting file) (file-exists-p file))
              (neomacs-mcp-buffer-find name))
-           (neomacs-mcp-fail "%s exists already.  Edit it, or use another name." name))
+           (neomacs-mcp-fail "%s exists already.  Edit it, or use another name."
+                             name))
           ((and file (directory-name-p file))
            (neomacs-mcp-fail "%s names a directory.  Name a file." name)))
-    (with-current-buffer (if file (neomacs-mcp-visit-open file) (get-buffer-create name))
+    (with-current-buffer (if file
+                             (neomacs-mcp-visit-open file)
+                           (get-buffer-create name))
       (setq buffer-read-only nil)       ; It is, while its directory is missing.
       (neomacs-mcp-edit--summary "Created"))))
 
 (defun neomacs-mcp-edit--save-checked (force)
-  "Save the current buffer, over a newer file only if FORCE.  Return the report."
+  "Save the current buffer, over a newer file only if FORCE.  Return a report."
   (if (not (eq (neomacs-mcp-disk-refresh) 'conflict))
       (neomacs-mcp-save)
     (unless force (neomacs-mcp-disk-refuse-conflict))
@@ -145,15 +157,17 @@ It is for a file if NAME has a directory or an extension."
 
 (defun neomacs-mcp-edit--save-change (change force)
   "Save the files of CHANGE, over newer ones only if FORCE.  Return the report."
-  (mapconcat (lambda (buffer)
-               (neomacs-mcp-buffer-check-private buffer)
-               (with-current-buffer buffer (neomacs-mcp-edit--save-checked force)))
-             (or (seq-filter #'buffer-file-name (neomacs-mcp-change-buffers change))
-                 (neomacs-mcp-fail "That change is in no open file, so nothing was saved."))
-             "\n"))
+  (mapconcat
+   (lambda (buffer)
+     (neomacs-mcp-buffer-check-private buffer)
+     (with-current-buffer buffer (neomacs-mcp-edit--save-checked force)))
+   (or (seq-filter #'buffer-file-name (neomacs-mcp-change-buffers change))
+       (neomacs-mcp-fail
+        "That change is in no open file, so nothing was saved."))
+   "\n"))
 
 (defun neomacs-mcp-edit--refuse-loss (reason)
-  "Fail the call, because of REASON, which says what the current buffer has."
+  "Fail the call, since this buffer has REASON, such as \"unsaved text\"."
   (neomacs-mcp-fail "%s has %s.  Ask the user, and pass force to discard that."
                     (neomacs-mcp-buffer-label) reason))
 
@@ -168,23 +182,28 @@ It is for a file if NAME has a directory or an extension."
 
 (defun neomacs-mcp-edit--loss ()
   "Return what killing the current buffer would lose, or nil."
-  (cond ((process-live-p (get-buffer-process (current-buffer))) "a running process")
+  (cond ((process-live-p (get-buffer-process (current-buffer)))
+         "a running process")
         ((buffer-base-buffer) nil)
         ((and (buffer-modified-p)
               (or buffer-file-name
                   (and (> (buffer-size) 0)
-                       (not (derived-mode-p 'special-mode 'dired-mode 'compilation-mode)))))
+                       (not (derived-mode-p 'special-mode 'dired-mode
+                                            'compilation-mode)))))
          "unsaved text")
-        ((eq (neomacs-mcp-disk-state) 'gone) "the only copy of a deleted file")))
+        ((eq (neomacs-mcp-disk-state) 'gone)
+         "the only copy of a deleted file")))
 
 (defun neomacs-mcp-edit--kill (force)
-  "Kill the current buffer, at a loss only if FORCE.  Return the report."
+  "Kill the current buffer, and return the report.
+Unless FORCE is non-nil, fail if that would lose text or end a process."
   (when-let* (((not force)) (loss (neomacs-mcp-edit--loss)))
     (neomacs-mcp-edit--refuse-loss loss))
   (let ((buffer (current-buffer)) (name (buffer-name))
         (modified (and (not (buffer-base-buffer)) (buffer-modified-p)))
         (kill-buffer-query-functions
-         (remq #'process-kill-buffer-query-function kill-buffer-query-functions)))
+         (remq #'process-kill-buffer-query-function
+               kill-buffer-query-functions)))
     (unwind-protect
         (progn (when modified (set-buffer-modified-p nil))
                (kill-buffer))
@@ -195,14 +214,16 @@ It is for a file if NAME has a directory or an extension."
     (format "Killed %s." name)))
 
 (defun neomacs-mcp-edit--manage (action name force)
-  "Save, revert or kill, as ACTION says, the open buffer NAME, with FORCE or not."
+  "Do ACTION, `save', `revert' or `kill', to the open buffer NAME.
+FORCE allows it to lose text."
   (set-buffer (or (neomacs-mcp-buffer-find name)
-                  (neomacs-mcp-fail "%s is not open.  neomacs_buffer_list gives the buffers."
-                                    (neomacs-mcp-buffer-expand-name name))))
+                  (neomacs-mcp-fail
+                   "%s is not open.  neomacs_buffer_list gives the buffers."
+                   (neomacs-mcp-buffer-expand-name name))))
   (neomacs-mcp-buffer-check-private (current-buffer))
   (if (eq action 'kill)
       (neomacs-mcp-edit--kill force)
-    (set-buffer (or (buffer-base-buffer) (current-buffer)))
+    (set-buffer (neomacs-mcp-base-buffer))
     (if (eq action 'save)
         (neomacs-mcp-edit--save-checked force)
       (neomacs-mcp-edit--revert force))))

@@ -48,7 +48,9 @@ DIRECTORY is a true name.  Buffers with an environment of their own go first."
                   ((or (string-prefix-p (or top directory) place)
                        (and (not top) (string-prefix-p place directory)))))
         (push (list (- (neomacs-mcp-environment--distance directory place)
-                       (if (local-variable-p 'process-environment buffer) 0.5 0))
+                       (if (local-variable-p 'process-environment buffer)
+                           0.5
+                         0))
                     place buffer)
               near)))
     (nth 2 (seq-find (lambda (entry)
@@ -58,7 +60,8 @@ DIRECTORY is a true name.  Buffers with an environment of their own go first."
 (defun neomacs-mcp-environment-call (directory function)
   "Call FUNCTION in DIRECTORY, in a buffer that has the environment there."
   (if-let* (((not (file-remote-p directory)))
-            (buffer (neomacs-mcp-environment--buffer (file-truename directory))))
+            (buffer (neomacs-mcp-environment--buffer
+                     (file-truename directory))))
       (with-current-buffer buffer
         (let ((default-directory directory))
           (funcall function)))

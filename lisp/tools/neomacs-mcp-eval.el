@@ -58,9 +58,11 @@ runs; prompts come back as errors."
                             (when (>= (setcar output (1- (car output))) 0)
                               (push char (cdr output))))))
     (when buffer
-      (set-buffer (or (neomacs-mcp-buffer-find buffer) (neomacs-mcp-visit buffer)))
+      (set-buffer (or (neomacs-mcp-buffer-find buffer)
+                      (neomacs-mcp-visit buffer)))
       (unless (neomacs-mcp-busy-p) (neomacs-mcp-disk-refresh)))
-    (neomacs-mcp-request-add-to-failure (lambda () (neomacs-mcp-eval--sections (cdr output))))
+    (neomacs-mcp-request-add-to-failure
+     (lambda () (neomacs-mcp-eval--sections (cdr output))))
     (neomacs-mcp-scheduler-allow-gc)
     (let ((text (neomacs-mcp-print
                  (neomacs-mcp-window-keeping-place

@@ -28,7 +28,8 @@
                (:constructor neomacs-mcp-excerpt--make-index) (:copier nil))
   "Where the blocks of FILE are, which had TICK and SIZE bytes."
   file tick size
-  (coding nil :documentation "Its coding system, or nil to detect each block's.")
+  (coding nil
+          :documentation "Its coding system, or nil to detect each block's.")
   (lines 0 :documentation "How many lines the blocks have that are known.")
   (edges (list (list 0 0 0))
          :documentation "A list (BYTES CHARS NEWLINES) of what precedes each
@@ -40,10 +41,6 @@ edge of a block, last first."))
 (defvar-local neomacs-mcp-excerpt-place nil
   "In an excerpt, a list (CHARS NEWLINES LINES SIZE) that places it in its file.
 CHARS and NEWLINES precede it.  The file has LINES, and SIZE characters.")
-
-(defun neomacs-mcp-excerpt--size (file)
-  "Return the number of bytes in FILE."
-  (file-attribute-size (file-attributes (file-chase-links file))))
 
 (defun neomacs-mcp-excerpt--insert (file from to coding)
   "Insert the bytes FROM to TO of FILE at the end, decoded by CODING if non-nil.
@@ -74,7 +71,7 @@ The index may be incomplete.  Fail the call if the file must not be read."
               (file (neomacs-mcp-buffer-expand-name name 'noerror))
               ((not (find-file-name-handler file 'insert-file-contents)))
               ((file-regular-p file))
-              (size (neomacs-mcp-excerpt--size file))
+              (size (neomacs-mcp-file-size file))
               ((> size (* 8 neomacs-mcp-excerpt--block-bytes)))
               ((not (neomacs-mcp-buffer-visiting file)))
               (tick (progn (neomacs-mcp-buffer-check-file file)
@@ -124,11 +121,12 @@ They leave a block to spare on each side, where a secret may start or end."
 
 (defun neomacs-mcp-excerpt--call (index edges function)
   "Call FUNCTION in a copy of the text between the EDGES of INDEX."
-  (pcase-let (((cl-struct neomacs-mcp-excerpt--index file tick size coding lines)
+  (pcase-let (((cl-struct neomacs-mcp-excerpt--index file tick size
+                          coding lines)
                index))
     ;; A log may grow meanwhile.
     (unless (or (= tick (neomacs-mcp-buffer-file-tick file))
-                (> (or (neomacs-mcp-excerpt--size file) 0) size))
+                (> (or (neomacs-mcp-file-size file) 0) size))
       (neomacs-mcp-fail "%s changed while it was read.  Read it again." file))
     (neomacs-mcp-buffer-call-with-copy
      (list (file-name-nondirectory file) file tick)
@@ -147,7 +145,8 @@ it ends as the file does.  A negative LINE counts from the end."
   (let ((scratch (generate-new-buffer " *neomacs-mcp-excerpt*" t)))
     (neomacs-mcp-at-end (lambda (_outcome) (kill-buffer scratch)))
     (neomacs-mcp-slice-while
-     (lambda () (with-current-buffer scratch (neomacs-mcp-excerpt--extend index)))
+     (lambda ()
+       (with-current-buffer scratch (neomacs-mcp-excerpt--extend index)))
      (lambda (unfinished)
        (when unfinished
          (neomacs-mcp-fail "The file took too long to read.  Try again."))

@@ -26,7 +26,7 @@
 ;;;; Ranges of lines
 
 (defun neomacs-mcp-fold--open-ranges (start end)
-  "Unfold the ranges that reach between START and END.  Return nil if none does."
+  "Unfold the ranges that overlap START to END.  Return nil if none does."
   (mapc #'delete-overlay
         (seq-filter (lambda (overlay) (overlay-get overlay 'neomacs-mcp-fold))
                     (overlays-in start (1+ end)))))

@@ -20,16 +20,17 @@
 
 (defun neomacs-mcp-identity--features ()
   "Return what works in this editor, as JSON."
-  (list :images (neomacs-mcp-json-boolean
-                 (and (fboundp 'x-export-frames)
-                      (seq-some #'display-graphic-p (frame-list))))
-        :tree_sitter (neomacs-mcp-json-boolean
-                      (and (fboundp 'treesit-available-p) (treesit-available-p)))
-        :language_servers (vconcat (mapcar #'symbol-name
-                                           (seq-filter #'fboundp '(eglot lsp))))
-        :deadline (if (eq neomacs-mcp-watchdog-survives-signals t)
-                      "stops any Lisp"
-                    "stops waits only: this editor cannot be interrupted safely")))
+  (list
+   :images (neomacs-mcp-json-boolean
+            (and (fboundp 'x-export-frames)
+                 (seq-some #'display-graphic-p (frame-list))))
+   :tree_sitter (neomacs-mcp-json-boolean
+                 (and (fboundp 'treesit-available-p) (treesit-available-p)))
+   :language_servers (vconcat (mapcar #'symbol-name
+                                      (seq-filter #'fboundp '(eglot lsp))))
+   :deadline (if (eq neomacs-mcp-watchdog-survives-signals t)
+                 "stops any Lisp"
+               "stops waits only: this editor cannot be interrupted safely")))
 
 (defun neomacs-mcp-identity--describe ()
   "Return the identity of this editor, as JSON."
@@ -43,7 +44,8 @@
         :serverName (or (bound-and-true-p server-name) "server")
         :endpointGeneration neomacs-mcp-socket-generation
         :access (if (default-value 'neomacs-mcp-full-access) "full" "read-only")
-        :settings `(:timeout ,(default-value 'neomacs-mcp-timeout) ,@(neomacs-mcp-settings))
+        :settings `(:timeout ,(default-value 'neomacs-mcp-timeout)
+                             ,@(neomacs-mcp-settings))
         :features (neomacs-mcp-identity--features)
         :editors (neomacs-mcp-route-describe-instances)))
 

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; The buffer in which an agent hands the person a list of places.  It has a
+;; The buffer in which an agent hands the user a list of places.  It has a
 ;; link for each, and `next-error' walks it.  No file is opened until then.
 
 ;;; Code:
@@ -14,7 +14,8 @@
 
 (defun neomacs-mcp-location-list--visit (button)
   "Go to the place that BUTTON stands for."
-  (pcase-let ((`(,source ,line ,column) (button-get button 'neomacs-mcp-window-place)))
+  (pcase-let ((`(,source ,line ,column)
+               (button-get button 'neomacs-mcp-window-place)))
     (goto-char button)
     (setq neomacs-mcp-location-list--started t
           next-error-last-buffer (current-buffer))
@@ -24,7 +25,8 @@
                          ((buffer-live-p source) source)
                          (t (user-error "That buffer has been killed")))
                    (unless (eq (window-buffer) (current-buffer))
-                     '((display-buffer-reuse-window display-buffer-same-window))))
+                     '((display-buffer-reuse-window
+                        display-buffer-same-window))))
     (widen)
     (goto-char (point-min))
     (forward-line (1- line))
@@ -65,7 +67,8 @@ Each is (SOURCE LINE COLUMN TEXT), where SOURCE is a buffer or a file."
                                           line column))
          'neomacs-mcp-window-place (list source line column)
          'action #'neomacs-mcp-location-list--visit 'follow-link t)
-        (insert (if text (concat ": " (string-replace "\n" " " text)) "") "\n")))
+        (insert (if text (concat ": " (string-replace "\n" " " text)) "")
+                "\n")))
     (goto-char (point-min))
     (set-buffer-modified-p nil)
     (setq next-error-last-buffer (current-buffer))))

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'cl-lib)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'seq)
@@ -29,6 +30,12 @@
   "Return non-nil if REGEXP has \\d, which Emacs would take for the letter."
   (string-search "\\d" (string-replace "\\\\" "" regexp)))
 
+(defun neomacs-mcp-match-check-regexp (regexp template)
+  "Return REGEXP if it is valid, or else fail with TEMPLATE and the reason."
+  (condition-case err
+      (progn (ignore (string-match-p regexp "")) regexp)
+    (invalid-regexp (neomacs-mcp-fail template (cadr err)))))
+
 (defun neomacs-mcp-match-all (old new regexp overlapping beginning end limit
                                   &optional ignore-case)
   "Return the matches of OLD from BEGINNING to END, as (START END REPLACEMENT).
@@ -43,7 +50,8 @@ Case counts, unless IGNORE-CASE."
                 ;; To ^ and $, nothing after the final newline is a line.
                 (not (and matches (= (match-beginning 0) (point-max)) (bolp))))
       (let ((start (match-beginning 0)))
-        (push (list start (point) (if regexp (match-substitute-replacement new t) new))
+        (push (list start (point)
+                    (if regexp (match-substitute-replacement new t) new))
               matches)
         (setq count (1+ count)
               from (if (or overlapping (= start (point))) (1+ start) (point)))))
@@ -65,7 +73,8 @@ Case counts, unless IGNORE-CASE."
   (let* ((size (length text))
          (head (lambda (n) (substring text 0 n)))
          (tail (lambda (n) (substring text (- size n))))
-         (longest (lambda (parts) (seq-take (seq-sort-by #'length #'> parts) 3))))
+         (longest (lambda (parts)
+                    (seq-take (seq-sort-by #'length #'> parts) 3))))
     (seq-filter
      (lambda (probe) (>= (length (string-trim probe)) (min 3 size)))
      (delete-dups
@@ -79,21 +88,22 @@ Case counts, unless IGNORE-CASE."
   (let ((best nil) (least (length text)) (case-fold-search t))
     (dolist (probe (neomacs-mcp-match--probes text) best)
       (goto-char (point-min))
-      (cl-loop repeat 20
-               while (search-forward probe nil t)
-               for start = (max (point-min)
-                                (- (match-beginning 0) (string-search probe text)))
-               for end = (min (point-max) (+ start (length text)))
-               for distance = (string-distance
-                               (downcase text)
-                               (downcase (buffer-substring-no-properties start end)))
-               when (< distance least) do (setq best start least distance)))))
+      (cl-loop
+       repeat 20
+       while (search-forward probe nil t)
+       for start = (max (point-min)
+                        (- (match-beginning 0) (string-search probe text)))
+       for end = (min (point-max) (+ start (length text)))
+       for distance = (string-distance
+                       (downcase text)
+                       (downcase (buffer-substring-no-properties start end)))
+       when (< distance least) do (setq best start least distance)))))
 
 (defconst neomacs-mcp-match--odd-char "[^\n -~]"
   "A regexp for a character that may look like another, or like none.")
 
 (defun neomacs-mcp-match--lookalike-start (text)
-  "Return where the buffer has TEXT but for odd characters, or nil."
+  "Return where the buffer has TEXT, allowing for lookalike characters, or nil."
   (goto-char (point-min))
   (let ((case-fold-search nil))
     (and (re-search-forward
@@ -101,7 +111,8 @@ Case counts, unless IGNORE-CASE."
                        (cond ((> char ?~) ".")
                              ((string-match-p "[[:alnum:]\n]" (string char))
                               (string char))
-                             (t (format "\\(?:%s\\|%s\\)" (regexp-quote (string char))
+                             (t (format "\\(?:%s\\|%s\\)"
+                                        (regexp-quote (string char))
                                         neomacs-mcp-match--odd-char))))
                      text "")
           nil t)
@@ -111,7 +122,8 @@ Case counts, unless IGNORE-CASE."
   "Return a line that names the odd characters that TEXT has more of than OTHER.
 SUBJECT is what it calls TEXT.  Return nil if there are none."
   (when-let* ((chars (seq-filter
-                      (lambda (char) (> (cl-count char text) (cl-count char other)))
+                      (lambda (char)
+                        (> (cl-count char text) (cl-count char other)))
                       (delete-dups
                        (seq-filter (lambda (char)
                                      (string-match-p neomacs-mcp-match--odd-char
@@ -132,14 +144,16 @@ SUBJECT is what it calls TEXT.  Return nil if there are none."
                          (and (length< head 40)
                               (neomacs-mcp-match--lookalike-start head))))
               (end (min (point-max)
-                        (+ start (min (length text) neomacs-mcp-match--shown-chars))))
+                        (+ start
+                           (min (length text) neomacs-mcp-match--shown-chars))))
               (from (max (neomacs-mcp-line-start start) (- start 100)))
               (to (min (neomacs-mcp-line-end (max start (1- end))) (+ end 100)))
               (wanted (seq-take text neomacs-mcp-match--shown-chars))
               ;; A character without width shifts the text.
               (found (neomacs-mcp-privacy-quote (max from (- start 2))
                                                 (min to (+ end 2)))))
-    (concat (format "The nearest match is at line %d:\n%s" (neomacs-mcp-line-at from)
+    (concat (format "The nearest match is at line %d:\n%s"
+                    (neomacs-mcp-line-at from)
                     (neomacs-mcp-privacy-quote from to))
             (neomacs-mcp-match--surplus "the buffer" found wanted)
             (neomacs-mcp-match--surplus "old" wanted found))))

@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-excerpt)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-match)
 (require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
@@ -33,18 +34,20 @@
 PRIVATE-FILE-P is as for `neomacs-mcp-privacy-private-buffer-p'."
   (when (and (buffer-modified-p) (eq (neomacs-mcp-disk-state) 'newer)
              (not (neomacs-mcp-busy-p))
-             (not (neomacs-mcp-privacy-private-buffer-p (current-buffer) private-file-p)))
-    (neomacs-mcp-disk-refresh))              ; What can be merged is no conflict.
-  (format "%s\t%s\t%s\t%d\ttick %d\tpoint %d%s%s%s"
-          (neomacs-mcp-buffer-one-line (buffer-name))
-          (neomacs-mcp-buffer-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
-          (buffer-size) (neomacs-mcp-buffer-tick) (point)
-          (cond ((not (buffer-modified-p)) "")
-                ((eq (neomacs-mcp-disk-state) 'newer) "\tmodified\tCONFLICT")
-                (t "\tmodified"))
-          (if buffer-read-only "\tread-only" "")
-          (if (neomacs-mcp-privacy-private-buffer-p (current-buffer) private-file-p)
-              "\tprivate" "")))
+             (not (neomacs-mcp-privacy-private-buffer-p
+                   (current-buffer) private-file-p)))
+    (neomacs-mcp-disk-refresh))         ; What can be merged is no conflict.
+  (format
+   "%s\t%s\t%s\t%d\ttick %d\tpoint %d%s%s%s"
+   (neomacs-mcp-buffer-one-line (buffer-name))
+   (neomacs-mcp-buffer-one-line (or (neomacs-mcp-buffer-file) "-")) major-mode
+   (buffer-size) (neomacs-mcp-buffer-tick) (point)
+   (cond ((not (buffer-modified-p)) "")
+         ((eq (neomacs-mcp-disk-state) 'newer) "\tmodified\tCONFLICT")
+         (t "\tmodified"))
+   (if buffer-read-only "\tread-only" "")
+   (if (neomacs-mcp-privacy-private-buffer-p (current-buffer) private-file-p)
+       "\tprivate" "")))
 
 (defun neomacs-mcp-read--listed-p (regexp buffer)
   "Return non-nil if BUFFER is listed, for REGEXP, which may be nil."
@@ -62,7 +65,8 @@ Leave out the first OFFSET of them, and those after LIMIT more."
   (let* ((private-p (neomacs-mcp-private-file-predicate))
          ;; No text is given, so the true name that Emacs noted will do.
          (by-name (lambda (file)
-                    (funcall private-p file (and (eq file buffer-file-name) file))))
+                    (funcall private-p file
+                             (and (eq file buffer-file-name) file))))
          (all (seq-filter (apply-partially #'neomacs-mcp-read--listed-p regexp)
                           (buffer-list)))
          (end (min (length all) (+ (or offset 0) (or limit (length all)))))
@@ -85,11 +89,11 @@ Leave out the first OFFSET of them, and those after LIMIT more."
 whether modified, read-only or private."
   ((filter string "Text in the name, file or mode")
    (regexp boolean) (offset integer :minimum 0) (limit integer :minimum 1))
-  (condition-case err
-      (neomacs-mcp-read-buffer-table
-       (and filter (if regexp filter (regexp-quote filter))) offset limit)
-    (invalid-regexp
-     (neomacs-mcp-fail "filter is no Emacs regexp: %s." (cadr err)))))
+  (neomacs-mcp-read-buffer-table
+   (and filter (neomacs-mcp-match-check-regexp
+                (if regexp filter (regexp-quote filter))
+                "filter is no Emacs regexp: %s."))
+   offset limit))
 
 (defun neomacs-mcp-read--after-lines (position count)
   "Return the position that is COUNT line starts after POSITION."
@@ -111,7 +115,7 @@ Stop at the start of a line, unless none is in reach."
       (if (if forward (> boundary from) (< boundary from)) boundary limit))))
 
 (defun neomacs-mcp-read--place ()
-  "Return `neomacs-mcp-excerpt-place', or its like for a whole text."
+  "Return `neomacs-mcp-excerpt-place', or the equivalent for a whole buffer."
   (or neomacs-mcp-excerpt-place
       (list 0 0 (neomacs-mcp-line-count) (buffer-size))))
 
@@ -134,9 +138,10 @@ LINE is the number of the first line, or nil if that is not known."
      (format " of %d, tick %d" total (neomacs-mcp-buffer-tick))
      (and (buffer-modified-p) (neomacs-mcp-buffer-file) ", modified")
      (pcase (neomacs-mcp-disk-state)
-       ('newer (if (neomacs-mcp-busy-p)
-                   ", STALE: the file is newer, and comes in after the user's command"
-                 ", CONFLICT: the file changed on disk too"))
+       ('newer
+        (if (neomacs-mcp-busy-p)
+            ", STALE: the file is newer, and comes in after the user's command"
+          ", CONFLICT: the file changed on disk too"))
        ('gone ", the file is gone"))
      (pcase cut
        ('before (format "; cut: this starts at character %d"
@@ -187,7 +192,9 @@ has at most COUNT lines, and ends before the position STOP."
                      (tail (neomacs-mcp-read--after-lines
                             (max (point-min) (1- last)) (- 1 tail)))
                      (t (neomacs-mcp-read--position (or start 1)))))
-         (to (min (if count (neomacs-mcp-read--after-lines from count) (point-max))
+         (to (min (if count
+                      (neomacs-mcp-read--after-lines from count)
+                    (point-max))
                   (if stop (neomacs-mcp-read--position stop) (point-max))))
          (beginning (if tail (neomacs-mcp-read--fit to from bytes) from))
          (end (if tail to (neomacs-mcp-read--fit from to bytes))))
@@ -230,8 +237,8 @@ Read it again from its first page." tick (neomacs-mcp-buffer-tick))))
 
 (neomacs-mcp-define-tool "neomacs_buffer_read" (read-only "Read a buffer")
   "Read a buffer or file, unsaved text included: a header line (name, range, \
-tick), then the text as it is. Also reads *Messages*, terminals, directories and \
-cut results."
+tick), then the text as it is. Also reads *Messages*, terminals, directories \
+and cut results."
   ((buffer string "Buffer name or path; default: the user's current one")
    (symbol string "Only its definition: f or K.f")
    (line integer "First line" :minimum 1)

@@ -35,12 +35,14 @@ another directory." directory))
   "Start the shell COMMAND in DIRECTORY, and return its job."
   (when (or (string-blank-p command) (string-search "\0" command)
             (> (string-bytes command) 100000))
-    (neomacs-mcp-fail "The command must have 1 to 100,000 bytes, and no NUL.  Put \
-a long script in a file."))
+    (neomacs-mcp-fail "The command must have 1 to 100,000 bytes, and no NUL.  \
+Put a long script in a file."))
   (require 'neomacs-mcp-build-error)
   (let ((job (neomacs-mcp-job-start
-              (format "%s (in %s)" (neomacs-mcp-print-shorten command 100) directory)
-              (list (or (neomacs-mcp-reach-project-root directory) directory)))))
+              (format "%s (in %s)" (neomacs-mcp-print-shorten command 100)
+                      directory)
+              (list (or (neomacs-mcp-reach-project-root directory)
+                        directory)))))
     (neomacs-mcp-environment-call
      directory
      (lambda ()

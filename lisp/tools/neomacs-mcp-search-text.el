@@ -91,7 +91,8 @@ SPANS are secrets, which repeated searches could otherwise spell out."
 
 (defun neomacs-mcp-search-text-folding (fold function &rest arguments)
   "Apply FUNCTION to ARGUMENTS, with `case-fold-search' bound to FOLD.
-The binding is local, since a global one takes a step for each buffer."
+The binding is buffer-local: before Emacs 30, a global one takes time in
+proportion to the number of buffers."
   (let ((local (local-variable-p 'case-fold-search)))
     (make-local-variable 'case-fold-search)
     (unwind-protect (let ((case-fold-search fold))

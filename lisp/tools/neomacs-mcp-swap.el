@@ -17,7 +17,8 @@
   "Call FUNCTION while variables have the default values in the alist VALUES.
 Afterwards VALUES has what FUNCTION left in them.  Void variables are skipped."
   (let ((bound nil))
-    (cl-flet ((swap (entry) (cl-rotatef (cdr entry) (default-value (car entry)))))
+    (cl-flet ((swap (entry)
+                (cl-rotatef (cdr entry) (default-value (car entry)))))
       (unwind-protect
           (progn (neomacs-mcp-uninterrupted
                    (setq bound (seq-filter (lambda (entry) (boundp (car entry)))

@@ -6,7 +6,7 @@
 
 ;; The tools `neomacs_show' and `neomacs_layout'.
 ;;
-;; The history of jumps is Emacs's `global-mark-ring', so the person's own
+;; The history of jumps is Emacs's `global-mark-ring', so the user's own
 ;; `pop-global-mark' also returns from where an agent took them.
 
 ;;; Code:
@@ -32,7 +32,7 @@
 ;;;; Showing
 
 (defun neomacs-mcp-view--check-focus ()
-  "Fail the call if moving the focus would break into what the person types."
+  "Fail the call if moving the focus would break into what the user types."
   (when (or (active-minibuffer-window) (neomacs-mcp-window-typing-p)
             (neomacs-mcp-busy-p (neomacs-mcp-buffer-current)))
     (neomacs-mcp-fail "The user is typing, or in a prompt or a command, so the \
@@ -45,18 +45,19 @@ focus stays.  Try again later, or use neomacs_show without focus.")))
   (select-window window))
 
 (defun neomacs-mcp-view--here ()
-  "Return a marker at the person's point."
+  "Return a marker at the user's point."
   (set-marker (make-marker) (window-point (neomacs-mcp-buffer-current-window))
               (neomacs-mcp-buffer-current)))
 
 (defun neomacs-mcp-view--remember ()
-  "Add the person's place to the history of jumps."
+  "Add the user's place to the history of jumps."
   (let ((history-delete-duplicates nil))
     (add-to-history 'global-mark-ring (neomacs-mcp-view--here)
                     global-mark-ring-max)))
 
 (defun neomacs-mcp-view--display (buffer focus)
-  "Return a window that shows BUFFER: with FOCUS selected, else not the person's."
+  "Return a window that shows BUFFER.
+If FOCUS is non-nil, select it.  Otherwise, do not use the user's window."
   (let ((window
          (with-selected-window (neomacs-mcp-buffer-current-window)
            (display-buffer
@@ -68,7 +69,9 @@ focus stays.  Try again later, or use neomacs_show without focus.")))
               (inhibit-same-window . ,(not focus))
               (inhibit-switch-frame . ,(not focus))
               (allow-no-window . t))))))
-    (unless (and window (or focus (not (eq window (neomacs-mcp-buffer-current-window)))))
+    (unless (and window
+                 (or focus
+                     (not (eq window (neomacs-mcp-buffer-current-window)))))
       (neomacs-mcp-fail "There is no room for another window.  Pass focus."))
     (when focus (neomacs-mcp-view--select window))
     window))
@@ -81,14 +84,15 @@ focus stays.  Try again later, or use neomacs_show without focus.")))
     (save-excursion
       (goto-char start)
       (if (derived-mode-p 'org-mode)
-          (funcall (seq-find #'fboundp '(org-fold-show-context org-show-context)))
+          (funcall (seq-find #'fboundp
+                             '(org-fold-show-context org-show-context)))
         (dolist (overlay (overlays-at start))
           (when-let* ((open (overlay-get overlay 'isearch-open-invisible)))
             (funcall open overlay)))))))
 
 (defun neomacs-mcp-view--go (window start &optional end)
   "Put the point of WINDOW at START, and select the text up to END.
-The person's point and mark stay, unless WINDOW is theirs."
+The user's point and mark stay, unless WINDOW is theirs."
   (with-current-buffer (window-buffer window)
     (neomacs-mcp-view--reveal start (or end start))
     (when (or (eq window (neomacs-mcp-buffer-current-window))
@@ -96,7 +100,8 @@ The person's point and mark stay, unless WINDOW is theirs."
       (deactivate-mark)
       (goto-char start)
       ;; A region that is active out of sight would take the next command.
-      (when end (push-mark end t (eq window (neomacs-mcp-buffer-current-window)))))
+      (when end
+        (push-mark end t (eq window (neomacs-mcp-buffer-current-window)))))
     (set-window-point window start)))
 
 (defun neomacs-mcp-view--range (line column end-line end-column)
@@ -117,7 +122,8 @@ Select through END-LINE, or up to END-COLUMN there."
   (with-current-buffer buffer
     (pcase-let* ((`(,start ,end)
                   (neomacs-mcp-view--range line column end-line end-column))
-                 (window (if (and (not line) (eq buffer (neomacs-mcp-buffer-current)))
+                 (window (if (and (not line)
+                                  (eq buffer (neomacs-mcp-buffer-current)))
                              (neomacs-mcp-buffer-current-window)
                            (when focus
                              (setq neomacs-mcp-view--forward nil)
@@ -134,29 +140,33 @@ Select through END-LINE, or up to END-COLUMN there."
            start (or end (neomacs-mcp-line-end start)) 'region)))
       (format "Showing %s%s in window %d%s."
               (neomacs-mcp-window-place buffer (window-point window))
-              (cond (end-column (concat " up to " (neomacs-mcp-line-and-column end)))
+              (cond (end-column (concat " up to "
+                                        (neomacs-mcp-line-and-column end)))
                     (end (format " through line %d" end-line))
                     (t ""))
               (1+ (seq-position (neomacs-mcp-window-numbered) window))
-              (if (eq window (neomacs-mcp-buffer-current-window)) ", which has the focus" "")))))
+              (if (eq window (neomacs-mcp-buffer-current-window))
+                  ", which has the focus"
+                "")))))
 
 (defun neomacs-mcp-view--list (locations default)
-  "Return the buffer that lists LOCATIONS, whose own buffer is DEFAULT if absent."
+  "Return a buffer that lists LOCATIONS.  Their `:buffer' defaults to DEFAULT."
   (require 'neomacs-mcp-location-list)
   (let ((sources (make-hash-table :test #'equal)))
     (neomacs-mcp-location-list-buffer
-     (mapcar (lambda (location)
-               (let ((name (or (plist-get location :buffer) default)))
-                 (unless (gethash name sources)
-                   (puthash name (if-let* ((buffer (neomacs-mcp-buffer-find name)))
-                                     (or (buffer-file-name buffer) buffer)
-                                   (let ((file (neomacs-mcp-buffer-expand-name name)))
-                                     (neomacs-mcp-buffer-check-file file)
-                                     file))
-                            sources))
-                 (list (gethash name sources) (plist-get location :line)
-                       (plist-get location :column) (plist-get location :text))))
-             locations))))
+     (mapcar
+      (lambda (location)
+        (let ((name (or (plist-get location :buffer) default)))
+          (unless (gethash name sources)
+            (puthash name (if-let* ((buffer (neomacs-mcp-buffer-find name)))
+                              (or (buffer-file-name buffer) buffer)
+                            (let ((file (neomacs-mcp-buffer-expand-name name)))
+                              (neomacs-mcp-buffer-check-file file)
+                              file))
+                     sources))
+          (list (gethash name sources) (plist-get location :line)
+                (plist-get location :column) (plist-get location :text))))
+      locations))))
 
 (neomacs-mcp-define-tool "neomacs_show" (destructive "Show a place")
   "Show the user a place, select through end_line, or list locations for \
@@ -185,12 +195,13 @@ next-error. Uses another window unless focus."
 ;;;; Windows and tabs
 
 (defun neomacs-mcp-view--window (number name)
-  "Return the window that has NUMBER, or shows the buffer NAME, or the person's."
+  "Return the window that has NUMBER, or shows the buffer NAME, or the user's."
   (let* ((windows (neomacs-mcp-window-numbered))
          (buffer (and name (not number) (neomacs-mcp-buffer-find name))))
     (or (cond (number (and (> number 0) (nth (1- number) windows)))
-              (name (seq-find (lambda (window) (eq (window-buffer window) buffer))
-                              (cons (neomacs-mcp-buffer-current-window) windows)))
+              (name (seq-find
+                     (lambda (window) (eq (window-buffer window) buffer))
+                     (cons (neomacs-mcp-buffer-current-window) windows)))
               (t (neomacs-mcp-buffer-current-window)))
         (neomacs-mcp-fail "There is no such window.  These are open:\n%s"
                           (string-join (neomacs-mcp-window-lines) "\n")))))
@@ -210,16 +221,19 @@ next-error. Uses another window unless focus."
   "Return the number of the tab that NAME names or numbers, or nil for nil."
   (when name
     (let ((tabs (funcall tab-bar-tabs-function)))
-      (1+ (or (seq-position tabs name (lambda (tab name) (equal (alist-get 'name tab) name)))
-              (and (string-match-p "\\`[1-9][0-9]*\\'" name)
-                   (<= (string-to-number name) (length tabs))
-                   (1- (string-to-number name)))
-              (neomacs-mcp-fail "There is no tab %s.  These are open:\n%s" name
-                                (string-join (neomacs-mcp-window-lines) "\n")))))))
+      (1+
+       (or (seq-position tabs name (lambda (tab name)
+                                     (equal (alist-get 'name tab) name)))
+           (and (string-match-p "\\`[1-9][0-9]*\\'" name)
+                (<= (string-to-number name) (length tabs))
+                (1- (string-to-number name)))
+           (neomacs-mcp-fail "There is no tab %s.  These are open:\n%s" name
+                             (string-join (neomacs-mcp-window-lines) "\n")))))))
 
 (defun neomacs-mcp-view--arrange (action window name)
   "Do ACTION, which may move the focus, to WINDOW or to the tab NAME."
-  (unless (and (eq action 'close) (not (eq window (neomacs-mcp-buffer-current-window))))
+  (unless (and (eq action 'close)
+               (not (eq window (neomacs-mcp-buffer-current-window))))
     (neomacs-mcp-view--check-focus))
   (when (and (memq action '(tab-select tab-rename)) (not name))
     (neomacs-mcp-fail "Pass the tab's name as name."))
@@ -277,7 +291,7 @@ A named mark is one of Evil's, where that is on, or else a bookmark."
   (neomacs-mcp-widened (goto-char position) (bookmark-set name)))
 
 (defun neomacs-mcp-view--jump (back)
-  "Take the person BACK in the history of jumps, or else forward."
+  "Take the user BACK in the history of jumps, or else forward."
   (neomacs-mcp-view--check-focus)
   (let* ((history (if back 'global-mark-ring 'neomacs-mcp-view--forward))
          (places (seq-filter #'marker-buffer (symbol-value history)))
@@ -290,11 +304,12 @@ A named mark is one of Evil's, where that is on, or else a bookmark."
       (neomacs-mcp-view--remember))
     (neomacs-mcp-view--go
      (neomacs-mcp-view--display (marker-buffer marker) t) marker)
-    (format "Now at %s." (neomacs-mcp-window-place (marker-buffer marker) marker))))
+    (format "Now at %s."
+            (neomacs-mcp-window-place (marker-buffer marker) marker))))
 
 (neomacs-mcp-define-tool "neomacs_layout" (destructive "Arrange windows")
-  "Arrange windows (by number or buffer) and tabs; fold a line, a range, or else all; \
-set a mark or register; jump."
+  "Arrange windows (by number or buffer) and tabs; fold a line, a range, or \
+else all; set a mark or register; jump."
   ((action (enum split-below split-right close close-others select resize
                  tab-new tab-close tab-select tab-rename fold unfold
                  set-mark set-register back forward)
@@ -317,11 +332,14 @@ set a mark or register; jump."
            (neomacs-mcp-view--fold (eq action 'fold) position end)
          (neomacs-mcp-view--mark action (or position (point)) name))))
     (_
-     (let* ((side (alist-get action '((split-below . below) (split-right . right))))
+     (let* ((side (alist-get action
+                             '((split-below . below) (split-right . right))))
             (target (neomacs-mcp-view--window window (and (not side) buffer))))
        (cond (side (neomacs-mcp-view--split target side buffer))
-             ((not (eq action 'resize)) (neomacs-mcp-view--arrange action target name))
-             ((not (or width height)) (neomacs-mcp-fail "Pass width or height."))
+             ((not (eq action 'resize))
+              (neomacs-mcp-view--arrange action target name))
+             ((not (or width height))
+              (neomacs-mcp-fail "Pass width or height."))
              (t (neomacs-mcp-view--resize target width t)
                 (neomacs-mcp-view--resize target height nil))))
      (string-join (neomacs-mcp-window-lines) "\n"))))
