@@ -83,8 +83,18 @@ An empty region is a deletion, which shows on the character after it."
     (mapc #'delete-overlay (nthcdr most all))
     (setq neomacs-mcp-highlight--overlays (seq-take all most))))
 
+(defun neomacs-mcp-highlight--remove (region)
+  "Remove the highlights that touch REGION, a buffer and two positions."
+  (pcase-let ((`(,buffer ,start ,end) region))
+    (with-current-buffer buffer
+      (dolist (overlay (overlays-in start (1+ end)))
+        (when (memq overlay neomacs-mcp-highlight--overlays)
+          (delete-overlay overlay))))))
+
 (defun neomacs-mcp-highlight--note-change (change)
-  "Highlight the text of CHANGE, if an agent made it."
+  "Highlight the text of CHANGE if an agent made it, and otherwise end that."
+  (when (neomacs-mcp-change-by-person change)
+    (mapc #'neomacs-mcp-highlight--remove (neomacs-mcp-change-regions change)))
   (when (and (default-value 'neomacs-mcp-highlight)
              (not (neomacs-mcp-change-by-person change)))
     (dolist (hook neomacs-mcp-highlight--hooks)

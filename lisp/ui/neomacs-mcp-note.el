@@ -164,9 +164,10 @@ An agent with hooks gets them from those."
 (defun neomacs-mcp-note-verdict (note)
   "Queue NOTE, which tells that its subject was rejected or restored.
 If the opposite note still waits, the agent hears of neither."
-  (if-let* ((opposite (cl-find (neomacs-mcp-note-subject note)
-                               neomacs-mcp-note-queue
-                               :key #'neomacs-mcp-note-subject)))
+  (if-let* ((opposite (cl-loop with subject = (neomacs-mcp-note-subject note)
+                               for other in neomacs-mcp-note-queue
+                               when (eq (neomacs-mcp-note-subject other) subject)
+                               return other)))
       (unless (eq (neomacs-mcp-note-kind opposite) (neomacs-mcp-note-kind note))
         (setq neomacs-mcp-note-queue (delq opposite neomacs-mcp-note-queue)))
     (neomacs-mcp-note-add note)))

@@ -116,6 +116,7 @@ def use_every_tool(client: Client, heavy: bool) -> set[str]:
     call("contrast", foreground="#000000", background="#ffffff")
     for action in ("trace", "untrace"):
         call("instrument", action=action, function="soak-subject")
+    call("repl", buffer="*shell*", input="true")
     call("ert", selector="soak-test")
     job = call("run", command="sleep 60", wait=0).split()[1].rstrip(":")
     call("job_cancel", job=job)
@@ -144,6 +145,8 @@ def open_project(editor: Editor) -> None:
     subprocess.check_call(["git", "init", "-q", "project"], cwd=editor.home, env=editor.env)
     for name, text in files.items():
         editor.person(f"(find-file {lisp_string(editor.write(f'project/{name}', text))}) nil")
+    editor.write(".bashrc", "PS1='me$ '\n")
+    editor.person('(setq explicit-shell-file-name "/bin/bash") (save-window-excursion (shell)) nil')
     editor.person(
         "(require 'ert) (defun soak-subject () t) (eval '(ert-deftest soak-test () (should t)))"
         "(setq-local flymake-diagnostic-functions '(elisp-flymake-checkdoc)) (flymake-mode)"

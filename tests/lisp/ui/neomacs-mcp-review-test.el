@@ -43,7 +43,10 @@
     (neomacs-mcp-test-await-screen "taken back")
     (neomacs-mcp-review-test--check "a" '(5 five 25 many)
                                     '(1 "top\n1" 5 five 25 many))
-    (should (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "a"))))
+    (should (equal (neomacs-mcp-test-person
+                    '(with-current-buffer "a"
+                       (list (buffer-modified-p) (length (overlays-in 1 99)))))
+                   '(t 2)))
     (neomacs-mcp-test-press-at "+many" "c why? RET")
     (neomacs-mcp-test-await-screen "^ why?")
     (neomacs-mcp-test-expect (neomacs-mcp-test-hook 'prompt)
