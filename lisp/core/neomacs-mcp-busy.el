@@ -282,9 +282,6 @@ their point, mark and narrowing."
 (defvar neomacs-mcp-busy--decoy nil
   "Within `neomacs-mcp-busy-protect', a buffer whose hooks Emacs may clear.")
 
-(defconst neomacs-mcp-busy--max-copy (* 8 1024 1024)
-  "The size of the largest buffer in which a silent change is taken back.")
-
 (defvar neomacs-mcp-busy--changed-by-user nil
   "Non-nil if the user's timer or filter has changed a busy buffer meanwhile.")
 
@@ -388,9 +385,7 @@ This costs a copy of the text, so it is for code that is not our own."
          (checks (cl-loop for (buffer) in neomacs-mcp-busy-buffers
                           ;; Logs and terminals change without hooks anyway.
                           unless (or (eq buffer (messages-buffer))
-                                     (get-buffer-process buffer)
-                                     (> (buffer-size buffer)
-                                        neomacs-mcp-busy--max-copy))
+                                     (get-buffer-process buffer))
                           collect (neomacs-mcp-busy--copy buffer))))
     (unwind-protect (funcall function)
       (mapc #'neomacs-mcp-busy-check (delq nil (mapcar #'funcall checks))))))

@@ -51,7 +51,7 @@ Each comes with the agents' value.")
 
 (defun neomacs-mcp-command-keys--call-without-hooks (function)
   "Call FUNCTION without the hooks by which any command ends a search or map.
-Evil's command line is ended in that way too."
+A completion and Evil's command line are ended in that way too."
   (let ((held (mapcar (lambda (hook) (cons hook (default-value hook)))
                       '(pre-command-hook post-command-hook kbd-macro-termination-hook
                                          mouse-leave-buffer-hook))))
@@ -96,7 +96,7 @@ The person's buffer must be current."
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
         (wrapped (apply-partially #'neomacs-mcp-command-keys--call-with-own-memory function)))
-    (when (or overriding-terminal-local-map
+    (when (or overriding-terminal-local-map completion-in-region-mode
               (memq 'evil-ex-abort (default-value 'post-command-hook)))
       (setq wrapped (apply-partially #'neomacs-mcp-command-keys--call-without-hooks wrapped)))
     (when isearch-mode

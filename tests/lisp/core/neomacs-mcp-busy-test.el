@@ -89,6 +89,7 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-person '(setq-local completion-at-point-functions '(words)))
       (neomacs-mcp-test-type "M-f C-M-i")
       (neomacs-mcp-busy-test--until 'completion-in-region-mode)
+      (neomacs-mcp-test-call 'command :buffer "b" :line 1 :keys "x")
       (neomacs-mcp-busy-test--finish "p C-M-i" (neomacs-mcp-busy-test--edit "a" "end" "END"))
       (neomacs-mcp-busy-test--holds "a" "kept END"))
     (ert-info ("An open M-x stalls nobody")
@@ -201,7 +202,18 @@ The first reads a key, and the second waits for `paused' to be nil."
         (neomacs-mcp-test-person '(setq neomacs-mcp-postpone-patience 0.1))
         (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error file '(:new "y"))
                                  "Nothing was changed" "in the command mine")
-        (should (equal (neomacs-mcp-test-person form) state))))))
+        (should (equal (neomacs-mcp-test-person form) state))))
+    (ert-info ("A large buffer")
+      (neomacs-mcp-test-fill "b" "" '(insert-char ?\n 9000000))
+      (neomacs-mcp-test-type "y")
+      (neomacs-mcp-busy-test--run
+       '(with-current-buffer "b" (goto-char 5000000) (linger)))
+      (neomacs-mcp-test-call-error
+       'eval :buffer "b" :timeout 30
+       :code "(with-silent-modifications (goto-char 4000000) (insert \"y\"))")
+      (should (equal (neomacs-mcp-test-person
+                      '(with-current-buffer "b" (list (point) (buffer-size))))
+                     '(5000000 9000000))))))
 
 (ert-deftest neomacs-mcp-busy-covers-each-tool-once-and-in-order ()
   (neomacs-mcp-test-with-editor (:terminal t)
