@@ -118,6 +118,8 @@ is a mere space.")
   "Return non-nil if the unquoted value at point is only code."
   (or (looking-at-p
        (rx (or (any ":=<") (seq "$" (any "{("))
+               (seq (or "self." "this." "process.env.") (any "a-z_"))
+               (seq "%" (any "sr") (any " \"'\n"))
                (seq (or "true" "false" "nil" "null" "none" "str" "string")
                     (or eol (any " ,;)")))
                (seq (** 0 60 (any "a-z_.")) (any "[({") (any "\n\"')")))))
@@ -160,6 +162,15 @@ They match the program, and all between the dash and the password.")
            (neomacs-mcp-redact--quoted (char-before)))))
      neomacs-mcp-redact--options)))
 
+(defun neomacs-mcp-redact--prompt-p (name start)
+  "Return non-nil if the label NAME, at START, only asks for a secret.
+It may end a prompt, or be a function that takes one.  Point is after the
+quote that follows it."
+  (or (looking-at-p ")$\\|, ")
+      (and (eq (char-before start) ?\() (fboundp (intern-soft name))
+           (string-match-p "\\(?:\\`\\|-\\)\\(?:read\\|get\\)\\(?:-\\|\\'\\)"
+                           name))))
+
 (defun neomacs-mcp-redact--labeled ()
   "Return the span of the secret that the name around point labels, or nil."
   (let* ((letters "-A-Za-z0-9_")
@@ -169,7 +180,13 @@ They match the program, and all between the dash and the password.")
       (let ((quote (match-end 1)) (bare (match-end 2))
             (name (downcase (buffer-substring-no-properties start end))))
         (goto-char (or quote (match-end 0)))
-        (when (cond ((not (or quote bare))
+        (when (cond ((and quote (neomacs-mcp-redact--prompt-p name start)) nil)
+                    ;; What code puts in an attribute is a string or a name.
+                    ((and bare (member (buffer-substring
+                                        (max (point-min) (- start 5)) start)
+                                       '("self." "this.")))
+                     nil)
+                    ((not (or quote bare))
                      (or (member name '("--password" "--token" "--api-key"))
                          (and (equal name "password")
                               (save-excursion

@@ -52,6 +52,7 @@ They also match the names of private variables and buffers."
 
 (defconst neomacs-mcp-secret--typing-regexp
   (rx bos (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
+              "buffer-undo-list" "buffer-undo-tree" "register-alist"
               "kill-ring" "kill-ring-yank-pointer" "yank-menu"
               "killed-rectangle" "read-from-kill-ring-history"
               "saved-region-selection" "gui-last-cut-in-clipboard"
@@ -112,9 +113,11 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
 (defun neomacs-mcp-secret-private-variable-p (symbol &optional value)
   "Return non-nil if the variable SYMBOL, which has VALUE, is private."
   (or (neomacs-mcp-secret--variable-p symbol value)
-      (string-match-p neomacs-mcp-secret--typing-regexp
-                      (symbol-name (indirect-variable symbol)))))
-
+      (let ((name (symbol-name (indirect-variable symbol))))
+        (or (string-match-p neomacs-mcp-secret--typing-regexp name)
+            ;; Our records of changes, turns and requests hold any file's text.
+            (and (string-prefix-p "neomacs-mcp-" name)
+                 (not (custom-variable-p symbol)))))))
 
 ;;;; Values
 

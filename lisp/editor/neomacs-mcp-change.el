@@ -142,8 +142,10 @@
   "Call FUNCTION as `neomacs-mcp-with-change' runs its body for BUFFERS.
 
 This is part of the API."
-  (when-let* ((change (neomacs-mcp-transaction-run (ensure-list buffers) function
-                                                   #'neomacs-mcp-change--remember)))
+  (when-let* ((change (neomacs-mcp-transaction-run
+                       (ensure-list buffers) function
+                       #'neomacs-mcp-privacy-check-placeholder
+                       #'neomacs-mcp-change--remember)))
     (run-hook-wrapped 'neomacs-mcp-change-functions
                       (lambda (observer)
                         (with-demoted-errors "neomacs-mcp: %S"

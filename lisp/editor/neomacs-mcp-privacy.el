@@ -17,8 +17,10 @@
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-private-file)
+(require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
 (require 'seq)
 (require 'subr-x)
@@ -26,6 +28,8 @@
 
 (declare-function org-at-heading-p "org")
 (declare-function org-end-of-meta-data "org")
+(declare-function xref-item-location "xref")
+(declare-function xref-location-group "xref")
 
 (defun neomacs-mcp-privacy-print-variable (symbol value bytes)
   "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
@@ -88,6 +92,26 @@
                                  buffer-file-name))
            (funcall private-file-p buffer-file-truename))))
 
+(defun neomacs-mcp-privacy--listed (property function)
+  "Return what FUNCTION gives for the values of the text PROPERTY, each once."
+  (neomacs-mcp-widened
+    (delete-dups (cl-loop for start = 1
+                          then (next-single-property-change start property)
+                          while start
+                          for value = (get-text-property start property)
+                          when value collect (funcall function value)))))
+
+(defun neomacs-mcp-privacy--sources ()
+  "Return the buffers and files of which the current buffer lists lines."
+  (cond ((derived-mode-p 'occur-mode 'occur-edit-mode)
+         (nth 2 (bound-and-true-p occur-revert-arguments)))
+        ((derived-mode-p 'org-agenda-mode)
+         (neomacs-mcp-privacy--listed 'org-marker #'marker-buffer))
+        ((derived-mode-p 'xref--xref-buffer-mode)
+         (neomacs-mcp-privacy--listed
+          'xref-item
+          (lambda (item) (xref-location-group (xref-item-location item)))))))
+
 (defun neomacs-mcp-privacy-private-buffer-p (buffer &optional file-predicate)
   "Return non-nil if the text of BUFFER is private.
 For many buffers, pass one `neomacs-mcp-private-file-predicate' as
@@ -105,12 +129,14 @@ FILE-PREDICATE."
      ((when-let* ((file (or (bound-and-true-p magit-buffer-file-name)
                             (bound-and-true-p vc-annotate-parent-file))))
         (neomacs-mcp-private-file-p file)))
-     ((derived-mode-p 'occur-mode 'occur-edit-mode)
-      (seq-some (lambda (source)
-                  (and (bufferp source) (buffer-live-p source)
-                       (not (eq source buffer))
-                       (neomacs-mcp-privacy-private-buffer-p source file-predicate)))
-                (nth 2 (bound-and-true-p occur-revert-arguments))))
+     ((when-let* ((sources (remq buffer (neomacs-mcp-privacy--sources)))
+                  (private-p (or file-predicate
+                                 (neomacs-mcp-private-file-predicate))))
+        (seq-some (lambda (source)
+                    (if (buffer-live-p source)
+                        (neomacs-mcp-privacy-private-buffer-p source private-p)
+                      (and (stringp source) (funcall private-p source))))
+                  sources)))
      ((minibufferp) (neomacs-mcp-privacy--password-prompt-p))
      ((memq major-mode '(dired-mode wdired-mode))
       (funcall (or file-predicate #'neomacs-mcp-private-file-p) default-directory))
@@ -215,6 +241,49 @@ The caller refuses a private buffer."
          (insert old)
          (neomacs-mcp-privacy--redact-side lines "-"))
        (neomacs-mcp-redact (string-join lines "\n"))))))
+
+;;;; Writing the placeholder
+
+(defun neomacs-mcp-privacy--placeholder-given-p ()
+  "Return non-nil if the arguments of the current request have the placeholder."
+  (named-let given-p ((value (and neomacs-mcp-request-current
+                                  (neomacs-mcp-protocol-param
+                                   neomacs-mcp-request-current "arguments"))))
+    (cond ((stringp value) (string-search neomacs-mcp-redact-placeholder value))
+          ((hash-table-p value) (given-p (vconcat (hash-table-values value))))
+          ((vectorp value) (seq-some #'given-p value)))))
+
+(defun neomacs-mcp-privacy--secret-at-stake-p (old new open)
+  "Return non-nil if the text OLD has a secret that NEW may have lost.
+Unless it is OPEN, any secret counts: the agent may be moving it in steps."
+  (with-temp-buffer
+    (insert old)
+    (cl-loop for (start . end) in (neomacs-mcp-redact-spans 1 (point-max))
+             for secret = (buffer-substring start end)
+             thereis (not (or (string-search neomacs-mcp-redact-placeholder
+                                             secret)
+                              (and open (string-search secret new)))))))
+
+(defun neomacs-mcp-privacy-check-placeholder (outcomes)
+  "Fail the call if its agent has put the placeholder in place of a secret.
+OUTCOMES is a list with (BUFFER HUNKS) for each buffer that was changed."
+  (when (neomacs-mcp-privacy--placeholder-given-p)
+    (cl-loop
+     with regexp = (regexp-quote neomacs-mcp-redact-placeholder)
+     for (buffer hunks) in outcomes
+     for new = (with-current-buffer buffer (neomacs-mcp-whole-text))
+     for old = (if (consp hunks) (neomacs-mcp-hunk-patch new 1 hunks) new)
+     sum (- (length (split-string new regexp))
+            (length (split-string old regexp)))
+     into added
+     collect (list old new (neomacs-mcp-privacy-open-p buffer)) into texts
+     finally
+     (when (and (> added 0)
+                (cl-loop for text in texts thereis
+                         (apply #'neomacs-mcp-privacy--secret-at-stake-p text)))
+       (neomacs-mcp-fail "%s only stands for a secret, and writing it would \
+destroy that.  Edit the text around the secret."
+                         neomacs-mcp-redact-placeholder)))))
 
 (provide 'neomacs-mcp-privacy)
 ;;; neomacs-mcp-privacy.el ends here

@@ -196,12 +196,13 @@ Parsers and language servers follow the text that way."
                        (neomacs-mcp-transaction--start-tail start)))
          (neomacs-mcp-transaction--outcome start))))
 
-(defun neomacs-mcp-transaction-run (buffers function commit)
+(defun neomacs-mcp-transaction-run (buffers function check commit)
   "Call FUNCTION, which modifies BUFFERS, and roll back unless it returns.
 If text changed, return the value of COMMIT for a list with an element
 \(BUFFER HUNKS UNDO-LIST) for each such buffer.  HUNKS take it back, or
-are `unknown' if FUNCTION kept its work out of the undo list.  What has
-been saved is not rolled back, and goes to COMMIT in any case."
+are `unknown' if FUNCTION kept its work out of the undo list.  CHECK
+gets that list first, and may signal to refuse it.  What has been saved
+is not rolled back, and goes to COMMIT in any case."
   (let* ((neomacs-mcp-transaction--outer (neomacs-mcp-transaction--all-starts))
          (neomacs-mcp-transaction--starts nil)
          (neomacs-mcp-transaction--reverted nil)
@@ -223,6 +224,7 @@ been saved is not rolled back, and goes to COMMIT in any case."
             (funcall interruptibly function)
             (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
                                     #'neomacs-mcp-transaction--outcome)))
+              (funcall interruptibly check outcome)
               (prog1 (and outcome (funcall commit outcome))
                 (setq done t))))
         (remove-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)

@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-visit)
@@ -166,7 +167,11 @@ shorter at the top level, start it with a slash."
   "Fail the call, because nothing has HEADING."
   (let* ((case-fold-search t)
          (words (neomacs-mcp-org--last-words heading))
-         (near (and words (neomacs-mcp-org--headings-with words #'always))))
+         ;; A near miss must not confirm a guess at a secret.
+         (plain-p (lambda ()
+                    (not (neomacs-mcp-privacy-spans (point)
+                                                    (line-end-position)))))
+         (near (and words (neomacs-mcp-org--headings-with words plain-p))))
     (neomacs-mcp-fail "%s has no heading %s.  Pass a title without keyword and tags, \
 a path or an id; neomacs_org_read lists the headings.%s"
                       (neomacs-mcp-buffer-label) (neomacs-mcp-print heading 200)

@@ -153,6 +153,9 @@ PRIVATE says whether it is."
             ((and (pred markerp) marker)
              (or (car (neomacs-mcp-context--places (list marker))) "nowhere"))
             ((and (pred numberp) number) number)
+            ;; Evil copies each yank to a register, from any buffer.
+            ((pred (lambda (text) (member text kill-ring)))
+             "text of the kill ring, private")
             ((and (pred stringp) text) (neomacs-mcp-context--quote text))
             ((and `(,(pred stringp) . ,_) lines)
              (concat "rectangle " (neomacs-mcp-context--quote

@@ -211,28 +211,11 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
 
 ;;;; Planning
 
-(defun neomacs-mcp-edit-plan--check-placeholder (edit replacements)
-  "Fail the call if REPLACEMENTS, of EDIT, could put the placeholder for a secret.
-Redacted text may also be moved, so there any secret counts."
-  (when (and (string-search neomacs-mcp-redact-placeholder (plist-get edit :new))
-             replacements
-             (seq-some (pcase-lambda (`(,start . ,end))
-                         (not (string-search neomacs-mcp-redact-placeholder
-                                             (buffer-substring start end))))
-                       (if (neomacs-mcp-privacy-open-p)
-                           (neomacs-mcp-redact-spans
-                            (caar replacements) (cadar (last replacements)))
-                         (neomacs-mcp-redact-spans (point-min) (point-max)))))
-    (neomacs-mcp-edit-plan--fail edit "new has %s, which only stands for a secret and \
-would destroy it.  Edit the text around the secret." neomacs-mcp-redact-placeholder))
-  replacements)
-
 (defun neomacs-mcp-edit-plan--adapt (edit replacements)
-  "Return the REPLACEMENTS of EDIT, checked and with the buffer's line ends."
-  (neomacs-mcp-edit-plan--check-placeholder
-   edit (if (plist-get edit :mixed)
-            (mapcar #'neomacs-mcp-line-ends-keep replacements)
-          replacements)))
+  "Return the REPLACEMENTS of EDIT, with the buffer's line ends."
+  (if (plist-get edit :mixed)
+      (mapcar #'neomacs-mcp-line-ends-keep replacements)
+    replacements))
 
 (defun neomacs-mcp-edit-plan--replacements (edit start end)
   "Return what EDIT replaces from START to END, as `neomacs-mcp-match-all' does."

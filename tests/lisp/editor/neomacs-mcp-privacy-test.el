@@ -76,6 +76,22 @@
     (dolist (name '("*authors*" "*Help*"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name) name))))
 
+(ert-deftest neomacs-mcp-privacy-lists-of-private-lines ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "own/a.org" "* TODO plain\n")
+    (neomacs-mcp-test-write-file "own/b.org" "* TODO hunter2\n")
+    (neomacs-mcp-test-person
+     '(setq org-agenda-files '("~/own/")) '(org-todo-list) '(require 'xref)
+     '(xref--show-xref-buffer
+       (lambda () (xref-matches-in-files "TODO" (org-agenda-files))) nil)
+     nil)
+    (dolist (name '("*Org Agenda*" "*xref*"))
+      (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("c.org")))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name)
+                               "hunter2")
+      (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("b.org")))
+      (neomacs-mcp-privacy-test--refused name))))
+
 (ert-deftest neomacs-mcp-privacy-entry-of-org-crypt-in-clear ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "own/a.org" "* Bank :crypt:\n:PROPERTIES:\n:A: b
@@ -135,6 +151,8 @@
                   "redis-cli -a hunter2" "passwordHash=hunter2" "dbPwd: hunter2"
                   "clientSecretValue: hunter2" "PassWord=hunter2"
                   "password=abc(hunter2" "password: a[hunter2" "secret=(hunter2"
+                  "self.token = 'hunter2'" "(let ((read-token \"hunter2\")))"
+                  "password=%shunter2" "password=')hunter2'"
                   "password=abc(hunter2)" "BEARER hunter2hunter2"
                   "K=sk-hunter2hunter2hunter2" "a/ghp_hunter2hunter2hunter2"
                   "-----BEGIN RSA PRIVATE KEY-----\r\nAA\r\nhunter2\r\n-----END"))
@@ -148,6 +166,9 @@
                   "mysql -p db" "mkdir -p a" "mysql\ncp -pr a b" "docker run -u 1:1"
                   "passwordLength=8" "secretary: Ann" "token = read(a, b)"
                   "f(token=get())" "token=[redacted]"
+                  "self.token = word" "password = self.password" "'token=%s'"
+                  "const secret = process.env.A" "p = getpass('Password: ')"
+                  "(read-passwd \"Password for %s: \")"
                   "token = get_token()" "def f(secret: str):" "key = some_long_identifier"))
     (should (equal (neomacs-mcp-redact text) text))))
 

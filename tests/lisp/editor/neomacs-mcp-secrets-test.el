@@ -10,7 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-redact)
-(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-editing)
 (require 'neomacs-mcp-test-turns)
 
 (defconst neomacs-mcp-secrets-test--key "sk-Zq7Zq7Zq7Zq7Zq7Zq7Zq7Zq7"
@@ -25,7 +25,8 @@
                            neomacs-mcp-secrets-test--key))
     ("other/d.txt" "plain\n-----BEGIN PRIVATE KEY-----\nZq7A\nZq7B
 -----END PRIVATE KEY-----\nplain\n")
-    ("other/e.org" "* Login token=Zq7four\npassword: Zq7five\n| secret=Zq7six |\n")
+    ("other/e.org" "* TODO Login token=Zq7four\npassword: Zq7five\n| secret=Zq7six |\n")
+    ("own/crypt.org" "* TODO Login :crypt:\n** TODO Zq7crypt plain\n| Zq7table |\n")
     ("conf/init.el" ";; plain\n(setq my-api-key\n      \"Zq7seven\")
 (defun my-login () (list :password \"Zq7eight\"))\n")
     ("conf/history" "(setq minibuffer-history '(\"plain Zq7nine\"))\n")
@@ -61,9 +62,12 @@
   (neomacs-mcp-test-write-file "own/.env" "DB=Zq7changed\n")
   (neomacs-mcp-test-person
    '(setq neomacs-mcp-private-files '("vault[0-9].txt")
-          user-emacs-directory "~/conf/" org-agenda-files '("~/other/e.org"))
+          user-emacs-directory "~/conf/"
+          org-agenda-files '("~/other/e.org" "~/own/crypt.org")
+          org-agenda-custom-commands '(("v" "All" ((alltodo) (search "plain")))))
+   '(require 'org-crypt)
    '(load "~/conf/init.el" nil t)
-   '(mapc #'find-file-noselect '("~/other/c.py" "~/.profile"))
+   '(mapc #'find-file-noselect '("~/other/c.py" "~/.profile" "~/own/crypt.org"))
    '(with-current-buffer (find-file-noselect "~/own/.env")
       (save-window-excursion (occur "DB") (vc-diff)))
    `(with-current-buffer (get-buffer-create "*shell*")
@@ -81,6 +85,7 @@
       (insert "vault1.txt:1:Zq7two\na.py:1:plain\n")
       (grep-mode))
    '(set-register ?a "token=Zq7register")
+   '(set-register ?0 (progn (kill-new "Zq7yank") (car kill-ring))) ; As Evil does.
    '(message "Sent %s" my-api-key)
    '(neomacs-mcp-register-tool
      "forgetful" "Knows nothing of privacy" '(:type "object")
@@ -93,7 +98,8 @@
   (neomacs-mcp-secrets-test--start-in "own/"))
 
 (defconst neomacs-mcp-secrets-test--buffers
-  '("*shell*" "*term*" "*vc-diff*" "magit: own" "*Occur*" "*Messages*" "c.py")
+  '("*shell*" "*term*" "*vc-diff*" "magit: own" "*Occur*" "*Messages*" "c.py"
+    "crypt.org")
   "The open buffers that have secrets.")
 
 (defun neomacs-mcp-secrets-test--clean (method &optional params)
@@ -108,12 +114,14 @@
   (pcase (plist-get schema :type)
     ((guard (plist-get schema :enum)) (append (plist-get schema :enum) nil))
     ("boolean" '(t))
-    ((or "integer" "number") (if (memq name '(:line :start)) '(1 3 20) '(1)))
+    ((or "integer" "number") (if (memq name '(:line :start :end)) '(1 3 20) '(1)))
     ("array" (list (or (neomacs-mcp-test-get schema :items :enum) [])))
     (_ (pcase name
          ((or :pattern :query) '("plain" "key"))
          (:keys '("C-f"))
          (:heading '("Login"))
+         (:symbol '("f" "my-login"))
+         (:view '("v"))
          (:face '("error"))
          ((or :foreground :background) '("red"))
          (_ '("my-api-key" "my-login"))))))
@@ -136,20 +144,29 @@
              append (cl-loop for option in options
                              collect (append base option)))))
 
+(defconst neomacs-mcp-secrets-test--combinations
+  '(("neomacs_buffer_read" (:start 18 :end 24))
+    ("neomacs_org_read" (:what "entry" :line 1) (:what "agenda" :view "v"))
+    ("neomacs_search" (:pattern "=.+" :regexp t :scope "project" :context 3))
+    ("neomacs_xref" (:what "callers" :line 1 :column 5)))
+  "For some tools, the arguments that have an effect only together.")
+
 (defun neomacs-mcp-secrets-test--call-all (tool targets)
   "Call TOOL, an entry of the list, in many ways on each of TARGETS.
-If it takes no buffer, the user selects all of each open one instead."
+If it takes no buffer, the user selects each open one instead."
   (let* ((schema (plist-get tool :inputSchema))
          (named (neomacs-mcp-test-get schema :properties :buffer)))
     (dolist (target (cond (named targets)
                           ((> (length (plist-get schema :required)) 0) '("c.py"))
                           (t neomacs-mcp-secrets-test--buffers)))
-      (unless named
+      (when (member target neomacs-mcp-secrets-test--buffers)
         (neomacs-mcp-test-person
          `(switch-to-buffer ,target)
          '(progn (transient-mark-mode) (goto-char (point-min))
                  (push-mark (point-max) t t))))
-      (dolist (arguments (neomacs-mcp-secrets-test--calls schema))
+      (dolist (arguments (append (cdr (assoc (plist-get tool :name)
+                                             neomacs-mcp-secrets-test--combinations))
+                                 (neomacs-mcp-secrets-test--calls schema)))
         (neomacs-mcp-secrets-test--clean
          "tools/call"
          (list :name (plist-get tool :name)
@@ -209,7 +226,20 @@ If it takes no buffer, the user selects all of each open one instead."
                                        (neomacs-mcp-test-hook 'prompt) answers)))
       (neomacs-mcp-test-expect answers "DENIED" "[redacted]")
       (should-not (seq-filter (lambda (line) (string-search "Zq7" line))
-                              (split-string answers "\n"))))))
+                              (split-string answers "\n"))))
+    (ert-info ("Nor does a variable that has kept such text")
+      (neomacs-mcp-test-shell "echo DB=Zq7new >own/.env")
+      (neomacs-mcp-test-person
+       '(with-current-buffer ".env" (neomacs-mcp-with-change (current-buffer)
+                                      (neomacs-mcp-disk-revert)))
+       ;; As encrypting does, this leaves the text in the undo list.
+       '(with-current-buffer "crypt.org" (erase-buffer)))
+      (dolist (name (neomacs-mcp-test-person
+                     '(append '("buffer-undo-list" "register-alist" "timer-list")
+                              (all-completions "neomacs-mcp-" obarray #'boundp))))
+        (neomacs-mcp-secrets-test--clean
+         "tools/call" (neomacs-mcp-test-call-params
+                       'describe :kind "variable" :name name :buffer "crypt.org"))))))
 
 (defun neomacs-mcp-secrets-test--read (name &rest parts)
   "Check that a read of NAME has PARTS, and no secret."
@@ -255,6 +285,17 @@ If it takes no buffer, the user selects all of each open one instead."
                      "Zq\\|q7" (neomacs-mcp-test-call 'buffer_read :buffer name
                                                       :start start
                                                       :max_bytes 8)))))
+    (ert-info ("A large file, in which a block ends within a key")
+      (neomacs-mcp-test-write-file
+       "other/large.txt"
+       (concat (make-string (- (* 4 256 1024) 40) ?\n)
+               (cadr (assoc "other/d.txt" neomacs-mcp-secrets-test--files))
+               (make-string 2000000 ?\n)))
+      (dolist (offset '(0 34 35 40))
+        (should (string-match-p
+                 "\\`[^Z]*\\[redacted][^Z]*\\'"
+                 (neomacs-mcp-test-read "~/other/large.txt" :max_bytes 50
+                                        :start (+ (* 4 256 1024) -40 offset))))))
     (neomacs-mcp-test-person '(switch-to-buffer "c.py") '(transient-mark-mode)
                              '(goto-char 18) '(push-mark 24 t t))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'context) ":\n[redacted]")
@@ -268,6 +309,9 @@ If it takes no buffer, the user selects all of each open one instead."
      (neomacs-mcp-test-call 'xref :buffer "~/own/a.py" :what "references" :line 1)
      "token = \"own-value\"")
     ;; A right guess gets the same answer as a wrong one.
+    (should-not (string-search "Similar" (neomacs-mcp-test-call-error
+                                          'org_read :buffer "~/other/e.org"
+                                          :what "entry" :heading "Zq7f")))
     (dolist (scope '("buffer" "buffers" "project"))
       (dolist (form '("sk-%s" "key=\"sk-%s\\|key=\"\\[red" "key=\"sk-[^%s]"
                       "key=\"\\(sk-%s\\)?"))
@@ -287,10 +331,21 @@ If it takes no buffer, the user selects all of each open one instead."
     (dolist (edits '([(:old "def f.*" :regexp t :new "def g(key=\"[redacted]\"):")]
                      [(:old "key=\"[redacted]\"" :new "k=1")]
                      [(:old "plain" :new "a") (:new "k = \"[redacted]\"")]
+                     [(:symbol "f" :new "def f(key=\"[redacted]\"):\n    pass")]
+                     ;; Moves, within the file and to another.
+                     [(:old "^def.*" :regexp t :new "") (:new "k = '[redacted]'")]
+                     [(:symbol "f" :new "") (:buffer "a.py" :new "[redacted]")]
                      [(:buffer "~/own/a.py" :old "own-value" :new "[redacted]")]))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'edit :buffer "c.py" :edits edits)
        "only stands for a secret"))
+    (dolist (call '((org_edit :action "property" :property "A" :value "[redacted]")
+                    (command :keys "C-k [redacted]")))
+      (neomacs-mcp-test-expect
+       (apply #'neomacs-mcp-test-call-error
+              `(,@call :buffer "~/other/e.org" :line 1))
+       "only stands for a secret"))
+    (neomacs-mcp-test-call 'edit :buffer "~/own/a.py" :edits [(:new "# [redacted]")])
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call-error 'edit :buffer "c.py"
                                   :edits [(:old "def f(kee=" :new "")])
