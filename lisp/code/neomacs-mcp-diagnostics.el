@@ -25,6 +25,7 @@
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-resource)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-visit)
@@ -97,16 +98,21 @@ Most servers read a file from the disk when another file includes it."
                     (file-relative-name (file-truename file)
                                         (file-truename root))))))
 
-(defun neomacs-mcp-diagnostics--buffers (root)
-  "Return the buffers with a file or a checker that are not private.
-If ROOT is non-nil, return those whose files are below it."
-  (let ((private-p (neomacs-mcp-private-file-predicate)))
-    (seq-filter (lambda (buffer)
-                  (let ((file (buffer-file-name buffer)))
-                    (and (or file (neomacs-mcp-checkup-enabled-p buffer))
-                         (neomacs-mcp-diagnostics--under-p root file)
-                         (not (neomacs-mcp-privacy-private-buffer-p buffer private-p)))))
-                (buffer-list))))
+(defun neomacs-mcp-diagnostics--with-buffers (root then)
+  "Go on with THEN, for the buffers with a file or a checker, if not private.
+It gets those with a checker, and the names of the others.  If ROOT is
+non-nil, only the buffers of its project count."
+  (let ((private-p (neomacs-mcp-private-file-predicate)) (enabled nil) (others nil))
+    (neomacs-mcp-slice-each
+     (lambda (buffer)
+       (cond ((or (not (buffer-live-p buffer))
+                  (neomacs-mcp-privacy-private-buffer-p buffer private-p)))
+             ((neomacs-mcp-checkup-enabled-p buffer) (push buffer enabled))
+             ((buffer-file-name buffer) (push (buffer-name buffer) others))))
+     (if root (mapcar #'cdr (neomacs-mcp-project-buffers root)) (buffer-list))
+     (lambda (_left)
+       (funcall then (seq-filter #'buffer-live-p (nreverse enabled))
+                (nreverse others))))))
 
 (defun neomacs-mcp-diagnostics--volunteered ()
   "Return the findings that were published or given to Flymake, for any file."
@@ -154,22 +160,22 @@ Language servers volunteer those."
 
 (defun neomacs-mcp-diagnostics--many (root severity)
   "Reply with the findings, down to SEVERITY, of all buffers or those below ROOT."
-  (let* ((all (neomacs-mcp-diagnostics--buffers root))
-         (enabled (seq-filter #'neomacs-mcp-checkup-enabled-p all))
-         (others (mapcar #'buffer-name (seq-difference all enabled #'eq))))
-    (neomacs-mcp-checkup-buffers
-     enabled
-     (lambda (checks)
-       (string-join
-        `(,@(mapcar (lambda (check) (neomacs-mcp-diagnostics--report check severity))
-                    checks)
-          ,@(neomacs-mcp-diagnostics--unopened root severity)
-          ,@(neomacs-mcp-diagnostics--unsaved checks)
-          ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
-                                      neomacs-mcp-diagnostics--no-checker)))
-          ,(format "Files%s that are not open were not checked; pass one as \
+  (neomacs-mcp-diagnostics--with-buffers
+   root
+   (lambda (enabled others)
+     (neomacs-mcp-checkup-buffers
+      enabled
+      (lambda (checks)
+        (string-join
+         `(,@(mapcar (lambda (check) (neomacs-mcp-diagnostics--report check severity))
+                     checks)
+           ,@(neomacs-mcp-diagnostics--unopened root severity)
+           ,@(neomacs-mcp-diagnostics--unsaved checks)
+           ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
+                                       neomacs-mcp-diagnostics--no-checker)))
+           ,(format "Files%s that are not open were not checked; pass one as \
 buffer." (if root (concat " of " root) "")))
-        "\n")))))
+         "\n"))))))
 
 (defun neomacs-mcp-diagnostics--one (buffer severity)
   "Reply with the findings of BUFFER down to SEVERITY, or fail if nothing checks."
@@ -218,8 +224,11 @@ buffers." (neomacs-mcp-buffer-label)))))
 neomacs_diagnostics checks the present text."
      ,@(neomacs-mcp-findings-rows
         (mapcan (lambda (buffer)
-                  (with-current-buffer buffer (neomacs-mcp-findings-last)))
-                (neomacs-mcp-diagnostics--buffers nil))
+                  (when-let* ((findings (with-current-buffer buffer
+                                          (neomacs-mcp-findings-last))))
+                    (unless (neomacs-mcp-privacy-private-buffer-p buffer)
+                      findings)))
+                (buffer-list))
         nil)
      ,@(neomacs-mcp-diagnostics--unopened nil nil))
    "\n"))

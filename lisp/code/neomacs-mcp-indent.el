@@ -19,7 +19,7 @@
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-undo-list)
 
-(defconst neomacs-mcp-indent--lines 20
+(defconst neomacs-mcp-indent--lines 8
   "How many lines are indented at a time.")
 
 (defun neomacs-mcp-indent-safe-p ()

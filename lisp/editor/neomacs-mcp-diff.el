@@ -57,11 +57,12 @@ and the remaining hunks."
 
 (defun neomacs-mcp-diff--side (sign lines)
   "Return LINES, each after SIGN, but no more than overfill a diff."
-  (cl-loop for line in lines
-           for room = neomacs-mcp-diff--max-chars then (- room (length line))
-           collect (neomacs-mcp-diff-line sign line) into texts
-           while (> room 0)
-           finally return (apply #'concat texts)))
+  (apply #'concat
+         (cl-loop for line in lines
+                  for room = neomacs-mcp-diff--max-chars
+                  then (- room (length line))
+                  collect (neomacs-mcp-diff-line sign line)
+                  while (> room 0))))
 
 (defun neomacs-mcp-diff--range (line count)
   "Return how a diff names COUNT lines from LINE."

@@ -13,7 +13,7 @@
 (require 'neomacs-mcp-base)
 (eval-when-compile (require 'cl-lib))
 
-(defun neomacs-mcp-hunk-end (hunk)
+(defsubst neomacs-mcp-hunk-end (hunk)
   "Return where the text that HUNK replaces ends."
   (+ (car hunk) (length (nth 1 hunk))))
 
@@ -62,11 +62,8 @@ At fixed steps, the collections for very many hunks take quadratic time."
 ;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
 ;; This matches lines, then words, in linear time.
 
-(defvar neomacs-mcp-hunk--max-word-chars 20000
+(defconst neomacs-mcp-hunk--max-word-chars 20000
   "The longest run of changed lines that is compared word by word.")
-
-(defconst neomacs-mcp-hunk--max-fine-chars (* 256 1024)
-  "The longest text in which any lines are compared word by word.")
 
 (defvar neomacs-mcp-hunk--finest nil
   "The unit, `line' or `word', that hunks must not divide, or nil.")
@@ -76,12 +73,19 @@ At fixed steps, the collections for very many hunks take quadratic time."
   (let ((result (compare-strings a nil nil b nil nil)))
     (if (eq result t) (length a) (1- (abs result)))))
 
+(defun neomacs-mcp-hunk--suffix-length (a b)
+  "Return how many characters at the end of the strings A and B agree."
+  (if (and (length> a 1000) (length> b 1000)
+           (not (equal (substring a -1000) (substring b -1000))))
+      (neomacs-mcp-hunk--suffix-length (substring a -1000) (substring b -1000))
+    (neomacs-mcp-hunk--prefix-length (reverse a) (reverse b))))
+
 (defun neomacs-mcp-hunk--trim (position from to)
   "Return the hunk at POSITION for FROM and TO, less the ends that agree."
   (let* ((head (neomacs-mcp-hunk--prefix-length from to))
          (from (substring from head))
          (to (substring to head))
-         (tail (neomacs-mcp-hunk--prefix-length (reverse from) (reverse to))))
+         (tail (neomacs-mcp-hunk--suffix-length from to)))
     (list (+ position head)
           (substring from 0 (- (length from) tail))
           (substring to 0 (- (length to) tail)))))
@@ -198,17 +202,29 @@ UNIT is `line', `word' or nil: the largest pieces to match."
                                              (funcall split to) unit)))
         (t (list (neomacs-mcp-hunk--trim position from to)))))
 
-(defun neomacs-mcp-hunk-differences (position from to)
-  "Return the hunks that turn FROM, at POSITION, into TO, and touch little else."
-  (let ((neomacs-mcp-hunk--max-word-chars
-         (if (> (length from) neomacs-mcp-hunk--max-fine-chars)
-             0
-           neomacs-mcp-hunk--max-word-chars)))
+(defun neomacs-mcp-hunk--compare-words (hunk)
+  "Return the hunks for HUNK, word by word."
+  (neomacs-mcp-hunk--compare (car hunk) (nth 1 hunk) (nth 2 hunk) 'word))
+
+(defun neomacs-mcp-hunk-refine (hunk)
+  "Return hunks that do as HUNK, and touch little else."
+  (pcase-let ((`(,position ,from ,to) hunk))
     (neomacs-mcp-hunk--compare
      position from to
      (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
-           ((and (string-match-p "[^[:alnum:]_]" from) (string-match-p "[^[:alnum:]_]" to))
+           ((and (string-match-p "[^[:alnum:]_]" from)
+                 (string-match-p "[^[:alnum:]_]" to))
             'word)))))
+
+(defun neomacs-mcp-hunk-differences (position from to)
+  "Return the hunks that turn FROM, at POSITION, into TO.
+They touch little else, but if they are many, some may be wide."
+  (if (< (length from) 4000)
+      (neomacs-mcp-hunk-refine (list position from to))
+    (neomacs-mcp-hunk-tighten
+     from position (let ((neomacs-mcp-hunk--finest 'line))
+                     (neomacs-mcp-hunk--compare position from to 'line))
+     #'neomacs-mcp-hunk--compare-words)))
 
 (defun neomacs-mcp-hunk-whole-differences (from to unit)
   "Return the hunks that turn FROM, at position 1, into TO.
@@ -247,13 +263,9 @@ They consist of whole units.  UNIT is `line' or `word'."
   "Return non-nil if HUNK, one of many, may include text that stays."
   (> (+ (length (nth 1 hunk)) (length (nth 2 hunk))) 500))
 
-(defun neomacs-mcp-hunk-refine (hunk)
-  "Return hunks that do as HUNK, and touch little else."
-  (apply #'neomacs-mcp-hunk-differences hunk))
-
-(defun neomacs-mcp-hunk-join-replacements (replacements)
-  "Do as `neomacs-mcp-hunk-from-replacements', but join near REPLACEMENTS.
-The caller puts the result in a list of many hunks."
+(defun neomacs-mcp-hunk--join (replacements text-between)
+  "Return hunks for REPLACEMENTS, with those that are near joined.
+The function TEXT-BETWEEN gives the old text between two positions."
   (cl-loop
    while replacements nconc
    (let* ((start (caar replacements))
@@ -261,15 +273,38 @@ The caller puts the result in a list of many hunks."
           (parts (cl-loop for (from to text) = (car replacements)
                           while (and from (< (- from start) 8000)
                                      (< (- from end) 1000))
-                          collect (buffer-substring-no-properties end from)
+                          when (< end from)
+                          collect (funcall text-between end from)
                           collect text
                           do (setq end to replacements (cdr replacements))))
-          (hunk (list start (buffer-substring-no-properties start end)
+          (hunk (list start (funcall text-between start end)
                       (apply #'concat parts))))
      (if (and (neomacs-mcp-hunk-wide-p hunk)
               (not (equal (nth 1 hunk) (nth 2 hunk))))
          (list hunk)
        (neomacs-mcp-hunk-refine hunk)))))
+
+(defun neomacs-mcp-hunk-join-replacements (replacements)
+  "Do as `neomacs-mcp-hunk-from-replacements', but join near REPLACEMENTS.
+The caller puts the result in a list of many hunks."
+  (neomacs-mcp-hunk--join replacements #'buffer-substring-no-properties))
+
+(defun neomacs-mcp-hunk-tighten (text position hunks &optional refine)
+  "Return hunks that do as HUNKS do to TEXT, which starts at POSITION.
+Each goes through REFINE, by default `neomacs-mcp-hunk-refine'.  But once
+that has made very many, the rest are joined into wide hunks."
+  (let ((room (if (length> hunks 500) 250 2000)))
+    (nconc (cl-loop while (and hunks (> room 0))
+                    for fine = (funcall (or refine #'neomacs-mcp-hunk-refine)
+                                        (pop hunks))
+                    do (cl-decf room (length fine))
+                    nconc fine)
+           (neomacs-mcp-hunk--join
+            (mapcar (lambda (hunk)
+                      (list (car hunk) (neomacs-mcp-hunk-end hunk) (nth 2 hunk)))
+                    hunks)
+            (lambda (from to)
+              (substring text (- from position) (- to position)))))))
 
 (defun neomacs-mcp-hunk-refine-near (hunks others)
   "Return HUNKS, with the wide ones refined that one of OTHERS touches."
@@ -321,12 +356,15 @@ Make one edit at a time." (buffer-name)))
     (delete-region position (+ position (length from)))))
 
 (defun neomacs-mcp-hunk--bare-p (start end)
-  "Return non-nil if START to END has no text property and no overlay's end."
+  "Return non-nil if START to END has no text property and no overlay's end.
+The properties that Font Lock will put back do not count."
   (and (>= (next-overlay-change start) end)
-       (cl-loop for at = start then (next-property-change at nil end)
+       (cl-loop with cached = (and font-lock-mode font-lock-defaults
+                                   '(fontified face syntax-table))
+                for at = start then (next-property-change at nil end)
                 while (< at end)
-                always (member (text-properties-at at)
-                               '(nil (fontified nil) (fontified t))))))
+                always (cl-loop for (name) on (text-properties-at at) by #'cddr
+                                always (memq name (or cached '(fontified)))))))
 
 (defun neomacs-mcp-hunk--try-wide (hunk)
   "Apply HUNK and return t, unless that would displace something in its text."

@@ -47,12 +47,14 @@ the text that they cover."
           (push (list start nil nil nil) groups))
         (when (>= (neomacs-mcp-hunk-end hunk) limit)
           ;; Not from the base: finding an index in a long string is slow.
-          (push (substring (nth 1 hunk) (max 0 (- limit start)))
+          (push (if (> limit start)
+                    (substring (nth 1 hunk) (- limit start))
+                  (nth 1 hunk))
                 (nth 1 (car groups)))
           (setq furthest hunk))
         (push hunk (nth (if mine-p 2 3) (car groups)))))
     (mapcar (pcase-lambda (`(,start ,old ,mine ,theirs))
-              (list start (apply #'concat (nreverse old))
+              (list start (if (cdr old) (apply #'concat (nreverse old)) (car old))
                     (nreverse mine) (nreverse theirs)))
             (nreverse groups))))
 
@@ -64,6 +66,12 @@ the text that they cover."
           (or (string-prefix-p shorter longer)
               (string-suffix-p (concat "\n" shorter) longer))))))
 
+(defun neomacs-mcp-merge--side (old start hunks)
+  "Do as `neomacs-mcp-hunk-patch' for OLD, START and HUNKS, mostly without a copy."
+  (cond ((not hunks) old)
+        ((and (not (cdr hunks)) (eq (cadar hunks) old)) (nth 2 (car hunks)))
+        (t (neomacs-mcp-hunk-patch old start hunks))))
+
 (defun neomacs-mcp-merge--walk (base mine theirs unit)
   "Do as `neomacs-mcp-merge-hunks' for BASE, MINE and THEIRS, by UNIT.
 Each hunk covers whole units."
@@ -72,8 +80,8 @@ Each hunk covers whole units."
                    (neomacs-mcp-merge--groups
                     (neomacs-mcp-hunk-whole-differences base mine unit)
                     (neomacs-mcp-hunk-whole-differences base theirs unit) unit))
-      (let* ((my (neomacs-mcp-hunk-patch old start my-hunks))
-             (their (neomacs-mcp-hunk-patch old start their-hunks))
+      (let* ((my (neomacs-mcp-merge--side old start my-hunks))
+             (their (neomacs-mcp-merge--side old start their-hunks))
              (merged
               (cond ((or (equal their old) (equal their my)) my)
                     ((equal my old) their)
@@ -100,12 +108,13 @@ Each hunk covers whole units."
 (defun neomacs-mcp-merge-hunks (base mine theirs)
   "Return (HUNKS . OVERLAPS) for merging what THEIRS did to BASE into MINE.
 All three are strings.  HUNKS apply to MINE, which starts at position 1,
-and touch little else.  OVERLAPS are the hunks that would replace the
-lines of MINE that collide by those of THEIRS."
+and are as from `neomacs-mcp-hunk-differences'.  OVERLAPS are the hunks
+that would replace the lines of MINE that collide by those of THEIRS."
   (neomacs-mcp-hunk-with-many
      (let ((outcome (neomacs-mcp-merge--walk base mine theirs 'line)))
-       (cons (mapcan (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk))
-                     (car outcome))
+       (cons (neomacs-mcp-hunk-tighten
+              mine 1 (car outcome)
+              (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk)))
              (cdr outcome)))))
 
 (defun neomacs-mcp-merge (base mine theirs)

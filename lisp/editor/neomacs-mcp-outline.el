@@ -13,15 +13,22 @@
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-slice)
 (require 'seq)
 (require 'subr-x)
 
+(defvar imenu-create-index-function)
+(defvar org-complex-heading-regexp)
+(defvar org-imenu-depth)
+(declare-function org-link-display-format "ol")
 (declare-function outline-end-of-subtree "outline")
 (declare-function treesit-buffer-root-node "ext:treesit")
 (declare-function treesit-defun-name "ext:treesit")
@@ -146,26 +153,129 @@ This is for use inside `neomacs-mcp-lsp-call'."
                        (cons name parents)))
               (target (if (consp (cdr item)) (cadr item) (cdr item)))
               (start (cond ((overlayp target) (overlay-start target))
-                           ((number-or-marker-p target) (+ target 0))
-                           ;; Org gives a heading with children no item.
-                           ((markerp (get-text-property 0 'org-imenu-marker name))
-                            (+ (get-text-property 0 'org-imenu-marker name) 0)))))
+                           ((number-or-marker-p target) (+ target 0)))))
          (nconc (and start names (list (neomacs-mcp-outline--make names start)))
                 (and (listp target) (listp (cdr item))
                      (neomacs-mcp-outline--of-index (cdr item) names))))))
    index))
 
+(defun neomacs-mcp-outline--of-org ()
+  "Return the entries that Org's imenu function would, in a tenth of its time."
+  (let ((case-fold-search nil) (open nil) (entries nil)
+        (regexp (format "^\\*\\{1,%d\\} " org-imenu-depth)))
+    (goto-char (point-min))
+    (while (re-search-forward regexp nil t)
+      (goto-char (match-beginning 0))
+      (looking-at org-complex-heading-regexp)
+      (let ((level (- (match-end 1) (point)))
+            (name (string-remove-prefix
+                   "COMMENT " (or (match-string-no-properties 4) ""))))
+        (when (string-search "[[" name)
+          (setq name (org-link-display-format name)))
+        (while (and open (>= (caar open) level)) (pop open))
+        (unless (equal name "")
+          (push (cons level (cons name (cdar open))) open)
+          (push (neomacs-mcp-outline--make (cdar open) (point)) entries)))
+      (forward-line))
+    (nreverse entries)))
+
+(defun neomacs-mcp-outline--index ()
+  "Return the entries that imenu has for the accessible text."
+  (save-excursion
+    (if (eq imenu-create-index-function 'org-imenu-get-tree)
+        (neomacs-mcp-outline--of-org)
+      (dlet ((imenu-use-markers nil))
+        (neomacs-mcp-outline--of-index (funcall imenu-create-index-function)
+                                       nil)))))
+
+;; Imenu takes up to a millisecond for each definition.  So code is indexed in
+;; parts, between the user's keys.  The text itself decides where a part ends,
+;; so what the user types meanwhile leaves the other parts as they were.
+
+(defvar-local neomacs-mcp-outline--parts nil
+  "During a call, a table from the text of a part to its start and entries.")
+
+(defun neomacs-mcp-outline--divisible-p ()
+  "Return non-nil if imenu is known to find the same definitions in parts."
+  (and (derived-mode-p 'prog-mode)
+       (memq imenu-create-index-function
+             '(imenu-default-create-index-function
+               python-imenu-create-index python-imenu-create-flat-index))))
+
+(defun neomacs-mcp-outline--cut-p (start end)
+  "Return non-nil if the part at START ends at END, after a blank line."
+  (and (zerop (% (sxhash-equal (buffer-substring-no-properties
+                                (max start (- end 20))
+                                (min (point-max) (+ end 40))))
+                 7))
+       (or (and neomacs-mcp-outline--parts
+                (gethash (buffer-substring-no-properties start end)
+                         neomacs-mcp-outline--parts))
+           (not (syntax-ppss-toplevel-pos (save-excursion (syntax-ppss end)))))))
+
+(defun neomacs-mcp-outline--part-end (start)
+  "Return where the part at START ends, which is before code at top level."
+  (save-excursion
+    (goto-char start)
+    (cl-loop while (re-search-forward "\n\n[[:alpha:](@/]" nil t)
+             when (neomacs-mcp-outline--cut-p start (1- (point)))
+             return (1- (point))
+             finally return (point-max))))
+
+(defun neomacs-mcp-outline--part (start end)
+  "Return new entries for the part from START to END."
+  (pcase-let* ((text (buffer-substring-no-properties start end))
+               (table (or neomacs-mcp-outline--parts (make-hash-table)))
+               (`(,then . ,entries)
+                (or (gethash text table)
+                    (puthash text
+                             (save-restriction
+                               (narrow-to-region start end)
+                               (cons start (neomacs-mcp-outline--index)))
+                             table))))
+    (mapcar (lambda (entry)
+              (neomacs-mcp-outline--make
+               (neomacs-mcp-outline-names entry)
+               (+ (neomacs-mcp-outline-start entry) (- start then))))
+            entries)))
+
 (defun neomacs-mcp-outline-from-imenu ()
   "Return the entries that imenu has for the current buffer, or `unavailable'."
   (require 'imenu)
   (condition-case nil
-      (dlet ((imenu-use-markers nil))
-        (seq-sort-by
-         #'neomacs-mcp-outline-start #'<
-         (neomacs-mcp-outline--of-index
-          (save-excursion (funcall (symbol-value 'imenu-create-index-function)))
-          nil)))
+      (sort (if (and neomacs-mcp-outline--parts (> (buffer-size) 0))
+                (cl-loop for start = (point-min) then end
+                         while (< start (point-max))
+                         for end = (neomacs-mcp-outline--part-end start)
+                         nconc (neomacs-mcp-outline--part start end))
+              (neomacs-mcp-outline--index))
+            (lambda (a b)
+              (< (neomacs-mcp-outline-start a) (neomacs-mcp-outline-start b))))
     (imenu-unavailable 'unavailable)))
+
+(defun neomacs-mcp-outline-prepare (then)
+  "Go on with THEN at point, once imenu can answer without holding up a key."
+  (require 'imenu)
+  (if (or (< (buffer-size) 2000) (not (neomacs-mcp-outline--divisible-p))
+          (neomacs-mcp-lsp-server-for "textDocument/documentSymbol"))
+      (funcall then)
+    (let ((buffer (current-buffer))
+          (start (neomacs-mcp-code-marker (point-min)))
+          (table (make-hash-table :test #'equal)))
+      (setq neomacs-mcp-outline--parts table)
+      (neomacs-mcp-at-end
+       (lambda (_outcome)
+         (when (eq table (buffer-local-value 'neomacs-mcp-outline--parts buffer))
+           (with-current-buffer buffer
+             (kill-local-variable 'neomacs-mcp-outline--parts)))))
+      (neomacs-mcp-slice-while
+       (neomacs-mcp-code-here
+        (lambda ()
+          (let ((end (neomacs-mcp-outline--part-end (+ start 0))))
+            (ignore-error imenu-unavailable
+              (neomacs-mcp-outline--part (+ start 0) end)
+              (< (set-marker start end) (point-max))))))
+       (neomacs-mcp-code-here (lambda (_unfinished) (funcall then)))))))
 
 ;;;; Extents
 
@@ -342,9 +452,11 @@ lists those that it has." (neomacs-mcp-buffer-label) (neomacs-mcp-print name 200
 THEN runs in BUFFER, a buffer or its name or file, widened.  LINE, if not
 nil, tells which of several is meant."
   (neomacs-mcp-lsp-with-server buffer
-    (neomacs-mcp-lsp-call (lambda () (neomacs-mcp-outline--find name line))
-                          (pcase-lambda (`(,start . ,end))
-                            (funcall then start end)))))
+    (neomacs-mcp-outline-prepare
+     (lambda ()
+       (neomacs-mcp-lsp-call (lambda () (neomacs-mcp-outline--find name line))
+                             (pcase-lambda (`(,start . ,end))
+                               (funcall then start end)))))))
 
 (provide 'neomacs-mcp-outline)
 ;;; neomacs-mcp-outline.el ends here

@@ -121,7 +121,7 @@ Among many hunks, the wide ones stay."
               (if (and many (neomacs-mcp-hunk-wide-p hunk)
                        (not (equal (nth 1 hunk) (nth 2 hunk))))
                   (list hunk)
-                (neomacs-mcp-hunk-refine hunk)))
+                (apply #'neomacs-mcp-hunk-differences hunk)))
             hunks)))
 
 (defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)

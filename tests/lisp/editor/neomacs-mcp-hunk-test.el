@@ -7,6 +7,7 @@
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-undo-list)
+(require 'neomacs-mcp-merge)
 (require 'neomacs-mcp-test-helper)
 
 (defun neomacs-mcp-hunk-test--text (pieces)
@@ -62,6 +63,30 @@
                    ("x\nx\n" " x\n x\n" (1 "" " ") (3 "" " "))
                    ("f\n\ng\n" "n\n\nm\n\nf\n\ng\n" (1 "" "n\n\nm\n\n"))))
     (should (equal (neomacs-mcp-hunk-differences 1 from to) hunks))))
+
+(ert-deftest neomacs-mcp-hunks-of-a-rewrite-are-few-and-keep-markers ()
+  (cl-flet ((text (word)
+              (mapconcat (lambda (line) (format "(é %s %d) ; end\n" word line))
+                         (number-sequence 1 1200) "")))
+    (pcase-dolist (`(,base ,mine ,theirs)
+                   (list (list (text "old") (text "old") (text "newer"))
+                         (list (concat "a\n\n" (text "old"))
+                               (concat "typed\na\n\n" (text "old"))
+                               (concat "a\n\n" (text "newer")))))
+      (dolist (hunks (list (car (neomacs-mcp-merge-hunks base mine theirs))
+                           (neomacs-mcp-hunk-differences
+                            1 mine (neomacs-mcp-merge base mine theirs))))
+        (with-temp-buffer
+          (insert mine)
+          (buffer-enable-undo)
+          (search-backward " 900)")
+          (let ((marker (copy-marker (- (point) 300)))
+                (line (line-number-at-pos (- (point) 300))))
+            (should (< (length hunks) 300))
+            (neomacs-mcp-hunk-apply hunks)
+            (should (equal (buffer-string) (string-replace "old" "newer" mine)))
+            (should (looking-at-p " 900)"))
+            (should (= (line-number-at-pos marker) line))))))))
 
 (ert-deftest neomacs-mcp-hunks-on-adjoining-lines-are-one-block ()
   (with-temp-buffer

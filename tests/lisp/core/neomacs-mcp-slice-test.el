@@ -1,0 +1,54 @@
+;;; neomacs-mcp-slice-test.el --- Long work while the user types  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Steady typing may slow a call, but never fails it or makes its answer false.
+
+;;; Code:
+
+(require 'neomacs-mcp-test-helper)
+
+(defun neomacs-mcp-slice-test--typing (tool &rest arguments)
+  "Call TOOL with ARGUMENTS, and type until the reply comes.  Return that."
+  (let ((id (apply #'neomacs-mcp-test-begin-call tool arguments)))
+    (while (not (process-get (neomacs-mcp-test-relay-process) 'lines))
+      (neomacs-mcp-test-type "x")
+      (sleep-for 0.02))
+    (neomacs-mcp-test-receive id)))
+
+(ert-deftest neomacs-mcp-slice-typing-fails-no-call ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (dotimes (i 100)
+      (neomacs-mcp-test-write-file (format "p/f%d.el" i) "(old-name)\n"))
+    (neomacs-mcp-test-write-file "p/long.el"
+                                 (mapconcat (lambda (i) (format "(defun f%d ())\n\n" i))
+                                            (number-sequence 1 500) ""))
+    (neomacs-mcp-test-write-file
+     "p/a.org" (apply #'concat (make-list 5000 "* TODO A\nSCHEDULED: <2020-01-01>\n")))
+    (should (zerop (call-process "git" nil nil nil "init" "-q" "p")))
+    (neomacs-mcp-test-person '(ignore (find-file "~/p/f0.el") (find-file "~/p/long.el")))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-text
+      (neomacs-mcp-slice-test--typing 'refactor :action "rename" :buffer "f0.el"
+                                      :symbol "old-name" :value "new-name"
+                                      :save t :timeout 50))
+     "change c")
+    (dotimes (i 100)
+      (with-temp-buffer
+        (insert-file-contents (format "p/f%d.el" i))
+        (should (equal (buffer-string) "(new-name)\n"))))
+    ;; The keys go into the very buffer that is being indexed.
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-text
+      (neomacs-mcp-slice-test--typing 'buffer_read :buffer "long.el" :symbol "f499"))
+     "\n(defun f499 ())\n")
+    (neomacs-mcp-test-person '(setq neomacs-mcp-max-timeout 5)) ; That leaves none.
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-text
+      (neomacs-mcp-slice-test--typing 'org_read :what "agenda" :buffer "~/p/a.org") t)
+     "Time ran out before Org had scanned")))
+
+(provide 'neomacs-mcp-slice-test)
+;;; neomacs-mcp-slice-test.el ends here
