@@ -143,12 +143,18 @@ The value is t if Git fails."
       (split-string output "\0" t)
     t))
 
+(defun neomacs-mcp-snapshot--literal (name)
+  "Return the relative NAME for Git, to which a colon at its start is magic."
+  (concat "./" name))
+
 (defun neomacs-mcp-snapshot--entries (root commit names)
   "Return an alist of those NAMES that COMMIT in ROOT has, or t on failure.
 Each has the list (MODES OBJECT SIZE).  The SIZE is nil if a filter, such
 as Git LFS, makes the object differ from the file."
   (let ((rows (and commit (apply #'neomacs-mcp-snapshot--fields
-                                 root "ls-tree" "-lz" commit "--" names))))
+                                 root "ls-tree" "-lz" commit "--"
+                                 (mapcar #'neomacs-mcp-snapshot--literal
+                                         names)))))
     (if (atom rows)
         rows
       (let ((filtered
@@ -206,7 +212,8 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
              (push (list snapshot object size) wanted)))
           ;; A file that Git ignores may have been there all the same.
           ('nil (when (or listed (not (neomacs-mcp-git-output
-                                       root "check-ignore" "--" name)))
+                                       root "check-ignore" "--"
+                                       (neomacs-mcp-snapshot--literal name))))
                   (setf (neomacs-mcp-snapshot-decoded snapshot) nil
                         (neomacs-mcp-snapshot-absent snapshot) t))))))
     (when wanted

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench_hooks import hook
-from harness import Client, Editor, lisp_string, request, row, wait_for
+from harness import RELAY, Client, Editor, lisp_string, request, row, wait_for
 
 CLIENTS = 32
 REQUESTS = 100_000
@@ -130,7 +130,7 @@ def use_every_tool(client: Client, heavy: bool) -> set[str]:
 
 
 def rounds(editor: Editor, count: int) -> int:
-    client = editor.connect()
+    client = editor.run(["sh", "-c", 'cd project && exec "$@"', "-", RELAY])
     listed = json.loads(client.exchange(request("tools/list")))["result"]["tools"]
     called = set().union(*(use_every_tool(client, n % 50 == 0) for n in range(count)))
     assert called == {tool["name"] for tool in listed}

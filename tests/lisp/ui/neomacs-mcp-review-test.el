@@ -155,9 +155,11 @@
       (same "../after"))))
 
 (ert-deftest neomacs-mcp-review-takes-back-modes-and-needs-no-git ()
-  (neomacs-mcp-test-with-checkout "for f in a b c d; do seq 3 >$f; done; chmod +x b"
+  (neomacs-mcp-test-with-checkout
+      "for f in a b c d :e '[f]*' -g; do seq 3 >./\"$f\"; done; chmod +x b"
     (neomacs-mcp-test-shell-turn
-     "chmod +x a; chmod -x b; echo 4 >>b; rm c; mkdir c; echo x >c/x; : >d")
+     "chmod +x a; chmod -x b; echo 4 >>b; rm c; mkdir c; echo x >c/x; : >d
+      echo 4 | tee -a -- :e '[f]*' -g")
     (neomacs-mcp-test-expect (neomacs-mcp-test-review)
                              "changed a  (only its mode), now 7"
                              "changed b  +1 -0, now 6")
