@@ -50,7 +50,7 @@
 (defun neomacs-mcp-fallout--gist (finding)
   "Return the text of FINDING without its numbers, which may be positions."
   (replace-regexp-in-string "\\<[0-9]+\\>" ""
-                            (neomacs-mcp-findings-item-text finding)))
+                            (neomacs-mcp-findings-message finding)))
 
 (defun neomacs-mcp-fallout--of (author)
   "Return the entries of AUTHOR.  Forget those in which the user has typed."

@@ -23,6 +23,10 @@
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-path)
+(require 'neomacs-mcp-postpone)
+(require 'neomacs-mcp-print)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-visit)
@@ -76,26 +80,44 @@ to %s a file, which is not part of LSP." kind)))))
                 (car work))
         (append (cdr work) (list step))))
 
+(defun neomacs-mcp-lsp-edit--note-nested (files)
+  "Have the reply say that FILES, if there are any, were left alone."
+  (when files
+    (let ((names (seq-remove #'neomacs-mcp-private-file-p files)))
+      (neomacs-mcp-request-note
+       (format "[Left out: the server's changes to %s of a checkout nested in \
+this project.  If that uses this code, edit it too: %s%s]"
+               (neomacs-mcp-print-count (length files) "file")
+               (mapconcat #'neomacs-mcp-path-short (seq-take names 10) ", ")
+               (if (nthcdr 10 names) ", …" ""))))))
+
 (defun neomacs-mcp-lsp-edit-read (server edit)
   "Return the work for the workspace EDIT, which SERVER has made."
-  (let ((work (list nil)) (stray-p (neomacs-mcp-project-stray-predicate)))
-    (cl-flet ((add (uri edits &optional version)
-                   (let* ((file (neomacs-mcp-lsp-text-file uri))
-                          (buffer (neomacs-mcp-buffer-visiting file)))
-                     (neomacs-mcp-lsp-rely-on buffer)
-                     (neomacs-mcp-lsp-edit--check-version server file version)
-                     (unless (funcall stray-p file)
-                       (push (cons file edits) (car work))))))
+  (let ((work (list nil)) (nested nil)
+        (stray (neomacs-mcp-project-stray-predicate)))
+    (cl-labels
+        ((nested-p (file)
+           (and (eq (funcall stray file) 'nested) (push file nested)))
+         (add (uri edits &optional version)
+           (let ((file (neomacs-mcp-lsp-text-file uri)))
+             (neomacs-mcp-lsp-rely-on (neomacs-mcp-buffer-visiting file))
+             (neomacs-mcp-lsp-edit--check-version server file version)
+             (unless (or (nested-p file) (funcall stray file))
+               (push (cons file edits) (car work))))))
       (if-let* ((changes (plist-get edit :documentChanges)))
           (seq-doseq (change changes)
             (if-let* ((document (plist-get change :textDocument)))
                 (add (plist-get document :uri) (plist-get change :edits)
                      (plist-get document :version))
-              (setq work (seq-reduce #'neomacs-mcp-lsp-edit-add-step
-                                     (neomacs-mcp-lsp-edit--steps change) work))))
+              (let ((steps (neomacs-mcp-lsp-edit--steps change)))
+                (unless (seq-some #'nested-p
+                                  (seq-mapcat #'neomacs-mcp-file-steps-files steps))
+                  (setq work (seq-reduce #'neomacs-mcp-lsp-edit-add-step
+                                         steps work))))))
         (when (consp (plist-get edit :changes))
           (cl-loop for (uri edits) on (plist-get edit :changes) by #'cddr
                    do (add uri edits)))))
+    (neomacs-mcp-lsp-edit--note-nested (delete-dups (nreverse nested)))
     (cons (nreverse (car work)) (cdr work))))
 
 ;;;; Applying
@@ -284,6 +306,7 @@ Try again in a while."))
                                              (neomacs-mcp-code-patience)))
                (err (neomacs-mcp-fail "Refused by the language server: %s"
                                       (plist-get err :message))))))))
+      (neomacs-mcp-postpone-restart-at step)
       (funcall step))))
 
 (provide 'neomacs-mcp-lsp-edit)

@@ -179,15 +179,21 @@ A part of its title will do.  CHECK is as for the list of them."
             (plist-get action :command)))))
 
 (defun neomacs-mcp-refactor--perform (report work server command)
-  "Do the WORK of a code action of SERVER, or else its COMMAND.
+  "Do the WORK of a code action of SERVER, and then its COMMAND if any.
 Reply through REPORT."
-  (if (and command (equal work '(nil)))
-      (neomacs-mcp-lsp-edit-execute
-       server command
-       (lambda (changes) (mapconcat report (or changes '(nil)) "\n")))
-    (funcall report (neomacs-mcp-lsp-edit-apply server work)
-             (and command (list (format "[Its follow-up command %s was not run.]"
-                                        (plist-get command :command)))))))
+  (let ((change (neomacs-mcp-lsp-edit-apply server work))
+        (name (plist-get command :command))
+        (offered (plist-get (neomacs-mcp-lsp-server-capability
+                             server :executeCommandProvider)
+                            :commands)))
+    (if (and command (or (not change) (seq-contains-p offered name)))
+        (neomacs-mcp-lsp-edit-execute
+         server command
+         (lambda (changes)
+           (mapconcat report (or (remq nil (cons change changes)) '(nil)) "\n")))
+      (funcall report change
+               (and command (list (format "[Not run: %s, which the server \
+leaves to an editor.]" name)))))))
 
 (defun neomacs-mcp-refactor--code-action (start end title report)
   "Reply with the code actions from START to END.

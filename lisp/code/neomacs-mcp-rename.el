@@ -23,17 +23,13 @@
 (require 'neomacs-mcp-lsp-edit)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
-(require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-print)
-(require 'neomacs-mcp-unsaved)
+(require 'neomacs-mcp-overlooked)
 (require 'neomacs-mcp-visit)
 (require 'seq)
 (require 'subr-x)
-
-(defconst neomacs-mcp-rename--sample 8
-  "How many of the files that a server has left out are looked into at first.")
 
 (cl-defstruct (neomacs-mcp-rename--job
                (:constructor neomacs-mcp-rename--make-job (server name report moved))
@@ -50,26 +46,12 @@
 
 ;;;; Asking
 
-(defun neomacs-mcp-rename--local-p (job)
-  "Return non-nil if JOB's symbol is defined in a function of this buffer."
-  (pcase (neomacs-mcp-rename--home job)
-    ((and `((,file . ,place))
-          (guard (eq (neomacs-mcp-buffer-visiting file) (current-buffer))))
-     (let ((entries (neomacs-mcp-outline-from-server))
-           (position (funcall (neomacs-mcp-lsp-text-locator nil) place)))
-       (seq-some (lambda (entry)
-                   (and (neomacs-mcp-outline-function-p entry)
-                        (neomacs-mcp-outline-contains-p entry position)
-                        (not (string-search (neomacs-mcp-rename--symbol job)
-                                            (car (neomacs-mcp-outline-names entry))))))
-                 (and (listp entries) entries))))))
-
 (defun neomacs-mcp-rename--plan (job buffer homes)
   "Return the plan that renames JOB's symbol where in BUFFER it is from HOMES.
 Fail if that cannot be told, since the server may have read a stale file."
   (with-current-buffer buffer
     (let* ((symbol (neomacs-mcp-rename--symbol job))
-           (starts (neomacs-mcp-unsaved-candidates symbol))
+           (starts (neomacs-mcp-overlooked-candidates symbol))
            (file (caar homes))
            (source (and file (neomacs-mcp-buffer-visiting file))))
       (cons buffer
@@ -111,10 +93,10 @@ Fail if that cannot be told, since the server may have read a stale file."
                                  (with-current-buffer buffer
                                    (neomacs-mcp-places-occurrences
                                     (neomacs-mcp-rename--symbol job))))
-                               (neomacs-mcp-unsaved-buffers server)))
+                               (neomacs-mcp-overlooked-unsaved server)))
          ;; A whole file, made from the disk, would wipe out unsaved text.
          (unsaved (and (seq-some #'neomacs-mcp-lsp-edit-wholesale-p parts)
-                       (neomacs-mcp-unsaved-buffers server)))
+                       (neomacs-mcp-overlooked-unsaved server)))
          (missed (and (not (neomacs-mcp-rename--alias-p job parts))
                       (seq-difference (seq-filter #'buffer-live-p
                                                   (neomacs-mcp-rename--missed job))
@@ -126,7 +108,7 @@ Fail if that cannot be told, since the server may have read a stale file."
            (plans (seq-filter #'cdr (mapcar (lambda (buffer)
                                               (neomacs-mcp-rename--plan job buffer homes))
                                             (seq-uniq (append unsaved missed) #'eq)))))
-      (when-let* ((doubt (neomacs-mcp-unsaved-doubt
+      (when-let* ((doubt (neomacs-mcp-overlooked-doubt
                           server (mapcar #'car (append parts plans)))))
         (neomacs-mcp-fail "Nothing was changed: %s" doubt))
       (unless (or parts (cdr work))
@@ -150,23 +132,13 @@ Pass the line and column of a symbol."))
                         (assq buffer plans))))
                 (neomacs-mcp-rename--uses job))))
 
-(defun neomacs-mcp-rename--open (places then)
-  "Open the files of PLACES in their server, and give THEN their buffers."
-  (let ((buffers nil))
-    (neomacs-mcp-code-each-file
-     (lambda (place)
-       (with-current-buffer (neomacs-mcp-visit (car place))
-         (run-hooks 'neomacs-mcp-lsp-client-start-hook)
-         (push (current-buffer) buffers)))
-     places (neomacs-mcp-code-here (lambda () (funcall then buffers))))))
-
 (defun neomacs-mcp-rename--probe (job parts places)
   "Go on with JOB, once it is known if its PARTS should have changed PLACES."
   (setf (neomacs-mcp-rename--probed job) t)
   (let ((homes (neomacs-mcp-rename--homes job parts))
         (again (lambda () (neomacs-mcp-rename--run job))))
-    (neomacs-mcp-rename--open
-     (seq-take places neomacs-mcp-rename--sample)
+    (neomacs-mcp-overlooked-open
+     (seq-take places neomacs-mcp-overlooked-sample)
      (lambda (sample)
        (neomacs-mcp-lsp-call
         (lambda ()
@@ -176,7 +148,7 @@ Pass the line and column of a symbol."))
         (lambda (missed)
           (if (not missed)
               (funcall again)
-            (neomacs-mcp-rename--open
+            (neomacs-mcp-overlooked-open
              places (lambda (buffers)
                       (setf (neomacs-mcp-rename--missed job) buffers)
                       (funcall again)))))
@@ -258,7 +230,7 @@ MOVED says that point was taken to the definition."
      (lambda ()
        (setf (neomacs-mcp-rename--home job)
              (car (neomacs-mcp-lsp-definitions (list (point)))))
-       (neomacs-mcp-rename--local-p job))
+       (neomacs-mcp-overlooked-local-p (neomacs-mcp-rename--home job)))
      (lambda (local)
        (if local
            (neomacs-mcp-rename--run job)

@@ -24,7 +24,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
-(require 'neomacs-mcp-unsaved)
+(require 'neomacs-mcp-overlooked)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
@@ -136,19 +136,18 @@ Without NAME, a question about TEXT goes to the agent's project."
         (funcall ask name)
       (neomacs-mcp-xref--find-code text ask))))
 
-(defun neomacs-mcp-xref--from-server (server what function)
-  "Reply with the locations, which are WHAT, that FUNCTION gets from SERVER.
-It returns them after a note, which may be nil."
-  (neomacs-mcp-lsp-call
-   (lambda ()
-     (pcase-let ((`(,note . ,locations) (funcall function)))
-       (dolist (file (delete-dups (mapcar #'car locations)))
-         (neomacs-mcp-lsp-rely-on (get-file-buffer file)))
-       (cons (or (neomacs-mcp-lsp-caveat) note) locations)))
-   (pcase-lambda (`(,note . ,locations))
-     (neomacs-mcp-places-of-locations
-      server locations
-      (lambda (places) (neomacs-mcp-xref--list places what note))))))
+(defun neomacs-mcp-xref--believe (answer)
+  "Return ANSWER, a note and locations, if it is about the present text.
+Its note gives way to one on a server that was not ready."
+  (dolist (file (delete-dups (mapcar #'car (cdr answer))))
+    (neomacs-mcp-lsp-rely-on (get-file-buffer file)))
+  (cons (or (neomacs-mcp-lsp-caveat) (car answer)) (cdr answer)))
+
+(defun neomacs-mcp-xref--reply (server what answer)
+  "Reply with the ANSWER of SERVER: a note or nil, and the locations of WHAT."
+  (neomacs-mcp-places-of-locations
+   server (cdr answer)
+   (lambda (places) (neomacs-mcp-xref--list places what (car answer)))))
 
 ;;;; Symbols
 
@@ -184,13 +183,14 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
   (let ((server (neomacs-mcp-lsp-server-for "workspace/symbol"))
         (backend (neomacs-mcp-xref--backend)))
     (cond (server
-           (neomacs-mcp-xref--from-server
-            server "symbols"
+           (neomacs-mcp-lsp-call
             (lambda ()
-              (cons nil (neomacs-mcp-lsp-text-locations
-                         (mapcar (lambda (symbol) (plist-get symbol :location))
-                                 (neomacs-mcp-lsp-ask server "workspace/symbol"
-                                                      (list :query query))))))))
+              (neomacs-mcp-xref--believe
+               (cons nil (neomacs-mcp-lsp-text-locations
+                          (mapcar (lambda (symbol) (plist-get symbol :location))
+                                  (neomacs-mcp-lsp-ask server "workspace/symbol"
+                                                       (list :query query)))))))
+            (apply-partially #'neomacs-mcp-xref--reply server "symbols")))
           ;; The back end for Emacs Lisp would search what is loaded instead.
           ((not (memq backend '(nil elisp)))
            (neomacs-mcp-xref--list
@@ -264,15 +264,61 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
       ('callers (cons nil (neomacs-mcp-xref--callers
                            server (neomacs-mcp-lsp-ask-at method))))
       ('references
-       (let* ((locations (neomacs-mcp-unsaved-references
+       (let* ((locations (neomacs-mcp-overlooked-references
                           server (neomacs-mcp-lsp-text-locations
                                   (neomacs-mcp-lsp-ask-at
                                    method :context '(:includeDeclaration t)))))
-              (doubt (neomacs-mcp-unsaved-doubt
+              (doubt (neomacs-mcp-overlooked-doubt
                       server (delete-dups (mapcar #'car locations)))))
          (cons (and doubt (format "[Incomplete: %s]" doubt)) locations)))
       (_ (cons nil (neomacs-mcp-lsp-text-locations
                     (neomacs-mcp-lsp-ask-at method)))))))
+
+(defun neomacs-mcp-xref--widen (ask answer places count then)
+  "Open COUNT of the files of PLACES, and give THEN what ASK returns after that.
+If that has more than ANSWER, the server lacks an index: open the rest too."
+  (neomacs-mcp-overlooked-open
+   (seq-take places count)
+   (lambda (buffers)
+     (neomacs-mcp-lsp-call
+      (lambda () (neomacs-mcp-overlooked-await-parsing buffers) (funcall ask))
+      (lambda (wider)
+        (if (and (nthcdr count places) (length> wider (length answer)))
+            (neomacs-mcp-xref--widen ask wider (nthcdr count places)
+                                     (length places) then)
+          (funcall then wider)))
+      nil
+      (lambda ()
+        (funcall then (cons (format "[Incomplete: the server was too slow for \
+%s with that name.  neomacs_search lists them.]"
+                                    (neomacs-mcp-print-count (length places)
+                                                             "more file"))
+                            (cdr answer))))))))
+
+(defun neomacs-mcp-xref--from-server (server what note)
+  "Reply with SERVER's WHAT of point, and with NOTE if that is non-nil."
+  (let ((ask (lambda ()
+               (let ((answer (neomacs-mcp-xref--ask server what)))
+                 (neomacs-mcp-xref--believe
+                  (cons (or (car answer) note) (cdr answer))))))
+        (reply (apply-partially #'neomacs-mcp-xref--reply server what)))
+    (neomacs-mcp-lsp-call
+     (lambda ()
+       (let ((answer (funcall ask)))
+         (cons (and (memq what '(references callers implementations))
+                    (neomacs-mcp-overlooked-unindexed-p server (cdr answer)))
+               answer)))
+     (pcase-lambda (`(,unindexed . ,answer))
+       (if (not unindexed)
+           (funcall reply answer)
+         (neomacs-mcp-places-first-uses
+          (neomacs-mcp-code-symbol-at-point) 1000
+          (lambda (places)
+            (if-let* ((closed (neomacs-mcp-overlooked-unknown server places
+                                                           (cdr answer))))
+                (neomacs-mcp-xref--widen ask answer closed
+                                         neomacs-mcp-overlooked-sample reply)
+              (funcall reply answer)))))))))
 
 (defun neomacs-mcp-xref--without-server (what symbol note)
   "Reply with WHAT of SYMBOL, or else of point, and with NOTE if that is non-nil."
@@ -308,12 +354,7 @@ project's text.]%s" neomacs-mcp-lsp-how-to-start (or note ""))))))
     (cond ((and server symbol)
            (neomacs-mcp-places-go-to-symbol
             symbol (lambda () (neomacs-mcp-xref--find what nil note))))
-          (server
-           (neomacs-mcp-xref--from-server
-            server what
-            (lambda ()
-              (let ((answer (neomacs-mcp-xref--ask server what)))
-                (cons (or (car answer) note) (cdr answer))))))
+          (server (neomacs-mcp-xref--from-server server what note))
           ((eq what 'callers)
            (neomacs-mcp-xref--find
             'references symbol "[All references: nothing here tells calls apart.]"))

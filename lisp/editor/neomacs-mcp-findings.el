@@ -12,10 +12,10 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-lsp-check)
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
-(require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-private-file)
 (require 'seq)
@@ -112,10 +112,17 @@ The function POSITION tells where each is."
             (seq-remove (lambda (found) (memq (flycheck-error-checker found) except))
                         flycheck-current-errors))))
 
+(defun neomacs-mcp-findings-message (finding)
+  "Return the text of FINDING without its source and code.
+Each client puts those in a form of its own."
+  (replace-regexp-in-string
+   "\\`\\(?:[^][ :]* ?\\(?:\\[[^]]*\\]\\)?: \\)+\\| *\\[[^]]*\\]\\'" ""
+   (neomacs-mcp-findings-item-text finding)))
+
 (defun neomacs-mcp-findings--gist (finding)
   "Return the text of FINDING without what depends on who quotes it."
   (downcase (replace-regexp-in-string
-             "\\[[^]]*\\]\\'\\|[^[:alnum:]]+" "" (neomacs-mcp-findings-item-text finding))))
+             "[^[:alnum:]]+" "" (neomacs-mcp-findings-message finding))))
 
 (defun neomacs-mcp-findings-merge (findings more)
   "Return FINDINGS and those of MORE that say something else about their line."
@@ -138,16 +145,13 @@ The function POSITION tells where each is."
   "Return what the checkers last said about the current buffer, each thing once."
   (let ((findings nil) (bridges neomacs-mcp-lsp-client-bridges))
     (dolist (connection (neomacs-mcp-lsp-client-connections))
-      (let* ((server (neomacs-mcp-lsp-server-of connection))
-             (reported (if (neomacs-mcp-lsp-server-initialized-p server)
-                           (neomacs-mcp-lsp-traffic-reported
-                            (neomacs-mcp-lsp-traffic-of
-                             server (neomacs-mcp-lsp-client-document connection)))
-                         'none)))
-        (if (listp reported)
-            (cl-callf append findings
-              (neomacs-mcp-findings-from-server server reported))
-          (setq bridges nil))))
+      (pcase-let* ((server (neomacs-mcp-lsp-server-of connection))
+                   (`(,whole . ,diagnostics)
+                    (and (neomacs-mcp-lsp-server-initialized-p server)
+                         (neomacs-mcp-lsp-check-last server))))
+        (cl-callf append findings
+          (neomacs-mcp-findings-from-server server diagnostics))
+        (unless whole (setq bridges nil))))
     (seq-reduce #'neomacs-mcp-findings-merge
                 (list (neomacs-mcp-findings-from-flymake bridges)
                       (neomacs-mcp-findings-from-flycheck bridges))

@@ -8,7 +8,9 @@
 ;; check waits until it has published a list for the present text:
 ;;
 ;; - A list without a version may be the first of several.  It counts once the
-;;   server has answered a request, kept quiet, and answered another.
+;;   server has twice answered a request and kept quiet, and then answered a
+;;   third.  The second may wait behind a check, whose list is held back for a
+;;   moment, as by typescript-language-server.
 ;; - Some servers do not publish a list that is unchanged.  After a short
 ;;   silence the document is opened anew, which makes them.
 ;; - For the few that never publish an empty list, silence after that is the
@@ -29,6 +31,7 @@
   "One check of the current buffer's text by a server."
   server record
   (document nil :documentation "The LSP identifier of the document.")
+  (stale nil :documentation "Whether the document is yet to be opened anew.")
   (basis nil :documentation "The state of RECORD that STEPS were chosen for.")
   (steps nil :documentation "What is left to do: symbols, and seconds to wait.")
   (until nil :documentation "When the step under way ends.")
@@ -69,12 +72,11 @@ rust-analyzer runs the compiler only then."
   "Return non-nil if what SERVER has said of RECORD may no longer hold.
 If WARY, a file that is not open may have changed.  Nothing tells of that,
 so findings are then good only once, and not for long if they are cheap."
-  (when-let* ((heard (neomacs-mcp-lsp-traffic-heard record)))
-    (or (neomacs-mcp-lsp-traffic-outdated record)
-        (and wary
-             (or (neomacs-mcp-lsp-traffic-used record)
-                 (> (- (float-time) heard)
-                    (max 3 (* 10 (neomacs-mcp-lsp-server-delay server)))))))))
+  (or (neomacs-mcp-lsp-traffic-outdated record)
+      (when-let* ((wary) (heard (neomacs-mcp-lsp-traffic-heard record)))
+        (or (neomacs-mcp-lsp-traffic-used record)
+            (> (- (float-time) heard)
+               (max 3 (* 10 (neomacs-mcp-lsp-server-delay server))))))))
 
 (defun neomacs-mcp-lsp-check-start (server wary)
   "Have SERVER check the current buffer, and return the check.
@@ -86,20 +88,25 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
                  :document (list :uri (plist-get document :uri)))))
     (cond ((neomacs-mcp-lsp-check--pulls-p server)
            (neomacs-mcp-lsp-check--announce-save check))
-          ((or (not (neomacs-mcp-lsp-traffic-version record))
-               (neomacs-mcp-lsp-check--outdated-p server record wary))
-           (neomacs-mcp-lsp-traffic-reopen server)))
+          ((not (neomacs-mcp-lsp-traffic-version record))
+           (neomacs-mcp-lsp-traffic-reopen server))
+          (t (setf (neomacs-mcp-lsp-check-stale check)
+                   (neomacs-mcp-lsp-check--outdated-p server record wary))))
     (unless (neomacs-mcp-lsp-server-answered server)
       (neomacs-mcp-lsp-check--probe check #'ignore))
     check))
 
-(defun neomacs-mcp-lsp-check--plan (server record)
-  "Return the steps after which SERVER's findings for RECORD are known."
-  (let ((doubt (neomacs-mcp-lsp-traffic-doubt record))
-        (slowest (neomacs-mcp-lsp-server-slowest server)))
+(defun neomacs-mcp-lsp-check--plan (check)
+  "Return the steps after which the findings of CHECK are known."
+  (let* ((server (neomacs-mcp-lsp-check-server check))
+         (record (neomacs-mcp-lsp-check-record check))
+         (doubt (neomacs-mcp-lsp-traffic-doubt record))
+         (slowest (neomacs-mcp-lsp-server-slowest server)))
     (cond ((neomacs-mcp-lsp-check--pulls-p server) '(pull))
+          ;; A check that is under way must end first: its list has no mark.
+          ((neomacs-mcp-lsp-check-stale check) '(probe reopen))
           ((neomacs-mcp-lsp-traffic-heard record)
-           `(,@(and (> doubt 0) `(probe ,doubt probe))
+           `(,@(and (> doubt 0) `(probe ,doubt probe 0.07 probe))
              ;; gopls publishes its slower analyses a second later, and answers
              ;; this without offering it.  That can only add findings.
              ,@(and (not (neomacs-mcp-lsp-server-never-pulls server)) '(pull))))
@@ -115,7 +122,10 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
   (let ((server (neomacs-mcp-lsp-check-server check)))
     (cond ((not err)
            (setf (neomacs-mcp-lsp-check-pulled check)
-                 (append (plist-get result :items) nil)))
+                 (append (plist-get result :items) nil)
+                 (neomacs-mcp-lsp-traffic-pulled
+                  (neomacs-mcp-lsp-check-record check))
+                 (neomacs-mcp-lsp-check-pulled check)))
           ((neomacs-mcp-lsp-server-retry-p err)
            (cl-callf2 append '(0.05 pull) (neomacs-mcp-lsp-check-steps check)))
           ((neomacs-mcp-lsp-check--pulls-p server)
@@ -135,7 +145,8 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
           (if (numberp step) (+ (float-time) step) 1.0e+INF))
     (pcase step
       ('probe (neomacs-mcp-lsp-check--probe check answered))
-      ('reopen (neomacs-mcp-lsp-traffic-reopen server))
+      ('reopen (setf (neomacs-mcp-lsp-check-stale check) nil)
+               (neomacs-mcp-lsp-traffic-reopen server))
       ('pull (neomacs-mcp-lsp-server-request
               server "textDocument/diagnostic"
               `(:textDocument ,(neomacs-mcp-lsp-check-document check))
@@ -159,7 +170,7 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
            (setf (neomacs-mcp-lsp-check-basis check) basis
                  (neomacs-mcp-lsp-check-until check) 0
                  (neomacs-mcp-lsp-check-steps check)
-                 (neomacs-mcp-lsp-check--plan server record))
+                 (neomacs-mcp-lsp-check--plan check))
            (neomacs-mcp-lsp-check-advance check))
           ((< (float-time) (neomacs-mcp-lsp-check-until check)) "slow or stuck")
           ((neomacs-mcp-lsp-check-steps check)
@@ -170,19 +181,38 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
                    (neomacs-mcp-lsp-traffic-used record) t)
              nil))))
 
+(defun neomacs-mcp-lsp-check--join (server record pulled published)
+  "Return the diagnostics that SERVER has for the current buffer and its RECORD.
+They are those PULLED and PUBLISHED, each a list or `none'.  What a server
+publishes besides its answers is about the saved file."
+  (delete-dups
+   (append (and (listp pulled) pulled)
+           (and (listp published)
+                (not (and (listp pulled) (neomacs-mcp-lsp-check--pulls-p server)
+                          (or (buffer-modified-p)
+                              (neomacs-mcp-lsp-traffic-edited record))))
+                published)
+           nil)))
+
 (defun neomacs-mcp-lsp-check-diagnostics (check)
-  "Return the LSP diagnostics of CHECK, which is done, in its buffer.
-What a server publishes besides its answers is about the saved file."
+  "Return the LSP diagnostics of CHECK, which is done, in its buffer."
   (let ((record (neomacs-mcp-lsp-check-record check)))
     (setf (neomacs-mcp-lsp-traffic-reported record)
-          (delete-dups
-           (append (neomacs-mcp-lsp-check-pulled check)
-                   (unless (and (neomacs-mcp-lsp-check--pulls-p
-                                 (neomacs-mcp-lsp-check-server check))
-                                (or (buffer-modified-p)
-                                    (neomacs-mcp-lsp-traffic-edited record)))
-                     (neomacs-mcp-lsp-traffic-diagnostics record))
-                   nil)))))
+          (neomacs-mcp-lsp-traffic-diagnostics record))
+    (neomacs-mcp-lsp-check--join (neomacs-mcp-lsp-check-server check) record
+                                 (neomacs-mcp-lsp-check-pulled check)
+                                 (neomacs-mcp-lsp-traffic-reported record))))
+
+(defun neomacs-mcp-lsp-check-last (server)
+  "Return (WHOLE . DIAGNOSTICS), which SERVER last gave for the current buffer.
+WHOLE is nil if its client may know of more, as when that has asked since."
+  (let* ((record (neomacs-mcp-lsp-traffic-of
+                  server (neomacs-mcp-lsp-client-document
+                          (neomacs-mcp-lsp-server-connection server))))
+         (pulled (neomacs-mcp-lsp-traffic-pulled record))
+         (published (neomacs-mcp-lsp-traffic-reported record)))
+    (cons (listp (if (neomacs-mcp-lsp-check--pulls-p server) pulled published))
+          (neomacs-mcp-lsp-check--join server record pulled published))))
 
 (defun neomacs-mcp-lsp-check-standing (check)
   "Return the message of a finding in the saved file that may still hold.

@@ -127,7 +127,8 @@
 
 (cl-defmethod neomacs-mcp-lsp-client-indent-width ((_workspace lsp--workspace))
   "Return the width that the major mode indents by."
-  (let ((width (symbol-value (lsp--get-indent-width major-mode))))
+  (let* ((variable (lsp--get-indent-width major-mode))
+         (width (and (boundp variable) (symbol-value variable))))
     (if (natnump width) width tab-width)))
 
 (cl-defmethod neomacs-mcp-lsp-client-send ((workspace lsp--workspace) message)

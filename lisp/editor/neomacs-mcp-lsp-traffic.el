@@ -26,10 +26,11 @@
   (heard nil :documentation "When diagnostics for that text last came.")
   (doubt nil :documentation "Seconds in which others may yet replace them.")
   (diagnostics nil :documentation "The list that was last published.")
-  (reported 'none :documentation "The latest findings, published or pulled.")
+  (reported 'none :documentation "The last that was about an open text.")
+  (pulled 'none :documentation "The list that was asked for, while it holds.")
   (used nil :documentation "Whether a check has ended with that list.")
   (edited nil :documentation "Whether the text has changed since that list.")
-  (outdated nil :documentation "Whether another file has changed since.")
+  (outdated nil :documentation "Whether another file changed after it was sent.")
   (owed nil :documentation "Whether a list for older text may still come.")
   (closing nil :documentation "Whether the server may not have closed it yet.")
   (clearing nil :documentation "Whether an empty list for that may still come."))
@@ -85,13 +86,15 @@ which a server has other text than the buffer.  So send such text whole."
       (setf (neomacs-mcp-lsp-traffic-edited record) t
             ;; The parts of one edit are checked together.
             (neomacs-mcp-lsp-traffic-owed record)
-            (and before (not (neomacs-mcp-lsp-traffic-heard record))
+            (and before (or (not (neomacs-mcp-lsp-traffic-heard record))
+                            (neomacs-mcp-lsp-traffic-outdated record))
                  (or (neomacs-mcp-lsp-traffic-owed record)
                      (> now (+ before 0.05))))))
     (setf (neomacs-mcp-lsp-traffic-version record) version
           (neomacs-mcp-lsp-traffic-sent record) now
           (neomacs-mcp-lsp-traffic-opened record) opened
           (neomacs-mcp-lsp-traffic-heard record) nil
+          (neomacs-mcp-lsp-traffic-pulled record) 'none
           (neomacs-mcp-lsp-traffic-outdated record) nil)))
 
 (defun neomacs-mcp-lsp-traffic--note-close (server record)
@@ -115,7 +118,8 @@ which a server has other text than the buffer.  So send such text whole."
   (setf (neomacs-mcp-lsp-server-saved server) 0)
   (maphash (lambda (_path record)
              (unless (eq record except)
-               (setf (neomacs-mcp-lsp-traffic-outdated record) t)))
+               (setf (neomacs-mcp-lsp-traffic-outdated record) t
+                     (neomacs-mcp-lsp-traffic-pulled record) 'none)))
            (neomacs-mcp-lsp-server-documents server)))
 
 (defun neomacs-mcp-lsp-traffic-note-sent (connection method params)
@@ -147,9 +151,8 @@ which a server has other text than the buffer.  So send such text whole."
 Nothing else makes every server check a text and say what it found."
   (let* ((document (neomacs-mcp-lsp-server-document server))
          (record (neomacs-mcp-lsp-traffic-of server document))
-         ;; A list that is on its way for this same text does no harm.
-         (owed (or (neomacs-mcp-lsp-traffic-owed record)
-                   (not (neomacs-mcp-lsp-traffic-version record)))))
+         ;; Else the caller has waited out the checks of older text.
+         (owed (not (neomacs-mcp-lsp-traffic-version record))))
     (neomacs-mcp-lsp-server-notify
      server "textDocument/didClose"
      `(:textDocument (:uri ,(plist-get document :uri))))
@@ -170,6 +173,14 @@ Nothing else makes every server check a text and say what it found."
         ;; python-lsp-server and gopls give every version but 0.
         (eql (or version (and (> lowest 0) 0))
              (neomacs-mcp-lsp-traffic-version record)))))
+
+(defun neomacs-mcp-lsp-traffic--echo-p (server record diagnostics)
+  "Return non-nil if DIAGNOSTICS repeat those from before RECORD's text changed.
+SERVER may have checked the old text again, since something around it changed."
+  (and (neomacs-mcp-lsp-traffic-edited record)
+       (not (neomacs-mcp-lsp-server-offers-p server "textDocument/diagnostic"))
+       (not (neomacs-mcp-lsp-traffic-opened record))
+       (equal diagnostics (neomacs-mcp-lsp-traffic-reported record))))
 
 (defun neomacs-mcp-lsp-traffic--accept (server record version diagnostics)
   "Take DIAGNOSTICS from SERVER, with VERSION or nil, for the text of RECORD."
@@ -196,7 +207,6 @@ Nothing else makes every server check a text and say what it found."
           (neomacs-mcp-lsp-traffic-reported record) diagnostics
           (neomacs-mcp-lsp-traffic-used record) nil
           (neomacs-mcp-lsp-traffic-edited record) nil
-          (neomacs-mcp-lsp-traffic-outdated record) nil
           (neomacs-mcp-lsp-traffic-owed record) nil)))
 
 (defun neomacs-mcp-lsp-traffic--note-published (server params)
@@ -212,6 +222,8 @@ Nothing else makes every server check a text and say what it found."
                (and bare (neomacs-mcp-lsp-traffic-closing record)
                     (neomacs-mcp-lsp-traffic-clearing record)))
            (setf (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics))
+          ((and (not version)
+                (neomacs-mcp-lsp-traffic--echo-p server record diagnostics)))
           ((neomacs-mcp-lsp-traffic--current-p server record version)
            (neomacs-mcp-lsp-traffic--accept server record version diagnostics)))
     (when bare

@@ -225,6 +225,13 @@ The current request waits for as long as it would change a busy buffer."
                 ((neomacs-mcp-postpone--repeatable-p tool) (funcall function))
                 (t (neomacs-mcp-busy-call-strictly function))))))))
 
+(defun neomacs-mcp-postpone-restart-at (function)
+  "If the current request has to start again, have it start with FUNCTION.
+That is for a call which has done something that must not happen twice."
+  (when (neomacs-mcp-request-on-busy neomacs-mcp-request-current)
+    (setf (neomacs-mcp-request-on-busy neomacs-mcp-request-current)
+          (lambda (buffer) (neomacs-mcp-postpone--wait nil buffer function) t))))
+
 (defun neomacs-mcp-postpone--note (request)
   "Return a warning if REQUEST has passed a waiting call."
   (when (and neomacs-mcp-postpone--calls

@@ -86,18 +86,19 @@ Each element is (NAME . BUFFER), where NAME is relative to ROOT."
             (buffer-list))))
 
 (defun neomacs-mcp-project-stray-predicate ()
-  "Return a function that tells which files a server's edits must spare.
-Servers go on seeing the buffer of a file that was moved, and some walk
-into the checkouts that are nested in the current buffer's project."
+  "Return a function that tells why a server's edits must spare a file, or nil.
+Servers go on seeing the buffer of a file that is `gone', and some walk
+into the checkouts that are `nested' in the current buffer's project."
   (let* ((root (when-let* ((root (neomacs-mcp-reach-project-root default-directory)))
                  (file-truename root)))
          (member-p (and root (neomacs-mcp-project-member-predicate root))))
     (lambda (file)
       (or (when-let* ((buffer (get-file-buffer file)))
-            (neomacs-mcp-project-leftover-p buffer))
+            (and (neomacs-mcp-project-leftover-p buffer) 'gone))
           (when-let* ((root) (true-name (file-truename file))
-                      ((string-prefix-p root true-name)))
-            (not (funcall member-p (substring true-name (length root)))))))))
+                      ((string-prefix-p root true-name))
+                      ((not (funcall member-p (substring true-name (length root))))))
+            'nested)))))
 
 ;;;; The default project
 

@@ -80,6 +80,9 @@ def check(uri: str) -> None:
     elif "staged" in HABITS:
         publish(uri, [])
         publish(uri, found)
+    elif "echo" in HABITS and uri in published:
+        publish(uri, published[uri])
+        later(0.5, lambda: publish(uri, errors(texts[uri])))
     elif "late-clear" in HABITS:
         later(0.3, lambda: publish(uri, found, version))
     elif "reorder" in HABITS:
@@ -87,7 +90,7 @@ def check(uri: str) -> None:
         later(0.05, lambda: publish(uri, found, version))
         later(0.06, lambda: publish(uri, [] if found else errors("bad"), version - 1))
     else:
-        publish(uri, found, None if "mute" in HABITS else version)
+        publish(uri, found, None if {"mute", "echo"} & {*HABITS} else version)
 
 
 def edit(uri: str, new: str, version: int | None) -> Json:
@@ -109,11 +112,16 @@ def actions(uri: str) -> list[Json]:
         {"kind": "delete", "uri": near("b.fake")},
     ]
     missing = {"textDocument": {"uri": near("none.fake"), "version": None}, "edits": [fill]}
+    inner = {"textDocument": {"uri": near("inner/d.fake"), "version": None}, "edits": [fill]}
+    follow = {"title": "Follow", "command": "edit", "arguments": [uri, None]}
     return [
         {"title": "Files", "edit": {"documentChanges": steps}},
         {"title": "Broken", "edit": {"documentChanges": [*steps, missing]}},
         {"title": "Late", "command": "edit", "arguments": [uri, versions[uri] - 1]},
         {"title": "Timely", "command": "edit", "arguments": [uri, versions[uri]]},
+        {"title": "Nested", "edit": {"documentChanges": [edit(uri, "outer", None), inner]}},
+        {"title": "Both", "edit": {"changes": {uri: [fill]}}, "command": follow},
+        {"title": "Other", "command": "edit", "arguments": [near("b.fake"), None]},
     ]
 
 
@@ -125,6 +133,7 @@ def answer(method: str, params: Json) -> Any:
             return {
                 "capabilities": {
                     "textDocumentSync": {"openClose": True, "change": 1, "save": True},
+                    "executeCommandProvider": {"commands": ["edit"]},
                     **{f"{name}Provider": True for name in offers},
                     **({"diagnosticProvider": {"identifier": "x"}} if "pull" in HABITS else {}),
                 }
@@ -155,6 +164,7 @@ def notice(method: str, params: Json) -> None:
             check(uri)
         case "textDocument/didClose":
             later(0.1, lambda: publish(uri, [])) if "late-clear" in HABITS else publish(uri, [])
+            published.pop(uri, None)
         case "textDocument/didSave" if "compiles" in HABITS:
             found = errors(texts[uri], "moved")
             later(0.05, lambda: task("cargo check", lambda: publish(uri, found, versions[uri])))
@@ -172,6 +182,8 @@ def serve(message: Json) -> None:
     elif method == "workspace/executeCommand":
         uri, version = params["arguments"]
         commands.append(message["id"])
+        with Path("commands").open("a") as log:
+            log.write("edit\n")
         changes = {"documentChanges": [edit(uri, "commanded", version)]}
         send(id=1, method="workspace/applyEdit", params={"edit": changes})
     elif "modified" in HABITS and method != "initialize" and method not in refused:

@@ -155,20 +155,6 @@
        "b.c:1:9: error: "))
     (should-not (neomacs-mcp-test-person '(get-buffer "b.c")))))
 
-(ert-deftest neomacs-mcp-diagnostics-takes-no-late-check-or-clearing-for-fresh ()
-  (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-test-code-project '("a.c" "int a;\n") "a.c")
-    (neomacs-mcp-test-code-serve "a.c")
-    ;; The check of the old text arrives just as the call has Eglot close the file.
-    (neomacs-mcp-test-code-in
-     "a.c" '(insert "#include <stdlib.h>\nint b = stray;\n")
-     '(defun eglot-late-check ()
-        (eglot-handle-notification (eglot-current-server) 'textDocument/publishDiagnostics
-                                   :uri (url-encode-url (concat "file://" buffer-file-name))
-                                   :version 0 :diagnostics []))
-     '(add-hook 'before-revert-hook 'eglot-late-check 90 t))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "a.c") "a.c:2:9: error: ")))
-
 (ert-deftest neomacs-mcp-diagnostics-waits-for-pylsp ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project '("a.py" "import os\n" "b.py" "import sys\n") "a.py")

@@ -19,17 +19,21 @@
   (neomacs-mcp-test-call 'buffer_manage :action "open"
                          :buffer (neomacs-mcp-test-code-file "a.fake")))
 
+(defun neomacs-mcp-races-test--set-up (client)
+  "Have a mode hook start the scripted server under CLIENT."
+  (neomacs-mcp-test-person
+   '(define-derived-mode fake-mode prog-mode "Fake")
+   '(ignore (push '("\\.fake\\'" . fake-mode) auto-mode-alist))
+   `(add-hook 'fake-mode-hook #',(if (eq client 'eglot) 'eglot-ensure 'lsp-deferred)))
+  (neomacs-mcp-test-code-set-up
+   client 'fake-mode "fake"
+   (list "python3" (expand-file-name "tests/lsp/scripted.py" neomacs-mcp-test-root))))
+
 (defun neomacs-mcp-races-test--each (function)
   "Call FUNCTION for each client, in an editor whose mode hook starts that."
   (dolist (client '(eglot lsp-mode))
     (neomacs-mcp-test-with-editor ()
-      (neomacs-mcp-test-person
-       '(define-derived-mode fake-mode prog-mode "Fake")
-       '(ignore (push '("\\.fake\\'" . fake-mode) auto-mode-alist))
-       `(add-hook 'fake-mode-hook #',(if (eq client 'eglot) 'eglot-ensure 'lsp-deferred)))
-      (neomacs-mcp-test-code-set-up
-       client 'fake-mode "fake"
-       (list "python3" (expand-file-name "tests/lsp/scripted.py" neomacs-mcp-test-root)))
+      (neomacs-mcp-races-test--set-up client)
       (let ((neomacs-mcp-test-code-directory nil))
         (ert-info ((symbol-name client)) (funcall function))))))
 
@@ -66,17 +70,29 @@
 (ert-deftest neomacs-mcp-races-give-the-findings-of-the-present-text ()
   (neomacs-mcp-races-test--each
    (lambda ()
-     (dolist (habits '("mute" "staged" "late-clear" "reorder" "pull modified"))
-       (ert-info (habits)
-         (neomacs-mcp-races-test--serve habits "name bad\n")
-         (neomacs-mcp-races-test--finds "a.fake" "a.fake:1:6: error: bad word")
-         (neomacs-mcp-races-test--edit "bad" "good")
-         (neomacs-mcp-races-test--finds "a.fake" ": clean")
-         (when (equal habits "mute")
-           (neomacs-mcp-races-test--edit "good" "fine")
-           (neomacs-mcp-races-test--finds "a.fake" ": clean"))
-         (dotimes (_ 2)
-           (neomacs-mcp-races-test--finds "b.fake" "b.fake:1:1: error")))))))
+     (let ((all '("mute" "staged" "echo" "late-clear" "reorder" "pull-modified")))
+       (cl-labels
+           ((each (function)
+              (mapcar (lambda (habits)
+                        (let ((neomacs-mcp-test-code-directory habits))
+                          (funcall function habits)))
+                      all))
+            ;; The servers are asked at once, since the time goes in waiting.
+            (finds (name part)
+              (dolist (id (each (lambda (_)
+                                  (neomacs-mcp-test-begin-call
+                                   'diagnostics :timeout 25
+                                   :buffer (neomacs-mcp-test-code-file name)))))
+                (neomacs-mcp-test-expect
+                 (neomacs-mcp-test-text (neomacs-mcp-test-receive id)) part))))
+         (each (lambda (habits)
+                 (neomacs-mcp-races-test--serve (string-replace "l-m" "l m" habits)
+                                                "name bad\n")))
+         (finds "a.fake" "a.fake:1:6: error: bad word")
+         (dolist (change '(("bad" "good") ("good" "fine")))
+           (each (lambda (_) (apply #'neomacs-mcp-races-test--edit change)))
+           (finds "a.fake" ": clean"))
+         (dotimes (_ 2) (finds "b.fake" "b.fake:1:1: error")))))))
 
 (ert-deftest neomacs-mcp-races-wait-for-a-server-at-work ()
   (neomacs-mcp-races-test--each
@@ -136,6 +152,8 @@
          (should (equal (neomacs-mcp-races-test--files) before))
          (funcall undo (neomacs-mcp-test-expect (act "Timely") "+commanded commanded"))
          (should (equal (funcall applied) "true"))
+         (neomacs-mcp-test-expect (act "Both") "+made" "+commanded commanded")
+         (neomacs-mcp-races-test--edit "made\ncommanded commanded" "name name")
          (let ((reply (neomacs-mcp-test-expect (act "Files" :save t)
                                                "Created " "Moved " "Deleted ")))
            (dolist (state (list after before after))
@@ -143,7 +161,37 @@
              (setq reply (funcall undo reply)))))
        (neomacs-mcp-test-expect
         (neomacs-mcp-races-test--call 'xref "a.fake" :what "references" :symbol "name")
-        "a.fake:1:6: name name")))))
+        "a.fake:1:6: name name")
+       (neomacs-mcp-test-code-write "inner/d.fake" "")
+       (call-process "git" nil nil nil "init" "-q" (neomacs-mcp-test-code-file "inner"))
+       (let ((reply (neomacs-mcp-test-receive
+                     (neomacs-mcp-test-begin-call
+                      'refactor :action "code_action" :line 1 :value "Nested" :timeout 25
+                      :buffer (neomacs-mcp-test-code-file "a.fake")))))
+         (should (string-suffix-p "+outer outer" (neomacs-mcp-test-text reply)))
+         (neomacs-mcp-test-expect (neomacs-mcp-test-get reply :result :content 1 :text)
+                                  "[Left out: " "1 file" "inner/d.fake]"))))))
+
+(ert-deftest neomacs-mcp-races-send-a-command-once-while-the-user-is-busy ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-races-test--set-up 'eglot)
+    (let ((neomacs-mcp-test-code-directory nil))
+      (neomacs-mcp-races-test--serve "pull")
+      (neomacs-mcp-test-person
+       `(ignore (switch-to-buffer (find-file-noselect
+                                   ,(neomacs-mcp-test-code-write "b.fake" "name x\n")))))
+      (neomacs-mcp-races-test--finds "b.fake" ": clean")
+      (neomacs-mcp-test-type "M-% x RET y RET")
+      (neomacs-mcp-test-await-screen "Query replacing")
+      (let ((id (neomacs-mcp-test-begin-call
+                 'refactor :action "code_action" :line 1 :value "Other" :timeout 25
+                 :buffer (neomacs-mcp-test-code-file "a.fake"))))
+        (neomacs-mcp-test-wait (neomacs-mcp-test-person '(consp neomacs-mcp-postpone--calls)))
+        (neomacs-mcp-test-type "q")
+        (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+                                 "+commanded x"))
+      (should (equal (neomacs-mcp-test-read-file (neomacs-mcp-test-code-file "commands"))
+                     "edit\n")))))
 
 (provide 'neomacs-mcp-races-test)
 ;;; neomacs-mcp-races-test.el ends here

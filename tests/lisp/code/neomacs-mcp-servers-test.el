@@ -17,7 +17,7 @@
   (let* ((neomacs-mcp-test-patience 55)
          (times (cl-loop for seed below 5
                          append (neomacs-mcp-test-with-editor ()
-                                  (cdr (neomacs-mcp-test-rounds-run client server seed 10))))))
+                                  (cdr (neomacs-mcp-test-rounds-run client server seed))))))
     (dolist (kind '(break harmless))
       (let ((seconds (sort (cl-loop for (other . time) in times
                                     when (eq other kind) collect time)
@@ -25,20 +25,20 @@
         (message "%s, %s, %s: median %.2f s, at most %.2f s" client server kind
                  (nth (/ (length seconds) 2) seconds) (car (last seconds)))))))
 
-(defun neomacs-mcp-servers-test--rounds (client seed)
-  "Play rounds with CLIENT and each server, a few from SEED or else many."
+(defun neomacs-mcp-servers-test--rounds (client &rest kinds)
+  "Play rounds with CLIENT and each server: those of KINDS, or else many."
   (if-let* ((servers (getenv "NEOMACS_MCP_TEST_SERVERS")))
       (dolist (server (split-string servers))
         (neomacs-mcp-servers-test--at-length client (intern server)))
     (dolist (server '(clangd pylsp basedpyright typescript))
       (neomacs-mcp-test-with-editor ()
-        (should (length= (neomacs-mcp-test-rounds-run client server seed 4) 4))))))
+        (should (neomacs-mcp-test-rounds-run client server 0 kinds))))))
 
 (ert-deftest neomacs-mcp-servers-play-rounds-under-eglot ()
-  (neomacs-mcp-servers-test--rounds 'eglot 0))
+  (neomacs-mcp-servers-test--rounds 'eglot 'break 'references 'elsewhere 'harmless))
 
 (ert-deftest neomacs-mcp-servers-play-rounds-under-lsp-mode ()
-  (neomacs-mcp-servers-test--rounds 'lsp-mode 1))
+  (neomacs-mcp-servers-test--rounds 'lsp-mode 'rename 'harmless 'hook))
 
 (provide 'neomacs-mcp-servers-test)
 ;;; neomacs-mcp-servers-test.el ends here

@@ -109,6 +109,9 @@ export const box = new Box();\n")
            (neomacs-mcp-test-code-call 'xref file :what what :symbol symbol) part))
         (should (equal (neomacs-mcp-symbol-test--read shape "Box.area")
                        "  area() { return 1; }\n"))
+        (neomacs-mcp-test-code-append "main.ts" "export   const n2=1;\n")
+        (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'refactor main :action "format")
+                                 "+export const n2 = 1;")
         (let ((reply (neomacs-mcp-test-code-call
                       'refactor lib :action "move" :save t
                       :value (neomacs-mcp-test-code-file "deep/math.ts"))))

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-test-code)
+(require 'neomacs-mcp-test-turns)
 
 (defun neomacs-mcp-test-rounds--node (script &rest arguments)
   "Return the command that runs the installed SCRIPT with ARGUMENTS."
@@ -124,6 +125,26 @@ That is `edit', `save', `type' or `disk'."
   (let ((text (neomacs-mcp-test-rounds--text lib)))
     (and (string-match "add[0-9]*" text) (match-string 0 text))))
 
+(defun neomacs-mcp-test-rounds--mend (files)
+  "Fix the calls in FILES if they are C: clangd overlooks one that is broken."
+  (when (string-suffix-p ".c" (car files))
+    (dolist (file (list (car files) (caddr files)))
+      (neomacs-mcp-test-rounds--put file 'disk 0))))
+
+(defun neomacs-mcp-test-rounds--hook (file old new)
+  "Have the agent's own tool replace the unknown name OLD in FILE with NEW.
+Its hooks, or those of a later tool, must tell of that error and no other."
+  (let* ((default-directory (neomacs-mcp-test-code-file ""))
+         (told (lambda (text) (and text (string-search "New errors" text) text)))
+         (text (or (funcall told (neomacs-mcp-test-tool
+                                  `("Edit" (:file_path ,file :old_string ,old :new_string ,new))
+                                  (format "sed -i s/%s/%s/ %s" old new
+                                          (shell-quote-argument file))))
+                   (neomacs-mcp-test-wait (funcall told (neomacs-mcp-test-run "true"))))))
+    (neomacs-mcp-test-expect text new)
+    (should-not (string-search old text))
+    (neomacs-mcp-test-hook 'stop)))
+
 (defun neomacs-mcp-test-rounds--play (kind number files)
   "Play round NUMBER, of a KIND, on FILES."
   (pcase-let* ((`(,main ,lib ,other) files)
@@ -151,16 +172,19 @@ That is `edit', `save', `type' or `disk'."
           'edit :save t :edits `[(:buffer ,lib :old ,(car change) :new ,(cadr change))])
          (neomacs-mcp-test-rounds--check main (and (equal (car change) name) name))))
       ('references
+       (neomacs-mcp-test-rounds--mend files)
        (neomacs-mcp-test-expect
         (neomacs-mcp-test-code-call 'xref main :what "references" :symbol name)
         (concat (file-name-nondirectory main) ":")
-        (if (string-suffix-p ".h" lib) "" (concat (file-name-nondirectory other) ":"))))
+        (concat (file-name-nondirectory other) ":")))
+      ('hook
+       (neomacs-mcp-test-rounds--put main 'save (concat oops "000"))
+       (neomacs-mcp-test-rounds--check main)
+       (neomacs-mcp-test-rounds--hook main (concat oops "000") oops)
+       (neomacs-mcp-test-rounds--check main))
       ('rename
        (let ((new (format "add%d" number)) (from (seq-random-elt (list main lib))))
-         ;; clangd does not see a call that has a broken argument.
-         (when (string-suffix-p ".h" lib)
-           (dolist (file (list main other))
-             (neomacs-mcp-test-rounds--put file 'disk 0)))
+         (neomacs-mcp-test-rounds--mend files)
          (ert-info ((neomacs-mcp-test-code-call 'refactor from :action "rename"
                                                 :symbol name :value new :save t))
            (dolist (file files)
@@ -170,20 +194,21 @@ That is `edit', `save', `type' or `disk'."
        (dolist (file (list lib other))
          (neomacs-mcp-test-person `(kill-buffer (get-file-buffer ,file))))))))
 
-(defun neomacs-mcp-test-rounds-run (client server seed count)
-  "Play COUNT rounds from SEED with CLIENT and SERVER, from a cold start.
-Return an alist of the kind of each and the seconds that it took."
+(defun neomacs-mcp-test-rounds-run (client server seed &optional kinds)
+  "Play rounds from SEED with CLIENT and SERVER, from a cold start.
+They are of KINDS, or else ten of any.  Return an alist of the kind of each
+and the seconds that it took."
   (random (format "%s %s %s" client server seed))
   (let* ((lacks (plist-get (alist-get server neomacs-mcp-test-rounds-servers) :lacks))
-         (kinds (seq-difference '(rename break references closed harmless fix twice
-                                         elsewhere break fix harmless)
-                                lacks))
+         (all (seq-difference '(rename break references closed harmless fix twice
+                                       elsewhere hook break fix harmless)
+                              lacks))
          (neomacs-mcp-test-code-directory (format "%s é" server))
          (files (neomacs-mcp-test-rounds-project client server)))
-    (cl-loop for number from 1 to count
-             for kind = (if (= number 1)
-                            (nth (% seed 5) kinds)
-                          (seq-random-elt kinds))
+    (cl-loop for number from 1
+             for kind in (or (seq-difference kinds lacks)
+                             (cons (nth (% seed 5) all)
+                                   (cl-loop repeat 9 collect (seq-random-elt all))))
              for start = (float-time)
              do (ert-info ((format "%s, %s, seed %d, round %d: %s"
                                    client server seed number kind))
