@@ -13,6 +13,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
@@ -121,6 +122,16 @@ which a server has other text than the buffer.  So send such text whole."
                (setf (neomacs-mcp-lsp-traffic-outdated record) t
                      (neomacs-mcp-lsp-traffic-pulled record) 'none)))
            (neomacs-mcp-lsp-server-documents server)))
+
+(defun neomacs-mcp-lsp-traffic--note-write ()
+  "Note that this buffer's file was saved, for the servers that are not told."
+  (dolist (server (neomacs-mcp-lsp-server-running))
+    (unless (memq (neomacs-mcp-lsp-server-connection server)
+                  (neomacs-mcp-lsp-client-connections))
+      (neomacs-mcp-lsp-traffic--outdate server))))
+
+(neomacs-mcp-footprint "Notes that a file which others may include has changed."
+  :hook #'neomacs-mcp-lsp-traffic--note-write '(after-save-hook))
 
 (defun neomacs-mcp-lsp-traffic-note-sent (connection method params)
   "Take note that METHOD with PARAMS has been sent over CONNECTION."
