@@ -212,7 +212,8 @@ The sources are buffers, and those files among NAMES that are not open."
         (buffers (list (or (buffer-base-buffer) (current-buffer)))))
     (dolist (buffer (buffer-list))
       (when-let* ((name (buffer-local-value 'buffer-file-truename buffer))
-                  (file (if (file-remote-p name) name (expand-file-name name))))
+                  ((equal (file-remote-p name) (file-remote-p home)))
+                  (file (expand-file-name name)))
         (puthash file t open)
         (when (and (if project
                        (rassq buffer members)

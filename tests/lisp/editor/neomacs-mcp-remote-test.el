@@ -56,8 +56,8 @@ exec sh -i"
     (butlast (split-string
               (string-replace root ""
                               (apply #'neomacs-mcp-test-call 'search
-                                     :pattern pattern :scope "project"
-                                     :buffer root :context 0 arguments))
+                                     :pattern pattern :buffer root :context 0
+                                     arguments))
               "\n"))))
 
 (ert-deftest neomacs-mcp-remote-reads-and-searches-closed-files ()
@@ -176,10 +176,16 @@ exit 255" (make-string 6000 ?x)))
                   (neomacs-mcp-test-call 'run :directory root :command
                                          "PYTHONPATH=. python3 -B sub/use.py"))))
       (neomacs-mcp-test-expect (funcall run) "exit 1" (concat root "sub/use.py:2: "))
-      (neomacs-mcp-test-expect
-       (neomacs-mcp-test-call 'xref :what "references" :symbol "total" :buffer lib)
-       (concat root "sub/use.py:2:8: assert total"))
       (neomacs-mcp-test-call 'edit :buffer lib :save t :edits [(:old "-" :new "+")])
+      (should (equal (mapcar (lambda (line) (string-remove-prefix root line))
+                             (butlast (split-string
+                                       (neomacs-mcp-test-call
+                                        'xref :what "references" :symbol "total"
+                                        :buffer lib)
+                                       "\n")))
+                     '("lib.py:1:5: def total(a, b):"
+                       "sub/use.py:1:17: from lib import total"
+                       "sub/use.py:2:8: assert total(1, 2) == 3")))
       (neomacs-mcp-test-call 'refactor :action "rename" :symbol "total"
                              :value "add" :buffer lib :save t :timeout 50)
       (should (equal (neomacs-mcp-test-read-file "p/sub/use.py")
