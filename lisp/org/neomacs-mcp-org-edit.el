@@ -139,8 +139,10 @@ If PARENT is empty, it goes to the top level."
 
 (defun neomacs-mcp-org-edit--property (name value)
   "Set the property NAME of the entry at point to VALUE, or remove it if empty."
-  (cond ((not (and name (string-match-p "\\`[^[:space:][:cntrl:]:]+\\'" name)))
-         (neomacs-mcp-fail "Pass property: a name without spaces or colons."))
+  (cond ((string-match-p "\\`:\\|[[:space:][:cntrl:]]\\|\\(?:\\`\\|:\\)\\'"
+                         (or name ""))
+         (neomacs-mcp-fail "Pass property: a name without spaces, and with no \
+colons around it."))
         ((member (upcase name) (cons "END" org-special-properties))
          (neomacs-mcp-fail "Org reserves the name %s.  Use the action for it." name))
         ((string-match-p "[\n\r]" value)

@@ -366,6 +366,10 @@ tasks.org:1: Scheduled: TODO Call :work:\n%s\ntasks.org:5: Trip" today later)))
                             (neomacs-mcp-org-test--edit "property" "A" "1:30"
                                                         :property "Effort")))
     (neomacs-mcp-org-test--edit "property" "A" "" :property "Effort")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-org-test--edit "property" "A" ":eval no" :property "header-args:sh")
+     ":header-args:sh: :eval no")
+    (neomacs-mcp-org-test--edit "property" "A" "" :property "header-args:sh")
     (should (equal (neomacs-mcp-org-test--text) "* A\n* B\n"))
     (pcase-dolist (`(,cause . ,call) '(("A B C" "priority" "A" "Z")
                                        ("Pass property" "property" "A" "x")
