@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-introspect)
 (require 'neomacs-mcp-keymap)
 (require 'neomacs-mcp-manual)
+(require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-secret)
@@ -277,7 +278,8 @@ If KIND is non-nil, return only the line of that kind."
              (seq-take symbols limit))
      (cond ((not symbols) "No loaded symbol matches.")
            ((> excess 0)
-            (format "[Cut: %d more symbols. Narrow the pattern, or raise limit.]" excess))))))
+            (format "[Cut: %s. Narrow the pattern, or raise limit.]"
+                    (neomacs-mcp-print-count excess "more symbol")))))))
 
 (provide 'neomacs-mcp-describe)
 ;;; neomacs-mcp-describe.el ends here

@@ -156,12 +156,15 @@ RELOADED the files that were loaded again."
         (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
     (string-join
      (cons (concat
-            (format "Ran %d tests: %d passed, %d failed, %d failed as expected, %d skipped."
-                    (length outcomes) (funcall count 'passed) (length failures)
+            (format "Ran %s: %d passed, %d failed, %d failed as expected, \
+%d skipped."
+                    (neomacs-mcp-print-count (length outcomes) "test")
+                    (funcall count 'passed) (length failures)
                     (funcall count 'known) (funcall count 'skipped))
             (when left
-              (format "\n%d were not run, from %s on.  Select them in another call."
-                      (length left) (ert-test-name (car left))))
+              (format "\n%s not run, from %s on.  Select them in another call."
+                      (neomacs-mcp-print-count (length left) "was" "were")
+                      (ert-test-name (car left))))
             (when reloaded
               (concat "\nChanged, and so loaded again: " (string-join reloaded ", "))))
            failures)

@@ -360,8 +360,9 @@ ways, which do not count."
            (neomacs-mcp-init-trial--narrow symptom -1 (plist-get trial :count)
                                            trial))
           (t (neomacs-mcp-init-trial--decide
-              (format "Nothing is bad: all %d forms load"
-                      (plist-get trial :forms))
+              (concat "Nothing is bad: "
+                      (neomacs-mcp-print-count (plist-get trial :forms)
+                                               "form loads" "forms load"))
               (and (neomacs-mcp-init-trial--get :predicate)
                    ", and after them the predicate is nil")
               "."

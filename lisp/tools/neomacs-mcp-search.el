@@ -174,10 +174,11 @@ result.  Buffers take the place of their files, and unsaved ones are added."
                  (reverse (neomacs-mcp-search--lines search)))
        ,@(reverse (last notes 20))
        ,@(and (length> notes 20)
-              (list (format "[Cut: %d more notes]" (- (length notes) 20))))
+              (list (format "[Cut: %s]" (neomacs-mcp-print-count
+                                         (- (length notes) 20) "more note"))))
        ,(cond ((> count limit)
-               (format "[Cut after %d matching lines%s. Raise limit, or narrow \
-the search.]" limit where))
+               (format "[Cut after %s%s. Raise limit, or narrow the search.]"
+                       (neomacs-mcp-print-count limit "matching line") where))
               ((and (zerop count) (neomacs-mcp-search--foreign-p search))
                (concat "No match" where ". " neomacs-mcp-match-dialect-hint))
               ((zerop count) (concat "No match" where "."))
@@ -237,6 +238,11 @@ Make the buffer current, since its variables may say what to ignore."
         ;; The init file is in reach, although its project may not be.
         (and (neomacs-mcp-reach-p root) root)))))
 
+(defun neomacs-mcp-search--directory-p (name)
+  "Return non-nil if NAME is a directory's, and no buffer's."
+  (and (not (neomacs-mcp-buffer-find name))
+       (file-directory-p (neomacs-mcp-buffer-expand-name name))))
+
 (defun neomacs-mcp-search--configuration (name)
   "Return `user-emacs-directory' if the buffer or file NAME is in it."
   (let ((place (if-let* ((buffer (neomacs-mcp-buffer-find name)))
@@ -279,7 +285,10 @@ given, else your project."
                  :ignore-case ignore-case :context context :limit limit
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-search--glob-regexp glob))))
-        (root (and (if scope (eq scope 'project) (not buffer))
+        (root (and (if scope
+                       (eq scope 'project)
+                     (or (not buffer)
+                         (neomacs-mcp-search--directory-p buffer)))
                    (or (and (not buffer) (neomacs-mcp-project-default))
                        (neomacs-mcp-search--root-of buffer)
                        (and scope

@@ -103,7 +103,7 @@
                  "in the test a"
                  (neomacs-mcp-test-expect
                   (neomacs-mcp-test-call-error 'ert :load "a-test.el" :timeout 2) "deadline"
-                  "sleep-for(600)" "in the test b" "FAILED a" "1 were not run, from c on")))
+                  "sleep-for(600)" "in the test b" "FAILED a" "1 was not run, from c on")))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'ert :selector "[") "not an Emacs regexp")
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector "c") "1 passed")))
 
