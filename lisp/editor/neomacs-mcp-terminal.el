@@ -18,6 +18,7 @@
 
 (defvar eat-terminal)
 (declare-function eat-term-display-cursor "ext:eat")
+(declare-function vterm--delayed-redraw "ext:vterm")
 (declare-function vterm-reset-cursor-point "ext:vterm")
 
 (defun neomacs-mcp-terminal-p ()
@@ -56,7 +57,10 @@ DIRECTION is -1 for the start of the line and 1 for its end."
 (defun neomacs-mcp-terminal-line ()
   "Return (BEFORE . AFTER), the text on either side of the terminal's cursor."
   (save-excursion
-    (cond ((derived-mode-p 'vterm-mode) (vterm-reset-cursor-point))
+    (cond ((derived-mode-p 'vterm-mode)
+           (when (bound-and-true-p vterm--redraw-timer)
+             (vterm--delayed-redraw (current-buffer)))
+           (vterm-reset-cursor-point))
           ((derived-mode-p 'eat-mode)
            (goto-char (eat-term-display-cursor eat-terminal)))
           (t (goto-char (process-mark (get-buffer-process (current-buffer))))))

@@ -47,12 +47,28 @@
     (setf (neomacs-mcp-repl-state-draft state) nil)
     (neomacs-mcp-footprint-release state)
     (when (eq status 'ready)
+      (setf (neomacs-mcp-repl-state-retyped state) (cons (float-time) draft))
       (with-current-buffer (neomacs-mcp-repl-state-buffer state)
-        (neomacs-mcp-repl-input-type draft)))))
+        (neomacs-mcp-repl-input-retype draft)))))
+
+(defun neomacs-mcp-repl-call--typing-p (state)
+  "Return non-nil if the terminal of STATE may have keys that it has not shown.
+They would be sent as part of the next input."
+  (when (and (neomacs-mcp-repl-state-terminal-p state)
+             (neomacs-mcp-repl-state-live-p state))
+    (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+      (or (and (eq (window-buffer) (current-buffer))
+               (< (float-time (or (current-idle-time) 1)) 0.3))
+          (pcase (neomacs-mcp-repl-state-retyped state)
+            (`(,time . ,draft)
+             (and (< (float-time) (+ time 3))
+                  (not (neomacs-mcp-repl-input-shown-p draft)))))))))
 
 (defun neomacs-mcp-repl-call--keep-draft (state draft)
   "Keep DRAFT in STATE until its terminal shows a prompt that is free."
-  (cl-callf concat (neomacs-mcp-repl-state-draft state) draft)
+  (let ((old (neomacs-mcp-repl-state-draft state)))
+    (setf (neomacs-mcp-repl-state-draft state)
+          (cons (concat (car old) (car draft)) (concat (cdr draft) (cdr old)))))
   (neomacs-mcp-footprint-hold state)
   (with-current-buffer (neomacs-mcp-repl-state-log state)
     (setq neomacs-mcp-terminal-output-hook
@@ -89,6 +105,27 @@ THEN gets the prompt, and runs in the buffer of STATE, which is current."
                        (not (eq seen (neomacs-mcp-repl-state-seen state)))))
        go-on 0.5 go-on))))
 
+;;;; The user's place
+
+(defun neomacs-mcp-repl-call--keep-place (function &rest arguments)
+  "Apply FUNCTION, by which a debugger shows its line, to ARGUMENTS.
+After an agent's input, keep the user's windows and point: they may be
+typing in that very file."
+  (if (not (neomacs-mcp-repl-state-unwatched-p))
+      (apply function arguments)
+    (let ((buffer (current-buffer)))
+      (with-current-buffer (window-buffer)
+        (save-excursion
+          (save-window-excursion
+            (set-buffer buffer)
+            (apply function arguments)))))))
+
+(neomacs-mcp-footprint "An agent's step in a debugger does not move you."
+  :around #'neomacs-mcp-repl-call--keep-place '(gud-display-line) :package 'gud)
+(neomacs-mcp-footprint "An agent's step in pdb does not move you."
+  :around #'neomacs-mcp-repl-call--keep-place
+  '(python-pdbtrack-comint-output-filter-function) :package 'python)
+
 ;;;; Replying
 
 (defun neomacs-mcp-repl-call--take-output (call status)
@@ -96,14 +133,14 @@ THEN gets the prompt, and runs in the buffer of STATE, which is current."
 If the output ends with a prompt, leave that out and return it."
   (let* ((state (neomacs-mcp-repl-call-state call))
          (line (neomacs-mcp-repl-state-line state))
-         (known (neomacs-mcp-repl-state-prompt state))
+         (text (neomacs-mcp-repl-state-output state 'consume))
          (prompt (and (eq status 'ready)
-                      (if (and known (string-suffix-p known line)) known line)))
-         (text (neomacs-mcp-repl-state-output state 'consume)))
-    (cl-callf concat (neomacs-mcp-repl-call-output call)
-      (string-remove-suffix (or prompt "") text))
+                      (neomacs-mcp-repl-state-learn-prompt state line))))
     (when prompt
-      (setf (neomacs-mcp-repl-state-running state) nil))
+      (setf (neomacs-mcp-repl-state-running state) nil
+            text (string-remove-suffix
+                  (if (string-suffix-p prompt line) prompt line) text)))
+    (cl-callf concat (neomacs-mcp-repl-call-output call) text)
     prompt))
 
 (defun neomacs-mcp-repl-call--place (output)
@@ -150,7 +187,9 @@ OUTPUT is what it has just printed."
                   (string-trim (neomacs-mcp-repl-call-output call) "\n+" "\n+"))
                  'utf-8-unix))
          (end (neomacs-mcp-job-output-last whole (/ (neomacs-mcp-call-max-bytes) 2))))
-    (when dropped (setf (neomacs-mcp-repl-state-lines state) nil))
+    (when dropped
+      (setf (neomacs-mcp-repl-state-lines state) nil
+            (neomacs-mcp-repl-state-unsure state) t))
     (string-join
      (remq nil
            (list (neomacs-mcp-repl-call--describe call status prompt)
@@ -180,17 +219,16 @@ STATUS is what the process is doing now."
        state
        (lambda (prompt)
          (when (neomacs-mcp-repl-state-running state)
-           (neomacs-mcp-repl-call--take-output call status))
+           (neomacs-mcp-repl-call--take-output call status)
+           ;; The input ends the line that it answers.
+           (unless (string-match-p "^\\'" (neomacs-mcp-repl-call-output call))
+             (cl-callf concat (neomacs-mcp-repl-call-output call) "\n")))
          (neomacs-mcp-repl-state-skip state)
-         (when (and (not (string-blank-p prompt))
-                    (or (eq status 'ready) (not (neomacs-mcp-repl-state-prompt state)))
-                    (not (string-suffix-p (or (neomacs-mcp-repl-state-prompt state) "\n")
-                                          prompt)))
-           (setf (neomacs-mcp-repl-state-prompt state) prompt))
-         (when (eq status 'ready)
-           (setf (neomacs-mcp-repl-state-job state)
-                 (neomacs-mcp-repl-state-current-job state)))
+         (when (or (eq status 'ready) (not (neomacs-mcp-repl-state-prompt state)))
+           (neomacs-mcp-repl-state-learn-prompt state prompt))
          (setf (neomacs-mcp-repl-state-running state) t
+               (neomacs-mcp-repl-state-unsure state) nil
+               (neomacs-mcp-repl-state-retyped state) nil
                (neomacs-mcp-repl-state-echo state)
                (or (neomacs-mcp-terminal-p) (bound-and-true-p comint-process-echoes)))
          (save-current-buffer (funcall function prompt))
@@ -223,6 +261,7 @@ CHECKED identifies the output that `until' is known not to match."
          (lines (neomacs-mcp-repl-state-lines state))
          (late (> (float-time) (neomacs-mcp-repl-call-deadline call))))
     (cond ((and lines (eq status 'ready) (not late)
+                (not (neomacs-mcp-repl-call--typing-p state))
                 (not (neomacs-mcp-busy-p (neomacs-mcp-repl-state-buffer state))))
            (neomacs-mcp-repl-call--send-line call status))
           ((and until (not lines) (not (eq seen checked))
@@ -267,42 +306,67 @@ one with neomacs_command, such as shell, run-python or pdb." (buffer-name)))
 has ended." (buffer-name))))
     state))
 
+(defun neomacs-mcp-repl-call--begin (call input interrupt)
+  "Give the process of CALL any INPUT, after any INTERRUPT; then wait."
+  (let* ((state (neomacs-mcp-repl-call-state call))
+         (status (neomacs-mcp-repl-state-status state 0.5)))
+    (when (or input interrupt)
+      (neomacs-mcp-repl-call--check-live state)
+      (set-buffer (neomacs-mcp-repl-state-buffer state))
+      (when (and (eq status 'password) (not interrupt))
+        (neomacs-mcp-fail "Nothing was sent: %s asks for a password.  Ask the \
+user to type it, or pass interrupt." (buffer-name)))
+      (when (neomacs-mcp-repl-call--typing-p state)
+        (neomacs-mcp-fail "Nothing was sent: the user is typing in %s.  Call \
+again." (buffer-name)))
+      (neomacs-mcp-busy-check)
+      (setf (neomacs-mcp-repl-state-lines state)
+            (and input (neomacs-mcp-repl-call--lines
+                        input state (if interrupt 'ready status)))))
+    (cond ((and interrupt (not (neomacs-mcp-repl-input-lisp-p)))
+           (neomacs-mcp-repl-call--start
+            call status (lambda (_prompt) (neomacs-mcp-repl-input-interrupt))))
+          (input (neomacs-mcp-repl-call--send-line call status))
+          (t (neomacs-mcp-repl-call--wait call)))))
+
+(defun neomacs-mcp-repl-call--settled-p (state)
+  "Return non-nil unless STATE is about to show a prompt, or the user's keys."
+  (not (or (neomacs-mcp-repl-call--typing-p state)
+           (and (neomacs-mcp-repl-state-unsure state)
+                (equal (neomacs-mcp-repl-state-line state) "")
+                (eq (neomacs-mcp-repl-state-status state 0.5) 'busy)))))
+
 (defun neomacs-mcp-repl-call (buffer input until seconds interrupt)
   "Reply with what the process in BUFFER prints for INPUT, which may be nil.
 Wait up to SECONDS for a prompt, or else for output that matches UNTIL.
 With INTERRUPT, first interrupt the process."
   (when until
     (condition-case err (string-match-p until "")
-      (invalid-regexp (neomacs-mcp-fail "until is no Emacs regexp: %s." (cadr err)))))
+      (invalid-regexp
+       (neomacs-mcp-fail "until is no Emacs regexp: %s." (cadr err)))))
   (with-current-buffer
       (or (neomacs-mcp-buffer-find buffer)
-          (neomacs-mcp-fail "There is no buffer %s.  neomacs_buffer_list gives them."
+          (neomacs-mcp-fail "There is no buffer %s.  neomacs_buffer_list names \
+them, and neomacs_command starts a shell, run-python or pdb."
                             (neomacs-mcp-print buffer 200)))
     (neomacs-mcp-buffer-check-private (current-buffer))
     (let* ((state (neomacs-mcp-repl-call--state))
-           (status (neomacs-mcp-repl-state-status state 0.5))
-           (call (neomacs-mcp-repl-call--make :state state :until until
-                                              :deadline (+ (float-time) seconds))))
-      (when (or input interrupt)
-        (neomacs-mcp-repl-call--check-live state)
-        (when (and (eq status 'password) (not interrupt))
-          (neomacs-mcp-fail "Nothing was sent: %s asks for a password.  Ask the user \
-to type it, or pass interrupt." (buffer-name)))
-        (unless (eq status 'password) (neomacs-mcp-busy-check))
-        (setf (neomacs-mcp-repl-state-lines state)
-              (and input (neomacs-mcp-repl-call--lines
-                          input state (if interrupt 'ready status)))))
+           (call (neomacs-mcp-repl-call--make
+                  :state state :until until :deadline (+ (float-time) seconds)))
+           (begin (lambda ()
+                    (save-current-buffer
+                      (neomacs-mcp-repl-call--begin call input interrupt)))))
       (setf (neomacs-mcp-repl-state-in-use state) t)
       (neomacs-mcp-at-end
        (lambda (outcome)
-         (unless (eq outcome 'ok) (setf (neomacs-mcp-repl-state-lines state) nil))
+         (unless (eq outcome 'ok)
+           (setf (neomacs-mcp-repl-state-lines state) nil))
          (setf (neomacs-mcp-repl-state-in-use state) nil)
          (neomacs-mcp-repl-call--restore-draft state)))
-      (cond ((and interrupt (not (neomacs-mcp-repl-input-lisp-p)))
-             (neomacs-mcp-repl-call--start
-              call status (lambda (_prompt) (neomacs-mcp-repl-input-interrupt))))
-            (input (neomacs-mcp-repl-call--send-line call status))
-            (t (neomacs-mcp-repl-call--wait call))))))
+      (neomacs-mcp-wait-until
+       (lambda ()
+         (or (not (or input interrupt)) (neomacs-mcp-repl-call--settled-p state)))
+       begin 5 begin))))
 
 (provide 'neomacs-mcp-repl-call)
 ;;; neomacs-mcp-repl-call.el ends here

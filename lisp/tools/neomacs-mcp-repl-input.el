@@ -45,10 +45,13 @@ That is so in IELM, and in an Eshell that runs no command."
 
 (defun neomacs-mcp-repl-input--python-block-p (text prompt)
   "Return non-nil if TEXT is too much to type at PROMPT in a Python shell.
-Typed line by line, a block would end at its first empty line."
+Typed line by line, a block would end at its first empty line, and a
+block on one line would wait for more."
   (and (derived-mode-p 'inferior-python-mode)
        (string-match-p "\\(?:>>>\\|In \\[[0-9]+\\]:\\) \\'" prompt)
-       (or (string-search "\n" text) (length> text 1000))))
+       (or (length> text 1000)
+           (string-match-p "\n\\|\\`\\(?:async\\|class\\|def\\|for\\|if\\|while\
+\\|with\\) .*: *[^ ]" text))))
 
 (defun neomacs-mcp-repl-input-whole-p (text prompt)
   "Return non-nil if this buffer takes all lines of TEXT at once at PROMPT."
@@ -56,6 +59,15 @@ Typed line by line, a block would end at its first empty line."
       (neomacs-mcp-repl-input--python-block-p text prompt)))
 
 ;;;; Comint and Eshell
+
+(defun neomacs-mcp-repl-input--return-draft-later (draft)
+  "Put DRAFT back at the next prompt of this Eshell.
+Before that, it would keep Eshell from hiding a password as it is typed."
+  (letrec ((return (lambda ()
+                     (remove-hook 'eshell-post-command-hook return t)
+                     (goto-char (point-max))
+                     (insert draft))))
+    (add-hook 'eshell-post-command-hook return 90 t)))
 
 (defun neomacs-mcp-repl-input--without-draft (function)
   "Call FUNCTION at the prompt, with the user's draft taken out meanwhile."
@@ -70,12 +82,15 @@ Typed line by line, a block would end at its first empty line."
          (deactivate-mark nil))
     (save-restriction
       (widen)
-      (let ((draft (delete-and-extract-region start (point-max))))
+      (let ((draft (delete-and-extract-region start (point-max)))
+            (lisp (neomacs-mcp-repl-input-lisp-p)))
         (goto-char (point-max))
         (unwind-protect (save-current-buffer (funcall function))
           (when (buffer-live-p buffer)
             (goto-char (point-max))
-            (insert draft)
+            (if (or (not lisp) (neomacs-mcp-repl-input-lisp-p))
+                (insert draft)
+              (neomacs-mcp-repl-input--return-draft-later draft))
             ;; A place in the draft was noted as a distance from the end.
             (pcase-dolist (`(,window . ,place) (cons (cons nil point) windows))
               (let ((position (if (> place 0) place (+ (point-max) place))))
@@ -155,7 +170,7 @@ Outside a terminal, move the marker OUTPUT-START to the end of the input."
 (defun neomacs-mcp-repl-input-kill-draft ()
   "Have the program in the current terminal kill the text after its prompt.
 Return a function to call once the program has reacted.  It returns the
-keys that type the draft again, or nil if there was none."
+draft as (BEFORE . AFTER) the cursor, or nil if there was none."
   (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
     (neomacs-mcp-repl-input-type (if (equal after "") "\C-u" "\C-e\C-u"))
     (lambda ()
@@ -164,8 +179,18 @@ keys that type the draft again, or nil if there was none."
                           (string-remove-suffix (string-trim right-prompt) after))))
         (and (string-prefix-p prompt before)
              (not (equal prompt (concat before rest)))
-             (concat (substring before (length prompt)) rest
-                     (make-string (length rest) ?\C-b)))))))
+             (cons (substring before (length prompt)) rest))))))
+
+(defun neomacs-mcp-repl-input-retype (draft)
+  "Type DRAFT into the current terminal again."
+  (neomacs-mcp-repl-input-type
+   (concat (car draft) (cdr draft) (make-string (length (cdr draft)) ?\C-b))))
+
+(defun neomacs-mcp-repl-input-shown-p (draft)
+  "Return non-nil if the current terminal shows DRAFT around its cursor."
+  (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
+    (and (string-suffix-p (car draft) before)
+         (string-prefix-p (cdr draft) after))))
 
 (provide 'neomacs-mcp-repl-input)
 ;;; neomacs-mcp-repl-input.el ends here

@@ -41,8 +41,11 @@
   (prompt nil :documentation "The prompt that was seen last.")
   (job nil :documentation "The foreground job that showed PROMPT.")
   (running nil :documentation "Whether no prompt has followed the last input.")
+  (unsure t :documentation "Whether a prompt may be about to appear.
+That is so at first, and after a password, which may be asked for again.")
   (lines nil :documentation "The lines of input that are still to be sent.")
-  (draft nil :documentation "The keys that retype the user's draft.")
+  (draft nil :documentation "The user's draft, as (BEFORE . AFTER) the cursor.")
+  (retyped nil :documentation "(TIME . DRAFT) for the draft last given back.")
   (seen nil :documentation "(SIGNATURE . TIME) of the latest output.")
   (in-use nil :documentation "Whether a call is waiting for the process."))
 
@@ -90,6 +93,14 @@
                                (current-buffer)))))
             (neomacs-mcp-repl-state-skip state)
             (car (push state neomacs-mcp-repl-state--all)))))))
+
+(defun neomacs-mcp-repl-state-unwatched-p ()
+  "Return non-nil if a call waits for a process that the user is not in."
+  (cl-some (lambda (state)
+             (and (neomacs-mcp-repl-state-in-use state)
+                  (not (eq (neomacs-mcp-repl-state-buffer state)
+                           (window-buffer)))))
+           neomacs-mcp-repl-state--all))
 
 ;;;; Output
 
@@ -179,6 +190,21 @@ With CONSUME, redact it, and count its whole lines as read."
               ((eq (process-type process) 'real))
               ((process-live-p process)))
     (process-running-child-p process)))
+
+(defun neomacs-mcp-repl-state-learn-prompt (state line)
+  "Note that the process of STATE prompts with LINE, and return the prompt.
+LINE may also have output before the prompt, or in a terminal, keys after it."
+  (let ((known (neomacs-mcp-repl-state-prompt state)))
+    (if (string-blank-p line)
+        line
+      (setf (neomacs-mcp-repl-state-job state)
+            (neomacs-mcp-repl-state-current-job state)
+            (neomacs-mcp-repl-state-prompt state)
+            (if (and known (or (string-suffix-p known line)
+                               (and (neomacs-mcp-repl-state-terminal-p state)
+                                    (string-prefix-p known line))))
+                known
+              line)))))
 
 (defun neomacs-mcp-repl-state--prompt-p (state line quiet)
   "Return non-nil if LINE is a prompt in STATE, after QUIET seconds."

@@ -65,7 +65,8 @@
   ;; A draft outlasts a quick command and a slow one.
   (neomacs-mcp-repl-test--user `(let ((text "echo mine > ")) ,type nil))
   (neomacs-mcp-repl-test--await "me$ echo mine >")
-  (neomacs-mcp-repl-test--check "me$" "echo 1" "1")
+  ;; The program has not echoed the draft again when the next call comes.
+  (neomacs-mcp-repl-test--check "me$" "echo 3" "3" "echo 2" "2" "echo 1" "1")
   (neomacs-mcp-repl-test--await "1\nme$ echo mine >")
   (should (string-match-p
            "\\`Busy.*\nuntil matched.\nup\\'"
@@ -75,7 +76,7 @@
   (should (string-prefix-p "Busy" (neomacs-mcp-repl-test--send nil :wait 0)))
   (neomacs-mcp-test-write-file "go" "")
   (neomacs-mcp-repl-test--await "down\nme$ echo mine >")
-  (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send nil) "Ready: me$" "\ndown")
+  (should (equal (neomacs-mcp-repl-test--send nil) "Ready: me$\ndown"))
   (neomacs-mcp-repl-test--send "sh -c 'echo up; exec sleep 99'" :until "up")
   (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "echo next" :interrupt t)
                            "Ready: me$" "next")
@@ -102,7 +103,7 @@
     (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "read -p 'Name? ' n")
                              "waiting for an answer" "Name?")
     (neomacs-mcp-repl-test--send "Ann")
-    (neomacs-mcp-repl-test--check "me$" "echo $n" "Ann")
+    (neomacs-mcp-repl-test--check "me$" "echo $n" "Ann" "printf a\nprintf b" "a\nb")
     (neomacs-mcp-repl-test--bash '(progn (goto-char (point-max)) (insert text)))))
 
 (ert-deftest neomacs-mcp-repl-talks-to-terminals ()
@@ -118,7 +119,8 @@
                        `((progn (push ,folder load-path)
                                 (require 'eat)
                                 (setq eat-term-name "xterm")
-                                (eat "/bin/bash"))))))
+                                (eat "/bin/bash")
+                                (switch-to-buffer "*eat*"))))))
     (neomacs-mcp-test-with-editor ()
       (neomacs-mcp-repl-test--start "me$" start)
       (neomacs-mcp-repl-test--check "me$" "echo top" "top")
@@ -155,20 +157,44 @@
      '(run-python "/usr/bin/python3 -i") '(switch-to-buffer "*Python*"))
     (neomacs-mcp-repl-test--check
      ">>>" "1" "1" "def f(x):\n\ty = x\n\n\treturn y * 2\nf('é')" "'éé'"
-     "import time; time.sleep(0.1); f(2)" "4")
+     "import time; time.sleep(0.1); f(2)" "4" "for i in 1, 2: print(i)" "1\n2")
     (neomacs-mcp-repl-test--start
      "sqlite>" '(require 'sql) '(setq sql-database "a.db" sql-sqlite-login-params nil)
      '(sql-sqlite))
     (neomacs-mcp-repl-test--check
      "sqlite>" "create table t(a);\ninsert into t\nvalues (7);" "" "select a\nfrom t;" "7")))
 
+(ert-deftest neomacs-mcp-repl-leaves-a-password-to-the-user ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-write-file
+     "ask" "stty -echo; printf 'Password: '; read a; stty echo; echo
+echo ${#a}")
+    (dolist (start '((shell)
+                     (progn (setq eshell-prompt-function (lambda () "me$ "))
+                            (eshell))))
+      (neomacs-mcp-repl-test--start "me$" start)
+      (neomacs-mcp-repl-test--user '(insert "mine"))
+      (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "sh ask")
+                               "Waiting for a password")
+      (neomacs-mcp-test-wait (= (neomacs-mcp-test-person '(minibuffer-depth)) 1))
+      (neomacs-mcp-test-type "hunter2 RET")
+      (neomacs-mcp-repl-test--await "7\nme$ mine")
+      (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send nil) "Ready" "7"))))
+
 (ert-deftest neomacs-mcp-repl-tells-where-a-debugger-stopped ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "a.py" "def f(x):\n    return x + 1\n\nf(41)\n")
-    (neomacs-mcp-repl-test--start "(Pdb)" '(pdb "/usr/bin/python3 -m pdb a.py")
-                                  '(switch-to-buffer gud-comint-buffer))
+    (neomacs-mcp-test-person '(find-file "~/a.py"))
+    (neomacs-mcp-test-call 'command :name "pdb" :buffer "*scratch*" :answers
+                           (vector (concat "/usr/bin/python3 -m pdb "
+                                           (expand-file-name "a.py"))))
+    (setq neomacs-mcp-repl-test--buffer "*gud-pdb*")
+    (neomacs-mcp-repl-test--check "(Pdb)\nStopped at a.py:1" "p 1" "1")
+    (neomacs-mcp-test-person '(goto-char 3))
     (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "b 2\nc")
                              "Ready: (Pdb)\nStopped at a.py:2\n")
+    (should (equal (neomacs-mcp-test-person '(list (buffer-name) (point)))
+                   '("a.py" 3)))
     (neomacs-mcp-repl-test--check "(Pdb)\nStopped at a.py:2" "p x" "41")
     (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "q") "Ended")
     (neomacs-mcp-test-write-file
