@@ -35,7 +35,8 @@ The time for that grows with the square of the length.")
   regexp ignore-case context limit
   (slow-p nil :documentation "Whether REGEXP is too slow for a long line.")
   (count 0 :documentation "How many lines have matched.")
-  (lines nil :documentation "The lines of the result, last first.")
+  (lines nil :documentation "The lines of the result, last first.
+Each line of context is in a list of its own.")
   (notes nil :documentation "What follows them, last first."))
 
 (defvar neomacs-mcp-search-text--open 'unknown
@@ -144,8 +145,8 @@ proportion to the number of buffers."
   "Add to SEARCH up to COUNT lines from point on, whose first is LINE."
   (dotimes (offset count)
     (unless (eobp)
-      (push (format "  %d- %s" (+ line offset)
-                    (neomacs-mcp-search-text--excerpt))
+      (push (list (format "  %d- %s" (+ line offset)
+                          (neomacs-mcp-search-text--excerpt)))
             (neomacs-mcp-search-text-lines search))
       (forward-line))))
 

@@ -42,6 +42,7 @@
                (:conc-name neomacs-mcp-search--))
   "One search, and where it looks."
   (glob nil :documentation "The regexp that file names must match, if any.")
+  (brief-p nil :documentation "Whether many matches go without context.")
   (foreign-p nil :documentation "Whether REGEXP looks like another dialect.")
   (private-p (neomacs-mcp-private-file-predicate))
   (root nil :documentation "The root of the project, if one is searched.")
@@ -163,15 +164,18 @@ result.  Buffers take the place of their files, and unsaved ones are added."
 
 (defun neomacs-mcp-search--report (search)
   "Return the result of SEARCH."
-  (let ((limit (neomacs-mcp-search--limit search))
-        (count (neomacs-mcp-search--count search))
-        (notes (neomacs-mcp-search--notes search))
-        (where (if-let* ((root (neomacs-mcp-search--root search)))
-                   (concat " in " (neomacs-mcp-buffer-one-line root))
-                 "")))
+  (let* ((limit (neomacs-mcp-search--limit search))
+         (count (neomacs-mcp-search--count search))
+         (lines (reverse (neomacs-mcp-search--lines search)))
+         (brief (and (neomacs-mcp-search--brief-p search)
+                     (> (min count limit) 20)))
+         (notes (neomacs-mcp-search--notes search))
+         (where (if-let* ((root (neomacs-mcp-search--root search)))
+                    (concat " in " (neomacs-mcp-buffer-one-line root))
+                  "")))
     (string-join
      `(,@(mapcar #'neomacs-mcp-redact-exempt
-                 (reverse (neomacs-mcp-search--lines search)))
+                 (if brief (seq-filter #'stringp lines) (flatten-tree lines)))
        ,@(reverse (last notes 20))
        ,@(and (length> notes 20)
               (list (format "[Cut: %s]" (neomacs-mcp-print-count
@@ -272,7 +276,8 @@ given, else your project."
    (regexp boolean "Emacs dialect: \\| \\( \\) \\b, no \\d")
    (scope (enum buffer buffers project))
    (buffer string) (glob string) (ignore-case boolean)
-   (context integer :minimum 0 :maximum 99 :absent 1)
+   (context integer "Default: 1, or 0 for over 20 matches"
+            :minimum 0 :maximum 99)
    (limit integer :minimum 1 :absent 100))
   (let ((search (neomacs-mcp-search--make-state
                  :regexp (neomacs-mcp-search--check pattern regexp)
@@ -282,7 +287,8 @@ given, else your project."
                                       (rx (or "." (seq "[^" (+? nonl) "]"))
                                           (any "*+"))
                                       pattern))
-                 :ignore-case ignore-case :context context :limit limit
+                 :ignore-case ignore-case :limit limit
+                 :context (or context 1) :brief-p (not context)
                  :glob (and glob (not (equal glob ""))
                             (neomacs-mcp-search--glob-regexp glob))))
         (root (and (if scope

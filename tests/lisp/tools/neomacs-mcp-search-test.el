@@ -195,6 +195,12 @@
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call 'search :pattern "x" :limit 2 :scope "buffers")
      "Cut after 2")
+    (neomacs-mcp-test-write-file "many" (string-join (make-list 21 "x\n-\n")))
+    (neomacs-mcp-test-person '(find-file-noselect "~/many") nil)
+    (pcase-dolist (`(,lines . ,arguments) '((22) (43 :context 1) (41 :limit 20)))
+      (should (length= (apply #'neomacs-mcp-search-test--lines "x" :buffer "many"
+                              arguments)
+                       lines)))
     (should-not (neomacs-mcp-search-test--hits "hunter" :scope "buffers"))
     (neomacs-mcp-test-person '(set-buffer (get-buffer-create "long"))
                              '(insert (make-string 100000 ?a) "y" (make-string 100000 ?a)))
