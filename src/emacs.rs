@@ -10,7 +10,7 @@ use std::{env, io, thread};
 
 use crate::bundle::{self, CachedLisp};
 use crate::child::{Scratch, Tethered};
-use crate::discovery::path_from_env;
+use crate::discovery::{home, path_from_env};
 use crate::error::{Context, Result};
 use crate::socket::Connection;
 
@@ -23,7 +23,7 @@ pub enum Role {
     Headless,
     /// Like `Headless`, with Lisp functions as further tools.
     Obarray,
-    /// It answers until one of the user's editors starts, and then forwards to that.
+    /// It answers while none of the user's editors can, and forwards to one that can.
     StandIn,
 }
 
@@ -42,7 +42,11 @@ pub struct Emacs {
 }
 
 impl Emacs {
-    /// The editor that `EMACS` names, else `emacs`, else `neomacs`.
+    pub fn at(executable: &Path) -> Option<Self> {
+        find_program(executable).map(|executable| Self { executable })
+    }
+
+    /// The editor that `EMACS` names, else `emacs`, else `neomacs`, else a macOS application.
     pub fn find() -> Result<Self> {
         // In term-mode, EMACS can hold "30.2 (term:0.96)" for the sake of old shells.
         let chosen =
@@ -52,6 +56,7 @@ impl Emacs {
                 .ok_or_else(|| format!("EMACS is {}, which is not a program", name.display())),
             None => find_program("emacs".as_ref())
                 .or_else(|| find_program("neomacs".as_ref()))
+                .or_else(find_application)
                 .ok_or_else(|| "no emacs or neomacs is on PATH; install one, or set EMACS".into()),
         };
         executable.map(|executable| Self { executable })
@@ -157,6 +162,12 @@ fn this_program() -> io::Result<PathBuf> {
         .filter(|path| !path.components().any(|part| part == Component::ParentDir))
         .filter(|path| path.canonicalize().is_ok_and(|target| target == real))
         .unwrap_or(real))
+}
+
+/// An Emacs that is dragged into a folder of applications puts nothing on `PATH`.
+fn find_application() -> Option<PathBuf> {
+    let mut roots = home().into_iter().chain(["/".into()]);
+    roots.find_map(|root| find_program(&root.join("Applications/Emacs.app/Contents/MacOS/Emacs")))
 }
 
 /// Looks a program up as a shell does. Links stay unresolved, since they outlast upgrades.

@@ -4,17 +4,17 @@
 
 use std::cmp::Reverse;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
-use std::{env, path, process, thread};
+use std::{env, fs, process, thread};
 
-use crate::discovery::{editor_sockets, live_editors};
+use crate::discovery::{editor_sockets, first_live};
 use crate::introduction;
 use crate::printout::{self, Printout};
-use crate::socket::{Connection, SocketFile};
+use crate::socket::Connection;
 
 /// `neomacs-mcp-hook.el` counts on this much time.
 const PATIENCE: Duration = Duration::from_millis(2800);
@@ -33,7 +33,8 @@ const VARIABLES: [&str; 5] = [
 
 /// Passes the event on stdin to the editors, and prints the answer.
 pub fn hook() {
-    exit_in_time();
+    let sockets = editor_sockets().unwrap_or_default();
+    exit_in_time(sockets.first().filter(|_| sockets.len() == 1).cloned());
     let time = SystemTime::now().duration_since(UNIX_EPOCH);
     // Read in any case, or the client's write would fail.
     let mut payload = Vec::new();
@@ -42,8 +43,11 @@ pub fn hook() {
         payload: String::from_utf8_lossy(&payload).into(),
         time: time.unwrap_or_default().as_secs_f64().to_string(),
     });
-    let answer = match editor_sockets().unwrap_or_default().as_slice() {
-        [only] => event.send(only, "both"),
+    let answer = match sockets.as_slice() {
+        [only] => {
+            exit_if_still_silent(only.clone());
+            event.send(only, "both")
+        }
         several => most_concerned(&event, several).and_then(|it| event.send(it, "answer")),
     };
     if let Some(Printout { text, .. }) = answer {
@@ -53,8 +57,8 @@ pub fn hook() {
 
 /// Tells the preferred editor that `files` have changed.
 pub fn open(files: &[OsString]) {
-    exit_in_time();
-    let Some(editor) = live_editors().ok().and_then(|mut all| all.next()) else {
+    exit_in_time(None);
+    let Ok(editor) = editor_sockets().and_then(|all| first_live(all)?.connection) else {
         return;
     };
     introduce(&editor, "open");
@@ -65,10 +69,33 @@ pub fn open(files: &[OsString]) {
     let _ = reply.and_then(|mut reply| printout::read_line(&mut reply));
 }
 
-fn exit_in_time() {
+/// Exits when the time is up, which is then the fault of the editor at `socket`.
+fn exit_in_time(socket: Option<PathBuf>) {
     thread::spawn(|| {
         thread::sleep(PATIENCE);
+        socket.inspect(|it| note_silence(it, true));
         process::exit(0);
+    });
+}
+
+/// Exits soon if the editor at `socket` was silent last time and shows no sign of life.
+fn exit_if_still_silent(socket: PathBuf) {
+    if was_silent(&socket) {
+        thread::spawn(move || match introduction::is_awake(&socket, SHORT_GRACE) {
+            true => note_silence(&socket, false),
+            false => process::exit(0),
+        });
+    }
+}
+
+fn was_silent(socket: &Path) -> bool {
+    introduction::beside(socket, ".silent").is_ok_and(|memo| memo.exists())
+}
+
+fn note_silence(socket: &Path, is_silent: bool) {
+    let _ = introduction::beside(socket, ".silent").and_then(|memo| match is_silent {
+        true => fs::write(memo, ""),
+        false => fs::remove_file(memo),
     });
 }
 
@@ -87,8 +114,8 @@ struct Event {
 
 impl Event {
     /// Has the editor at `socket` take `step`, which is `note`, `answer` or `both`.
-    fn send(&self, socket: &SocketFile, step: &str) -> Option<Printout> {
-        let editor = Connection::to(&socket.path).ok()?;
+    fn send(&self, socket: &Path, step: &str) -> Option<Printout> {
+        let editor = Connection::to(socket).ok()?;
         let params = [
             ("step", step),
             ("time", &self.time),
@@ -100,7 +127,7 @@ impl Event {
 }
 
 /// Has each editor note `event`, and returns the first of those that rank it highest.
-fn most_concerned<'a>(event: &Arc<Event>, sockets: &'a [SocketFile]) -> Option<&'a SocketFile> {
+fn most_concerned<'a>(event: &Arc<Event>, sockets: &'a [PathBuf]) -> Option<&'a PathBuf> {
     let start = Instant::now();
     let asked = Vec::from_iter(sockets.iter().map(|socket| {
         let (sender, rank) = mpsc::channel();
@@ -109,15 +136,12 @@ fn most_concerned<'a>(event: &Arc<Event>, sockets: &'a [SocketFile]) -> Option<&
         (socket, rank)
     }));
     let ranked = asked.into_iter().filter_map(|(socket, rank)| {
-        // The length of the invitation tells the next hook that the editor was silent.
-        let memo = introduction::invitation(&socket.path).ok()?;
-        let was_silent = memo.metadata().ok()?.len() > 0;
+        let was_silent = was_silent(socket);
         let grace = if was_silent { SHORT_GRACE } else { GRACE };
         let rank = rank.recv_timeout(grace.saturating_sub(start.elapsed()));
         let is_silent = rank == Err(mpsc::RecvTimeoutError::Timeout);
         if is_silent != was_silent {
-            let file = File::options().write(true).open(memo);
-            let _ = file.and_then(|file| file.set_len(is_silent.into()));
+            note_silence(socket, is_silent);
         }
         Some((socket, rank.ok()?))
     });

@@ -11,23 +11,24 @@ mod emacs;
 mod error;
 mod hook;
 mod introduction;
+mod journal;
 mod printout;
 mod relay;
+mod serve;
 mod socket;
 
-use std::env;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
+use std::{env, iter};
 
 use args::{Command, DETAILS, Target, USAGE};
-use discovery::live_editors;
-use emacs::{Emacs, PrivateEditor, Role};
+use discovery::{Editor, editor_sockets, first_live};
+use emacs::Emacs;
 use error::{Context, Result, warn};
 use printout::Printout;
-use relay::{Requests, Timeouts, blocking_file};
-use socket::{Connection, HOW_TO_START};
+use relay::Timeouts;
 
 fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
@@ -46,12 +47,14 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Serve(target, timeouts) => serve(&target, timeouts)?,
+        Command::Serve(target, timeouts) => serve::serve(&target, timeouts)?,
         Command::Call(target, timeouts, operands) => return call(&target, timeouts, &operands),
         Command::Setup(options) => return setup(&options),
         Command::Doctor => return Emacs::find()?.run("doctor", &[]),
         Command::List => list()?,
-        Command::PrintSocket => print_line(picked_editor()?.path.as_os_str().as_bytes())?,
+        Command::PrintSocket => {
+            print_line(first_live(editor_sockets()?)?.socket.as_os_str().as_bytes())?
+        }
         Command::Open(files) => hook::open(&files),
         Command::Hook => hook::hook(),
         Command::Help => print_line(format!("{USAGE}\n\n{DETAILS}").as_bytes())?,
@@ -62,39 +65,8 @@ fn run(command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
-    let stdin = blocking_file(io::stdin()).context("cannot use stdin")?;
-    let mut unsent = Some(Requests::new(stdin));
-    while let Some(requests) = unsent {
-        let (editor, _private) = connect(target)?;
-        let stdout = blocking_file(io::stdout()).context("cannot use stdout")?;
-        introduction::send(&editor, &[]);
-        unsent = relay::run(requests, stdout, &editor, timeouts)?;
-    }
-    Ok(())
-}
-
-fn connect(target: &Target) -> Result<(Connection, Option<PrivateEditor>)> {
-    let (connection, private) = match target {
-        Target::Socket(path) => return Ok((Connection::to(path)?, None)),
-        Target::Headless { obarray: false } => Emacs::find()?.serve(Role::Headless)?,
-        Target::Headless { obarray: true } => Emacs::find()?.serve(Role::Obarray)?,
-        Target::Discover => match live_editors()?.next() {
-            Some(connection) => return Ok((connection, None)),
-            None => Emacs::find()
-                .map_err(|cause| format!("{}. Nor can one be launched: {cause}", no_editor()))?
-                .serve(Role::StandIn)?,
-        },
-    };
-    Ok((connection, Some(private)))
-}
-
 fn call(target: &Target, timeouts: Timeouts, operands: &[OsString]) -> Result<ExitCode> {
-    let (editor, _private) = match target {
-        // A stand-in could only say that there is no editor.
-        Target::Discover => (picked_editor()?, None),
-        _ => connect(target)?,
-    };
+    let (editor, _private) = serve::connect(target)?;
     introduction::send(&editor, &[("command", b"call")]);
     let words: Vec<_> = operands.iter().map(|word| word.to_string_lossy()).collect();
     let params = ["name", "json"]
@@ -115,22 +87,13 @@ fn setup(options: &[OsString]) -> Result<ExitCode> {
     Emacs::find()?.run_uncached("setup", &[&[mode.into()], options].concat())
 }
 
-fn no_editor() -> String {
-    format!("no editor is running; {HOW_TO_START}")
-}
-
-fn picked_editor() -> Result<Connection> {
-    live_editors()?.next().ok_or_else(no_editor)
-}
-
 fn list() -> Result<()> {
-    let mut editors = live_editors()?.peekable();
-    if editors.peek().is_none() {
-        warn(&no_editor());
-    }
-    editors.try_for_each(|Connection { path, .. }| {
-        let instance = path.file_stem().unwrap_or_default();
-        print_line(&[instance.as_bytes(), b"\t", path.as_os_str().as_bytes()].concat())
+    let mut sockets = editor_sockets()?.into_iter();
+    let first = first_live(&mut sockets).inspect_err(|cause| warn(cause));
+    let mut editors = iter::successors(first.ok(), |_| first_live(&mut sockets).ok());
+    editors.try_for_each(|Editor { socket, .. }| {
+        let instance = socket.file_stem().unwrap_or_default();
+        print_line(&[instance.as_bytes(), b"\t", socket.as_os_str().as_bytes()].concat())
     })
 }
 

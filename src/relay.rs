@@ -1,21 +1,22 @@
-//! Copies bytes between the client and one editor.
+//! Copies bytes between the client and an editor.
 //!
 //! Each direction has a thread that blocks in `read` and `write`. The calling
 //! thread keeps the deadlines, because a pipe has no write timeout, and a message
 //! in transit never wakes it.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{Context, Result, warn};
-use crate::socket::Connection;
+use crate::journal::Journal;
 
 const READ_SIZE: usize = 64 * 1024;
 /// A blocking write shows no progress until all of it is done, so it must be small.
@@ -29,143 +30,177 @@ pub struct Timeouts {
     pub write: Duration,
 }
 
-/// What the client has sent and no editor has been given yet.
-pub struct Requests<R>(BufReader<R>);
-
-impl<R: Read> Requests<R> {
-    pub fn new(source: R) -> Self {
-        Self(BufReader::with_capacity(READ_SIZE, source))
-    }
-}
-
-/// Relays until the client or the editor is done.
-///
-/// If the editor is replaceable and leaves in good order, this waits for the
-/// client's next request and returns it unsent.
-pub fn run<R: Read + Send + 'static>(
-    requests: Requests<R>,
-    replies: impl Write + Send + 'static,
-    editor: &Connection,
-    timeouts: Timeouts,
-) -> Result<Option<Requests<R>>> {
-    let link = Arc::new(Link {
-        socket: editor.stream.try_clone().context("cannot use the socket")?,
-        sending: Mutex::new(Sending::BetweenLines),
-        to_editor: WriteClock::default(),
-        to_client: WriteClock::default(),
-    });
-    let (sender, events) = mpsc::channel();
-    let (upstream, upstream_sender) = (link.clone(), sender.clone());
-    thread::spawn(move || {
-        // The event goes first, or the editor's close could overtake it.
-        let _ = upstream_sender.send(upstream.send_requests(requests));
-        let _ = upstream.socket.shutdown(Shutdown::Write);
-    });
-    let downstream = link.clone();
-    thread::spawn(move || sender.send(downstream.deliver_replies(replies)));
-
-    let mut input_ended = None;
-    let mut failure = None;
-    loop {
-        match link.next_event(&events, input_ended, timeouts)? {
-            Event::InputEnded(result) => {
-                input_ended = Some(Instant::now());
-                failure = result.err();
-            }
-            Event::EditorClosed { mid_line }
-                if input_ended.is_none() && editor.is_replaceable() =>
-            {
-                link.retire(editor, mid_line)?;
-            }
-            Event::EditorClosed { .. } => return failure.map_or(Ok(None), Err),
-            Event::Finished(result) => return result,
-        }
-    }
+/// Why an editor's replies have ended.
+pub enum Parting {
+    /// It closed the connection after the client's last request.
+    AfterInput,
+    /// It closed the connection earlier, or the connection broke.
+    Early,
+    /// Nobody reads them.
+    ClientLeft,
 }
 
 /// How one of the two threads ended.
-enum Event<R> {
+enum Event {
     /// Nothing more will be sent, but replies are still due.
     InputEnded(Result<()>),
     /// All that the editor sent has been delivered.
-    EditorClosed { mid_line: bool },
+    EditorClosed(Result<()>),
     /// There is nothing left to wait for.
-    Finished(Result<Option<Requests<R>>>),
+    Finished(Result<()>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Sending {
-    BetweenLines,
-    MidLine,
-    Retired,
+pub struct Relay {
+    link: Arc<Link>,
+    socket: Arc<UnixStream>,
+    sender: Sender<Event>,
+    events: Receiver<Event>,
+    input_ended: Option<Instant>,
+    timeouts: Timeouts,
+}
+
+impl Relay {
+    /// Starts to send `requests` to `editor`. With a `journal`, another can take its place.
+    pub fn start(
+        requests: impl Read + Send + 'static,
+        editor: UnixStream,
+        journal: Option<Journal>,
+        timeouts: Timeouts,
+    ) -> Self {
+        let socket = Arc::new(editor);
+        let link = Arc::new(Link {
+            outlet: Mutex::new(socket.clone()),
+            journal: journal.map(Mutex::new),
+            to_editor: WriteClock::default(),
+            to_client: WriteClock::default(),
+        });
+        let (sender, events) = mpsc::channel();
+        let (upstream, upstream_sender) = (link.clone(), sender.clone());
+        thread::spawn(move || upstream_sender.send(upstream.send_requests(requests)));
+        Self {
+            link,
+            socket,
+            sender,
+            events,
+            input_ended: None,
+            timeouts,
+        }
+    }
+
+    /// Delivers `replies` until the client or the editor is done.
+    pub fn deliver(&mut self, replies: impl Write + Send + 'static) -> Result<Parting> {
+        let (link, socket, sender) = (self.link.clone(), self.socket.clone(), self.sender.clone());
+        thread::spawn(move || sender.send(link.deliver_replies(&socket, replies)));
+        let mut failure = Ok(());
+        loop {
+            if self.input_ended.is_some() {
+                let _ = self.socket.shutdown(Shutdown::Write);
+            }
+            match (self.link).next_event(&self.events, self.input_ended, self.timeouts)? {
+                Event::InputEnded(result) => {
+                    self.input_ended = Some(Instant::now());
+                    failure = result;
+                }
+                Event::EditorClosed(Err(error)) if self.link.journal.is_none() => break Err(error),
+                Event::EditorClosed(Ok(())) if self.input_ended.is_some() => {
+                    break failure.map(|()| Parting::AfterInput);
+                }
+                Event::EditorClosed(_) => break Ok(Parting::Early),
+                Event::Finished(result) => break result.map(|()| Parting::ClientLeft),
+            }
+        }
+    }
+
+    /// Goes on with the editor that `launch` returns for the entries of the journal.
+    pub fn hand_over(&mut self, launch: impl FnOnce(&[u8]) -> Result<UnixStream>) -> Result<()> {
+        // Ends a blocked write, which holds the lock.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        let mut outlet = self.link.outlet.lock().unwrap();
+        let journal = self.link.journal.as_ref();
+        let recap = journal.and_then(|it| it.lock().unwrap().close());
+        let recap = recap.ok_or("too much was said to keep; reconnect the client")?;
+        self.socket = launch(&recap.entries)?.into();
+        *outlet = self.socket.clone();
+        let resent = (&*self.socket).write_all(&recap.unfinished_request);
+        resent.context("cannot write to the stand-in")
+    }
 }
 
 /// What the three threads share.
 struct Link {
-    socket: UnixStream,
-    /// Locked throughout each write, so that a line cannot slip past `retire`.
-    sending: Mutex<Sending>,
+    /// Locked while a chunk is noted and written, so that none slips past `hand_over`.
+    outlet: Mutex<Arc<UnixStream>>,
+    journal: Option<Mutex<Journal>>,
     to_editor: WriteClock,
     to_client: WriteClock,
 }
 
 impl Link {
-    fn send_requests<R: Read>(&self, mut requests: Requests<R>) -> Event<R> {
-        loop {
-            let chunk = match requests.0.fill_buf().context("cannot read stdin") {
-                Ok(chunk) => chunk,
-                Err(error) => return Event::Finished(Err(error)),
-            };
-            let mut sending = self.sending.lock().unwrap();
-            if *sending == Sending::Retired {
-                return Event::Finished(Ok((!chunk.is_empty()).then_some(requests)));
-            }
-            if chunk.is_empty() {
-                if *sending == Sending::MidLine {
-                    warn("the last line on stdin had no newline, so it may get no answer");
-                }
-                return Event::InputEnded(Ok(()));
-            }
-            *sending = Sending::MidLine;
-            if let Err(error) = self.to_editor.write(&self.socket, chunk) {
-                return Event::InputEnded(Err(error).context("cannot write to the editor"));
-            }
-            if chunk.ends_with(b"\n") {
-                *sending = Sending::BetweenLines;
-            }
-            let length = chunk.len();
-            requests.0.consume(length);
+    /// What is to be passed on for `chunk`, once the journal has taken `note` of it.
+    fn noted<'a>(
+        &self,
+        chunk: &'a [u8],
+        note: fn(&mut Journal, &[u8]) -> Vec<u8>,
+    ) -> Cow<'a, [u8]> {
+        match &self.journal {
+            Some(journal) => note(&mut journal.lock().unwrap(), chunk).into(),
+            None => chunk.into(),
         }
     }
 
-    fn deliver_replies<R>(&self, mut client: impl Write) -> Event<R> {
-        let mut replies = BufReader::with_capacity(READ_SIZE, &self.socket);
+    fn send_requests(&self, requests: impl Read) -> Event {
+        let mut requests = BufReader::with_capacity(READ_SIZE, requests);
         let mut mid_line = false;
         loop {
-            let chunk = match replies.fill_buf().context("lost the editor") {
-                Ok([]) => return Event::EditorClosed { mid_line },
+            let chunk = match requests.fill_buf().context("cannot read stdin") {
+                Ok([]) => break,
                 Ok(chunk) => chunk,
                 Err(error) => return Event::Finished(Err(error)),
             };
-            if let Err(error) = self.to_client.write(&mut client, chunk) {
+            let outlet = self.outlet.lock().unwrap();
+            let bytes = self.noted(chunk, Journal::note_requests);
+            let written = self.to_editor.write(&**outlet, &bytes);
+            // What is in the journal will be answered.
+            if written.is_err() && self.journal.is_none() {
+                return Event::InputEnded(written.context("cannot write to the editor"));
+            }
+            mid_line = !chunk.ends_with(b"\n");
+            let length = chunk.len();
+            requests.consume(length);
+        }
+        if mid_line {
+            warn("the last line on stdin had no newline, so it may get no answer");
+        }
+        Event::InputEnded(Ok(()))
+    }
+
+    fn deliver_replies(&self, editor: &UnixStream, mut client: impl Write) -> Event {
+        let mut replies = BufReader::with_capacity(READ_SIZE, editor);
+        loop {
+            let chunk = match replies.fill_buf().context("lost the editor") {
+                Ok([]) => return Event::EditorClosed(Ok(())),
+                Ok(chunk) => chunk,
+                Err(error) => return Event::EditorClosed(Err(error)),
+            };
+            let bytes = self.noted(chunk, Journal::note_replies);
+            if let Err(error) = self.to_client.write(&mut client, &bytes) {
                 return Event::Finished(match error.kind() {
-                    ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => Ok(None),
+                    ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => Ok(()),
                     _ => Err(error).context("cannot write to stdout"),
                 });
             }
-            mid_line = !chunk.ends_with(b"\n");
             let length = chunk.len();
             replies.consume(length);
         }
     }
 
     /// Waits for a thread to end, or fails when a deadline passes.
-    fn next_event<R>(
+    fn next_event(
         &self,
-        events: &Receiver<Event<R>>,
+        events: &Receiver<Event>,
         input_ended: Option<Instant>,
         Timeouts { drain, write }: Timeouts,
-    ) -> Result<Event<R>> {
+    ) -> Result<Event> {
         loop {
             let left = |limit: Duration, since: Option<Instant>| {
                 limit.saturating_sub(since.map_or(Duration::ZERO, |since| since.elapsed()))
@@ -190,23 +225,6 @@ impl Link {
                 return Ok(event);
             }
         }
-    }
-
-    /// Stops sending to an editor that closed, and fails if a request may have gone with it.
-    fn retire(&self, editor: &Connection, reply_cut: bool) -> Result<()> {
-        if !editor.left_in_good_order() {
-            return Err(
-                "the editor crashed or dropped the connection; reconnect the client".into(),
-            );
-        }
-        // Ends a blocked write, which holds the lock.
-        let _ = self.socket.shutdown(Shutdown::Both);
-        let mut sending = self.sending.lock().unwrap();
-        if reply_cut || *sending == Sending::MidLine {
-            return Err("the editor left in the middle of a message; reconnect the client".into());
-        }
-        *sending = Sending::Retired;
-        Ok(())
     }
 }
 
@@ -250,17 +268,16 @@ mod tests {
     struct Rig {
         client: UnixStream,
         editor: UnixStream,
-        relay: JoinHandle<Result<Option<Requests<UnixStream>>>>,
+        relay: JoinHandle<Result<Parting>>,
     }
 
     impl Rig {
         fn new(drain: Duration, write: Duration) -> Self {
             let (client, stdio) = UnixStream::pair().unwrap();
             let (editor, socket) = UnixStream::pair().unwrap();
-            let connection = Connection::over(socket, "pair".as_ref());
-            let requests = Requests::new(stdio.try_clone().unwrap());
             let timeouts = Timeouts { drain, write };
-            let relay = thread::spawn(move || run(requests, stdio, &connection, timeouts));
+            let mut relay = Relay::start(stdio.try_clone().unwrap(), socket, None, timeouts);
+            let relay = thread::spawn(move || relay.deliver(stdio));
             Self {
                 client,
                 editor,
@@ -292,7 +309,7 @@ mod tests {
         client.read_to_end(&mut echoed).unwrap();
         echo.join().unwrap();
         assert!(echoed == bytes);
-        assert!(relay.join().unwrap().unwrap().is_none());
+        assert!(matches!(relay.join().unwrap(), Ok(Parting::AfterInput)));
     }
 
     #[test]

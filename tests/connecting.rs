@@ -2,7 +2,10 @@
 
 mod common;
 
+use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 
 use common::*;
@@ -36,7 +39,7 @@ fn the_connection_outlives_an_editor_found_from_home_alone() {
 
     let second = RealEditor::start(&home, "");
     assert_eq!(field(&client.identity(), "instance"), second.instance);
-    assert_eq!(client.finish(), Ended::quietly_with(""));
+    assert_eq!(client.finish().status, Some(0));
 }
 
 #[test]
@@ -52,13 +55,9 @@ fn a_request_behind_one_that_ends_emacs_is_answered() {
     wait_until("the first request to run", || home.join("running").exists());
     client.send(&request(3, "ping", "{}"));
     std::fs::write(home.join("sent"), "").unwrap();
-    // An empty line means that the relay has exited, which also ends the client's wait.
-    let replies = [client.receive(), client.receive()];
-    if !replies.contains(&String::new()) {
-        let mut ids = replies.map(|reply| field(&reply, "id"));
-        ids.sort();
-        assert_eq!(ids, ["2", "3"]);
-    }
+    let mut ids = [client.reply(), client.reply()].map(|reply| field(&reply, "id"));
+    ids.sort();
+    assert_eq!(ids, ["2", "3"]);
 }
 
 #[test]
@@ -68,7 +67,6 @@ fn after_a_crash_two_new_editors_can_both_be_chosen() {
     let mut client = Process::spawn(&mut home.relay(&[]));
     assert_eq!(field(&client.identity(), "instance"), crashed.instance);
     drop(crashed.process);
-    client.ended().assert(1, "the editor crashed");
 
     let editors = thread::scope(|scope| {
         [(); 2]
@@ -76,6 +74,8 @@ fn after_a_crash_two_new_editors_can_both_be_chosen() {
             .map(|it| it.join().unwrap())
     });
     assert!(!Path::new(&crashed.socket).exists());
+    let reached = field(&client.identity(), "instance");
+    assert!(editors.iter().any(|editor| editor.instance == reached));
     let listing = run(&mut home.relay(&["list"])).stdout;
     for editor in &editors {
         assert_has(
@@ -85,4 +85,43 @@ fn after_a_crash_two_new_editors_can_both_be_chosen() {
         let mut client = Process::spawn(home.relay(&[]).env("NEOMACS_MCP_SOCKET", &editor.socket));
         assert_eq!(field(&client.identity(), "instance"), editor.instance);
     }
+}
+
+// Elsewhere a full backlog refuses connections.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_suspended_editor_with_a_full_backlog_hangs_nothing() {
+    let home = Home::new();
+    let editor = RealEditor::start(&home, "");
+    let signal = |name: &str| {
+        let script = format!("kill -s {name} {}", editor.process.0.id());
+        run(home.command("/bin/sh").args(["-c", &script])).assert(0, "");
+    };
+    signal("STOP");
+    let (socket, count) = (editor.socket.clone(), Arc::new(AtomicU32::new(0)));
+    let counter = count.clone();
+    thread::spawn(move || {
+        while counter.load(SeqCst) < 200 && UnixStream::connect(&socket).is_ok() {
+            counter.fetch_add(1, SeqCst);
+        }
+    });
+    wait_until("a full backlog", || count.load(SeqCst) >= 128);
+    let [list, call, hook] = [&["list"][..], &["call", "identity"], &["hook"]]
+        .map(|words| Process::spawn(&mut home.relay(words)));
+    let mut client = Process::spawn(&mut home.relay_with_emacs(&[]));
+    assert_has(&client.ask("initialize", HANDSHAKE), "2025-11-25");
+    assert_has(&client.identity(), "is suspended");
+    assert_has(&list.finish().stdout, &editor.instance);
+    call.finish().assert(1, "may be suspended");
+    assert_eq!(hook.finish(), Ended::quietly_with(""));
+
+    signal("CONT");
+    wait_until("the editor to be reached", || {
+        client.identity().contains("endpointGeneration")
+    });
+    let memo = format!("{}.silent", editor.socket);
+    wait_until("hooks to wait for it again", || {
+        run(&mut home.relay(&["hook"]));
+        !Path::new(&memo).exists()
+    });
 }

@@ -4,10 +4,10 @@ mod common;
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use common::*;
 
@@ -37,22 +37,15 @@ impl Editor {
         });
     }
 
-    /// Returns once the relay has taken note, which it shows by closing its end.
-    fn leave(self, connection: UnixStream) {
-        fs::remove_file(self.path).unwrap();
-        connection.shutdown(Shutdown::Write).unwrap();
-        assert_eq!(read_all(connection), b"");
-    }
-
     fn line(&self) -> String {
         format!("{}\n", self.path.display())
     }
 }
 
 /// A relay that has found the only editor.
-fn session(home: &Home) -> (Process, Editor, UnixStream) {
+fn session(home: &Home, mut relay: Command) -> (Process, Editor, UnixStream) {
     let editor = Editor::start(home, &home.sockets(), "first", 1);
-    let relay = Process::spawn(&mut home.relay(&[]));
+    let relay = Process::spawn(&mut relay);
     let connection = accept(&editor.listener);
     (relay, editor, connection)
 }
@@ -128,49 +121,84 @@ fn with_no_editor_and_no_emacs_the_relay_says_so() {
 }
 
 #[test]
-fn the_next_request_goes_to_the_next_editor_once() {
+fn an_obstacle_is_named_and_passed_over() {
     let home = Home::new();
-    let (mut relay, mut editor, mut connection) = session(&home);
-    for day in 2..5 {
-        editor.leave(connection);
-        // The same name each time, as after `neomacs-mcp-stop` and `neomacs-mcp-start`.
-        editor = Editor::start(&home, &home.sockets(), "first", day);
-        relay.send(&format!("question {day}\n"));
-        connection = accept(&editor.listener);
-        assert_eq!(read_line(&connection), format!("question {day}\n"));
-        connection.write_all(b"answer\n").unwrap();
-        assert_eq!(relay.receive(), "answer\n");
+    // To root no file is forbidden, but a socket of the wrong type is.
+    let _other = UnixDatagram::bind(home.sockets().join("other.sock")).unwrap();
+    for arguments in [&[][..], &["call", "identity"], &["--print-socket"]] {
+        run(&mut home.relay(arguments)).assert(1, "other.sock: Protocol wrong type");
     }
-    editor.leave(connection);
-    assert_eq!(relay.finish(), Ended::quietly_with(""));
+    let editor = Editor::start(&home, &home.sockets(), "editor", 1);
+    assert_eq!(
+        run(&mut home.relay(&["--print-socket"])).stdout,
+        editor.line()
+    );
 }
 
 #[test]
-fn a_crash_ends_the_relay() {
+fn without_an_emacs_to_stand_in_a_crash_ends_the_relay() {
     let home = Home::new();
-    let (relay, editor, connection) = session(&home);
+    let (relay, editor, connection) = session(&home, home.relay(&[]));
     editor.crash();
     drop(connection);
-    relay.ended().assert(1, "the editor crashed");
+    relay.ended().assert(1, "the editor is gone");
 }
 
 #[test]
-fn leaving_in_the_middle_of_a_request_ends_the_relay() {
+fn a_crash_in_the_middle_of_messages_leaves_none_broken() {
     let home = Home::new();
-    let (mut relay, editor, connection) = session(&home);
-    relay.send("whole\nhalf");
-    assert_eq!(read_all((&connection).take(10)), b"whole\nhalf");
-    editor.leave(connection);
-    relay.ended().assert(1, "in the middle of a message");
+    let (mut relay, editor, mut connection) = session(&home, home.relay_with_emacs(&[]));
+    let second = request(2, "prompts/get", r#"{"name":"workflow"}"#);
+    let sent = request(1, "resources/read", "{}") + &second[..20];
+    relay.send(&sent);
+    assert_eq!(
+        read_all((&connection).take(sent.len() as u64)),
+        sent.as_bytes()
+    );
+    connection
+        .write_all(br#"{"jsonrpc":"2.0","id":1,"res"#)
+        .unwrap();
+    editor.crash();
+    drop(connection);
+    let reply = relay.receive();
+    assert!(
+        reply.starts_with(r#"{"jsonrpc":"2.0","id":1,"error""#),
+        "{reply}"
+    );
+    assert_has(&reply, "the outcome of this request is unknown");
+    relay.send(&second[20..]);
+    let reply = relay.reply();
+    assert_eq!(field(&reply, "id"), "2");
+    assert_has(&reply, "No editor is running");
 }
 
 #[test]
-fn leaving_in_the_middle_of_a_reply_ends_the_relay() {
+fn a_crash_after_the_last_request_answers_it() {
     let home = Home::new();
-    let (relay, editor, mut connection) = session(&home);
-    connection.write_all(b"half").unwrap();
-    editor.leave(connection);
-    relay.ended().assert(1, "in the middle of a message");
+    let (mut relay, editor, connection) = session(&home, home.relay_with_emacs(&[]));
+    relay.send(&(request(1, "ping", "{}") + &request(2, "tools/call", "{}")));
+    relay.close_stdin();
+    read_all(&connection);
+    let pong = "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n";
+    (&connection).write_all(pong.as_bytes()).unwrap();
+    editor.crash();
+    drop(connection);
+    let ended = relay.ended();
+    let rest = ended.stdout.strip_prefix(pong).unwrap();
+    assert_eq!((ended.status, rest.lines().count()), (Some(0), 1));
+    assert_eq!(field(rest, "id"), "2");
+    assert_has(rest, "is unknown");
+}
+
+#[test]
+fn emacs_is_found_among_the_applications() {
+    let home = Home::new();
+    fs::create_dir_all(home.join("Applications/Emacs.app/Contents/MacOS")).unwrap();
+    home.script("Applications/Emacs.app/Contents/MacOS/Emacs", "echo found");
+    assert_eq!(
+        run(&mut home.relay(&["doctor"])),
+        Ended::quietly_with("found\n")
+    );
 }
 
 #[test]
@@ -197,4 +225,9 @@ fn open_and_hook_give_up_on_a_silent_editor() {
     for relay in relays {
         assert_eq!(relay.finish(), Ended::quietly_with(""));
     }
+    // The next hook will not wait as long, unless the editor has woken up.
+    let memo = socket.with_extension("sock.silent");
+    assert!(memo.exists());
+    assert_eq!(run(&mut home.relay(&["hook"])), Ended::quietly_with(""));
+    assert!(memo.exists());
 }

@@ -12,18 +12,24 @@
 ;;
 ;; Values are percent-encoded bytes, and unknown keys are ignored.  Over a
 ;; forwarded socket no such line comes, and the directory is unknown.
+;;
+;; The key `greet' asks for a sign of life: a line with this editor's executable.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-client)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-wire)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
 (declare-function project-root "project")
 
 ;;;; The introduction
+
+(defvar neomacs-mcp-agent-introduced-functions nil
+  "Abnormal hook, run with a client whose relay has introduced itself.")
 
 ;; Loading url-util for these two would slow the first connection down.
 
@@ -48,6 +54,14 @@
           (neomacs-mcp-agent--escape
            (encode-coding-string directory (neomacs-mcp-agent--coding-system)))))
 
+(defun neomacs-mcp-agent--greet (wire)
+  "Tell the relay on WIRE that this editor is awake, and how to launch another."
+  (neomacs-mcp-wire-write
+   wire (list (encode-coding-string
+               (concat invocation-directory invocation-name "\n")
+               (neomacs-mcp-agent--coding-system))))
+  (neomacs-mcp-wire-flush wire))
+
 (defun neomacs-mcp-agent-take-introduction (client line)
   "Note what LINE, the first of CLIENT, says.  Return nil if it is only MCP."
   (setf (neomacs-mcp-client-facts client) nil)
@@ -58,15 +72,22 @@
           (push (cons (substring pair 0 end)
                       (neomacs-mcp-agent--unescape (substring pair (1+ end))))
                 (neomacs-mcp-client-facts client)))))
-    (when-let* ((bytes (neomacs-mcp-agent-fact client "directory")))
-      (neomacs-mcp-agent-move
-       client (decode-coding-string bytes (neomacs-mcp-agent--coding-system))))
+    (when-let* ((directory (neomacs-mcp-agent-file-fact client "directory")))
+      (neomacs-mcp-agent-move client directory))
+    (when (neomacs-mcp-agent-fact client "greet")
+      (neomacs-mcp-agent--greet (neomacs-mcp-client-wire client)))
+    (run-hook-with-args 'neomacs-mcp-agent-introduced-functions client)
     t))
 
 (defun neomacs-mcp-agent-fact (client key)
   "Return the bytes that the relay of CLIENT gave for the string KEY, or nil."
   (let ((facts (neomacs-mcp-client-facts client)))
     (and (listp facts) (cdr (assoc key facts)))))
+
+(defun neomacs-mcp-agent-file-fact (client key)
+  "Return the file name that the relay of CLIENT gave for KEY, or nil."
+  (when-let* ((bytes (neomacs-mcp-agent-fact client key)))
+    (decode-coding-string bytes (neomacs-mcp-agent--coding-system))))
 
 ;;;; The directory
 

@@ -8,8 +8,9 @@
 ;; code, so the directory must be the user's and closed to others.  Only a
 ;; socket that refuses connections, or that this editor made, is ever removed.
 ;;
-;; Beside each socket is an empty file, the invitation.  It tells a relay that
-;; the server is ours, and takes the line that neomacs-mcp-agent.el describes.
+;; Beside each socket is the invitation, a file with the editor's process id.
+;; It tells a relay that the server is ours, and takes the line that
+;; neomacs-mcp-agent.el describes.
 
 ;;; Code:
 
@@ -61,7 +62,11 @@ another directory" directory)))
           ((or (file-regular-p path)
                (not (memq (aref (file-attribute-modes attributes) 0) '(?s ?-))))
            'other)
-          ((neomacs-mcp-socket--refuses-p path) 'dead)
+          ((and (neomacs-mcp-socket--refuses-p path)
+                ;; Elsewhere a socket also refuses when its backlog is full.
+                (or (eq system-type 'gnu/linux)
+                    (not (neomacs-mcp-socket-owner path))))
+           'dead)
           (t 'live))))
 
 (defun neomacs-mcp-socket-files ()
@@ -81,12 +86,24 @@ The base name of each is the instance id of an editor, live or dead."
 An invitation that is older than the socket is left from a crash."
   (not (file-newer-than-file-p path (neomacs-mcp-socket--invitation path))))
 
+(defun neomacs-mcp-socket-owner (path)
+  "Return the `process-attributes' of the other editor that made PATH, or nil."
+  (let* ((default-directory "/")
+         (pid (with-temp-buffer
+                (ignore-error file-error
+                  (insert-file-contents-literally
+                   (neomacs-mcp-socket--invitation path)))
+                (string-to-number (buffer-string)))))
+    (unless (memq pid (list 0 (emacs-pid)))
+      (process-attributes pid))))
+
 (defun neomacs-mcp-socket--call-inviting (path bind)
   "Return the value of BIND, which makes a socket at PATH, and invite relays."
   (let ((invitation (neomacs-mcp-socket--invitation path)))
     (with-file-modes #o600
-      (let ((create-lockfiles nil))
-        (write-region "" nil invitation t 'silent)))
+      (let ((create-lockfiles nil) (coding-system-for-write 'binary))
+        (write-region (number-to-string (emacs-pid)) nil invitation
+                      nil 'silent)))
     ;; A relay may connect at once, so the invitation is never the older file.
     (set-file-times invitation (time-add nil 3600))
     (unwind-protect (funcall bind)
@@ -95,7 +112,8 @@ An invitation that is older than the socket is left from a crash."
         (delete-file invitation)))))
 
 (defun neomacs-mcp-socket-delete (path)
-  "Delete the socket at PATH and its invitation."
+  "Delete the socket at PATH and the files beside it."
+  (delete-file (concat (file-truename path) ".silent")) ; See src/hook.rs.
   (delete-file (neomacs-mcp-socket--invitation path))
   (delete-file path))
 

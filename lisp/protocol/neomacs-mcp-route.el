@@ -92,8 +92,8 @@ REPLY is as `neomacs-mcp-peer-ask' gives it.  The result is JSON, or a
 plist for a tool that failed."
   (pcase reply
     ((pred stringp) reply)
-    ('gone (neomacs-mcp-route--fail "The editor %s ended before it answered.  \
-The call may have had its effect." id))
+    ('gone (neomacs-mcp-route--fail "The editor %s ended before it answered, \
+so the outcome is unknown.  The call may have had its effect." id))
     ('silent (neomacs-mcp-route--fail "The editor %s did not answer in time: it is \
 busy, suspended or hung.  The call is cancelled, but may have had its effect." id))
     ((app (gethash "error") (and (pred hash-table-p) refusal))

@@ -123,6 +123,11 @@ The form is a list of the stamp function and its arguments.")
       (push topic (neomacs-mcp-subscription-listener-changed listener))
       (neomacs-mcp-subscription--keep-time))))
 
+(defun neomacs-mcp-subscription-announce-all ()
+  "Have every listener told soon that all its topics have changed."
+  (mapc #'neomacs-mcp-subscription-announce
+        `(tools prompts resources ,@(neomacs-mcp-subscription-uris))))
+
 ;;;; Watching
 
 (defun neomacs-mcp-subscription-uris ()
@@ -194,6 +199,14 @@ end one first" neomacs-mcp-subscription--max))))
   (or (seq-find (lambda (listener) (not (neomacs-mcp-subscription-listener-request listener)))
                 (neomacs-mcp-subscription--of client))
       (neomacs-mcp-subscription-add-listener client nil)))
+
+(defun neomacs-mcp-subscription-legacy-uris (client)
+  "Return the URIs that CLIENT has subscribed to with legacy requests."
+  (cl-loop for listener in (neomacs-mcp-subscription--of client)
+           unless (neomacs-mcp-subscription-listener-request listener)
+           return (seq-filter
+                   #'stringp
+                   (neomacs-mcp-subscription-listener-topics listener))))
 
 (defun neomacs-mcp-subscription-listen-for (listener topics)
   "Have LISTENER told of TOPICS, and of nothing else."

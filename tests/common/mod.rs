@@ -260,9 +260,13 @@ pub fn field(json: &str, key: &str) -> String {
 
 /// The client's side of MCP.
 impl Process {
-    /// The reply to a request. Notifications before it are passed over.
     pub fn ask(&mut self, method: &str, params: &str) -> String {
         self.send(&request(1, method, params));
+        self.reply()
+    }
+
+    /// The next reply. Notifications before it are passed over.
+    pub fn reply(&mut self) -> String {
         let mut lines = std::iter::repeat_with(|| self.receive());
         lines
             .find(|line| !line.contains(r#""method":"notifications/"#))

@@ -98,5 +98,31 @@
         (neomacs-mcp-test-expect (neomacs-mcp-test-call-error "Extra") "No editor is running")
         (should-not (member "Extra" (neomacs-mcp-test-tool-names)))))))
 
+(ert-deftest neomacs-mcp-stand-in-serves-while-the-editor-is-suspended ()
+  (neomacs-mcp-test-with-home
+    (let* ((id (neomacs-mcp-stand-in-test--start-editor))
+           (editor neomacs-mcp-test-editor)
+           (process (neomacs-mcp-test-editor-process editor))
+           (process-environment
+            (cons (concat "NEOMACS_MCP_SOCKET="
+                          (neomacs-mcp-test-person 'neomacs-mcp-socket))
+                  process-environment)))
+      (signal-process process 'STOP)
+      (setq neomacs-mcp-test-client (neomacs-mcp-test-start-relay))
+      (neomacs-mcp-test-initialize)
+      (should (member "neomacs_eval" (neomacs-mcp-test-tool-names)))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error "Extra")
+                               id "is suspended")
+      (should (equal (neomacs-mcp-stand-in-test--start-editor)
+                     (neomacs-mcp-test-call "Extra")))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'eval :code "(setq ran t)" :instance id)
+       id "is suspended")
+      ;; The editor that the client runs in is preferred to the newer one.
+      (signal-process process 'CONT)
+      (setq neomacs-mcp-test-editor editor)
+      (should-not (neomacs-mcp-test-person '(boundp 'ran)))
+      (should (equal (neomacs-mcp-test-call "Extra") id)))))
+
 (provide 'neomacs-mcp-stand-in-test)
 ;;; neomacs-mcp-stand-in-test.el ends here
