@@ -61,12 +61,15 @@
           (lambda (socket _other)
             (and (stringp enclosing) (file-equal-p socket enclosing))))))
 
+(defun neomacs-mcp-stand-in--state (socket)
+  "Return the state of the editor at SOCKET, as the program ps has it, or nil."
+  (alist-get 'state (neomacs-mcp-socket-owner socket)))
+
 (defun neomacs-mcp-stand-in--note-suspended (sockets)
   "Note which of the editors at SOCKETS are suspended."
   (setq neomacs-mcp-stand-in--suspended
         (cl-loop for socket in sockets
-                 when (equal (alist-get 'state (neomacs-mcp-socket-owner socket))
-                             "T")
+                 when (equal (neomacs-mcp-stand-in--state socket) "T")
                  collect (file-name-base socket))))
 
 (defun neomacs-mcp-stand-in--link-to (socket)
@@ -121,6 +124,12 @@ user to resume it, as with `fg' in its terminal, then try again." id))
           (neomacs-mcp-stand-in--suspended
            (neomacs-mcp-stand-in--fail-suspended
             (car neomacs-mcp-stand-in--suspended)))
+          ;; One that has just been resumed works through its backlog first.
+          ((seq-some (lambda (socket)
+                       (equal (neomacs-mcp-stand-in--state socket) "R"))
+                     (neomacs-mcp-stand-in--sockets))
+           (neomacs-mcp-fail "The editor is too busy to take a connection, so \
+nothing was run.  Try again in a moment."))
           (t (neomacs-mcp-fail "No editor is running.  Ask the user to start \
 Emacs and run M-x neomacs-mcp-start, then try again: this connection finds \
 it.  If Emacs has no such command, as after an error in the init file, the \
