@@ -66,8 +66,8 @@ on from a timer, while the user is not typing."
   "Start REQUEST, or if it was deferred, continue it by calling RESUME.
 Even after a nonlocal exit, REQUEST is either answered or deferred again."
   (let ((neomacs-mcp-request-current request)
-        (outcome '(neomacs-mcp-error "The call was ended by a throw to code \
-outside it.  What it had done stays done.")))
+        (outcome (list 'neomacs-mcp-error "The call was ended by a throw to \
+code outside it.  What it had done stays done.")))
     (unwind-protect
         (setq outcome
               (condition-case err

@@ -11,7 +11,7 @@
 ;;
 ;; `neomacs-mcp-busy-call-outside' runs agents' work without those bindings,
 ;; and `neomacs-mcp-busy-protect' stops it before it changes a busy buffer.
-;; Both stand on `backtrace-eval', which undoes the bindings and changes of
+;; Both rely on `backtrace-eval', which undoes the bindings and changes of
 ;; buffer that were made since a stack frame, for as long as it evaluates.
 
 ;;; Code:
@@ -49,8 +49,9 @@ The time that this takes grows with the square of their number.")
 ;;;; Finding the busy buffers
 
 (defun neomacs-mcp-busy--state ()
-  "Return the state in which the current buffer's positions outlast a command.
-That is nil, or a list of what the user is doing and of further buffers."
+  "Return (ACTIVITY . BUFFERS) if the current buffer is busy between commands.
+That is so during isearch or completion, for example.  ACTIVITY is a phrase
+for what the user is doing, and BUFFERS are other buffers that it involves."
   (cond (isearch-mode '("searching incrementally"))
         ((or (bound-and-true-p company-candidates)
              (bound-and-true-p ac-completing)
@@ -143,15 +144,15 @@ They are the `backtrace-frames' for BASE."
 
 (defun neomacs-mcp-busy--just-changed ()
   "Return the buffers that have changed since their last undo boundary.
-The running command may have done that, and come back.  Its variables do
-not tell, if it is compiled."
+The running command may have edited one and then switched away.  If it is
+compiled, its local variables cannot be inspected to find that out."
   (cl-loop for buffer in (buffer-list)
            when (and (car-safe (buffer-local-value 'buffer-undo-list buffer))
                      (not (get-buffer-process buffer)))
            collect buffer))
 
 (defun neomacs-mcp-busy--buffers (frames base)
-  "Return the buffers in which FRAMES work, the `backtrace-frames' for BASE."
+  "Return the buffers used in FRAMES, the `backtrace-frames' for BASE."
   (let ((values (neomacs-mcp-busy--call-keeping-points
                  (buffer-list)
                  (lambda () (neomacs-mcp-busy--values frames base))))
@@ -162,7 +163,7 @@ not tell, if it is compiled."
     (dolist (value (nconc (neomacs-mcp-busy--just-changed) values) buffers)
       (let ((buffer (if (markerp value) (marker-buffer value) value)))
         (when (and (buffer-live-p buffer) (not (memq buffer buffers))
-                   ;; A prompt that is over leaves its buffer to the next.
+                   ;; Skip inactive minibuffers: the next prompt reuses them.
                    (eq (minibufferp buffer) (minibufferp buffer t)))
           (push buffer buffers))))))
 
@@ -188,11 +189,12 @@ BASE is nil, or a function that the user's waiting code has called."
   (and function (not noninteractive) (backtrace-frame 1 function) function))
 
 (defun neomacs-mcp-busy--base ()
-  "Return the function by which waiting code has let the running code in."
+  "Return the function, like `recursive-edit', in which the user's code waits."
   (neomacs-mcp-busy--if-called
    (cl-loop for (_ function) in (backtrace-frames)
-            when (memq function '(timer-event-handler recursive-edit
-                                  read-from-minibuffer read-string))
+            when (memq function
+                       '(timer-event-handler recursive-edit
+                                             read-from-minibuffer read-string))
             return function)))
 
 (defun neomacs-mcp-busy-p (&optional buffer)
@@ -200,12 +202,12 @@ BASE is nil, or a function that the user's waiting code has called."
 The value is nil, or a phrase that can follow \"the user is\".  BUFFER
 defaults to the current buffer.  A command or timer that calls this does
 not count itself.  A process filter cannot tell, so it must not ask."
-  (cl-loop with text = (or (buffer-base-buffer buffer) buffer (current-buffer))
+  (cl-loop with text = (neomacs-mcp-base-buffer buffer)
            for (busy . doing) in (if neomacs-mcp-busy--outside
                                      neomacs-mcp-busy-buffers
                                    (neomacs-mcp-busy--find
                                     (neomacs-mcp-busy--base)))
-           when (eq (or (buffer-base-buffer busy) busy) text) return doing))
+           when (eq (neomacs-mcp-base-buffer busy) text) return doing))
 
 ;;;; Running outside the user's command
 
@@ -246,9 +248,9 @@ BASE is as for `neomacs-mcp-busy--find'."
                call))))
 
 (defun neomacs-mcp-busy--forget-places ()
-  "Keep the user's next command from going back to where text no longer is.
-These commands revise the last one's work.  Nothing tells whether the user
-will run one, so agents cannot wait for that."
+  "Keep the user's next command from using positions that an agent made stale.
+Commands such as `unexpand-abbrev' and `cycle-spacing' revise what the last
+command did.  Agents cannot wait for them, since they may never come."
   (setq last-abbrev-location 0)
   (when (memq last-command '(cycle-spacing evil-paste-after evil-paste-before
                                            evil-visual-paste))
@@ -276,8 +278,8 @@ their point, mark and narrowing."
 
 (defconst neomacs-mcp-busy--hooks
   '(before-change-functions before-revert-hook before-save-hook
-    change-major-mode-hook kill-buffer-query-functions)
-  "The hooks that run before something that a busy buffer must be spared.")
+                            change-major-mode-hook kill-buffer-query-functions)
+  "The hooks that run before a buffer is changed, reverted, saved or killed.")
 
 (defvar neomacs-mcp-busy--decoy nil
   "Within `neomacs-mcp-busy-protect', a buffer whose hooks Emacs may clear.")
@@ -286,10 +288,12 @@ their point, mark and narrowing."
   "Non-nil if the user's timer or filter has changed a busy buffer meanwhile.")
 
 (defun neomacs-mcp-busy--own-code-p ()
-  "Return non-nil unless a timer or filter runs, in a wait of protected code."
+  "Return non-nil if the running code was called by `neomacs-mcp-busy-protect'.
+Return nil in a timer or process filter that runs while such code waits."
   (cl-loop for (_ function) in (backtrace-frames)
-           until (memq function '(timer-event-handler accept-process-output
-                                  sleep-for process-send-string))
+           until (memq function
+                       '(timer-event-handler accept-process-output
+                                             sleep-for process-send-string))
            thereis (eq function 'neomacs-mcp-busy-protect)))
 
 (defun neomacs-mcp-busy-check (&optional buffer)

@@ -43,7 +43,7 @@
 
 (cl-defstruct (neomacs-mcp-change (:constructor neomacs-mcp-change--make)
                                   (:copier nil))
-  "What one call did to text.  Hold on to its ID, so that it can be forgotten."
+  "What one call did to text.  Store its ID and not itself, so it can be freed."
   (id nil :documentation "A string.")
   (diff nil :documentation "A unified diff, without secrets.")
   (undone-by nil :documentation "The id of the change that took it back.")
@@ -54,8 +54,9 @@
   (steps nil :documentation "The steps on files that take it back.")
   parts bytes)
 
-(cl-defstruct (neomacs-mcp-change--part (:constructor neomacs-mcp-change--make-part)
-                                        (:copier nil))
+(cl-defstruct (neomacs-mcp-change--part
+               (:constructor neomacs-mcp-change--make-part)
+               (:copier nil))
   "What a change did to one buffer, which then had SIZE characters."
   buffer file label size
   (hunks nil :documentation "The hunks that take it back, or `unknown'.")
@@ -72,7 +73,7 @@
 
 (defvar neomacs-mcp-change--undo-tails
   (make-hash-table :test #'eq :weakness 'key-and-value)
-  "For each part, the undo list just after it, for as long as Emacs keeps that.")
+  "For each part, the undo list just after it, while Emacs keeps that.")
 
 ;;;; Recording
 
@@ -80,8 +81,9 @@
   "Return a cons of the text before and after HUNK in the current buffer."
   (let ((start (car hunk)) (end (neomacs-mcp-hunk-end hunk))
         (chars neomacs-mcp-change--context-chars))
-    (cons (buffer-substring-no-properties (max (point-min) (- start chars)) start)
-          (buffer-substring-no-properties end (min (point-max) (+ end chars))))))
+    (cons
+     (buffer-substring-no-properties (max (point-min) (- start chars)) start)
+     (buffer-substring-no-properties end (min (point-max) (+ end chars))))))
 
 (defun neomacs-mcp-change--record-part (outcome)
   "Return the part for OUTCOME, from `neomacs-mcp-transaction-run'."
@@ -92,21 +94,24 @@
                    :label (neomacs-mcp-buffer-label) :hunks hunks
                    :contexts (and (consp hunks)
                                   (neomacs-mcp-widened
-                                    (mapcar #'neomacs-mcp-change--context hunks))))))
+                                    (mapcar #'neomacs-mcp-change--context
+                                            hunks))))))
         (puthash part undo-tail neomacs-mcp-change--undo-tails)
         part))))
 
 (defun neomacs-mcp-change--part-diff (part)
   "Return the diff of PART, which has just been made."
   (with-current-buffer (neomacs-mcp-change--part-buffer part)
-    (let ((label (neomacs-mcp-buffer-one-line (neomacs-mcp-change--part-label part)))
+    (let ((label (neomacs-mcp-buffer-one-line
+                  (neomacs-mcp-change--part-label part)))
           (hunks (neomacs-mcp-change--part-hunks part)))
-      (format "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-buffer-tick)
-              (cond ((eq hunks 'unknown)
-                     "[The text changed without undo records. Read the buffer.]")
-                    ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
-                     "[Not shown: the text may hold secrets.]")
-                    (t (neomacs-mcp-privacy-diff hunks)))))))
+      (format
+       "--- %s\n+++ %s\ttick %d\n%s" label label (neomacs-mcp-buffer-tick)
+       (cond ((eq hunks 'unknown)
+              "[The text changed without undo records. Read the buffer.]")
+             ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
+              "[Not shown: the text may hold secrets.]")
+             (t (neomacs-mcp-privacy-diff hunks)))))))
 
 (defun neomacs-mcp-change--part-bytes (part)
   "Return about how much memory PART has."
@@ -126,7 +131,8 @@
                   :id (format "c%d" (cl-incf neomacs-mcp-change--serial))
                   :parts parts :diff diff
                   :bytes (apply #'+ (string-bytes diff)
-                                (mapcar #'neomacs-mcp-change--part-bytes parts)))))
+                                (mapcar #'neomacs-mcp-change--part-bytes
+                                        parts)))))
     (neomacs-mcp-transaction-tell-on-failure
      (concat "This was done, and stays: " (neomacs-mcp-change-report change)))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-change--forget)
@@ -196,17 +202,20 @@ This is part of the API."
             neomacs-mcp-change--all))
 
 (defun neomacs-mcp-change-rejected ()
-  "Return the ids of the changes that the person has taken back, newest first."
+  "Return the ids of the changes that the user has taken back, newest first."
   (cl-loop for change in neomacs-mcp-change--all
            for undoing = (neomacs-mcp-change-undone-by change)
-           when (and undoing (neomacs-mcp-change-by-person (neomacs-mcp-change-find undoing)))
+           when (and undoing (neomacs-mcp-change-by-person
+                              (neomacs-mcp-change-find undoing)))
            collect (neomacs-mcp-change-id change)))
 
 (defun neomacs-mcp-change--open-buffer (part)
   "Return the live buffer that has the text of PART, or nil."
   (let ((buffer (neomacs-mcp-change--part-buffer part))
         (file (neomacs-mcp-change--part-file part)))
-    (if (buffer-live-p buffer) buffer (and file (neomacs-mcp-buffer-visiting file)))))
+    (if (buffer-live-p buffer)
+        buffer
+      (and file (neomacs-mcp-buffer-visiting file)))))
 
 (defun neomacs-mcp-change-buffers (change)
   "Return those buffers of CHANGE that are open."
@@ -227,7 +236,9 @@ If IN-PLACE, its old position counts even if there are others."
         (offset (length (car context)))
         (case-fold-search nil))
     (goto-char (point-min))
-    (cond ((and in-place (neomacs-mcp-hunk-text-at-p (- (car hunk) offset) text)) hunk)
+    (cond ((and in-place
+                (neomacs-mcp-hunk-text-at-p (- (car hunk) offset) text))
+           hunk)
           ((and (not (equal text "")) (search-forward text nil t))
            (let ((start (match-beginning 0)))
              (goto-char (1+ start))
@@ -236,23 +247,26 @@ If IN-PLACE, its old position counts even if there are others."
 
 (defun neomacs-mcp-change--search (part)
   "Do as `neomacs-mcp-change--locate' for PART, by the text around its hunks."
-  (cl-loop with in-place = (= (buffer-size) (neomacs-mcp-change--part-size part))
-           for hunk in (neomacs-mcp-change--part-hunks part)
-           for context in (neomacs-mcp-change--part-contexts part)
-           for end = 1 then (neomacs-mcp-hunk-end found)
-           for found = (neomacs-mcp-change--find-hunk hunk context in-place)
-           unless (and found (>= (car found) end)) return (min (car hunk) (point-max))
-           collect found))
+  (cl-loop
+   with in-place = (= (buffer-size) (neomacs-mcp-change--part-size part))
+   for hunk in (neomacs-mcp-change--part-hunks part)
+   for context in (neomacs-mcp-change--part-contexts part)
+   for end = 1 then (neomacs-mcp-hunk-end found)
+   for found = (neomacs-mcp-change--find-hunk hunk context in-place)
+   unless (and found (>= (car found) end)) return (min (car hunk) (point-max))
+   collect found))
 
 (defun neomacs-mcp-change--locate (part)
   "Return the hunks that take PART back in the current buffer as it is now.
-What is taken back already has none.  If its text has been changed in
-another way, return the position of that."
-  (let ((hunks (neomacs-mcp-undo-list-carry-hunks (neomacs-mcp-change--part-hunks part)
-                                                  (or (gethash part neomacs-mcp-change--undo-tails) t)
-                                                  (neomacs-mcp-change--part-size part))))
+Omit those that have been undone already.  If a later change overlaps PART,
+return its position instead."
+  (let ((hunks (neomacs-mcp-undo-list-carry-hunks
+                (neomacs-mcp-change--part-hunks part)
+                (or (gethash part neomacs-mcp-change--undo-tails) t)
+                (neomacs-mcp-change--part-size part))))
     (if (eq hunks 'unknown)
-        (neomacs-mcp-widened (save-match-data (neomacs-mcp-change--search part)))
+        (neomacs-mcp-widened
+          (save-match-data (neomacs-mcp-change--search part)))
       hunks)))
 
 (defun neomacs-mcp-change-regions (change)
@@ -274,22 +288,23 @@ changed again, at about the place."
 ;;;; Taking back
 
 (defun neomacs-mcp-change--plan-undo (part)
-  "Return a cons of the buffer of PART and the hunks that take it back, or fail."
+  "Return (BUFFER . HUNKS) for undoing PART, or fail the call."
   (let ((label (neomacs-mcp-change--part-label part)))
     (when (eq (neomacs-mcp-change--part-hunks part) 'unknown)
-      (neomacs-mcp-fail "Nothing was undone: %s was changed without undo records.  \
-Edit it instead." label))
+      (neomacs-mcp-fail "Nothing was undone: %s was changed without undo \
+records.  Edit it instead." label))
     (with-current-buffer
         (neomacs-mcp-visit
          (or (neomacs-mcp-change--open-buffer part)
              (neomacs-mcp-change--part-file part)
-             (neomacs-mcp-fail "Nothing was undone: the buffer %s has been killed."
-                               label)))
+             (neomacs-mcp-fail
+              "Nothing was undone: the buffer %s has been killed."
+              label)))
       (neomacs-mcp-buffer-check-writable)
       (let ((hunks (neomacs-mcp-change--locate part)))
         (when (integerp hunks)
-          (neomacs-mcp-fail "Nothing was undone: a later change overlaps this one \
-near %s:%d.  Undo that first, or read the text and edit it."
+          (neomacs-mcp-fail "Nothing was undone: a later change overlaps this \
+one near %s:%d.  Undo that first, or read the text and edit it."
                             label (neomacs-mcp-line-at hunks)))
         (cons (current-buffer) hunks)))))
 
@@ -321,7 +336,8 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
                              (neomacs-mcp-change-parts change))
                      #'neomacs-mcp-change--notice-saved-text)))))
     (dolist (other neomacs-mcp-change--all)
-      (when (equal (neomacs-mcp-change-undone-by other) (neomacs-mcp-change-id change))
+      (when (equal (neomacs-mcp-change-undone-by other)
+                   (neomacs-mcp-change-id change))
         (setf (neomacs-mcp-change-undone-by other) nil)))
     (setf (neomacs-mcp-change-undone-by change)
           (and undoing (neomacs-mcp-change-id undoing)))
@@ -331,15 +347,15 @@ nothing and signal `neomacs-mcp-error'.  This needs no request."
   "Return the change that PLANS make.  Each is a cons of a buffer and hunks.
 The function THEN is called in each buffer when it has its new text."
   (neomacs-mcp-hunk-with-many
-     (neomacs-mcp-with-change (mapcar #'car plans)
-       (pcase-dolist (`(,buffer . ,hunks) plans)
-         (with-current-buffer buffer
-           (condition-case nil
-               (neomacs-mcp-hunk-apply hunks)
-             (text-read-only
-              (neomacs-mcp-fail "Nothing was changed: that text of %s is read-only.  \
-Leave it out." (neomacs-mcp-buffer-label))))
-           (when then (funcall then)))))))
+    (neomacs-mcp-with-change (mapcar #'car plans)
+      (pcase-dolist (`(,buffer . ,hunks) plans)
+        (with-current-buffer buffer
+          (condition-case nil
+              (neomacs-mcp-hunk-apply hunks)
+            (text-read-only
+             (neomacs-mcp-fail "Nothing was changed: that text of %s is \
+read-only.  Leave it out." (neomacs-mcp-buffer-label))))
+          (when then (funcall then)))))))
 
 (provide 'neomacs-mcp-change)
 ;;; neomacs-mcp-change.el ends here

@@ -21,14 +21,16 @@
   "The size at which a diff is cut.")
 
 (defconst neomacs-mcp-diff--max-joined 50
-  "How many adjoining blocks become one.  A page should show both its sides.")
+  "The most adjacent blocks that are joined.
+With more, a page of the diff might show only the removed lines.")
 
 (defun neomacs-mcp-diff--unchanged (beginning end)
   "Return the text from BEGINNING to END, without its middle if it is long."
   (let ((margin neomacs-mcp-diff--margin))
     (if (<= (- end beginning) (* 2 margin))
         (buffer-substring-no-properties beginning end)
-      (concat (buffer-substring-no-properties beginning (+ beginning margin)) "…"
+      (concat (buffer-substring-no-properties beginning (+ beginning margin))
+              "…"
               (buffer-substring-no-properties (- end margin) end)))))
 
 (defun neomacs-mcp-diff--take-lines (hunks)
@@ -44,19 +46,20 @@ and the remaining hunks."
                      new (cl-list* now same new)
                      position (+ at (length now))))
              (when (>= position limit)
-               (setq limit (min (point-max) (1+ (neomacs-mcp-line-end position)))))
+               (setq limit (min (point-max)
+                                (1+ (neomacs-mcp-line-end position)))))
              (and hunks (or (< (caar hunks) limit) (= limit (point-max))))))
     (let ((rest (neomacs-mcp-diff--unchanged position limit)))
       (list start (apply #'concat (nreverse (cons rest old)))
             (apply #'concat (nreverse (cons rest new))) hunks))))
 
 (defun neomacs-mcp-diff-line (sign line)
-  "Return LINE, which has its newline if it had one, after SIGN."
+  "Return SIGN and LINE as a line of a diff, noting a missing final newline."
   (concat sign line (unless (string-suffix-p "\n" line)
                       "\n\\ No newline at end of file\n")))
 
 (defun neomacs-mcp-diff--side (sign lines)
-  "Return LINES, each after SIGN, but no more than overfill a diff."
+  "Return LINES, each after SIGN.  Stop once they exceed the size of a diff."
   (apply #'concat
          (cl-loop for line in lines
                   for room = neomacs-mcp-diff--max-chars
@@ -78,20 +81,23 @@ OLD-COUNT lines from OLD-LINE have become NEW-COUNT lines from NEW-LINE."
 
 (defun neomacs-mcp-diff--block (old-line new-line old new)
   "Return a block for the lines OLD, at OLD-LINE, and NEW, at NEW-LINE.
-It is a list of those four, less the lines that agree at either end, and
-with the rest last first."
+It is a list of those four arguments.  Lines that OLD and NEW share at either
+end are left out, and the remaining lines are in reverse order."
   (while (and old (equal (car old) (car new)))
-    (setq old (cdr old) new (cdr new) old-line (1+ old-line) new-line (1+ new-line)))
+    (setq old (cdr old) new (cdr new) old-line (1+ old-line)
+          new-line (1+ new-line)))
   (setq old (reverse old) new (reverse new))
   (while (and old (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new)))
   (list old-line new-line old new))
 
 (defun neomacs-mcp-diff--blocks (hunks)
-  "Return the blocks for HUNKS, or for enough of them to overfill a diff."
-  (let ((position 1) (line 1) (added 0) (blocks nil) (room neomacs-mcp-diff--max-chars))
+  "Return the blocks for HUNKS.  Stop once they exceed the size of a diff."
+  (let ((position 1) (line 1) (added 0) (blocks nil)
+        (room neomacs-mcp-diff--max-chars))
     (while (and hunks (>= room 0))
-      (pcase-let* ((`(,start ,old ,new ,rest) (neomacs-mcp-diff--take-lines hunks))
+      (pcase-let* ((`(,start ,old ,new ,rest)
+                    (neomacs-mcp-diff--take-lines hunks))
                    (old (neomacs-mcp-hunk-split-lines old))
                    (new (neomacs-mcp-hunk-split-lines new)))
         (cl-incf line (neomacs-mcp-line-count-newlines position start))
@@ -107,7 +113,8 @@ with the rest last first."
   (let ((joined nil) (next nil) (run 0))
     (dolist (block blocks)
       (pcase-let* ((`(,old-line ,_ ,old ,new) block) (count (length old)))
-        (if (and (eql old-line next) (< (cl-incf run) neomacs-mcp-diff--max-joined))
+        (if (and (eql old-line next)
+                 (< (cl-incf run) neomacs-mcp-diff--max-joined))
             (setf (nth 2 (car joined)) (nconc old (nth 2 (car joined)))
                   (nth 3 (car joined)) (nconc new (nth 3 (car joined))))
           (push block joined)
@@ -118,12 +125,13 @@ with the rest last first."
 (defun neomacs-mcp-diff--text (block)
   "Return the text for BLOCK."
   (pcase-let ((`(,old-line ,new-line ,old ,new) block))
-    (concat (neomacs-mcp-diff-header old-line (length old) new-line (length new))
+    (concat (neomacs-mcp-diff-header old-line (length old) new-line
+                                     (length new))
             (neomacs-mcp-diff--side "-" (reverse old))
             (neomacs-mcp-diff--side "+" (reverse new)))))
 
 (defun neomacs-mcp-diff (hunks)
-  "Return the diff that led to the current buffer, which HUNKS would take back."
+  "Return a diff to the current buffer from the text that HUNKS would give it."
   (let* ((neomacs-mcp-diff--max-chars   ; Nobody reads far into one so large.
           (if (cl-loop for hunk in (neomacs-mcp-hunk-many-p hunks)
                        thereis (neomacs-mcp-hunk-wide-p hunk))
@@ -131,7 +139,8 @@ with the rest last first."
             neomacs-mcp-diff--max-chars))
          (text (mapconcat #'neomacs-mcp-diff--text
                           (neomacs-mcp-diff--join
-                           (neomacs-mcp-widened (neomacs-mcp-diff--blocks hunks)))
+                           (neomacs-mcp-widened
+                             (neomacs-mcp-diff--blocks hunks)))
                           "")))
     (if (> (length text) neomacs-mcp-diff--max-chars)
         (concat (substring text 0 neomacs-mcp-diff--max-chars)

@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; Reads what language servers, Flymake and Flycheck have reported into one form,
-;; and lists that.
+;; Reads what language servers, Flymake and Flycheck have reported into one
+;; form, and lists that.
 
 ;;; Code:
 
@@ -38,7 +38,8 @@
 (defvar flycheck-current-errors)
 
 (cl-defstruct (neomacs-mcp-findings-item
-               (:constructor neomacs-mcp-findings--make (label line column severity text))
+               (:constructor neomacs-mcp-findings--make
+                             (label line column severity text))
                (:copier nil))
   "What a checker says about one place."
   label line column
@@ -50,7 +51,8 @@
   (cl-destructuring-bind (&key severity source code message &allow-other-keys)
       diagnostic
     (neomacs-mcp-findings--make
-     label line column (pcase severity ((or 'nil 1) 'error) (2 'warning) (_ 'note))
+     label line column
+     (pcase severity ((or 'nil 1) 'error) (2 'warning) (_ 'note))
      (concat source (and source code " ") (and code (format "[%s]" code))
              (and (or source code) ": ")
              (if (stringp message) message (plist-get message :value))))))
@@ -72,9 +74,11 @@
 The function POSITION tells where each is."
   (let ((label (neomacs-mcp-buffer-label)))
     (neomacs-mcp-code-map-positions
-     (lambda (diagnostic line column) (funcall convert diagnostic label line column))
+     (lambda (diagnostic line column)
+       (funcall convert diagnostic label line column))
      (neomacs-mcp-widened
-       (mapcar (lambda (diagnostic) (cons (funcall position diagnostic) diagnostic))
+       (mapcar (lambda (diagnostic)
+                 (cons (funcall position diagnostic) diagnostic))
                diagnostics)))))
 
 (defun neomacs-mcp-findings-from-server (server diagnostics)
@@ -89,7 +93,7 @@ The function POSITION tells where each is."
       diagnostics))))
 
 (defun neomacs-mcp-findings-from-flymake (except)
-  "Return what Flymake has for the current buffer, but from no backend in EXCEPT."
+  "Return what Flymake has for this buffer, but from no backend in EXCEPT."
   (when (bound-and-true-p flymake-mode)
     (neomacs-mcp-findings--place
      #'neomacs-mcp-findings-of-flymake #'flymake-diagnostic-beg
@@ -98,19 +102,22 @@ The function POSITION tells where each is."
                  (neomacs-mcp-widened (flymake-diagnostics))))))
 
 (defun neomacs-mcp-findings-from-flycheck (except)
-  "Return what Flycheck has for the current buffer, but from no checker in EXCEPT."
+  "Return what Flycheck has for this buffer, but from no checker in EXCEPT."
   (when (bound-and-true-p flycheck-mode)
-    (mapcar (lambda (found)
-              (let ((level (flycheck-error-level-severity (flycheck-error-level found))))
-                (neomacs-mcp-findings--make
-                 (or (flycheck-error-filename found) (neomacs-mcp-buffer-label))
-                 (or (flycheck-error-line found) 1) (or (flycheck-error-column found) 1)
-                 (cond ((>= level (flycheck-error-level-severity 'error)) 'error)
-                       ((>= level (flycheck-error-level-severity 'warning)) 'warning)
-                       (t 'note))
-                 (flycheck-error-format-message-and-id found))))
-            (seq-remove (lambda (found) (memq (flycheck-error-checker found) except))
-                        flycheck-current-errors))))
+    (mapcar
+     (lambda (found)
+       (let ((level (flycheck-error-level-severity
+                     (flycheck-error-level found))))
+         (neomacs-mcp-findings--make
+          (or (flycheck-error-filename found) (neomacs-mcp-buffer-label))
+          (or (flycheck-error-line found) 1)
+          (or (flycheck-error-column found) 1)
+          (cond ((>= level (flycheck-error-level-severity 'error)) 'error)
+                ((>= level (flycheck-error-level-severity 'warning)) 'warning)
+                (t 'note))
+          (flycheck-error-format-message-and-id found))))
+     (seq-remove (lambda (found) (memq (flycheck-error-checker found) except))
+                 flycheck-current-errors))))
 
 (defun neomacs-mcp-findings-message (finding)
   "Return the text of FINDING without its source and code.
@@ -120,7 +127,7 @@ Each client puts those in a form of its own."
    (neomacs-mcp-findings-item-text finding)))
 
 (defun neomacs-mcp-findings--gist (finding)
-  "Return the text of FINDING without what depends on who quotes it."
+  "Return the text of FINDING without case, punctuation or a final [code]."
   (downcase (replace-regexp-in-string
              "[^[:alnum:]]+" "" (neomacs-mcp-findings-message finding))))
 
@@ -128,21 +135,23 @@ Each client puts those in a form of its own."
   "Return FINDINGS and those of MORE that say something else about their line."
   (let ((gists (make-hash-table :test #'equal)))
     (cl-flet ((place (finding)
-                     (cons (neomacs-mcp-findings-item-label finding)
-                           (neomacs-mcp-findings-item-line finding))))
+                (cons (neomacs-mcp-findings-item-label finding)
+                      (neomacs-mcp-findings-item-line finding))))
       (dolist (finding (and more findings))
-        (push (neomacs-mcp-findings--gist finding) (gethash (place finding) gists)))
+        (push (neomacs-mcp-findings--gist finding)
+              (gethash (place finding) gists)))
       (append findings
               (seq-remove
                (lambda (finding)
                  (seq-some (lambda (known)
                              (let ((gist (neomacs-mcp-findings--gist finding)))
-                               (or (string-search gist known) (string-search known gist))))
+                               (or (string-search gist known)
+                                   (string-search known gist))))
                            (gethash (place finding) gists)))
                more)))))
 
 (defun neomacs-mcp-findings-last ()
-  "Return what the checkers last said about the current buffer, each thing once."
+  "Return what the checkers last said about this buffer, without repeats."
   (let ((findings nil) (bridges neomacs-mcp-lsp-client-bridges))
     (dolist (connection (neomacs-mcp-lsp-client-connections))
       (pcase-let* ((server (neomacs-mcp-lsp-server-of connection))
@@ -159,17 +168,22 @@ Each client puts those in a form of its own."
 
 (defun neomacs-mcp-findings--before-p (a b)
   "Return non-nil if the finding A comes before B."
-  (cond ((not (equal (neomacs-mcp-findings-item-label a) (neomacs-mcp-findings-item-label b)))
-         (string< (neomacs-mcp-findings-item-label a) (neomacs-mcp-findings-item-label b)))
-        ((/= (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b))
-         (< (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b)))
-        (t (< (neomacs-mcp-findings-item-column a) (neomacs-mcp-findings-item-column b)))))
+  (cond
+   ((not (equal (neomacs-mcp-findings-item-label a)
+                (neomacs-mcp-findings-item-label b)))
+    (string< (neomacs-mcp-findings-item-label a)
+             (neomacs-mcp-findings-item-label b)))
+   ((/= (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b))
+    (< (neomacs-mcp-findings-item-line a) (neomacs-mcp-findings-item-line b)))
+   (t (< (neomacs-mcp-findings-item-column a)
+         (neomacs-mcp-findings-item-column b)))))
 
 (defun neomacs-mcp-findings--row (finding)
   "Return the line for FINDING."
   (format "%s:%d:%d: %s: %s"
           (neomacs-mcp-path-short (neomacs-mcp-findings-item-label finding))
-          (neomacs-mcp-findings-item-line finding) (neomacs-mcp-findings-item-column finding)
+          (neomacs-mcp-findings-item-line finding)
+          (neomacs-mcp-findings-item-column finding)
           (neomacs-mcp-findings-item-severity finding)
           (string-replace "\n" " " (neomacs-mcp-findings-item-text finding))))
 
@@ -182,10 +196,13 @@ Each client puts those in a form of its own."
      (mapcan (lambda (finding)
                (unless (equal label (neomacs-mcp-findings-item-label finding))
                  (setq label (neomacs-mcp-findings-item-label finding)
-                       private (and (file-name-absolute-p label) (funcall private-p label))))
-               (and (not private) (memq (neomacs-mcp-findings-item-severity finding) wanted)
+                       private (and (file-name-absolute-p label)
+                                    (funcall private-p label))))
+               (and (not private)
+                    (memq (neomacs-mcp-findings-item-severity finding) wanted)
                     (list (neomacs-mcp-findings--row finding))))
-             (sort (copy-sequence findings) #'neomacs-mcp-findings--before-p)))))
+             (sort (copy-sequence findings)
+                   #'neomacs-mcp-findings--before-p)))))
 
 (provide 'neomacs-mcp-findings)
 ;;; neomacs-mcp-findings.el ends here

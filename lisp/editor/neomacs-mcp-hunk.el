@@ -31,8 +31,8 @@
 
 (defun neomacs-mcp-hunk-rebase (hunks others)
   "Return HUNKS as they apply after OTHERS, which are for the same text.
-A hunk that both have is left out.  If two others overlap, return instead
-the position of that after OTHERS."
+A hunk that both have is left out.  If one of HUNKS overlaps one of OTHERS,
+return instead the position of the overlap, as it is after OTHERS."
   (let ((shift 0))
     (catch 'overlap
       (mapcan
@@ -43,9 +43,11 @@ the position of that after OTHERS."
                        (< (caar others) end))
              (cl-incf shift (neomacs-mcp-hunk--growth (pop others))))
            (cond ((equal hunk (car others))
-                  (ignore (cl-incf shift (neomacs-mcp-hunk--growth (pop others)))))
-                 ((and others (or (< (caar others) end)
-                                  (= (neomacs-mcp-hunk-end (car others)) start)))
+                  (ignore (cl-incf shift
+                                   (neomacs-mcp-hunk--growth (pop others)))))
+                 ((and others
+                       (or (< (caar others) end)
+                           (= (neomacs-mcp-hunk-end (car others)) start)))
                   (throw 'overlap (+ (caar others) shift)))
                  (t (list (cons (+ start shift) (cdr hunk)))))))
        hunks))))
@@ -91,7 +93,8 @@ At fixed steps, the collections for very many hunks take quadratic time."
           (substring to 0 (- (length to) tail)))))
 
 (defun neomacs-mcp-hunk--split (text find-end)
-  "Return TEXT in pieces.  FIND-END gives the end of the one at an index, or nil."
+  "Split TEXT into pieces.
+FIND-END gets the index where one starts, and returns its end or nil."
   (let ((start 0) (pieces nil))
     (while (< start (length text))
       (push (substring text start
@@ -122,8 +125,9 @@ Emacs hashes only some bytes of a string.  Lines that differ in the others,
 as those of a table may, would take quadratic time."
   (let* ((step (/ (length pieces) 200))
          (sample (and (> step 2)
-                      (delete-dups (cl-loop for tail = pieces then (nthcdr step tail)
-                                            while tail collect (car tail))))))
+                      (delete-dups
+                       (cl-loop for tail = pieces then (nthcdr step tail)
+                                while tail collect (car tail))))))
     (if (< (length (delete-dups (mapcar #'sxhash-equal sample)))
            (* 0.9 (length sample)))
         'neomacs-mcp-hunk--every-byte
@@ -131,17 +135,21 @@ as those of a table may, would take quadratic time."
 
 (defun neomacs-mcp-hunk--anchors (old new)
   "Return a table for the pieces that the lists OLD and NEW each have once.
-It gives a list of the tails of both that start with the piece, and of
-room for `neomacs-mcp-hunk--next-anchor' to note that it has been there."
-  (let ((table (make-hash-table :test (neomacs-mcp-hunk--table-test (append old new))
-                                :size (length old))))
+Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
+`neomacs-mcp-hunk--next-anchor' uses MARK to note that it has seen the piece."
+  (let ((table (make-hash-table
+                :test (neomacs-mcp-hunk--table-test (append old new))
+                :size (length old))))
     (cl-loop for tail on old
-             do (puthash (car tail) (if (gethash (car tail) table) t (list tail nil nil))
+             do (puthash (car tail)
+                         (if (gethash (car tail) table) t (list tail nil nil))
                          table))
     (cl-loop for tail on new
              for entry = (gethash (car tail) table)
              when (consp entry)
-             do (if (nth 1 entry) (remhash (car tail) table) (setf (nth 1 entry) tail)))
+             do (if (nth 1 entry)
+                    (remhash (car tail) table)
+                  (setf (nth 1 entry) tail)))
     table))
 
 (defun neomacs-mcp-hunk--next-anchor (old new anchors)
@@ -207,7 +215,7 @@ UNIT is `line', `word' or nil: the largest pieces to match."
   (neomacs-mcp-hunk--compare (car hunk) (nth 1 hunk) (nth 2 hunk) 'word))
 
 (defun neomacs-mcp-hunk-refine (hunk)
-  "Return hunks that do as HUNK, and touch little else."
+  "Return smaller hunks that together have the effect of HUNK."
   (pcase-let ((`(,position ,from ,to) hunk))
     (neomacs-mcp-hunk--compare
      position from to
@@ -244,9 +252,10 @@ They consist of whole units.  UNIT is `line' or `word'."
 (defun neomacs-mcp-hunk-from-replacements (replacements)
   "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order."
   (neomacs-mcp-hunk-with-many
-     (mapcan (pcase-lambda (`(,start ,end ,text))
-               (neomacs-mcp-hunk-differences start (buffer-substring-no-properties start end) text))
-             replacements)))
+    (mapcan (pcase-lambda (`(,start ,end ,text))
+              (neomacs-mcp-hunk-differences
+               start (buffer-substring-no-properties start end) text))
+            replacements)))
 
 ;;;; Wide hunks
 
@@ -301,7 +310,8 @@ that has made very many, the rest are joined into wide hunks."
                     nconc fine)
            (neomacs-mcp-hunk--join
             (mapcar (lambda (hunk)
-                      (list (car hunk) (neomacs-mcp-hunk-end hunk) (nth 2 hunk)))
+                      (list (car hunk) (neomacs-mcp-hunk-end hunk)
+                            (nth 2 hunk)))
                     hunks)
             (lambda (from to)
               (substring text (- from position) (- to position)))))))
@@ -311,7 +321,8 @@ that has made very many, the rest are joined into wide hunks."
   (if (not (and others (neomacs-mcp-hunk-many-p hunks)))
       hunks
     (mapcan (lambda (hunk)
-              (while (and others (< (neomacs-mcp-hunk-end (car others)) (car hunk)))
+              (while (and others
+                          (< (neomacs-mcp-hunk-end (car others)) (car hunk)))
                 (pop others))
               (if (and others (<= (caar others) (neomacs-mcp-hunk-end hunk))
                        (neomacs-mcp-hunk-wide-p hunk)
@@ -351,8 +362,8 @@ that has made very many, the rest are joined into wide hunks."
     ;; In this order, markers at either end of FROM stay on their side.
     (if (equal from "") (insert to) (insert-before-markers to))
     (unless (neomacs-mcp-hunk-text-at-p position from)
-      (neomacs-mcp-fail "A change hook of %s moved the text that was being edited.  \
-Make one edit at a time." (buffer-name)))
+      (neomacs-mcp-fail "A change hook of %s moved the text that was being \
+edited.  Make one edit at a time." (buffer-name)))
     (delete-region position (+ position (length from)))))
 
 (defun neomacs-mcp-hunk--bare-p (start end)
@@ -367,16 +378,18 @@ The properties that Font Lock will put back do not count."
                                 always (memq name (or cached '(fontified)))))))
 
 (defun neomacs-mcp-hunk--try-wide (hunk)
-  "Apply HUNK and return t, unless that would displace something in its text."
+  "Apply HUNK and return t, unless that disturbs markers or properties."
   (when (and (listp buffer-undo-list)
              (neomacs-mcp-hunk--bare-p (car hunk) (neomacs-mcp-hunk-end hunk)))
     (let ((tail buffer-undo-list))
       (neomacs-mcp-hunk--apply-one hunk)
       ;; Only the undo list tells which markers some text had.
       (let ((entries (remq nil (cl-loop for cell on buffer-undo-list
-                                        until (eq cell tail) collect (car cell)))))
+                                        until (eq cell tail)
+                                        collect (car cell)))))
         (or (cl-loop for entry in entries never (markerp (car-safe entry)))
-            (ignore (primitive-undo 1 entries) (setq buffer-undo-list tail)))))))
+            (ignore (primitive-undo 1 entries)
+                    (setq buffer-undo-list tail)))))))
 
 (defun neomacs-mcp-hunk--apply-each (hunks)
   "Apply HUNKS to the current, widened buffer, last first."
@@ -405,7 +418,8 @@ The properties that Font Lock will put back do not count."
     (neomacs-mcp-widened
       ;; The hooks of some languages take milliseconds.  But Org would take one
       ;; wide change for new text, and fold it.
-      (if (and (nthcdr neomacs-mcp-hunk--max-announced hunks) (derived-mode-p 'prog-mode))
+      (if (and (nthcdr neomacs-mcp-hunk--max-announced hunks)
+               (derived-mode-p 'prog-mode))
           (neomacs-mcp-hunk--apply-together hunks)
         (neomacs-mcp-hunk--apply-each hunks)))))
 

@@ -54,7 +54,8 @@ the text that they cover."
           (setq furthest hunk))
         (push hunk (nth (if mine-p 2 3) (car groups)))))
     (mapcar (pcase-lambda (`(,start ,old ,mine ,theirs))
-              (list start (if (cdr old) (apply #'concat (nreverse old)) (car old))
+              (list start
+                    (if (cdr old) (apply #'concat (nreverse old)) (car old))
                     (nreverse mine) (nreverse theirs)))
             (nreverse groups))))
 
@@ -67,7 +68,7 @@ the text that they cover."
               (string-suffix-p (concat "\n" shorter) longer))))))
 
 (defun neomacs-mcp-merge--side (old start hunks)
-  "Do as `neomacs-mcp-hunk-patch' for OLD, START and HUNKS, mostly without a copy."
+  "Do as `neomacs-mcp-hunk-patch' for OLD, START and HUNKS, avoiding a copy."
   (cond ((not hunks) old)
         ((and (not (cdr hunks)) (eq (cadar hunks) old)) (nth 2 (car hunks)))
         (t (neomacs-mcp-hunk-patch old start hunks))))

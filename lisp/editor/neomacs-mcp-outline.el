@@ -38,9 +38,9 @@
 
 (defconst neomacs-mcp-outline--kinds
   [nil "File" "Module" "Namespace" "Package" "Class" "Method" "Property" "Field"
-       "Constructor" "Enum" "Interface" "Function" "Variable" "Constant" "String"
-       "Number" "Boolean" "Array" "Object" "Key" "Null" "EnumMember" "Struct"
-       "Event" "Operator" "TypeParameter"]
+       "Constructor" "Enum" "Interface" "Function" "Variable" "Constant"
+       "String" "Number" "Boolean" "Array" "Object" "Key" "Null" "EnumMember"
+       "Struct" "Event" "Operator" "TypeParameter"]
   "The name of each of LSP's kinds of symbol.")
 
 (cl-defstruct (neomacs-mcp-outline
@@ -56,7 +56,8 @@
 
 (defun neomacs-mcp-outline-function-p (entry)
   "Return non-nil if a server calls ENTRY a function of some kind."
-  (member (neomacs-mcp-outline-kind entry) '("Function" "Method" "Constructor")))
+  (member (neomacs-mcp-outline-kind entry)
+          '("Function" "Method" "Constructor")))
 
 (defun neomacs-mcp-outline-contains-p (entry position)
   "Return non-nil if ENTRY is known to contain POSITION."
@@ -74,10 +75,9 @@ LOCATE is from `neomacs-mcp-lsp-text-locator'."
                        (plist-get (plist-get symbol :location) :range)))
             (start (funcall locate (plist-get range :start)))
             (focus (plist-get (plist-get symbol :selectionRange) :start))
+            (container (plist-get symbol :containerName))
             (names (cons (plist-get symbol :name)
-                         (or parents
-                             (remove "" (remq nil (list (plist-get symbol
-                                                                   :containerName))))))))
+                         (or parents (remove "" (ensure-list container))))))
        (cons (neomacs-mcp-outline--make
               names start (funcall locate (plist-get range :end))
               (ignore-errors (aref neomacs-mcp-outline--kinds
@@ -116,7 +116,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
           (neomacs-mcp-lsp-ask server "textDocument/documentSymbol"
                                (neomacs-mcp-lsp-params server))
           nil
-          (neomacs-mcp-lsp-text-locator (neomacs-mcp-lsp-server-encoding server)))))
+          (neomacs-mcp-lsp-text-locator
+           (neomacs-mcp-lsp-server-encoding server)))))
     'unavailable))
 
 ;;;; From the major mode
@@ -148,7 +149,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
      (when (stringp (car-safe item))
        (let* ((name (car item))
               ;; With these names, modes mark where the parent itself is.
-              (names (if (string-match-p "\\`\\(?:[ .]\\|\\*.* definition\\*\\)\\'" name)
+              (names (if (string-match-p
+                          "\\`\\(?:[ .]\\|\\*.* definition\\*\\)\\'" name)
                          parents
                        (cons name parents)))
               (target (if (consp (cdr item)) (cadr item) (cdr item)))
@@ -211,7 +213,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
        (or (and neomacs-mcp-outline--parts
                 (gethash (buffer-substring-no-properties start end)
                          neomacs-mcp-outline--parts))
-           (not (syntax-ppss-toplevel-pos (save-excursion (syntax-ppss end)))))))
+           (not (syntax-ppss-toplevel-pos (save-excursion
+                                            (syntax-ppss end)))))))
 
 (defun neomacs-mcp-outline--part-end (start)
   "Return where the part at START ends, which is before code at top level."
@@ -265,7 +268,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
       (setq neomacs-mcp-outline--parts table)
       (neomacs-mcp-at-end
        (lambda (_outcome)
-         (when (eq table (buffer-local-value 'neomacs-mcp-outline--parts buffer))
+         (when (eq table
+                   (buffer-local-value 'neomacs-mcp-outline--parts buffer))
            (with-current-buffer buffer
              (kill-local-variable 'neomacs-mcp-outline--parts)))))
       (neomacs-mcp-slice-while
@@ -293,7 +297,8 @@ This is for use inside `neomacs-mcp-lsp-call'."
     (ignore-errors
       (goto-char (neomacs-mcp-line-end position))
       ;; Where the brace has a line of its own, the defun is ahead.
-      (unless (and (beginning-of-defun) (<= (neomacs-mcp-line-start (point)) position)
+      (unless (and (beginning-of-defun)
+                   (<= (neomacs-mcp-line-start (point)) position)
                    (> (save-excursion (end-of-defun) (point)) position))
         (goto-char (neomacs-mcp-line-end position))
         (end-of-defun)
@@ -309,8 +314,10 @@ This is for use inside `neomacs-mcp-lsp-call'."
     (goto-char position)
     (let ((state (parse-partial-sexp (point) (neomacs-mcp-line-end (point)))))
       (while (and (not (eobp))
-                  (or (> (car state) 0) (nth 3 state) (looking-at-p "\n[ \t]*{")))
-        (setq state (parse-partial-sexp (point) (neomacs-mcp-line-end (1+ (point)))
+                  (or (> (car state) 0) (nth 3 state)
+                      (looking-at-p "\n[ \t]*{")))
+        (setq state (parse-partial-sexp (point)
+                                        (neomacs-mcp-line-end (1+ (point)))
                                         nil nil state)))
       (and (zerop (car state)) (point)))))
 
@@ -324,7 +331,7 @@ This is for use inside `neomacs-mcp-lsp-call'."
          (> (current-column) (progn (goto-char start) (current-indentation))))))
 
 (defun neomacs-mcp-outline--measure (entry before after)
-  "Return (START . END) for ENTRY, which is from imenu, or nil if that is unclear.
+  "Return (START . END) for ENTRY, which is from imenu, or nil if unclear.
 It lies between the entries at BEFORE and AFTER."
   (let* ((position (neomacs-mcp-outline-start entry))
          (line (neomacs-mcp-line-start position)))
@@ -334,23 +341,27 @@ It lies between the entries at BEFORE and AFTER."
       (outline-end-of-subtree)
       (cons line (point)))
      ((not (derived-mode-p 'prog-mode))
-      (cons line (if (= after (point-max)) after (neomacs-mcp-line-start after))))
+      (cons line
+            (if (= after (point-max)) after (neomacs-mcp-line-start after))))
      (t
-      (seq-find (pcase-lambda (`(,start . ,end))
-                  (and end (< before start) (<= end after)
-                       (zerop (car (save-excursion (parse-partial-sexp start end))))
-                       (not (neomacs-mcp-outline--goes-on-p start end))))
-                (list (neomacs-mcp-outline-defun-at position)
-                      (cons line (neomacs-mcp-outline--statement-end line))))))))
+      (seq-find
+       (pcase-lambda (`(,start . ,end))
+         (and end (< before start) (<= end after)
+              (zerop (car (save-excursion (parse-partial-sexp start end))))
+              (not (neomacs-mcp-outline--goes-on-p start end))))
+       (list (neomacs-mcp-outline-defun-at position)
+             (cons line (neomacs-mcp-outline--statement-end line))))))))
 
 (defun neomacs-mcp-outline--with-decorators (start)
-  "Return START, a line's, or that of the decorators on the lines above it."
+  "Return the start of the decorators above the line at START, or else START."
   (goto-char start)
   (while (and (not (bobp))
               (progn (backward-char)
-                     (when (eq (char-before) ?\)) (ignore-errors (backward-list)))
+                     (when (eq (char-before) ?\))
+                       (ignore-errors (backward-list)))
                      (forward-line 0)
-                     (looking-at-p "[ \t]*\\(?:@[[:alpha:]_.]+\\(?:(.*\\)?\\|#\\[.*\\)$")))
+                     (looking-at-p
+                      "[ \t]*\\(?:@[[:alpha:]_.]+\\(?:(.*\\)?\\|#\\[.*\\)$")))
     (setq start (point)))
   start)
 
@@ -375,20 +386,23 @@ It starts with its line and its decorators, unless another is on that line."
        (skip-chars-backward " \t\n" from)
        (unless (derived-mode-p 'lisp-data-mode) (skip-chars-forward ";"))
        (let ((to (point)) (line (neomacs-mcp-line-start from)))
-         (cons (if (< before line) (neomacs-mcp-outline--with-decorators line) from)
+         (cons (if (< before line)
+                   (neomacs-mcp-outline--with-decorators line)
+                 from)
                to)))
       (_ (neomacs-mcp-fail "%s cannot tell where that definition ends.  It \
-starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))))
+starts on line %d; use lines instead."
+                           major-mode (neomacs-mcp-line-at start))))))
 
 ;;;; Names
 
 (defun neomacs-mcp-outline--normalize (name)
-  "Return NAME with dots between its parts, and without what decorates them."
+  "Return NAME with dots between its parts, and no parameters or other markup."
   (pcase-dolist (`(,regexp . ,replacement)
                  '(("\\`impl\\(?:<.*?>\\)? \\(?:.* for \\)?" . "") ; Rust.
-                   ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")          ; Go.
+                   ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")            ; Go.
                    ("\\(.\\) ?\\(?:(.*)\\|<.+>\\)\\'" . "\\1")
-                   ("\\`\\*+ " . "")                            ; Headings.
+                   ("\\`\\*+ " . "")    ; Headings.
                    ("::\\| > \\|\\>#\\<" . ".")))
     (setq name (replace-regexp-in-string regexp replacement name t)))
   name)
@@ -404,7 +418,8 @@ starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))
          (tail (car (last (split-string wanted "\\."))))
          (ending (seq-filter
                   (lambda (entry)
-                    (and (string-search tail (car (neomacs-mcp-outline-names entry)))
+                    (and (string-search tail
+                                        (car (neomacs-mcp-outline-names entry)))
                          (string-suffix-p
                           (concat "." wanted)
                           (concat "." (neomacs-mcp-outline-path entry)))))
@@ -420,7 +435,8 @@ starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))
 (defun neomacs-mcp-outline--find (name line)
   "Return (START . END) for the definition of NAME, at LINE if that is non-nil."
   (let* ((entries (neomacs-mcp-outline-from-server))
-         (matches (and (listp entries) (neomacs-mcp-outline--matches name entries))))
+         (matches (and (listp entries)
+                       (neomacs-mcp-outline--matches name entries))))
     (when (eq entries 'unavailable)
       (dolist (source '(neomacs-mcp-outline--from-tree-sitter
                         neomacs-mcp-outline-from-imenu))
@@ -428,15 +444,18 @@ starts on line %d; use lines instead." major-mode (neomacs-mcp-line-at start))))
           (setq entries (funcall source)
                 matches (and (listp entries)
                              (neomacs-mcp-outline--matches name entries))))))
-    (cl-flet ((line-of (entry) (neomacs-mcp-line-at (neomacs-mcp-outline-focus entry))))
+    (cl-flet ((line-of (entry)
+                (neomacs-mcp-line-at (neomacs-mcp-outline-focus entry))))
       (pcase (seq-filter (lambda (entry)
                            (and (not (neomacs-mcp-privacy-withheld-p
                                       (neomacs-mcp-outline-focus entry)))
                                 (or (not line) (= (line-of entry) line))))
                          matches)
         (`(,entry) (neomacs-mcp-outline--extent entry entries))
-        ('nil (neomacs-mcp-fail "%s has no definition of %s%s.  neomacs_symbols \
-lists those that it has." (neomacs-mcp-buffer-label) (neomacs-mcp-print name 200)
+        ('nil (neomacs-mcp-fail "%s has no definition of %s%s.  \
+neomacs_symbols lists those that it has."
+                                (neomacs-mcp-buffer-label)
+                                (neomacs-mcp-print name 200)
                                 (if line (format " on line %d" line) "")))
         (several
          (neomacs-mcp-fail
@@ -448,7 +467,7 @@ lists those that it has." (neomacs-mcp-buffer-label) (neomacs-mcp-print name 200
                      (seq-take several 30) ", ")))))))
 
 (defun neomacs-mcp-outline-with-definition (buffer name line then)
-  "Go on with the call by giving THEN the start and end of NAME's definition.
+  "Find the definition of NAME, and resume the call with THEN on its bounds.
 THEN runs in BUFFER, a buffer or its name or file, widened.  LINE, if not
 nil, tells which of several is meant."
   (neomacs-mcp-lsp-with-server buffer

@@ -32,7 +32,7 @@
   "Seconds between looks at whether a buffer is free.")
 
 (defvar neomacs-mcp-postpone--queue nil
-  "What waits, oldest first.  Each is a function that returns nil to wait on.")
+  "Functions to retry, oldest first.  Each stays until it returns non-nil.")
 
 (defvar neomacs-mcp-postpone--timer nil
   "The timer of the next look at the queue.")
@@ -66,7 +66,8 @@
              (not (memq neomacs-mcp-postpone--timer timer-list)))
     (setq neomacs-mcp-postpone--timer
           (run-at-time neomacs-mcp-postpone--interval nil
-                       #'neomacs-mcp-scheduler-add #'neomacs-mcp-postpone--look))))
+                       #'neomacs-mcp-scheduler-add
+                       #'neomacs-mcp-postpone--look))))
 
 (defun neomacs-mcp-postpone--enqueue (attempt)
   "Call the function ATTEMPT from time to time, until it returns non-nil."
@@ -88,10 +89,6 @@ FUNCTION is not called."
 
 ;;;; Which calls wait
 
-(defun neomacs-mcp-postpone--hint (tool hint)
-  "Return the annotation of TOOL that is named HINT: t, `:false' or nil."
-  (gethash hint (neomacs-mcp-tool-annotations tool)))
-
 (defun neomacs-mcp-postpone--at-once-p (tool)
   "Return non-nil if a call of TOOL never waits before it starts."
   (or (neomacs-mcp-tool-read-only-p tool)
@@ -100,10 +97,11 @@ FUNCTION is not called."
 (defun neomacs-mcp-postpone--repeatable-p (tool)
   "Return non-nil if TOOL can start again after it was stopped at a change.
 Built-in tools can, unless they run code that the agent chooses."
-  (or (neomacs-mcp-tool-read-only-p tool)
-      (eq (neomacs-mcp-postpone--hint tool "idempotentHint") t)
-      (and (neomacs-mcp-tool-built-in-p tool)
-           (eq (neomacs-mcp-postpone--hint tool "openWorldHint") :false))))
+  (let ((hints (neomacs-mcp-tool-annotations tool)))
+    (or (neomacs-mcp-tool-read-only-p tool)
+        (eq (gethash "idempotentHint" hints) t)
+        (and (neomacs-mcp-tool-built-in-p tool)
+             (eq (gethash "openWorldHint" hints) :false)))))
 
 (defun neomacs-mcp-postpone--names (value &optional wanted)
   "Return the strings in the JSON VALUE that are meant to name buffers.
@@ -123,16 +121,18 @@ WANTED means that all its strings may be."
            for name in (delete-dups (neomacs-mcp-postpone--names arguments all))
            when (ignore-error neomacs-mcp-error
                   (if-let* ((buffer (neomacs-mcp-buffer-find name)))
-                      (or (buffer-base-buffer buffer) buffer)
+                      (neomacs-mcp-base-buffer buffer)
                     (let ((file (neomacs-mcp-buffer-expand-name name)))
-                      (and (or (file-remote-p file) (neomacs-mcp-regular-file-p file))
+                      (and (or (file-remote-p file)
+                               (neomacs-mcp-regular-file-p file))
                            file))))
            collect it))
 
 (defun neomacs-mcp-postpone--busy-target (tool targets)
   "Return the busy buffer that a call of TOOL with TARGETS may change, or nil.
-A package's tool that names none, and could not start again, may change
-any.  But it does not wait for code that may be waiting for it."
+If another package's tool names no buffer and cannot be restarted, assume
+that it may change any.  Do so only while Emacs waits for the user: other
+waiting code may be waiting for this very call."
   (if (or targets (neomacs-mcp-tool-built-in-p tool)
           (neomacs-mcp-postpone--repeatable-p tool)
           (not (waiting-for-user-input-p)))
@@ -173,9 +173,10 @@ the same ones."
         call)))
 
 (defun neomacs-mcp-postpone--give-up (buffer)
-  "Fail the call, which has waited too long for BUFFER, or if nil, for another."
+  "Fail the call, which has waited too long for BUFFER or for an earlier call."
   (neomacs-mcp-fail "Nothing was changed, after a wait of %s s.  %s.  Try \
-again later, or ask the user to finish." neomacs-mcp-postpone-patience
+again later, or ask the user to finish."
+                    neomacs-mcp-postpone-patience
                     (if (and (buffer-live-p buffer) (neomacs-mcp-busy-p buffer))
                         (neomacs-mcp-busy-text buffer)
                       "This call or an earlier one had to wait for the user")))
@@ -230,7 +231,9 @@ The current request waits for as long as it would change a busy buffer."
 That is for a call which has done something that must not happen twice."
   (when (neomacs-mcp-request-on-busy neomacs-mcp-request-current)
     (setf (neomacs-mcp-request-on-busy neomacs-mcp-request-current)
-          (lambda (buffer) (neomacs-mcp-postpone--wait nil buffer function) t))))
+          (lambda (buffer)
+            (neomacs-mcp-postpone--wait nil buffer function)
+            t))))
 
 (defun neomacs-mcp-postpone--note (request)
   "Return a warning if REQUEST has passed a waiting call."

@@ -89,7 +89,8 @@ Each element is (NAME . BUFFER), where NAME is relative to ROOT."
   "Return a function that tells why a server's edits must spare a file, or nil.
 Servers go on seeing the buffer of a file that is `gone', and some walk
 into the checkouts that are `nested' in the current buffer's project."
-  (let* ((root (when-let* ((root (neomacs-mcp-reach-project-root default-directory)))
+  (let* ((root (when-let* ((root (neomacs-mcp-reach-project-root
+                                  default-directory)))
                  (file-truename root)))
          (member-p (and root (neomacs-mcp-project-member-predicate root))))
     (lambda (file)
@@ -97,7 +98,8 @@ into the checkouts that are `nested' in the current buffer's project."
             (and (neomacs-mcp-project-leftover-p buffer) 'gone))
           (when-let* ((root) (true-name (file-truename file))
                       ((string-prefix-p root true-name))
-                      ((not (funcall member-p (substring true-name (length root))))))
+                      ((not (funcall member-p
+                                     (substring true-name (length root))))))
             'nested)))))
 
 ;;;; The default project
@@ -108,8 +110,8 @@ Fail the call if that is gone, or is too wide to be a project."
   (when (neomacs-mcp-agent-directory)
     (let ((directory (neomacs-mcp-agent-check-directory)))
       (or (neomacs-mcp-agent-project)
-          (neomacs-mcp-fail "You were started in %s, which is no project.  Pass \
-a file of the project that you mean as buffer." directory)))))
+          (neomacs-mcp-fail "You were started in %s, which is no project.  \
+Pass a file of the project that you mean as buffer." directory)))))
 
 (provide 'neomacs-mcp-project)
 ;;; neomacs-mcp-project.el ends here

@@ -21,7 +21,8 @@
   "The state of a buffer when it joined a transaction."
   size tick undo-list
   (modtime nil :documentation "The time of its file, as the buffer knew it.")
-  (tail nil :documentation "The cell of the undo list at which new entries end.")
+  (tail nil
+        :documentation "The cell of the undo list at which new entries end.")
   (hooks nil :documentation "An alist of the change hooks and their values.")
   (kept nil :documentation "A later state, at which a rollback stops."))
 
@@ -66,8 +67,8 @@
               neomacs-mcp-transaction--starts)))))
 
 (defun neomacs-mcp-transaction-keep ()
-  "Let no rollback take back what the current buffer has now.
-Its file has that too."
+  "Keep any rollback from undoing the current buffer's present text.
+Call this once its file has that text too."
   (pcase-dolist (`(,buffer . ,start) (neomacs-mcp-transaction--all-starts))
     (when (and (eq buffer (current-buffer)) (consp buffer-undo-list))
       (setf (neomacs-mcp-transaction--start-kept start)
@@ -84,12 +85,15 @@ Return the values that are not nil."
 (defun neomacs-mcp-transaction--hunks (start &optional rough)
   "Return the hunks that take the current buffer back to START, or `unknown'.
 ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
-  (unless (= (buffer-chars-modified-tick) (neomacs-mcp-transaction--start-tick start))
+  (unless (= (buffer-chars-modified-tick)
+             (neomacs-mcp-transaction--start-tick start))
     (let ((tail (neomacs-mcp-transaction--start-tail start)))
-      (if (or (atom buffer-undo-list) (eq (neomacs-mcp-undo-list-newest-entry) tail))
+      (if (or (atom buffer-undo-list)
+              (eq (neomacs-mcp-undo-list-newest-entry) tail))
           'unknown
-        (neomacs-mcp-undo-list-hunks-back-to tail (neomacs-mcp-transaction--start-size start)
-                                             rough)))))
+        (neomacs-mcp-undo-list-hunks-back-to
+         tail (neomacs-mcp-transaction--start-size start)
+         rough)))))
 
 (defun neomacs-mcp-transaction--entries (start)
   "Return the undo entries since START, without boundaries."
@@ -101,12 +105,12 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
   "Make what the current buffer has recorded since START one undo step."
   (let ((tail (neomacs-mcp-transaction--start-tail start))
         (original (neomacs-mcp-transaction--start-undo-list start)))
-    ;; A list that took the place of ours is not ours to change.
+    ;; If something has replaced the undo list, leave it alone.
     (cond ((not (cl-loop for cell on buffer-undo-list thereis (eq cell tail))))
           ((eq original t) (setq buffer-undo-list t))
           ((eq (neomacs-mcp-undo-list-newest-entry) tail)
            (unless original (setq buffer-undo-list nil)))
-          ;; First, since Evil must not hold on to a boundary that goes.
+          ;; First, so that Evil points to no boundary that is removed below.
           (t (neomacs-mcp-undo-list-boundary)
              (let ((cell (neomacs-mcp-undo-list-newest-entry)))
                ;; In place, since `undo-equiv-table' knows these cells.
@@ -120,17 +124,18 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
   (let ((hunks (neomacs-mcp-transaction--hunks start)))
     (and hunks
          (list (current-buffer) hunks
-               (and (consp buffer-undo-list) (neomacs-mcp-undo-list-newest-entry))))))
+               (and (consp buffer-undo-list)
+                    (neomacs-mcp-undo-list-newest-entry))))))
 
 ;;;; Rolling back
 
 (defun neomacs-mcp-transaction-tell-on-failure (text)
-  "If a request is running and fails, add TEXT to all else that it says."
+  "If a request is running and fails, append TEXT to its error."
   (when neomacs-mcp-request-current
     (neomacs-mcp-request-add-to-failure (lambda () (concat "\n" text)))))
 
 (defun neomacs-mcp-transaction--restore-hooks (start)
-  "Put back the change hooks of START.  Emacs clears one that does not return."
+  "Restore the change hooks of START.  Emacs clears one that exits nonlocally."
   (pcase-dolist (`(,hook . ,value) (neomacs-mcp-transaction--start-hooks start))
     (unless (symbol-value hook)
       (set hook value))))
@@ -141,27 +146,31 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
   (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
     (when (eq hunks 'unknown)
       (neomacs-mcp-transaction-tell-on-failure
-       (format "%s changed without undo records, and stays so.  Read it." (buffer-name))))
+       (format "%s changed without undo records, and stays so.  Read it."
+               (buffer-name))))
     (when (consp hunks)
-      (list (current-buffer) start (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
+      (list (current-buffer) start (caar hunks)
+            (neomacs-mcp-hunk-end (car (last hunks)))
             (- (neomacs-mcp-transaction--start-size start) (buffer-size))))))
 
 (defun neomacs-mcp-transaction--announce (damages hook)
-  "Run the change HOOK for the repair of DAMAGES, past any error.
+  "Run the change HOOK for the repair of DAMAGES, ignoring errors.
 Parsers and language servers follow the text that way."
   (pcase-dolist (`(,buffer ,_ ,beginning ,end ,growth) damages)
     (with-current-buffer buffer
       (neomacs-mcp-widened
         (let ((inhibit-modification-hooks t))
           (apply #'run-hook-wrapped hook
-                 (lambda (&rest call) (ignore (ignore-errors (apply #'funcall call))))
+                 (lambda (&rest call)
+                   (ignore (ignore-errors (apply #'funcall call))))
                  (if (eq hook 'before-change-functions)
                      (list beginning end)
                    (list beginning (+ end growth) (- end beginning)))))))))
 
 (defun neomacs-mcp-transaction--repair (start)
   "Undo what the current buffer has recorded since START, running no hook."
-  (let ((inhibit-modification-hooks t) (inhibit-read-only t) (deactivate-mark nil))
+  (let ((inhibit-modification-hooks t) (inhibit-read-only t)
+        (deactivate-mark nil))
     ;; The old text must not pass for an edit of a file that was read since.
     (when (memq (current-buffer) neomacs-mcp-transaction--reverted)
       (set-visited-file-modtime (neomacs-mcp-transaction--start-modtime start)))
@@ -174,11 +183,13 @@ Parsers and language servers follow the text that way."
 (defun neomacs-mcp-transaction--roll-back (interruptibly)
   "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."
   (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
-  (let ((damages (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--damage)))
+  (let ((damages (neomacs-mcp-transaction--map
+                  #'neomacs-mcp-transaction--damage)))
     (when damages
       (neomacs-mcp-transaction-tell-on-failure
        (format "The unfinished change to the text was taken back, in %s."
-               (mapconcat (lambda (damage) (buffer-name (car damage))) damages ", "))))
+               (mapconcat (lambda (damage) (buffer-name (car damage)))
+                          damages ", "))))
     (unwind-protect
         (funcall interruptibly #'neomacs-mcp-transaction--announce
                  damages 'before-change-functions)
@@ -220,7 +231,8 @@ is not rolled back, and goes to COMMIT in any case."
       (unwind-protect
           (progn
             (mapc #'neomacs-mcp-transaction-include buffers)
-            (add-hook 'before-revert-hook #'neomacs-mcp-transaction--note-revert)
+            (add-hook 'before-revert-hook
+                      #'neomacs-mcp-transaction--note-revert)
             (funcall interruptibly function)
             (let ((outcome (funcall interruptibly #'neomacs-mcp-transaction--map
                                     #'neomacs-mcp-transaction--outcome)))

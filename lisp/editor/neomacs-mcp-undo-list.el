@@ -4,9 +4,9 @@
 
 ;;; Commentary:
 
-;; Finds the hunks that lead back to an earlier text of a buffer.  They come from
-;; its undo list, which Emacs keeps anyway: following a buffer needs no hook,
-;; marker or copy.
+;; Finds the hunks that lead back to an earlier text of a buffer.  They come
+;; from its undo list, which Emacs keeps anyway: following a buffer needs no
+;; hook, marker or copy.
 
 ;;; Code:
 
@@ -43,11 +43,12 @@
     (`(apply ,(pred integerp) ,_ ,_ ,_ ,_ ,_ ,(and (pred consp) inner)) inner)))
 
 ;; An earlier text is modelled as a list of pieces: strings, and ranges
-;; (BEGINNING . END) of the present text.  It is held open at one place, since
-;; one change is mostly near the last.
+;; (BEGINNING . END) of the present text.  The list is split at one position,
+;; like the gap of a buffer, since each change is usually near the one before.
 
-(cl-defstruct (neomacs-mcp-undo-list--text (:constructor neomacs-mcp-undo-list--text (after))
-                                           (:copier nil))
+(cl-defstruct (neomacs-mcp-undo-list--text
+               (:constructor neomacs-mcp-undo-list--text (after))
+               (:copier nil))
   "An earlier text: the pieces BEFORE position AT, nearest first, and AFTER it."
   before after (at 1))
 
@@ -57,7 +58,8 @@
 
 (defun neomacs-mcp-undo-list--limit-first (pieces limit)
   "Split the first of PIECES in place, if it has more than LIMIT characters."
-  (let ((piece (or (car pieces) (throw 'neomacs-mcp-undo-list--unknown 'unknown))))
+  (let ((piece (or (car pieces)
+                   (throw 'neomacs-mcp-undo-list--unknown 'unknown))))
     (cond ((<= (neomacs-mcp-undo-list--size piece) limit))
           ((stringp piece)
            (push (substring piece limit) (cdr pieces))
@@ -66,7 +68,7 @@
              (setcdr piece (+ (car piece) limit))))))
 
 (defun neomacs-mcp-undo-list--seek (past position)
-  "Open PAST at POSITION."
+  "Move the split in the earlier text PAST to POSITION."
   (let ((at (neomacs-mcp-undo-list--text-at past))
         (before (neomacs-mcp-undo-list--text-before past))
         (after (neomacs-mcp-undo-list--text-after past)))
@@ -75,7 +77,8 @@
       (cl-rotatef after before (cdr before))
       (cl-decf at (neomacs-mcp-undo-list--size (car after))))
     (while (< at position)
-      (unless (and after (<= (neomacs-mcp-undo-list--size (car after)) (- position at)))
+      (unless (and after (<= (neomacs-mcp-undo-list--size (car after))
+                             (- position at)))
         (neomacs-mcp-undo-list--limit-first after (- position at)))
       (cl-rotatef before after (cdr after))
       (cl-incf at (neomacs-mcp-undo-list--size (car before))))
@@ -92,13 +95,16 @@
       (`(,(and (pred integerp) beginning) . ,end)
        (neomacs-mcp-undo-list--seek past beginning)
        (while (< beginning end)
-         (neomacs-mcp-undo-list--limit-first (neomacs-mcp-undo-list--text-after past) (- end beginning))
+         (neomacs-mcp-undo-list--limit-first
+          (neomacs-mcp-undo-list--text-after past) (- end beginning))
          (cl-decf end (neomacs-mcp-undo-list--size
                        (pop (neomacs-mcp-undo-list--text-after past))))))
       (`(,(and (pred stringp) text) . ,position)
        (neomacs-mcp-undo-list--seek past (abs position))
-       (push (substring-no-properties text) (neomacs-mcp-undo-list--text-after past)))
-      (entry (neomacs-mcp-undo-list--rewind past (neomacs-mcp-undo-list-combined-entries entry) nil)))))
+       (push (substring-no-properties text)
+             (neomacs-mcp-undo-list--text-after past)))
+      (entry (neomacs-mcp-undo-list--rewind
+              past (neomacs-mcp-undo-list-combined-entries entry) nil)))))
 
 (defun neomacs-mcp-undo-list--hunks (pieces)
   "Return the hunks that turn the current, widened buffer into PIECES."
@@ -108,14 +114,15 @@
                   (ignore (push piece strings))
                 (prog1 (and (or strings (< position (car piece)))
                             (list (list position
-                                        (buffer-substring-no-properties position (car piece))
+                                        (buffer-substring-no-properties
+                                         position (car piece))
                                         (apply #'concat (nreverse strings)))))
                   (setq position (cdr piece) strings nil))))
             (append pieces (list (cons (point-max) (point-max)))))))
 
 (defun neomacs-mcp-undo-list--refine (hunks)
-  "Return hunks that do as HUNKS, and touch little else.
-Among many hunks, the wide ones stay."
+  "Return smaller hunks that together have the effect of HUNKS.
+If there are many, the wide ones stay whole."
   (let ((many (neomacs-mcp-hunk-many-p hunks)))
     (mapcan (lambda (hunk)
               (if (and many (neomacs-mcp-hunk-wide-p hunk)
@@ -133,13 +140,16 @@ cover all that was touched, even if it came out the same."
     (neomacs-mcp-widened
       (let ((past (neomacs-mcp-undo-list--text (list (cons 1 (point-max))))))
         (neomacs-mcp-undo-list--rewind past buffer-undo-list tail)
-        (let ((pieces (nconc (nreverse (neomacs-mcp-undo-list--text-before past))
-                             (neomacs-mcp-undo-list--text-after past))))
-          (cond ((and size (/= size (apply #'+ (mapcar #'neomacs-mcp-undo-list--size
-                                                       pieces))))
+        (let ((pieces
+               (nconc (nreverse (neomacs-mcp-undo-list--text-before past))
+                      (neomacs-mcp-undo-list--text-after past))))
+          (cond ((and size
+                      (/= size (apply #'+ (mapcar #'neomacs-mcp-undo-list--size
+                                                  pieces))))
                  'unknown)
                 (rough (neomacs-mcp-undo-list--hunks pieces))
-                (t (neomacs-mcp-undo-list--refine (neomacs-mcp-undo-list--hunks pieces)))))))))
+                (t (neomacs-mcp-undo-list--refine
+                    (neomacs-mcp-undo-list--hunks pieces)))))))))
 
 (defun neomacs-mcp-undo-list-hunks-back-to-saved ()
   "Return the hunks that take the current buffer back to its saved text.
@@ -147,20 +157,24 @@ As for `undo', an entry of the undo list tells when it last had that.
 Without one, return `unknown'."
   (cl-loop with saved = (cons t (visited-file-modtime))
            for (entry . older) on buffer-undo-list
-           when (and (member saved (or (neomacs-mcp-undo-list-combined-entries entry)
-                                       (list entry)))
+           when (and (member saved
+                             (or (neomacs-mcp-undo-list-combined-entries entry)
+                                 (list entry)))
                      ;; `replace-match' adds one before each of its two entries.
                      (not (and (integerp (car-safe (car older)))
-                               (equal saved (nth (if (integerp (cadr older)) 2 1)
-                                                 older)))))
+                               (equal saved
+                                      (nth (if (integerp (cadr older)) 2 1)
+                                           older)))))
            return (neomacs-mcp-undo-list-hunks-back-to older nil)
            finally return 'unknown))
 
 (defun neomacs-mcp-undo-list-carry-hunks (hunks tail size)
-  "Return HUNKS, which are for an earlier text, as they apply to the present one.
+  "Return HUNKS, which are for an earlier text, as they apply to the text now.
 TAIL and SIZE are as for `neomacs-mcp-undo-list-hunks-back-to'.  Return
 instead the position of a later change that overlaps, or `unknown'."
-  (let* ((since (if (listp tail) (neomacs-mcp-undo-list-hunks-back-to tail size 'rough) 'unknown))
+  (let* ((since (if (listp tail)
+                    (neomacs-mcp-undo-list-hunks-back-to tail size 'rough)
+                  'unknown))
          (carried (if (listp since)
                       (let ((others (neomacs-mcp-undo-list--refine
                                      (neomacs-mcp-hunk-invert since))))
@@ -171,7 +185,8 @@ instead the position of a later change that overlaps, or `unknown'."
     (if (and (consp carried)
              (neomacs-mcp-widened
                (cl-loop for (position text) in carried
-                        thereis (not (neomacs-mcp-hunk-text-at-p position text)))))
+                        thereis (not (neomacs-mcp-hunk-text-at-p
+                                      position text)))))
         'unknown
       carried)))
 

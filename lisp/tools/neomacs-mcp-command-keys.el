@@ -1,10 +1,10 @@
-;;; neomacs-mcp-command-keys.el --- Type beside the person  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-command-keys.el --- Type beside the user  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; An agent's keys go through a command loop of their own, while the person's
+;; An agent's keys go through a command loop of their own, while the user's
 ;; may be half-way through a prompt, a search or a key sequence.  This file sets
 ;; that state aside for the time.
 
@@ -32,18 +32,19 @@
          evil-recording-repeat evil-recording-current-command evil-repeat-buffer
          evil-repeat-changes evil-repeat-info evil-repeat-keys evil-repeat-pos
          evil-last-repeat evil-last-find evil-last-insertion evil-last-paste
-         evil-last-small-deletion evil-search-forward-history evil-search-backward-history
-         evil-ex-history evil-ex-search-history evil-ex-search-direction
-         evil-ex-search-offset evil-ex-search-pattern evil-ex-substitute-pattern
-         evil-ex-current-buffer evil-called-from-ex-p evil-ex-expression evil-ex-tree
-         evil-ex-range evil-ex-command evil-ex-bang evil-ex-argument evil-ex-point
-         evil-ex-argument-handler evil-operator-range-motion evil-operator-range-type
+         evil-last-small-deletion evil-search-forward-history
+         evil-search-backward-history evil-ex-history evil-ex-search-history
+         evil-ex-search-direction evil-ex-search-offset evil-ex-search-pattern
+         evil-ex-substitute-pattern evil-ex-current-buffer evil-called-from-ex-p
+         evil-ex-expression evil-ex-tree evil-ex-range evil-ex-command
+         evil-ex-bang evil-ex-argument evil-ex-point evil-ex-argument-handler
+         evil-operator-range-motion evil-operator-range-type
          evil-inhibit-operator)))
-  "The variables by which commands yank, repeat and find their range.
-Each comes with the agents' value.")
+  "An alist of the variables that commands use to yank, search and repeat.
+The values are those of the agents, which are kept apart from the user's.")
 
 (defun neomacs-mcp-command-keys--call-with-own-memory (function)
-  "Call FUNCTION with the agents' kills, searches and repeats, not the person's."
+  "Call FUNCTION with the agents' kills, searches and repeats, not the user's."
   (let ((interprogram-cut-function nil)
         (interprogram-paste-function nil)
         (select-active-regions nil))
@@ -53,7 +54,8 @@ Each comes with the agents' value.")
   "Call FUNCTION without the hooks by which any command ends a search or map.
 A completion and Evil's command line are ended in that way too."
   (let ((held (mapcar (lambda (hook) (cons hook (default-value hook)))
-                      '(pre-command-hook post-command-hook kbd-macro-termination-hook
+                      '(pre-command-hook post-command-hook
+                                         kbd-macro-termination-hook
                                          mouse-leave-buffer-hook))))
     (unwind-protect
         (progn (dolist (entry held) (set-default (car entry) nil))
@@ -62,8 +64,9 @@ A completion and Evil's command line are ended in that way too."
         (set-default hook (seq-union functions (default-value hook) #'eq))))))
 
 (defun neomacs-mcp-command-keys--call-beside-isearch (function)
-  "Call FUNCTION, which may search and move, and keep the person's isearch."
-  (let ((variables (mapcar #'intern (all-completions "isearch-" obarray #'boundp))))
+  "Call FUNCTION, which may search and move, and keep the user's isearch."
+  (let ((variables (mapcar #'intern
+                           (all-completions "isearch-" obarray #'boundp))))
     (save-mark-and-excursion
       (cl-progv variables (mapcar #'symbol-value variables)
         (setq isearch-mode nil isearch-overlay nil isearch-opened-overlays nil
@@ -71,7 +74,7 @@ A completion and Evil's command line are ended in that way too."
         (funcall function)))))
 
 (defun neomacs-mcp-command-keys--retype (keys)
-  "Make KEYS, which the person has typed so far, `this-command-keys' again."
+  "Make KEYS, which the user has typed so far, `this-command-keys' again."
   (clear-this-command-keys t)
   (let ((unread-command-events (mapcar (lambda (key) (cons t key)) keys))
         (input-method-function nil))
@@ -79,32 +82,40 @@ A completion and Evil's command line are ended in that way too."
       (read-event))))
 
 (defun neomacs-mcp-command-keys--resume-prefix (keys)
-  "Make Neomacs go on with KEYS, if the person has typed them as a prefix.
-All its reads share one key sequence, which a read that is left keeps."
-  (when (and neomacs-mcp-in-neomacs (> (length keys) 0) (keymapp (key-binding keys)))
+  "Make Neomacs continue the prefix KEYS, if the user has typed one.
+In Neomacs 0.0.15 all reads share one key sequence, which an aborted read
+leaves in place."
+  (when (and neomacs-mcp-in-neomacs (> (length keys) 0)
+             (keymapp (key-binding keys)))
     (let ((unread-command-events (listify-key-sequence keys))
           (input-method-function nil)
           (key-translation-map (make-sparse-keymap)))
-      (define-key key-translation-map keys (lambda (_) (throw 'neomacs-mcp-command-keys--read nil)))
+      (define-key key-translation-map keys
+                  (lambda (_) (throw 'neomacs-mcp-command-keys--read nil)))
       (catch 'neomacs-mcp-command-keys--read (read-key-sequence nil)))))
 
 (defun neomacs-mcp-command-keys--call-beside-input (function)
-  "Call FUNCTION, which runs keys, and let the person's input go on as it was.
-The person's buffer must be current."
+  "Call FUNCTION, which runs keys, and let the user's input go on as it was.
+The user's buffer must be current."
   (let ((keys (this-command-keys-vector))
         (prefix (this-single-command-keys))
         (echo (neomacs-mcp-current-message))
         (map (current-global-map))
-        (wrapped (apply-partially #'neomacs-mcp-command-keys--call-with-own-memory function)))
+        (wrapped (apply-partially
+                  #'neomacs-mcp-command-keys--call-with-own-memory function)))
     (when (or overriding-terminal-local-map completion-in-region-mode
               (memq 'evil-ex-abort (default-value 'post-command-hook)))
-      (setq wrapped (apply-partially #'neomacs-mcp-command-keys--call-without-hooks wrapped)))
+      (setq wrapped (apply-partially
+                     #'neomacs-mcp-command-keys--call-without-hooks wrapped)))
     (when isearch-mode
-      (setq wrapped (apply-partially #'neomacs-mcp-command-keys--call-beside-isearch wrapped)))
+      (setq wrapped (apply-partially
+                     #'neomacs-mcp-command-keys--call-beside-isearch wrapped)))
     ;; What a command loop keeps between keys, besides what the guard binds.
-    (let (last-command-event last-input-event last-prefix-arg last-repeatable-command
-          real-last-command real-this-command this-original-command deactivate-mark
-          defining-kbd-macro help-form overriding-local-map overriding-terminal-local-map)
+    (let (last-command-event
+          last-input-event last-prefix-arg last-repeatable-command
+          real-last-command real-this-command this-original-command
+          deactivate-mark defining-kbd-macro help-form overriding-local-map
+          overriding-terminal-local-map)
       (unwind-protect
           (progn (use-global-map global-map) ; `read-key' swaps it.
                  (funcall wrapped))
@@ -134,10 +145,12 @@ Each buffer has its own, and a command may turn one on."
           (when (buffer-live-p buffer)
             (with-current-buffer buffer
               (when (local-variable-p 'input-method-function)
-                (setq input-method-function (or input-method-function method))))))))))
+                (setq input-method-function
+                      (or input-method-function method))))))))))
 
 (defun neomacs-mcp-command-keys-call (buffer function)
-  "Call FUNCTION, which runs keys, in a window on BUFFER and beside the person."
+  "Call FUNCTION, which runs keys, in a window on BUFFER.
+The user's own pending input is set aside meanwhile."
   (let ((history-add-new-input nil)
         (command-history command-history)
         (suggest-key-bindings nil)
@@ -149,7 +162,8 @@ Each buffer has its own, and a command may turn one on."
          (neomacs-mcp-command-window-window
           buffer (lambda ()
                    (neomacs-mcp-command-keys--call-without-input-method
-                    (lambda () (neomacs-mcp-command-macro-call function))))))))))
+                    (lambda ()
+                      (neomacs-mcp-command-macro-call function))))))))))
 
 (provide 'neomacs-mcp-command-keys)
 ;;; neomacs-mcp-command-keys.el ends here

@@ -37,7 +37,8 @@
 (defun neomacs-mcp-context--quote (text)
   "Return the start of TEXT in quotes, on one line and without secrets."
   (neomacs-mcp-buffer-one-line
-   (neomacs-mcp-print (neomacs-mcp-redact (neomacs-mcp-print-shorten text 4000)) 500)))
+   (neomacs-mcp-print (neomacs-mcp-redact (neomacs-mcp-print-shorten text 4000))
+                      500)))
 
 ;;;; What the user points at
 
@@ -78,16 +79,19 @@
 If their buffer is PRIVATE, what they type may be taken from it."
   (cond ((active-minibuffer-window)
          (with-current-buffer (window-buffer (active-minibuffer-window))
-           (if (or private (neomacs-mcp-privacy-private-buffer-p (current-buffer)))
+           (if (or private
+                   (neomacs-mcp-privacy-private-buffer-p (current-buffer)))
                "prompt: open, private"
              (format "prompt: %s, typed so far: %s"
                      (neomacs-mcp-context--quote (minibuffer-prompt))
                      (neomacs-mcp-context--quote (minibuffer-contents))))))
         (private nil)
         (isearch-mode
-         (concat "prompt: isearch for " (neomacs-mcp-context--quote isearch-string)))
+         (concat "prompt: isearch for "
+                 (neomacs-mcp-context--quote isearch-string)))
         ((neomacs-mcp-current-message)
-         (concat "echo area: " (neomacs-mcp-context--quote (neomacs-mcp-current-message))))))
+         (concat "echo area: "
+                 (neomacs-mcp-context--quote (neomacs-mcp-current-message))))))
 
 (defun neomacs-mcp-context--recursion ()
   "Return the line for a recursive edit that the user is in, or nil."
@@ -123,8 +127,9 @@ PRIVATE says whether it is."
           "visible: in no window")
         (when (and (eq (current-buffer) (neomacs-mcp-buffer-subject))
                    (not (eq (current-buffer) (neomacs-mcp-buffer-current))))
-          (format "focus: the terminal %s; the rest is about the buffer used last"
-                  (buffer-name (neomacs-mcp-buffer-current))))
+          (format
+           "focus: the terminal %s; the rest is about the buffer used last"
+           (buffer-name (neomacs-mcp-buffer-current))))
         (when (buffer-narrowed-p)
           (format "narrowed: %s to %s" (neomacs-mcp-line-and-column (point-min))
                   (neomacs-mcp-line-and-column (point-max))))))
@@ -169,7 +174,8 @@ PRIVATE says whether it is."
   (require 'bookmark)
   (mapcar (pcase-lambda (`(,name . ,record))
             (format "%s: %s%s" name
-                    (or (alist-get 'filename record) (alist-get 'location record) "-")
+                    (or (alist-get 'filename record)
+                        (alist-get 'location record) "-")
                     (if-let* ((position (alist-get 'position record)))
                         (format ", character %s" position)
                       "")))
@@ -185,13 +191,14 @@ PRIVATE says whether it is."
   (let ((lines (pcase name
                  ('windows (neomacs-mcp-window-lines))
                  ('marks (neomacs-mcp-context--marks))
-                 ('registers (mapcar #'neomacs-mcp-context--register register-alist))
+                 ('registers
+                  (mapcar #'neomacs-mcp-context--register register-alist))
                  ('bookmarks (neomacs-mcp-context--bookmarks))
                  ('jumps (neomacs-mcp-context--places global-mark-ring)))))
     (cons (format "%s:%s" name (if lines "" " none"))
           (mapcar (lambda (line) (concat "  " line)) lines))))
 
-;;;; The whole
+;;;; Putting it together
 
 (defun neomacs-mcp-context--lines (sections window)
   "Return the lines, or nils, for the current buffer in WINDOW, with SECTIONS."
@@ -211,7 +218,8 @@ PRIVATE says whether it is."
       ,(neomacs-mcp-context--recursion)
       ,(neomacs-mcp-context--prompt
         (or private
-            (neomacs-mcp-privacy-private-buffer-p (neomacs-mcp-buffer-current))))
+            (neomacs-mcp-privacy-private-buffer-p
+             (neomacs-mcp-buffer-current))))
       ,@(mapcan #'neomacs-mcp-context--section (delete-dups sections))
       ,(neomacs-mcp-context--selection private))))
 
@@ -231,7 +239,8 @@ PRIVATE says whether it is."
                      (window-buffer (active-minibuffer-window)))))
     (neomacs-mcp-selection-at-subject
      (lambda (window)
-       (list (current-buffer) (buffer-name) major-mode (buffer-chars-modified-tick)
+       (list (current-buffer) (buffer-name) major-mode
+             (buffer-chars-modified-tick)
              (buffer-modified-p) (point-min) (point-max) (recursion-depth)
              (point) (and window (window-start window))
              (and mark-active (mark t)) (bound-and-true-p evil-state)

@@ -11,8 +11,8 @@
 ;; Edits with a `:line' come first and all at once, so their numbers are those
 ;; that the agent read.  Each of the others sees what those before it have left,
 ;; and scans the whole text to prove that it matches once.  So they are made in
-;; a draft, and many of them in a large buffer take several turns.  So does
-;; one edit with very many matches.
+;; a draft, and many of them in a large buffer take several slices of time.  So
+;; does one edit with very many matches.
 
 ;;; Code:
 
@@ -48,7 +48,8 @@
 
 (defun neomacs-mcp-edit-plan--fail (edit template &rest objects)
   "Fail the call, because of what TEMPLATE and OBJECTS say about EDIT."
-  (neomacs-mcp-fail "Nothing was changed.  Edit %d, in %s: %s" (plist-get edit :number)
+  (neomacs-mcp-fail "Nothing was changed.  Edit %d, in %s: %s"
+                    (plist-get edit :number)
                     (plist-get edit :buffer) (apply #'format template objects)))
 
 ;;;; Checking
@@ -62,27 +63,36 @@
                  (cond ((and end-line (not line)) "end_line needs line.")
                        ((and end-line (< end-line (if old line (1- line))))
                         "end_line is before line.")
-                       ((and (or all regexp) (not old)) "all and regexp need old.")
+                       ((and (or all regexp) (not old))
+                        "all and regexp need old.")
                        ((and regexp (neomacs-mcp-match-foreign-digit-p old))
-                        (concat "old has \\d.  " neomacs-mcp-match-dialect-hint))
+                        (concat "old has \\d.  "
+                                neomacs-mcp-match-dialect-hint))
                        ((and line (not old) (not expected-tick))
-                        "an edit by line needs old, or expected_tick from a read."))))
+                        "an edit by line needs old, or expected_tick from a \
+read."))))
       (neomacs-mcp-edit-plan--fail edit "%s" fault))
-    (when (and expected-tick (not (neomacs-mcp-buffer-tick-current-p expected-tick)))
-      (neomacs-mcp-edit-plan--fail edit "it is stale: the text has changed since tick %d, \
-and is at tick %d.  Read it again, or pass old, which needs no tick."
+    (when (and expected-tick
+               (not (neomacs-mcp-buffer-tick-current-p expected-tick)))
+      (neomacs-mcp-edit-plan--fail edit "it is stale: the text has changed \
+since tick %d, and is at tick %d.  Read it again, or pass old, which needs no \
+tick."
                                    expected-tick (neomacs-mcp-buffer-tick)))))
 
 (defun neomacs-mcp-edit-plan--check-encoding (edit)
-  "Fail the call unless the current buffer and its file can hold the text of EDIT."
+  "Fail the call unless this buffer and its file can hold the text of EDIT."
   (let* ((new (plist-get edit :new))
-         (type (and buffer-file-name (coding-system-type buffer-file-coding-system)))
-         (coding (cond ((or (not enable-multibyte-characters) (eq type 'raw-text)) 'us-ascii)
-                       ((not (memq type '(nil undecided))) buffer-file-coding-system)))
-         (index (and coding (unencodable-char-position 0 (length new) coding nil new))))
+         (type (and buffer-file-name
+                    (coding-system-type buffer-file-coding-system)))
+         (coding
+          (cond ((or (not enable-multibyte-characters) (eq type 'raw-text))
+                 'us-ascii)
+                ((not (memq type '(nil undecided))) buffer-file-coding-system)))
+         (index (and coding (unencodable-char-position
+                             0 (length new) coding nil new))))
     (when index
-      (neomacs-mcp-edit-plan--fail edit "its encoding, %s, cannot hold %c (U+%04X).  Write \
-that another way, or ask the user to change the encoding."
+      (neomacs-mcp-edit-plan--fail edit "its encoding, %s, cannot hold \
+%c (U+%04X).  Write that another way, or ask the user to change the encoding."
                                    buffer-file-coding-system (aref new index)
                                    (aref new index)))))
 
@@ -100,7 +110,8 @@ If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
     (when (eql (coding-system-eol-type buffer-file-coding-system) 1)
       (dolist (key '(:old :new))
         (when (plist-get edit key)
-          (setf (plist-get edit key) (string-replace "\r\n" "\n" (plist-get edit key))))))
+          (setf (plist-get edit key)
+                (string-replace "\r\n" "\n" (plist-get edit key))))))
     edit))
 
 ;;;; Lines
@@ -110,13 +121,15 @@ If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
 One pass finds them all.  The line after the last starts at the end."
   (let ((lines (mapcan (lambda (edit)
                          (when-let* ((line (plist-get edit :line)))
-                           (list line (1+ (or (plist-get edit :end-line) line)))))
+                           (list line
+                                 (1+ (or (plist-get edit :end-line) line)))))
                        edits))
         (table (make-hash-table)))
     (goto-char (point-min))
     (cl-loop for at = 1 then line
              for line in (sort lines #'<)
-             while (or (= line at) (zerop (neomacs-mcp-line-forward (- line at))))
+             while (or (= line at)
+                       (zerop (neomacs-mcp-line-forward (- line at))))
              do (puthash line (point) table))
     table))
 
@@ -127,10 +140,12 @@ One pass finds them all.  The line after the last starts at the end."
          (start (gethash line starts))
          (end (or (gethash (1+ last) starts)
                   ;; The empty line after a final newline counts.
-                  (and (= last line) start (memq (char-before start) '(nil ?\n)) start))))
+                  (and (= last line) start
+                       (memq (char-before start) '(nil ?\n)) start))))
     (unless end
-      (neomacs-mcp-edit-plan--fail edit "there is no line %d: the text has %d.  Read it again."
-                                   (max line last) (neomacs-mcp-line-count)))
+      (neomacs-mcp-edit-plan--fail
+       edit "there is no line %d: the text has %d.  Read it again."
+       (max line last) (neomacs-mcp-line-count)))
     (list start end)))
 
 (defun neomacs-mcp-edit-plan--as-lines (new start end)
@@ -146,24 +161,26 @@ One pass finds them all.  The line after the last starts at the end."
 
 (defun neomacs-mcp-edit-plan--places (matches)
   "Return the lines and columns of the first few MATCHES, as text."
-  (concat (mapconcat (lambda (match) (neomacs-mcp-line-and-column (car match)))
-                     (seq-take matches neomacs-mcp-edit-plan--shown-places) ", ")
-          (and (nthcdr neomacs-mcp-edit-plan--shown-places matches) " and more")))
+  (concat
+   (mapconcat (lambda (match) (neomacs-mcp-line-and-column (car match)))
+              (seq-take matches neomacs-mcp-edit-plan--shown-places) ", ")
+   (and (nthcdr neomacs-mcp-edit-plan--shown-places matches) " and more")))
 
 (defun neomacs-mcp-edit-plan--check-count (edit count)
   "Fail the call if COUNT matches are too many for EDIT."
   (when (or (> count neomacs-mcp-edit-plan--max-matches)
             (> (* count (length (plist-get edit :new)))
                neomacs-mcp-edit-plan--max-new-chars))
-    (neomacs-mcp-edit-plan--fail edit "it is past the limit of 500,000 matches, or of \
-128 MiB of new text.  Match less.")))
+    (neomacs-mcp-edit-plan--fail edit "it is past the limit of 500,000 \
+matches, or of 128 MiB of new text.  Match less.")))
 
 (defun neomacs-mcp-edit-plan--search (edit beginning end &optional most)
-  "Return the matches for EDIT from BEGINNING to END, but at most one past MOST."
+  "Return the matches for EDIT from BEGINNING to END, up to MOST plus one."
   (cl-destructuring-bind (&key old new all regexp mixed ignore-case
                                &allow-other-keys)
       edit
-    (when-let* ((either (and mixed (not regexp) (neomacs-mcp-line-ends-regexp old))))
+    (when-let* ((either (and mixed (not regexp)
+                             (neomacs-mcp-line-ends-regexp old))))
       (setq old either new (string-replace "\\" "\\\\" new) regexp t))
     (let* ((most (min (cond (most)
                             (all neomacs-mcp-edit-plan--max-matches)
@@ -171,24 +188,30 @@ One pass finds them all.  The line after the last starts at the end."
                       (/ neomacs-mcp-edit-plan--max-new-chars
                          (max 1 (length (plist-get edit :new))))))
            (matches (condition-case err
-                        (neomacs-mcp-match-all old new regexp (not (or all regexp))
-                                               beginning end (1+ most) ignore-case)
-                      (error (neomacs-mcp-edit-plan--fail edit "%s.  old is an Emacs regexp, \
-and new may use \\1, \\& and \\\\." (error-message-string err))))))
+                        (neomacs-mcp-match-all
+                         old new regexp (not (or all regexp))
+                         beginning end (1+ most) ignore-case)
+                      (error (neomacs-mcp-edit-plan--fail
+                              edit "%s.  old is an Emacs regexp, and new may \
+use \\1, \\& and \\\\." (error-message-string err))))))
       (when all (neomacs-mcp-edit-plan--check-count edit (length matches)))
       matches)))
 
 (defun neomacs-mcp-edit-plan--refuse-miss (edit)
   "Fail the call, because the old text of EDIT is not where it says."
   (let ((elsewhere (and (plist-get edit :line)
-                        (neomacs-mcp-edit-plan--search edit (point-min) (point-max)))))
+                        (neomacs-mcp-edit-plan--search
+                         edit (point-min) (point-max)))))
     (if elsewhere
-        (neomacs-mcp-edit-plan--fail edit "it is stale: old is not at line %d, but at %s.  \
-Read the text again." (plist-get edit :line) (neomacs-mcp-edit-plan--places elsewhere))
+        (neomacs-mcp-edit-plan--fail edit "it is stale: old is not at line %d, \
+but at %s.  Read the text again."
+                                     (plist-get edit :line)
+                                     (neomacs-mcp-edit-plan--places elsewhere))
       (neomacs-mcp-edit-plan--fail
        edit "old was not found; case and white space count.  %s"
        (cond ((plist-get edit :regexp) neomacs-mcp-match-dialect-hint)
-             ((string-search neomacs-mcp-redact-placeholder (plist-get edit :old))
+             ((string-search neomacs-mcp-redact-placeholder
+                             (plist-get edit :old))
               (format "%s only stands for a secret.  Match the text around it."
                       neomacs-mcp-redact-placeholder))
              ((neomacs-mcp-match-nearest (plist-get edit :old)))
@@ -201,12 +224,15 @@ Read the text again." (plist-get edit :line) (neomacs-mcp-edit-plan--places else
          (bound (if (or (plist-get edit :end-line) (plist-get edit :regexp))
                     end
                   (min (point-max) (+ end (* 2 (length old))))))
-         (matches (seq-filter (lambda (match) (or (< (car match) end) (= end (point-max))))
-                              (neomacs-mcp-edit-plan--search edit start bound))))
+         (matches (seq-filter
+                   (lambda (match) (or (< (car match) end) (= end (point-max))))
+                   (neomacs-mcp-edit-plan--search edit start bound))))
     (cond ((not matches) (neomacs-mcp-edit-plan--refuse-miss edit))
           ((and (cdr matches) (not (plist-get edit :all)))
-           (neomacs-mcp-edit-plan--fail edit "old is ambiguous: it is at %s.  Add text \
-around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
+           (neomacs-mcp-edit-plan--fail edit "old is ambiguous: it is at %s.  \
+Add text around it, or pass line or all."
+                                        (neomacs-mcp-edit-plan--places
+                                         matches)))
           (t matches))))
 
 ;;;; Planning
@@ -218,11 +244,12 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
     replacements))
 
 (defun neomacs-mcp-edit-plan--replacements (edit start end)
-  "Return what EDIT replaces from START to END, as `neomacs-mcp-match-all' does."
+  "Return what EDIT replaces from START to END, like `neomacs-mcp-match-all'."
   (let ((new (plist-get edit :new)))
     (neomacs-mcp-edit-plan--adapt
      edit
-     (cond ((plist-get edit :old) (neomacs-mcp-edit-plan--matches edit start end))
+     (cond ((plist-get edit :old)
+            (neomacs-mcp-edit-plan--matches edit start end))
            ((plist-get edit :line)
             `((,start ,end ,(neomacs-mcp-edit-plan--as-lines new start end))))
            (t `((,end ,end ,new)))))))
@@ -232,28 +259,34 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
   (let* ((starts (neomacs-mcp-edit-plan--find-lines edits))
          (found (mapcan (lambda (edit)
                           (mapcar (lambda (replacement) (cons edit replacement))
-                                  (apply #'neomacs-mcp-edit-plan--replacements edit
-                                         (neomacs-mcp-edit-plan--range edit starts))))
+                                  (apply
+                                   #'neomacs-mcp-edit-plan--replacements edit
+                                   (neomacs-mcp-edit-plan--range edit starts))))
                         edits))
          ;; By the middle, so that an insertion precedes what starts there.
-         (sorted (seq-sort-by (lambda (item) (+ (nth 1 item) (nth 2 item))) #'< found)))
+         (sorted (seq-sort-by (lambda (item) (+ (nth 1 item) (nth 2 item)))
+                              #'< found)))
     (cl-loop for ((earlier _ end) (later start)) on sorted
              when (and later (< start end))
-             do (neomacs-mcp-edit-plan--fail later "it overlaps edit %d.  Make the two one."
-                                             (plist-get earlier :number)))
+             do (neomacs-mcp-edit-plan--fail
+                 later "it overlaps edit %d.  Make the two one."
+                 (plist-get earlier :number)))
     (neomacs-mcp-hunk-from-replacements (mapcar #'cdr sorted))))
 
 (defun neomacs-mcp-edit-plan--by-text (edit)
   "Return the hunks for EDIT, which names no line."
-  (neomacs-mcp-hunk-from-replacements (neomacs-mcp-edit-plan--replacements edit (point-min) (point-max))))
+  (neomacs-mcp-hunk-from-replacements
+   (neomacs-mcp-edit-plan--replacements edit (point-min) (point-max))))
 
-;;;; Taking turns
+;;;; Working in slices
 
-(cl-defstruct (neomacs-mcp-edit-plan--work (:constructor neomacs-mcp-edit-plan--make-work)
-                                           (:copier nil) (:conc-name neomacs-mcp-edit-plan--))
+(cl-defstruct (neomacs-mcp-edit-plan--work
+               (:constructor neomacs-mcp-edit-plan--make-work)
+               (:copier nil) (:conc-name neomacs-mcp-edit-plan--))
   "The planning for BUFFER, which had TICK and SIZE when that began."
-  (buffer (current-buffer)) (tick (buffer-chars-modified-tick)) (size (buffer-size))
-  (tail t :documentation "Its undo list at that time, if the user may type meanwhile.")
+  (buffer (current-buffer)) (tick (buffer-chars-modified-tick))
+  (size (buffer-size))
+  (tail t :documentation "Its undo list then, if the user may type meanwhile.")
   (ready nil :documentation "The hunks, unless they are made in the draft.")
   (draft nil :documentation "The copy of its text in which edits are made.")
   (left nil :documentation "The edits that are still to be made there.")
@@ -262,10 +295,11 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
   (found nil :documentation "Their hunks, last first."))
 
 (defun neomacs-mcp-edit-plan--massive-p (edit)
-  "Return non-nil if EDIT has so many matches that it must take turns."
+  "Return non-nil if EDIT has so many matches that it needs several slices."
   (let ((most (* 4 neomacs-mcp-edit-plan--batch)))
     (and (plist-get edit :all)
-         (nthcdr most (neomacs-mcp-edit-plan--search edit 1 (point-max) most)))))
+         (nthcdr most
+                 (neomacs-mcp-edit-plan--search edit 1 (point-max) most)))))
 
 (defun neomacs-mcp-edit-plan--copy (hunks)
   "Return a copy of the current buffer, for this call, with HUNKS applied."
@@ -292,15 +326,19 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
          (by-line-p (lambda (edit) (plist-get edit :line)))
          (by-text (seq-remove by-line-p edits)))
     (when-let* ((excess (nth neomacs-mcp-edit-plan--max-by-text by-text)))
-      (neomacs-mcp-edit-plan--fail excess "it is past the limit of 10,000 edits without line."))
+      (neomacs-mcp-edit-plan--fail
+       excess "it is past the limit of 10,000 edits without line."))
     (mapc #'neomacs-mcp-edit-plan--check-arguments edits)
     (mapc #'neomacs-mcp-edit-plan--check-encoding edits)
     (let ((hunks (neomacs-mcp-edit-plan--by-line (seq-filter by-line-p edits))))
       (if (and by-text (or hunks (cdr by-text)
                            (neomacs-mcp-edit-plan--massive-p (car by-text))))
-          (neomacs-mcp-edit-plan--make-work :draft (neomacs-mcp-edit-plan--copy hunks) :left by-text)
+          (neomacs-mcp-edit-plan--make-work
+           :draft (neomacs-mcp-edit-plan--copy hunks) :left by-text)
         (neomacs-mcp-edit-plan--make-work
-         :ready (if by-text (neomacs-mcp-edit-plan--by-text (car by-text)) hunks))))))
+         :ready (if by-text
+                    (neomacs-mcp-edit-plan--by-text (car by-text))
+                  hunks))))))
 
 (defun neomacs-mcp-edit-plan--match-batch (work edit)
   "Find the next matches of EDIT for WORK.  After the last, make them all."
@@ -308,14 +346,16 @@ around it, or pass line or all." (neomacs-mcp-edit-plan--places matches)))
                        (count (neomacs-mcp-edit-plan--count work))
                        (found (neomacs-mcp-edit-plan--found work)))
     (let* ((size neomacs-mcp-edit-plan--batch)
-           (matches (neomacs-mcp-edit-plan--search edit (or from 1) (point-max) size))
+           (matches (neomacs-mcp-edit-plan--search
+                     edit (or from 1) (point-max) size))
            (batch (neomacs-mcp-edit-plan--adapt edit (seq-take matches size))))
       (neomacs-mcp-edit-plan--check-count edit (cl-incf count (length batch)))
       (setq from (car (nth size matches))
-            found (nconc (nreverse (if (neomacs-mcp-hunk-many-p found)
-                                       (neomacs-mcp-hunk-join-replacements batch)
-                                     (neomacs-mcp-hunk-from-replacements batch)))
-                         found)))
+            found
+            (nconc (nreverse (if (neomacs-mcp-hunk-many-p found)
+                                 (neomacs-mcp-hunk-join-replacements batch)
+                               (neomacs-mcp-hunk-from-replacements batch)))
+                   found)))
     (unless from
       (pop (neomacs-mcp-edit-plan--left work))
       (if (or buffer-undo-list (neomacs-mcp-edit-plan--left work))
@@ -343,14 +383,18 @@ The hunks are shifted past any text typed since it was planned."
         (hunks (neomacs-mcp-edit-plan--ready work)))
     (when (and (neomacs-mcp-edit-plan--draft work) (not hunks))
       (with-current-buffer (neomacs-mcp-edit-plan--draft work)
-        (setq hunks (neomacs-mcp-hunk-invert (neomacs-mcp-undo-list-hunks-back-to nil size)))))
+        (setq hunks (neomacs-mcp-hunk-invert
+                     (neomacs-mcp-undo-list-hunks-back-to nil size)))))
     (cond ((not (buffer-live-p buffer)) (setq hunks 'killed))
-          ((/= (buffer-chars-modified-tick buffer) (neomacs-mcp-edit-plan--tick work))
+          ((/= (buffer-chars-modified-tick buffer)
+               (neomacs-mcp-edit-plan--tick work))
            (with-current-buffer buffer
-             (setq hunks (neomacs-mcp-undo-list-carry-hunks hunks (neomacs-mcp-edit-plan--tail work) size)))))
+             (setq hunks (neomacs-mcp-undo-list-carry-hunks
+                          hunks (neomacs-mcp-edit-plan--tail work) size)))))
     (unless (listp hunks)
-      (neomacs-mcp-fail "Nothing was changed: %s changed while the edits were being \
-matched.  Read it again." (or (buffer-name buffer) "a buffer, now killed,")))
+      (neomacs-mcp-fail "Nothing was changed: %s changed while the edits were \
+being matched.  Read it again."
+                        (or (buffer-name buffer) "a buffer, now killed,")))
     (cons buffer hunks)))
 
 (defun neomacs-mcp-edit-plan-edits (groups then)
@@ -359,19 +403,21 @@ GROUPS is an alist of buffers and their edits, and the plans are an
 alist of those buffers and hunks."
   (let ((works (mapcar (pcase-lambda (`(,buffer . ,edits))
                          (with-current-buffer buffer
-                           (neomacs-mcp-widened (neomacs-mcp-edit-plan--begin edits))))
+                           (neomacs-mcp-widened
+                             (neomacs-mcp-edit-plan--begin edits))))
                        groups)))
     (when (seq-some #'neomacs-mcp-edit-plan--left works)
       (dolist (work works)
         (with-current-buffer (neomacs-mcp-edit-plan--buffer work)
           (neomacs-mcp-undo-list-boundary)
-          (setf (neomacs-mcp-edit-plan--tail work) (neomacs-mcp-undo-list-newest-entry)))))
+          (setf (neomacs-mcp-edit-plan--tail work)
+                (neomacs-mcp-undo-list-newest-entry)))))
     (neomacs-mcp-slice-while
      (lambda () (neomacs-mcp-edit-plan--advance works))
      (lambda (unfinished)
        (when unfinished
-         (neomacs-mcp-fail "Nothing was changed: the edits took too long to match.  \
-Pass line with each, or make fewer in one call."))
+         (neomacs-mcp-fail "Nothing was changed: the edits took too long to \
+match.  Pass line with each, or make fewer in one call."))
        (funcall then (mapcar #'neomacs-mcp-edit-plan--finish works))))))
 
 (provide 'neomacs-mcp-edit-plan)
