@@ -98,10 +98,11 @@ fn a_suspended_editor_with_a_full_backlog_hangs_nothing() {
         run(home.command("/bin/sh").args(["-c", &script])).assert(0, "");
     };
     signal("STOP");
+    // The rest follow once it resumes, and then all close at once.
     let (socket, count) = (editor.socket.clone(), Arc::new(AtomicU32::new(0)));
     let counter = count.clone();
     thread::spawn(move || {
-        while counter.load(SeqCst) < 130 && UnixStream::connect(&socket).is_ok() {
+        while counter.load(SeqCst) < 200 && UnixStream::connect(&socket).is_ok() {
             counter.fetch_add(1, SeqCst);
         }
     });
