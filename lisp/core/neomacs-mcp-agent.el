@@ -13,7 +13,8 @@
 ;; Values are percent-encoded bytes, and unknown keys are ignored.  Over a
 ;; forwarded socket no such line comes, and the directory is unknown.
 ;;
-;; The key `greet' asks for a sign of life: a line with this editor's executable.
+;; The key `greet' asks for a sign of life: a line that names this Emacs
+;; program.
 
 ;;; Code:
 
@@ -44,28 +45,25 @@
   "Return BYTES, percent-encoded."
   (mapconcat (lambda (byte) (format "%%%02X" byte)) bytes ""))
 
-(defun neomacs-mcp-agent--coding-system ()
-  "Return the coding system of file names."
-  (or file-name-coding-system default-file-name-coding-system))
-
 (defun neomacs-mcp-agent-introduction (directory)
   "Return the line that tells another editor of an agent in DIRECTORY."
   (format "neomacs-mcp directory=%s\n"
           (neomacs-mcp-agent--escape
-           (encode-coding-string directory (neomacs-mcp-agent--coding-system)))))
+           (encode-coding-string directory (neomacs-mcp-file-name-coding)))))
 
 (defun neomacs-mcp-agent--greet (wire)
   "Tell the relay on WIRE that this editor is awake, and how to launch another."
   (neomacs-mcp-wire-write
    wire (list (encode-coding-string
                (concat invocation-directory invocation-name "\n")
-               (neomacs-mcp-agent--coding-system))))
+               (neomacs-mcp-file-name-coding))))
   (neomacs-mcp-wire-flush wire))
 
 (defun neomacs-mcp-agent-take-introduction (client line)
-  "Note what LINE, the first of CLIENT, says.  Return nil if it is only MCP."
+  "If LINE, the first from CLIENT, is an introduction, record it and return t."
   (setf (neomacs-mcp-client-facts client) nil)
-  (when (and (stringp line) (string-match-p "\\`neomacs-mcp\\(?: \\|\\'\\)" line))
+  (when (and (stringp line)
+             (string-match-p "\\`neomacs-mcp\\(?: \\|\\'\\)" line))
     (save-match-data
       (dolist (pair (split-string line " "))
         (when-let* ((end (string-search "=" pair)))
@@ -87,7 +85,7 @@
 (defun neomacs-mcp-agent-file-fact (client key)
   "Return the file name that the relay of CLIENT gave for KEY, or nil."
   (when-let* ((bytes (neomacs-mcp-agent-fact client key)))
-    (decode-coding-string bytes (neomacs-mcp-agent--coding-system))))
+    (decode-coding-string bytes (neomacs-mcp-file-name-coding))))
 
 ;;;; The directory
 
@@ -114,6 +112,12 @@ ends in a slash.  The directory may have been deleted."
   (string-prefix-p (file-name-as-directory (file-truename directory))
                    (file-truename "~/")))
 
+(defun neomacs-mcp-agent-find-root (directory)
+  "Return the root of the project that project.el finds for DIRECTORY, or nil."
+  (when-let* ((project (let ((default-directory directory))
+                         (project-current nil directory))))
+    (file-name-as-directory (expand-file-name (project-root project)))))
+
 (defun neomacs-mcp-agent-root (&optional client)
   "Return the root of the project that the agent of CLIENT works in.
 Outside a project that is its directory, which may be as wide as \"/\".
@@ -121,11 +125,7 @@ Return nil if the directory is unknown or has been deleted.  CLIENT
 defaults to that of the current request."
   (when-let* ((directory (neomacs-mcp-agent-directory client))
               ((file-directory-p directory)))
-    (let* ((default-directory directory)
-           (project (project-current nil directory)))
-      (if project
-          (file-name-as-directory (expand-file-name (project-root project)))
-        directory))))
+    (or (neomacs-mcp-agent-find-root directory) directory)))
 
 (defvar neomacs-mcp-agent--projects (make-hash-table :test #'eq :weakness 'key)
   "The project for each directory of an agent.
@@ -133,8 +133,8 @@ Finding one costs more than reading a page.")
 
 (defun neomacs-mcp-agent-project (&optional client)
   "Return the true name of `neomacs-mcp-agent-root' for CLIENT, or nil.
-The home directory and those above it are nobody's project.  Below them,
-as in a home that Git tracks, the agent's own directory stands in."
+The home directory and those above it never count as a project.  If the root
+is one of them, as when Git tracks the home, use the agent's directory."
   (when-let* ((directory (neomacs-mcp-agent-directory client)))
     (car (or (gethash directory neomacs-mcp-agent--projects)
              (when-let* ((root (neomacs-mcp-agent-root client)))
@@ -146,7 +146,7 @@ as in a home that Git tracks, the agent's own directory stands in."
 
 (defun neomacs-mcp-agent-call-in-directory (function &rest arguments)
   "Apply FUNCTION to ARGUMENTS in the agent's directory, if that is known.
-The current buffer gets its own back, unless FUNCTION sets another."
+Then restore the buffer's `default-directory', unless FUNCTION has set it."
   (let ((buffer (current-buffer)) (own default-directory)
         (directory (neomacs-mcp-agent-directory)))
     (unwind-protect

@@ -41,24 +41,26 @@ another directory" directory)))
   "Return a new process for the socket at PATH, which is live if it connected."
   ;; Without `:nowait', the full backlog of a suspended editor would block.
   (make-network-process :name "neomacs-mcp-peer" :family 'local :service path
-                        :nowait t :coding 'binary :noquery t :sentinel #'ignore))
+                        :nowait t :coding 'binary :noquery t
+                        :sentinel #'ignore))
 
 (defun neomacs-mcp-socket--refuses-p (path)
   "Return non-nil if the socket at PATH refuses connections."
   (let* ((system-messages-locale "C")
          (process (neomacs-mcp-socket-connect path))
-         (failure (unless (process-live-p process) (process-exit-status process))))
+         (failure (unless (process-live-p process)
+                    (process-exit-status process))))
     (delete-process process)
-    ;; Neomacs gives the number of the error, which is 61 on macOS.
+    ;; Neomacs 0.0.15 gives ECONNREFUSED as a number: 111, or 61 on macOS.
     (if (listp failure)
         (member "Connection refused" (flatten-tree failure))
       (memq failure '(111 61)))))
 
 (defun neomacs-mcp-socket--state (path)
-  "Return what is at PATH: nil, or a socket that is `live' or `dead', or `other'."
+  "Return what is at PATH: nil, `live' or `dead' for a socket, or `other'."
   (let ((attributes (file-attributes path)))
     (cond ((null attributes) nil)
-          ;; Neomacs shows a socket as "-".
+          ;; Neomacs 0.0.15 shows a socket as "-".
           ((or (file-regular-p path)
                (not (memq (aref (file-attribute-modes attributes) 0) '(?s ?-))))
            'other)
@@ -121,7 +123,8 @@ An invitation that is older than the socket is left from a crash."
   "Delete a dead socket at PATH, and signal an error if anything else is there."
   (pcase (neomacs-mcp-socket--state path)
     ('dead (neomacs-mcp-socket-delete path))
-    ('live (user-error "Another program listens on %s; choose another path" path))
+    ('live
+     (user-error "Another program listens on %s; choose another path" path))
     ('other (user-error "%s exists already; choose another path" path))))
 
 (defun neomacs-mcp-socket--bind (path accept)
@@ -179,7 +182,8 @@ ACCEPT is called with the process of each new client."
 
 (defun neomacs-mcp-socket-mend (accept)
   "Listen again, with ACCEPT, if the socket's file or process has been deleted."
-  (unless (and (neomacs-mcp-socket--ours-p) (process-live-p neomacs-mcp-socket--listener))
+  (unless (and (neomacs-mcp-socket--ours-p)
+               (process-live-p neomacs-mcp-socket--listener))
     (delete-process neomacs-mcp-socket--listener)
     (neomacs-mcp-socket-listen neomacs-mcp-socket accept)))
 
@@ -187,7 +191,7 @@ ACCEPT is called with the process of each new client."
   "Remove this editor's socket and stop listening."
   (when (neomacs-mcp-socket--ours-p)
     (neomacs-mcp-socket-delete neomacs-mcp-socket))
-  ;; Accept who is already knocking: they would see a reset.
+  ;; Accept pending connections first, or those clients would see a reset.
   (neomacs-mcp-poll 0.001)
   (delete-process neomacs-mcp-socket--listener)
   (setq neomacs-mcp-socket nil

@@ -49,8 +49,8 @@
   (undone-by nil :documentation "The id of the change that took it back.")
   (from-disk neomacs-mcp-change-reading
              :documentation "Whether it only brought a buffer up to date.")
-  (by-person (not (or neomacs-mcp-request-current neomacs-mcp-change-reading))
-             :documentation "Whether a command of the user made it.")
+  (by-user (not (or neomacs-mcp-request-current neomacs-mcp-change-reading))
+           :documentation "Whether a command of the user made it.")
   (steps nil :documentation "The steps on files that take it back.")
   parts bytes)
 
@@ -205,7 +205,7 @@ This is part of the API."
   "Return the ids of the changes that the user has taken back, newest first."
   (cl-loop for change in neomacs-mcp-change--all
            for undoing = (neomacs-mcp-change-undone-by change)
-           when (and undoing (neomacs-mcp-change-by-person
+           when (and undoing (neomacs-mcp-change-by-user
                               (neomacs-mcp-change-find undoing)))
            collect (neomacs-mcp-change-id change)))
 

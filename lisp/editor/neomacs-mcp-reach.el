@@ -25,7 +25,6 @@
 (eval-when-compile (require 'subr-x))
 
 (declare-function org-agenda-files "org")
-(declare-function project-root "project")
 
 (defun neomacs-mcp-reach--with-safe-locals (function)
   "Call FUNCTION, which applies directory variables, without the unsafe ones.
@@ -46,20 +45,14 @@ Eglot also does that from timers, for a file that an agent has opened."
     :around #'neomacs-mcp-reach--with-safe-locals
     '(hack-dir-local-variables-non-file-buffer)))
 
-(defun neomacs-mcp-reach--find-root (directory)
-  "Return the root of the project that project.el finds for DIRECTORY, or nil."
-  (when-let* ((project (let ((default-directory directory))
-                         (project-current nil directory))))
-    (file-name-as-directory (expand-file-name (project-root project)))))
-
 (defun neomacs-mcp-reach-project-root (directory)
   "Return the root of the project that has DIRECTORY, or nil.
 A remote directory has none unless a connection to it is open."
   (if (file-remote-p directory)
       (neomacs-mcp-remote-remember
        directory 'neomacs-mcp-root
-       (lambda () (neomacs-mcp-reach--find-root directory)))
-    (neomacs-mcp-reach--find-root directory)))
+       (lambda () (neomacs-mcp-agent-find-root directory)))
+    (neomacs-mcp-agent-find-root directory)))
 
 (defun neomacs-mcp-reach--under-p (file place)
   "Return non-nil if the true name FILE is the local PLACE or is below it."

@@ -46,7 +46,9 @@
 DIRECTION is -1 for the start of the line and 1 for its end."
   (save-excursion
     (let ((start (point))
-          (skip (if (< direction 0) #'skip-chars-backward #'skip-chars-forward)))
+          (skip (if (< direction 0)
+                    #'skip-chars-backward
+                  #'skip-chars-forward)))
       (while (progn (funcall skip "^\n")
                     (and (not (if (< direction 0) (bobp) (eobp)))
                          (neomacs-mcp-terminal--wrap-p
@@ -70,7 +72,7 @@ DIRECTION is -1 for the start of the line and 1 for its end."
 ;;;; The log
 
 (defconst neomacs-mcp-terminal--log-size 200000
-  "How many characters a log keeps at least.")
+  "How many characters are kept when a log is shortened.")
 
 (defvar-local neomacs-mcp-terminal--log nil
   "In a terminal, the buffer that logs its output.")
@@ -93,7 +95,8 @@ The value is `line-editor', `full-screen' or nil.")
   (thread-last
     (neomacs-mcp-job-output-text
      ;; Zsh ends an unfinished line with a mark and a row of spaces.
-     (replace-regexp-in-string "[%#]\\(?:\e\\[[0-9;]*m\\)* +\r \r" "\C-^\n" bytes))
+     (replace-regexp-in-string "[%#]\\(?:\e\\[[0-9;]*m\\)* +\r \r"
+                               "\C-^\n" bytes))
     ;; After a C-z, Bash tells Term its directory.
     (replace-regexp-in-string "^\C-^\n\\|\C-z.*\n\\|[\0-\10\13-\37]" "")))
 
@@ -151,7 +154,8 @@ The value is `line-editor', `full-screen' or nil.")
 The log starts with the cursor's line.  Kill the buffer to stop logging."
   (let ((line (car (neomacs-mcp-terminal-line))))
     (with-current-buffer (setq neomacs-mcp-terminal--log
-                               (generate-new-buffer " *neomacs-mcp terminal*" t))
+                               (generate-new-buffer
+                                " *neomacs-mcp terminal*" t))
       (setq neomacs-mcp-terminal--rest (encode-coding-string line 'utf-8-unix))
       (current-buffer))))
 

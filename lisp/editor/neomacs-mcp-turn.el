@@ -50,7 +50,6 @@
   name
   (before nil :documentation "The snapshot without the agent's work.")
   (after nil :documentation "The snapshot with it.")
-  (on-disk nil :documentation "Non-nil if some of that work was done on disk.")
   (changes nil :documentation "The ids of its changes in buffers, last first.")
   (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
   (size 0))
@@ -136,9 +135,8 @@ It did so on disk, or in a buffer by the change whose id is CHANGE."
                   (neomacs-mcp-snapshot-modes from)))
         (setcdr last to)
       (push (cons from to) (neomacs-mcp-turn-file-steps file)))
-    (if change
-        (push change (neomacs-mcp-turn-file-changes file))
-      (setf (neomacs-mcp-turn-file-on-disk file) t))
+    (when change
+      (push change (neomacs-mcp-turn-file-changes file)))
     (setf (neomacs-mcp-turn-reviewed turn) nil)
     (if (nthcdr 4 (neomacs-mcp-turn-file-steps file))
         (neomacs-mcp-turn--fold turn (list file))

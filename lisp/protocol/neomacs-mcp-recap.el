@@ -150,11 +150,12 @@
         (pcase-exhaustive (aref entry 0)
           (?> (neomacs-mcp-recap--take-requests client line))
           (?< (neomacs-mcp-recap--take-reply line))
-          (?= (seq-doseq (text (gethash "lines"
-                                        (gethash "result"
-                                                 (neomacs-mcp-json-parse line))))
-                (neomacs-mcp-recap--take-requests
-                 client (encode-coding-string text 'utf-8-unix)))))))
+          (?=
+           (seq-doseq (text (gethash "lines"
+                                     (gethash "result"
+                                              (neomacs-mcp-json-parse line))))
+             (neomacs-mcp-recap--take-requests
+              client (encode-coding-string text 'utf-8-unix)))))))
     (setf (neomacs-mcp-client-queue client)
           (reverse neomacs-mcp-recap-unanswered))
     (when (neomacs-mcp-client-version client)

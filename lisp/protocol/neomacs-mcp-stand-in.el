@@ -4,10 +4,10 @@
 
 ;;; Commentary:
 
-;; What the batch Emacs does that a relay starts when its editor is missing,
-;; suspended or gone.  It answers the handshake and keeps the subscriptions
-;; itself.  All else goes to the preferred editor that is live and awake.
-;; Without one it gives its own lists, and runs nothing.
+;; When its editor is missing, suspended or gone, a relay starts a batch Emacs:
+;; the stand-in.  That answers the handshake and keeps subscriptions itself, and
+;; forwards all else to the preferred editor that is live and awake.  Without
+;; one, it answers only requests for lists.
 
 ;;; Code:
 
@@ -98,7 +98,8 @@
 (defun neomacs-mcp-stand-in--pass-on (method params)
   "Announce what an editor's notification METHOD with PARAMS says has changed."
   (pcase (split-string method "/")
-    (`(,_ "resources" "updated") (neomacs-mcp-subscription-announce (gethash "uri" params)))
+    (`(,_ "resources" "updated")
+     (neomacs-mcp-subscription-announce (gethash "uri" params)))
     (`(,_ ,list "list_changed")
      (when (equal list "resources")
        ;; The editor may now know a URI that it had refused.

@@ -33,9 +33,10 @@
 (defconst neomacs-mcp-subscription--interval 0.2
   "Seconds between looks for changes.")
 
-(cl-defstruct (neomacs-mcp-subscription-listener (:constructor neomacs-mcp-subscription--make)
-                                                 (:copier nil))
-  "A modern subscription, or all that a legacy client is told."
+(cl-defstruct (neomacs-mcp-subscription-listener
+               (:constructor neomacs-mcp-subscription--make)
+               (:copier nil))
+  "One `subscriptions/listen', or all the subscriptions of a legacy client."
   client
   (request nil :documentation "The request that a modern one holds open.")
   (topics nil :documentation "What it has asked for.")
@@ -62,13 +63,15 @@ The form is a list of the stamp function and its arguments.")
 
 ;;;; Sending
 
-(defun neomacs-mcp-subscription-listener-notify (listener method &optional params)
+(defun neomacs-mcp-subscription-listener-notify
+    (listener method &optional params)
   "Send LISTENER the notification METHOD with PARAMS."
-  (neomacs-mcp-client-notify (neomacs-mcp-subscription-listener-client listener) method
-                             (append params (neomacs-mcp-subscription-listener-tag listener))))
+  (neomacs-mcp-client-notify
+   (neomacs-mcp-subscription-listener-client listener) method
+   (append params (neomacs-mcp-subscription-listener-tag listener))))
 
 (defun neomacs-mcp-subscription-listener-tag (listener)
-  "Return the plist that marks a message as being for LISTENER, if it is modern."
+  "Return the plist that marks a message as for LISTENER, if it is modern."
   (when-let* ((request (neomacs-mcp-subscription-listener-request listener)))
     `(:_meta (:io.modelcontextprotocol/subscriptionId
               ,(neomacs-mcp-request-id request)))))
@@ -77,11 +80,13 @@ The form is a list of the stamp function and its arguments.")
   "Tell LISTENER of its changed topics, for as long as its client reads."
   (while (and (neomacs-mcp-subscription-listener-changed listener)
               (not (neomacs-mcp-wire-blocked
-                    (neomacs-mcp-client-wire (neomacs-mcp-subscription-listener-client listener)))))
+                    (neomacs-mcp-client-wire
+                     (neomacs-mcp-subscription-listener-client listener)))))
     (let ((topic (pop (neomacs-mcp-subscription-listener-changed listener))))
       (if (stringp topic)
-          (neomacs-mcp-subscription-listener-notify listener "notifications/resources/updated"
-                                                    (list :uri topic))
+          (neomacs-mcp-subscription-listener-notify
+           listener "notifications/resources/updated"
+           (list :uri topic))
         (neomacs-mcp-subscription-listener-notify
          listener (format "notifications/%s/list_changed" topic))))))
 
@@ -102,7 +107,8 @@ The form is a list of the stamp function and its arguments.")
 (defun neomacs-mcp-subscription--keep-time ()
   "Run the timer if there is anything to poll or send, and stop it if not."
   (if (or (not (hash-table-empty-p neomacs-mcp-subscription--stamps))
-          (seq-some #'neomacs-mcp-subscription-listener-changed neomacs-mcp-subscription--listeners))
+          (seq-some #'neomacs-mcp-subscription-listener-changed
+                    neomacs-mcp-subscription--listeners))
       (unless neomacs-mcp-subscription--timer
         (setq neomacs-mcp-subscription--timer
               (run-at-time neomacs-mcp-subscription--interval
@@ -118,8 +124,10 @@ The form is a list of the stamp function and its arguments.")
       (when (neomacs-mcp-protocol-legacy-client-p client)
         (neomacs-mcp-subscription-legacy-listener client))))
   (dolist (listener neomacs-mcp-subscription--listeners)
-    (when (and (member topic (neomacs-mcp-subscription-listener-topics listener))
-               (not (member topic (neomacs-mcp-subscription-listener-changed listener))))
+    (when (and (member topic
+                       (neomacs-mcp-subscription-listener-topics listener))
+               (not (member topic (neomacs-mcp-subscription-listener-changed
+                                   listener))))
       (push topic (neomacs-mcp-subscription-listener-changed listener))
       (neomacs-mcp-subscription--keep-time))))
 
@@ -135,18 +143,21 @@ The form is a list of the stamp function and its arguments.")
   (hash-table-keys neomacs-mcp-subscription--uris))
 
 (defun neomacs-mcp-subscription--count-watch (watch change)
-  "Give the function WATCH, if any, CHANGE more URIs: 1 or -1.
+  "Add CHANGE, 1 or -1, to the number of URIs of the function WATCH, if any.
 Turn it on for the first, and off after the last."
   (when-let* ((watch)
-              (count (cl-incf (alist-get watch neomacs-mcp-subscription--watches 0 t) change))
+              (count (cl-incf (alist-get watch neomacs-mcp-subscription--watches
+                                         0 t)
+                              change))
               ((= count (max change 0))))
     (condition-case err
         (neomacs-mcp-guard (lambda () (funcall watch (> count 0))))
       (error (let ((inhibit-message t))
-               (message "neomacs-mcp: a resource's :watch failed: %s" (cadr err)))))))
+               (message "neomacs-mcp: a resource's :watch failed: %s"
+                        (cadr err)))))))
 
 (defun neomacs-mcp-subscription--watch (uri entry)
-  "Watch and poll what is now at URI, if its ENTRY has listeners, or else nothing."
+  "Watch and poll the resource at URI if its ENTRY has listeners, or else stop."
   ;; A stand-in has no state worth watching.
   (let* ((found (and (> (car entry) 0) (not neomacs-mcp-stand-in)
                      (neomacs-mcp-resource-resolve uri)))
@@ -154,7 +165,8 @@ Turn it on for the first, and off after the last."
          (stamp (and found (neomacs-mcp-resource-stamp (car found))))
          (form (cons stamp (cdr found))))
     (cond ((not stamp) (remhash uri neomacs-mcp-subscription--stamps))
-          ((not (equal form (car (gethash uri neomacs-mcp-subscription--stamps))))
+          ((not (equal form
+                       (car (gethash uri neomacs-mcp-subscription--stamps))))
            (puthash uri (cons form (neomacs-mcp-subscription--stamp form))
                     neomacs-mcp-subscription--stamps)))
     (unless (eq watch (cdr entry))
@@ -162,7 +174,7 @@ Turn it on for the first, and off after the last."
       (neomacs-mcp-subscription--count-watch watch 1))))
 
 (defun neomacs-mcp-subscription--count (topics change)
-  "Give each URI among TOPICS CHANGE more listeners: 1 or -1."
+  "Add CHANGE, 1 or -1, to the number of listeners of each URI in TOPICS."
   (dolist (uri (seq-filter #'stringp topics))
     (let ((entry (or (gethash uri neomacs-mcp-subscription--uris)
                      (puthash uri (list 0) neomacs-mcp-subscription--uris))))
@@ -175,20 +187,24 @@ Turn it on for the first, and off after the last."
 
 (defun neomacs-mcp-subscription--of (client)
   "Return the listeners of CLIENT."
-  (seq-filter (lambda (listener) (eq (neomacs-mcp-subscription-listener-client listener) client))
+  (seq-filter (lambda (listener)
+                (eq (neomacs-mcp-subscription-listener-client listener) client))
               neomacs-mcp-subscription--listeners))
 
 (defun neomacs-mcp-subscription-check-room (client count)
   "Refuse the request unless CLIENT may have COUNT more listeners and URIs."
   (dolist (listener (neomacs-mcp-subscription--of client))
-    (cl-incf count (+ (if (neomacs-mcp-subscription-listener-request listener) 1 0)
-                      (seq-count #'stringp (neomacs-mcp-subscription-listener-topics listener)))))
+    (cl-incf count
+             (+ (if (neomacs-mcp-subscription-listener-request listener) 1 0)
+                (seq-count #'stringp (neomacs-mcp-subscription-listener-topics
+                                      listener)))))
   (when (> count neomacs-mcp-subscription--max)
-    (neomacs-mcp-refuse -32602 (format "A connection may have %d subscriptions; \
+    (neomacs-mcp-refuse -32602
+                        (format "A connection may have %d subscriptions; \
 end one first" neomacs-mcp-subscription--max))))
 
 (defun neomacs-mcp-subscription-add-listener (client request)
-  "Return a new listener for CLIENT, which holds REQUEST open unless that is nil."
+  "Return a new listener for CLIENT, which holds REQUEST open if non-nil."
   (car (push (neomacs-mcp-subscription--make
               :client client :request request
               :topics (unless request '(tools prompts resources)))
@@ -196,7 +212,8 @@ end one first" neomacs-mcp-subscription--max))))
 
 (defun neomacs-mcp-subscription-legacy-listener (client)
   "Return the listener for the legacy requests of CLIENT."
-  (or (seq-find (lambda (listener) (not (neomacs-mcp-subscription-listener-request listener)))
+  (or (seq-find (lambda (listener)
+                  (not (neomacs-mcp-subscription-listener-request listener)))
                 (neomacs-mcp-subscription--of client))
       (neomacs-mcp-subscription-add-listener client nil)))
 
@@ -211,9 +228,12 @@ end one first" neomacs-mcp-subscription--max))))
 (defun neomacs-mcp-subscription-listen-for (listener topics)
   "Have LISTENER told of TOPICS, and of nothing else."
   (neomacs-mcp-subscription--count topics 1)
-  (neomacs-mcp-subscription--count (cl-shiftf (neomacs-mcp-subscription-listener-topics listener) topics)
-                                   -1)
-  (cl-callf seq-intersection (neomacs-mcp-subscription-listener-changed listener) topics)
+  (neomacs-mcp-subscription--count
+   (cl-shiftf (neomacs-mcp-subscription-listener-topics listener) topics)
+   -1)
+  (cl-callf seq-intersection (neomacs-mcp-subscription-listener-changed
+                              listener)
+    topics)
   (neomacs-mcp-subscription--keep-time)
   (run-hooks 'neomacs-mcp-subscription-hook))
 
@@ -227,7 +247,8 @@ end one first" neomacs-mcp-subscription--max))))
 (defun neomacs-mcp-subscription--remove-orphans ()
   "Remove the listeners of clients that have left."
   (dolist (listener neomacs-mcp-subscription--listeners)
-    (unless (memq (neomacs-mcp-subscription-listener-client listener) neomacs-mcp-session-clients)
+    (unless (memq (neomacs-mcp-subscription-listener-client listener)
+                  neomacs-mcp-session-clients)
       (neomacs-mcp-subscription-remove-listener listener))))
 
 (defun neomacs-mcp-subscription--tools-changed ()
@@ -245,17 +266,23 @@ end one first" neomacs-mcp-subscription--max))))
   (neomacs-mcp-subscription--keep-time))
 
 (defun neomacs-mcp-subscription--access-changed (option value _operation buffer)
-  "Announce the tools if setting OPTION to VALUE, in no BUFFER, changes them."
+  "Announce the tools if setting OPTION to VALUE changes which are allowed.
+BUFFER is non-nil for a buffer-local value, which does not count."
   (when (and (not buffer) (xor value (default-value option)))
     (neomacs-mcp-subscription-announce 'tools)))
 
-(add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-subscription--remove-orphans)
-(add-hook 'neomacs-mcp-tool-changed-hook #'neomacs-mcp-subscription--tools-changed)
-(add-hook 'neomacs-mcp-prompt-changed-hook #'neomacs-mcp-subscription--prompts-changed)
+(add-hook 'neomacs-mcp-session-clients-hook
+          #'neomacs-mcp-subscription--remove-orphans)
+(add-hook 'neomacs-mcp-tool-changed-hook
+          #'neomacs-mcp-subscription--tools-changed)
+(add-hook 'neomacs-mcp-prompt-changed-hook
+          #'neomacs-mcp-subscription--prompts-changed)
 (add-hook 'neomacs-mcp-resource-list-changed-hook
           #'neomacs-mcp-subscription--resources-changed)
-(add-hook 'neomacs-mcp-resource-changed-functions #'neomacs-mcp-subscription-announce)
-(add-variable-watcher 'neomacs-mcp-full-access #'neomacs-mcp-subscription--access-changed)
+(add-hook 'neomacs-mcp-resource-changed-functions
+          #'neomacs-mcp-subscription-announce)
+(add-variable-watcher 'neomacs-mcp-full-access
+                      #'neomacs-mcp-subscription--access-changed)
 
 (provide 'neomacs-mcp-subscription)
 ;;; neomacs-mcp-subscription.el ends here

@@ -159,7 +159,7 @@ The user's own pending input is set aside meanwhile."
     (with-current-buffer (neomacs-mcp-buffer-current)
       (neomacs-mcp-command-keys--call-beside-input
        (lambda ()
-         (neomacs-mcp-command-window-window
+         (neomacs-mcp-command-window-call-in
           buffer (lambda ()
                    (neomacs-mcp-command-keys--call-without-input-method
                     (lambda ()

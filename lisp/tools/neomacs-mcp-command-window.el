@@ -46,7 +46,7 @@ Tabs, tab lines and `previous-buffer' go by that."
         (set-window-next-buffers window later)
         (modify-frame-parameters frame lists)))))
 
-(defun neomacs-mcp-command-window-window (buffer function)
+(defun neomacs-mcp-command-window-call-in (buffer function)
   "Call FUNCTION with BUFFER in the selected window.
 If no window shows it, the layout is put back afterwards.  The focus
 moves only if FUNCTION moves it from the user's window."

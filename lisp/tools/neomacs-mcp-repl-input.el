@@ -74,7 +74,9 @@ Before that, it would keep Eshell from hiding a password as it is typed."
   (let* ((buffer (current-buffer))
          (start (+ (neomacs-mcp-repl-input-start) 0))
          (place (lambda (position)
-                  (if (< position start) position (- position (buffer-size) 1))))
+                  (if (< position start)
+                      position
+                    (- position (buffer-size) 1))))
          (point (funcall place (point)))
          (windows (mapcar (lambda (window)
                             (cons window (funcall place (window-point window))))
@@ -176,7 +178,8 @@ draft as (BEFORE . AFTER) the cursor, or nil if there was none."
     (lambda ()
       (pcase-let* ((`(,prompt . ,right-prompt) (neomacs-mcp-terminal-line))
                    (rest (string-trim-right
-                          (string-remove-suffix (string-trim right-prompt) after))))
+                          (string-remove-suffix
+                           (string-trim right-prompt) after))))
         (and (string-prefix-p prompt before)
              (not (equal prompt (concat before rest)))
              (cons (substring before (length prompt)) rest))))))

@@ -93,10 +93,10 @@ An empty region is a deletion, which shows on the character after it."
 
 (defun neomacs-mcp-highlight--note-change (change)
   "Highlight the text of CHANGE if an agent made it, and otherwise end that."
-  (when (neomacs-mcp-change-by-person change)
+  (when (neomacs-mcp-change-by-user change)
     (mapc #'neomacs-mcp-highlight--remove (neomacs-mcp-change-regions change)))
   (when (and (default-value 'neomacs-mcp-highlight)
-             (not (neomacs-mcp-change-by-person change)))
+             (not (neomacs-mcp-change-by-user change)))
     (dolist (hook neomacs-mcp-highlight--hooks)
       (add-hook hook #'neomacs-mcp-highlight--end))
     (pcase-dolist (`(,buffer . ,regions)

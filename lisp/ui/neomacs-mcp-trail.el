@@ -65,7 +65,7 @@ REJECTS means instead that CHANGE took such work back."
                :rejects rejects
                :unsaved (and (buffer-modified-p)
                              (not (neomacs-mcp-change-from-disk change))
-                             (not (neomacs-mcp-change-by-person change))
+                             (not (neomacs-mcp-change-by-user change))
                              (neomacs-mcp-change-diff change)))
               (seq-take neomacs-mcp-trail--steps (1- neomacs-mcp-trail--max)))))
 
