@@ -211,8 +211,14 @@ make it writable." (neomacs-mcp-buffer-label)))
 to %s.  Ask the user to save or discard them there." buffer-file-name)))
 
 (defun neomacs-mcp-buffer-check-private (buffer)
-  "Fail the call if BUFFER is private."
-  (when (neomacs-mcp-privacy-private-buffer-p buffer)
+  "Fail the call if BUFFER is private.
+For a read-only call, so are the buffers that packages keep out of sight:
+they hold old revisions, replies of servers and the like."
+  (when (or (neomacs-mcp-privacy-private-buffer-p buffer)
+            (and (string-prefix-p " " (buffer-name buffer))
+                 (not (buffer-file-name buffer)) (not (minibufferp buffer))
+                 (not (get-buffer-window buffer t))
+                 (neomacs-mcp-reach-read-only-call-p)))
     (neomacs-mcp-privacy-refuse (buffer-name buffer))))
 
 (defun neomacs-mcp-buffer-check-access (file)

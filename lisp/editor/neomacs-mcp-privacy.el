@@ -102,9 +102,18 @@
                           when value collect (funcall function value)))))
 
 (defun neomacs-mcp-privacy--sources ()
-  "Return the buffers and files of which the current buffer lists lines."
+  "Return the buffers and files of which the current buffer quotes lines."
   (cond ((derived-mode-p 'occur-mode 'occur-edit-mode)
          (nth 2 (bound-and-true-p occur-revert-arguments)))
+        ((bound-and-true-p org-src--beg-marker)
+         (list (marker-buffer (symbol-value 'org-src--beg-marker))))
+        ((derived-mode-p 'diff-mode)    ; As from `diff-buffer-with-file'.
+         (neomacs-mcp-widened
+           (goto-char 1)
+           (save-match-data
+             (cl-loop while (re-search-forward
+                             "^[-+*]\\{3\\} #<buffer \\(.+\\)>" 2000 t)
+                      collect (get-buffer (match-string 1))))))
         ((derived-mode-p 'org-agenda-mode)
          (neomacs-mcp-privacy--listed 'org-marker #'marker-buffer))
         ((derived-mode-p 'xref--xref-buffer-mode)

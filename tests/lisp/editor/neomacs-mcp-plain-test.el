@@ -95,6 +95,9 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
           eglot-server-programs '((python-mode "sh" "-c" "touch ~/ran/server")))
    `(let ((enable-local-variables nil) (vc-handled-backends nil))
       (find-file ,(neomacs-mcp-test-code-file "README")))
+   `(setq org-agenda-custom-commands
+          '(("thing" "A view" search "thing"
+             ((org-agenda-files '(,(neomacs-mcp-test-code-file "a.org")))))))
    '(add-hook 'python-mode-hook #'eglot-ensure)
    '(add-hook 'ruby-mode-hook #'lsp)
    '(add-hook 'js-mode-hook #'lsp-deferred)
@@ -126,6 +129,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
      for values = (or (append (plist-get property :enum) nil)
                       (pcase (plist-get property :type)
                         ("string" '("thing"))
+                        ("boolean" '(t))
                         ((guard (eq key :line)) '(2 8))
                         ("array" (when-let* ((all (neomacs-mcp-test-get
                                                    property :items :enum)))
@@ -197,7 +201,8 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
     (neomacs-mcp-test-tool `("Write" (:file_path ,file :content ""))
                            (concat "echo >>" (shell-quote-argument file))))
   (neomacs-mcp-test-run "echo >>README; cp a.c new.c")
-  (neomacs-mcp-test-hook 'stop))
+  (neomacs-mcp-test-hook 'stop)
+  (neomacs-mcp-test-hook 'leave))
 
 (ert-deftest neomacs-mcp-plain-reading-runs-and-writes-nothing ()
   (neomacs-mcp-test-with-editor ()
@@ -224,6 +229,8 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
                                   (neomacs-mcp-plain-test--stamps)))))
         (let ((before (funcall stamps)))
           (neomacs-mcp-plain-test--take-turn files)
+          (neomacs-mcp-test-person '(setq neomacs-mcp-follow t))
+          (neomacs-mcp-plain-test--take-turn (seq-take files 3))
           (should-not (neomacs-mcp-plain-test--ran))
           (should (equal (funcall stamps) before))))
       (pcase-dolist (`(,file ,mode) '(("a.c" "c-mode") ("first.c" "c-mode")

@@ -68,10 +68,11 @@
      '(with-current-buffer (get-buffer-create "decrypted")
         (setq-local epa-file-encrypt-to nil))
      '(make-indirect-buffer (get-buffer-create "*authors*") "payroll")
+     '(get-buffer-create " *diff-syntax:.env*")
      '(setq neomacs-mcp-private-regexps '("payroll"))
      '(kill-new "hunter2") '(describe-variable 'kill-ring) nil)
     (mapc #'neomacs-mcp-privacy-test--refused
-          '("diary" "view" "decrypted" "payroll" "*Help*"))
+          '("diary" "view" "decrypted" "payroll" "*Help*" " *diff-syntax:.env*"))
     (neomacs-mcp-test-person '(describe-variable 'fill-column) nil)
     (dolist (name '("*authors*" "*Help*"))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name) name))))
@@ -100,8 +101,14 @@
     (neomacs-mcp-test-person '(require 'org-crypt) '(find-file "~/own/a.org"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "AAAA")
     (neomacs-mcp-test-person
-     '(advice-add 'epg-decrypt-string :override (lambda (&rest _) "hunter2\n"))
-     '(setq org-crypt-disable-auto-save nil) '(org-decrypt-entry))
+     '(advice-add 'epg-decrypt-string :override
+                  (lambda (&rest _) "#+begin_src text\nhunter2\n#+end_src\n"))
+     '(setq org-crypt-disable-auto-save nil) '(org-decrypt-entry) '(require 'diff)
+     '(diff-no-select buffer-file-name (current-buffer) nil t)
+     '(save-window-excursion
+        (search-forward "hunter") (org-edit-src-code) (rename-buffer "block")))
+    (mapc #'neomacs-mcp-privacy-test--refused '("*Diff*" "block"))
+    (neomacs-mcp-test-person '(with-current-buffer "block" (org-edit-src-abort)))
     (dolist (change '((org-set-tags nil)
                       (progn (erase-buffer) (insert "* New :crypt:\nhunter2\n"))))
       (neomacs-mcp-test-person change)

@@ -47,7 +47,8 @@ Return the text for the model, after \"DENIED \" if it is a denial, or nil."
                                  (before "PreToolUse" "BeforeTool")
                                  (permission "PermissionRequest" "Notification")
                                  (after "PostToolUse" "AfterTool")
-                                 (stop "Stop" "AfterAgent")))))
+                                 (stop "Stop" "AfterAgent")
+                                 (leave "SessionEnd" "SessionEnd")))))
          (output
           (neomacs-mcp-test-hook-output
            (json-serialize
