@@ -221,7 +221,10 @@
                       (neomacs-mcp-secret--suspects))))
     (should (make-symbol "uninterned-token"))
     (should (eq (neomacs-mcp-secret--suspects) first))
-    (should (memq (cl-gentemp "token-") (neomacs-mcp-secret--suspects)))))
+    (let ((new (mapcar (lambda (word) (intern (concat "my-new-" word)))
+                       '("Passphrase" "pass" "secrets" "TOKEN" "credentials" "pat"
+                         "authorization" "auth" "apiKey" "key"))))
+      (should-not (seq-difference new (neomacs-mcp-secret--suspects))))))
 
 (ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
   (let ((neomacs-mcp-private-regexps '("q*")))
