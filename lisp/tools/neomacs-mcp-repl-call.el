@@ -329,12 +329,11 @@ again." (buffer-name)))
           (input (neomacs-mcp-repl-call--send-line call status))
           (t (neomacs-mcp-repl-call--wait call)))))
 
-(defun neomacs-mcp-repl-call--settled-p (state)
-  "Return non-nil unless STATE is about to show a prompt, or the user's keys."
-  (not (or (neomacs-mcp-repl-call--typing-p state)
-           (and (neomacs-mcp-repl-state-unsure state)
-                (equal (neomacs-mcp-repl-state-line state) "")
-                (eq (neomacs-mcp-repl-state-status state 0.5) 'busy)))))
+(defun neomacs-mcp-repl-call--settled-p (state input interrupt)
+  "Return non-nil unless any INPUT or INTERRUPT would come too early for STATE."
+  (not (or (and (or input interrupt) (neomacs-mcp-repl-call--typing-p state))
+           (and input (not interrupt) (neomacs-mcp-repl-state-unsure state)
+                (eq (neomacs-mcp-repl-state-status state) 'busy)))))
 
 (defun neomacs-mcp-repl-call (buffer input until seconds interrupt)
   "Reply with what the process in BUFFER prints for INPUT, which may be nil.
@@ -364,9 +363,8 @@ them, and neomacs_command starts a shell, run-python or pdb."
          (setf (neomacs-mcp-repl-state-in-use state) nil)
          (neomacs-mcp-repl-call--restore-draft state)))
       (neomacs-mcp-wait-until
-       (lambda ()
-         (or (not (or input interrupt)) (neomacs-mcp-repl-call--settled-p state)))
-       begin 5 begin))))
+       (lambda () (neomacs-mcp-repl-call--settled-p state input interrupt))
+       begin (min 5 (1+ seconds)) begin))))
 
 (provide 'neomacs-mcp-repl-call)
 ;;; neomacs-mcp-repl-call.el ends here
