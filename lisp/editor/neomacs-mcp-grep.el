@@ -253,7 +253,9 @@ See `neomacs-mcp-grep-files'."
          (dotimes (_ 50)
            (unless (eolp)
              (let ((name (neomacs-mcp-grep--read-name root sent)))
-               (when (and (funcall member-p name) (funcall reached-p name))
+               (when (and (not (string-match-p "~\\'\\|\\(?:\\`\\|/\\)#[^/]*#\\'"
+                                               name))
+                          (funcall member-p name) (funcall reached-p name))
                  (push name names)))))
          (not (eolp))))
      (lambda (unfinished)
@@ -267,8 +269,8 @@ See `neomacs-mcp-grep-files'."
 (defun neomacs-mcp-grep-files (root regexp ignore-case then)
   "Defer the call until the files under ROOT that may match REGEXP are known.
 If IGNORE-CASE is non-nil, case does not matter.  Resume with THEN, which
-gets their names from ROOT, in order, and the text of any errors.  Nested
-checkouts are left out, and so are files that the call may not read."
+gets their names from ROOT, in order, and the text of any errors.  Left out
+are nested checkouts, backups, auto-saves and what the call may not read."
   (let* ((default-directory root)
          (command (neomacs-mcp-grep--command regexp ignore-case))
          (buffer (generate-new-buffer " *neomacs-mcp-search*" t))
