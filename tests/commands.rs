@@ -143,6 +143,12 @@ fn setup_in_an_empty_home_gives_an_editor_with_every_documented_tool() {
     assert_has(&doctor(), "started before setup last installed the Lisp");
 
     assert_eq!(setup(&["--remove"]).status, Some(0));
-    assert_eq!(names_in(&home.join(".local/share/neomacs-mcp")), [""; 0]);
-    assert_eq!(names_in(&home.join("tmp")), [""; 0]);
+    assert_eq!(names_in(&home.join(".local/share")), [""; 0]);
+    // The editor has not yet loaded what this tool needs.
+    let call = ["call", "run", r#"{"command": "echo kept"}"#];
+    assert_has(&run(&mut home.relay(&call)).stdout, "exit 0");
+    run(&mut home.relay(&["call", "eval", r#"{"code": "(kill-emacs)"}"#]));
+    wait_until("the copy is gone", || {
+        names_in(&home.join("tmp")).is_empty()
+    });
 }

@@ -4,17 +4,22 @@
 
 ;;; Commentary:
 
-;; Output, the exit status, the environment, and running other programs.
+;; Output, the exit status, the environment, running other programs, and calling
+;; an editor.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-json)
+(require 'seq)
 (require 'subr-x)
 
 (defconst neomacs-mcp-cli-bundle
   (file-name-directory (macroexp-file-name))
   "The directory into which the program unpacked this Lisp.")
+
+(defconst neomacs-mcp-cli--timeout 5
+  "Seconds to wait for an editor's answer.")
 
 (defvar neomacs-mcp-cli-program nil
   "Absolute file name of the `neomacs-mcp' program that launched this Emacs.")
@@ -78,6 +83,44 @@ If it fails, signal an error with what it said."
   "Return what KEYS lead to within the parsed OBJECT, or nil."
   (dolist (key keys object)
     (setq object (neomacs-mcp-json-get object key))))
+
+(defun neomacs-mcp-cli-editors ()
+  "Return an alist of the instance and the socket of each live editor."
+  (mapcar (lambda (line)
+            (cons (string-trim-right line "\t.*")
+                  (string-trim-left line "[^\t]*\t")))
+          (split-string (neomacs-mcp-cli-run (list neomacs-mcp-cli-program "list"))
+                        "\n" t)))
+
+(defun neomacs-mcp-cli-call (socket tool &rest arguments)
+  "Call TOOL with the plist ARGUMENTS at SOCKET, and return its text.
+That goes through the relay as by any client, so any version answers."
+  (let* ((request (mapconcat
+                   (lambda (message)
+                     (neomacs-mcp-json-text `(:jsonrpc "2.0" ,@message)))
+                   `((:id 1 :method "initialize"
+                          :params (:protocolVersion
+                                   "2025-06-18" :capabilities nil :clientInfo
+                                   (:name "neomacs-mcp"
+                                          :version ,neomacs-mcp-version)))
+                     (:method "notifications/initialized")
+                     (:id 2 :method "tools/call"
+                          :params (:name ,tool :arguments ,arguments)))
+                   "\n"))
+         (output (neomacs-mcp-cli-run
+                  (list neomacs-mcp-cli-program "--socket" socket
+                        "--drain-timeout"
+                        (number-to-string neomacs-mcp-cli--timeout))
+                  (concat request "\n")))
+         (reply (seq-find (lambda (reply) (eql (gethash "id" reply) 2))
+                          (mapcar #'neomacs-mcp-json-parse
+                                  (split-string output "\n" t))))
+         (text (neomacs-mcp-cli-get
+                (seq-first (neomacs-mcp-cli-get reply "result" "content"))
+                "text")))
+    (if (and text (not (eq (neomacs-mcp-cli-get reply "result" "isError") t)))
+        text
+      (error "%s" (or text (neomacs-mcp-cli-get reply "error" "message"))))))
 
 (provide 'neomacs-mcp-cli)
 ;;; neomacs-mcp-cli.el ends here

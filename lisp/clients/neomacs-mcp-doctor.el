@@ -17,9 +17,6 @@
 (require 'neomacs-mcp-install)
 (require 'neomacs-mcp-json)
 
-(defconst neomacs-mcp-doctor--timeout 5
-  "Seconds to wait for an editor's answer.")
-
 (defun neomacs-mcp-doctor--report (verdict format &rest arguments)
   "Print VERDICT, which is `ok', `note' or `FAIL', with FORMAT and ARGUMENTS."
   (when (eq verdict 'FAIL)
@@ -69,41 +66,12 @@ run `neomacs-mcp setup'"
        'note "%s loads the editor's own %s, which serves in place of this \
 package; run `neomacs-mcp setup --init'" init rival))))
 
-(defun neomacs-mcp-doctor--identity (socket)
-  "Return the parsed identity of the editor at SOCKET.
-It is asked through the relay as by any client, so any version answers."
-  (let* ((request (mapconcat
-                   (lambda (message)
-                     (neomacs-mcp-json-text `(:jsonrpc "2.0" ,@message)))
-                   `((:id 1 :method "initialize"
-                          :params (:protocolVersion
-                                   "2025-06-18" :capabilities nil :clientInfo
-                                   (:name "doctor"
-                                          :version ,neomacs-mcp-version)))
-                     (:method "notifications/initialized")
-                     (:id 2 :method "tools/call"
-                          :params (:name "neomacs_identity" :arguments nil)))
-                   "\n"))
-         (output (neomacs-mcp-cli-run
-                  (list neomacs-mcp-cli-program "--socket" socket
-                        "--drain-timeout"
-                        (number-to-string neomacs-mcp-doctor--timeout))
-                  (concat request "\n")))
-         (reply (seq-find (lambda (reply) (eql (gethash "id" reply) 2))
-                          (mapcar #'neomacs-mcp-json-parse
-                                  (split-string output "\n" t))))
-         (text (neomacs-mcp-cli-get
-                (seq-first (neomacs-mcp-cli-get reply "result" "content"))
-                "text")))
-    (if (and text (not (eq (neomacs-mcp-cli-get reply "result" "isError") t)))
-        (neomacs-mcp-json-parse text)
-      (error "%s" (or text (neomacs-mcp-cli-get reply "error" "message"))))))
-
 (defun neomacs-mcp-doctor--editor (socket)
   "Make a real call to the editor at SOCKET, and compare its version with ours."
   (let* ((identity
           (condition-case error
-              (neomacs-mcp-doctor--identity socket)
+              (neomacs-mcp-json-parse
+               (neomacs-mcp-cli-call socket "neomacs_identity"))
             (error
              (error "The editor at %s may be busy, paused or suspended: %s"
                     socket (error-message-string error)))))
@@ -141,10 +109,8 @@ last lines, start it as: %s -L %s -l neomacs-mcp -f neomacs-mcp-start"
 
 (defun neomacs-mcp-doctor--editors ()
   "Check the directory of sockets, and each live editor."
-  (let* ((directory (neomacs-mcp-directory))
-         (listing (neomacs-mcp-cli-run (list neomacs-mcp-cli-program "list")))
-         (live (mapcar (lambda (line) (string-trim-left line "[^\t]*\t"))
-                       (split-string listing "\n" t))))
+  (let ((directory (neomacs-mcp-directory))
+        (live (mapcar #'cdr (neomacs-mcp-cli-editors))))
     (when (file-directory-p directory)
       (neomacs-mcp-doctor--report 'ok "%s is private"
                                   (abbreviate-file-name directory))

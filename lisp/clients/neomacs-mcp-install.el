@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-cli)
 (require 'neomacs-mcp-dotfile)
+(require 'neomacs-mcp-socket)
 (require 'seq)
 
 (defconst neomacs-mcp-install-directory "~/.local/share/neomacs-mcp/lisp"
@@ -73,6 +74,34 @@ It is stale if it differs from the program's, or another Emacs compiled it."
                  (file-name-nondirectory neomacs-mcp-install-stamp) directory)
                 nil 'silent))
 
+;; It is text, since it runs in editors of other versions.
+(defconst neomacs-mcp-install--keep "\
+(let ((directory (file-name-directory (locate-library \"neomacs-mcp-base\"))))
+  (when (file-equal-p directory %S)
+    (let ((copy (make-temp-file \"neomacs-mcp-lisp\" t)))
+      (copy-directory directory copy t t t)
+      (push copy load-path)
+      (setq neomacs-mcp-load-path (list copy))
+      (set (intern \"neomacs-mcp-scratch--lisp-directory\") copy) ; Of 0.2.0.
+      (add-hook 'kill-emacs-hook (lambda () (delete-directory copy t)) 90))))"
+  "Code by which an editor keeps the Lisp in a directory until it exits.")
+
+(defun neomacs-mcp-install--spare-editors ()
+  "Have each running editor copy the installed Lisp, which is about to go.
+It loads features on first use, and those of another version would not fit."
+  (pcase-dolist (`(,instance . ,socket)
+                 (and (neomacs-mcp-socket-files) (neomacs-mcp-cli-editors)))
+    (condition-case error
+        (neomacs-mcp-cli-call
+         socket "neomacs_eval" :instance instance
+         :code (format neomacs-mcp-install--keep
+                       (expand-file-name neomacs-mcp-install-directory)))
+      (error (neomacs-mcp-cli-say "Editor %s could not keep its Lisp, so some \
+tools may fail until you restart it: %s"
+                                  instance
+                                  (car (split-string (error-message-string error)
+                                                     "\n")))))))
+
 (defun neomacs-mcp-install-lisp ()
   "Install the bundled Lisp, unless it is there already.
 If it does not compile, the old Lisp stays."
@@ -86,6 +115,7 @@ If it does not compile, the old Lisp stays."
         (unwind-protect
             (progn (neomacs-mcp-install--build new)
                    (when (file-exists-p target)
+                     (neomacs-mcp-install--spare-editors)
                      (rename-file target (expand-file-name "old" staging)))
                    (rename-file new target))
           (delete-directory staging t))))))
@@ -95,9 +125,12 @@ If it does not compile, the old Lisp stays."
   (let ((directory neomacs-mcp-install-directory))
     (when (file-directory-p directory)
       (neomacs-mcp-dotfile-change (format "delete %s" directory)
+        (neomacs-mcp-install--spare-editors)
         (if (file-symlink-p directory)
             (delete-file directory)
-          (delete-directory directory t))))))
+          (delete-directory directory t))
+        (ignore-error file-error        ; The user may keep something there.
+          (delete-directory (file-name-directory directory)))))))
 
 ;;;; The init file
 
