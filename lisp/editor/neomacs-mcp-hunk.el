@@ -174,10 +174,15 @@ Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
                        (neomacs-mcp-hunk--compare position from to
                                                   (and (eq unit 'line) 'word)))
                 (cl-incf position (length from)))))
-    (if (and (eq unit 'line) (= (length old) (length new)))
-        (cl-loop for from in (nreverse old) for to in (nreverse new)
-                 nconc (finer from to))
-      (finer (apply #'concat (nreverse old)) (apply #'concat (nreverse new))))))
+    (setq old (nreverse old) new (nreverse new))
+    (cond ((and (eq unit 'line) (= (length old) (length new)))
+           (cl-loop for from in old for to in new nconc (finer from to)))
+          ;; A line that the text has often, such as a brace, may be unique here.
+          ((and (eq unit 'line) old new (length< old 50) (length< new 50)
+                (neomacs-mcp-hunk--next-anchor
+                 old new (neomacs-mcp-hunk--anchors old new)))
+           (neomacs-mcp-hunk--compare-pieces position old new unit))
+          (t (finer (apply #'concat old) (apply #'concat new))))))
 
 (defun neomacs-mcp-hunk--compare-pieces (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."

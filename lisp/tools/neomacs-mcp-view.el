@@ -55,12 +55,27 @@ focus stays.  Try again later, or use neomacs_show without focus.")))
     (add-to-history 'global-mark-ring (neomacs-mcp-view--here)
                     global-mark-ring-max)))
 
+(defun neomacs-mcp-view--display-buffer (buffer action)
+  "Call `display-buffer' with BUFFER and ACTION, but take no terminal's window.
+The agent itself may run there, and ask the user for permission."
+  (let ((windows
+         (seq-filter
+          (lambda (window)
+            (and (not (window-dedicated-p window))
+                 (memq (buffer-local-value 'major-mode (window-buffer window))
+                       neomacs-mcp-buffer-terminal-modes)))
+          (neomacs-mcp-window-numbered))))
+    (dolist (window windows) (set-window-dedicated-p window 'terminal))
+    (unwind-protect (display-buffer buffer action)
+      (dolist (window (seq-filter #'window-live-p windows))
+        (set-window-dedicated-p window nil)))))
+
 (defun neomacs-mcp-view--display (buffer focus)
   "Return a window that shows BUFFER.
 If FOCUS is non-nil, select it.  Otherwise, do not use the user's window."
   (let ((window
          (with-selected-window (neomacs-mcp-buffer-current-window)
-           (display-buffer
+           (neomacs-mcp-view--display-buffer
             buffer
             `((display-buffer-reuse-window
                ,@(and focus '(display-buffer-same-window))

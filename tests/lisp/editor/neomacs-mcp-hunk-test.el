@@ -88,6 +88,11 @@
             (should (looking-at-p " 900)"))
             (should (= (line-number-at-pos marker) line))))))))
 
+(ert-deftest neomacs-mcp-hunks-spare-a-common-line-between-two-changes ()
+  (should (equal (neomacs-mcp-hunk-whole-differences
+                  "a\n}\nf\nb\n}\n" "A\n}\nf\nB\n}\nc\n" 'line)
+                 '((1 "a\n" "A\n") (7 "b\n" "B\n") (11 "" "c\n")))))
+
 (ert-deftest neomacs-mcp-hunks-on-adjoining-lines-are-one-block ()
   (with-temp-buffer
     (insert "A\nB\nc\nD\n")

@@ -77,6 +77,23 @@
       (neomacs-mcp-test-await-screen (concat typed "a1")))
     (should (equal (neomacs-mcp-test-call 'eval :code "(+ 1 2)") "3"))))
 
+(ert-deftest neomacs-mcp-view-never-hides-a-terminal ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-view-test--files)
+    (dolist (inside '(nil t))
+      (neomacs-mcp-test-person
+       '(require 'shell) '(delete-other-windows) '(switch-to-buffer "a")
+       '(set-window-buffer (split-window-right)
+                           (with-current-buffer (get-buffer-create "*shell*")
+                             (shell-mode)
+                             (current-buffer)))
+       `(when ,inside (other-window 1)))
+      (neomacs-mcp-test-call 'show :buffer "b" :focus (or inside :false))
+      (should (neomacs-mcp-test-person
+               '(let ((shell (get-buffer-window "*shell*")))
+                  (and shell (get-buffer-window "b")
+                       (not (window-dedicated-p shell)))))))))
+
 (ert-deftest neomacs-mcp-view-lists-places-for-next-error ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-view-test--files)
