@@ -104,8 +104,10 @@
       (setf (neomacs-mcp-client-conversing client) t))
     (setf (neomacs-mcp-client-lines client)
           (nconc (neomacs-mcp-client-lines client) lines))
-    (neomacs-mcp-wire-pause wire t)
-    (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client))))
+    ;; An introduction alone needs no turn, which would delay the handshake.
+    (when (or lines (neomacs-mcp-client-queue client))
+      (neomacs-mcp-wire-pause wire t)
+      (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))))
 
 ;;;; Working
 
