@@ -88,7 +88,10 @@ machine could type into the editor.")
 
 (defun neomacs-mcp-spawned--client (server)
   "Return the command that has the daemon SERVER evaluate a further argument."
-  (list (or (let ((exec-path (cons invocation-directory exec-path)))
+  ;; Emacs.app keeps it in a folder beside the editor.
+  (list (or (let ((exec-path `(,invocation-directory
+                               ,(expand-file-name "bin" invocation-directory)
+                               ,@exec-path)))
               (executable-find "emacsclient"))
             (neomacs-mcp-fail "Attaching needs emacsclient.  Put it on PATH."))
         (concat "--socket-name=" server) "--alternate-editor=false" "--eval"))

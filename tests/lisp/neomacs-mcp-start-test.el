@@ -57,6 +57,14 @@
       (neomacs-mcp-test-expect (neomacs-mcp-start-test--refusal path) "Another program")
       (signal-process (neomacs-mcp-test-editor-process other) 'sigkill)
       (neomacs-mcp-test-wait (not (process-live-p (neomacs-mcp-test-editor-process other))))
+      ;; On macOS a socket that refuses may have a live owner and a full backlog.
+      (dolist (owner (list (emacs-pid)
+                           (process-id (neomacs-mcp-test-editor-process other))))
+        (neomacs-mcp-test-write-file (concat path ".intro") (format "%d" owner))
+        (should (eq (neomacs-mcp-test-person
+                     `(let ((system-type 'darwin))
+                        (neomacs-mcp-socket--state ,path)))
+                    (if (= owner (emacs-pid)) 'live 'dead))))
       (should (equal (neomacs-mcp-start-test--refusal path) "It listens"))
       (neomacs-mcp-test-expect (neomacs-mcp-start-test--refusal "elsewhere") "Already")
       (rename-file file path t)
