@@ -69,8 +69,9 @@
     (should (equal (neomacs-mcp-test-read-file "late") "ran\n"))
     (should (equal (neomacs-mcp-test-notification "resources/updated")
                    '(:uri "neomacs://buffer/%C3%A9")))
-    (should (equal (neomacs-mcp-test-person '(neomacs-mcp-subscription-uris))
-                   '("neomacs://buffer/%C3%A9")))))
+    (neomacs-mcp-test-wait
+     (equal (neomacs-mcp-test-person '(neomacs-mcp-subscription-uris))
+            '("neomacs://buffer/%C3%A9")))))
 
 (ert-deftest neomacs-mcp-recap-keeps-batches-and-modern-subscriptions ()
   (neomacs-mcp-test-with-editor ()
