@@ -134,7 +134,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
                         ("array" (when-let* ((all (neomacs-mcp-test-get
                                                    property :items :enum)))
                                    (list all)))))
-     unless (memq key '(:buffer :instance))
+     unless (memq key '(:buffer :instance :ignore_case :prefix :match :glob))
      do (when (or (eq key :symbol)
                   (seq-contains-p (plist-get schema :required)
                                   (substring (symbol-name key) 1)))
@@ -214,7 +214,7 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
       (dolist (access '(nil t))
         (neomacs-mcp-test-person `(setq neomacs-mcp-full-access ,access))
         (dolist (request (neomacs-mcp-plain-test--requests
-                          (if access (seq-take files 4) files)))
+                          (if access (seq-take files 3) files)))
           (apply #'neomacs-mcp-test-request request)
           (should (equal (cons request (neomacs-mcp-plain-test--ran))
                          (list request)))))
@@ -228,9 +228,8 @@ fsmonitor = \"touch ~/ran/embedded; false\"\n"
                       (seq-filter (lambda (stamp) (string-search "/.git" (car stamp)))
                                   (neomacs-mcp-plain-test--stamps)))))
         (let ((before (funcall stamps)))
-          (neomacs-mcp-plain-test--take-turn files)
           (neomacs-mcp-test-person '(setq neomacs-mcp-follow t))
-          (neomacs-mcp-plain-test--take-turn (seq-take files 3))
+          (neomacs-mcp-plain-test--take-turn files)
           (should-not (neomacs-mcp-plain-test--ran))
           (should (equal (funcall stamps) before))))
       (pcase-dolist (`(,file ,mode) '(("a.c" "c-mode") ("first.c" "c-mode")

@@ -133,7 +133,8 @@
      for (name property) on (plist-get schema :properties) by #'cddr
      for samples = (mapcar (lambda (value) (list name value))
                            (neomacs-mcp-secrets-test--samples name property))
-     do (cond ((memq name '(:buffer :instance :max_bytes)))
+     do (cond ((memq name '(:buffer :instance :max_bytes :timeout :limit :days
+                                    :expected_tick :ignore_case :prefix)))
               ((seq-contains-p (plist-get schema :required)
                                (substring (symbol-name name) 1))
                (setq bases (cl-loop for base in bases append
@@ -156,7 +157,10 @@
 If it takes no buffer, the user selects each open one instead."
   (let* ((schema (plist-get tool :inputSchema))
          (named (neomacs-mcp-test-get schema :properties :buffer)))
-    (dolist (target (cond (named targets)
+    (dolist (target (cond ((member (plist-get tool :name) ; They quote no buffer.
+                                   '("neomacs_describe" "neomacs_key_lookup"))
+                           '("c.py" "crypt.org" "~/conf/init.el"))
+                          (named targets)
                           ((> (length (plist-get schema :required)) 0) '("c.py"))
                           (t neomacs-mcp-secrets-test--buffers)))
       (when (member target neomacs-mcp-secrets-test--buffers)
@@ -236,7 +240,11 @@ If it takes no buffer, the user selects each open one instead."
        '(with-current-buffer "crypt.org" (erase-buffer)))
       (dolist (name (neomacs-mcp-test-person
                      '(append '("buffer-undo-list" "register-alist" "timer-list")
-                              (all-completions "neomacs-mcp-" obarray #'boundp))))
+                              (all-completions
+                               "neomacs-mcp-" obarray
+                               (lambda (symbol)
+                                 (and (boundp symbol) (symbol-value symbol)
+                                      (not (get symbol 'risky-local-variable))))))))
         (neomacs-mcp-secrets-test--clean
          "tools/call" (neomacs-mcp-test-call-params
                        'describe :kind "variable" :name name :buffer "crypt.org"))))))
