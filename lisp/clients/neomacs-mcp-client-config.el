@@ -216,7 +216,18 @@ This edits its file, and keeps the user's other settings in the entry."
 
 (defun neomacs-mcp-client-config--allow-codex (directory level)
   "Bring the permissions of Codex in DIRECTORY to LEVEL.
-It runs read-only tools unasked, and drops this setting with the entry."
+It runs read-only tools unasked, and drops these settings with the entry."
+  ;; Codex gives a server only the variables that its entry names, and its
+  ;; command cannot add this one, which leads to the editor that it runs in.
+  (let* ((file (expand-file-name "config.toml" directory))
+         (entry (and level (neomacs-mcp-client-config--toml-entry file))))
+    (when (and (neomacs-mcp-client-config-current-p entry)
+               (not (plist-get entry :custom)))
+      (neomacs-mcp-dotfile-edit
+       file "pass NEOMACS_MCP_SOCKET on"
+       (lambda ()
+         (neomacs-mcp-toml-add neomacs-mcp-client-config--table
+                               "env_vars" "NEOMACS_MCP_SOCKET")))))
   (when (eq level 'all)
     (neomacs-mcp-dotfile-edit
      (expand-file-name "config.toml" directory) "allow all tools"

@@ -76,6 +76,20 @@ A value is a string, nil for an empty array, or else t."
              (insert (json-encode value))))
           (t (insert "\n" line)))))
 
+(defun neomacs-mcp-toml-add (table key element)
+  "Have the array at KEY in TABLE in this buffer hold the string ELEMENT."
+  (let ((end (neomacs-mcp-toml--enter table))
+        (case-fold-search nil))
+    (cond ((not (and end (re-search-forward
+                          (concat "^" (neomacs-mcp-toml--name (list key))
+                                  "=[ \t]*\\[")
+                          end t)))
+           (neomacs-mcp-toml-set table key (vector element)))
+          ((not (looking-at-p (format "[^]]*[\"']%s[\"']"
+                                      (regexp-quote element))))
+           (insert (json-encode element)
+                   (if (looking-at-p "[ \t]*\\]") "" ", "))))))
+
 (defun neomacs-mcp-toml-delete (table)
   "Delete TABLE, and the tables within it, from this buffer.
 Comments at the end of one stay, since they belong to what follows."

@@ -176,11 +176,15 @@ codex|mcp|remove|neomacs|\n"))))
                       "{\"mcpServers\":{\"neomacs\":{\"command\":%S,/* Mine */\"args\":null,\
 \"env\":{\"EMACS\":%S}}}}")
                      ("codex" ".codex/config.toml" "[mcp_servers.\"neomacs\"]\r
-command = %S # Mine\r\ndefault_tools_approval_mode = \"approve\"\r
+command = %S # Mine\r\nenv_vars = [\r\n'A', 'NEOMACS_MCP_SOCKET']\r\ndefault_tools_approval_mode = \"approve\"\r
 [mcp_servers.neomacs.env]\r\nEMACS = %S\r\n[mcp_servers.neomacs.tools.a]\r\nb = 1\r\n")
                      ("codex" ".codex/config.toml" "[mcp_servers.neomacs]\ncommand='%s'\n"
-                      "[mcp_servers.neomacs]\ncommand=%S\n
-[mcp_servers.neomacs.env]\nEMACS = %S\n")))
+                      "[mcp_servers.neomacs]\nenv_vars = [\"NEOMACS_MCP_SOCKET\"]
+command=%S\n\n[mcp_servers.neomacs.env]\nEMACS = %S\n")
+                     ("codex" ".codex/config.toml"
+                      "[mcp_servers.neomacs]\ncommand='%s'\nenv_vars=['A']\n"
+                      "[mcp_servers.neomacs]\ncommand=%S
+env_vars=[\"NEOMACS_MCP_SOCKET\", 'A']\n\n[mcp_servers.neomacs.env]\nEMACS = %S\n")))
       (neomacs-mcp-test-write-file file (format before "/gone" "/old"))
       (should (string-search
                (format "needs /gone, which is gone; run `neomacs-mcp setup --client %s'" client)
