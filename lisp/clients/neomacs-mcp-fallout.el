@@ -16,9 +16,12 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-findings)
+(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-sync)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -35,6 +38,7 @@
   "A BUFFER in which AUTHOR may have caused errors."
   author buffer
   (known nil :documentation "The texts of the errors that are no news.")
+  (diffs nil :documentation "Those of the author's changes through our tools.")
   (due nil :documentation "Non-nil if its checker is yet to be woken.")
   (tick nil :documentation "The tick of the checked text, once there is one."))
 
@@ -102,7 +106,12 @@
                        (neomacs-mcp-request-client request)))
               ((neomacs-mcp-author-session author)))
     (dolist (buffer (neomacs-mcp-change-buffers change))
-      (with-current-buffer buffer (neomacs-mcp-fallout-expect author)))))
+      (with-current-buffer buffer
+        (neomacs-mcp-fallout-expect author)
+        (when (neomacs-mcp-checkup-enabled-p buffer)
+          (push (neomacs-mcp-change-diff change)
+                (neomacs-mcp-fallout--diffs
+                 (neomacs-mcp-fallout--entry author buffer))))))))
 
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-fallout--note-change)
 
@@ -139,6 +148,27 @@ Wait for them for up to SECONDS."
          (funcall then))
        (max seconds 0) 'once))))
 
+(defun neomacs-mcp-fallout--without-typing (entry findings)
+  "Return FINDINGS, less those in the lines that the user is typing.
+Those are the unsaved lines around point, unless ENTRY's author wrote them."
+  (pcase (seq-find (lambda (hunk)
+                     (<= (car hunk) (point) (neomacs-mcp-hunk-end hunk)))
+                   (let ((hunks (and findings
+                                     (neomacs-mcp-sync-unsaved-hunks))))
+                     (and (listp hunks) hunks)))
+    (`(,start ,text ,_)
+     (let ((first (neomacs-mcp-line-at start))
+           (lines (neomacs-mcp-hunk-split-lines text))
+           (written (string-join (neomacs-mcp-fallout--diffs entry) "\n")))
+       (seq-remove
+        (lambda (finding)
+          (when-let* ((index (- (neomacs-mcp-findings-item-line finding) first))
+                      (line (and (>= index 0) (nth index lines))))
+            (not (string-search (concat "\n+" (string-trim-right line "\n"))
+                                written))))
+        findings)))
+    (_ findings)))
+
 (defun neomacs-mcp-fallout--news (entry)
   "Return the errors of ENTRY that are new, and count them as known."
   (let* ((errors (neomacs-mcp-fallout--errors))
@@ -159,7 +189,9 @@ Wait for them for up to SECONDS."
       (when-let* (((not (neomacs-mcp-privacy-private-buffer-p
                          (current-buffer))))
                   (rows (neomacs-mcp-findings-rows
-                         (neomacs-mcp-fallout--news entry) 'error))
+                         (neomacs-mcp-fallout--without-typing
+                          entry (neomacs-mcp-fallout--news entry))
+                         'error))
                   (more (- (length rows) neomacs-mcp-fallout--max-rows)))
         (neomacs-mcp-author-tell
          author
