@@ -253,8 +253,9 @@ See `neomacs-mcp-grep-files'."
          (dotimes (_ 50)
            (unless (eolp)
              (let ((name (neomacs-mcp-grep--read-name root sent)))
-               (when (and (not (string-match-p "~\\'\\|\\(?:\\`\\|/\\)#[^/]*#\\'"
-                                               name))
+               (when (and (not (string-match-p
+                                "~\\'\\|\\(?:\\`\\|/\\)#[^/]*#\\'"
+                                name))
                           (funcall member-p name) (funcall reached-p name))
                  (push name names)))))
          (not (eolp))))

@@ -177,7 +177,8 @@ Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
     (setq old (nreverse old) new (nreverse new))
     (cond ((and (eq unit 'line) (= (length old) (length new)))
            (cl-loop for from in old for to in new nconc (finer from to)))
-          ;; A line that the text has often, such as a brace, may be unique here.
+          ;; A line that the text has often, such as a brace, may be unique
+          ;; here.
           ((and (eq unit 'line) old new (length< old 50) (length< new 50)
                 (neomacs-mcp-hunk--next-anchor
                  old new (neomacs-mcp-hunk--anchors old new)))

@@ -8,7 +8,8 @@
 ;; agent's own project is given as it is, since the agent can read that anyway
 ;; and has to match it in edits.  All other text is redacted.
 ;;
-;; None of this binds code that an agent runs, such as that of `neomacs_eval'.
+;; None of this restricts code that an agent runs, such as that of
+;; `neomacs_eval'.
 
 ;;; Code:
 
@@ -35,7 +36,8 @@
   "Return VALUE of the variable SYMBOL in about BYTES bytes, without secrets."
   (if (and (neomacs-mcp-secret-private-variable-p symbol value)
            (not (or (booleanp value) (and (symbolp value) (fboundp value))
-                    (and (numberp value) (string-suffix-p "tokens" (symbol-name symbol))))))
+                    (and (numberp value)
+                         (string-suffix-p "tokens" (symbol-name symbol))))))
       neomacs-mcp-redact-placeholder
     (neomacs-mcp-redact (neomacs-mcp-print value bytes))))
 
@@ -44,29 +46,32 @@
 (defconst neomacs-mcp-privacy--buffer-names
   (rx bos (or " plstore"
               (seq (? " ") "*"
-                   (or "epg" "key*" "keys*" "select keys" "tramp/" "debug tramp/"
-                       "plstore" "auth-source" "password-store" "kill ring" "secrets*"
-                       "echo area" "server*" "code-conver" "url-debug*" "url cookies*"
+                   (or "epg" "key*" "keys*" "select keys" "tramp/"
+                       "debug tramp/" "plstore" "auth-source" "password-store"
+                       "kill ring" "secrets*" "echo area" "server*"
+                       "code-conver" "url-debug*" "url cookies*"
                        "ediff-diff" "ediff-fine-diff"))))
   "Regexp for the names of buffers through which secrets pass.")
 
 (defun neomacs-mcp-privacy-secret-prompt-p (prompt)
   "Return non-nil if the string PROMPT asks for a secret."
   (let ((case-fold-search t))
-    (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\\|secret\
-\\|api.key\\|kill.ring" prompt)))
+    (string-match-p "pass\\(?:word\\| ?phrase\\|code\\)\\|\\<pin\\>\\|token\
+\\|secret\\|api.key\\|kill.ring" prompt)))
 
 (defun neomacs-mcp-privacy--password-prompt-p ()
   "Return non-nil if the current buffer, a minibuffer, reads a secret."
   (or (bound-and-true-p read-passwd-mode)
       (and (boundp 'read-passwd-map) (eq (current-local-map) read-passwd-map))
-      (neomacs-mcp-privacy-secret-prompt-p (buffer-substring (point-min) (minibuffer-prompt-end)))))
+      (neomacs-mcp-privacy-secret-prompt-p
+       (buffer-substring (point-min) (minibuffer-prompt-end)))))
 
 (defun neomacs-mcp-privacy--private-help-p ()
   "Return non-nil if the current help buffer describes a private variable."
   (let ((subject (cadr (bound-and-true-p help-xref-stack-item))))
     (and (symbolp subject) (boundp subject) (symbol-value subject)
-         (neomacs-mcp-secret-private-variable-p subject (symbol-value subject)))))
+         (neomacs-mcp-secret-private-variable-p subject
+                                                (symbol-value subject)))))
 
 (defun neomacs-mcp-privacy--decrypted-p ()
   "Return non-nil if the current buffer has an entry of org-crypt in clear."
@@ -129,7 +134,8 @@ FILE-PREDICATE."
     (cond
      ((neomacs-mcp-secret-user-match-p (buffer-name)))
      ((buffer-base-buffer)
-      (neomacs-mcp-privacy-private-buffer-p (buffer-base-buffer) file-predicate))
+      (neomacs-mcp-privacy-private-buffer-p (buffer-base-buffer)
+                                            file-predicate))
      ((or (eq major-mode 'authinfo-mode) (local-variable-p 'epa-file-encrypt-to)
           (neomacs-mcp-privacy--decrypted-p)))
      (buffer-file-name
@@ -148,14 +154,16 @@ FILE-PREDICATE."
                   sources)))
      ((minibufferp) (neomacs-mcp-privacy--password-prompt-p))
      ((memq major-mode '(dired-mode wdired-mode))
-      (funcall (or file-predicate #'neomacs-mcp-private-file-p) default-directory))
+      (funcall (or file-predicate #'neomacs-mcp-private-file-p)
+               default-directory))
      ((eq major-mode 'help-mode) (neomacs-mcp-privacy--private-help-p))
-     (t (string-match-p neomacs-mcp-privacy--buffer-names (downcase (buffer-name)))))))
+     (t (string-match-p neomacs-mcp-privacy--buffer-names
+                        (downcase (buffer-name)))))))
 
 (defun neomacs-mcp-privacy-refuse (name)
   "Fail the call, because NAME is private."
-  (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it alone.  \
-Ask the user for what you need from it." name))
+  (neomacs-mcp-fail "%s is private: it may hold secrets, so tools leave it \
+alone.  Ask the user for what you need from it." name))
 
 ;;;; Quoting
 
@@ -187,7 +195,7 @@ See `neomacs-mcp-redact-spans'.  The caller refuses a private buffer."
     (neomacs-mcp-redact-spans start end)))
 
 (defun neomacs-mcp-privacy-withheld-p (position)
-  "Return non-nil if a read-only call must not tell of the text at POSITION.
+  "Return non-nil if a read-only call must not reveal the text at POSITION.
 That is so in a secret and at its end, where it is the symbol at point."
   (and (neomacs-mcp-reach-read-only-call-p)
        (neomacs-mcp-privacy-spans (1- position) (1+ position))))
@@ -202,7 +210,7 @@ The range may cut through a secret, and the result may be cut further."
                 (neomacs-mcp-privacy-spans start end)))))
 
 (defun neomacs-mcp-privacy-from (text source)
-  "Return TEXT, which tells of the buffer or file SOURCE, for use in a reply.
+  "Return TEXT, which comes from the buffer or file SOURCE, for use in a reply.
 It is redacted unless SOURCE is in the agent's project.  If SOURCE is
 private, return only the placeholder."
   (neomacs-mcp-redact-exempt

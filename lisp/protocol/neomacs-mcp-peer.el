@@ -35,13 +35,13 @@
   (lines nil :documentation "Lines that are not parsed yet.")
   (greeted nil :documentation "Whether the handshake has been answered.")
   (unsent nil :documentation "Messages that wait for that, last first.")
-  (calls nil :documentation "The unanswered requests, as (ID WAIT THEN TOKEN)."))
+  (calls nil :documentation "Unanswered requests, as (ID WAIT THEN TOKEN)."))
 
 (defvar neomacs-mcp-peer-patience (+ neomacs-mcp-max-timeout 5)
   "Seconds that another editor has to answer.")
 
 (defvar neomacs-mcp-peer-notification-functions nil
-  "Abnormal hook, run with the method and params of another editor's notification.")
+  "Abnormal hook, run with the method and params of a peer's notification.")
 
 (defvar neomacs-mcp-peer--links nil
   "The open links.")
@@ -56,13 +56,15 @@
 
 (defun neomacs-mcp-peer--connect (socket)
   "Return a process that connects to SOCKET, or nil if nothing listens there."
-  (when-let* ((process (ignore-error file-error (neomacs-mcp-socket-connect socket))))
+  (when-let* ((process (ignore-error file-error
+                         (neomacs-mcp-socket-connect socket))))
     (if (process-live-p process) process (ignore (delete-process process)))))
 
 (defun neomacs-mcp-peer--links-to (instance)
   "Return the links to the editor INSTANCE."
   (cl-loop for link in neomacs-mcp-peer--links
-           when (equal (neomacs-mcp-peer-link-instance link) instance) collect link))
+           when (equal (neomacs-mcp-peer-link-instance link) instance)
+           collect link))
 
 (defun neomacs-mcp-peer-find-link (client instance)
   "Return the open link for CLIENT to the editor INSTANCE, or nil.
@@ -88,7 +90,8 @@ A client that has moved to another directory needs a new link."
 (defun neomacs-mcp-peer--write (link message)
   "Write MESSAGE, a plist without the member jsonrpc, to LINK."
   (neomacs-mcp-wire-write (neomacs-mcp-peer-link-wire link)
-                          (list (neomacs-mcp-json-serialize `(:jsonrpc "2.0" ,@message))
+                          (list (neomacs-mcp-json-serialize
+                                 `(:jsonrpc "2.0" ,@message))
                                 "\n"))
   (neomacs-mcp-wire-flush (neomacs-mcp-peer-link-wire link)))
 
@@ -103,23 +106,29 @@ A client that has moved to another directory needs a new link."
   (let ((client (neomacs-mcp-peer-link-client link))
         (worker (lambda () (neomacs-mcp-peer--work link))))
     (setf (neomacs-mcp-peer-link-wire link)
-          (neomacs-mcp-wire-open (neomacs-mcp-peer-link-process link)
-                                 (lambda (lines)
-                                   (cl-callf nconc (neomacs-mcp-peer-link-lines link) lines)
-                                   (neomacs-mcp-scheduler-add worker))
-                                 (lambda () (neomacs-mcp-scheduler-add worker))))
+          (neomacs-mcp-wire-open
+           (neomacs-mcp-peer-link-process link)
+           (lambda (lines)
+             (cl-callf nconc (neomacs-mcp-peer-link-lines link) lines)
+             (neomacs-mcp-scheduler-add worker))
+           (lambda () (neomacs-mcp-scheduler-add worker))))
     (when-let* ((directory (neomacs-mcp-peer-link-directory link))
-                ((neomacs-mcp-socket-invites-p (neomacs-mcp-peer-link-socket link))))
+                ((neomacs-mcp-socket-invites-p
+                  (neomacs-mcp-peer-link-socket link))))
       (neomacs-mcp-wire-write (neomacs-mcp-peer-link-wire link)
-                              (list (neomacs-mcp-agent-introduction directory))))
+                              (list (neomacs-mcp-agent-introduction
+                                     directory))))
     (neomacs-mcp-peer--write
-     link (list :id 0 :method "initialize"
-                :params (list :protocolVersion (or (neomacs-mcp-client-version client)
-                                                   (car neomacs-mcp-protocol-legacy-versions))
-                              :capabilities nil
-                              :clientInfo (list :name (or (neomacs-mcp-client-name client)
-                                                          "neomacs-mcp")
-                                                :version neomacs-mcp-version))))))
+     link
+     (list :id 0 :method "initialize"
+           :params
+           (list :protocolVersion
+                 (or (neomacs-mcp-client-version client)
+                     (car neomacs-mcp-protocol-legacy-versions))
+                 :capabilities nil
+                 :clientInfo (list :name (or (neomacs-mcp-client-name client)
+                                             "neomacs-mcp")
+                                   :version neomacs-mcp-version))))))
 
 (defun neomacs-mcp-peer-open (client instance socket)
   "Return a new link for CLIENT to INSTANCE, or nil if it is not at SOCKET."
@@ -155,7 +164,8 @@ A client that has moved to another directory needs a new link."
 (defun neomacs-mcp-peer--close-orphans ()
   "Close the links of clients that have left."
   (dolist (link neomacs-mcp-peer--links)
-    (unless (memq (neomacs-mcp-peer-link-client link) neomacs-mcp-session-clients)
+    (unless (memq (neomacs-mcp-peer-link-client link)
+                  neomacs-mcp-session-clients)
       (neomacs-mcp-peer--close link))))
 
 (add-hook 'neomacs-mcp-session-clients-hook #'neomacs-mcp-peer--close-orphans)
@@ -169,7 +179,8 @@ A client that has moved to another directory needs a new link."
 (defun neomacs-mcp-peer-instance-idle (instance)
   "Return the seconds since the editor INSTANCE was last in use from here.
 Return 0 while it has a call, and nil if it never was."
-  (if (seq-some #'neomacs-mcp-peer-link-calls (neomacs-mcp-peer--links-to instance))
+  (if (seq-some #'neomacs-mcp-peer-link-calls
+                (neomacs-mcp-peer--links-to instance))
       0
     (when-let* ((time (gethash instance neomacs-mcp-peer--last-uses)))
       (- (float-time) time))))
@@ -179,21 +190,27 @@ Return 0 while it has a call, and nil if it never was."
 (defun neomacs-mcp-peer--take-notification (link method params)
   "Act on the notification METHOD with PARAMS, which came over LINK."
   (if (equal method "notifications/progress")
-      (pcase-dolist (`(,_id ,wait ,_then ,token) (neomacs-mcp-peer-link-calls link))
+      (pcase-dolist (`(,_id ,wait ,_then ,token)
+                     (neomacs-mcp-peer-link-calls link))
         (when (equal token (gethash "progressToken" params))
           (neomacs-mcp-progress wait (gethash "progress" params)
-                                (gethash "total" params) (gethash "message" params))))
-    (run-hook-with-args 'neomacs-mcp-peer-notification-functions method params)))
+                                (gethash "total" params)
+                                (gethash "message" params))))
+    (run-hook-with-args 'neomacs-mcp-peer-notification-functions
+                        method params)))
 
 (defun neomacs-mcp-peer--take-reply (link id reply)
   "Act on REPLY to the request ID on LINK."
   (if (eql id 0)
-      (progn (setf (neomacs-mcp-peer-link-greeted link) t)
-             (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-peer-link-unsent link) nil)))
-               (neomacs-mcp-peer--write link unsent)))
+      (progn
+        (setf (neomacs-mcp-peer-link-greeted link) t)
+        (dolist (unsent (nreverse (cl-shiftf (neomacs-mcp-peer-link-unsent link)
+                                             nil)))
+          (neomacs-mcp-peer--write link unsent)))
     (when-let* ((call (assq id (neomacs-mcp-peer-link-calls link))))
       (neomacs-mcp-peer--forget link call)
-      (neomacs-mcp-resume (nth 1 call) (lambda () (funcall (nth 2 call) reply))))))
+      (neomacs-mcp-resume (nth 1 call)
+                          (lambda () (funcall (nth 2 call) reply))))))
 
 (defun neomacs-mcp-peer--forget (link call)
   "Take CALL off LINK."
@@ -201,7 +218,7 @@ Return 0 while it has a call, and nil if it never was."
   (neomacs-mcp-peer-note-use (neomacs-mcp-peer-link-instance link)))
 
 (defun neomacs-mcp-peer--cut-success (line)
-  "Return a cons of the id and the JSON of the result, if LINE is a plain success.
+  "Return (ID . RESULT-JSON) if LINE is the reply to a request that succeeded.
 That JSON is passed on unparsed, which saves a quarter of a large call."
   (let* ((opening "{\"jsonrpc\":\"2.0\",\"id\":")
          (key ",\"result\":")
@@ -225,7 +242,8 @@ That JSON is passed on unparsed, which saves a quarter of a large call."
   "Act on what has come over LINK.  What cannot be read closes it."
   (unless (ignore-errors
             (while (neomacs-mcp-peer-link-lines link)
-              (neomacs-mcp-peer--take link (pop (neomacs-mcp-peer-link-lines link))))
+              (neomacs-mcp-peer--take link
+                                      (pop (neomacs-mcp-peer-link-lines link))))
             (neomacs-mcp-wire-process (neomacs-mcp-peer-link-wire link)))
     (neomacs-mcp-peer--close link)))
 
@@ -240,15 +258,16 @@ That JSON is passed on unparsed, which saves a quarter of a large call."
   "Take back the request ID on LINK, unless it has been answered."
   (when-let* ((call (assq id (neomacs-mcp-peer-link-calls link))))
     (neomacs-mcp-peer--forget link call)
-    (cond ((not (neomacs-mcp-peer-link-greeted link))
-           (cl-callf2 seq-remove (lambda (message) (eql (plist-get message :id) id))
-                      (neomacs-mcp-peer-link-unsent link)))
-          ;; Nothing may pile up for an editor that does not read.
-          ((and (neomacs-mcp-wire-blocked (neomacs-mcp-peer-link-wire link))
-                (not (neomacs-mcp-peer-link-calls link)))
-           (neomacs-mcp-peer--close link))
-          (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
-                                                 :params (list :requestId id)))))))
+    (cond
+     ((not (neomacs-mcp-peer-link-greeted link))
+      (cl-callf2 seq-remove (lambda (message) (eql (plist-get message :id) id))
+                 (neomacs-mcp-peer-link-unsent link)))
+     ;; Nothing may pile up for an editor that does not read.
+     ((and (neomacs-mcp-wire-blocked (neomacs-mcp-peer-link-wire link))
+           (not (neomacs-mcp-peer-link-calls link)))
+      (neomacs-mcp-peer--close link))
+     (t (neomacs-mcp-peer--write link (list :method "notifications/cancelled"
+                                            :params (list :requestId id)))))))
 
 (defun neomacs-mcp-peer-ask (link method params then seconds)
   "Defer the current request, and send METHOD with PARAMS over LINK.
@@ -262,9 +281,11 @@ request is ahead on LINK."
                 (or (and (not (neomacs-mcp-peer-link-calls link)) seconds)
                     neomacs-mcp-peer-patience)
                 (lambda () (funcall then 'silent)))))
-    (neomacs-mcp-at-end (lambda (_outcome) (neomacs-mcp-peer--withdraw link id)))
+    (neomacs-mcp-at-end (lambda (_outcome)
+                          (neomacs-mcp-peer--withdraw link id)))
     (push (list id wait then
-                (neomacs-mcp-json-get (neomacs-mcp-json-get params "_meta") "progressToken"))
+                (neomacs-mcp-json-get (neomacs-mcp-json-get params "_meta")
+                                      "progressToken"))
           (neomacs-mcp-peer-link-calls link))
     (neomacs-mcp-peer--send link (list :id id :method method :params params))))
 

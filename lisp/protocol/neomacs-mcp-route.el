@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; A call names its editor by `instance', so that an agent cannot act on a
-;; restarted editor unawares.  The id of another editor sends the call there.
+;; restarted editor by mistake.  The id of another editor sends the call there.
 ;; The user's editors are found by their sockets; spawned and attached ones
 ;; are made known with `neomacs-mcp-route-add-instance'.
 
@@ -58,7 +58,8 @@ which the caller will end the editor; here it is only reported."
   (append neomacs-mcp-route--added
           (cl-loop for socket in (neomacs-mcp-route-user-sockets)
                    for id = (file-name-base socket)
-                   unless (assoc id neomacs-mcp-route--added) collect (list id socket 'live nil))))
+                   unless (assoc id neomacs-mcp-route--added)
+                   collect (list id socket 'live nil))))
 
 (defun neomacs-mcp-route--live-editors ()
   "Return the live ones of `neomacs-mcp-route--editors'."
@@ -72,16 +73,18 @@ which the caller will end the editor; here it is only reported."
              (let ((idle (neomacs-mcp-peer-instance-idle id)))
                (list :instance id :kind (symbol-name kind) :socket socket
                      :idle_seconds (if idle (floor idle) :null)
-                     :expires_in_seconds (if limit (max 0 (ceiling (- limit idle)))
+                     :expires_in_seconds (if limit
+                                             (max 0 (ceiling (- limit idle)))
                                            :null))))
            (neomacs-mcp-route--live-editors))))
 
 (defun neomacs-mcp-route--fail (template &rest objects)
-  "Fail with the text that TEMPLATE makes of OBJECTS, and name the live editors."
+  "Fail with the text that TEMPLATE makes of OBJECTS, and name live editors."
   (let ((ids (append (unless neomacs-mcp-stand-in
                        (list (concat neomacs-mcp-instance " (this editor)")))
                      (mapcar #'car (neomacs-mcp-route--live-editors)))))
-    (neomacs-mcp-fail "%s  Live instances: %s." (apply #'format template objects)
+    (neomacs-mcp-fail "%s  Live instances: %s."
+                      (apply #'format template objects)
                       (if ids (mapconcat #'identity ids ", ") "none"))))
 
 ;;;; Asking them
@@ -94,8 +97,9 @@ plist for a tool that failed."
     ((pred stringp) reply)
     ('gone (neomacs-mcp-route--fail "The editor %s ended before it answered, \
 so the outcome is unknown.  The call may have had its effect." id))
-    ('silent (neomacs-mcp-route--fail "The editor %s did not answer in time: it is \
-busy, suspended or hung.  The call is cancelled, but may have had its effect." id))
+    ('silent (neomacs-mcp-route--fail "The editor %s did not answer in time: \
+it is busy, suspended or hung.  The call is cancelled, but may have had its \
+effect." id))
     ((app (gethash "error") (and (pred hash-table-p) refusal))
      (neomacs-mcp-refuse (gethash "code" refusal) (gethash "message" refusal)
                          (gethash "data" refusal)))
@@ -108,13 +112,15 @@ busy, suspended or hung.  The call is cancelled, but may have had its effect." i
   "Send METHOD with PARAMS to the other editor ID.
 The current request resumes with THEN, which gets the value of
 `neomacs-mcp-route--result'."
-  (let ((link (or (neomacs-mcp-route-instance-link id) (neomacs-mcp-route--fail-unknown id)))
+  (let ((link (or (neomacs-mcp-route-instance-link id)
+                  (neomacs-mcp-route--fail-unknown id)))
         (timeout (neomacs-mcp-json-get (neomacs-mcp-json-get params "arguments")
                                        "timeout")))
     (neomacs-mcp-peer-ask
      link method params
      (lambda (reply) (funcall then (neomacs-mcp-route--result id reply)))
-     (and (numberp timeout) (< 0 timeout neomacs-mcp-max-timeout) (+ timeout 5)))))
+     (and (numberp timeout) (< 0 timeout neomacs-mcp-max-timeout)
+          (+ timeout 5)))))
 
 (defun neomacs-mcp-route-instance-link (id)
   "Return the link for the current request to the other editor ID, or nil."
@@ -126,8 +132,9 @@ The current request resumes with THEN, which gets the value of
 
 (defun neomacs-mcp-route--fail-unknown (id)
   "Fail the call, because no editor has the instance ID."
-  (neomacs-mcp-route--fail "No live editor has the instance %s; it may have been \
-restarted, so look at its state again." (neomacs-mcp-print id 80)))
+  (neomacs-mcp-route--fail "No live editor has the instance %s; it may have \
+been restarted, so look at its state again."
+                           (neomacs-mcp-print id 80)))
 
 (defun neomacs-mcp-route-ask-identity (id then)
   "Defer the current request, and resume it by giving THEN the identity of ID.
@@ -138,7 +145,8 @@ That is parsed JSON.  If the other editor ID fails, so does the request."
      (cl-flet ((text (content) (gethash "text" (aref content 0))))
        (if (stringp result)
            (funcall then (neomacs-mcp-json-parse
-                          (text (gethash "content" (neomacs-mcp-json-parse result)))))
+                          (text (gethash "content"
+                                         (neomacs-mcp-json-parse result)))))
          (neomacs-mcp-fail "%s" (text (plist-get result :content))))))))
 
 (defun neomacs-mcp-route-forward (request id)
@@ -151,8 +159,9 @@ That is parsed JSON.  If the other editor ID fails, so does the request."
 
 (defun neomacs-mcp-route-arrived-p ()
   "Return non-nil if the current call was routed here by another editor."
-  (neomacs-mcp-json-get (neomacs-mcp-protocol-param neomacs-mcp-request-current "_meta")
-                        neomacs-mcp-route--mark))
+  (neomacs-mcp-json-get
+   (neomacs-mcp-protocol-param neomacs-mcp-request-current "_meta")
+   neomacs-mcp-route--mark))
 
 (defun neomacs-mcp-route-here-p (tool arguments)
   "Return non-nil if a call of TOOL with ARGUMENTS is for this editor."
@@ -167,7 +176,8 @@ That is parsed JSON.  If the other editor ID fails, so does the request."
         (meta (neomacs-mcp-protocol-param request "_meta")))
     (cond ((not id)
            (neomacs-mcp-route--fail
-            "This tool can change things, so it requires the argument instance."))
+            "This tool can change things, so it requires the argument \
+instance."))
           ((neomacs-mcp-route-arrived-p) (neomacs-mcp-route--fail-unknown id)))
     (unless (hash-table-p meta)
       (setq meta (puthash "_meta" (make-hash-table :test #'equal :size 1)

@@ -108,15 +108,9 @@ SOURCE is a buffer, or the name of a file from the root of the project."
                   (cadr err)
                 (error-message-string err)))))))
 
-(defun neomacs-mcp-search--valid (regexp template)
-  "Return REGEXP if it is valid, or else fail with TEMPLATE and the reason."
-  (condition-case err
-      (progn (ignore (string-match-p regexp "")) regexp)
-    (invalid-regexp (neomacs-mcp-fail template (cadr err)))))
-
 (defun neomacs-mcp-search--glob-regexp (glob)
   "Return the regexp for the paths in which GLOB matches whole components."
-  (neomacs-mcp-search--valid
+  (neomacs-mcp-match-check-regexp
    (neomacs-mcp-glob-regexp glob)
    "The glob cannot be used: %s.  Write one like src/**/*.{c,h}."))
 
@@ -160,7 +154,7 @@ result.  Buffers take the place of their files, and unsaved ones are added."
                                                (cdr tail)))))))
     (cdr sources)))
 
-;;;; The whole
+;;;; Putting it together
 
 (defun neomacs-mcp-search--report (search)
   "Return the result of SEARCH."
@@ -265,7 +259,7 @@ PATTERN is a regexp if REGEXP is non-nil, and otherwise plain text."
   (when (and regexp (neomacs-mcp-match-foreign-digit-p pattern))
     (neomacs-mcp-fail "The pattern has \\d.  %s"
                       neomacs-mcp-match-dialect-hint))
-  (neomacs-mcp-search--valid
+  (neomacs-mcp-match-check-regexp
    (if regexp pattern (regexp-quote pattern))
    "The pattern is no Emacs regexp: %s.  Mend it, or leave out regexp."))
 
@@ -282,7 +276,8 @@ given, else your project."
   (let ((search (neomacs-mcp-search--make-state
                  :regexp (neomacs-mcp-search--check pattern regexp)
                  :foreign-p (and regexp (string-match-p
-                                         "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\s" pattern))
+                                         "\\(?:^\\|[^\\]\\)[(|{]\\|\\\\s"
+                                         pattern))
                  :slow-p (and regexp (string-match-p
                                       (rx (or "." (seq "[^" (+? nonl) "]"))
                                           (any "*+"))
