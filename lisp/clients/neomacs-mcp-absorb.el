@@ -173,25 +173,16 @@ If the user's command works there, wait for its end.  A failure is logged."
        (message "neomacs-mcp: %s was not merged: %s" (buffer-name)
                 (cadr err))))))
 
-(defun neomacs-mcp-absorb-written-buffers ()
-  "Return an alist of the buffers that lack an agent's write, and its author."
-  (mapcan (lambda (buffer)
-            (when-let* (((neomacs-mcp-absorb--stale-p buffer))
-                        (author (with-current-buffer buffer
-                                  (neomacs-mcp-absorb--writer))))
-              (list (cons buffer author))))
-          (buffer-list)))
-
 ;;;; While a tool is still running
 
-(defun neomacs-mcp-absorb--now (&rest _)
+(defun neomacs-mcp-absorb-now (&rest _)
   "Merge an agent's write into the current buffer, if there is one."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (when-let* ((author (neomacs-mcp-absorb--writer)))
       (neomacs-mcp-absorb-buffer author))))
 
 (defun neomacs-mcp-absorb--if-whole ()
-  "Do as `neomacs-mcp-absorb--now', unless the file seems to be half written."
+  "Do as `neomacs-mcp-absorb-now', unless the file seems to be half written."
   (with-current-buffer (or (buffer-base-buffer) (current-buffer))
     (when-let* (((neomacs-mcp-absorb--writer))
                 (time (neomacs-mcp-absorb--file-time))
@@ -199,7 +190,7 @@ If the user's command works there, wait for its end.  A failure is logged."
                 ((> (float-time (time-since time)) neomacs-mcp-absorb--quiet))
                 ((> (file-attribute-size (file-attributes buffer-file-name))
                     0)))
-      (neomacs-mcp-absorb--now))))
+      (neomacs-mcp-absorb-now))))
 
 (defun neomacs-mcp-absorb--before-command ()
   "Merge an agent's write before the user's command in the current buffer."
@@ -220,7 +211,7 @@ If the user's command works there, wait for its end.  A failure is logged."
   "Merge an agent's write to the current buffer's file, and then SAVE it.
 SAVE gets ARGUMENTS.  Where the two overlap, keep a copy of the file."
   (let ((copy nil))
-    (neomacs-mcp-absorb--now)
+    (neomacs-mcp-absorb-now)
     (with-current-buffer (or (buffer-base-buffer) (current-buffer))
       (when-let* (((not neomacs-mcp-request-current))
                   ((not (bound-and-true-p neomacs-mcp-pause)))
@@ -244,7 +235,7 @@ your change overlapped them.  Read it again.  Your version is in %s."
 VISIT gets FILE, QUIET and ARGUMENTS.  It is quiet about an overlap."
   (when-let* ((buffer (get-file-buffer file)))
     (with-current-buffer buffer
-      (neomacs-mcp-absorb--now)
+      (neomacs-mcp-absorb-now)
       (when (and (buffer-modified-p) (neomacs-mcp-absorb--writer))
         (setq quiet t))))
   (apply visit file quiet arguments))
@@ -259,7 +250,7 @@ The two changes are merged afterwards."
 (neomacs-mcp-footprint "Merges an agent's write before a save."
   :around #'neomacs-mcp-absorb--save '(basic-save-buffer))
 (neomacs-mcp-footprint "Has Auto Revert take an agent's write as a change."
-  :before #'neomacs-mcp-absorb--now '(auto-revert-handler) :package 'autorevert)
+  :before #'neomacs-mcp-absorb-now '(auto-revert-handler) :package 'autorevert)
 (neomacs-mcp-footprint "Merges an agent's write before a visit."
   :around #'neomacs-mcp-absorb--visit '(find-file-noselect))
 (neomacs-mcp-footprint "Asks nothing when you type after an agent's write."

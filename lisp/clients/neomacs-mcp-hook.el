@@ -216,22 +216,20 @@
 (defun neomacs-mcp-hook--note (event author then)
   "Note EVENT of AUTHOR, and go on with THEN."
   (let ((kind (neomacs-mcp-event-kind event))
-        (time (neomacs-mcp-event-time event))
-        (stale nil))
+        (time (neomacs-mcp-event-time event)))
     (pcase kind
       ('prompt (neomacs-mcp-hook--note-prompt event author))
       ('before (neomacs-mcp-hook--note-before event author))
       ('permission (neomacs-mcp-author-set-state author 'waiting))
       ('after (neomacs-mcp-hook--note-after event author)))
-    (when (if (eq kind 'after)
+    (neomacs-mcp-slice-each
+     (lambda (buffer)
+       (when (and (buffer-live-p buffer) (buffer-file-name buffer))
+         (with-current-buffer buffer (neomacs-mcp-absorb-now))))
+     (and (if (eq kind 'after)
               (neomacs-mcp-event-writes event)
             (memq kind '(stop leave)))
-      (setq stale (neomacs-mcp-absorb-written-buffers)))
-    (neomacs-mcp-slice-each
-     (pcase-lambda (`(,buffer . ,writer))
-       (when (buffer-live-p buffer)
-         (with-current-buffer buffer (neomacs-mcp-absorb-buffer writer))))
-     stale
+          (buffer-list))
      (lambda (_left)
        (pcase kind
          ('stop (neomacs-mcp-hook--end-turn author time 'done))

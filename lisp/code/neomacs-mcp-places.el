@@ -29,6 +29,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-remote)
+(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -62,12 +63,14 @@ OPEN says that the current buffer needs no redaction."
 Leave out those in secrets."
   (let ((open (and positions
                    (neomacs-mcp-privacy-open-p (or (get-buffer label) label)))))
-    (neomacs-mcp-code-map-positions
-     (lambda (_ line column)
-       (list label line column (neomacs-mcp-places--line-text open)))
-     (mapcar #'list (if open
-                        positions
-                      (seq-remove #'neomacs-mcp-privacy-withheld-p positions))))))
+    (neomacs-mcp-secret-with-fixed-values
+      (neomacs-mcp-code-map-positions
+       (lambda (_ line column)
+         (list label line column (neomacs-mcp-places--line-text open)))
+       (mapcar #'list
+               (if open
+                   positions
+                 (seq-remove #'neomacs-mcp-privacy-withheld-p positions)))))))
 
 ;;;; From xref
 

@@ -22,6 +22,8 @@
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-project)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-overlooked)
@@ -68,25 +70,43 @@
   (when-let* ((note (neomacs-mcp-trust-note)))
     (format "\n[%s]" note)))
 
+(defun neomacs-mcp-xref--row (place)
+  "Return the line for PLACE."
+  (pcase-let ((`(,label ,line ,column ,text ,caller) place))
+    (concat (neomacs-mcp-path-short label)
+            (and line (format ":%d:%d" line column)) ": "
+            (and caller (format "in %s: " caller))
+            (string-trim (if (> (length text) 200)
+                             (concat (substring text 0 200) "…")
+                           text)))))
+
 (defun neomacs-mcp-xref--list (places what &optional note)
-  "Return the lines for PLACES, which are WHAT, and then NOTE."
-  (concat (if places
-              (mapconcat
-               (pcase-lambda (`(,label ,line ,column ,text ,caller))
-                 (concat (neomacs-mcp-path-short label)
-                         (and line (format ":%d:%d" line column)) ": "
-                         (and caller (format "in %s: " caller))
-                         (string-trim (if (> (length text) 200)
-                                          (concat (substring text 0 200) "…")
-                                        text))))
-               places "\n")
+  "Answer with the lines for PLACES, which are WHAT, and then NOTE."
+  (let ((rows nil)
+        (ending
+         (concat
+          (unless places
             (format "No %s found in %s." what
                     (or (neomacs-mcp-reach-project-root default-directory)
                         default-directory)))
           (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
-               "\n[A place without text is outside the open projects.  To read it, open it with \
-neomacs_buffer_manage.]")
-          (and note "\n") note (neomacs-mcp-xref--withheld)))
+               "\n[A place without text is outside the open projects.  To read \
+it, open it with neomacs_buffer_manage.]")
+          (and note "\n") note (neomacs-mcp-xref--withheld))))
+    (neomacs-mcp-slice-while
+     (neomacs-mcp-code-here
+      (lambda ()
+        (push (neomacs-mcp-redact-exempt
+               (neomacs-mcp-redact
+                (concat (and rows "\n")
+                        (mapconcat #'neomacs-mcp-xref--row (seq-take places 50)
+                                   "\n"))))
+              rows)
+        (setq places (nthcdr 50 places))))
+     (lambda (unfinished)
+       (concat (apply #'concat (nreverse rows))
+               (and unfinished "\n[Cut: time ran out.  Ask for less.]")
+               ending)))))
 
 (defun neomacs-mcp-xref--code-file-p (file)
   "Return non-nil if the name of FILE calls for a programming mode."
@@ -210,8 +230,10 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
   (ignore timeout)
   (if (member query '(nil ""))
       (neomacs-mcp-lsp-with-server buffer
-        (neomacs-mcp-lsp-call #'neomacs-mcp-outline-from-server
-                              #'neomacs-mcp-xref--outline))
+        (neomacs-mcp-outline-prepare
+         (lambda ()
+           (neomacs-mcp-lsp-call #'neomacs-mcp-outline-from-server
+                                 #'neomacs-mcp-xref--outline))))
     (neomacs-mcp-xref--in-project
      buffer query
      (lambda ()

@@ -441,11 +441,12 @@ This is part of the API."
   text)
 
 (defun neomacs-mcp-redact--string (text secrets)
-  "Return TEXT without SECRETS, and without what else looks secret."
-  (with-temp-buffer
-    (insert text)
-    (neomacs-mcp-redact-substring
-     1 (point-max) (neomacs-mcp-redact--find 1 (point-max) secrets))))
+  "Return TEXT without SECRETS, and without what else looks secret.
+The current buffer is erased."
+  (erase-buffer)
+  (insert text)
+  (neomacs-mcp-redact-substring
+   1 (point-max) (neomacs-mcp-redact--find 1 (point-max) secrets)))
 
 (defun neomacs-mcp-redact (text)
   "Return TEXT without the secrets in it.  It keeps its number of lines.
@@ -454,15 +455,16 @@ Parts that `neomacs-mcp-redact-exempt' has marked stay as they are."
                               text))
       text
     (let ((secrets (neomacs-mcp-secret-values)) (start 0) (parts nil))
-      (while (< start (length text))
-        (let ((end (next-single-property-change
-                    start 'neomacs-mcp-redact-exempt text (length text))))
-          (push (if (get-text-property start 'neomacs-mcp-redact-exempt text)
-                    (substring text start end)
-                  (neomacs-mcp-redact--string
-                   (substring-no-properties text start end) secrets))
-                parts)
-          (setq start end)))
+      (with-temp-buffer
+        (while (< start (length text))
+          (let ((end (next-single-property-change
+                      start 'neomacs-mcp-redact-exempt text (length text))))
+            (push (if (get-text-property start 'neomacs-mcp-redact-exempt text)
+                      (substring text start end)
+                    (neomacs-mcp-redact--string
+                     (substring-no-properties text start end) secrets))
+                  parts)
+            (setq start end))))
       (apply #'concat (nreverse parts)))))
 
 (provide 'neomacs-mcp-redact)

@@ -99,20 +99,28 @@ They are private, but their text is too ordinary to redact elsewhere.")
              (not (string-match-p neomacs-mcp-secret--harmless-name-regexp lower)))
         (neomacs-mcp-secret-user-match-p name))))
 
-(defun neomacs-mcp-secret--variable-p (symbol value)
-  "Return non-nil if the variable SYMBOL is for secrets.
-Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
+(defun neomacs-mcp-secret--judge (symbol)
+  "Return t if the variable SYMBOL is for secrets, or `key' if its value decides.
+Names that end in \"-key\" mostly hold key bindings."
   (let* ((variable (indirect-variable symbol))
          (name (symbol-name variable)))
-    (or (memq variable neomacs-mcp-secret--variables)
-        (neomacs-mcp-secret-name-p name)
-        (and (not (eq variable symbol)) (neomacs-mcp-secret-name-p (symbol-name symbol)))
-        (and (string-suffix-p "-key" name) (stringp value) (>= (length value) 16)
-             (not (string-search " " value))))))
+    (cond ((or (memq variable neomacs-mcp-secret--variables)
+               (neomacs-mcp-secret-name-p name)
+               (and (not (eq variable symbol))
+                    (neomacs-mcp-secret-name-p (symbol-name symbol))))
+           t)
+          ((string-suffix-p "-key" name) 'key))))
+
+(defun neomacs-mcp-secret--value-p (verdict value)
+  "Return non-nil if VALUE is secret in a variable that was judged as VERDICT."
+  (if (eq verdict 'key)
+      (and (stringp value) (>= (length value) 16)
+           (not (string-search " " value)))
+    verdict))
 
 (defun neomacs-mcp-secret-private-variable-p (symbol &optional value)
   "Return non-nil if the variable SYMBOL, which has VALUE, is private."
-  (or (neomacs-mcp-secret--variable-p symbol value)
+  (or (neomacs-mcp-secret--value-p (neomacs-mcp-secret--judge symbol) value)
       (let ((name (symbol-name (indirect-variable symbol))))
         (or (string-match-p neomacs-mcp-secret--typing-regexp name)
             ;; Our records of changes, turns and requests hold any file's text.
@@ -128,7 +136,7 @@ Names that end in \"-key\" mostly hold key bindings, so there VALUE decides."
   "The length below which a known secret is too like other text to look for.")
 
 (defvar neomacs-mcp-secret--judged (make-hash-table :test #'eq)
-  "For each symbol that was looked at, whether its variable may hold a secret.")
+  "For each symbol that was looked at, its `neomacs-mcp-secret--judge'.")
 
 (defvar neomacs-mcp-secret--last-search nil
   "The last search for suspects, as (REGEXPS SAME-SYMBOLS-P SUSPECTS).")
@@ -160,8 +168,7 @@ Neomacs does not count symbols, so there that lasts for one request."
   (let ((judged neomacs-mcp-secret--judged) (suspects nil))
     (mapatoms (lambda (symbol)
                 (when (pcase (gethash symbol judged 'new)
-                        ('new (puthash symbol (neomacs-mcp-secret--variable-p
-                                               symbol "0123456789abcdef")
+                        ('new (puthash symbol (neomacs-mcp-secret--judge symbol)
                                        judged))
                         (verdict verdict))
                   (push symbol suspects))))
@@ -188,7 +195,9 @@ They are searched for again only if there is a new symbol or regexp."
   (let ((secrets nil))
     (dolist (symbol (neomacs-mcp-secret--suspects))
       (when (and (boundp symbol) (stringp (symbol-value symbol))
-                 (neomacs-mcp-secret--variable-p symbol (symbol-value symbol)))
+                 (neomacs-mcp-secret--value-p
+                  (gethash symbol neomacs-mcp-secret--judged)
+                  (symbol-value symbol)))
         (push (symbol-value symbol) secrets)))
     (when-let* ((cache (bound-and-true-p password-data)))
       (maphash (lambda (_key secret)
@@ -213,8 +222,8 @@ They are searched for again only if there is a new symbol or regexp."
             (substring (prin1-to-string (substring-no-properties secret))
                        1 -1)))))
 
-(defun neomacs-mcp-secret-values ()
-  "Return the secrets that this Emacs holds, as they are and as printed."
+(defun neomacs-mcp-secret--present-values ()
+  "Do as `neomacs-mcp-secret-values', by looking at the variables."
   (let ((source (list (neomacs-mcp-secret--held)
                       (default-value 'neomacs-mcp-private-regexps)
                       (default-toplevel-value 'process-environment)
@@ -229,6 +238,23 @@ They are searched for again only if there is a new symbol or regexp."
                                            (cons initial-environment
                                                  (cddr source)))))))))
     (cdr neomacs-mcp-secret--last-values)))
+
+(defvar neomacs-mcp-secret-fixed-values nil
+  "In `neomacs-mcp-secret-with-fixed-values', a list that keeps the secrets.")
+
+(defun neomacs-mcp-secret-values ()
+  "Return the secrets that this Emacs holds, as they are and as printed."
+  (pcase neomacs-mcp-secret-fixed-values
+    ('nil (neomacs-mcp-secret--present-values))
+    ('(unknown) (setcar neomacs-mcp-secret-fixed-values
+                        (neomacs-mcp-secret--present-values)))
+    (`(,values) values)))
+
+(defmacro neomacs-mcp-secret-with-fixed-values (&rest body)
+  "Run BODY, which sets no secret, and look for the secrets at most once."
+  (declare (indent 0) (debug t))
+  `(let ((neomacs-mcp-secret-fixed-values (list 'unknown)))
+     ,@body))
 
 (provide 'neomacs-mcp-secret)
 ;;; neomacs-mcp-secret.el ends here

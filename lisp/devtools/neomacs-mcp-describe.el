@@ -20,8 +20,10 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'seq)
+(eval-when-compile (require 'cl-lib))
 (require 'subr-x)
 
 (defun neomacs-mcp-describe--field (label value)
@@ -231,19 +233,32 @@ or index entry, as in (elisp)Hooks."
     (variable . neomacs-mcp-introspect-variable-p) (face . facep))
   "The kinds of symbols, each with its predicate.")
 
-(defun neomacs-mcp-describe--matches (pattern predicate)
-  "Return the symbols that satisfy PREDICATE and match each word of PATTERN."
-  (let ((words (or (split-string pattern) '("")))
-        (case-fold-search t))
+(defun neomacs-mcp-describe--matches (pattern predicate limit then)
+  "Find the symbols that satisfy PREDICATE and match each word of PATTERN.
+Go on by giving THEN the first LIMIT of them by name, and their number."
+  (let ((words (split-string pattern)) (symbols nil) (first nil) (count 0))
     (condition-case err
-        (apropos-internal (car words)
-                          (lambda (symbol)
-                            (and (funcall predicate symbol)
-                                 (seq-every-p (lambda (word)
-                                                (string-match-p word (symbol-name symbol)))
-                                              (cdr words)))))
+        (dolist (word words) (string-match-p word ""))
       (invalid-regexp
-       (neomacs-mcp-fail "The pattern is not an Emacs regexp: %s." (cadr err))))))
+       (neomacs-mcp-fail "The pattern is not an Emacs regexp: %s." (cadr err))))
+    (mapatoms (lambda (symbol) (push symbol symbols)))
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (let* ((case-fold-search t)
+              (found (cl-loop
+                      repeat 1000 while symbols for symbol = (pop symbols)
+                      when (and (cl-loop for word in words always
+                                         (string-match-p word
+                                                         (symbol-name symbol)))
+                                (funcall predicate symbol))
+                      collect symbol)))
+         (cl-incf count (length found))
+         (setq first (seq-take (sort (nconc first found) #'string<) limit))
+         symbols))
+     (lambda (unfinished)
+       (when unfinished
+         (neomacs-mcp-fail "Time ran out.  Pass a simpler pattern."))
+       (funcall then first count)))))
 
 (defun neomacs-mcp-describe--row (kind name doc)
   "Return the line for NAME, which is of KIND, with the first line of DOC."
@@ -269,17 +284,23 @@ If KIND is non-nil, return only the line of that kind."
   ((pattern string "Emacs regexps, split by spaces; all must match" :required t)
    (kind (enum function command variable hook face))
    (limit integer :default 100 :minimum 1))
-  (let* ((symbols (neomacs-mcp-describe--matches
-                   pattern (alist-get kind neomacs-mcp-describe--kinds
-                                      #'neomacs-mcp-describe--defined-p)))
-         (excess (- (length symbols) limit)))
-    (neomacs-mcp-introspect-lines
-     (mapcar (lambda (symbol) (neomacs-mcp-describe--rows symbol kind))
-             (seq-take symbols limit))
-     (cond ((not symbols) "No loaded symbol matches.")
-           ((> excess 0)
-            (format "[Cut: %s. Narrow the pattern, or raise limit.]"
-                    (neomacs-mcp-print-count excess "more symbol")))))))
+  (neomacs-mcp-describe--matches
+   pattern (alist-get kind neomacs-mcp-describe--kinds
+                      #'neomacs-mcp-describe--defined-p)
+   limit
+   (lambda (symbols count)
+     (let ((rows nil))
+       (neomacs-mcp-slice-each
+        (lambda (symbol) (push (neomacs-mcp-describe--rows symbol kind) rows))
+        symbols
+        (lambda (_left)
+          (neomacs-mcp-introspect-lines
+           (reverse rows)
+           (cond ((not symbols) "No loaded symbol matches.")
+                 ((> count (length rows))
+                  (format "[Cut: %s. Narrow the pattern, or raise limit.]"
+                          (neomacs-mcp-print-count (- count (length rows))
+                                                   "more symbol")))))))))))
 
 (provide 'neomacs-mcp-describe)
 ;;; neomacs-mcp-describe.el ends here

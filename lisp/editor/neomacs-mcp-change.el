@@ -22,6 +22,7 @@
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-undo-list)
 (require 'neomacs-mcp-visit)
@@ -126,7 +127,8 @@
 (defun neomacs-mcp-change--remember (outcomes)
   "Return a new change for OUTCOMES, and forget those that no longer fit."
   (let* ((parts (mapcar #'neomacs-mcp-change--record-part outcomes))
-         (diff (mapconcat #'neomacs-mcp-change--part-diff parts "\n"))
+         (diff (neomacs-mcp-secret-with-fixed-values
+                 (mapconcat #'neomacs-mcp-change--part-diff parts "\n")))
          (change (neomacs-mcp-change--make
                   :id (format "c%d" (cl-incf neomacs-mcp-change--serial))
                   :parts parts :diff diff

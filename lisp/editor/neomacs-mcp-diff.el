@@ -133,8 +133,11 @@ end are left out, and the remaining lines are in reverse order."
 (defun neomacs-mcp-diff (hunks)
   "Return a diff to the current buffer from the text that HUNKS would give it."
   (let* ((neomacs-mcp-diff--max-chars   ; Nobody reads far into one so large.
-          (if (cl-loop for hunk in (neomacs-mcp-hunk-many-p hunks)
-                       thereis (neomacs-mcp-hunk-wide-p hunk))
+          (if (or (cl-loop for hunk in (neomacs-mcp-hunk-many-p hunks)
+                           thereis (neomacs-mcp-hunk-wide-p hunk))
+                  (> (cl-loop for (_ now before) in hunks
+                              sum (+ (length now) (length before)))
+                     neomacs-mcp-diff--max-chars))
               (* 32 1024)
             neomacs-mcp-diff--max-chars))
          (text (mapconcat #'neomacs-mcp-diff--text

@@ -26,6 +26,7 @@
 (require 'subr-x)
 
 (defvar imenu-create-index-function)
+(defvar imenu-extract-index-name-function)
 (defvar org-complex-heading-regexp)
 (defvar org-imenu-depth)
 (declare-function org-link-display-format "ol")
@@ -204,26 +205,33 @@ This is for use inside `neomacs-mcp-lsp-call'."
              '(imenu-default-create-index-function
                python-imenu-create-index python-imenu-create-flat-index))))
 
-(defun neomacs-mcp-outline--cut-p (start end)
-  "Return non-nil if the part at START ends at END, after a blank line."
+(defun neomacs-mcp-outline--cut-p (start)
+  "Return non-nil if the part at START ends at point, between two statements.
+An index that is made by regexps is flat, so there these may be nested."
   (and (zerop (% (sxhash-equal (buffer-substring-no-properties
-                                (max start (- end 20))
-                                (min (point-max) (+ end 40))))
+                                (max start (- (point) 20))
+                                (min (point-max) (+ (point) 40))))
                  7))
        (or (and neomacs-mcp-outline--parts
-                (gethash (buffer-substring-no-properties start end)
+                (gethash (buffer-substring-no-properties start (point))
                          neomacs-mcp-outline--parts))
-           (not (syntax-ppss-toplevel-pos (save-excursion
-                                            (syntax-ppss end)))))))
+           (if (and (eq imenu-create-index-function
+                        'imenu-default-create-index-function)
+                    (not imenu-extract-index-name-function))
+               (not (nth 8 (syntax-ppss)))
+             (and (looking-at-p "[[:alpha:]@]")
+                  (not (syntax-ppss-toplevel-pos (syntax-ppss))))))))
 
 (defun neomacs-mcp-outline--part-end (start)
-  "Return where the part at START ends, which is before code at top level."
+  "Return where the part at START ends."
   (save-excursion
     (goto-char start)
-    (cl-loop while (re-search-forward "\n\n[[:alpha:](@/]" nil t)
-             when (neomacs-mcp-outline--cut-p start (1- (point)))
-             return (1- (point))
-             finally return (point-max))))
+    (while (and (re-search-forward "[\n}]\n\\|\n(?def" nil 'move)
+                (save-excursion
+                  (forward-line 0)
+                  (not (neomacs-mcp-outline--cut-p start)))))
+    (unless (eobp) (forward-line 0))
+    (point)))
 
 (defun neomacs-mcp-outline--part (start end)
   "Return new entries for the part from START to END."

@@ -95,14 +95,15 @@ One collection after each slice of work would triple its time."
         ((work ()
            (when (neomacs-mcp-review--wanted-p buffer job)
              (with-current-buffer buffer
-               (when files
-                 (push (neomacs-mcp-revision-of (pop files)) revisions)
-                 (neomacs-mcp-revision-update (car revisions))
-                 (push (neomacs-mcp-report-diff (car revisions)) diffs))
-               (if files
-                   (neomacs-mcp-scheduler-add #'work)
-                 (neomacs-mcp-review--finish turn (nreverse revisions)
-                                             (nreverse diffs)))))))
+               (cond ((length> revisions (length diffs))
+                      (neomacs-mcp-revision-update (car revisions))
+                      (push (neomacs-mcp-report-diff (car revisions)) diffs)
+                      (neomacs-mcp-scheduler-add #'work))
+                     (files
+                      (push (neomacs-mcp-revision-of (pop files)) revisions)
+                      (neomacs-mcp-scheduler-add #'work))
+                     (t (neomacs-mcp-review--finish turn (nreverse revisions)
+                                                    (nreverse diffs))))))))
       (neomacs-mcp-scheduler-add #'work))))
 
 (defun neomacs-mcp-review--wanted-p (buffer job)

@@ -135,7 +135,8 @@ def job(s: Scene, rest: str) -> str:
 
 def keymap(s: Scene) -> str:
     bind = "(define-key big (vector (/ i 100) (+ 256 (% i 100))) 'ignore)"
-    return s.lisp(f"(setq big (make-sparse-keymap)) (dotimes (i {1000 * s.scale}) {bind})", "big")
+    s.lisp("(setq big (make-sparse-keymap)) (define-key big [f5] 'find-file)")
+    return s.lisp(f"(dotimes (i {1000 * s.scale}) {bind})", "big")
 
 
 def symbols(s: Scene, value: str) -> str:
@@ -225,7 +226,7 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "instrument": lambda s: s.tool("instrument", action="trace", function="string-pad"),
     "job, 10,000 lines": lambda s: s.tool("job", job=job(s, "true"), all=True),
     "job_cancel": lambda s: s.tool("job_cancel", job=job(s, "sleep 60")),
-    "key_lookup": lambda s: s.tool("key_lookup", command="ignore", keymap=keymap(s)),
+    "key_lookup": lambda s: s.tool("key_lookup", command="find-file", keymap=keymap(s)),
     "layout, fold 2,000 lines": lambda s: s.tool("layout", action="fold", buffer=s.open("el")),
     "org_edit, 800 headings": lambda s: s.tool(
         "org_edit", action="todo", buffer=s.open("org"), heading="Task 399", value="DONE"

@@ -25,6 +25,10 @@
 def not_#():\n'''\n\n    def g(self): pass\n\n@d\ndef h#(a,\n\nb): pass\n\n")
                    (c-mode "static int\nf#(void)\n{\n\nlabel: return 1;\n}\n
 /* x\n\nint not#(void) {}\n*/\n\n")
+                   (java-mode "class K# {\n  int f#() {\n  }\n  void g#(int a,\n int b)
+  {\n  }\n\n}\n")
+                   (python-mode "def f#():\n    def g(): pass\n\n# x\n    def h(): pass\n")
+                   (sh-mode "f#() {\n  cat <<E\n\nnot#() {\n}\nE\n}\n")
                    (emacs-lisp-mode "(defun f# ()\n  \"x\n\n(defun not# ())\")\n
 (defvar v# 1)\n\n")))
     (with-temp-buffer
