@@ -151,6 +151,18 @@ PRIVATE says whether it is."
                            (neomacs-mcp-context--places (list marker))))
                  (bound-and-true-p evil-markers-alist))))
 
+(defun neomacs-mcp-context--copied-text (lines)
+  "Return LINES, the text of a register, unless a private buffer has them."
+  (let ((private-p (neomacs-mcp-private-file-predicate))
+        (sample (car (seq-sort-by #'length #'> lines))))
+    (if (seq-some (lambda (buffer)
+                    (and (neomacs-mcp-privacy-private-buffer-p buffer private-p)
+                         (with-current-buffer buffer
+                           (string-search sample (neomacs-mcp-whole-text)))))
+                  (buffer-list))
+        "text of a private buffer"
+      (neomacs-mcp-context--quote (mapconcat #'identity lines "\n")))))
+
 (defun neomacs-mcp-context--register (register)
   "Return the line for REGISTER, an element of `register-alist'."
   (format "%s: %s" (single-key-description (car register))
@@ -161,10 +173,10 @@ PRIVATE says whether it is."
             ;; Evil copies each yank to a register, from any buffer.
             ((pred (lambda (text) (member text kill-ring)))
              "text of the kill ring, private")
-            ((and (pred stringp) text) (neomacs-mcp-context--quote text))
+            ((and (pred stringp) text)
+             (neomacs-mcp-context--copied-text (list text)))
             ((and `(,(pred stringp) . ,_) lines)
-             (concat "rectangle " (neomacs-mcp-context--quote
-                                   (mapconcat #'identity lines "\n"))))
+             (concat "rectangle " (neomacs-mcp-context--copied-text lines)))
             (`(,(or 'file 'file-query) . ,file) (car (ensure-list file)))
             (`(,(pred window-configuration-p) . ,_) "window configuration")
             (value (type-of value)))))

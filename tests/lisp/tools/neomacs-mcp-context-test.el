@@ -145,5 +145,14 @@ selection: none")
      (neomacs-mcp-test-call 'identity)
      "\"endpointGeneration\":2" "\"serverName\":\"work\"" "\"runtime\":\"")))
 
+(ert-deftest neomacs-mcp-context-withholds-a-register-from-a-private-file ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-visit ".env" "HOST=plum\nPORT=pear\n")
+    (neomacs-mcp-test-person '(copy-to-register ?a 6 10) '(set-register ?c "fig")
+                             '(copy-rectangle-to-register ?b 6 20))
+    (let ((text (neomacs-mcp-test-call 'context :include ["registers"])))
+      (neomacs-mcp-test-expect text "a: text of a private" "c: \"fig\"")
+      (should-not (string-match-p "plum\\|pear" text)))))
+
 (provide 'neomacs-mcp-context-test)
 ;;; neomacs-mcp-context-test.el ends here
