@@ -47,12 +47,14 @@
         (read (decode-coding-region (line-beginning-position) (point)
                                     'utf-8-emacs-unix t))))))
 
+(defvar neomacs-mcp-request-current)
+
 (defun neomacs-mcp-scratch-task (file feature function &rest arguments)
   "Return a form, as text, that has another Emacs call FUNCTION with ARGUMENTS.
 FEATURE defines FUNCTION.  The details go into the new file FILE, since
 other users can read a command line."
   ;; A failed call names the files that it wrote, but this one is ours.
-  (dlet ((neomacs-mcp-request-current nil) (print-circle t))
+  (let ((neomacs-mcp-request-current nil) (print-circle t))
     (neomacs-mcp-scratch-write
      file `(progn (setq load-path (append load-path ',neomacs-mcp-load-path))
                   (require ',feature)
