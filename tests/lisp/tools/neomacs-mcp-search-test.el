@@ -26,7 +26,10 @@
       (neomacs-mcp-test-person
        `(find-file ,(neomacs-mcp-test-write-file "p/start" ""))
        '(require 'xref)
-       '(push (cons 'plain (alist-get 'grep xref-search-program-alist))
+       ;; It stands for ugrep and the like, so it must not be BusyBox's.
+       '(push (cons 'plain (string-replace
+                            " grep " " /usr/bin/grep "
+                            (alist-get 'grep xref-search-program-alist)))
               xref-search-program-alist)
        `(setq xref-search-program ',program))
       (when (eq program 'grep) (neomacs-mcp-test-use-busybox))
