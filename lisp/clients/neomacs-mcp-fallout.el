@@ -150,7 +150,8 @@ Wait for them for up to SECONDS."
 
 (defun neomacs-mcp-fallout--without-typing (entry findings)
   "Return FINDINGS, less those in the lines that the user is typing.
-Those are the unsaved lines around point, unless ENTRY's author wrote them."
+Those are the unsaved lines around point, unless ENTRY's author wrote them.
+A parser notices an unfinished line only in the next, so that counts too."
   (pcase (seq-find (lambda (hunk)
                      (<= (car hunk) (point) (neomacs-mcp-hunk-end hunk)))
                    (let ((hunks (and findings
@@ -163,7 +164,8 @@ Those are the unsaved lines around point, unless ENTRY's author wrote them."
        (seq-remove
         (lambda (finding)
           (when-let* ((index (- (neomacs-mcp-findings-item-line finding) first))
-                      (line (and (>= index 0) (nth index lines))))
+                      ((<= 0 index (length lines)))
+                      (line (or (nth index lines) (car (last lines)))))
             (not (string-search (concat "\n+" (string-trim-right line "\n"))
                                 written))))
         findings)))

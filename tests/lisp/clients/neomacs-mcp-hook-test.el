@@ -261,7 +261,12 @@
                                '(insert "badU\n"))
       (let ((told (neomacs-mcp-hook-test--replace file "zero" "badC")))
         (neomacs-mcp-test-expect told "error: badC")
-        (should-not (string-search "error: badU" told))))
+        (should-not (string-search "error: badU" told)))
+      ;; Nor is the line after it.
+      (neomacs-mcp-test-person '(goto-char 1) '(insert "half\n"))
+      (should-not (string-search
+                   "error: badD"
+                   (or (neomacs-mcp-test-run "sed -i 's/badC/badD/' a*") ""))))
     (let ((file (neomacs-mcp-test-write-file "b.el" "a\n(b ?\\()\n")))
       (should-not (neomacs-mcp-hook-test--replace file "a" "c"))
       (neomacs-mcp-test-expect (neomacs-mcp-hook-test--replace file "c" "(c")
