@@ -21,13 +21,16 @@
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-redact)
+(require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-repl-input)
 (require 'neomacs-mcp-repl-state)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-terminal)
 (require 'neomacs-mcp-wait)
+(require 'neomacs-mcp-window)
 (require 'subr-x)
 
+(defvar gud-last-frame)
 (defvar gud-last-last-frame)
 
 (cl-defstruct (neomacs-mcp-repl-call (:constructor neomacs-mcp-repl-call--make)
@@ -58,11 +61,16 @@ They would be sent as part of the next input."
              (neomacs-mcp-repl-state-live-p state))
     (with-current-buffer (neomacs-mcp-repl-state-buffer state)
       (or (and (eq (window-buffer) (current-buffer))
-               (< (float-time (or (current-idle-time) 1)) 0.3))
+               (neomacs-mcp-window-typing-p))
           (pcase (neomacs-mcp-repl-state-retyped state)
             (`(,time . ,draft)
              (and (< (float-time) (+ time 3))
                   (not (neomacs-mcp-repl-input-shown-p draft)))))))))
+
+(defun neomacs-mcp-repl-call--give-way ()
+  "Fail the call, because the user is typing in the current terminal."
+  (neomacs-mcp-fail "The user is typing in %s, so no more input was sent.  \
+Call again." (buffer-name)))
 
 (defun neomacs-mcp-repl-call--keep-draft (state draft)
   "Keep DRAFT in STATE until its terminal shows a prompt that is free."
@@ -93,32 +101,47 @@ THEN gets the prompt, and runs in the buffer of STATE, which is current."
                       (neomacs-mcp-repl-state-line state)))
     (neomacs-mcp-repl-state-quiet state)
     (let* ((seen (neomacs-mcp-repl-state-seen state))
+           (keys num-nonmacro-input-events)
            (killed (neomacs-mcp-repl-input-kill-draft))
-           (go-on (lambda ()
-                    (neomacs-mcp-repl-call--check-live state)
-                    (with-current-buffer (neomacs-mcp-repl-state-buffer state)
-                      (when-let* ((draft (funcall killed)))
-                        (neomacs-mcp-repl-call--keep-draft state draft))
-                      (funcall then (car (neomacs-mcp-terminal-line)))))))
-      (neomacs-mcp-wait-until
-       (lambda () (and (> (neomacs-mcp-repl-state-quiet state) 0.008)
-                       (not (eq seen (neomacs-mcp-repl-state-seen state)))))
-       go-on 0.5 go-on))))
+           (end (+ (float-time) 0.04))
+           (echoed (lambda ()
+                     (and (> (neomacs-mcp-repl-state-quiet state) 0.008)
+                          (not (eq seen (neomacs-mcp-repl-state-seen state))))))
+           (go-on
+            (lambda ()
+              (neomacs-mcp-repl-call--check-live state)
+              (with-current-buffer (neomacs-mcp-repl-state-buffer state)
+                (let ((typed (and (or (/= keys num-nonmacro-input-events)
+                                      (input-pending-p))
+                                  (eq (window-buffer) (current-buffer)))))
+                  (when-let* ((draft (funcall killed typed)))
+                    (neomacs-mcp-repl-call--keep-draft state draft))
+                  (when typed (neomacs-mcp-repl-call--give-way)))
+                (funcall then (car (neomacs-mcp-terminal-line)))))))
+      ;; Hold keys back for a moment, so that none gets ahead of the draft.
+      (while (not (or (funcall echoed) (> (float-time) end)))
+        (accept-process-output (neomacs-mcp-repl-state-process state)
+                               0.003 nil 1))
+      (neomacs-mcp-wait-until echoed go-on 0.5 go-on))))
 
 ;;;; The user's place
 
 (defun neomacs-mcp-repl-call--keep-place (function &rest arguments)
   "Apply FUNCTION, by which a debugger shows its line, to ARGUMENTS.
 After an agent's input, keep the user's windows and point: they may be
-typing in that very file."
-  (if (not (neomacs-mcp-repl-state-unwatched-p))
-      (apply function arguments)
-    (let ((buffer (current-buffer)))
-      (with-current-buffer (window-buffer)
-        (save-excursion
-          (save-window-excursion
-            (set-buffer buffer)
-            (apply function arguments)))))))
+typing in that very file.  Do not connect to its host again either."
+  (let ((repl (neomacs-mcp-repl-state-awaited))
+        (buffer (current-buffer)))
+    (cond ((not repl) (apply function arguments))
+          ((neomacs-mcp-remote-closed-p
+            (buffer-local-value 'default-directory repl))
+           (car arguments))             ; What an output filter returns.
+          ((eq repl (window-buffer)) (apply function arguments))
+          (t (with-current-buffer (window-buffer)
+               (save-excursion
+                 (save-window-excursion
+                   (set-buffer buffer)
+                   (apply function arguments))))))))
 
 (neomacs-mcp-footprint "An agent's step in a debugger does not move you."
   :around #'neomacs-mcp-repl-call--keep-place '(gud-display-line) :package 'gud)
@@ -152,9 +175,15 @@ OUTPUT is what it has just printed."
                            (string-to-number (match-string 2 output)))))
                ((string-match-p "^\\[Inferior .*\\(?:exited\\|killed\\)" output)
                 (setq gud-last-last-frame nil))
-               (t (bound-and-true-p gud-last-last-frame)))
+               (t (or gud-last-frame gud-last-last-frame)))
     ((or `(,file ,line . ,_) `(,file . ,line))
-     (format "%s:%s" (neomacs-mcp-path-short (expand-file-name file)) line))))
+     (let ((host (file-remote-p default-directory)))
+       (format "%s:%s"
+               (neomacs-mcp-path-short
+                (concat host (expand-file-name
+                              (file-local-name file)
+                              (file-local-name default-directory))))
+               line)))))
 
 (defun neomacs-mcp-repl-call--describe (call status prompt)
   "Return the line that tells STATUS and PROMPT of the process in CALL."
@@ -229,8 +258,11 @@ STATUS is what the process is doing now."
          (setf (neomacs-mcp-repl-state-running state) t
                (neomacs-mcp-repl-state-unsure state) nil
                (neomacs-mcp-repl-state-retyped state) nil
+               (neomacs-mcp-repl-state-seen state) nil
                (neomacs-mcp-repl-state-echo state)
-               (or (neomacs-mcp-terminal-p) (bound-and-true-p comint-process-echoes)))
+               (or (neomacs-mcp-terminal-p)
+                   (bound-and-true-p comint-process-echoes)
+                   (eq status 'password))) ; That line no longer counts.
          (save-current-buffer (funcall function prompt))
          (neomacs-mcp-defer 0.001 (lambda () (neomacs-mcp-repl-call--wait call))))))))
 
@@ -317,8 +349,7 @@ has ended." (buffer-name))))
         (neomacs-mcp-fail "Nothing was sent: %s asks for a password.  Ask the \
 user to type it, or pass interrupt." (buffer-name)))
       (when (neomacs-mcp-repl-call--typing-p state)
-        (neomacs-mcp-fail "Nothing was sent: the user is typing in %s.  Call \
-again." (buffer-name)))
+        (neomacs-mcp-repl-call--give-way))
       (neomacs-mcp-busy-check)
       (setf (neomacs-mcp-repl-state-lines state)
             (and input (neomacs-mcp-repl-call--lines

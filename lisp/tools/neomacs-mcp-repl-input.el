@@ -14,6 +14,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'comint)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-request)
@@ -172,11 +173,15 @@ Outside a terminal, move the marker OUTPUT-START to the end of the input."
 (defun neomacs-mcp-repl-input-kill-draft ()
   "Have the program in the current terminal kill the text after its prompt.
 Return a function to call once the program has reacted.  It returns the
-draft as (BEFORE . AFTER) the cursor, or nil if there was none."
+draft as (BEFORE . AFTER) the cursor, or nil if there was none.  Its
+argument says whether the user has typed after the prompt meanwhile."
   (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
     (neomacs-mcp-repl-input-type (if (equal after "") "\C-u" "\C-e\C-u"))
-    (lambda ()
-      (pcase-let* ((`(,prompt . ,right-prompt) (neomacs-mcp-terminal-line))
+    (lambda (typed)
+      (pcase-let* ((`(,line . ,right-prompt) (neomacs-mcp-terminal-line))
+                   (prompt (if typed
+                               (substring line 0 (cl-mismatch line before))
+                             line))
                    (rest (string-trim-right
                           (string-remove-suffix
                            (string-trim right-prompt) after))))

@@ -94,13 +94,13 @@ That is so at first, and after a password, which may be asked for again.")
             (neomacs-mcp-repl-state-skip state)
             (car (push state neomacs-mcp-repl-state--all)))))))
 
-(defun neomacs-mcp-repl-state-unwatched-p ()
-  "Return non-nil if a call waits for a process that the user is not in."
-  (cl-some (lambda (state)
-             (and (neomacs-mcp-repl-state-in-use state)
-                  (not (eq (neomacs-mcp-repl-state-buffer state)
-                           (window-buffer)))))
-           neomacs-mcp-repl-state--all))
+(defun neomacs-mcp-repl-state-awaited ()
+  "Return a buffer whose process a call is waiting for, or nil."
+  (cl-loop for state in neomacs-mcp-repl-state--all
+           for buffer = (neomacs-mcp-repl-state-buffer state)
+           thereis (and (neomacs-mcp-repl-state-in-use state)
+                        (buffer-live-p buffer)
+                        buffer)))
 
 ;;;; Output
 

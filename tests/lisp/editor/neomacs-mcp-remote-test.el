@@ -250,5 +250,22 @@ until [ -e go ]; do sleep 0.02; done; echo mine"))))
                                    "no open connection")))
       (should (equal (neomacs-mcp-remote-test--logins) logins)))))
 
+(ert-deftest neomacs-mcp-remote-debugger-names-its-host-and-reopens-nothing ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-remote-test--connect '("a" "") '("b.py" "x = 1\ny = 2\nz = 3\n"))
+    (neomacs-mcp-test-call 'command :name "pdb" :buffer "a" :timeout 50
+                           :answers ["/usr/bin/python3 -m pdb b.py"])
+    (let ((step (lambda (line)
+                  (neomacs-mcp-test-expect
+                   (neomacs-mcp-test-call 'repl :buffer "*gud-pdb*" :input "n")
+                   (concat "Stopped at " (neomacs-mcp-remote-test--name line))))))
+      (funcall step "b.py:2")
+      (neomacs-mcp-test-wait (neomacs-mcp-test-person '(not gud-last-frame)))
+      (neomacs-mcp-test-person
+       '(delete-process (neomacs-mcp-remote-connection default-directory)))
+      (let ((logins (neomacs-mcp-remote-test--logins)))
+        (funcall step "b.py:3")
+        (should (equal (neomacs-mcp-remote-test--logins) logins))))))
+
 (provide 'neomacs-mcp-remote-test)
 ;;; neomacs-mcp-remote-test.el ends here
