@@ -77,7 +77,7 @@
     (pcase-dolist (`(,selector ,count) '(("pie-passes" 1) ("^pie-.*s$" 5) ("(tag quick)" 1)
                                          ("(and :unexpected (not pie-asks))" 2) ("t" 6)))
       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'ert :selector selector)
-                               (format "Ran %d tests" count)))
+                               (format "Ran %d test" count)))
     (dolist (selector '("(satisfies (lambda (_) (defvar was-run t)))" "(or (defvar was-run t))"
                         "(tag quick) (defvar was-run t)" "(not" "(or . #1=(t . #1#))" "nothing"))
       (neomacs-mcp-test-call-error 'ert :selector selector))
