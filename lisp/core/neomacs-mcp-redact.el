@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; A secret is known by its value, its shape, its label, or by being in a diff
-;; of a private file.  Its place is a span: a cons of two buffer positions.
+;; A secret is recognized by its value, its shape, its label, or by being in a
+;; diff of a private file.  A "span" is the (START . END) of one in a buffer.
 ;;
 ;; Every reply passes through `neomacs-mcp-redact' as it leaves, so a tool need
 ;; do nothing, unless it cuts text: a part of a secret cannot be recognized.
@@ -264,12 +264,12 @@ RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
 ;;;; Terminals
 
 (defun neomacs-mcp-redact--wraps ()
-  "Return the positions of the newlines with which a terminal has wrapped lines."
+  "Return the positions of the newlines at which a terminal has wrapped lines."
   (when (memq major-mode '(term-mode vterm-mode eat-mode))
     (goto-char (point-min))
     (let ((wraps nil))
       (while (search-forward "\n" nil t)
-        ;; Each of them has its own name for the property.
+        ;; Each terminal package has its own name for the property.
         (when (seq-some (lambda (item)
                           (and (symbolp item)
                                (string-search "wrap" (symbol-name item))))
@@ -278,7 +278,7 @@ RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
       (nreverse wraps))))
 
 (defun neomacs-mcp-redact--scan-unwrapped (secrets wraps)
-  "Do as `neomacs-mcp-redact--scan' with SECRETS, ignoring the newlines at WRAPS."
+  "Do as `neomacs-mcp-redact--scan' with SECRETS, ignoring newlines at WRAPS."
   (let ((text (buffer-substring-no-properties (point-min) (point-max)))
         (offset (1- (point-min))))
     (with-temp-buffer
@@ -317,7 +317,7 @@ RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
                             "[\t\r\0]\\| -> " t "[ \"]+"))))
 
 (defun neomacs-mcp-redact--diff-spans (from to)
-  "Return the spans of the lines of diffs of private files, between FROM and TO."
+  "Return the spans of lines in diffs of private files, between FROM and TO."
   (let ((limit (max (point-min) (- from 1000000))) (spans nil))
     (when (seq-some (lambda (hunk)
                       (goto-char to)
@@ -399,7 +399,8 @@ A search for lines asks about the same text over and over.")
   "Return the spans of the secrets that reach between START and END, in order.
 The text around counts too, regardless of narrowing."
   (pcase-let* ((secrets (neomacs-mcp-secret-values))
-               (state (list (current-buffer) (buffer-chars-modified-tick) secrets
+               (state (list (current-buffer) (buffer-chars-modified-tick)
+                            secrets
                             (default-value 'neomacs-mcp-private-regexps)
                             (default-value 'neomacs-mcp-private-files)))
                (`(,last ,from ,to ,spans) neomacs-mcp-redact--last-secrets))

@@ -27,20 +27,22 @@ They also match the names of private variables and buffers."
 ;;;; Names
 
 (defconst neomacs-mcp-secret--word
-  "\\(?:pass-?\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\\|credential\
-\\|authorization\\|\\(?:api\\|access\\|private\\|secret\\|license\\)[-_]?key\\)s?"
+  "\\(?:pass-?\\(?:word\\|wd\\|phrase\\)\\|[-_:]pass\\|secret\\|token\
+\\|credential\\|authorization\
+\\|\\(?:api\\|access\\|private\\|secret\\|license\\)[-_]?key\\)s?"
   "Regexp for a word that marks a value as a secret.")
 
 (defconst neomacs-mcp-secret--name-regexp
-  (concat neomacs-mcp-secret--word
-          "\\(?:[-_0-9]\\|\\'\\)\\|[-_]\\(?:pat\\|auth\\|auth-storage\\)\\'\\|_key\\'")
+  (concat
+   neomacs-mcp-secret--word
+   "\\(?:[-_0-9]\\|\\'\\)\\|[-_]\\(?:pat\\|auth\\|auth-storage\\)\\'\\|_key\\'")
   "Regexp for the name of something that holds a secret.")
 
 (defconst neomacs-mcp-secret--harmless-name-regexp
   (rx (any "-_")
-      (or "re" "regex" "regexp" "function" "hook" "map" "mode" "face" "file" "filename"
-          "dir" "directory" "path" "program" "executable" "prompt" "format" "name"
-          "equivalent" "expiry" "length" "limit" "type")
+      (or "re" "regex" "regexp" "function" "hook" "map" "mode" "face" "file"
+          "filename" "dir" "directory" "path" "program" "executable" "prompt"
+          "format" "name" "equivalent" "expiry" "length" "limit" "type")
       (? "s") eos)
   "Regexp for the name of something that is only about secrets.")
 
@@ -51,15 +53,17 @@ They also match the names of private variables and buffers."
   "Variables that hold secrets although their names do not say so.")
 
 (defconst neomacs-mcp-secret--typing-regexp
-  (rx bos (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
-              "buffer-undo-list" "buffer-undo-tree" "register-alist"
-              "kill-ring" "kill-ring-yank-pointer" "yank-menu"
-              "killed-rectangle" "read-from-kill-ring-history"
-              "saved-region-selection" "gui-last-cut-in-clipboard"
-              (seq "gui--last-selected-text" (* nonl))
-              "evil-undo-list-pointer" "evil-insert-repeat-info" "evil-replace-alist"
-              (seq "evil-last-" (or "insertion" "small-deletion" "repeat" "paste"))
-              (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
+  (rx bos
+      (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
+          "buffer-undo-list" "buffer-undo-tree" "register-alist"
+          "kill-ring" "kill-ring-yank-pointer" "yank-menu"
+          "killed-rectangle" "read-from-kill-ring-history"
+          "saved-region-selection" "gui-last-cut-in-clipboard"
+          (seq "gui--last-selected-text" (* nonl))
+          "evil-undo-list-pointer" "evil-insert-repeat-info"
+          "evil-replace-alist"
+          (seq "evil-last-" (or "insertion" "small-deletion" "repeat" "paste"))
+          (seq "evil-repeat-" (or "ring" "info" "keys" "changes")))
       eos)
   "Regexp for the variables that record what was typed or cut in any buffer.
 They are private, but their text is too ordinary to redact elsewhere.")
@@ -68,9 +72,10 @@ They are private, but their text is too ordinary to redact elsewhere.")
   "Return non-nil if one of `neomacs-mcp-private-regexps' matches NAME."
   (when-let* ((regexps (default-value 'neomacs-mcp-private-regexps)))
     (seq-some (lambda (regexp)
-                ;; The first match spares most names the binding.
+                ;; Match once first, to avoid the slow binding for most names.
                 (and (string-match-p regexp name)
-                     (let ((case-fold-search nil)) (string-match-p regexp name))))
+                     (let ((case-fold-search nil))
+                       (string-match-p regexp name))))
               regexps)))
 
 (defun neomacs-mcp-secret--words (name)
@@ -93,14 +98,15 @@ They are private, but their text is too ordinary to redact elsewhere.")
        (not (string-match-p neomacs-mcp-secret--harmless-name-regexp name))))
 
 (defun neomacs-mcp-secret-name-p (name)
-  "Return non-nil if NAME, of a variable, argument or function, suggests a secret."
+  "Return non-nil if NAME, of a variable or function, suggests a secret."
   (let ((lower (downcase name)))
     (or (and (string-match-p neomacs-mcp-secret--name-regexp lower)
-             (not (string-match-p neomacs-mcp-secret--harmless-name-regexp lower)))
+             (not (string-match-p neomacs-mcp-secret--harmless-name-regexp
+                                  lower)))
         (neomacs-mcp-secret-user-match-p name))))
 
 (defun neomacs-mcp-secret--judge (symbol)
-  "Return t if the variable SYMBOL is for secrets, or `key' if its value decides.
+  "Return t if the variable SYMBOL is for secrets, `key' if its value decides.
 Names that end in \"-key\" mostly hold key bindings."
   (let* ((variable (indirect-variable symbol))
          (name (symbol-name variable)))

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-call)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-job-output)
+(require 'neomacs-mcp-match)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-redact)
@@ -37,7 +38,8 @@
                                      (:copier nil))
   "One call of `neomacs_repl'."
   state until deadline
-  (output "" :documentation "The output of the lines before the last one sent."))
+  (output ""
+          :documentation "The output of the lines before the last one sent."))
 
 ;;;; The user's draft in a terminal
 
@@ -87,9 +89,11 @@ Call again." (buffer-name)))
   (when (neomacs-mcp-terminal-p)
     (pcase-let ((`(,before . ,after) (neomacs-mcp-terminal-line)))
       (not (and (equal after "")
-                (or (member before (list "" (neomacs-mcp-repl-state-prompt state)))
+                (or (member before
+                            (list "" (neomacs-mcp-repl-state-prompt state)))
                     (neomacs-mcp-repl-state-password-p before)
-                    (and (string-match neomacs-mcp-repl-state-prompt-regexp before)
+                    (and (string-match neomacs-mcp-repl-state-prompt-regexp
+                                       before)
                          (= (match-end 0) (length before)))))))))
 
 (defun neomacs-mcp-repl-call--clear-prompt (state then)
@@ -170,7 +174,8 @@ If the output ends with a prompt, leave that out and return it."
   "Return FILE:LINE where the debugger in this buffer has stopped, or nil.
 OUTPUT is what it has just printed."
   (pcase (cond ((not (derived-mode-p 'gud-mode))
-                (and (string-match "^> \\(.+\\)(\\([0-9]+\\)).*\n-> .*\n?\\'" output)
+                (and (string-match "^> \\(.+\\)(\\([0-9]+\\)).*\n-> .*\n?\\'"
+                                   output)
                      (cons (match-string 1 output)
                            (string-to-number (match-string 2 output)))))
                ((string-match-p "^\\[Inferior .*\\(?:exited\\|killed\\)" output)
@@ -215,7 +220,8 @@ OUTPUT is what it has just printed."
                  (neomacs-mcp-redact
                   (string-trim (neomacs-mcp-repl-call-output call) "\n+" "\n+"))
                  'utf-8-unix))
-         (end (neomacs-mcp-job-output-last whole (/ (neomacs-mcp-call-max-bytes) 2))))
+         (end (neomacs-mcp-job-output-last whole
+                                           (/ (neomacs-mcp-call-max-bytes) 2))))
     (when dropped
       (setf (neomacs-mcp-repl-state-lines state) nil
             (neomacs-mcp-repl-state-unsure state) t))
@@ -226,7 +232,9 @@ OUTPUT is what it has just printed."
                  (and (> left 0)
                       (format "Not sent: the last %s of input.%s"
                               (neomacs-mcp-print-count left "line")
-                              (if dropped "" " A call without input sends on.")))
+                              (if dropped
+                                  ""
+                                " A call without input sends on.")))
                  (and (length< end (length whole))
                       "[Cut: this is the end. neomacs_buffer_read has more.]")
                  (and (length> end 0) (decode-coding-string end 'utf-8-unix))))
@@ -253,7 +261,8 @@ STATUS is what the process is doing now."
            (unless (string-match-p "^\\'" (neomacs-mcp-repl-call-output call))
              (cl-callf concat (neomacs-mcp-repl-call-output call) "\n")))
          (neomacs-mcp-repl-state-skip state)
-         (when (or (eq status 'ready) (not (neomacs-mcp-repl-state-prompt state)))
+         (when (or (eq status 'ready)
+                   (not (neomacs-mcp-repl-state-prompt state)))
            (neomacs-mcp-repl-state-learn-prompt state prompt))
          (setf (neomacs-mcp-repl-state-running state) t
                (neomacs-mcp-repl-state-unsure state) nil
@@ -264,7 +273,8 @@ STATUS is what the process is doing now."
                    (bound-and-true-p comint-process-echoes)
                    (eq status 'password))) ; That line no longer counts.
          (save-current-buffer (funcall function prompt))
-         (neomacs-mcp-defer 0.001 (lambda () (neomacs-mcp-repl-call--wait call))))))))
+         (neomacs-mcp-defer 0.001
+                            (lambda () (neomacs-mcp-repl-call--wait call))))))))
 
 (defun neomacs-mcp-repl-call--send-line (call status)
   "Send the next line of CALL to its process, which has STATUS; then wait."
@@ -272,7 +282,8 @@ STATUS is what the process is doing now."
     (neomacs-mcp-repl-call--start
      call status
      (lambda (prompt)
-       (neomacs-mcp-repl-input-send (pop (neomacs-mcp-repl-state-lines state)) prompt
+       (neomacs-mcp-repl-input-send (pop (neomacs-mcp-repl-state-lines state))
+                                    prompt
                                     (neomacs-mcp-repl-state-start state))))))
 
 (defun neomacs-mcp-repl-call--matched-p (call)
@@ -292,50 +303,55 @@ CHECKED identifies the output that `until' is known not to match."
          (until (neomacs-mcp-repl-call-until call))
          (lines (neomacs-mcp-repl-state-lines state))
          (late (> (float-time) (neomacs-mcp-repl-call-deadline call))))
-    (cond ((and lines (eq status 'ready) (not late)
-                (not (neomacs-mcp-repl-call--typing-p state))
-                (not (neomacs-mcp-busy-p (neomacs-mcp-repl-state-buffer state))))
-           (neomacs-mcp-repl-call--send-line call status))
-          ((and until (not lines) (not (eq seen checked))
-                (neomacs-mcp-repl-call--matched-p call))
-           (neomacs-mcp-repl-call--reply call status "until matched."))
-          ((or late (memq status '(ended password))
-               (not (or until (eq status 'busy) (and lines (eq status 'ready)))))
-           (neomacs-mcp-repl-call--reply call status (and until "until did not match.")))
-          (t (neomacs-mcp-defer
-              (if (< (neomacs-mcp-repl-state-quiet state) 0.02) 0.003 0.01)
-              (lambda () (neomacs-mcp-repl-call--wait call (and (not lines) seen))))))))
+    (cond
+     ((and lines (eq status 'ready) (not late)
+           (not (neomacs-mcp-repl-call--typing-p state))
+           (not (neomacs-mcp-busy-p (neomacs-mcp-repl-state-buffer state))))
+      (neomacs-mcp-repl-call--send-line call status))
+     ((and until (not lines) (not (eq seen checked))
+           (neomacs-mcp-repl-call--matched-p call))
+      (neomacs-mcp-repl-call--reply call status "until matched."))
+     ((or late (memq status '(ended password))
+          (not (or until (eq status 'busy) (and lines (eq status 'ready)))))
+      (neomacs-mcp-repl-call--reply call status
+                                    (and until "until did not match.")))
+     (t (neomacs-mcp-defer
+         (if (< (neomacs-mcp-repl-state-quiet state) 0.02) 0.003 0.01)
+         (lambda ()
+           (neomacs-mcp-repl-call--wait call (and (not lines) seen))))))))
 
 ;;;; Beginning
 
 (defun neomacs-mcp-repl-call--lines (input state status)
-  "Return the pieces in which to send INPUT to this buffer, with STATE and STATUS."
+  "Return the pieces in which to send INPUT, given the STATE and STATUS."
   (let* ((text (string-remove-suffix "\n" (string-replace "\r\n" "\n" input)))
          (lines (split-string text "\n")))
-    (cond ((or (string-match-p "[\0-\10\13-\37\177]" text) (length> text 100000))
-           (neomacs-mcp-fail "Pass at most 100,000 characters of input, and no \
+    (cond
+     ((or (string-match-p "[\0-\10\13-\37\177]" text) (length> text 100000))
+      (neomacs-mcp-fail "Pass at most 100,000 characters of input, and no \
 control characters but tabs and newlines.  For C-c, pass interrupt."))
-          ((neomacs-mcp-repl-input-whole-p text (neomacs-mcp-repl-state-line state))
-           (list text))
-          ((cl-some (lambda (line) (> (string-bytes line) 4000)) lines)
-           (neomacs-mcp-fail "Nothing was sent: a terminal would cut a line of over \
+     ((neomacs-mcp-repl-input-whole-p text (neomacs-mcp-repl-state-line state))
+      (list text))
+     ((cl-some (lambda (line) (> (string-bytes line) 4000)) lines)
+      (neomacs-mcp-fail "Nothing was sent: a terminal would cut a line of over \
 4,000 bytes.  Put it in a file."))
-          ;; A program such as `cat' reads without a prompt.
-          ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) "")
-                (or (neomacs-mcp-repl-state-running state)
-                    (neomacs-mcp-repl-state-current-job state)))
-           (list text))
-          (t lines))))
+     ;; A program such as `cat' reads without a prompt.
+     ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) "")
+           (or (neomacs-mcp-repl-state-running state)
+               (neomacs-mcp-repl-state-current-job state)))
+      (list text))
+     (t lines))))
 
 (defun neomacs-mcp-repl-call--state ()
   "Return the state of the current buffer, or fail if the call cannot use it."
   (let ((state (neomacs-mcp-repl-state-get)))
     (cond ((not state)
-           (neomacs-mcp-fail "No shell, REPL or terminal is running in %s.  Start \
-one with neomacs_command, such as shell, run-python or pdb." (buffer-name)))
+           (neomacs-mcp-fail "No shell, REPL or terminal is running in %s.  \
+Start one with neomacs_command, such as shell, run-python or \
+pdb." (buffer-name)))
           ((neomacs-mcp-repl-state-in-use state)
-           (neomacs-mcp-fail "Another call is waiting for %s.  Call again once it \
-has ended." (buffer-name))))
+           (neomacs-mcp-fail "Another call is waiting for %s.  Call again once \
+it has ended." (buffer-name))))
     state))
 
 (defun neomacs-mcp-repl-call--begin (call input interrupt)
@@ -371,9 +387,7 @@ user to type it, or pass interrupt." (buffer-name)))
 Wait up to SECONDS for a prompt, or else for output that matches UNTIL.
 With INTERRUPT, first interrupt the process."
   (when until
-    (condition-case err (string-match-p until "")
-      (invalid-regexp
-       (neomacs-mcp-fail "until is no Emacs regexp: %s." (cadr err)))))
+    (neomacs-mcp-match-check-regexp until "until is no Emacs regexp: %s."))
   (with-current-buffer
       (or (neomacs-mcp-buffer-find buffer)
           (neomacs-mcp-fail "There is no buffer %s.  neomacs_buffer_list names \

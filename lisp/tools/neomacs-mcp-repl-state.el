@@ -30,12 +30,13 @@
       " ")
   "Regexp for the way that most prompts end.")
 
-(cl-defstruct (neomacs-mcp-repl-state (:constructor neomacs-mcp-repl-state--make)
-                                      (:copier nil))
+(cl-defstruct (neomacs-mcp-repl-state
+               (:constructor neomacs-mcp-repl-state--make)
+               (:copier nil))
   "What is known about the process in one buffer."
   buffer
   (process nil :documentation "The process, or nil in Eshell.")
-  (log nil :documentation "The buffer with the output: a terminal's log, or BUFFER.")
+  (log nil :documentation "The buffer with its output: a log, or BUFFER.")
   (start nil :documentation "A marker in LOG, before the unread output.")
   (echo nil :documentation "Whether the first unread line echoes the input.")
   (prompt nil :documentation "The prompt that was seen last.")
@@ -54,7 +55,8 @@ That is so at first, and after a password, which may be asked for again.")
 
 (defun neomacs-mcp-repl-state-terminal-p (state)
   "Return non-nil if the buffer of STATE is a terminal."
-  (not (eq (neomacs-mcp-repl-state-log state) (neomacs-mcp-repl-state-buffer state))))
+  (not (eq (neomacs-mcp-repl-state-log state)
+           (neomacs-mcp-repl-state-buffer state))))
 
 (defun neomacs-mcp-repl-state--forget (&optional ended-only)
   "Forget the states, or with ENDED-ONLY those whose process has ended."
@@ -80,14 +82,18 @@ That is so at first, and after a password, which may be asked for again.")
   (let* ((eshell (derived-mode-p 'eshell-mode))
          (process (and (not eshell) (get-buffer-process (current-buffer)))))
     (or (cl-find-if (lambda (state)
-                      (and (eq (neomacs-mcp-repl-state-buffer state) (current-buffer))
-                           (memq process (list nil (neomacs-mcp-repl-state-process state)))))
+                      (and (eq (neomacs-mcp-repl-state-buffer state)
+                               (current-buffer))
+                           (memq process
+                                 (list nil (neomacs-mcp-repl-state-process
+                                            state)))))
                     neomacs-mcp-repl-state--all)
         (when (or eshell (and process (or (neomacs-mcp-terminal-p)
                                           (derived-mode-p 'comint-mode))))
           (neomacs-mcp-repl-state--forget 'ended-only)
           (let ((state (neomacs-mcp-repl-state--make
-                        :buffer (current-buffer) :process process :start (make-marker)
+                        :buffer (current-buffer) :process process
+                        :start (make-marker)
                         :log (if (neomacs-mcp-terminal-p)
                                  (neomacs-mcp-terminal-start-log)
                                (current-buffer)))))
@@ -120,13 +126,15 @@ killed, return nil."
 (defun neomacs-mcp-repl-state-skip (state)
   "Count the whole lines of output in STATE as read."
   (neomacs-mcp-repl-state--read
-   state (lambda (_end) (set-marker (neomacs-mcp-repl-state-start state) (point)))))
+   state (lambda (_end)
+           (set-marker (neomacs-mcp-repl-state-start state) (point)))))
 
 (defun neomacs-mcp-repl-state--text (state start end)
   "Return the output of STATE from START to END in its log, the current buffer.
 Include a terminal's unfinished line, and leave out escape sequences."
   (concat (neomacs-mcp-job-output-text
-           (encode-coding-string (buffer-substring-no-properties start end) 'utf-8-unix))
+           (encode-coding-string (buffer-substring-no-properties start end)
+                                 'utf-8-unix))
           (and (neomacs-mcp-repl-state-terminal-p state)
                (neomacs-mcp-terminal-last-line))))
 
@@ -135,7 +143,9 @@ Include a terminal's unfinished line, and leave out escape sequences."
 The log is current, and its output ends at END."
   (save-excursion
     (goto-char (min end (neomacs-mcp-repl-state-start state)))
-    (if (neomacs-mcp-repl-state-echo state) (search-forward "\n" end t) (point))))
+    (if (neomacs-mcp-repl-state-echo state)
+        (search-forward "\n" end t)
+      (point))))
 
 (defun neomacs-mcp-repl-state-line (state)
   "Return the unfinished line at the end of the output of STATE."
@@ -155,7 +165,8 @@ With CONSUME, redact it, and count its whole lines as read."
                      (start (max unread (- end (neomacs-mcp-call-max-bytes)))))
            (if (not consume)
                (neomacs-mcp-repl-state--text state start end)
-             (set-marker (neomacs-mcp-repl-state-start state) (max unread (point)))
+             (set-marker (neomacs-mcp-repl-state-start state)
+                         (max unread (point)))
              (setf (neomacs-mcp-repl-state-echo state) nil)
              (let ((text (neomacs-mcp-privacy-quote start end))
                    (rest (neomacs-mcp-repl-state--text state end end)))
@@ -215,10 +226,13 @@ LINE may also have output before the prompt, or in a terminal, keys after it."
     (cond ((string-blank-p line) nil)
           ((and known same-job
                 ;; In a terminal, the user's typing follows the prompt.
-                (or (equal known line) (and terminal (string-prefix-p known line)))))
-          ((eq (neomacs-mcp-repl-state--program state) 'line-editor) (> quiet 0.008))
+                (or (equal known line)
+                    (and terminal (string-prefix-p known line)))))
+          ((eq (neomacs-mcp-repl-state--program state) 'line-editor)
+           (> quiet 0.008))
           ((or (and known (string-suffix-p known line))
-               (string-match-p (concat neomacs-mcp-repl-state-prompt-regexp "\\'") line)
+               (string-match-p
+                (concat neomacs-mcp-repl-state-prompt-regexp "\\'") line)
                (and (derived-mode-p 'comint-mode)
                     (string-match comint-prompt-regexp line)
                     (= (match-beginning 0) 0) (= (match-end 0) (length line))
@@ -227,7 +241,8 @@ LINE may also have output before the prompt, or in a terminal, keys after it."
 
 (defun neomacs-mcp-repl-state--program (state)
   "Return `neomacs-mcp-terminal-program' for STATE."
-  (buffer-local-value 'neomacs-mcp-terminal-program (neomacs-mcp-repl-state-log state)))
+  (buffer-local-value 'neomacs-mcp-terminal-program
+                      (neomacs-mcp-repl-state-log state)))
 
 (defun neomacs-mcp-repl-state--debugger-busy-p ()
   "Return non-nil if this is GDB's buffer, and its prompt has come too early."
@@ -241,7 +256,7 @@ The value is `ready', `busy', `password', `question', `full-screen' or
   (let ((quiet (or quiet (neomacs-mcp-repl-state-quiet state)))
         (line (neomacs-mcp-repl-state-line state)))
     (if (not (neomacs-mcp-repl-state-live-p state))
-        (if (and (< quiet 0.5) ; Emacs lists it until its output has been read.
+        (if (and (< quiet 0.5)  ; Emacs lists it until its output has been read.
                  (memq (neomacs-mcp-repl-state-process state) (process-list)))
             'busy
           'ended)
@@ -253,7 +268,8 @@ The value is `ready', `busy', `password', `question', `full-screen' or
                (if (> quiet 0.2) 'full-screen 'busy))
               ((neomacs-mcp-repl-state--debugger-busy-p) 'busy)
               ((neomacs-mcp-repl-state--prompt-p state line quiet) 'ready)
-              ((and (> quiet 1) (string-match-p "[]:?)>$#] *\\'" line)) 'question)
+              ((and (> quiet 1) (string-match-p "[]:?)>$#] *\\'" line))
+               'question)
               (t 'busy))))))
 
 (provide 'neomacs-mcp-repl-state)
