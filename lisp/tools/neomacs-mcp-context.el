@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
+(require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-resource)
