@@ -393,7 +393,11 @@ The properties that Font Lock will put back do not count."
       (let ((entries (remq nil (cl-loop for cell on buffer-undo-list
                                         until (eq cell tail)
                                         collect (car cell)))))
-        (or (cl-loop for entry in entries never (markerp (car-safe entry)))
+        (or (cl-loop for entry in entries
+                     ;; One at an end is in place.  Emacs itself leaves one
+                     ;; there, when it counts the bytes of non-ASCII text.
+                     never (and (markerp (car-safe entry))
+                                (< (abs (cdr entry)) (length (nth 1 hunk)))))
             (ignore (primitive-undo 1 entries)
                     (setq buffer-undo-list tail)))))))
 

@@ -229,19 +229,21 @@ The current buffer has that side's whole text, in which a secret shows."
     (goto-char 1)
     (cl-loop
      with number = 1
-     for line in-ref lines
+     with header = (concat "\\`@@.* [" sign "]\\([0-9]+\\)")
+     for cell on lines
+     for line = (car cell)
      do (cond
-         ((string-match (concat "\\`@@.* [" sign "]\\([0-9]+\\)") line)
+         ((string-match header line)
           (let ((next (max 1 (string-to-number (match-string 1 line)))))
             (forward-line (- next number))
             (setq number next)))
          ((string-prefix-p sign line)
           (let ((start (point)) (end (line-end-position)))
             (when-let* ((spans (neomacs-mcp-redact-spans start end)))
-              (setf line (concat sign (neomacs-mcp-print-shorten
-                                       (neomacs-mcp-redact-substring
-                                        start end spans)
-                                       1000)))))
+              (setcar cell (concat sign (neomacs-mcp-print-shorten
+                                         (neomacs-mcp-redact-substring
+                                          start end spans)
+                                         1000)))))
           (forward-line)
           (setq number (1+ number)))))))
 

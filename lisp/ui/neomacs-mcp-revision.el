@@ -49,29 +49,32 @@ has changed.")
 
 ;;;; Edits
 
-(defun neomacs-mcp-revision--count-lines (text &optional start end)
-  "Return how many lines of TEXT begin from the index START to END."
-  (cl-loop with index = (or start 0)
-           while (< index (or end (length text)))
+(defun neomacs-mcp-revision--count-lines (text)
+  "Return how many lines TEXT has."
+  (cl-loop with index = 0
+           while (< index (length text))
            count t
            do (setq index
                     (1+ (or (string-search "\n" text index) (length text))))))
 
 (defun neomacs-mcp-revision--compare (old new)
   "Return the edits that turn the text OLD into NEW."
-  (let ((position 1) (line 1) (shift 0))
-    (mapcar
-     (lambda (hunk)
-       (let ((removed (neomacs-mcp-revision--count-lines (nth 1 hunk)))
-             (added (neomacs-mcp-revision--count-lines (nth 2 hunk))))
-         (cl-incf line (neomacs-mcp-revision--count-lines
-                        old (1- position) (1- (car hunk))))
-         (setq position (car hunk))
-         (prog1 (neomacs-mcp-revision--make-edit
-                 :hunk hunk :old-line line :new-line (+ line shift)
-                 :removed removed :added added)
-           (cl-incf shift (- added removed)))))
-     (neomacs-mcp-hunk-whole-differences old new 'line))))
+  ;; In a long string that is not ASCII, finding each index would be slow.
+  (with-temp-buffer
+    (insert old)
+    (let ((position 1) (line 1) (shift 0))
+      (mapcar
+       (lambda (hunk)
+         (let ((removed (neomacs-mcp-revision--count-lines (nth 1 hunk)))
+               (added (neomacs-mcp-revision--count-lines (nth 2 hunk))))
+           (cl-incf line (neomacs-mcp-revision--count-lines
+                          (buffer-substring position (car hunk))))
+           (setq position (car hunk))
+           (prog1 (neomacs-mcp-revision--make-edit
+                   :hunk hunk :old-line line :new-line (+ line shift)
+                   :removed removed :added added)
+             (cl-incf shift (- added removed)))))
+       (neomacs-mcp-hunk-whole-differences old new 'line)))))
 
 (defun neomacs-mcp-revision--mergeable (snapshot)
   "Return the text of SNAPSHOT, unless it is unknown, binary or a link."

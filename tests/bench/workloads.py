@@ -74,6 +74,7 @@ class Scene:
         first = self.project(count)
         visit = "(set-buffer (create-file-buffer f)) (insert-file-contents f t)"
         visit += " (setq default-directory (file-name-directory f))"
+        visit += " (setq buffer-file-truename (abbreviate-file-name f))"
         files = f'(directory-files-recursively "{self.root}" "f[1-9].*py")'
         return self.lisp(f"(dolist (f {files}) {visit})", first)
 
