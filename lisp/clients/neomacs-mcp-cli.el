@@ -18,8 +18,8 @@
   (file-name-directory (macroexp-file-name))
   "The directory into which the program unpacked this Lisp.")
 
-(defconst neomacs-mcp-cli--timeout 5
-  "Seconds to wait for an editor's answer.")
+(defconst neomacs-mcp-cli--timeout 20
+  "Seconds to wait for an editor, which may first have to load the package.")
 
 (defvar neomacs-mcp-cli-program nil
   "Absolute file name of the `neomacs-mcp' program that launched this Emacs.")
