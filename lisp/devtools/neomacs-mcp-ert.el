@@ -52,7 +52,8 @@
     ((or `(not ,inner) `(eql ,(and (pred symbolp) inner)))
      (neomacs-mcp-ert--data-p inner))
     (`(member . ,names)
-     (seq-every-p (lambda (name) (and (symbolp name) (ert-test-boundp name))) names))
+     (seq-every-p (lambda (name) (and (symbolp name) (ert-test-boundp name)))
+                  names))
     (`(,(or 'and 'or) . ,inner) (seq-every-p #'neomacs-mcp-ert--data-p inner))))
 
 (defun neomacs-mcp-ert--selector (text)
@@ -61,14 +62,15 @@
         ((ert-test-boundp (intern-soft text)) (intern text))
         ((not (string-match-p "\\`[(:\"]" text))
          (unless (ignore-error invalid-regexp (always (string-match-p text "")))
-           (neomacs-mcp-fail "Nothing was run: the selector names no test, and is not an \
-Emacs regexp."))
+           (neomacs-mcp-fail "Nothing was run: the selector names no test, and \
+is not an Emacs regexp."))
          text)
-        (t (pcase (let ((read-circle nil)) (ignore-errors (neomacs-mcp-reader-forms text)))
+        (t (pcase (let ((read-circle nil))
+                    (ignore-errors (neomacs-mcp-reader-forms text)))
              (`(,(and (pred neomacs-mcp-ert--data-p) selector)) selector)
-             (_ (neomacs-mcp-fail "Nothing was run: the selector is malformed or names \
-no test.  Use a name, a regexp, :failed, :new, (tag T), or these within (and ...), \
-(or ...) and (not ...)."))))))
+             (_ (neomacs-mcp-fail "Nothing was run: the selector is malformed \
+or names no test.  Use a name, a regexp, :failed, :new, (tag T), or these \
+within (and ...), (or ...) and (not ...)."))))))
 
 (defun neomacs-mcp-ert--load (name)
   "Load the file NAME, and return (TESTS . RELOADED).
@@ -77,9 +79,11 @@ TESTS are those that it defines, and RELOADED the libraries loaded again."
   (let ((known (make-hash-table :test #'eq)))
     (dolist (test (ert-select-tests t t))
       (puthash test t known))
-    (let ((reloaded (let ((noninteractive nil)) ; In batch, ERT refuses to redefine a test.
+    (let ((reloaded (let ((noninteractive
+                           nil))     ; In batch, ERT refuses to redefine a test.
                       (neomacs-mcp-reload name))))
-      (cons (seq-remove (lambda (test) (gethash test known)) (ert-select-tests t t))
+      (cons (seq-remove (lambda (test) (gethash test known))
+                        (ert-select-tests t t))
             reloaded))))
 
 ;;;; Running a test
@@ -125,14 +129,18 @@ TESTS are those that it defines, and RELOADED the libraries loaded again."
      (if (eq (type-of result) 'ert-test-failed)
          (list (format "FAILED %s" name)
                (mapcar (pcase-lambda (`(,prefix . ,info))
-                         (neomacs-mcp-print-shorten (format "%s%s" prefix info) 500))
+                         (neomacs-mcp-print-shorten
+                          (format "%s%s" prefix info) 500))
                        (ert-test-result-with-condition-infos result))
-               (concat "Condition: " (neomacs-mcp-print
-                                      (ert-test-result-with-condition-condition result) 2000))
+               (concat "Condition: "
+                       (neomacs-mcp-print
+                        (ert-test-result-with-condition-condition result) 2000))
                (when-let* ((backtrace (neomacs-mcp-ert--backtrace result)))
                  (list "Backtrace:" backtrace)))
-       (format "PASSED %s, but %S was expected" name (ert-test-expected-result-type test)))
-     (unless (equal messages "") (list "Messages:" (neomacs-mcp-print-shorten messages 1000))))))
+       (format "PASSED %s, but %S was expected" name
+               (ert-test-expected-result-type test)))
+     (unless (equal messages "")
+       (list "Messages:" (neomacs-mcp-print-shorten messages 1000))))))
 
 (defun neomacs-mcp-ert--outcome (test)
   "Run TEST.  Return the text of its failure, or a symbol for how it went."
@@ -149,11 +157,12 @@ TESTS are those that it defines, and RELOADED the libraries loaded again."
 ;;;; Running them all
 
 (defun neomacs-mcp-ert--report (outcomes left reloaded)
-  "Return the report on OUTCOMES, a list of what `neomacs-mcp-ert--outcome' gave.
+  "Return the report on OUTCOMES, each from `neomacs-mcp-ert--outcome'.
 That has the last test first.  LEFT are the tests that were not run, and
 RELOADED the files that were loaded again."
   (let ((failures (reverse (seq-filter #'stringp outcomes)))
-        (count (lambda (kind) (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
+        (count (lambda (kind)
+                 (seq-count (lambda (outcome) (eq outcome kind)) outcomes))))
     (string-join
      (cons (concat
             (format "Ran %s: %d passed, %d failed, %d failed as expected, \
@@ -166,7 +175,8 @@ RELOADED the files that were loaded again."
                       (neomacs-mcp-print-count (length left) "was" "were")
                       (ert-test-name (car left))))
             (when reloaded
-              (concat "\nChanged, and so loaded again: " (string-join reloaded ", "))))
+              (concat "\nChanged, and so loaded again: "
+                      (string-join reloaded ", "))))
            failures)
      "\n\n")))
 
@@ -191,7 +201,8 @@ RELOADED the files that were loaded again."
 (neomacs-mcp-define-tool "neomacs_ert" (destructive open-world "Run ERT tests")
   "Run ERT tests in this editor. Returns a summary, and each failure with its \
 condition and backtrace."
-  ((selector string "Name, regexp, :failed, (tag T), (not ...); default: those of load, or all")
+  ((selector string "Name, regexp, :failed, (tag T), (not ...); default: those \
+of load, or all")
    (load string "File to load first")
    (timeout number "Seconds for each test"))
   (ignore timeout)
@@ -199,10 +210,11 @@ condition and backtrace."
   (pcase-let* ((`(,loaded . ,reloaded) (and load (neomacs-mcp-ert--load load)))
                (tests (if (and load (not selector))
                           loaded
-                        (ert-select-tests (neomacs-mcp-ert--selector selector) t))))
+                        (ert-select-tests (neomacs-mcp-ert--selector selector)
+                                          t))))
     (unless tests
-      (neomacs-mcp-fail "No test matches.  Pass the file that defines the tests \
-as load, or another selector."))
+      (neomacs-mcp-fail "No test matches.  Pass the file that defines the \
+tests as load, or another selector."))
     ;; Loading is not to count towards the first test's timeout.
     (neomacs-mcp-resume (neomacs-mcp-defer)
                         (lambda () (neomacs-mcp-ert--run tests reloaded)))))

@@ -17,14 +17,16 @@
   "Return (VALUE . PATH) for ATTRIBUTE of the face SPEC on FRAME, or nil.
 PATH lists the faces that were followed to get there, last first, with
 the symbol `remapped' beside each one that the buffer remaps."
-  (cl-flet ((lookup (spec path) (neomacs-mcp-face--lookup spec attribute frame path))
+  (cl-flet ((lookup (spec path)
+              (neomacs-mcp-face--lookup spec attribute frame path))
             (found (value path)
-                   (unless (eq value 'unspecified) (cons value path))))
+              (unless (eq value 'unspecified) (cons value path))))
     (pcase spec
       ((guard (> (length path) 40)) nil) ; A cycle.
       (`(:filtered ,_ ,inner) (lookup inner path))
       (`(,(pred keywordp) . ,_)
-       (or (and (plist-member spec attribute) (found (plist-get spec attribute) path))
+       (or (and (plist-member spec attribute)
+                (found (plist-get spec attribute) path))
            (lookup (plist-get spec :inherit) path)))
       ((pred proper-list-p) (seq-some (lambda (part) (lookup part path)) spec))
       ((and (pred facep) (let remapping (cdr (assq spec face-remapping-alist))))

@@ -25,47 +25,53 @@ Your Emacs directories and the current project need not be listed."
 (defun neomacs-mcp-init-file--start-directory ()
   "Return the Emacs directory that the user's Emacs starts with.
 An init file may have moved `user-emacs-directory' since."
-  (if (and user-init-file (equal (file-name-nondirectory user-init-file) "init.el"))
+  (if (and user-init-file
+           (equal (file-name-nondirectory user-init-file) "init.el"))
       (file-name-directory user-init-file)
     (expand-file-name user-emacs-directory)))
 
 (defun neomacs-mcp-init-file--directories ()
   "Return the user's Emacs directories."
   (list (neomacs-mcp-init-file--start-directory) user-emacs-directory
-        (expand-file-name "emacs/" (or (getenv "XDG_CONFIG_HOME") "~/.config"))))
+        (expand-file-name "emacs/"
+                          (or (getenv "XDG_CONFIG_HOME") "~/.config"))))
 
 (defun neomacs-mcp-init-file--init-files ()
   "Return the user's existing init files, in the order that Emacs tries them."
-  (seq-filter (lambda (file) (and (stringp file) (neomacs-mcp-regular-file-p file)))
-              `(,user-init-file "~/.emacs.el" "~/.emacs"
-                                ,@(mapcar (lambda (directory)
-                                            (expand-file-name "init.el" directory))
-                                          (neomacs-mcp-init-file--directories)))))
+  (seq-filter
+   (lambda (file) (and (stringp file) (neomacs-mcp-regular-file-p file)))
+   `(,user-init-file "~/.emacs.el" "~/.emacs"
+                     ,@(mapcar (lambda (directory)
+                                 (expand-file-name "init.el" directory))
+                               (neomacs-mcp-init-file--directories)))))
 
 (defun neomacs-mcp-init-file--allowed-p (file)
   "Return non-nil if the local FILE may be loaded as an init file."
-  (seq-some (lambda (place)
-              (and (stringp place) (not (file-remote-p place))
-                   (or (file-equal-p file place) (file-in-directory-p file place))))
-            ;; The init files may be links to anywhere.
-            `(,early-init-file ,@(neomacs-mcp-init-file--init-files)
-                               ,@(neomacs-mcp-init-file--directories)
-                               ,(neomacs-mcp-agent-project)
-                               ,(neomacs-mcp-reach-project-root default-directory)
-                               ,@(default-value 'neomacs-mcp-init-files))))
+  (seq-some
+   (lambda (place)
+     (and (stringp place) (not (file-remote-p place))
+          (or (file-equal-p file place) (file-in-directory-p file place))))
+   ;; The init files may be links to anywhere.
+   `(,early-init-file ,@(neomacs-mcp-init-file--init-files)
+                      ,@(neomacs-mcp-init-file--directories)
+                      ,(neomacs-mcp-agent-project)
+                      ,(neomacs-mcp-reach-project-root default-directory)
+                      ,@(default-value 'neomacs-mcp-init-files))))
 
 (defun neomacs-mcp-init-file--check (path)
   "Return the full name of PATH, or of the user's init file if PATH is nil.
 Fail the call unless agents may load that file."
   (let ((file (neomacs-mcp-buffer-expand-name
                (or path (car (neomacs-mcp-init-file--init-files))
-                   (neomacs-mcp-fail "The user has no init file.  Name a file.")))))
+                   (neomacs-mcp-fail
+                    "The user has no init file.  Name a file.")))))
     (when (file-remote-p file)
       (neomacs-mcp-fail "%s is remote.  Name a local file." file))
     (neomacs-mcp-buffer-check-file file)
     (unless (neomacs-mcp-init-file--allowed-p file)
-      (neomacs-mcp-fail "%s is not in the user's Emacs directories or the current \
-project.  Copy it there, or ask the user to add it to neomacs-mcp-init-files." file))
+      (neomacs-mcp-fail "%s is not in the user's Emacs directories or the \
+current project.  Copy it there, or ask the user to add it to \
+neomacs-mcp-init-files." file))
     (when (member (file-name-extension file) '("elc" "eln"))
       (neomacs-mcp-fail "%s is compiled.  Name its source." file))
     file))

@@ -69,7 +69,8 @@ Org source that fails, hangs or makes predicate hold, in separate Emacs \
 probes. A job."
   ((file string)
    (predicate string "Lisp, non-nil when bad")
-   (probe-timeout number "Seconds until a hang; default 20" :absent 20 :minimum 1)
+   (probe-timeout number "Seconds until a hang; default 20" :absent 20
+                  :minimum 1)
    (max-probes integer :absent 20 :minimum 2)
    (wait number :absent 45 :minimum 0 :maximum 50))
   (neomacs-mcp-init--run

@@ -6,7 +6,8 @@
 
 ;; The tool `neomacs_instrument'.  Tracing and Edebug are both advice, so the
 ;; definition itself is never replaced and taking them off restores it exactly.
-;; Traces end when the last client leaves.  Edebug, which is for the user, stays.
+;; Traces end when the last client leaves.  Edebug, which is for the user,
+;; stays.
 ;;
 ;; The package trace.el does not fit: it prints values of any size, keeps every
 ;; call, and cannot look beneath other advice.
@@ -69,7 +70,8 @@ KIND is `trace' or `edebug'.  Each UNDO is a function that takes it off.")
         (inhibit-read-only t))
     (save-match-data
       (let ((line (funcall make-line)))
-        (with-current-buffer (get-buffer-create neomacs-mcp-instrument-trace-buffer t)
+        (with-current-buffer (get-buffer-create
+                              neomacs-mcp-instrument-trace-buffer t)
           (setq buffer-undo-list t)
           (when (> (buffer-size) neomacs-mcp-instrument--trace-size)
             (delete-region (point-min) (progn (goto-char (/ (point-max) 2))
@@ -94,7 +96,8 @@ KIND is `trace' or `edebug'.  Each UNDO is a function that takes it off.")
   (let* ((table (cdr neomacs-mcp-instrument--verdicts))
          (verdict (gethash name table 'new)))
     (cond ((not (eq verdict 'new)) verdict)
-          ((stringp name) (puthash name (neomacs-mcp-private-file-p name) table))
+          ((stringp name)
+           (puthash name (neomacs-mcp-private-file-p name) table))
           (t (puthash name (or (neomacs-mcp-secret-name-p (symbol-name name))
                                (string-match-p "\\`\\(?:auth-source\\|ep[ag]-\
 \\|plstore-\\|[gs]etenv\\|kill-\\(?:new\\|append\\)\\|current-kill\
@@ -109,7 +112,8 @@ It does if any function on the stack seems to, such as `read-passwd'."
         (prompt (car arguments)))
     (unless (equal options (car neomacs-mcp-instrument--verdicts))
       (setq neomacs-mcp-instrument--verdicts
-            (cons (copy-tree options) (make-hash-table :test #'eq :weakness 'key))))
+            (cons (copy-tree options)
+                  (make-hash-table :test #'eq :weakness 'key))))
     (or (neomacs-mcp-privacy-private-buffer-p
          (current-buffer) #'neomacs-mcp-instrument--private-p)
         (and (stringp prompt) (string-suffix-p ": " prompt)
@@ -129,8 +133,12 @@ SECRETS is a list that tells for each argument if it is secret."
        (setq all (neomacs-mcp-instrument--private-call-p arguments))
        (format "-> %s (%s)" label
                (mapconcat (lambda (argument)
-                            (neomacs-mcp-instrument--show argument (or all (pop secrets))))
-                          (if (nthcdr 20 arguments) (seq-take arguments 20) arguments) " "))))
+                            (neomacs-mcp-instrument--show
+                             argument (or all (pop secrets))))
+                          (if (nthcdr 20 arguments)
+                              (seq-take arguments 20)
+                            arguments)
+                          " "))))
     (setq neomacs-mcp-instrument--error nil)
     (unwind-protect
         (let ((neomacs-mcp-instrument--depth (1+ neomacs-mcp-instrument--depth))
@@ -144,7 +152,8 @@ SECRETS is a list that tells for each argument if it is secret."
        (lambda ()
          (let ((outcome (if result (car result) neomacs-mcp-instrument--error)))
            (format "<- %s %s %s" label
-                   (cond (result "returned") (outcome "left after the error") (t "left by"))
+                   (cond (result "returned") (outcome "left after the error")
+                         (t "left by"))
                    (if (or result outcome)
                        (neomacs-mcp-instrument--show outcome all)
                      "a throw"))))))))
@@ -152,11 +161,13 @@ SECRETS is a list that tells for each argument if it is secret."
 (defun neomacs-mcp-instrument--secrets (function)
   "Return a list that tells for each argument of FUNCTION if it is a secret."
   (let ((arguments (neomacs-mcp-introspect-arglist function)))
-    (mapcar (lambda (argument) (neomacs-mcp-secret-name-p (format "%s" argument)))
-            (and (proper-list-p arguments) (seq-difference arguments '(&optional &rest))))))
+    (mapcar (lambda (argument)
+              (neomacs-mcp-secret-name-p (format "%s" argument)))
+            (and (proper-list-p arguments)
+                 (seq-difference arguments '(&optional &rest))))))
 
 (defun neomacs-mcp-instrument--advise (function depth advice)
-  "Put ADVICE around FUNCTION at DEPTH, and return a function that takes it off."
+  "Put ADVICE around FUNCTION at DEPTH.  Return a function to take it off."
   (neomacs-mcp-footprint-call-without-trampolines
    (lambda ()
      (advice-add function :around advice `((depth . ,depth)))))
@@ -176,7 +187,8 @@ If it has advice, trace the calls beneath that too."
                  "Trace for neomacs_instrument."
                  (if neomacs-mcp-instrument--writing
                      (apply original arguments)
-                   (neomacs-mcp-instrument--call label secrets original arguments)))))
+                   (neomacs-mcp-instrument--call label secrets original
+                                                 arguments)))))
             `((-100 ,function)
               ,@(and (neomacs-mcp-introspect-advice function)
                      `((99 ,(format "%s beneath its advice" function))))))))
@@ -188,7 +200,8 @@ If it has advice, trace the calls beneath that too."
 Otherwise call ENTER, Edebug's entry, with FUNCTION, ARGUMENTS and BODY."
   (if (or neomacs-mcp-watchdog-deadline neomacs-mcp-request-current)
       (cl-letf (((symbol-function 'edebug-before) #'ignore)
-                ((symbol-function 'edebug-after) (lambda (_before _after value) value)))
+                ((symbol-function 'edebug-after)
+                 (lambda (_before _after value) value)))
         (funcall body))
     (funcall enter function arguments body)))
 
@@ -205,37 +218,44 @@ Read it from the current buffer, and leave its definition as it is."
                         (looking-at-p "(\\(?:cl-\\)?def\\(?:un\\|subst\\)\\_>"))
                (dlet ((edebug-all-defs t) (edebug-all-forms nil))
                  (edebug-read-top-level-form)))
-        (`(,(or 'defun 'defsubst 'cl-defun) ,(pred (eq function)) ,arguments . ,body)
+        (`(,(or 'defun 'defsubst 'cl-defun)
+           ,(pred (eq function)) ,arguments . ,body)
          (eval (eval-sexp-add-defvars
                 `(cl-function (lambda ,arguments
-                                (cl-block ,function ,@(cdr (macroexp-parse-body body)))))
+                                (cl-block ,function
+                                  ,@(cdr (macroexp-parse-body body)))))
                 start)
                lexical-binding))
-        (_ (neomacs-mcp-fail "No top-level defun in %s defines %s.  Trace it instead."
-                             (buffer-name) function))))))
+        (_ (neomacs-mcp-fail
+            "No top-level defun in %s defines %s.  Trace it instead."
+            (buffer-name) function))))))
 
 (defun neomacs-mcp-instrument--edebug (function)
-  "Instrument FUNCTION for Edebug, and return a list of functions that undo that."
+  "Instrument FUNCTION for Edebug.  Return a list of functions to undo that."
   (require 'edebug)
   (let* ((source (neomacs-mcp-visit
                   (or (neomacs-mcp-introspect-source-file function 'defun)
-                      (neomacs-mcp-fail "Edebug needs the source, but no Lisp file defines \
-%s.  Trace it instead." function))))
+                      (neomacs-mcp-fail "Edebug needs the source, but no Lisp \
+file defines %s.  Trace it instead." function))))
          (definition (neomacs-mcp-introspect-unadvised function))
          (properties (mapcar (lambda (name) (cons name (get function name)))
-                             '(edebug edebug-behavior edebug-coverage edebug-freq-count)))
+                             '(edebug edebug-behavior edebug-coverage
+                                      edebug-freq-count)))
          (stepper (with-current-buffer source
                     (neomacs-mcp-instrument--stepper function))))
     (neomacs-mcp-visit-keep-open source)
-    (list (neomacs-mcp-instrument--advise
-           function 100
-           (lambda (original &rest arguments)
-             "Edebug for neomacs_instrument, until the function is defined anew."
-             (apply (if (and (eq original definition) (buffer-live-p source)) stepper original)
-                    arguments)))
-          (lambda ()
-            (pcase-dolist (`(,name . ,value) properties)
-              (put function name value))))))
+    (list
+     (neomacs-mcp-instrument--advise
+      function 100
+      (lambda (original &rest arguments)
+        "Edebug for neomacs_instrument, until the function is defined anew."
+        (apply (if (and (eq original definition) (buffer-live-p source))
+                   stepper
+                 original)
+               arguments)))
+     (lambda ()
+       (pcase-dolist (`(,name . ,value) properties)
+         (put function name value))))))
 
 ;;;; The tool
 
@@ -244,7 +264,8 @@ Read it from the current buffer, and leave its definition as it is."
 Return the functions that were restored."
   (mapcan (lambda (entry)
             (pcase-let ((`((,symbol . ,its-kind) . ,undoers) entry))
-              (when (and (memq kind (list nil its-kind)) (memq function (list nil symbol)))
+              (when (and (memq kind (list nil its-kind))
+                         (memq function (list nil symbol)))
                 (mapc #'funcall undoers)
                 (setq neomacs-mcp-instrument--installed
                       (remq entry neomacs-mcp-instrument--installed))
@@ -261,10 +282,13 @@ Return the functions that were restored."
   "Put instrumentation of KIND, `trace' or `edebug', on the function NAME."
   (let ((function (neomacs-mcp-introspect-symbol name #'fboundp "function")))
     (cond ((not (functionp function))
-           (neomacs-mcp-fail "%s is a macro or special form.  Pick a function." name))
-          ((or (memq function '(apply funcall make-closure make-interpreted-closure))
+           (neomacs-mcp-fail "%s is a macro or special form.  Pick a function."
+                             name))
+          ((or (memq function
+                     '(apply funcall make-closure make-interpreted-closure))
                (string-prefix-p "neomacs-mcp-" name))
-           (neomacs-mcp-fail "Instrumenting relies on %s itself.  Pick a caller of it." name)))
+           (neomacs-mcp-fail
+            "Instrumenting relies on %s itself.  Pick a caller of it." name)))
     (autoload-do-load (indirect-function function) function)
     (neomacs-mcp-instrument--remove kind function)
     (push (cons (cons function kind)
@@ -278,7 +302,8 @@ Return the functions that were restored."
 (neomacs-mcp-define-tool "neomacs_instrument"
     (destructive idempotent open-world "Trace a function")
   "Trace a function's calls, also beneath its advice, into the buffer \
-*neomacs-mcp-trace*; or have Edebug stop in it when the user calls it (never for you)."
+*neomacs-mcp-trace*; or have Edebug stop in it when the user calls it (never \
+for you)."
   ((action (enum trace untrace edebug unedebug) :required t)
    (function string "Omit to undo all"))
   (pcase action
@@ -290,11 +315,13 @@ neomacs_buffer_read buffer=%s.%s"
                (if (subrp (neomacs-mcp-introspect-unadvised symbol))
                    "  Calls from C or compiled code may not be seen." ""))))
     ('edebug
-     (format "Edebug will stop in %s when the user calls it; your own calls run through."
+     (format "Edebug will stop in %s when the user calls it; your own calls \
+run through."
              (neomacs-mcp-instrument--add 'edebug function)))
     (_ (if-let* ((restored (neomacs-mcp-instrument--remove
                             (if (eq action 'untrace) 'trace 'edebug)
-                            (and function (neomacs-mcp-introspect-symbol function #'always "function")))))
+                            (and function (neomacs-mcp-introspect-symbol
+                                           function #'always "function")))))
            (format "Restored %s." (mapconcat #'symbol-name restored ", "))
          "Nothing was instrumented in that way."))))
 

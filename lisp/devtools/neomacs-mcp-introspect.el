@@ -27,15 +27,17 @@ Otherwise fail the call, with NOUN as the word for such a symbol."
   (let ((symbol (and name (intern-soft name))))
     (cond ((not name) (neomacs-mcp-fail "Pass the name of the %s." noun))
           ((and symbol (funcall predicate symbol)) symbol)
-          (t (neomacs-mcp-fail "There is no %s named %s; its library may not be \
-loaded.  neomacs_apropos finds names." noun (neomacs-mcp-print-shorten name 200))))))
+          (t (neomacs-mcp-fail "There is no %s named %s; its library may not \
+be loaded.  neomacs_apropos finds names."
+                               noun (neomacs-mcp-print-shorten name 200))))))
 
 (defun neomacs-mcp-introspect-inspected-buffer (name)
   "Return the open buffer NAME, or the user's if NAME is nil.
 It may be private: check that before showing its text or local values."
   (or (neomacs-mcp-buffer-find name)
-      (neomacs-mcp-fail "No open buffer is %s.  Open it with neomacs_buffer_manage, \
-or see neomacs_buffer_list." (neomacs-mcp-print-shorten name 200))))
+      (neomacs-mcp-fail "No open buffer is %s.  Open it with \
+neomacs_buffer_manage, or see neomacs_buffer_list."
+                        (neomacs-mcp-print-shorten name 200))))
 
 (defun neomacs-mcp-introspect-brief (value)
   "Return VALUE on one short line.  It is not redacted."
@@ -46,7 +48,8 @@ or see neomacs_buffer_list." (neomacs-mcp-print-shorten name 200))))
 (defun neomacs-mcp-introspect-variable-p (symbol)
   "Return non-nil if SYMBOL is a variable in the current buffer."
   (and (not (keywordp symbol))
-       (or (boundp symbol) (default-boundp symbol) (get symbol 'variable-documentation))))
+       (or (boundp symbol) (default-boundp symbol)
+           (get symbol 'variable-documentation))))
 
 (defun neomacs-mcp-introspect-bound-value (symbol)
   "Return the value of SYMBOL, or nil if it has none."
@@ -81,15 +84,21 @@ Ignore `let' bindings, such as those around an agent's call."
 (defun neomacs-mcp-introspect-summary (doc)
   "Return the first line of the documentation DOC, or nil."
   (when-let* (((stringp doc))
-              (line (seq-find (lambda (line) (not (string-match-p "\\`This .* advice" line)))
-                              (split-string (or (help-split-fundoc doc nil 'doc) "") "\n" t))))
+              (line (seq-find (lambda (line)
+                                (not (string-match-p "\\`This .* advice" line)))
+                              (split-string (or (help-split-fundoc doc nil 'doc)
+                                                "")
+                                            "\n" t))))
     (neomacs-mcp-print-shorten line 120)))
 
 (defun neomacs-mcp-introspect-arglist (function)
   "Return the arguments of the symbol FUNCTION, or t if they are unknown."
-  (let* ((usage (car (help-split-fundoc (neomacs-mcp-introspect-raw-documentation function) 'fn)))
+  (let* ((usage (car (help-split-fundoc
+                      (neomacs-mcp-introspect-raw-documentation function) 'fn)))
          (arguments (ignore-errors
-                      (if usage (cdr (read usage)) (help-function-arglist function t)))))
+                      (if usage
+                          (cdr (read usage))
+                        (help-function-arglist function t)))))
     (if (listp arguments) arguments t)))
 
 (defun neomacs-mcp-introspect-signature (function)
@@ -97,7 +106,9 @@ Ignore `let' bindings, such as those around an agent's call."
   (let ((arguments (neomacs-mcp-introspect-arglist function)))
     (if (listp arguments)
         (format "(%s%s" function
-                (if arguments (concat " " (downcase (substring (format "%s" arguments) 1)))
+                (if arguments
+                    (concat " "
+                            (downcase (substring (format "%s" arguments) 1)))
                   ")"))
       (format "(%s ...)" function))))
 
@@ -110,7 +121,8 @@ TYPE is as for `symbol-file'."
     (require 'find-func)
     (if (and (file-name-absolute-p file) (not (string-suffix-p ".elc" file)))
         file
-      (or (and (not (file-remote-p file)) (ignore-errors (find-library-name file)))
+      (or (and (not (file-remote-p file))
+               (ignore-errors (find-library-name file)))
           file))))
 
 (defun neomacs-mcp-introspect-function-place (function)

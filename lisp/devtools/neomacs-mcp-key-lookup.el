@@ -22,22 +22,29 @@
   "Return KEYS as the translation MAP rewrites them.
 If a function would decide that, return the function instead."
   (cl-flet ((then (done end)
-              (let ((rest (neomacs-mcp-key-lookup--translate map (substring keys end))))
+              (let ((rest (neomacs-mcp-key-lookup--translate
+                           map (substring keys end))))
                 (if (functionp rest) rest (vconcat done rest)))))
     (cl-loop for end from 1 to (length keys)
-             for translation = (neomacs-mcp-keymap-key-binding map (substring keys 0 end))
+             for translation = (neomacs-mcp-keymap-key-binding
+                                map (substring keys 0 end))
              when (functionp translation) return translation
-             when (arrayp translation) return (then (listify-key-sequence translation) end)
-             finally return (if (equal keys []) keys (then (substring keys 0 1) 1)))))
+             when (arrayp translation)
+             return (then (listify-key-sequence translation) end)
+             finally
+             return (if (equal keys []) keys (then (substring keys 0 1) 1)))))
 
 (defun neomacs-mcp-key-lookup--translations (keys)
   "Return (TRANSLATED . LINES) for KEYS, with a line for each translation map."
   (let ((lines nil))
-    (dolist (variable '(input-decode-map local-function-key-map key-translation-map))
-      (let ((result (neomacs-mcp-key-lookup--translate (symbol-value variable) keys)))
+    (dolist (variable '(input-decode-map local-function-key-map
+                                         key-translation-map))
+      (let ((result (neomacs-mcp-key-lookup--translate
+                     (symbol-value variable) keys)))
         (push (format "  %s: %s" variable
                       (cond ((equal result keys) "no change")
-                            ((and (eq variable 'local-function-key-map) (key-binding keys))
+                            ((and (eq variable 'local-function-key-map)
+                                  (key-binding keys))
                              "not used, since the key is bound")
                             ((functionp result)
                              (format "decided by %s, which was not run"
@@ -53,7 +60,9 @@ If a function would decide that, return the function instead."
                                        `(,@(remq 'shift (event-modifiers last))
                                          ,(event-basic-type last))))))
                 ((key-binding plain)))
-      (push (format "  unbound with shift, so it becomes %s" (key-description plain)) lines)
+      (push (format "  unbound with shift, so it becomes %s"
+                    (key-description plain))
+            lines)
       (setq keys plain))
     (cons keys (nreverse lines))))
 
@@ -62,7 +71,8 @@ If a function would decide that, return the function instead."
 (defun neomacs-mcp-key-lookup--reach (map keys)
   "Return the start of KEYS that MAP binds to a command, or else KEYS."
   (let ((length (lookup-key map keys t)))
-    (if (and (numberp length) (neomacs-mcp-keymap-key-binding map (substring keys 0 length)))
+    (if (and (numberp length)
+             (neomacs-mcp-keymap-key-binding map (substring keys 0 length)))
         (substring keys 0 length)
       keys)))
 
@@ -74,12 +84,15 @@ ACTIVE is (MAP . ROLE).  NAME-OF is from `neomacs-mcp-keymap-namer'."
       (let* ((reach (neomacs-mcp-key-lookup--reach map keys))
              (binding (neomacs-mcp-keymap-key-binding map reach))
              (parent (keymap-parent map)))
-        (when (and binding (not (and parent (eq binding (lookup-key parent reach t)))))
-          (push (cons (format "%s in %s (%s%s)%s" (neomacs-mcp-keymap-binding-text binding)
-                              (or (funcall name-of map) "an unnamed map")
-                              (if (eq map (car active)) "" "inherited, ") (cdr active)
-                              (if (eq reach keys) ""
-                                (format ", at %s already" (key-description reach))))
+        (when (and binding
+                   (not (and parent (eq binding (lookup-key parent reach t)))))
+          (push (cons (format
+                       "%s in %s (%s%s)%s"
+                       (neomacs-mcp-keymap-binding-text binding)
+                       (or (funcall name-of map) "an unnamed map")
+                       (if (eq map (car active)) "" "inherited, ") (cdr active)
+                       (if (eq reach keys) ""
+                         (format ", at %s already" (key-description reach))))
                       binding)
                 rows))
         (setq map parent)))
@@ -99,9 +112,12 @@ NAME-OF is from `neomacs-mcp-keymap-namer'."
                (bound (key-binding keys t t))
                (remapped (and (symbolp bound) (command-remapping bound))))
     (list (format "%s in %s %s" (key-description typed) (buffer-name)
-                  (cond ((not bound) (if rows "is cut short by a shorter key" "is undefined"))
+                  (cond ((not bound) (if rows
+                                         "is cut short by a shorter key"
+                                       "is undefined"))
                         ((keymapp bound) "is a prefix")
-                        (t (concat "runs " (neomacs-mcp-keymap-binding-text (or remapped bound))))))
+                        (t (concat "runs " (neomacs-mcp-keymap-binding-text
+                                            (or remapped bound))))))
           (and rows (concat "Wins: " (caar rows)))
           ;; Prefixes merge, down to the first binding that is no prefix.
           (let ((merged (keymapp (cdar rows))))
@@ -123,20 +139,25 @@ NAME-OF is from `neomacs-mcp-keymap-namer'."
   (let* ((maps (current-active-maps t))
          (remapped (command-remapping command))
          (lines
-          (mapcar (lambda (keys)
-                    (let ((winner (key-binding keys t)))
-                      (concat (key-description keys)
-                              (unless (or (eq winner command) (numberp winner))
-                                (format " (%s: it %s)" (if remapped "remapped" "shadowed")
-                                        (if winner
-                                            (concat "runs " (neomacs-mcp-keymap-binding-text winner))
-                                          "is undefined"))))))
-                  (seq-filter
-                   #'neomacs-mcp-key-lookup--typable-p
-                   (delete-dups
-                    (append (where-is-internal command maps)
-                            (mapcan (lambda (map) (where-is-internal command (list map) nil nil t))
-                                    maps)))))))
+          (mapcar
+           (lambda (keys)
+             (let ((winner (key-binding keys t)))
+               (concat (key-description keys)
+                       (unless (or (eq winner command) (numberp winner))
+                         (format " (%s: it %s)"
+                                 (if remapped "remapped" "shadowed")
+                                 (if winner
+                                     (concat "runs "
+                                             (neomacs-mcp-keymap-binding-text
+                                              winner))
+                                   "is undefined"))))))
+           (seq-filter
+            #'neomacs-mcp-key-lookup--typable-p
+            (delete-dups
+             (append (where-is-internal command maps)
+                     (mapcan (lambda (map)
+                               (where-is-internal command (list map) nil nil t))
+                             maps)))))))
     (if lines
         (cons (format "Keys of %s in %s:" command (buffer-name)) lines)
       (format "%s is on no key in %s." command (buffer-name)))))

@@ -23,13 +23,15 @@
                    (ignore-errors (read-kbd-macro text t)))))
     (if (> (length keys) 0)
         keys
-      (neomacs-mcp-fail "%s is not one key sequence.  Write it as in \"C-c C-c\" \
-or \"M-<f5>\"." (neomacs-mcp-print text 200)))))
+      (neomacs-mcp-fail "%s is not one key sequence.  Write it as in \"C-c \
+C-c\" or \"M-<f5>\"."
+                        (neomacs-mcp-print text 200)))))
 
 (defun neomacs-mcp-keymap-binding-text (binding)
   "Return a short text for BINDING, the value of a key.  It is not redacted."
   (cond ((and (consp binding) (keymapp binding)) "a prefix")
-        ((symbolp binding) (format "%s%s" binding (if (keymapp binding) " (a prefix)" "")))
+        ((symbolp binding)
+         (format "%s%s" binding (if (keymapp binding) " (a prefix)" "")))
         ((and (arrayp binding) (not (functionp binding))) "a keyboard macro")
         (t (neomacs-mcp-introspect-brief binding))))
 
@@ -67,7 +69,8 @@ TEXT is the string ROLE followed by the name of the mode."
     (,overriding-local-map . "overriding-local-map")
     ,@(mapcan (lambda (alist)
                 (neomacs-mcp-keymap--mode-roles
-                 (if (symbolp alist) (symbol-value alist) alist) "emulation map of"))
+                 (if (symbolp alist) (symbol-value alist) alist)
+                 "emulation map of"))
               emulation-mode-map-alists)
     ,@(neomacs-mcp-keymap--mode-roles minor-mode-overriding-map-alist
                                       "overriding map of minor mode")
@@ -81,7 +84,8 @@ Each element is a cons of the map and a text."
   (let ((roles (neomacs-mcp-keymap--roles)))
     (mapcar (lambda (map)
               (cons map (or (cdr (assq map roles))
-                            (if (cdr (get-char-property-and-overlay (point) 'keymap))
+                            (if (cdr (get-char-property-and-overlay
+                                      (point) 'keymap))
                                 "overlay at point"
                               "text at point"))))
             (current-active-maps t))))
@@ -90,11 +94,13 @@ Each element is a cons of the map and a text."
   "Return a function that maps a keymap to the variable that holds it, if any."
   (let ((names nil))
     (mapatoms (lambda (symbol)
-                (when (and (boundp symbol) (eq (car-safe (symbol-value symbol)) 'keymap)
+                (when (and (boundp symbol)
+                           (eq (car-safe (symbol-value symbol)) 'keymap)
                            (eq (indirect-variable symbol) symbol))
                   (push (cons (symbol-value symbol) symbol) names))))
     ;; Such variables as `widget-global-map' only borrow a map.
-    (setq names (seq-sort-by (lambda (name) (length (symbol-name (cdr name)))) #'< names))
+    (setq names (seq-sort-by (lambda (name) (length (symbol-name (cdr name))))
+                             #'< names))
     (lambda (map) (cdr (assq map names)))))
 
 ;;;; Listing bindings
@@ -138,7 +144,8 @@ MAP, PREFIX and OUTER are as for `neomacs-mcp-keymap--entries'."
     (neomacs-mcp-slice-while
      (lambda ()
        (pcase (and entries (with-current-buffer buffer
-                             (apply #'neomacs-mcp-keymap--expand (pop entries))))
+                             (apply #'neomacs-mcp-keymap--expand
+                                    (pop entries))))
          ((and (pred stringp) line) (push line lines) (setq room (1- room)))
          (more (setq entries (nconc more entries))))
        (and entries (> room 0)))

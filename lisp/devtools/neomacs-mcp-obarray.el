@@ -54,13 +54,17 @@ A name that loses more than its hyphens gets a hash, to stay distinct."
   (let* ((name (symbol-name symbol))
          (identifier (neomacs-mcp-obarray--identifier name)))
     (concat neomacs-mcp-obarray--prefix
-            (if (and (<= (length name) 39) (equal (string-replace "_" "-" identifier) name))
+            (if (and (<= (length name) 39)
+                     (equal (string-replace "_" "-" identifier) name))
                 identifier
-              (concat (seq-take identifier 30) "_" (substring (md5 name nil nil 'utf-8) 0 8))))))
+              (concat (seq-take identifier 30) "_"
+                      (substring (md5 name nil nil 'utf-8) 0 8))))))
 
 (defun neomacs-mcp-obarray--text-p (name)
   "Return non-nil if an argument called NAME seems to be text."
-  (string-match-p "\\(?:\\`\\|_\\)\\(?:s\\|str\\|strings?\\|text\\|contents?\\)[0-9]?\\'" name))
+  (string-match-p
+   "\\(?:\\`\\|_\\)\\(?:s\\|str\\|strings?\\|text\\|contents?\\)[0-9]?\\'"
+   name))
 
 (defun neomacs-mcp-obarray--buffer-p (name)
   "Return non-nil if an argument called NAME seems to be a buffer."
@@ -70,20 +74,24 @@ A name that loses more than its hyphens gets a hash, to stay distinct."
   "Return non-nil if an argument called NAME makes its function a tool."
   (or (neomacs-mcp-obarray--text-p name) (neomacs-mcp-obarray--buffer-p name)
       (string-match-p
-       "\\`\\(?:buffer_or_\\|\\(?:obj\\|object\\|sequence\\)[s0-9]?\\'\\)" name)))
+       "\\`\\(?:buffer_or_\\|\\(?:obj\\|object\\|sequence\\)[s0-9]?\\'\\)"
+       name)))
 
 (defun neomacs-mcp-obarray--parameters (function)
   "Return the arguments of FUNCTION, or nil unless they are a plain list.
 Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
-  (let ((arguments (neomacs-mcp-introspect-arglist function)) (kind nil) (parameters nil))
+  (let ((arguments (neomacs-mcp-introspect-arglist function))
+        (kind nil) (parameters nil))
     (when (and (proper-list-p arguments) (seq-every-p #'symbolp arguments)
                (not (seq-some (lambda (argument)
-                                (string-match-p "[.]\\|&[^or]" (symbol-name argument)))
+                                (string-match-p "[.]\\|&[^or]"
+                                                (symbol-name argument)))
                               arguments)))
       (dolist (argument arguments (nreverse parameters))
         (if (memq argument '(&optional &rest))
             (setq kind argument)
-          (let ((name (seq-take (neomacs-mcp-obarray--identifier (symbol-name argument))
+          (let ((name (seq-take (neomacs-mcp-obarray--identifier
+                                 (symbol-name argument))
                                 50)))
             (while (or (member name '("instance" "max_bytes" "timeout"))
                        (assoc name parameters))
@@ -98,13 +106,17 @@ Each is a cons of its name in JSON and nil, `&optional' or `&rest'."
                        (let* ((scalar '(:type ["string" "number" "boolean"]))
                               (one (if (neomacs-mcp-obarray--text-p name)
                                        '(:type "string")
-                                     `(:type ["string" "number" "boolean" "array"]
+                                     `(:type ["string"
+                                              "number" "boolean" "array"]
                                              :items ,scalar))))
                          (list (make-symbol (concat ":" name))
-                               (if (eq kind '&rest) `(:type "array" :items ,one) one))))
+                               (if (eq kind '&rest)
+                                   `(:type "array" :items ,one)
+                                 one))))
                      parameters)
            :instance (:type "string") :max_bytes (:type "integer"))
-          :required ,(vconcat (mapcar #'car (seq-remove #'cdr parameters)) ["instance"])
+          :required ,(vconcat (mapcar #'car (seq-remove #'cdr parameters))
+                              ["instance"])
           :additionalProperties :false))
 
 (defun neomacs-mcp-obarray--value (name json)
@@ -119,7 +131,8 @@ A string stays a string, unless it names a buffer where one is expected."
 
 (defun neomacs-mcp-obarray--call (function parameters arguments)
   "Return the result of FUNCTION, whose PARAMETERS are in the table ARGUMENTS."
-  (let* ((given (seq-drop-while (lambda (parameter) (not (gethash (car parameter) arguments)))
+  (let* ((given (seq-drop-while (lambda (parameter)
+                                  (not (gethash (car parameter) arguments)))
                                 (reverse parameters)))
          (value (apply function
                        (mapcan (pcase-lambda (`(,name . ,kind))
@@ -127,7 +140,9 @@ A string stays a string, unless it names a buffer where one is expected."
                                                name (gethash name arguments))))
                                    (if (eq kind '&rest) value (list value))))
                                (reverse given)))))
-    (if (stringp value) value (neomacs-mcp-print value (neomacs-mcp-call-max-bytes)))))
+    (if (stringp value)
+        value
+      (neomacs-mcp-print value (neomacs-mcp-call-max-bytes)))))
 
 (defun neomacs-mcp-obarray--likely-p (function)
   "Return nil if a quick look shows that the symbol FUNCTION is unsuitable."
@@ -143,18 +158,20 @@ A string stays a string, unless it names a buffer where one is expected."
 
 (defun neomacs-mcp-obarray--make (function)
   "Return a new tool for the symbol FUNCTION, or nil if it is unsuitable."
-  (when-let* (((and (functionp function) (neomacs-mcp-obarray--likely-p function)
-                    (not (string-prefix-p "neomacs-mcp-" (symbol-name function)))))
-              (parameters (neomacs-mcp-obarray--parameters function))
-              ((seq-some #'neomacs-mcp-obarray--suitable-p
-                         (mapcar #'car parameters)))
-              (tool (neomacs-mcp-tool-make
-                     (neomacs-mcp-obarray--name function)
-                     (concat "Call " (neomacs-mcp-introspect-signature function) ". "
-                             (neomacs-mcp-introspect-summary (neomacs-mcp-introspect-raw-documentation function)))
-                     (neomacs-mcp-obarray--schema parameters)
-                     (apply-partially #'neomacs-mcp-obarray--call function parameters)
-                     '(:readOnlyHint :false) 'declared)))
+  (when-let*
+      (((and (functionp function) (neomacs-mcp-obarray--likely-p function)
+             (not (string-prefix-p "neomacs-mcp-" (symbol-name function)))))
+       (parameters (neomacs-mcp-obarray--parameters function))
+       ((seq-some #'neomacs-mcp-obarray--suitable-p
+                  (mapcar #'car parameters)))
+       (tool (neomacs-mcp-tool-make
+              (neomacs-mcp-obarray--name function)
+              (concat "Call " (neomacs-mcp-introspect-signature function) ". "
+                      (neomacs-mcp-introspect-summary
+                       (neomacs-mcp-introspect-raw-documentation function)))
+              (neomacs-mcp-obarray--schema parameters)
+              (apply-partially #'neomacs-mcp-obarray--call function parameters)
+              '(:readOnlyHint :false) 'declared)))
     (puthash (neomacs-mcp-tool-name tool) function neomacs-mcp-obarray--symbols)
     tool))
 
@@ -204,13 +221,16 @@ non-nil, return nil in that case, and run the request again afterwards."
       (unless neomacs-mcp-footprint-installed (neomacs-mcp-footprint-install))
       (setq neomacs-mcp-obarray--fresh t
             neomacs-mcp-obarray--listed
-            (nconc (delq nil (mapcar #'neomacs-mcp-obarray--tool new)) tools)))))
+            (nconc (delq nil (mapcar #'neomacs-mcp-obarray--tool new))
+                   tools)))))
 
 (defun neomacs-mcp-obarray--list ()
   "Return the tools.  For a later page of a list, return the same ones."
   (let* ((request neomacs-mcp-request-current)
-         (listing (and request (equal (neomacs-mcp-request-method request) "tools/list"))))
-    (or (and listing (neomacs-mcp-protocol-param request "cursor") neomacs-mcp-obarray--listed)
+         (listing (and request (equal (neomacs-mcp-request-method request)
+                                      "tools/list"))))
+    (or (and listing (neomacs-mcp-protocol-param request "cursor")
+             neomacs-mcp-obarray--listed)
         (neomacs-mcp-obarray--all listing))))
 
 (defun neomacs-mcp-obarray--candidates (name)
@@ -222,10 +242,11 @@ non-nil, return nil in that case, and run the request again afterwards."
                   (string-remove-prefix neomacs-mcp-obarray--prefix name)))
            (case-fold-search t))
       (and (<= 1 (length stem) 39)
-           (seq-filter (lambda (symbol) (equal (neomacs-mcp-obarray--name symbol) name))
-                       (apropos-internal
-                        (concat "\\`" (string-replace "_" "." (regexp-quote stem)))
-                        #'fboundp))))))
+           (seq-filter
+            (lambda (symbol) (equal (neomacs-mcp-obarray--name symbol) name))
+            (apropos-internal
+             (concat "\\`" (string-replace "_" "." (regexp-quote stem)))
+             #'fboundp))))))
 
 (defun neomacs-mcp-obarray--offer (name)
   "Return a list of the tool called NAME, or of all tools if NAME is nil."
@@ -236,7 +257,8 @@ non-nil, return nil in that case, and run the request again afterwards."
                            (neomacs-mcp-obarray--candidates name))))))
 
 (add-hook 'neomacs-mcp-tool-more-functions #'neomacs-mcp-obarray--offer)
-(add-variable-watcher 'neomacs-mcp-obarray-tools #'neomacs-mcp-obarray--announce)
+(add-variable-watcher 'neomacs-mcp-obarray-tools
+                      #'neomacs-mcp-obarray--announce)
 
 (provide 'neomacs-mcp-obarray)
 ;;; neomacs-mcp-obarray.el ends here

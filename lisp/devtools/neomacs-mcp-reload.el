@@ -24,7 +24,8 @@
 
 (defun neomacs-mcp-reload--file-time (file)
   "Return when FILE was last written, in seconds."
-  (float-time (file-attribute-modification-time (file-attributes (file-truename file)))))
+  (float-time (file-attribute-modification-time
+               (file-attributes (file-truename file)))))
 
 (defun neomacs-mcp-reload--version (file)
   "Return a hash of FILE's buffer if that is modified, or else FILE's time."
@@ -43,10 +44,11 @@
 (defun neomacs-mcp-reload--required (name)
   "Return the features that the text of the buffer or file NAME requires.
 `load-history' would lack them after a load that has failed."
-  (ignore-error neomacs-mcp-error       ; Loading it says why, if it comes to that.
+  (ignore-error neomacs-mcp-error    ; Loading it says why, if it comes to that.
     (neomacs-mcp-with-text name
       (goto-char (point-min))
-      (cl-loop while (re-search-forward "(require[ \t\n]+'\\([^ \t\n()]+\\)" nil t)
+      (cl-loop while (re-search-forward "(require[ \t\n]+'\\([^ \t\n()]+\\)"
+                                        nil t)
                collect (intern (match-string-no-properties 1))))))
 
 (defun neomacs-mcp-reload--libraries (name root)
@@ -57,10 +59,12 @@ Each comes after those that it requires itself."
       (dolist (feature (neomacs-mcp-reload--required name))
         (when-let* (((not (memq feature seen)))
                     ((push feature seen))
-                    (source (if (featurep feature)
-                                (neomacs-mcp-introspect-source-file feature 'provide)
-                              (locate-file (symbol-name feature) load-path '(".el"))))
-                    ((and (not (file-remote-p source)) (neomacs-mcp-regular-file-p source)
+                    (source
+                     (if (featurep feature)
+                         (neomacs-mcp-introspect-source-file feature 'provide)
+                       (locate-file (symbol-name feature) load-path '(".el"))))
+                    ((and (not (file-remote-p source))
+                          (neomacs-mcp-regular-file-p source)
                           (file-in-directory-p source root))))
           (visit source)
           (when (featurep feature) (push source sources)))))
@@ -80,30 +84,37 @@ Each comes after those that it requires itself."
   "Load the changed libraries below ROOT that NAME requires, and return them."
   (mapc (lambda (source)
           (neomacs-mcp-reload--load source)
-          (puthash source (neomacs-mcp-reload--version source) neomacs-mcp-reload--loaded))
-        (seq-filter #'neomacs-mcp-reload--changed-p (neomacs-mcp-reload--libraries name root))))
+          (puthash source (neomacs-mcp-reload--version source)
+                   neomacs-mcp-reload--loaded))
+        (seq-filter #'neomacs-mcp-reload--changed-p
+                    (neomacs-mcp-reload--libraries name root))))
 
 (defun neomacs-mcp-reload--note (file)
   "Remember that FILE has just been loaded from disk."
   (let ((source (string-remove-suffix "c" file)))
     (when (neomacs-mcp-regular-file-p source)
-      (puthash source (neomacs-mcp-reload--file-time source) neomacs-mcp-reload--loaded))))
+      (puthash source (neomacs-mcp-reload--file-time source)
+               neomacs-mcp-reload--loaded))))
 
 (defun neomacs-mcp-reload (name)
   "Load the buffer or file NAME, and the changed libraries that it requires.
 Return those libraries' files.  Libraries are also found beside NAME, at
 the root of its project and in lisp/ there."
   (let* ((buffer (neomacs-mcp-buffer-find name))
-         (file (or (and buffer (buffer-file-name buffer)) (neomacs-mcp-buffer-expand-name name)))
+         (file (or (and buffer (buffer-file-name buffer))
+                   (neomacs-mcp-buffer-expand-name name)))
          (directory (file-name-directory file))
-         (root (or (neomacs-mcp-reach-project-root directory) (expand-file-name ".." directory)))
-         (load-path `(,directory ,@load-path ,root ,(expand-file-name "lisp" root)))
+         (root (or (neomacs-mcp-reach-project-root directory)
+                   (expand-file-name ".." directory)))
+         (load-path `(,directory ,@load-path ,root
+                                 ,(expand-file-name "lisp" root)))
          (load-prefer-newer t)
          (before (neomacs-mcp-reload--refresh name root)))
     (add-hook 'after-load-functions #'neomacs-mcp-reload--note)
     (unwind-protect (neomacs-mcp-reload--load name)
       (remove-hook 'after-load-functions #'neomacs-mcp-reload--note))
-    ;; `require' has read the others from disk.  Unsaved text may change their macros.
+    ;; `require' has read the others from disk.  Unsaved text may change their
+    ;; macros.
     (let ((after (neomacs-mcp-reload--refresh name root)))
       (when after (neomacs-mcp-reload--load name))
       (append before after))))

@@ -124,7 +124,8 @@ Reading the desktop would ask about its lock, and then take it.")
   "Call FUNCTION and return t.  On an error, call FAIL with its text instead."
   (condition-case err
       (always (funcall function))
-    ((error quit) (ignore (funcall fail (neomacs-mcp-scratch-error-text err))))))
+    ((error quit)
+     (ignore (funcall fail (neomacs-mcp-scratch-error-text err))))))
 
 (defun neomacs-mcp-scratch--packages-p ()
   "Return non-nil if a package is installed.  If not, a start skips package.el."
@@ -138,15 +139,17 @@ Reading the desktop would ask about its lock, and then take it.")
   "Run HOOK, with each of its functions passed to STAGE."
   (run-hook-wrapped
    hook (lambda (function)
-          (ignore (funcall stage (format "%s in %s"
-                                         (if (symbolp function) function "a lambda")
-                                         hook)
+          (ignore (funcall stage
+                           (format "%s in %s"
+                                   (if (symbolp function) function "a lambda")
+                                   hook)
                            function)))))
 
 (defun neomacs-mcp-scratch--load (config stage)
   "Do what Emacs does up to the end of the init file of CONFIG, through STAGE."
   (let ((load (lambda (file)
-                (when file (funcall stage nil (lambda () (load file nil t t)))))))
+                (when file
+                  (funcall stage nil (lambda () (load file nil t t)))))))
     (setq user-emacs-directory (plist-get config :directory)
           package-user-dir (expand-file-name "elpa" user-emacs-directory)
           package-quickstart-file (expand-file-name "package-quickstart.el"
@@ -223,8 +226,9 @@ PRIVACY is an alist of the host's privacy options."
   (require 'neomacs-mcp)
   ;; In the usual place, it would become the editor that new clients get.
   (neomacs-mcp-start (or neomacs-mcp-socket
-                         (expand-file-name (format "attached/%s.sock" neomacs-mcp-instance)
-                                           (neomacs-mcp-directory))))
+                         (expand-file-name
+                          (format "attached/%s.sock" neomacs-mcp-instance)
+                          (neomacs-mcp-directory))))
   (neomacs-mcp-scratch--announce ready privacy nil))
 
 (provide 'neomacs-mcp-scratch)

@@ -47,7 +47,9 @@ For a stretch of white space, that is one space with SPEC as its property."
     ((pred stringp) (substring-no-properties spec))
     (`(space . ,_) (propertize " " 'display spec))
     (`(image . ,_) "[image]")
-    ((or `(,(or 'left-fringe 'right-fringe) . ,_) `((margin ,(pred identity)) . ,_)) "")
+    ((or `(,(or 'left-fringe 'right-fringe) . ,_)
+         `((margin ,(pred identity)) . ,_))
+     "")
     ((or (pred vectorp) `(,(or (pred consp) (pred stringp)) . ,_))
      (seq-some #'neomacs-mcp-screen--replacement spec))))
 
@@ -57,8 +59,10 @@ For a stretch of white space, that is one space with SPEC as its property."
       (or (neomacs-mcp-screen--replacement string) "")
     (let ((start 0) (parts nil))
       (while (< start (length string))
-        (let ((end (next-single-property-change start 'display string (length string))))
-          (push (or (neomacs-mcp-screen--replacement (get-text-property start 'display string))
+        (let ((end (next-single-property-change start 'display string
+                                                (length string))))
+          (push (or (neomacs-mcp-screen--replacement
+                     (get-text-property start 'display string))
                     (substring-no-properties string start end))
                 parts)
           (setq start end)))
@@ -74,14 +78,16 @@ For a stretch of white space, that is one space with SPEC as its property."
           (push (overlay-get overlay 'before-string) before))
         (when (= (overlay-end overlay) (point))
           (push (overlay-get overlay 'after-string) after))))
-    (let ((text (mapconcat #'neomacs-mcp-screen--string (nconc after before) "")))
+    (let ((text (mapconcat #'neomacs-mcp-screen--string
+                           (nconc after before) "")))
       ;; During a prompt, messages and completions are shown in this way.
       (neomacs-mcp-screen--redact-shown text))))
 
 (defun neomacs-mcp-screen--next-piece (window)
   "Move over a run of text with the same properties.  Return what WINDOW shows."
   (let ((start (point))
-        (shown (neomacs-mcp-screen--replacement (get-char-property (point) 'display window)))
+        (shown (neomacs-mcp-screen--replacement
+                (get-char-property (point) 'display window)))
         (ellipsis nil))
     (cond ((invisible-p start)
            (while (and (not (eobp)) (invisible-p (point)))
@@ -90,7 +96,8 @@ For a stretch of white space, that is one space with SPEC as its property."
            (if ellipsis "..." ""))
           (shown (goto-char (next-single-char-property-change start 'display))
                  (neomacs-mcp-screen--redact-shown shown))
-          (t (let ((limit (next-char-property-change start (min (point-max) (+ start 200)))))
+          (t (let ((limit (next-char-property-change
+                           start (min (point-max) (+ start 200)))))
                (search-forward "\n" limit 'move)
                (buffer-substring-no-properties start (point)))))))
 
@@ -121,7 +128,9 @@ last line, which may still end in a newline from an overlay."
     ((or 'right 'text 'right-fringe 'right-margin) width)
     ('center (/ width 2))
     (`(,(and operator (or '+ '-)) . ,terms)
-     (apply operator (mapcar (lambda (term) (neomacs-mcp-screen--columns term width)) terms)))
+     (apply operator (mapcar (lambda (term)
+                               (neomacs-mcp-screen--columns term width))
+                             terms)))
     (`(,(and (pred numberp) pixels)) (/ pixels (frame-char-width)))
     (_ 0)))
 
@@ -131,20 +140,24 @@ WIDTH is that of the window."
   (let ((column 0) (index -1) (tab (string-width "\t")))
     (mapconcat
      (lambda (char)
-       (let* ((stretch (cdr (get-text-property (setq index (1+ index)) 'display line)))
+       (let* ((stretch (cdr (get-text-property (setq index (1+ index))
+                                               'display line)))
               (target (plist-get stretch :align-to))
               (text
-               (cond (stretch
-                      (make-string
-                       (max 0 (round (if target
-                                         (- (neomacs-mcp-screen--columns target width) column)
-                                       (neomacs-mcp-screen--columns
-                                        (or (plist-get stretch :width) 1) width))))
-                       ?\s))
-                     ((eq char ?\t) (make-string (- tab (% column tab)) ?\s))
-                     ((or (< char ?\s) (eq char ?\d)) (string ?^ (logxor char 64)))
-                     ((>= char #x3fff80) (format "\\%o" (logand char 255)))
-                     (t (string char)))))
+               (cond
+                (stretch
+                 (make-string
+                  (max 0 (round (if target
+                                    (- (neomacs-mcp-screen--columns
+                                        target width)
+                                       column)
+                                  (neomacs-mcp-screen--columns
+                                   (or (plist-get stretch :width) 1) width))))
+                  ?\s))
+                ((eq char ?\t) (make-string (- tab (% column tab)) ?\s))
+                ((or (< char ?\s) (eq char ?\d)) (string ?^ (logxor char 64)))
+                ((>= char #x3fff80) (format "\\%o" (logand char 255)))
+                (t (string char)))))
          (setq column (+ column (string-width text)))
          text))
      line "")))
@@ -156,7 +169,8 @@ WIDTH is that of the window."
 (defun neomacs-mcp-screen--truncate (line width scroll)
   "Return the row for LINE, in WIDTH columns and scrolled by SCROLL."
   (concat (if (and (> scroll 0) (not (equal line "")))
-              (concat "$" (truncate-string-to-width line (+ scroll width) (1+ scroll)))
+              (concat
+               "$" (truncate-string-to-width line (+ scroll width) (1+ scroll)))
             (truncate-string-to-width line width))
           (and (> (string-width line) (+ scroll width)) "$")))
 
@@ -168,7 +182,8 @@ WIDTH is that of the window."
       (let ((head (truncate-string-to-width line width)))
         (when (and word-wrap (string-match "\\`.*[^ ] +" head))
           (setq head (match-string 0 head)))
-        (push (if word-wrap head (neomacs-mcp-screen--pad head (1+ width) ?\\)) rows)
+        (push (if word-wrap head (neomacs-mcp-screen--pad head (1+ width) ?\\))
+              rows)
         (setq line (concat prefix (substring line (length head))))))
     (nreverse (cons line rows))))
 
@@ -181,37 +196,44 @@ WIDTH is that of the window."
 (defun neomacs-mcp-screen--truncated-p (window)
   "Return non-nil if WINDOW, which shows the current buffer, truncates lines."
   (or truncate-lines (> (window-hscroll window) 0)
-      (and (not (window-full-width-p window)) (truncated-partial-width-window-p window))))
+      (and (not (window-full-width-p window))
+           (truncated-partial-width-window-p window))))
 
 (defun neomacs-mcp-screen--rows (text window gutter most)
   "Return the rows for TEXT in WINDOW, with the string GUTTER at their left.
 Stop wrapping a line after MOST rows."
-  (let ((width (max 2 (- (min (window-body-width window) (neomacs-mcp-screen--width window))
+  (let ((width (max 2 (- (min (window-body-width window)
+                              (neomacs-mcp-screen--width window))
                          (length gutter)
                          (if (display-graphic-p (window-frame window)) 0 1))))
         (blank (make-string (length gutter) ?\s))
         (prefix (neomacs-mcp-screen--string
-                 (or (get-char-property (max (point-min) (1- (point))) 'wrap-prefix)
+                 (or (get-char-property (max (point-min) (1- (point)))
+                                        'wrap-prefix)
                      wrap-prefix))))
     (seq-map-indexed
      (lambda (row index) (concat (if (zerop index) gutter blank) row))
      (mapcan (lambda (line)
                (let ((line (neomacs-mcp-screen--expand line width)))
                  (if (neomacs-mcp-screen--truncated-p window)
-                     (list (neomacs-mcp-screen--truncate line width (window-hscroll window)))
+                     (list (neomacs-mcp-screen--truncate
+                            line width (window-hscroll window)))
                    (neomacs-mcp-screen--wrap
-                    line width (neomacs-mcp-screen--expand prefix width) most))))
+                    line width
+                    (neomacs-mcp-screen--expand prefix width) most))))
              (split-string (string-remove-suffix "\n" text) "\n")))))
 
 (defun neomacs-mcp-screen--gutter (window digits)
-  "Return the number of the line at point in WINDOW, in DIGITS columns, or \"\"."
+  "Return the line number at point in WINDOW, in DIGITS columns, or \"\"."
   (cond ((zerop digits) "")
         ((or (not (bolp)) (eobp)) (make-string (+ digits 2) ?\s))
         (t (let* ((line (line-number-at-pos))
                   (offset (if (eq display-line-numbers t)
-                                0
-                              (abs (- line (line-number-at-pos (window-point window)))))))
-             (format (format " %%%dd " digits) (if (zerop offset) line offset))))))
+                              0
+                            (abs (- line (line-number-at-pos
+                                          (window-point window)))))))
+             (format (format " %%%dd " digits)
+                     (if (zerop offset) line offset))))))
 
 (defun neomacs-mcp-screen--text-rows (window height)
   "Return about HEIGHT rows for the current buffer in WINDOW."
@@ -228,7 +250,8 @@ Stop wrapping a line after MOST rows."
       (while (and more (< (length rows) height))
         (let* ((gutter (neomacs-mcp-screen--gutter window digits))
                (prefix (neomacs-mcp-screen--string
-                        (or (get-char-property (point) 'line-prefix) line-prefix)))
+                        (or (get-char-property (point) 'line-prefix)
+                            line-prefix)))
                (line (neomacs-mcp-screen--next-line window most)))
           (setq more (not (cdr line))
                 rows (nconc rows (neomacs-mcp-screen--rows
@@ -257,14 +280,17 @@ Stop wrapping a line after MOST rows."
   "Return about HEIGHT rows for the text area of WINDOW.
 If PRIVATE is non-nil, return only a placeholder."
   (let* ((echo (and (window-minibuffer-p window)
-                    (eq (window-frame window) (window-frame (minibuffer-window)))
+                    (eq (window-frame window)
+                        (window-frame (minibuffer-window)))
                     (neomacs-mcp-current-message)))
          (text (cond (private
-                      (push (concat "the private buffer " (string-trim (buffer-name)))
+                      (push (concat "the private buffer "
+                                    (string-trim (buffer-name)))
                             neomacs-mcp-screen--withheld)
                       "[private]")
-                     (echo (neomacs-mcp-screen--redact (neomacs-mcp-screen--string echo)
-                                                       "the echo area"))
+                     (echo (neomacs-mcp-screen--redact
+                            (neomacs-mcp-screen--string echo)
+                            "the echo area"))
                      (t (neomacs-mcp-screen--redacted-text window height)))))
     (if text
         (neomacs-mcp-screen--rows text window "" height)
@@ -276,7 +302,9 @@ If its buffer is PRIVATE, FORMAT could quote it, so give only its name."
   (let ((text (neomacs-mcp-screen--expand
                (neomacs-mcp-screen--redact
                 (neomacs-mcp-screen--string
-                 (if private (buffer-name) (format-mode-line format nil window)))
+                 (if private
+                     (buffer-name)
+                   (format-mode-line format nil window)))
                 "a mode line")
                width)))
     (neomacs-mcp-screen--pad text width (and (string-suffix-p "--" text) ?-))))
@@ -287,7 +315,8 @@ Searches, completions and hints quote the user's buffer in the minibuffer."
   (or (neomacs-mcp-privacy-private-buffer-p (window-buffer window))
       (and (window-minibuffer-p window)
            (or (neomacs-mcp-current-message) (active-minibuffer-window))
-           (neomacs-mcp-privacy-private-buffer-p (neomacs-mcp-buffer-current)))))
+           (neomacs-mcp-privacy-private-buffer-p
+            (neomacs-mcp-buffer-current)))))
 
 (defun neomacs-mcp-screen--window (window)
   "Return the rows of WINDOW, each as wide as it is."
@@ -297,19 +326,27 @@ Searches, completions and hints quote the user's buffer in the minibuffer."
            (bar (lambda (variable pixels)
                   (when (> pixels 0)
                     (list (neomacs-mcp-screen--bar
-                           (or (window-parameter window variable) (symbol-value variable))
+                           (or (window-parameter window variable)
+                               (symbol-value variable))
                            window width private)))))
-           (above (nconc (funcall bar 'tab-line-format (window-tab-line-height window))
-                         (funcall bar 'header-line-format (window-header-line-height window))))
-           (below (funcall bar 'mode-line-format (window-mode-line-height window)))
-           (height (max 0 (- (window-total-height window) (length above) (length below))))
+           (above (nconc (funcall bar 'tab-line-format
+                                  (window-tab-line-height window))
+                         (funcall bar 'header-line-format
+                                  (window-header-line-height window))))
+           (below (funcall bar 'mode-line-format
+                           (window-mode-line-height window)))
+           (height (max 0 (- (window-total-height window) (length above)
+                             (length below))))
            (margin (make-string (or (car (window-margins window)) 0) ?\s))
-           (body (seq-take (nconc (neomacs-mcp-screen--body window height private)
-                                  (make-list height ""))
-                           height)))
-      (mapcar (lambda (row) (neomacs-mcp-screen--pad row (window-total-width window) ?|))
+           (body (seq-take
+                  (nconc (neomacs-mcp-screen--body window height private)
+                         (make-list height ""))
+                  height)))
+      (mapcar (lambda (row)
+                (neomacs-mcp-screen--pad row (window-total-width window) ?|))
               (nconc above
-                     (mapcar (lambda (row) (neomacs-mcp-screen--pad (concat margin row) width))
+                     (mapcar (lambda (row) (neomacs-mcp-screen--pad
+                                            (concat margin row) width))
                              body)
                      below)))))
 
@@ -319,7 +356,8 @@ WITHHELD has a phrase for each secret or private buffer that is left out."
   (let ((neomacs-mcp-screen--withheld nil)
         (lines nil))
     (dolist (window (seq-sort-by #'window-left-column #'<
-                                 (seq-filter (lambda (window) (eq (window-frame window) frame))
+                                 (seq-filter (lambda (window)
+                                               (eq (window-frame window) frame))
                                              (window-list frame t))))
       (let ((line (window-top-line window)))
         (dolist (row (neomacs-mcp-screen--window window))

@@ -76,11 +76,13 @@ machine could type into the editor.")
 (defvar neomacs-mcp-spawned--editors nil
   "The editors that are spawned or attached, or on their way.")
 
-(cl-defstruct (neomacs-mcp-spawned (:constructor neomacs-mcp-spawned--make) (:copier nil))
+(cl-defstruct (neomacs-mcp-spawned (:constructor neomacs-mcp-spawned--make)
+                                   (:copier nil))
   "One editor."
   id socket timer
   (server nil :documentation "The name of its server, if it is attached.")
-  (process nil :documentation "The editor, or the `emacsclient' that attaches it.")
+  (process nil
+           :documentation "The editor, or the `emacsclient' that attaches it.")
   (output "" :documentation "The end of what that has printed.")
   (failure nil :documentation "The error of its init file."))
 
@@ -98,15 +100,19 @@ machine could type into the editor.")
 
 (defun neomacs-mcp-spawned--let-go (editor)
   "Stop the endpoint of the attached EDITOR, if that was started for attaching."
-  (when (string-suffix-p "/attached/" (file-name-directory (neomacs-mcp-spawned-socket editor)))
-    (let ((command (neomacs-mcp-spawned--client (neomacs-mcp-spawned-server editor)))
+  (when (string-suffix-p
+         "/attached/" (file-name-directory (neomacs-mcp-spawned-socket editor)))
+    (let ((command (neomacs-mcp-spawned--client
+                    (neomacs-mcp-spawned-server editor)))
           (default-directory "/"))
-      (apply #'call-process (car command) nil 0 nil `(,@(cdr command) "(neomacs-mcp-stop)")))))
+      (apply #'call-process (car command) nil 0 nil
+             `(,@(cdr command) "(neomacs-mcp-stop)")))))
 
 (defun neomacs-mcp-spawned-end (editor)
   "End the spawned EDITOR, or let go of an attached one."
   (when (memq editor neomacs-mcp-spawned--editors)
-    (setq neomacs-mcp-spawned--editors (remq editor neomacs-mcp-spawned--editors))
+    (setq neomacs-mcp-spawned--editors
+          (remq editor neomacs-mcp-spawned--editors))
     (neomacs-mcp-subprocess-cut (neomacs-mcp-spawned-process editor))
     (when (neomacs-mcp-spawned-timer editor)
       (cancel-timer (neomacs-mcp-spawned-timer editor))
@@ -121,7 +127,8 @@ machine could type into the editor.")
 (defun neomacs-mcp-spawned--expire (editor)
   "End EDITOR if it has been idle for too long, or else look again then."
   (let ((left (- (default-value 'neomacs-mcp-spawned-idle-seconds)
-                 (neomacs-mcp-peer-instance-idle (neomacs-mcp-spawned-id editor)))))
+                 (neomacs-mcp-peer-instance-idle
+                  (neomacs-mcp-spawned-id editor)))))
     (if (<= left 0)
         (neomacs-mcp-spawned-end editor)
       (setf (neomacs-mcp-spawned-timer editor)
@@ -130,44 +137,51 @@ machine could type into the editor.")
 (defun neomacs-mcp-spawned-find (id)
   "Return the spawned or attached editor whose instance is ID, or nil."
   (seq-find (lambda (editor)
-              (and (neomacs-mcp-spawned-timer editor) (equal (neomacs-mcp-spawned-id editor) id)))
+              (and (neomacs-mcp-spawned-timer editor)
+                   (equal (neomacs-mcp-spawned-id editor) id)))
             neomacs-mcp-spawned--editors))
 
 (defun neomacs-mcp-spawned-ids ()
   "Return the instances of the spawned and attached editors, as text."
-  (string-join (or (delq nil (mapcar #'neomacs-mcp-spawned-id neomacs-mcp-spawned--editors))
+  (string-join (or (delq nil (mapcar #'neomacs-mcp-spawned-id
+                                     neomacs-mcp-spawned--editors))
                    '("none"))
                ", "))
 
 ;;;; Starting
 
 (defun neomacs-mcp-spawned--make-room ()
-  "Drop the daemons that have gone.  Fail the call if too many editors are left."
+  "Drop the daemons that have gone.  Fail if too many editors are left."
   (dolist (editor neomacs-mcp-spawned--editors)
-    (when (and (neomacs-mcp-spawned-server editor) (neomacs-mcp-spawned-socket editor)
-               (not (neomacs-mcp-peer-live-p (neomacs-mcp-spawned-socket editor))))
+    (when (and (neomacs-mcp-spawned-server editor)
+               (neomacs-mcp-spawned-socket editor)
+               (not (neomacs-mcp-peer-live-p
+                     (neomacs-mcp-spawned-socket editor))))
       (neomacs-mcp-spawned-end editor)))
   (let ((most (default-value 'neomacs-mcp-spawned-max-editors)))
     (when (>= (length neomacs-mcp-spawned--editors) most)
       (neomacs-mcp-fail "The limit is %s, spawned or attached: %s.  \
 End one with neomacs_spawn_kill." (neomacs-mcp-print-count most "editor")
-                        (neomacs-mcp-spawned-ids)))))
+(neomacs-mcp-spawned-ids)))))
 
 (defun neomacs-mcp-spawned--task (ready function &rest arguments)
   "Return the task that has FUNCTION write the file READY.
 It also gets this editor's privacy options, and ARGUMENTS."
-  (apply #'neomacs-mcp-scratch-task (concat ready ".task") 'neomacs-mcp-scratch function ready
+  (apply #'neomacs-mcp-scratch-task (concat ready ".task") 'neomacs-mcp-scratch
+         function ready
          `((neomacs-mcp-private-files
             ,@(default-value 'neomacs-mcp-private-files)
             ,@(seq-filter #'stringp (bound-and-true-p auth-sources)))
-           (neomacs-mcp-private-regexps ,@(default-value 'neomacs-mcp-private-regexps)))
+           (neomacs-mcp-private-regexps
+            ,@(default-value 'neomacs-mcp-private-regexps)))
          arguments))
 
 (defun neomacs-mcp-spawned--ready-p (editor)
   "Return non-nil if EDITOR has written that it is ready, and take in the rest."
   (or (neomacs-mcp-spawned-id editor)
       (pcase (neomacs-mcp-scratch-read
-              (neomacs-mcp-subprocess-file (neomacs-mcp-spawned-process editor) "ready"))
+              (neomacs-mcp-subprocess-file (neomacs-mcp-spawned-process editor)
+                                           "ready"))
         (`(,id ,socket ,failure)
          (setf (neomacs-mcp-spawned-socket editor) socket
                (neomacs-mcp-spawned-failure editor) failure
@@ -179,7 +193,8 @@ It also gets this editor's privacy options, and ARGUMENTS."
 
 (defun neomacs-mcp-spawned--identity (editor identity)
   "Return the parsed IDENTITY of EDITOR, with what only its host knows."
-  (puthash "kind" (if (neomacs-mcp-spawned-server editor) "attached" "spawned") identity)
+  (puthash "kind" (if (neomacs-mcp-spawned-server editor) "attached" "spawned")
+           identity)
   (puthash "expires_in_seconds"
            (default-value 'neomacs-mcp-spawned-idle-seconds) identity)
   (when-let* ((failure (neomacs-mcp-spawned-failure editor)))
@@ -187,45 +202,55 @@ It also gets this editor's privacy options, and ARGUMENTS."
   identity)
 
 (defun neomacs-mcp-spawned--admit (editor)
-  "Make EDITOR an instance, and reply with its identity.  Fail unless it is ready."
-  (let ((id (neomacs-mcp-spawned-id editor)) (server (neomacs-mcp-spawned-server editor)))
+  "Make EDITOR an instance, and reply with its identity, or else fail."
+  (let ((id (neomacs-mcp-spawned-id editor))
+        (server (neomacs-mcp-spawned-server editor)))
     (cond ((not (and id (memq editor neomacs-mcp-spawned--editors)))
            (neomacs-mcp-spawned--fail
-            editor (if server
-                       (format "Cannot attach to the server %s.  Check its name." server)
-                     (format "The editor ended as it started (%s).  If an init file is \
-the cause, neomacs_init_bisect finds the form."
-                             (neomacs-mcp-subprocess-status (neomacs-mcp-spawned-process editor))))))
+            editor
+            (if server
+                (format "Cannot attach to the server %s.  Check its name."
+                        server)
+              (format "The editor ended as it started (%s).  If an init file \
+is the cause, neomacs_init_bisect finds the form."
+                      (neomacs-mcp-subprocess-status
+                       (neomacs-mcp-spawned-process editor))))))
           ((equal id neomacs-mcp-instance)
-           (neomacs-mcp-fail "The server %s is this editor.  Use instance %s." server id))
+           (neomacs-mcp-fail "The server %s is this editor.  Use instance %s."
+                             server id))
           ((neomacs-mcp-spawned-find id)
-           (neomacs-mcp-fail "The server %s is attached already.  Use instance %s." server id)))
+           (neomacs-mcp-fail
+            "The server %s is attached already.  Use instance %s." server id)))
     (neomacs-mcp-route-add-instance id (neomacs-mcp-spawned-socket editor)
                                     (if server 'attached 'spawned)
                                     (default-value
                                      'neomacs-mcp-spawned-idle-seconds))
     (neomacs-mcp-spawned--expire editor)
-    (neomacs-mcp-route-ask-identity id (apply-partially #'neomacs-mcp-spawned--identity editor))))
+    (neomacs-mcp-route-ask-identity
+     id (apply-partially #'neomacs-mcp-spawned--identity editor))))
 
 (defun neomacs-mcp-spawned--run (editor command)
-  "Start the process of EDITOR.  COMMAND is as for `neomacs-mcp-spawned--launch'."
+  "Start EDITOR, with COMMAND as for `neomacs-mcp-spawned--launch'."
   (neomacs-mcp-uninterrupted
     (setf (neomacs-mcp-spawned-process editor)
           (neomacs-mcp-subprocess
            (lambda (directory) (funcall command (concat directory "ready")))
            (lambda (_process)
              (if (neomacs-mcp-spawned-server editor)
-                 (neomacs-mcp-spawned--ready-p editor) ; Before the file is removed.
+                 (neomacs-mcp-spawned--ready-p
+                  editor)               ; Before the file is removed.
                (neomacs-mcp-spawned-end editor)))))
-    (set-process-filter (neomacs-mcp-spawned-process editor)
-                        (lambda (_process text)
-                          (let ((output (concat (neomacs-mcp-spawned-output editor) text)))
-                            (setf (neomacs-mcp-spawned-output editor)
-                                  (substring output (max 0 (- (length output) 1000)))))))
+    (set-process-filter
+     (neomacs-mcp-spawned-process editor)
+     (lambda (_process text)
+       (let ((output (concat (neomacs-mcp-spawned-output editor) text)))
+         (setf (neomacs-mcp-spawned-output editor)
+               (substring output (max 0 (- (length output) 1000)))))))
     (push editor neomacs-mcp-spawned--editors)
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-spawned--end-all)
     (neomacs-mcp-at-end (lambda (outcome)
-                          (unless (eq outcome 'ok) (neomacs-mcp-spawned-end editor))))))
+                          (unless (eq outcome 'ok)
+                            (neomacs-mcp-spawned-end editor))))))
 
 (defun neomacs-mcp-spawned--launch (server command seconds &optional instead)
   "Start an editor, or attach the daemon SERVER, and reply within SECONDS.
@@ -240,26 +265,30 @@ If that exits before it gets to its task, the function INSTEAD takes over."
                                "~/"))))
     (neomacs-mcp-spawned--run editor command)
     (neomacs-mcp-wait-until
-     (lambda ()                         ; It may write and end between two looks.
-       (let ((ended (not (process-live-p (neomacs-mcp-spawned-process editor)))))
+     (lambda ()                        ; It may write and end between two looks.
+       (let ((ended
+              (not (process-live-p (neomacs-mcp-spawned-process editor)))))
          (or (neomacs-mcp-spawned--ready-p editor) ended)))
      (lambda ()
        ;; Once it has its task, an editor ends by a signal.
-       (if (and instead (eq (process-status (neomacs-mcp-spawned-process editor)) 'exit))
+       (if (and instead
+                (eq (process-status (neomacs-mcp-spawned-process editor))
+                    'exit))
            (funcall instead)
          (neomacs-mcp-spawned--admit editor)))
      seconds
      (lambda ()
        (neomacs-mcp-spawned--fail
-        editor (format "The editor was not ready within %s s: it hangs or asks a \
-question.  With init, neomacs_init_bisect finds the form." seconds))))))
+        editor (format "The editor was not ready within %s s: it hangs or asks \
+a question.  With init, neomacs_init_bisect finds the form." seconds))))))
 
 (defun neomacs-mcp-spawned-attach (server seconds)
   "Attach the daemon SERVER, and reply with its identity within SECONDS."
   (let ((client (neomacs-mcp-spawned--client server)))
     (neomacs-mcp-spawned--launch
      server (lambda (ready)
-              `(,@client ,(neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-attach)))
+              `(,@client
+                ,(neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-attach)))
      seconds)))
 
 (defun neomacs-mcp-spawned-editor (config display seconds)
@@ -270,20 +299,23 @@ CONFIG is nil or from `neomacs-mcp-init-file'.  DISPLAY is `none', `inherit',
    nil
    (lambda (ready)
      (let* ((directory (file-name-directory ready))
-            (command (neomacs-mcp-scratch-command
-                      `(,@(if config '("-q" "--no-site-file" "--no-splash") '("-Q"))
-                        ,@(pcase display
-                            ('none (list (concat "--fg-daemon=" directory "server")))
-                            ('batch '("--batch"))))
-                      (neomacs-mcp-spawned--task ready 'neomacs-mcp-scratch-serve config
-                                                 neomacs-mcp-watchdog-survives-signals))))
+            (command
+             (neomacs-mcp-scratch-command
+              `(,@(if config '("-q" "--no-site-file" "--no-splash") '("-Q"))
+                ,@(pcase display
+                    ('none (list (concat "--fg-daemon=" directory "server")))
+                    ('batch '("--batch"))))
+              (neomacs-mcp-spawned--task
+               ready 'neomacs-mcp-scratch-serve config
+               neomacs-mcp-watchdog-survives-signals))))
        (if (eq display 'xvfb)
            `("/bin/sh" "-c" ,neomacs-mcp-spawned--xvfb-script "neomacs-mcp"
              ,(concat directory "Xauthority") ,(neomacs-mcp-spawned-find-xvfb)
              ,@command)
          command)))
    seconds
-   (and (eq display 'none) (lambda () (neomacs-mcp-spawned-editor config 'batch seconds)))))
+   (and (eq display 'none)
+        (lambda () (neomacs-mcp-spawned-editor config 'batch seconds)))))
 
 (provide 'neomacs-mcp-spawned)
 ;;; neomacs-mcp-spawned.el ends here

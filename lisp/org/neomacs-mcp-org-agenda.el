@@ -4,10 +4,10 @@
 
 ;;; Commentary:
 
-;; Makes the agenda with the functions that fill Org's own, but without a window,
-;; and without touching an agenda that the user has open.  Org scans every file
-;; once for each day.  It is given a piece of a file at a time, so that the user
-;; can type in between.
+;; Makes the agenda with the functions that fill Org's own, but without a
+;; window, and without touching an agenda that the user has open.  Org scans
+;; every file once for each day.  It is given a piece of a file at a time, so
+;; that the user can type in between.
 
 ;;; Code:
 
@@ -23,7 +23,7 @@
   "About how much text Org scans at a time.")
 
 (defun neomacs-mcp-org-agenda-call-sparing-keywords (function)
-  "Call FUNCTION, and keep the keywords and tags of the user's agenda as they are."
+  "Call FUNCTION, and leave the user's agenda its keywords and tags."
   (dlet ((org-agenda-file-menu-enabled nil)
          (org-todo-keywords-for-agenda nil) (org-done-keywords-for-agenda nil)
          (org-todo-keyword-alist-for-agenda nil)
@@ -51,14 +51,16 @@
 
 (defun neomacs-mcp-org-agenda--marker (item)
   "Return the marker of the heading of ITEM, or else of its own line."
-  (or (get-text-property 0 'org-hd-marker item) (get-text-property 0 'org-marker item)))
+  (or (get-text-property 0 'org-hd-marker item)
+      (get-text-property 0 'org-marker item)))
 
 (defun neomacs-mcp-org-agenda--pieces (buffer)
   "Return BUFFER in pieces, each a cons of two markers at headings."
   (neomacs-mcp-org-in buffer
     (goto-char (point-min))
     (cl-loop for start = (neomacs-mcp-code-marker) then end
-             for end = (progn (goto-char (+ (point) neomacs-mcp-org-agenda--piece-chars))
+             for end = (progn (goto-char
+                               (+ (point) neomacs-mcp-org-agenda--piece-chars))
                               (outline-next-heading)
                               (neomacs-mcp-code-marker))
              collect (cons start end)
@@ -67,7 +69,8 @@
 (defun neomacs-mcp-org-agenda--items (piece day trusted)
   "Return the items of PIECE on DAY.
 Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
-  (dlet ((org-agenda-restrict (neomacs-mcp-org-live (marker-buffer (car piece))))
+  (dlet ((org-agenda-restrict
+          (neomacs-mcp-org-live (marker-buffer (car piece))))
          (org-agenda-restrict-begin (car piece))
          (org-agenda-restrict-end (cdr piece)))
     (cl-letf (((symbol-function 'org-diary-sexp-entry)
@@ -108,7 +111,8 @@ TRUSTED is as for `neomacs-mcp-org-agenda--items'."
             (when-let* ((found (apply #'nconc (nreverse items))))
               (push (cons (format-time-string
                            "%F %a" (org-time-from-absolute (+ today done)))
-                          (neomacs-mcp-org-agenda-rows (sort found #'org-entries-lessp)))
+                          (neomacs-mcp-org-agenda-rows
+                           (sort found #'org-entries-lessp)))
                     rows))
             (setq items nil done (1+ done))))))
      (cl-loop repeat days append pieces collect nil) ; A nil ends each day.
@@ -122,8 +126,9 @@ today.  Ask for one buffer, or for headings with a match."))
                     (list (format "Nothing in the %s from today."
                                   (neomacs-mcp-print-count done "day"))))
                 (and (< done days)
-                     (list (format "[Cut: there was time for %s. Ask for one buffer.]"
-                                   (neomacs-mcp-print-count done "day")))))
+                     (list (format
+                            "[Cut: there was time for %s. Ask for one buffer.]"
+                            (neomacs-mcp-print-count done "day")))))
         "\n")))))
 
 ;;;; Reporting
@@ -155,7 +160,8 @@ TRUSTED is as for `neomacs-mcp-org-agenda--items'."
            (push buffer buffers)
            (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))))
      files
-     (lambda () (neomacs-mcp-org-agenda--collect pieces days match trusted notes)))))
+     (lambda ()
+       (neomacs-mcp-org-agenda--collect pieces days match trusted notes)))))
 
 (defun neomacs-mcp-org-agenda (buffer days match)
   "Reply with the agenda for DAYS from today, of the entries that MATCH finds.
@@ -166,12 +172,15 @@ It covers BUFFER, or else the agenda files."
            (let* ((own (neomacs-mcp-org-buffer buffer))
                   (file (buffer-file-name own)))
              (unless (and file (file-exists-p file))
-               (neomacs-mcp-fail "Org makes an agenda only of files.  Save %s first." buffer))
+               (neomacs-mcp-fail
+                "Org makes an agenda only of files.  Save %s first." buffer))
              (neomacs-mcp-org-agenda--report
-              (list own) days match (seq-contains-p files file #'file-equal-p) nil)))
-          ((or files notes) (neomacs-mcp-org-agenda--report files days match t notes))
-          (t (neomacs-mcp-fail "The user has no org-agenda-files.  Pass buffer to get \
-the agenda of one file.")))))
+              (list own) days match
+              (seq-contains-p files file #'file-equal-p) nil)))
+          ((or files notes)
+           (neomacs-mcp-org-agenda--report files days match t notes))
+          (t (neomacs-mcp-fail "The user has no org-agenda-files.  Pass buffer \
+to get the agenda of one file.")))))
 
 (provide 'neomacs-mcp-org-agenda)
 ;;; neomacs-mcp-org-agenda.el ends here

@@ -47,17 +47,20 @@
 If Org would take such a line for a heading or for Lisp, indent them."
   (let* ((started (concat (if (bolp) "\n" "") text))
          (indentation (if (and (equal indentation "") (derived-mode-p 'org-mode)
-                               (string-match-p "\n\\(?:\\*+ \\|&?%%(\\)" started))
+                               (string-match-p
+                                "\n\\(?:\\*+ \\|&?%%(\\)" started))
                           "  "
                         indentation))
-         (indented (replace-regexp-in-string "\\(\n\\)." (concat "\n" indentation)
+         (indented (replace-regexp-in-string "\\(\n\\)."
+                                             (concat "\n" indentation)
                                              started t t 1)))
     (insert (substring indented (- (length started) (length text))))))
 
 (defun neomacs-mcp-org-capture--append (text)
   "Add TEXT, unless it is nil, to the body of the entry that is being captured."
   (when text
-    (goto-char (if (and (derived-mode-p 'org-mode) (not (org-before-first-heading-p)))
+    (goto-char (if (and (derived-mode-p 'org-mode)
+                        (not (org-before-first-heading-p)))
                    (min (point-max) (org-entry-end-position))
                  (point-max)))
     (skip-chars-backward " \t\n")
@@ -69,14 +72,17 @@ If Org would take such a line for a heading or for Lisp, indent them."
   (let ((break (string-search "\n" text))
         (org-p (derived-mode-p 'org-mode)))
     (cond ((org-match-line org-table-line-regexp)
-           (insert (string-replace "|" "\\vert{}" (string-replace "\n" " " text))))
+           (insert (string-replace "|" "\\vert{}"
+                                   (string-replace "\n" " " text))))
           ((and org-p (or (org-at-heading-p) (org-at-property-p)))
            (insert (substring text 0 break))
            (when (org-at-heading-p) (org-align-tags))
-           (neomacs-mcp-org-capture--append (and break (substring text (1+ break)))))
+           (neomacs-mcp-org-capture--append
+            (and break (substring text (1+ break)))))
           (t (neomacs-mcp-org-capture--insert
               text (make-string (if (and org-p (org-at-item-p))
-                                    (org-list-item-body-column (line-beginning-position))
+                                    (org-list-item-body-column
+                                     (line-beginning-position))
                                   (current-indentation))
                                 ?\s))))))
 
@@ -86,7 +92,8 @@ If Org would take such a line for a heading or for Lisp, indent them."
   (while (search-forward neomacs-mcp-org-capture--percent nil t)
     (replace-match "%"))
   (let ((slots (progn (goto-char (point-min))
-                      (cl-loop while (search-forward neomacs-mcp-org-capture--slot nil t)
+                      (cl-loop while (search-forward
+                                      neomacs-mcp-org-capture--slot nil t)
                                do (replace-match "")
                                collect (point-marker)))))
     (dolist (slot (cdr slots))
@@ -97,8 +104,8 @@ If Org would take such a line for a heading or for Lisp, indent them."
           ((equal text ""))
           ((memq (org-capture-get :type) '(entry plain))
            (neomacs-mcp-org-capture--append text))
-          (t (neomacs-mcp-fail "That template has no place (%%? or %%i) for the text.  \
-Use another, or capture under a heading.")))))
+          (t (neomacs-mcp-fail "That template has no place (%%? or %%i) for \
+the text.  Use another, or capture under a heading.")))))
 
 ;;;; Templates and targets
 
@@ -110,11 +117,14 @@ Use another, or capture under a heading.")))))
           ((assoc key templates))
           (t (neomacs-mcp-fail "There is no template %s.  The keys are: %s."
                                (neomacs-mcp-print key 80)
-                               (if templates (mapconcat #'car templates " ") "none"))))))
+                               (if templates
+                                   (mapconcat #'car templates " ")
+                                 "none"))))))
 
 (defun neomacs-mcp-org-capture--visit (file)
   "Return a buffer for FILE, which Org would create if it is missing."
-  (cond ((or (file-exists-p file) (neomacs-mcp-buffer-visiting file)) (neomacs-mcp-visit file))
+  (cond ((or (file-exists-p file) (neomacs-mcp-buffer-visiting file))
+         (neomacs-mcp-visit file))
         ((neomacs-mcp-private-file-p file) (neomacs-mcp-privacy-refuse file))
         (t (neomacs-mcp-visit-open file))))
 
@@ -122,26 +132,32 @@ Use another, or capture under a heading.")))))
   "Return the buffer of a template's TARGET, if that can be told beforehand."
   (pcase target
     (`(clock) (and (org-clocking-p) (neomacs-mcp-visit (org-clocking-buffer))))
-    (`(id ,id) (when-let* ((place (org-id-find id))) (neomacs-mcp-visit (car place))))
-    (`(,(pred (lambda (kind) (string-prefix-p "file" (symbol-name kind)))) ,file . ,_)
-     (neomacs-mcp-org-capture--visit (expand-file-name (org-capture-expand-file file))))))
+    (`(id ,id)
+     (when-let* ((place (org-id-find id))) (neomacs-mcp-visit (car place))))
+    (`(,(pred (lambda (kind) (string-prefix-p "file" (symbol-name kind))))
+       ,file . ,_)
+     (neomacs-mcp-org-capture--visit
+      (expand-file-name (org-capture-expand-file file))))))
 
 (defun neomacs-mcp-org-capture--origin (buffer line)
   "Return a marker at LINE of BUFFER, or else at the user's point.
 Return nil if that is private."
   (if line
-      (neomacs-mcp-code-in buffer (neomacs-mcp-code-marker (neomacs-mcp-line-position line)))
+      (neomacs-mcp-code-in buffer
+        (neomacs-mcp-code-marker (neomacs-mcp-line-position line)))
     (unless (neomacs-mcp-privacy-private-buffer-p (current-buffer))
       (neomacs-mcp-code-marker))))
 
 (defun neomacs-mcp-org-capture--store-link (origin)
   "Have Org store a link to the marker ORIGIN, without making an id there."
-  (let* ((org-id-link-to-org-use-id (and org-id-link-to-org-use-id 'use-existing))
+  (let* ((org-id-link-to-org-use-id (and org-id-link-to-org-use-id
+                                         'use-existing))
          (link (neomacs-mcp-org-in (marker-buffer origin)
                  (goto-char origin)
                  (ignore-errors (org-store-link nil)))))
     (org-link-add-props
-     :annotation (replace-regexp-in-string "\\(%\\)[?^\\]" neomacs-mcp-org-capture--percent
+     :annotation (replace-regexp-in-string "\\(%\\)[?^\\]"
+                                           neomacs-mcp-org-capture--percent
                                            (or link "") t t 1))))
 
 (defun neomacs-mcp-org-capture--replace (escape new form)
@@ -149,20 +165,24 @@ Return nil if that is private."
 Org sees no escape after a backslash, or in the format of a time."
   (let ((case-fold-search nil))
     (replace-regexp-in-string (concat "\\(\\\\.\\|%<[^>\n]+>\\)\\|" escape)
-                              (lambda (match) (if (match-beginning 1) match new))
+                              (lambda (match)
+                                (if (match-beginning 1) match new))
                               form t t)))
 
 (defun neomacs-mcp-org-capture--form (form origin)
   "Return the text FORM of a template, with the placeholder for the text.
 That replaces %?, or else %c or %x.  If ORIGIN is nil, remove %f and %F."
   (let ((place (seq-find (lambda (escape)
-                           (not (equal form (neomacs-mcp-org-capture--replace escape "" form))))
+                           (not (equal form (neomacs-mcp-org-capture--replace
+                                             escape "" form))))
                          '("%\\?" "%i" "%[cx]"))))
     (when (and place (not (equal place "%i"))) ; Org fills that one itself.
-      (setq form (neomacs-mcp-org-capture--replace place neomacs-mcp-org-capture--slot form)))
+      (setq form (neomacs-mcp-org-capture--replace
+                  place neomacs-mcp-org-capture--slot form)))
     ;; %A would ask for the link's description.
     (neomacs-mcp-org-capture--replace
-     "%A" "%a" (if origin form (neomacs-mcp-org-capture--replace "%[fF]" "" form)))))
+     "%A" "%a"
+     (if origin form (neomacs-mcp-org-capture--replace "%[fF]" "" form)))))
 
 (defun neomacs-mcp-org-capture--run (template target text origin)
   "Capture TEXT through TEMPLATE at TARGET, and return its marker.
@@ -174,7 +194,8 @@ ORIGIN is nil, or the marker of the place that the capture is made from."
          (org-store-link-plist nil))
     (org-capture-set-plist template)
     (org-capture-get-template)
-    (let* ((form (neomacs-mcp-org-capture--form (org-capture-get :template) origin))
+    (let* ((form (neomacs-mcp-org-capture--form
+                  (org-capture-get :template) origin))
            (slot neomacs-mcp-org-capture--slot)
            (org-capture-initial (if (string-search slot form) "" slot))
            (org-capture-entry `(,@(seq-take template 3) ,target ,form
@@ -193,7 +214,8 @@ ORIGIN is nil, or the marker of the place that the capture is made from."
 (defun neomacs-mcp-org-capture--call-tidily (function)
   "Call FUNCTION, and kill the buffers of a capture that it leaves unfinished."
   (when (and (get-buffer "*Capture*") (active-minibuffer-window))
-    (neomacs-mcp-fail "The user is filling in a capture template.  Try again later."))
+    (neomacs-mcp-fail
+     "The user is filling in a capture template.  Try again later."))
   (let ((before (buffer-list)))
     (unwind-protect (funcall function)
       (dolist (buffer (buffer-list))
@@ -224,23 +246,28 @@ that the template links to.  NOTE, SAVE and SCRIPT are as for
     (neomacs-mcp-fail "Pass the text to capture as value."))
   (let* ((entry (neomacs-mcp-org-capture--template template))
          (origin (and template
-                      (neomacs-mcp-org-capture--origin buffer (and (not heading) line))))
+                      (neomacs-mcp-org-capture--origin
+                       buffer (and (not heading) line))))
          (capture (lambda (target)
                     (neomacs-mcp-org-change
                      (lambda ()
                        (neomacs-mcp-org-capture--call-tidily
                         (lambda ()
-                          (neomacs-mcp-org-capture--run entry target text origin))))
+                          (neomacs-mcp-org-capture--run
+                           entry target text origin))))
                      note save script)))
          (here (lambda (under-entry)
                  (neomacs-mcp-buffer-check-writable)
-                 (funcall capture (neomacs-mcp-org-capture--target-here under-entry)))))
+                 (funcall capture
+                          (neomacs-mcp-org-capture--target-here under-entry)))))
     (cond ((or heading (and line (not template)))
            (neomacs-mcp-org-call-at-entry buffer heading line
                                           (lambda () (funcall here t))))
           ((not template)
-           (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer) (funcall here nil)))
-          (t (let ((known (neomacs-mcp-org-capture--target-buffer (nth 3 entry))))
+           (neomacs-mcp-org-in (neomacs-mcp-org-buffer buffer)
+             (funcall here nil)))
+          (t (let ((known (neomacs-mcp-org-capture--target-buffer
+                           (nth 3 entry))))
                (neomacs-mcp-org-in (or known (current-buffer))
                  (when known (neomacs-mcp-buffer-check-writable))
                  (funcall capture (nth 3 entry))))))))

@@ -35,10 +35,13 @@
 NOTE is the text for it, which the entry gets even if Org asks for none."
   (let ((user-note org-log-setup))      ; The user's last command may await one.
     (dlet ((org-log-setup nil) (org-note-abort nil) (org-log-post-message nil)
-           (org-log-note-marker (make-marker)) (org-log-note-return-to (make-marker))
-           (org-log-note-purpose nil) (org-log-note-how nil) (org-log-note-extra nil)
+           (org-log-note-marker (make-marker))
+           (org-log-note-return-to (make-marker))
+           (org-log-note-purpose nil) (org-log-note-how nil)
+           (org-log-note-extra nil)
            (org-log-note-state nil) (org-log-note-previous-state nil)
-           (org-log-note-effective-time nil) (org-log-note-window-configuration nil)
+           (org-log-note-effective-time nil)
+           (org-log-note-window-configuration nil)
            (org-log-note-this-command nil) (org-log-note-recursion-depth nil))
       (unwind-protect
           (let ((entry (funcall function)))
@@ -56,7 +59,8 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
             ((symbol-function 'org-get-x-clipboard) #'ignore))
     (dlet ((display-buffer-overriding-action
             '(display-buffer-no-window (allow-no-window . t)))
-           (kill-ring (list "")) (kill-ring-yank-pointer nil) (yank-menu (list ""))
+           (kill-ring (list "")) (kill-ring-yank-pointer nil)
+           (yank-menu (list ""))
            (interprogram-cut-function nil) (interprogram-paste-function nil)
            (org-subtree-clip nil) (org-subtree-clip-folded nil)
            (org-bookmark-names-plist nil)
@@ -69,7 +73,8 @@ NOTE is the text for it, which the entry gets even if Org asks for none."
   "Call FUNCTION with BUFFERS widened, and restore their narrowing."
   (let ((current (current-buffer))
         (narrowed (seq-filter (lambda (buffer)
-                                (with-current-buffer buffer (buffer-narrowed-p)))
+                                (with-current-buffer buffer
+                                  (buffer-narrowed-p)))
                               buffers)))
     (if (not narrowed)
         (funcall function)
@@ -96,7 +101,8 @@ That covers all Org files, since hooks and capture targets may edit any."
     (neomacs-mcp-with-change buffers
       (let ((find-file-hook
              (append find-file-hook
-                     (list (lambda () (neomacs-mcp-transaction-include (current-buffer)))))))
+                     (list (lambda () (neomacs-mcp-transaction-include
+                                       (current-buffer)))))))
         (neomacs-mcp-org-change--call-widened
          buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))))))
 
@@ -109,7 +115,7 @@ That covers all Org files, since hooks and capture targets may edit any."
       (format "%s:%d" (neomacs-mcp-buffer-label) (neomacs-mcp-line-at entry)))))
 
 (defun neomacs-mcp-org-change (function note save script)
-  "Call FUNCTION, which changes an entry and returns its marker.  Return the reply.
+  "Return the reply for FUNCTION, which changes an entry and returns its marker.
 NOTE is text for the entry's log.  With SAVE, save the buffers that changed.
 SCRIPT, from `neomacs-mcp-input-make-script', answers Org's prompts."
   (let* ((entry nil)
@@ -119,15 +125,19 @@ SCRIPT, from `neomacs-mcp-input-make-script', answers Org's prompts."
                     (neomacs-mcp-input-call-with-script
                      script
                      (lambda ()
-                       (setq entry (neomacs-mcp-org-change--call-logging function note))))
-                    (when (cl-set-exclusive-or captures (neomacs-mcp-org-change--open-captures)
-                                               :test #'equal)
-                      (neomacs-mcp-fail "The user is writing a capture at that place.  Try \
-again later, or use another heading."))))))
+                       (setq entry (neomacs-mcp-org-change--call-logging
+                                    function note))))
+                    (when (cl-set-exclusive-or
+                           captures (neomacs-mcp-org-change--open-captures)
+                           :test #'equal)
+                      (neomacs-mcp-fail "The user is writing a capture at that \
+place.  Try again later, or use another heading."))))))
     (concat (neomacs-mcp-save-and-report
              ;; Save a moved entry in its new file first, lest it be in neither.
              (and save (delete-dups (cons (marker-buffer entry)
-                                          (and change (neomacs-mcp-change-buffers change)))))
+                                          (and change
+                                               (neomacs-mcp-change-buffers
+                                                change)))))
              change)
             "\nEntry at " (neomacs-mcp-org-change--report entry))))
 

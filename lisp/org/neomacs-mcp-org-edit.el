@@ -24,18 +24,21 @@
   "Give the entry at point the state KEYWORD, or none if that is empty."
   (unless (member keyword (cons "" org-todo-keywords-1))
     (neomacs-mcp-fail "%s is no keyword in this file.  Pass one of: %s."
-                      (neomacs-mcp-print keyword 80) (string-join org-todo-keywords-1 " ")))
+                      (neomacs-mcp-print keyword 80)
+                      (string-join org-todo-keywords-1 " ")))
   (unless (equal keyword (or (org-get-todo-state) ""))
     (let* ((blocked t)
            (org-after-todo-state-change-hook
-            (cons (lambda () (setq blocked nil)) org-after-todo-state-change-hook)))
+            (cons (lambda () (setq blocked nil))
+                  org-after-todo-state-change-hook)))
       (org-todo keyword)
       ;; Called from Lisp, Org refuses with a mere message.
       (when blocked
-        (neomacs-mcp-fail "Org refused: %s.  Finish that first."
-                          (car (last (split-string (or (neomacs-mcp-input-messages)
-                                                       "the entry is blocked")
-                                                   "\n"))))))))
+        (neomacs-mcp-fail
+         "Org refused: %s.  Finish that first."
+         (car (last (split-string (or (neomacs-mcp-input-messages)
+                                      "the entry is blocked")
+                                  "\n"))))))))
 
 (defconst neomacs-mcp-org-edit--date-regexp
   (rx-let ((time (seq (or (seq (? (any "01")) digit) (seq "2" (any "0-3")))
@@ -57,14 +60,17 @@
   "Return the timestamp for DATE, or fail the call.
 Org itself would read an invalid date as today."
   (let* ((parts (and (string-match neomacs-mcp-org-edit--date-regexp date)
-                     (mapcar (lambda (group) (match-string group date)) '(1 5 6 3 4 2))))
-         (day (pcase (car parts) ("today" "+0d") ("tomorrow" "+1d") (other other))))
+                     (mapcar (lambda (group) (match-string group date))
+                             '(1 5 6 3 4 2))))
+         (day
+          (pcase (car parts) ("today" "+0d") ("tomorrow" "+1d") (other other))))
     (unless (and parts (or (not (nth 3 parts))
                            (calendar-date-is-valid-p
                             (mapcar #'string-to-number (nthcdr 3 parts)))))
-      (neomacs-mcp-fail "%s is no date.  Pass YYYY-MM-DD, today, tomorrow or an offset \
-such as +3d, and after it any of a time (9:00-10:30), a repeater (+1w) and a \
-warning (-2d)." (neomacs-mcp-print date 80)))
+      (neomacs-mcp-fail "%s is no date.  Pass YYYY-MM-DD, today, tomorrow or \
+an offset such as +3d, and after it any of a time (9:00-10:30), a \
+repeater (+1w) and a warning (-2d)."
+                        (neomacs-mcp-print date 80)))
     (format "<%s%s%s>" (format-time-string "%F %a" (org-read-date nil t day))
             (nth 1 parts) (nth 2 parts))))
 
@@ -89,13 +95,15 @@ warning (-2d)." (neomacs-mcp-print date 80)))
   "Give the entry at point the tags in VALUE.
 If any has a plus or minus sign, add to and remove from its present tags."
   (let* ((words (split-string value "[ \t,:]+" t))
-         (tags (and (seq-some (lambda (word) (memq (aref word 0) '(?+ ?-))) words)
+         (tags (and (seq-some (lambda (word) (memq (aref word 0) '(?+ ?-)))
+                              words)
                     (org-get-tags nil t))))
     (dolist (word words)
       (let ((tag (string-trim-left word "[-+]")))
         (unless (string-match-p (concat "\\`" org-tag-re "\\'") tag)
-          (neomacs-mcp-fail "%s cannot be a tag.  Use letters, digits and _@#%%."
-                            (neomacs-mcp-print tag 80)))
+          (neomacs-mcp-fail
+           "%s cannot be a tag.  Use letters, digits and _@#%%."
+           (neomacs-mcp-print tag 80)))
         (setq tags (if (string-prefix-p "-" word)
                        (remove tag tags)
                      (append tags (list tag))))))
@@ -111,14 +119,19 @@ If PARENT is empty, it goes to the top level."
     (neomacs-mcp-org-in target
       (neomacs-mcp-buffer-check-writable)
       (unless buffer-file-name
-        (neomacs-mcp-fail "Org refiles only to files.  Save %s first." (buffer-name)))
+        (neomacs-mcp-fail "Org refiles only to files.  Save %s first."
+                          (buffer-name)))
       (let ((location (list parent buffer-file-name nil
-                            (unless (equal parent "") (neomacs-mcp-org-goto parent))))
+                            (unless (equal parent "")
+                              (neomacs-mcp-org-goto parent))))
             (org-refile-keep nil)
             (org-after-refile-insert-hook
-             (cons (lambda () (setq moved (point-marker))) org-after-refile-insert-hook)))
-        (when (and (eq source target) (nth 3 location) (<= start (point) (1- end)))
-          (neomacs-mcp-fail "An entry cannot move into itself.  Pass another parent."))
+             (cons (lambda () (setq moved (point-marker)))
+                   org-after-refile-insert-hook)))
+        (when (and (eq source target) (nth 3 location)
+                   (<= start (point) (1- end)))
+          (neomacs-mcp-fail
+           "An entry cannot move into itself.  Pass another parent."))
         (set-buffer source)
         (goto-char start)
         (org-refile nil nil location)))
@@ -129,13 +142,15 @@ If PARENT is empty, it goes to the top level."
   (let* ((name (upcase (string-trim value "\\[?#?" "]")))
          (numeric (< org-priority-lowest ?A))
          (names (mapcar (if numeric #'number-to-string #'char-to-string)
-                        (number-sequence org-priority-highest org-priority-lowest))))
+                        (number-sequence org-priority-highest
+                                         org-priority-lowest))))
     (cond ((equal value "")
            (when (nth 3 (org-heading-components)) (org-priority 'remove)))
           ((member name names)
            (org-priority (+ org-priority-highest (seq-position names name))))
-          (t (neomacs-mcp-fail "%s is no priority in this file.  Pass one of: %s."
-                               (neomacs-mcp-print value 80) (string-join names " "))))))
+          (t (neomacs-mcp-fail
+              "%s is no priority in this file.  Pass one of: %s."
+              (neomacs-mcp-print value 80) (string-join names " "))))))
 
 (defun neomacs-mcp-org-edit--property (name value)
   "Set the property NAME of the entry at point to VALUE, or remove it if empty."
@@ -144,7 +159,8 @@ If PARENT is empty, it goes to the top level."
          (neomacs-mcp-fail "Pass property: a name without spaces, and with no \
 colons around it."))
         ((member (upcase name) (cons "END" org-special-properties))
-         (neomacs-mcp-fail "Org reserves the name %s.  Use the action for it." name))
+         (neomacs-mcp-fail "Org reserves the name %s.  Use the action for it."
+                           name))
         ((string-match-p "[\n\r]" value)
          (neomacs-mcp-fail "A property's value must be one line."))
         ((equal value "") (org-entry-delete nil name))
@@ -159,7 +175,8 @@ colons around it."))
 (defun neomacs-mcp-org-edit--clock-out ()
   "Stop the clock, which must be running at the entry at point."
   (unless (equal org-clock-hd-marker (point-marker))
-    (neomacs-mcp-fail "The clock runs at another entry.  To stop it, name none."))
+    (neomacs-mcp-fail
+     "The clock runs at another entry.  To stop it, name none."))
   (org-clock-out))
 
 (cl-defun neomacs-mcp-org-edit
@@ -179,7 +196,9 @@ refile to.  NOTE, SAVE and SCRIPT are as for `neomacs-mcp-org-change'."
    (lambda ()
      (neomacs-mcp-buffer-check-writable)
      (let ((entry (point-marker))
-           (target (if target (neomacs-mcp-org-buffer target) (current-buffer))))
+           (target (if target
+                       (neomacs-mcp-org-buffer target)
+                     (current-buffer))))
        (neomacs-mcp-org-change
         (lambda ()
           (pcase action

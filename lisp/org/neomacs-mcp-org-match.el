@@ -27,7 +27,8 @@
            (operator (or (seq (any "<=>") (? "=")) "<>" "!=" "/="))
            (value (or neomacs-mcp-org-match--literal number))
            (term (or braced (seq name (? operator (? "*") value))))
-           (terms (seq (* (any "-+:")) term (* (+ (any "-+:&|")) term) (? ":"))))
+           (terms (seq (* (any "-+:")) term
+                       (* (+ (any "-+:&|")) term) (? ":"))))
     (rx bos (or terms (seq (? terms) "/" (? (group "!")) (? terms))) eos))
   "Regexp for a tags match.  Org ignores whatever it cannot parse in one.
 Group 1 is the mark that asks for unfinished tasks only.")
@@ -37,13 +38,15 @@ Group 1 is the mark that asks for unfinished tasks only.")
   (cond ((not match))
         ((or (> (length match) 2000)
              (not (string-match-p neomacs-mcp-org-match--regexp match)))
-         (neomacs-mcp-fail "%s is no tags match of Org.  Write it without spaces \
-and parentheses, in at most 2,000 characters, like work+urgent-home|TODO=\"NEXT\"."
+         (neomacs-mcp-fail "%s is no tags match of Org.  Write it without \
+spaces and parentheses, in at most 2,000 characters, like \
+work+urgent-home|TODO=\"NEXT\"."
                            (neomacs-mcp-print match 200)))
         ;; Repeated matches could spell out the value of such a property.
         ((seq-some #'neomacs-mcp-secret-name-p
                    (butlast (split-string match "[!/]?[=<>]")))
-         (neomacs-mcp-fail "That property may hold a secret.  Match another."))))
+         (neomacs-mcp-fail
+          "That property may hold a secret.  Match another."))))
 
 (defun neomacs-mcp-org-match--portable (match)
   "Return MATCH with each operator in the spelling that every Org knows.
@@ -52,7 +55,8 @@ Org before 9.7 would misread the others."
    (rx (or neomacs-mcp-org-match--literal (seq "\\" nonl)
            (group (any "!/") "=") (group "*")))
    (lambda (text)
-     (when (and (match-beginning 2) (save-match-data (version< (org-version) "9.7")))
+     (when (and (match-beginning 2)
+                (save-match-data (version< (org-version) "9.7")))
        (neomacs-mcp-fail "An operator with * needs Org 9.7.  Leave it out."))
      (if (match-beginning 1) "<>" text))
    match t t))
@@ -90,7 +94,8 @@ keeps track of the tags that they inherit."
                       (split-string (match-string-no-properties 2) ":" t))))
         (while (>= (caar parents) level) (pop parents))
         (let ((inherited (cdar parents)))
-          (push (cons level (append inherited (org-remove-uninherited-tags own)))
+          (push (cons level
+                      (append inherited (org-remove-uninherited-tags own)))
                 parents)
           (funcall predicate (append inherited own)))))))
 

@@ -56,8 +56,9 @@ or text to capture under it or by template key; \"\" clears."
    (save boolean))
   (unless (or value (memq action '(clock_in clock_out)))
     (neomacs-mcp-fail "Pass value."))
-  (let ((common (list :buffer buffer :heading heading :line line :note note :save save
-                      :script (neomacs-mcp-input-make-script :answers answers))))
+  (let ((common
+         (list :buffer buffer :heading heading :line line :note note :save save
+               :script (neomacs-mcp-input-make-script :answers answers))))
     (cond ((eq action 'capture)
            (require 'neomacs-mcp-org-capture)
            (apply #'neomacs-mcp-org-capture value :template template common))

@@ -23,9 +23,12 @@
          (view (or (assoc key views)
                    (neomacs-mcp-fail "There is no view %s.  The keys are: %s."
                                      (neomacs-mcp-print key 80)
-                                     (if views (mapconcat #'car views " ") "none"))))
+                                     (if views
+                                         (mapconcat #'car views " ")
+                                       "none"))))
          (type (nth (if (string-or-null-p (nth 1 view)) 2 1) view)))
-    (unless (or (memq type '(agenda agenda* alltodo search stuck tags tags-todo todo))
+    (unless (or (memq type '(agenda agenda* alltodo search stuck tags
+                                    tags-todo todo))
                 (and (consp type) (not (functionp type))))
       (neomacs-mcp-fail "The view %s folds a buffer or calls a function, so it \
 cannot just be read.  Run org-agenda with neomacs_command." key))))
@@ -41,7 +44,8 @@ cannot just be read.  Run org-agenda with neomacs_command." key))))
               ((symbol-function 'org-agenda-files)
                (lambda (&rest _)
                  (cl-letf (((symbol-function 'org-agenda-files) files-function))
-                   (pcase-let ((`(,files . ,left-out) (neomacs-mcp-org-agenda-files)))
+                   (pcase-let ((`(,files . ,left-out)
+                                (neomacs-mcp-org-agenda-files)))
                      (setq notes (seq-union notes left-out))
                      (mapc #'neomacs-mcp-org-buffer files))))))
       (cl-progv org-agenda-local-vars

@@ -33,13 +33,18 @@
   "Return (FILES . NOTES) for the user's agenda files.
 FILES are those that agents may read.  NOTES says why each other is left out."
   (let ((private-p (neomacs-mcp-private-file-predicate))
-        (listed (if (stringp org-agenda-files) (org-read-agenda-file-list) org-agenda-files))
+        (listed (if (stringp org-agenda-files)
+                    (org-read-agenda-file-list)
+                  org-agenda-files))
         (files nil)
         (notes nil))
     (dolist (file (let ((org-agenda-files (seq-remove #'file-remote-p listed)))
-                    (append (org-agenda-files t) (seq-filter #'file-remote-p listed))))
-      (cond ((funcall private-p file) (push "[A private file is left out.]" notes))
-            ((file-remote-p file) (push (format "[%s is left out: remote.]" file) notes))
+                    (append (org-agenda-files t)
+                            (seq-filter #'file-remote-p listed))))
+      (cond ((funcall private-p file)
+             (push "[A private file is left out.]" notes))
+            ((file-remote-p file)
+             (push (format "[%s is left out: remote.]" file) notes))
             ((file-readable-p file) (push file files))
             (t (push (format "[%s is left out: not found.]" file) notes))))
     (cons (nreverse files) (nreverse notes))))
@@ -50,7 +55,8 @@ Return nil if there are several, or if NAME stands for another buffer or file."
   (when (and (stringp name) (not (file-name-directory name))
              (not (neomacs-mcp-buffer-find name)))
     (let ((near (neomacs-mcp-buffer-expand-name name 'noerror))
-          (files (seq-filter (lambda (file) (equal (file-name-nondirectory file) name))
+          (files (seq-filter (lambda (file)
+                               (equal (file-name-nondirectory file) name))
                              (car (neomacs-mcp-org-agenda-files)))))
       (and (not (cdr files))
            (or (not near) (file-remote-p near) (not (file-exists-p near)))
@@ -63,8 +69,9 @@ NAME is as for `neomacs-mcp-visit', or the bare name of an agenda file."
                                    (neomacs-mcp-reach-read-only-call-p))))
     (with-current-buffer (or (buffer-base-buffer buffer) buffer)
       (unless (derived-mode-p 'org-mode)
-        (neomacs-mcp-fail "%s is in %s, not in Org mode.  Pass an Org file as buffer."
-                          (neomacs-mcp-buffer-label) major-mode))
+        (neomacs-mcp-fail
+         "%s is in %s, not in Org mode.  Pass an Org file as buffer."
+         (neomacs-mcp-buffer-label) major-mode))
       (current-buffer))))
 
 (defun neomacs-mcp-org-live (buffer)
@@ -100,7 +107,8 @@ NAME is as for `neomacs-mcp-visit', or the bare name of an agenda file."
 (defun neomacs-mcp-org--up ()
   "Move from a heading to its parent, and return nil if it has none.
 In Org 9.7, `org-up-heading-safe' would parse all the headings before it."
-  (let ((level (progn (forward-line 0) (save-excursion (skip-chars-forward "*")))))
+  (let ((level
+         (progn (forward-line 0) (save-excursion (skip-chars-forward "*")))))
     (and (> level 1)
          (re-search-backward (format "^\\*\\{1,%d\\} " (1- level)) nil t))))
 
@@ -131,7 +139,8 @@ shorter at the top level, start it with a slash."
 
 (defun neomacs-mcp-org--last-words (path)
   "Return words that the heading at the end of PATH must have."
-  (last (split-string (car (last (split-string path "/"))) "[^[:alnum:]]+" t) 2))
+  (last (split-string (car (last (split-string path "/"))) "[^[:alnum:]]+" t)
+        2))
 
 (defun neomacs-mcp-org--with-path (path)
   "Return where the headings start that have the title or outline PATH."
@@ -172,19 +181,21 @@ shorter at the top level, start it with a slash."
                     (not (neomacs-mcp-privacy-spans (point)
                                                     (line-end-position)))))
          (near (and words (neomacs-mcp-org--headings-with words plain-p))))
-    (neomacs-mcp-fail "%s has no heading %s.  Pass a title without keyword and tags, \
+    (neomacs-mcp-fail
+     "%s has no heading %s.  Pass a title without keyword and tags, \
 a path or an id; neomacs_org_read lists the headings.%s"
-                      (neomacs-mcp-buffer-label) (neomacs-mcp-print heading 200)
-                      (if near (concat "  Similar:" (neomacs-mcp-org--list near)) ""))))
+     (neomacs-mcp-buffer-label) (neomacs-mcp-print heading 200)
+     (if near (concat "  Similar:" (neomacs-mcp-org--list near)) ""))))
 
 (defun neomacs-mcp-org-find (heading)
-  "Return where the headings start that HEADING, a title, path or id, stands for."
+  "Return the starts of the entries for HEADING: a title, path or id."
   (when (or (not heading) (string-blank-p heading) (> (length heading) 2000))
-    (neomacs-mcp-fail "Pass line, or heading: a title, an outline path (A/B) or an \
-id, of at most 2,000 characters."))
+    (neomacs-mcp-fail "Pass line, or heading: a title, an outline path (A/B) \
+or an id, of at most 2,000 characters."))
   (or (neomacs-mcp-org--with-path (neomacs-mcp-org--plain heading))
       (neomacs-mcp-org--with-property "ID" (string-remove-prefix "id:" heading))
-      (neomacs-mcp-org--with-property "CUSTOM_ID" (string-remove-prefix "#" heading))))
+      (neomacs-mcp-org--with-property "CUSTOM_ID"
+                                      (string-remove-prefix "#" heading))))
 
 (defun neomacs-mcp-org--heading-above (line)
   "Return where the entry starts that has LINE, or nil if LINE is in none."
@@ -203,10 +214,11 @@ HEADING is a title, path or id.  If both are given, they must agree."
            (neomacs-mcp-fail "Line %d of %s is before the first heading."
                              line (neomacs-mcp-buffer-label)))
           ((and found (if line (not (memq picked found)) (cdr found)))
-           (neomacs-mcp-fail "%s %s in %s.  Pass a longer path, or a line of these:%s"
-                             (neomacs-mcp-print heading 200)
-                             (if line (format "is not on line %d" line) "is ambiguous")
-                             (neomacs-mcp-buffer-label) (neomacs-mcp-org--list found))))
+           (neomacs-mcp-fail
+            "%s %s in %s.  Pass a longer path, or a line of these:%s"
+            (neomacs-mcp-print heading 200)
+            (if line (format "is not on line %d" line) "is ambiguous")
+            (neomacs-mcp-buffer-label) (neomacs-mcp-org--list found))))
     (goto-char (or picked (car found)))))
 
 (defun neomacs-mcp-org-place ()
@@ -220,10 +232,11 @@ HEADING is a title, path or id.  If both are given, they must agree."
   "Return the marker of the entry on LINE of the current agenda buffer."
   (neomacs-mcp-widened
     (goto-char (neomacs-mcp-line-position line))
-    (let ((marker (or (org-get-at-bol 'org-hd-marker) (org-get-at-bol 'org-marker))))
+    (let ((marker (or (org-get-at-bol 'org-hd-marker)
+                      (org-get-at-bol 'org-marker))))
       (if (and marker (marker-buffer marker)) marker
-        (neomacs-mcp-fail "Line %d of %s is no entry of an open Org file.  Pass \
-another line, or a heading." line (buffer-name))))))
+        (neomacs-mcp-fail "Line %d of %s is no entry of an open Org file.  \
+Pass another line, or a heading." line (buffer-name))))))
 
 (defun neomacs-mcp-org--call-in-agenda-files (heading function)
   "Reply with FUNCTION, called at the one HEADING in the agenda files."
@@ -232,15 +245,18 @@ another line, or a heading." line (buffer-name))))))
      (lambda (file)
        (neomacs-mcp-org-in (neomacs-mcp-org-buffer file)
          (dolist (position (neomacs-mcp-org-find heading))
-           (cl-pushnew (neomacs-mcp-code-marker position) found :test #'equal))))
+           (cl-pushnew (neomacs-mcp-code-marker position) found
+                       :test #'equal))))
      (car (neomacs-mcp-org-agenda-files))
      (lambda ()
        (cond ((not found)
-              (neomacs-mcp-fail "No agenda file has the heading %s.  Pass buffer, \
-or a title without keyword and tags." (neomacs-mcp-print heading 200)))
+              (neomacs-mcp-fail "No agenda file has the heading %s.  Pass \
+buffer, or a title without keyword and tags."
+                                (neomacs-mcp-print heading 200)))
              ((cdr found)
               (neomacs-mcp-fail
-               "%s is ambiguous.  Pass a longer path, or a buffer and line of these:%s"
+               "%s is ambiguous.  Pass a longer path, or a buffer and line of \
+these:%s"
                (neomacs-mcp-print heading 200)
                (mapconcat (pcase-lambda (`(,buffer . ,markers))
                             (neomacs-mcp-org-in buffer
@@ -269,7 +285,8 @@ BUFFER is looked for in the agenda files."
         (unless (or heading line) (neomacs-mcp-org-find nil))
         (neomacs-mcp-org-in
             (neomacs-mcp-org-buffer (if marker (marker-buffer marker) buffer))
-          (neomacs-mcp-org-goto heading (if marker (neomacs-mcp-line-at marker) line))
+          (neomacs-mcp-org-goto heading
+                                (if marker (neomacs-mcp-line-at marker) line))
           (funcall function))))))
 
 (provide 'neomacs-mcp-org)

@@ -278,8 +278,8 @@ visits it and \\[neomacs-mcp-log-undo] undoes it."
   (pop-to-buffer neomacs-mcp-log--buffer)
   (goto-char (point-min))
   (message "%s" (substitute-command-keys
-                 "\\[neomacs-mcp-log-diff]: diff, \\[neomacs-mcp-log-visit]: visit, \
-\\[neomacs-mcp-log-undo]: undo, \\[neomacs-mcp-pause]: pause")))
+                 "\\[neomacs-mcp-log-diff]: diff, \\[neomacs-mcp-log-visit]: \
+visit, \\[neomacs-mcp-log-undo]: undo, \\[neomacs-mcp-pause]: pause")))
 
 (add-hook 'neomacs-mcp-call-before-functions #'neomacs-mcp-log--open-entry)
 (add-hook 'neomacs-mcp-request-end-functions #'neomacs-mcp-log--note-end)

@@ -166,7 +166,8 @@ An agent with hooks gets them from those."
 If the opposite note still waits, the agent hears of neither."
   (if-let* ((opposite (cl-loop with subject = (neomacs-mcp-note-subject note)
                                for other in neomacs-mcp-note-queue
-                               when (eq (neomacs-mcp-note-subject other) subject)
+                               when (eq (neomacs-mcp-note-subject other)
+                                        subject)
                                return other)))
       (unless (eq (neomacs-mcp-note-kind opposite) (neomacs-mcp-note-kind note))
         (setq neomacs-mcp-note-queue (delq opposite neomacs-mcp-note-queue)))

@@ -243,7 +243,8 @@ If that is within one hunk, leave out the edits that it does not touch."
                    (save-excursion (goto-char from)
                                    (neomacs-mcp-review--part-at-point)))
                   (touched (cl-loop for (line . edit)
-                                    in (neomacs-mcp-report-lines start end edits)
+                                    in (neomacs-mcp-report-lines
+                                        start end edits)
                                     when (<= (neomacs-mcp-line-start from) line
                                              (1- to))
                                     collect edit)))
@@ -421,8 +422,8 @@ The agent hears of what you take back, and of your comments.
         header-line-format
         (substitute-command-keys "\\<neomacs-mcp-review-mode-map> \
 \\[neomacs-mcp-review-reject] take back or restore   \
-\\[neomacs-mcp-review-reject-all] all   \\[neomacs-mcp-review-comment] comment   \
-\\[neomacs-mcp-review-visit] visit   \\[neomacs-mcp-review-earlier] \
+\\[neomacs-mcp-review-reject-all] all   \\[neomacs-mcp-review-comment] \
+comment   \\[neomacs-mcp-review-visit] visit   \\[neomacs-mcp-review-earlier] \
 \\[neomacs-mcp-review-later] other turns"))
   ;; These take the place of the keys that Diff mode has for read-only diffs.
   (setq-local minor-mode-overriding-map-alist
