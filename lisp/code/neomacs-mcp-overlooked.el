@@ -136,19 +136,21 @@ Save first." symbol (neomacs-mcp-buffer-label missed)
 (defun neomacs-mcp-overlooked-local-p (home)
   "Return non-nil if the symbol at point is defined in a function of this buffer.
 HOME has the locations of its definition."
-  (pcase home
-    ((and `((,file . ,place))
-          (guard (eq (neomacs-mcp-buffer-visiting file) (current-buffer))))
-     (let* ((symbol (neomacs-mcp-code-symbol-at-point))
-            (entries (neomacs-mcp-outline-from-server))
-            (position (save-excursion
-                        (funcall (neomacs-mcp-lsp-text-locator nil) place))))
-       (seq-some (lambda (entry)
-                   (and (neomacs-mcp-outline-function-p entry)
-                        (neomacs-mcp-outline-contains-p entry position)
-                        (not (string-search
-                              symbol (car (neomacs-mcp-outline-names entry))))))
-                 (and (listp entries) entries))))))
+  (when-let* (((length= home 1))
+              ((eq (neomacs-mcp-buffer-visiting (caar home)) (current-buffer)))
+              (symbol (neomacs-mcp-code-symbol-at-point))
+              (position (save-excursion
+                          (funcall (neomacs-mcp-lsp-text-locator nil) (cdar home))))
+              ;; Top-level code needs no outline.
+              ((save-excursion (or (> (car (syntax-ppss position)) 0)
+                                   (> (current-indentation) 0))))
+              (entries (neomacs-mcp-outline-from-server)))
+    (seq-some (lambda (entry)
+                (and (neomacs-mcp-outline-function-p entry)
+                     (neomacs-mcp-outline-contains-p entry position)
+                     (not (string-search
+                           symbol (car (neomacs-mcp-outline-names entry))))))
+              (and (listp entries) entries))))
 
 (defun neomacs-mcp-overlooked-open (places then)
   "Open the files of PLACES in their server, and give THEN their buffers."

@@ -12,7 +12,8 @@
 ;;   third.  The second may wait behind a check, whose list is held back for a
 ;;   moment, as by typescript-language-server.
 ;; - Some servers do not publish a list that is unchanged.  After a short
-;;   silence the document is opened anew, which makes them.
+;;   silence the document is opened anew, which makes them.  If lists have no
+;;   version, that is done at once, as waiting would prove nothing.
 ;; - For the few that never publish an empty list, silence after that is the
 ;;   answer, if it lasts three times as long as their slowest check.
 
@@ -111,7 +112,9 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
              ;; this without offering it.  That can only add findings.
              ,@(and (not (neomacs-mcp-lsp-server-never-pulls server)) '(pull))))
           ((not (neomacs-mcp-lsp-traffic-opened record))
-           `(probe ,(max 0.7 (* 1.5 (neomacs-mcp-lsp-server-delay server)))
+           `(probe ,(if (neomacs-mcp-lsp-server-lowest server)
+                        (neomacs-mcp-lsp-server-reaction server)
+                      0)
                    reopen))
           ((and slowest (not (neomacs-mcp-lsp-server-greets server)))
            `(probe ,(max 0.7 (* 3 slowest))))

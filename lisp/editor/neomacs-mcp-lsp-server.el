@@ -265,6 +265,10 @@ after its first answer: fewer if it REPORTS its work, as it then would have."
       (when-let* ((answered (neomacs-mcp-lsp-server-answered server)))
         (> (float-time) (+ answered (if reports 2 8))))))
 
+(defun neomacs-mcp-lsp-server-reaction (server)
+  "Return the seconds within which SERVER is taken to start checking a text."
+  (min 3 (max 0.7 (* 1.5 (neomacs-mcp-lsp-server-delay server)))))
+
 (defun neomacs-mcp-lsp-server-task (server &optional checks)
   "Return the title of a task that SERVER is at, or nil.
 Looking for errors, as `cargo check' does, only counts with CHECKS."

@@ -32,7 +32,8 @@
   (used nil :documentation "Whether a check has ended with that list.")
   (edited nil :documentation "Whether the text has changed since that list.")
   (outdated nil :documentation "Whether another file changed after it was sent.")
-  (owed nil :documentation "Whether a list for older text may still come.")
+  (owed nil :documentation "Whether a list for older text may still come.
+It is `late' if that is the first list for that text.")
   (closing nil :documentation "Whether the server may not have closed it yet.")
   (clearing nil :documentation "Whether an empty list for that may still come."))
 
@@ -87,10 +88,10 @@ which a server has other text than the buffer.  So send such text whole."
       (setf (neomacs-mcp-lsp-traffic-edited record) t
             ;; The parts of one edit are checked together.
             (neomacs-mcp-lsp-traffic-owed record)
-            (and before (or (not (neomacs-mcp-lsp-traffic-heard record))
-                            (neomacs-mcp-lsp-traffic-outdated record))
-                 (or (neomacs-mcp-lsp-traffic-owed record)
-                     (> now (+ before 0.05))))))
+            (cond ((or (not before) (< now (+ before 0.05)))
+                   (neomacs-mcp-lsp-traffic-owed record))
+                  ((not (neomacs-mcp-lsp-traffic-heard record)) 'late)
+                  (t (neomacs-mcp-lsp-traffic-outdated record)))))
     (setf (neomacs-mcp-lsp-traffic-version record) version
           (neomacs-mcp-lsp-traffic-sent record) now
           (neomacs-mcp-lsp-traffic-opened record) opened
@@ -186,17 +187,20 @@ Nothing else makes every server check a text and say what it found."
              (neomacs-mcp-lsp-traffic-version record)))))
 
 (defun neomacs-mcp-lsp-traffic--echo-p (server record diagnostics)
-  "Return non-nil if DIAGNOSTICS repeat those from before RECORD's text changed.
-SERVER may have checked the old text again, since something around it changed."
-  (and (neomacs-mcp-lsp-traffic-edited record)
+  "Return non-nil if SERVER's DIAGNOSTICS may be from before RECORD's last change.
+They may if it still owes a list, or if they repeat the last: it checks old
+text again when something around that changes."
+  (and (not (neomacs-mcp-lsp-traffic-opened record))
+       (not (neomacs-mcp-lsp-traffic-heard record))
        (not (neomacs-mcp-lsp-server-offers-p server "textDocument/diagnostic"))
-       (not (neomacs-mcp-lsp-traffic-opened record))
-       (equal diagnostics (neomacs-mcp-lsp-traffic-reported record))))
+       (or (eq (neomacs-mcp-lsp-traffic-owed record) 'late)
+           (equal diagnostics (neomacs-mcp-lsp-traffic-reported record)))))
 
 (defun neomacs-mcp-lsp-traffic--accept (server record version diagnostics)
   "Take DIAGNOSTICS from SERVER, with VERSION or nil, for the text of RECORD."
   (let* ((now (float-time))
          (delay (- now (neomacs-mcp-lsp-traffic-sent record)))
+         (reaction (neomacs-mcp-lsp-server-reaction server))
          (clearing (and (neomacs-mcp-lsp-traffic-clearing record)
                         (not (or version diagnostics)))))
     (unless (or clearing (neomacs-mcp-lsp-traffic-heard record))
@@ -210,9 +214,11 @@ SERVER may have checked the old text again, since something around it changed."
           (cond (clearing 1)
                 ((and (neomacs-mcp-lsp-traffic-owed record)
                       (or (not version) (neomacs-mcp-lsp-traffic-closing record)))
-                 (min 3 (max 0.6 delay)))
+                 (min 3 (max reaction delay)))
                 (version 0)
-                (t 0.1))
+                ((neomacs-mcp-lsp-server-lowest server) 0.1)
+                ;; An early list is what is left of a check that was cut short.
+                (t (max 0.1 (- reaction delay))))
           (neomacs-mcp-lsp-traffic-heard record) now
           (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics
           (neomacs-mcp-lsp-traffic-reported record) diagnostics
@@ -234,7 +240,9 @@ SERVER may have checked the old text again, since something around it changed."
                     (neomacs-mcp-lsp-traffic-clearing record)))
            (setf (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics))
           ((and (not version)
-                (neomacs-mcp-lsp-traffic--echo-p server record diagnostics)))
+                (neomacs-mcp-lsp-traffic--echo-p server record diagnostics))
+           (setf (neomacs-mcp-lsp-server-loaded server) t
+                 (neomacs-mcp-lsp-traffic-reported record) diagnostics))
           ((neomacs-mcp-lsp-traffic--current-p server record version)
            (neomacs-mcp-lsp-traffic--accept server record version diagnostics)))
     (when bare

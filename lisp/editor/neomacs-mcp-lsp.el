@@ -18,6 +18,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-change)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-lsp-client)
@@ -25,6 +26,7 @@
 (require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-reach)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
@@ -100,6 +102,19 @@ Return an alist of each buffer and its `buffer-chars-modified-tick'."
                (neomacs-mcp-lsp-server-connection server))
               (cons buffer (buffer-chars-modified-tick))))
           (neomacs-mcp-lsp-server-buffers server)))
+
+(defun neomacs-mcp-lsp--send-change (change)
+  "Give the servers the text of CHANGE now, if a call has made it.
+The client's timer would do that later, and block on a full pipe."
+  (when neomacs-mcp-request-current
+    (dolist (buffer (neomacs-mcp-change-buffers change))
+      (with-current-buffer buffer
+        (dolist (connection (neomacs-mcp-lsp-client-connections))
+          (when (neomacs-mcp-lsp-client-initialized-p connection)
+            (with-demoted-errors "neomacs-mcp: %S"
+              (neomacs-mcp-lsp-client-flush connection))))))))
+
+(add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-lsp--send-change 90)
 
 ;;;; Questions
 

@@ -1,7 +1,8 @@
 """A language server whose races are scripted.
 
 The file `script` in its directory lists its habits. The word `bad` is an error, and every other
-word a symbol. A task that it reports lasts until the file `go` exists.
+word a symbol. A task that it reports lasts until the file `go` exists, and so long it reads
+nothing after a text with the word `deaf`.
 """
 
 import json
@@ -162,6 +163,8 @@ def notice(method: str, params: Json) -> None:
             texts[uri] = params.get("contentChanges", [document])[-1]["text"]
             versions[uri] = document["version"]
             check(uri)
+            while "deaf" in texts[uri] and not Path("go").exists():
+                time.sleep(0.01)
         case "textDocument/didClose":
             later(0.1, lambda: publish(uri, [])) if "late-clear" in HABITS else publish(uri, [])
             published.pop(uri, None)

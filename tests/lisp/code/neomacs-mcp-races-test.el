@@ -123,6 +123,14 @@
      (neomacs-mcp-races-test--finds "a.fake" "0 findings, but checked only by")
      (neomacs-mcp-races-test--edit "moved" "kept")
      (neomacs-mcp-races-test--finds "a.fake" "Not included: cargo check")
+     ;; More text than a pipe holds does not block the editor.
+     (delete-file (neomacs-mcp-test-code-file "go"))
+     (neomacs-mcp-races-test--edit "kept" "deaf")
+     (neomacs-mcp-races-test--fails "Stale" 'diagnostics :timeout 0.3)
+     (neomacs-mcp-races-test--edit "deaf" (concat "bad" (make-string 200000 ?\n)))
+     (neomacs-mcp-races-test--fails "Stale" 'diagnostics :timeout 0.3)
+     (neomacs-mcp-test-code-write "go" "")
+     (neomacs-mcp-races-test--finds "a.fake" "error: bad word")
      (neomacs-mcp-races-test--serve "exits")
      (neomacs-mcp-races-test--fails "cannot find the toolchain" 'symbols))))
 
