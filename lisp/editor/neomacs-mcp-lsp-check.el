@@ -21,6 +21,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
 (require 'neomacs-mcp-lsp-traffic)

@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-prompt)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-resource)
+(require 'neomacs-mcp-wait)
 
 (defconst neomacs-mcp-test-fixtures--png
   (base64-decode-string "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8\
