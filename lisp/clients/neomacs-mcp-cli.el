@@ -89,8 +89,9 @@ If it fails, signal an error with what it said."
   (mapcar (lambda (line)
             (cons (string-trim-right line "\t.*")
                   (string-trim-left line "[^\t]*\t")))
-          (split-string (neomacs-mcp-cli-run (list neomacs-mcp-cli-program "list"))
-                        "\n" t)))
+          (split-string
+           (neomacs-mcp-cli-run (list neomacs-mcp-cli-program "list"))
+           "\n" t)))
 
 (defun neomacs-mcp-cli-call (socket tool &rest arguments)
   "Call TOOL with the plist ARGUMENTS at SOCKET, and return its text.

@@ -99,8 +99,9 @@ It loads features on first use, and those of another version would not fit."
       (error (neomacs-mcp-cli-say "Editor %s could not keep its Lisp, so some \
 tools may fail until you restart it: %s"
                                   instance
-                                  (car (split-string (error-message-string error)
-                                                     "\n")))))))
+                                  (car (split-string
+                                        (error-message-string error)
+                                        "\n")))))))
 
 (defun neomacs-mcp-install-lisp ()
   "Install the bundled Lisp, unless it is there already.

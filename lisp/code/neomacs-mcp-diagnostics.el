@@ -38,7 +38,8 @@
   "The URI of the resource.")
 
 (defconst neomacs-mcp-diagnostics--no-checker
-  "no checker is on.  M-x eglot, lsp, flymake-mode or flycheck-mode turns one on."
+  "no checker is on.  M-x eglot, lsp, flymake-mode or flycheck-mode turns one \
+on."
   "What a result says of text that nothing checks.")
 
 ;;;; Text
@@ -49,43 +50,57 @@
          (gaps (string-join (reverse (neomacs-mcp-checkup-gaps check)) "  "))
          (count (length (neomacs-mcp-checkup-findings check)))
          (found (concat (neomacs-mcp-print-count shown "finding")
-                        (if (< shown count) (format " (%d left out)" (- count shown)) ""))))
+                        (if (< shown count)
+                            (format " (%d left out)" (- count shown))
+                          ""))))
     (cond ((and (equal checkers "") (equal gaps ""))
            (concat "not checked: "
                    (or (and (buffer-live-p (neomacs-mcp-checkup-buffer check))
-                            (with-current-buffer (neomacs-mcp-checkup-buffer check)
+                            (with-current-buffer (neomacs-mcp-checkup-buffer
+                                                  check)
                               (neomacs-mcp-trust-note)))
                        neomacs-mcp-diagnostics--no-checker)))
           ((equal checkers "") (concat "not checked.  " gaps))
           ((not (equal gaps ""))
            (format "%s, but checked only by %s.  %s" found checkers gaps))
-          (t (format "%s, checked by %s" (if (zerop count) "clean" found) checkers)))))
+          (t (format "%s, checked by %s"
+                     (if (zerop count) "clean" found) checkers)))))
 
 (defun neomacs-mcp-diagnostics--report (check severity)
   "Return the verdict of CHECK, and its findings down to SEVERITY."
-  (let ((rows (neomacs-mcp-findings-rows (neomacs-mcp-checkup-findings check) severity)))
+  (let ((rows (neomacs-mcp-findings-rows (neomacs-mcp-checkup-findings check)
+                                         severity)))
     (string-join
-     `(,(format "%s: %s" (neomacs-mcp-path-short (neomacs-mcp-checkup-label check))
+     `(,(format "%s: %s"
+                (neomacs-mcp-path-short (neomacs-mcp-checkup-label check))
                 (neomacs-mcp-diagnostics--verdict check (length rows)))
        ,@(neomacs-mcp-checkup-notes check)
        ,@(and rows (list (neomacs-mcp-privacy-from (string-join rows "\n")
-                                                   (neomacs-mcp-checkup-label check)))))
+                                                   (neomacs-mcp-checkup-label
+                                                    check)))))
      "\n")))
 
 (defun neomacs-mcp-diagnostics--unsaved (checks)
   "Return a list of a line on unsaved text that the servers of CHECKS may miss.
 Most servers read a file from the disk when another file includes it."
-  (when-let* ((checked (seq-filter #'buffer-live-p (mapcar #'neomacs-mcp-checkup-buffer checks)))
-              (servers (mapcar #'car (seq-mapcat #'neomacs-mcp-checkup-reports checks)))
+  (when-let* ((checked (seq-filter #'buffer-live-p
+                                   (mapcar #'neomacs-mcp-checkup-buffer
+                                           checks)))
+              (servers
+               (mapcar #'car (seq-mapcat #'neomacs-mcp-checkup-reports checks)))
               (unsaved (seq-filter
                         (lambda (buffer)
-                          (and (buffer-modified-p buffer) (not (equal checked (list buffer)))
-                               (not (neomacs-mcp-privacy-private-buffer-p buffer))))
+                          (and (buffer-modified-p buffer)
+                               (not (equal checked (list buffer)))
+                               (not (neomacs-mcp-privacy-private-buffer-p
+                                     buffer))))
                         (delete-dups (mapcan #'neomacs-mcp-lsp-server-buffers
                                              (delete-dups servers))))))
-    (list (concat "In checking other files, the server may not see the unsaved changes in: "
+    (list (concat "In checking other files, the server may not see the unsaved \
+changes in: "
                   (mapconcat (lambda (buffer)
-                               (neomacs-mcp-path-short (neomacs-mcp-buffer-label buffer)))
+                               (neomacs-mcp-path-short
+                                (neomacs-mcp-buffer-label buffer)))
                              unsaved ", ")))))
 
 ;;;; Scopes
@@ -102,7 +117,8 @@ Most servers read a file from the disk when another file includes it."
   "Go on with THEN, for the buffers with a file or a checker, if not private.
 It gets those with a checker, and the names of the others.  If ROOT is
 non-nil, only the buffers of its project count."
-  (let ((private-p (neomacs-mcp-private-file-predicate)) (enabled nil) (others nil))
+  (let ((private-p (neomacs-mcp-private-file-predicate))
+        (enabled nil) (others nil))
     (neomacs-mcp-slice-each
      (lambda (buffer)
        (cond ((or (not (buffer-live-p buffer))
@@ -136,22 +152,25 @@ non-nil, only the buffers of its project count."
                             (pcase-let ((`(,_ :line ,line :character ,column)
                                          (neomacs-mcp-lsp-text-location
                                           file (plist-get diagnostic :range))))
-                              (neomacs-mcp-findings-of-lsp diagnostic file
-                                                           (1+ line) (1+ column))))
+                              (neomacs-mcp-findings-of-lsp
+                               diagnostic file
+                               (1+ line) (1+ column))))
                           (neomacs-mcp-lsp-traffic-diagnostics record))
                   table))
        (neomacs-mcp-lsp-server-documents server)))
     (remq nil (hash-table-values table))))
 
 (defun neomacs-mcp-diagnostics--unopened (root severity)
-  "Return lines on the findings, down to SEVERITY, for unopened files below ROOT.
+  "Return lines on the findings, down to SEVERITY, of closed files below ROOT.
 Language servers volunteer those."
   (when-let* ((rows (neomacs-mcp-findings-rows
                      (mapcan (lambda (findings)
-                               (let ((file (neomacs-mcp-findings-item-label (car findings))))
+                               (let ((file (neomacs-mcp-findings-item-label
+                                            (car findings))))
                                  (and (not (neomacs-mcp-buffer-visiting file))
                                       (file-exists-p file)
-                                      (neomacs-mcp-diagnostics--under-p root file)
+                                      (neomacs-mcp-diagnostics--under-p
+                                       root file)
                                       (neomacs-mcp-reach-p file)
                                       findings)))
                              (neomacs-mcp-diagnostics--volunteered))
@@ -159,7 +178,7 @@ Language servers volunteer those."
     (cons "Files that are not open, as last reported:" rows)))
 
 (defun neomacs-mcp-diagnostics--many (root severity)
-  "Reply with the findings, down to SEVERITY, of all buffers or those below ROOT."
+  "Reply with the findings down to SEVERITY of all buffers or those below ROOT."
   (neomacs-mcp-diagnostics--with-buffers
    root
    (lambda (enabled others)
@@ -167,29 +186,35 @@ Language servers volunteer those."
       enabled
       (lambda (checks)
         (string-join
-         `(,@(mapcar (lambda (check) (neomacs-mcp-diagnostics--report check severity))
+         `(,@(mapcar (lambda (check)
+                       (neomacs-mcp-diagnostics--report check severity))
                      checks)
            ,@(neomacs-mcp-diagnostics--unopened root severity)
            ,@(neomacs-mcp-diagnostics--unsaved checks)
-           ,@(and others (list (format "%s: not checked: %s" (string-join others ", ")
-                                       neomacs-mcp-diagnostics--no-checker)))
+           ,@(and others
+                  (list (format "%s: not checked: %s" (string-join others ", ")
+                                neomacs-mcp-diagnostics--no-checker)))
            ,(format "Files%s that are not open were not checked; pass one as \
 buffer." (if root (concat " of " root) "")))
          "\n"))))))
 
 (defun neomacs-mcp-diagnostics--one (buffer severity)
-  "Reply with the findings of BUFFER down to SEVERITY, or fail if nothing checks."
+  "Reply with the findings of BUFFER down to SEVERITY, or fail if unchecked."
   (neomacs-mcp-checkup-buffers
    (list buffer)
    (pcase-lambda (`(,check))
      (let ((text (neomacs-mcp-diagnostics--report check severity)))
        (when (and (buffer-live-p buffer) (buffer-file-name buffer)
                   (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
-                  (or (neomacs-mcp-checkup-gaps check) (not (neomacs-mcp-checkup-checkers check))))
-         (setq text (concat text "\nneomacs_init_lint compiles the saved file.")))
-       (unless (or (neomacs-mcp-checkup-checkers check) (neomacs-mcp-checkup-restless-p check))
+                  (or (neomacs-mcp-checkup-gaps check)
+                      (not (neomacs-mcp-checkup-checkers check))))
+         (setq text (concat text
+                            "\nneomacs_init_lint compiles the saved file.")))
+       (unless (or (neomacs-mcp-checkup-checkers check)
+                   (neomacs-mcp-checkup-restless-p check))
          (neomacs-mcp-fail "%s" text))
-       (string-join (cons text (neomacs-mcp-diagnostics--unsaved (list check))) "\n")))))
+       (string-join (cons text (neomacs-mcp-diagnostics--unsaved (list check)))
+                    "\n")))))
 
 (neomacs-mcp-define-tool "neomacs_diagnostics" (read-only "Check for errors")
   "Errors and warnings from Flymake, Flycheck and the language server. Waits \
@@ -206,12 +231,14 @@ until the present text, saved or not, is checked; says so if it is not."
     ('project
      (let* ((own (and (not buffer) (neomacs-mcp-project-default)))
             (member (and own (cdar (neomacs-mcp-project-buffers own)))))
-       (if (and own (or (not member) (neomacs-mcp-privacy-private-buffer-p member)))
+       (if (and own
+                (or (not member) (neomacs-mcp-privacy-private-buffer-p member)))
            (neomacs-mcp-diagnostics--many own severity)
          (set-buffer (neomacs-mcp-visit (or member buffer) t))
          (let ((root (or own (neomacs-mcp-reach-project-root default-directory)
-                         (neomacs-mcp-fail "%s is in no project.  Use the scope \
-buffers." (neomacs-mcp-buffer-label)))))
+                         (neomacs-mcp-fail "%s is in no project.  Use the \
+scope buffers."
+                                           (neomacs-mcp-buffer-label)))))
            (neomacs-mcp-lsp-ensure
             (lambda () (neomacs-mcp-diagnostics--many root severity)))))))))
 
@@ -262,7 +289,8 @@ neomacs_diagnostics checks the present text."
 (neomacs-mcp-footprint "Tells subscribers of findings that are gone."
   :hook #'neomacs-mcp-diagnostics--announce-kill '(kill-buffer-hook))
 
-(neomacs-mcp-footprint "Tells subscribers of a report, for which there is no hook."
+(neomacs-mcp-footprint "Tells subscribers of a report, for which there is no \
+hook."
   :filter-return #'neomacs-mcp-diagnostics--announcing '(flymake-make-report-fn)
   :package 'flymake)
 

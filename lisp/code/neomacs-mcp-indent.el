@@ -34,7 +34,7 @@
                                     indent-to-left-margin insert-tab)))))
 
 (defun neomacs-mcp-indent--copy ()
-  "Return a copy of the current buffer for this call, with its mode and options."
+  "Return a copy of this buffer for this call, with its mode and options."
   (let ((source (current-buffer))
         (copy (generate-new-buffer " *neomacs-mcp-indent*" t)))
     (neomacs-mcp-at-end (lambda (_outcome) (kill-buffer copy)))
@@ -59,7 +59,8 @@ Return non-nil if some are left."
   (with-current-buffer (marker-buffer from)
     (goto-char from)
     (forward-line neomacs-mcp-indent--lines)
-    (let ((start (marker-position from)) (inhibit-message t) (message-log-max nil))
+    (let ((start (marker-position from)) (inhibit-message t)
+          (message-log-max nil))
       (set-marker from (min (point) to))
       (indent-region start from)
       (goto-char from)

@@ -60,19 +60,21 @@ version %s of %s, which is at version %s.  Try again." version file present)))))
                                         (plist-get operation :oldUri))
                                  file))
                  ("delete" (list 'delete file))
-                 (kind (neomacs-mcp-fail "Nothing was changed: the server wants \
-to %s a file, which is not part of LSP." kind)))))
+                 (kind (neomacs-mcp-fail "Nothing was changed: the server \
+wants to %s a file, which is not part of LSP." kind)))))
     (cond ((or (eq (car step) 'delete) (not (file-exists-p file))) (list step))
-          ((eq (plist-get options :overwrite) t) (list (list 'delete file) step))
+          ((eq (plist-get options :overwrite) t)
+           (list (list 'delete file) step))
           ((not (eq (plist-get options :ignoreIfExists) t)) (list step)))))
 
 (defun neomacs-mcp-lsp-edit-add-step (work step)
-  "Return WORK and then STEP.  Its parts get the names that their files will have."
+  "Return WORK and then STEP.  Its parts get their files' future names."
   (cons (mapcan (pcase-lambda (`(,file . ,edits))
                   (pcase step
                     (`(move ,from ,to)
                      (list (cons (or (neomacs-mcp-file-steps-moved
-                                      (file-truename file) (file-truename from) to)
+                                      (file-truename file)
+                                      (file-truename from) to)
                                      file)
                                  edits)))
                     (`(,_ ,other . ,_)
@@ -111,7 +113,8 @@ this project.  If that uses this code, edit it too: %s%s]"
                      (plist-get document :version))
               (let ((steps (neomacs-mcp-lsp-edit--steps change)))
                 (unless (seq-some #'nested-p
-                                  (seq-mapcat #'neomacs-mcp-file-steps-files steps))
+                                  (seq-mapcat #'neomacs-mcp-file-steps-files
+                                              steps))
                   (setq work (seq-reduce #'neomacs-mcp-lsp-edit-add-step
                                          steps work))))))
         (when (consp (plist-get edit :changes))
@@ -183,7 +186,8 @@ It was asked about the buffer ORIGIN."
            (vconcat (mapcar (lambda (file)
                               (list :uri (neomacs-mcp-lsp-text-uri file)
                                     :type (if (file-exists-p file) 1 3)))
-                            (seq-mapcat #'neomacs-mcp-file-steps-files steps)))))))
+                            (seq-mapcat #'neomacs-mcp-file-steps-files
+                                        steps)))))))
 
 (defun neomacs-mcp-lsp-edit-apply (server work &optional plans)
   "Return the change that SERVER's WORK and PLANS make, or nil for none.
@@ -195,12 +199,13 @@ A plan is a cons of a buffer and its hunks."
             (cdr work)
             (lambda ()
               (let ((buffers
-                     (append (mapcar (lambda (part)
-                                       (neomacs-mcp-lsp-edit--visit server origin
-                                                                    part))
-                                     parts)
-                             (mapcar (lambda (plan) (neomacs-mcp-visit (car plan)))
-                                     plans))))
+                     (append
+                      (mapcar (lambda (part)
+                                (neomacs-mcp-lsp-edit--visit server origin
+                                                             part))
+                              parts)
+                      (mapcar (lambda (plan) (neomacs-mcp-visit (car plan)))
+                              plans))))
                 (neomacs-mcp-with-change buffers
                   (seq-mapn (lambda (buffer part)
                               (with-current-buffer buffer
@@ -228,7 +233,8 @@ server may have counted in another way, such as with a BOM, it runs again."
                                 files))
             (ticks (mapcar (lambda (buffer)
                              (cons buffer (buffer-chars-modified-tick buffer)))
-                           (remq nil (mapcar #'neomacs-mcp-buffer-visiting files))))
+                           (remq nil
+                                 (mapcar #'neomacs-mcp-buffer-visiting files))))
             (odd nil))
        (neomacs-mcp-code-each-file
         (lambda (file)
@@ -241,11 +247,12 @@ server may have counted in another way, such as with a BOM, it runs again."
         closed
         (neomacs-mcp-code-here
          (lambda ()
-           (if (or odd (seq-some (pcase-lambda (`(,buffer . ,tick))
-                                   (not (and (buffer-live-p buffer)
-                                             (= (buffer-chars-modified-tick buffer)
-                                                tick))))
-                                 ticks))
+           (if (or odd
+                   (seq-some (pcase-lambda (`(,buffer . ,tick))
+                               (not (and (buffer-live-p buffer)
+                                         (= (buffer-chars-modified-tick buffer)
+                                            tick))))
+                             ticks))
                (neomacs-mcp-lsp-edit-call function then)
              (funcall then value)))))))))
 
@@ -279,11 +286,15 @@ hears of each edit only when that is known to be applied, or not to be."
 Try again in a while."))
   (let ((texts (neomacs-mcp-lsp-sync server))
         (asked nil) (changes nil) (answer nil) (over nil))
-    (cl-flet ((refuse (message) (neomacs-mcp-lsp-edit--reply server message nil)))
-      (neomacs-mcp-at-end (lambda (_outcome) (setq over t) (mapc #'refuse asked)))
+    (cl-flet ((refuse (message)
+                (neomacs-mcp-lsp-edit--reply server message nil)))
+      (neomacs-mcp-at-end
+       (lambda (_outcome) (setq over t) (mapc #'refuse asked)))
       (setf (neomacs-mcp-lsp-server-edit-handler server)
             (lambda (message)
-              (if over (refuse message) (cl-callf nconc asked (list message))))))
+              (if over
+                  (refuse message)
+                (cl-callf nconc asked (list message))))))
     (neomacs-mcp-lsp-server-request
      server "workspace/executeCommand"
      (list :command (plist-get command :command)
@@ -297,7 +308,8 @@ Try again in a while."))
            (lambda ()
              (neomacs-mcp-lsp-server-check-alive server)
              (while asked
-               (push (neomacs-mcp-lsp-edit--grant server (car asked) texts) changes)
+               (push (neomacs-mcp-lsp-edit--grant server (car asked) texts)
+                     changes)
                (setq texts (neomacs-mcp-lsp-sync server))
                (neomacs-mcp-lsp-edit--reply server (pop asked) t))
              (pcase answer

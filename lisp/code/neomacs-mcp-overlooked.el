@@ -69,12 +69,14 @@ They are those that it defines at HOME.  All three are lists of locations."
     (dolist (buffer buffers)
       (let* ((names (list (buffer-file-name buffer)
                           (file-truename (buffer-file-name buffer))))
-             (listed (seq-filter (lambda (location) (member (car location) names))
+             (listed (seq-filter (lambda (location)
+                                   (member (car location) names))
                                  locations)))
         (when-let* ((uses (with-current-buffer buffer
                             (neomacs-mcp-overlooked--uses server symbol home
-                                                             listed))))
-          (setq locations (append (seq-difference locations listed #'eq) uses))))))
+                                                          listed))))
+          (setq locations
+                (append (seq-difference locations listed #'eq) uses))))))
   locations)
 
 ;;;; Definitions that are overlooked
@@ -93,12 +95,13 @@ They are those that it defines at HOME.  All three are lists of locations."
              (not (neomacs-mcp-places-occurrences symbol)))))))
 
 (defun neomacs-mcp-overlooked--adrift-p (buffer symbol found)
-  "Return non-nil if in BUFFER a SYMBOL is undefined, or from a buffer in FOUND."
+  "Return non-nil if BUFFER's SYMBOL is undefined, or from a buffer in FOUND."
   (with-current-buffer buffer
     (seq-some (lambda (locations)
                 (or (not locations)
                     (seq-some (lambda (location)
-                                (memq (neomacs-mcp-buffer-visiting (car location))
+                                (memq (neomacs-mcp-buffer-visiting
+                                       (car location))
                                       found))
                               locations)))
               (neomacs-mcp-lsp-definitions
@@ -110,21 +113,24 @@ FILES are those in which it has found that, as names or buffers."
   (when-let* ((symbol (thing-at-point 'symbol t))
               (served (neomacs-mcp-lsp-server-buffers server))
               (fresh (seq-filter (lambda (buffer)
-                                   (neomacs-mcp-overlooked--only-p buffer symbol))
+                                   (neomacs-mcp-overlooked--only-p
+                                    buffer symbol))
                                  served))
               (found (mapcar (lambda (file)
                                (if (bufferp file) file
                                  (neomacs-mcp-buffer-visiting file)))
                              files))
               (unsaved (seq-intersection fresh found))
-              (missed (seq-find (lambda (buffer)
-                                  (and (not (neomacs-mcp-privacy-private-buffer-p buffer))
-                                       (neomacs-mcp-overlooked--adrift-p
-                                        buffer symbol (remq nil found))))
-                                (seq-difference served found))))
+              (missed (seq-find
+                       (lambda (buffer)
+                         (and (not (neomacs-mcp-privacy-private-buffer-p
+                                    buffer))
+                              (neomacs-mcp-overlooked--adrift-p
+                               buffer symbol (remq nil found))))
+                       (seq-difference served found))))
     (format "the server misses %s in %s, and may be reading %s from the disk.  \
 Save first." symbol (neomacs-mcp-buffer-label missed)
-            (mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))
+(mapconcat #'neomacs-mcp-buffer-label unsaved ", "))))
 
 ;;;; Files that are not indexed
 
@@ -134,13 +140,14 @@ Save first." symbol (neomacs-mcp-buffer-label missed)
   "How many of the files that a server has left out are looked into at first.")
 
 (defun neomacs-mcp-overlooked-local-p (home)
-  "Return non-nil if the symbol at point is defined in a function of this buffer.
+  "Return non-nil if the symbol at point is defined in a function here.
 HOME has the locations of its definition."
   (when-let* (((length= home 1))
               ((eq (neomacs-mcp-buffer-visiting (caar home)) (current-buffer)))
               (symbol (neomacs-mcp-code-symbol-at-point))
               (position (save-excursion
-                          (funcall (neomacs-mcp-lsp-text-locator nil) (cdar home))))
+                          (funcall (neomacs-mcp-lsp-text-locator nil)
+                                   (cdar home))))
               ;; Top-level code needs no outline.
               ((save-excursion (or (> (car (syntax-ppss position)) 0)
                                    (> (current-indentation) 0))))
@@ -175,7 +182,7 @@ They are uses of the symbol at point."
          (not (neomacs-mcp-overlooked-local-p home)))))
 
 (defun neomacs-mcp-overlooked-unknown (server places locations)
-  "Return the PLACES in files that SERVER neither has open nor has LOCATIONS in."
+  "Return the PLACES in files that SERVER has not opened, and not in LOCATIONS."
   (let ((open (neomacs-mcp-lsp-server-buffers server)))
     (seq-remove (lambda (place)
                   (or (assoc (car place) locations)

@@ -56,9 +56,10 @@
          (server (seq-find (lambda (server)
                              (neomacs-mcp-refactor--takes-p server :willRename))
                            servers))
-         (params `(:files [(:oldUri ,(neomacs-mcp-lsp-text-uri (file-truename from))
-                                    :newUri ,(neomacs-mcp-lsp-text-uri
-                                              (file-truename to)))])))
+         (params
+          `(:files [(:oldUri ,(neomacs-mcp-lsp-text-uri (file-truename from))
+                             :newUri ,(neomacs-mcp-lsp-text-uri
+                                       (file-truename to)))])))
     (neomacs-mcp-buffer-check-access to)
     (neomacs-mcp-lsp-edit-call
      (lambda ()
@@ -69,51 +70,58 @@
               step)))
      (pcase-lambda (`(,work))
        (let ((change (if servers
-                         (neomacs-mcp-lsp-edit-apply (or server (car servers)) work)
+                         (neomacs-mcp-lsp-edit-apply
+                          (or server (car servers)) work)
                        (neomacs-mcp-change-with-steps (list step) #'ignore))))
          (dolist (server servers)
            (when (neomacs-mcp-refactor--takes-p server :didRename)
-             (neomacs-mcp-lsp-server-notify server "workspace/didRenameFiles" params)))
+             (neomacs-mcp-lsp-server-notify server
+                                            "workspace/didRenameFiles" params)))
          (funcall report change
                   (unless server
-                    '("[No language server updates imports here.  Search for the \
-old name, and edit them.]"))))))))
+                    '("[No language server updates imports here.  Search for \
+the old name, and edit them.]"))))))))
 
 ;;;; Formatting
 
 (defun neomacs-mcp-refactor--ask-format (server method start end)
-  "Return SERVER's edits for METHOD, which formats from START to END if non-nil."
+  "Return SERVER's edits for METHOD, which formats START to END if non-nil."
   (neomacs-mcp-lsp-ask
    server method
    `(,@(neomacs-mcp-lsp-params server)
      :options (:tabSize ,(neomacs-mcp-lsp-client-indent-width
                           (neomacs-mcp-lsp-server-connection server))
                         :insertSpaces ,(if indent-tabs-mode :json-false t))
-     ,@(and start (list :range (neomacs-mcp-refactor--range server start end))))))
+     ,@(and start
+            (list :range (neomacs-mcp-refactor--range server start end))))))
 
 (defun neomacs-mcp-refactor--format (start end report)
   "Format from START to END, or if nil the buffer.  Reply through REPORT."
-  (let* ((method (if start "textDocument/rangeFormatting" "textDocument/formatting"))
+  (let* ((method (if start
+                     "textDocument/rangeFormatting"
+                   "textDocument/formatting"))
          (server (neomacs-mcp-lsp-server-for method)))
     (cond
      (server
       (neomacs-mcp-lsp-call
        (lambda () (neomacs-mcp-refactor--ask-format server method start end))
        (lambda (edits)
-         (funcall report
-                  (neomacs-mcp-lsp-edit-apply server `(((,(current-buffer) . ,edits))))
-                  (and (seq-empty-p edits)
-                       '("[The server has no edits: all is formatted, or it has \
+         (funcall
+          report
+          (neomacs-mcp-lsp-edit-apply server `(((,(current-buffer) . ,edits))))
+          (and (seq-empty-p edits)
+               '("[The server has no edits: all is formatted, or it has \
 no formatter.]"))))))
      ((neomacs-mcp-indent-safe-p)
       (neomacs-mcp-indent
        (or start (point-min)) (or end (point-max))
        (lambda (change)
          (funcall report change
-                  (list (format "[No language server formats this: indented by %s.]"
-                                major-mode))))))
-     (t (neomacs-mcp-fail "No language server formats this, and %s cannot indent \
-it safely.  Save, and run a formatter with neomacs_run." major-mode)))))
+                  (list (format
+                         "[No language server formats this: indented by %s.]"
+                         major-mode))))))
+     (t (neomacs-mcp-fail "No language server formats this, and %s cannot \
+indent it safely.  Save, and run a formatter with neomacs_run." major-mode)))))
 
 ;;;; Code actions
 
@@ -128,12 +136,15 @@ CHECK has the diagnostics that they may fix."
               (here (lambda (diagnostic)
                       (let ((range (plist-get diagnostic :range)))
                         (and (<= (funcall locate (plist-get range :start)) end)
-                             (>= (funcall locate (plist-get range :end)) start)))))
+                             (>= (funcall locate (plist-get range :end))
+                                 start)))))
               (found (seq-filter here (alist-get server
-                                                 (neomacs-mcp-checkup-reports check)))))
+                                                 (neomacs-mcp-checkup-reports
+                                                  check)))))
          (seq-mapcat
           (lambda (action)
-            (and (not (plist-get action :disabled)) (list (cons action server))))
+            (and (not (plist-get action :disabled))
+                 (list (cons action server))))
           (neomacs-mcp-lsp-ask
            server "textDocument/codeAction"
            `(,@(neomacs-mcp-lsp-params server)
@@ -153,10 +164,11 @@ CHECK has the diagnostics that they may fix."
    "\n"))
 
 (defun neomacs-mcp-refactor--choose (actions title check)
-  "Return a list of the work, server and command of the one of ACTIONS with TITLE.
+  "Return the work, server and command of the one of ACTIONS with TITLE.
 A part of its title will do.  CHECK is as for the list of them."
   (pcase-let* ((close (seq-filter (lambda (action)
-                                    (string-search title (plist-get (car action) :title)))
+                                    (string-search
+                                     title (plist-get (car action) :title)))
                                   actions))
                (`(,action . ,server)
                 (or (seq-find (lambda (action)
@@ -190,7 +202,8 @@ Reply through REPORT."
         (neomacs-mcp-lsp-edit-execute
          server command
          (lambda (changes)
-           (mapconcat report (or (remq nil (cons change changes)) '(nil)) "\n")))
+           (mapconcat report
+                      (or (remq nil (cons change changes)) '(nil)) "\n")))
       (funcall report change
                (and command (list (format "[Not run: %s, which the server \
 leaves to an editor.]" name)))))))
@@ -199,16 +212,19 @@ leaves to an editor.]" name)))))))
   "Reply with the code actions from START to END.
 If TITLE is non-nil, apply that one instead, and reply through REPORT."
   (unless (neomacs-mcp-lsp-server-for "textDocument/codeAction")
-    (neomacs-mcp-fail "No language server offers code actions in this buffer (%s)."
-                      neomacs-mcp-lsp-how-to-start))
+    (neomacs-mcp-fail
+     "No language server offers code actions in this buffer (%s)."
+     neomacs-mcp-lsp-how-to-start))
   (neomacs-mcp-checkup-buffers
    (list (current-buffer))
    (neomacs-mcp-code-here
     (pcase-lambda (`(,check))
-      (let ((actions (lambda () (neomacs-mcp-refactor--actions start end check))))
+      (let ((actions (lambda ()
+                       (neomacs-mcp-refactor--actions start end check))))
         (if (not title)
             (neomacs-mcp-lsp-call
-             actions (lambda (found) (neomacs-mcp-refactor--titles found check)))
+             actions (lambda (found)
+                       (neomacs-mcp-refactor--titles found check)))
           (neomacs-mcp-lsp-edit-call
            (lambda ()
              (neomacs-mcp-refactor--choose (funcall actions) title check))
@@ -270,7 +286,8 @@ comment value above line."
   (ignore timeout)
   (when (and (memq action '(rename move todo)) (member value '(nil "")))
     (neomacs-mcp-fail "Pass value: the new name, or the text of the comment."))
-  (unless (or line (pcase action ('rename symbol) ('move t) ('format (not end-line))))
+  (unless (or line (pcase action ('rename symbol) ('move t) ('format
+                                                             (not end-line))))
     (neomacs-mcp-fail "Pass line%s."
                       (if (eq action 'rename) " and column, or symbol" "")))
   (let ((report (lambda (change &optional notes)
@@ -289,7 +306,8 @@ comment value above line."
                (funcall report (neomacs-mcp-refactor--todo value))
              ;; A column names one place.
              (neomacs-mcp-refactor--on-lines
-              action line (or end-line (and (not column) line)) value report)))))))
+              action line (or end-line (and (not column) line))
+              value report)))))))
 
 (provide 'neomacs-mcp-refactor)
 ;;; neomacs-mcp-refactor.el ends here

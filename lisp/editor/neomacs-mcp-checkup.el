@@ -47,7 +47,8 @@
 
 (cl-defstruct (neomacs-mcp-checkup
                (:constructor neomacs-mcp-checkup--make
-                             (buffer wary &aux (label (neomacs-mcp-buffer-label buffer))))
+                             (buffer wary &aux (label (neomacs-mcp-buffer-label
+                                                       buffer))))
                (:copier nil))
   "The check of one buffer."
   buffer label findings
@@ -56,7 +57,8 @@
   (restarted 0 :documentation "When a change to the text last started it over.")
   (polls nil :documentation "Those of the checkers that are not done.")
   (awaited nil :documentation "What the first of them last said.")
-  (checkers nil :documentation "The names of those that have checked that text.")
+  (checkers nil
+            :documentation "The names of those that have checked that text.")
   (gaps nil :documentation "A sentence for each checker that has not.")
   (notes nil :documentation "Sentences on what the checkers do not cover.")
   (reports nil :documentation "Alist of each server and its LSP diagnostics."))
@@ -68,7 +70,7 @@
         (neomacs-mcp-lsp-client-connections))))
 
 (defun neomacs-mcp-checkup--gap (check template &rest objects)
-  "Record in CHECK what is unchecked, as TEMPLATE says with OBJECTS.  Return nil."
+  "Record in CHECK what is unchecked, as TEMPLATE with OBJECTS.  Return nil."
   (push (apply #'format template objects) (neomacs-mcp-checkup-gaps check))
   nil)
 
@@ -83,7 +85,8 @@
 
 (defun neomacs-mcp-checkup--server (check server)
   "Have SERVER check the current buffer for CHECK, and return the poll."
-  (let ((run (neomacs-mcp-lsp-check-start server (neomacs-mcp-checkup-wary check)))
+  (let ((run (neomacs-mcp-lsp-check-start server
+                                          (neomacs-mcp-checkup-wary check)))
         (name (neomacs-mcp-lsp-server-name server)))
     (lambda ()
       (if-let* ((state (neomacs-mcp-lsp-check-advance run)))
@@ -93,9 +96,11 @@
           (when-let* (((buffer-modified-p))
                       (title (neomacs-mcp-lsp-server-on-save server)))
             (if-let* ((message (neomacs-mcp-lsp-check-standing run)))
-                (neomacs-mcp-checkup--gap check "%s runs only on saving, and last \
+                (neomacs-mcp-checkup--gap check
+                                          "%s runs only on saving, and last \
 found: %s" title (car (split-string message "\n")))
-              (push (format "Not included: %s.  Save to get its errors too." title)
+              (push (format "Not included: %s.  Save to get its errors too."
+                            title)
                     (neomacs-mcp-checkup-notes check))))
           (neomacs-mcp-checkup--add
            check (list name)
@@ -104,7 +109,9 @@ found: %s" title (car (split-string message "\n")))
 (defun neomacs-mcp-checkup--collect-flymake (check backends)
   "Record in CHECK what the Flymake BACKENDS have reported.  Return nil."
   (dolist (backend backends)
-    (let ((name (if (symbolp backend) (symbol-name backend) "a Flymake backend")))
+    (let ((name (if (symbolp backend)
+                    (symbol-name backend)
+                  "a Flymake backend")))
       (cond ((not (memq backend (flymake-disabled-backends)))
              (neomacs-mcp-checkup--add check (list name) nil))
             ;; Major modes add these to every buffer, and few can run.
@@ -114,7 +121,8 @@ found: %s" title (car (split-string message "\n")))
              (neomacs-mcp-checkup--gap check "Flymake has disabled %s; the \
 buffer *Flymake log* says why." name)))))
   (neomacs-mcp-checkup--add
-   check nil (neomacs-mcp-findings-from-flymake neomacs-mcp-lsp-client-bridges)))
+   check nil
+   (neomacs-mcp-findings-from-flymake neomacs-mcp-lsp-client-bridges)))
 
 (defun neomacs-mcp-checkup--flymake (check)
   "Start Flymake for CHECK and return the poll, or nil if it has nothing to do."
@@ -141,11 +149,13 @@ Flycheck calls a check finished although its checker failed or said too much."
          (enabled (seq-remove #'flycheck-disabled-checker-p flycheck-checkers))
          (failed nil)
          (notice (lambda (status)
-                   (when (and (eq (current-buffer) buffer) (eq status 'suspicious))
+                   (when (and (eq (current-buffer) buffer)
+                              (eq status 'suspicious))
                      (setq failed t)))))
     (add-hook 'flycheck-status-changed-functions notice)
     (neomacs-mcp-at-end
-     (lambda (_outcome) (remove-hook 'flycheck-status-changed-functions notice)))
+     (lambda (_outcome)
+       (remove-hook 'flycheck-status-changed-functions notice)))
     (lambda ()
       (cond (failed "failed without a finding")
             ((seq-some #'flycheck-disabled-checker-p enabled)
@@ -184,7 +194,8 @@ SERVED is non-nil if the buffer has a language server."
       (lambda ()
         (if (flycheck-running-p)
             (concat name " is slow or stuck")
-          (neomacs-mcp-checkup--collect-flycheck check name (funcall doubt)))))))
+          (neomacs-mcp-checkup--collect-flycheck check name
+                                                 (funcall doubt)))))))
 
 ;;;; Running
 
@@ -217,7 +228,8 @@ SYNCED is a table of the servers that have all other buffers' text."
 SYNCED is as for `neomacs-mcp-checkup--start'.  Unless ONCE, a change to
 the text starts it over."
   (condition-case err
-      (with-current-buffer (if (buffer-live-p (neomacs-mcp-checkup-buffer check))
+      (with-current-buffer (if (buffer-live-p
+                                (neomacs-mcp-checkup-buffer check))
                                (neomacs-mcp-checkup-buffer check)
                              (neomacs-mcp-fail "The buffer was killed."))
         (let ((tick (neomacs-mcp-checkup-tick check)))
@@ -252,7 +264,8 @@ of earlier text.  Try again with a longer timeout."
 Wait for at most SECONDS, by default the call's timeout.  A change to a
 text starts its check over, unless ONCE is non-nil."
   (letrec ((wary (length< buffers 20))
-           (checks (mapcar (lambda (buffer) (neomacs-mcp-checkup--make buffer wary))
+           (checks (mapcar (lambda (buffer)
+                             (neomacs-mcp-checkup--make buffer wary))
                            buffers))
            (open checks)
            (synced (make-hash-table :test #'eq))
@@ -261,14 +274,16 @@ text starts its check over, unless ONCE is non-nil."
             (lambda ()
               (let* ((batch (seq-take open neomacs-mcp-checkup--at-once))
                      (left (seq-remove (lambda (check)
-                                         (neomacs-mcp-checkup--advance check synced
-                                                                       once))
+                                         (neomacs-mcp-checkup--advance
+                                          check synced
+                                          once))
                                        batch)))
                 (setq open (append left (nthcdr (length batch) open)))
                 (cond ((or (not open) (>= (float-time) deadline))
                        (mapc #'neomacs-mcp-checkup--give-up open)
                        (funcall then checks))
-                      ((and (length< left (length batch)) (nthcdr (length left) open))
+                      ((and (length< left (length batch))
+                            (nthcdr (length left) open))
                        (neomacs-mcp-resume (neomacs-mcp-defer) step))
                       (t (neomacs-mcp-defer 0.01 step)))))))
     (funcall step)))

@@ -222,24 +222,26 @@ WHOLE is nil if its client may know of more, as when that has asked since."
   "Return the message of a finding in the saved file that may still hold.
 It is from another program than CHECK's server, on a line that the current
 buffer still has."
-  (let ((name (neomacs-mcp-lsp-server-name (neomacs-mcp-lsp-check-server check)))
+  (let ((name (neomacs-mcp-lsp-server-name
+               (neomacs-mcp-lsp-check-server check)))
         (found (neomacs-mcp-lsp-traffic-diagnostics
                 (neomacs-mcp-lsp-check-record check)))
         (text (concat "\n" (neomacs-mcp-whole-text) "\n"))
         (file buffer-file-name))
     (with-temp-buffer
       (when found (ignore-error file-error (insert-file-contents file)))
-      (cl-loop with locate = (neomacs-mcp-lsp-text-locator nil)
-               for diagnostic in found
-               do (funcall locate (plist-get (plist-get diagnostic :range) :start))
-               when (and (memql (plist-get diagnostic :severity) '(nil 1 2))
-                         (not (equal (plist-get diagnostic :source) name))
-                         (not (and (bolp) (eolp)))
-                         (string-search
-                          (format "\n%s\n" (buffer-substring (line-beginning-position)
-                                                             (line-end-position)))
-                          text))
-               return (plist-get diagnostic :message)))))
+      (cl-loop
+       with locate = (neomacs-mcp-lsp-text-locator nil)
+       for diagnostic in found
+       do (funcall locate (plist-get (plist-get diagnostic :range) :start))
+       when (and (memql (plist-get diagnostic :severity) '(nil 1 2))
+                 (not (equal (plist-get diagnostic :source) name))
+                 (not (and (bolp) (eolp)))
+                 (string-search
+                  (format "\n%s\n" (buffer-substring (line-beginning-position)
+                                                     (line-end-position)))
+                  text))
+       return (plist-get diagnostic :message)))))
 
 (provide 'neomacs-mcp-lsp-check)
 ;;; neomacs-mcp-lsp-check.el ends here

@@ -41,7 +41,8 @@ Clients put that off until a buffer is displayed, which may never be.")
 (defun neomacs-mcp-lsp-client-function-p (function)
   "Return non-nil if FUNCTION, a member of a hook, belongs to a client."
   (and (symbolp function)
-       (cl-some (lambda (prefix) (string-prefix-p prefix (symbol-name function)))
+       (cl-some (lambda (prefix)
+                  (string-prefix-p prefix (symbol-name function)))
                 neomacs-mcp-lsp-client-prefixes)))
 
 (defun neomacs-mcp-lsp-client--load (&optional _file)

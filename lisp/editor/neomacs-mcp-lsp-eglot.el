@@ -87,8 +87,9 @@
       'unknown
     (cl-loop for token being the hash-keys of (eglot--progress-reporters server)
              using (hash-values reporter)
-             collect (cons token (format "%s" (or (car-safe (cdr-safe (cdr reporter)))
-                                                  token))))))
+             collect (cons token
+                           (format "%s" (or (car-safe (cdr-safe (cdr reporter)))
+                                            token))))))
 
 (cl-defmethod neomacs-mcp-lsp-client-buffers ((server eglot-lsp-server))
   "Return the buffers that SERVER manages."

@@ -202,13 +202,16 @@ It is wanted after `lsp-deferred', and in a file that the user has not
 seen if its project has a server for it."
   (when-let* (((buffer-file-name)) ((not lsp--buffer-workspaces))
               ((or lsp--buffer-deferred (not buffer-display-time)))
-              (folder (or (lsp-find-session-folder (lsp-session) buffer-file-name)
-                          lsp-auto-guess-root)))
-    (let ((running (gethash folder (lsp-session-folder->servers (lsp-session)))))
+              (folder
+               (or (lsp-find-session-folder (lsp-session) buffer-file-name)
+                   lsp-auto-guess-root)))
+    (let ((running (gethash folder
+                            (lsp-session-folder->servers (lsp-session)))))
       (when-let* (((or running lsp--buffer-deferred))
                   (clients (progn (lsp--require-packages) (lsp--find-clients)))
-                  ((or (member (symbol-name (lsp--client-server-id (car clients)))
-                               (mapcar #'neomacs-mcp-lsp-client-name running))
+                  ((or (member
+                        (symbol-name (lsp--client-server-id (car clients)))
+                        (mapcar #'neomacs-mcp-lsp-client-name running))
                        lsp--buffer-deferred))
                   ((neomacs-mcp-trust-wake-p 'lsp)))
         (lsp)

@@ -292,7 +292,8 @@ CHECKS is as for `neomacs-mcp-lsp-server-task'."
                               "checking"
                             "loading")
                           (neomacs-mcp-print-shorten task 100)))
-            ((or (not (neomacs-mcp-lsp-server--loaded-p server (listp reported)))
+            ((or (not (neomacs-mcp-lsp-server--loaded-p
+                       server (listp reported)))
                  (< now (neomacs-mcp-lsp-server-calm-at server)))
              "still loading")
             ((and checks (< now (neomacs-mcp-lsp-server-check-due server)))

@@ -57,7 +57,8 @@ Two for the same place are `equal'."
             (neomacs-mcp-lsp-text-location
              (neomacs-mcp-lsp-text-file
               (or (plist-get place :uri) (plist-get place :targetUri)))
-             (or (plist-get place :targetSelectionRange) (plist-get place :range))))
+             (or (plist-get place :targetSelectionRange)
+                 (plist-get place :range))))
           (if (keywordp (car-safe answer)) (list answer) answer)))
 
 (defun neomacs-mcp-lsp-text--width (char encoding)

@@ -31,11 +31,13 @@
   (pulled 'none :documentation "The list that was asked for, while it holds.")
   (used nil :documentation "Whether a check has ended with that list.")
   (edited nil :documentation "Whether the text has changed since that list.")
-  (outdated nil :documentation "Whether another file changed after it was sent.")
+  (outdated nil
+            :documentation "Whether another file changed after it was sent.")
   (owed nil :documentation "Whether a list for older text may still come.
 It is `late' if that is the first list for that text.")
   (closing nil :documentation "Whether the server may not have closed it yet.")
-  (clearing nil :documentation "Whether an empty list for that may still come."))
+  (clearing nil
+            :documentation "Whether an empty list for that may still come."))
 
 (defvar neomacs-mcp-lsp-traffic-published-hook nil
   "Hook run when a server has published diagnostics.")
@@ -50,7 +52,7 @@ It is `late' if that is the first list for that text.")
 ;;;; What goes out
 
 (defvar-local neomacs-mcp-lsp-traffic--wide 'unknown
-  "Whether this buffer has had a character of two UTF-16 units, as an emoji is.")
+  "Whether this buffer has had a character of two UTF-16 units, like emoji.")
 
 (defun neomacs-mcp-lsp-traffic-wide-p (&optional changes)
   "Return non-nil if the current buffer has had an emoji or the like.
@@ -116,7 +118,7 @@ which a server has other text than the buffer.  So send such text whole."
            (setf (neomacs-mcp-lsp-traffic-closing record) nil)))))))
 
 (defun neomacs-mcp-lsp-traffic--outdate (server &optional except)
-  "Note that what SERVER has found may have changed, but not in the record EXCEPT."
+  "Note that SERVER's findings may have changed, but not in the record EXCEPT."
   (setf (neomacs-mcp-lsp-server-saved server) 0)
   (maphash (lambda (_path record)
              (unless (eq record except)
@@ -146,11 +148,14 @@ which a server has other text than the buffer.  So send such text whole."
          (neomacs-mcp-lsp-traffic--outdate server))
         ((guard (not (stringp (plist-get document :uri)))))
         ("textDocument/didOpen"
-         (when (and (buffer-modified-p) (not (neomacs-mcp-lsp-traffic-sent record)))
+         (when (and (buffer-modified-p)
+                    (not (neomacs-mcp-lsp-traffic-sent record)))
            (neomacs-mcp-lsp-traffic--outdate server record))
-         (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) t))
+         (neomacs-mcp-lsp-traffic--note-text record
+                                             (plist-get document :version) t))
         ("textDocument/didChange"
-         (neomacs-mcp-lsp-traffic--note-text record (plist-get document :version) nil)
+         (neomacs-mcp-lsp-traffic--note-text record
+                                             (plist-get document :version) nil)
          (neomacs-mcp-lsp-traffic--outdate server record))
         ("textDocument/didSave"
          (neomacs-mcp-lsp-traffic--outdate server record)
@@ -179,7 +184,7 @@ Nothing else makes every server check a text and say what it found."
 ;;;; What comes in
 
 (defun neomacs-mcp-lsp-traffic--current-p (server record version)
-  "Return non-nil if SERVER's list with VERSION, or nil, may be for RECORD's text."
+  "Return non-nil if SERVER's list with VERSION, if any, may fit RECORD's text."
   (let ((lowest (neomacs-mcp-lsp-server-lowest server)))
     (or (not lowest)
         ;; python-lsp-server and gopls give every version but 0.
@@ -187,7 +192,7 @@ Nothing else makes every server check a text and say what it found."
              (neomacs-mcp-lsp-traffic-version record)))))
 
 (defun neomacs-mcp-lsp-traffic--echo-p (server record diagnostics)
-  "Return non-nil if SERVER's DIAGNOSTICS may be from before RECORD's last change.
+  "Return non-nil if SERVER's DIAGNOSTICS may predate RECORD's last change.
 They may if it still owes a list, or if they repeat the last: it checks old
 text again when something around that changes."
   (and (not (neomacs-mcp-lsp-traffic-opened record))
@@ -209,11 +214,13 @@ text again when something around that changes."
             (max delay (or (neomacs-mcp-lsp-server-slowest server) 0)))
       (cond ((not (neomacs-mcp-lsp-traffic-opened record))
              (setf (neomacs-mcp-lsp-server-delay server) delay))
-            ((not diagnostics) (setf (neomacs-mcp-lsp-server-greets server) t))))
+            ((not diagnostics)
+             (setf (neomacs-mcp-lsp-server-greets server) t))))
     (setf (neomacs-mcp-lsp-traffic-doubt record)
           (cond (clearing 1)
                 ((and (neomacs-mcp-lsp-traffic-owed record)
-                      (or (not version) (neomacs-mcp-lsp-traffic-closing record)))
+                      (or (not version)
+                          (neomacs-mcp-lsp-traffic-closing record)))
                  (min 3 (max reaction delay)))
                 (version 0)
                 ((neomacs-mcp-lsp-server-lowest server) 0.1)

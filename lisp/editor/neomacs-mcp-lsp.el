@@ -46,9 +46,11 @@ Fail the call if one is starting, stopped or dead."
                   (neomacs-mcp-lsp-client-dismissed-p
                    (neomacs-mcp-lsp-server-connection server)))
         (neomacs-mcp-lsp-server-check-alive server))
-      (when (and connections (not (neomacs-mcp-lsp-server-initialized-p server)))
-        (neomacs-mcp-fail "No answer: the language server %s is slow to start.  \
-Try again in a while." (neomacs-mcp-lsp-server-name server))))
+      (when (and connections
+                 (not (neomacs-mcp-lsp-server-initialized-p server)))
+        (neomacs-mcp-fail "No answer: the language server %s is slow to \
+start.  Try again in a while."
+                          (neomacs-mcp-lsp-server-name server))))
     (and connections servers)))
 
 (defun neomacs-mcp-lsp-server-for (method)
@@ -74,7 +76,7 @@ text anew that unseen changes may have garbled."
       (neomacs-mcp-lsp-traffic-reopen server))))
 
 (defun neomacs-mcp-lsp-ensure (then)
-  "Go on with the call by running THEN at point, once this buffer's server is up.
+  "Go on by running THEN at point, once this buffer's server is up.
 That is the one that the user's setup asks for, if any."
   (run-hooks 'neomacs-mcp-lsp-client-start-hook)
   (let ((connections (neomacs-mcp-lsp-client-connections)))
@@ -179,13 +181,15 @@ The client's timer would do that later, and block on a full pipe."
     (:uri ,(plist-get (neomacs-mcp-lsp-server-document server) :uri))
     ,@(and position
            (list :position (neomacs-mcp-lsp-text-position
-                            position (neomacs-mcp-lsp-server-encoding server))))))
+                            position
+                            (neomacs-mcp-lsp-server-encoding server))))))
 
 (defun neomacs-mcp-lsp-ask-at (method &rest params)
-  "Return the answer to METHOD about point with PARAMS, or nil without a server."
+  "Return the answer to METHOD about point with PARAMS, if there is a server."
   (when-let* ((server (neomacs-mcp-lsp-server-for method)))
     (neomacs-mcp-lsp-ask server method
-                         (append (neomacs-mcp-lsp-params server (point)) params))))
+                         (append (neomacs-mcp-lsp-params server (point))
+                                 params))))
 
 (defun neomacs-mcp-lsp-definitions (positions)
   "Return `neomacs-mcp-lsp-text-locations' of the definition at POSITIONS.
@@ -194,7 +198,8 @@ The value has one such list for each."
     (mapcar #'neomacs-mcp-lsp-text-locations
             (neomacs-mcp-lsp-ask-all
              server "textDocument/definition"
-             (mapcar (lambda (position) (neomacs-mcp-lsp-params server position))
+             (mapcar (lambda (position)
+                       (neomacs-mcp-lsp-params server position))
                      positions)))))
 
 (defun neomacs-mcp-lsp-caveat ()
@@ -226,7 +231,8 @@ If HURRIED, an answer that is not empty counts even from a busy server."
       (setf (neomacs-mcp-lsp--result exchange) result
             (neomacs-mcp-lsp--err exchange) err
             (neomacs-mcp-lsp--state exchange) 'done)
-    (setf (neomacs-mcp-lsp--state exchange) (+ (float-time) (if err 0.05 0.2)))))
+    (setf (neomacs-mcp-lsp--state exchange)
+          (+ (float-time) (if err 0.05 0.2)))))
 
 (defun neomacs-mcp-lsp--send (exchange deadline wake)
   "Send EXCHANGE if it is due, and call WAKE when the server answers.
@@ -269,7 +275,8 @@ present text.  Try again, with a longer timeout if the tool has one."
 At DEADLINE, run ON-TIMEOUT instead, or fail if that is nil."
   (letrec ((wait nil)
            (wake (lambda ()
-                   (when (and wait (seq-every-p #'neomacs-mcp-lsp--done-p exchanges))
+                   (when (and wait
+                              (seq-every-p #'neomacs-mcp-lsp--done-p exchanges))
                      (neomacs-mcp-resume wait step))))
            (step
             (lambda ()
@@ -310,7 +317,8 @@ default the call's timeout, run ON-TIMEOUT there instead, or fail."
                           (vector (save-excursion (funcall function)))))
                  (`[,value] (funcall then value))
                  ('stale (setq exchanges nil) (funcall run))
-                 (missing (neomacs-mcp-lsp--await missing deadline run late)))))))
+                 (missing (neomacs-mcp-lsp--await missing deadline
+                                                  run late)))))))
     (funcall run)))
 
 (provide 'neomacs-mcp-lsp)

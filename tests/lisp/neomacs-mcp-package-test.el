@@ -9,7 +9,7 @@
 
 ;;; Code:
 
-(require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-process)
 
 (defun neomacs-mcp-package-test--serves (&rest arguments)
   "Check that an Emacs that is started with ARGUMENTS serves tools.
@@ -34,8 +34,8 @@ One of them starts another Emacs, which has to find the package too."
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call 'org_read :what "headings" :buffer "a.org") "Heading")
     (neomacs-mcp-test-expect
-     (neomacs-mcp-test-call 'init_lint :file (neomacs-mcp-test-write-file
-                                              ".emacs.d/init.el" "(no-such-function)\n"))
+     (neomacs-mcp-test-call 'init_lint :file (neomacs-mcp-test-write-config
+                                              "init.el" "(no-such-function)\n"))
      "no-such-function")))
 
 (ert-deftest neomacs-mcp-package-runs-from-a-checkout ()
@@ -57,7 +57,7 @@ One of them starts another Emacs, which has to find the package too."
                                    (package-vc-install
                                     '(neomacs-mcp :url ,(expand-file-name "origin")
                                                   :vc-backend Git :lisp-dir "lisp")))))
-    (let ((installed ".emacs.d/elpa/neomacs-mcp/lisp"))
+    (let ((installed (concat user-emacs-directory "elpa/neomacs-mcp/lisp")))
       (dolist (file (directory-files-recursively installed "\\.el\\'"))
         (unless (string-match-p "-\\(autoloads\\|pkg\\)\\.el\\'" file)
           (should (file-exists-p (concat file "c"))))))))

@@ -18,7 +18,8 @@ KEYS must not leave a prompt open."
    '(setq pressed nil)
    '(setq command-error-function
           (lambda (data &rest _) (message "%s" (error-message-string data))))
-   '(global-set-key "\C-cz" (lambda () (interactive) (setq pressed t))))
+   '(define-key mode-specific-map (vector ?z)
+      (lambda () (interactive) (setq pressed t))))
   (neomacs-mcp-test-type (concat keys " C-c z"))
   (neomacs-mcp-test-wait (neomacs-mcp-test-person 'pressed))
   (neomacs-mcp-test-person
