@@ -38,6 +38,11 @@ They also match the names of private variables and buffers."
    "\\(?:[-_0-9]\\|\\'\\)\\|[-_]\\(?:pat\\|auth\\|auth-storage\\)\\'\\|_key\\'")
   "Regexp for the name of something that holds a secret.")
 
+(defconst neomacs-mcp-secret--hint-regexp
+  "pass\\|cre[td]\\|ke[ny]\\|auth\\|pat\\'"
+  "A quick regexp that matches all that `neomacs-mcp-secret--name-regexp' does.
+It also matches the names that end in \"-key\".")
+
 (defconst neomacs-mcp-secret--harmless-name-regexp
   (rx (any "-_")
       (or "re" "regex" "regexp" "function" "hook" "map" "mode" "face" "file"
@@ -169,12 +174,21 @@ Neomacs does not count symbols, so there that lasts for one request."
             ((equal state (neomacs-mcp-secret--obarray-state))
              (setq count symbols-consed))))))
 
+(defun neomacs-mcp-secret--hint-p (symbol)
+  "Return non-nil if the name of SYMBOL is worth judging.
+That is so for few names.  The caller binds `case-fold-search' to t."
+  (let ((name (symbol-name symbol)))
+    (or (string-match-p neomacs-mcp-secret--hint-regexp name)
+        (neomacs-mcp-secret-user-match-p name))))
+
 (defun neomacs-mcp-secret--find-suspects ()
   "Return the symbols that would be private if they held a long string."
-  (let ((judged neomacs-mcp-secret--judged) (suspects nil))
+  (let ((judged neomacs-mcp-secret--judged) (suspects nil) (case-fold-search t))
     (mapatoms (lambda (symbol)
                 (when (pcase (gethash symbol judged 'new)
-                        ('new (puthash symbol (neomacs-mcp-secret--judge symbol)
+                        ('new (puthash symbol
+                                       (and (neomacs-mcp-secret--hint-p symbol)
+                                            (neomacs-mcp-secret--judge symbol))
                                        judged))
                         (verdict verdict))
                   (push symbol suspects))))
