@@ -181,6 +181,28 @@ NAME-OF is from `neomacs-mcp-keymap-namer'."
             (mapcar #'key-description keys))
     (format "%s is on no key in %s." command name)))
 
+(defun neomacs-mcp-key-lookup--crowded-p (command map)
+  "Return non-nil if MAP binds COMMAND too often for `where-is-internal'.
+That compares each key that it finds with all the others."
+  (let ((count 0))
+    (pcase-dolist (`(,_ . ,submap) (accessible-keymaps map))
+      (map-keymap (lambda (_event binding)
+                    (when (eq binding command) (setq count (1+ count))))
+                  submap))
+    (> count 500)))
+
+(defun neomacs-mcp-key-lookup--keys (command name)
+  "Answer with the keys of COMMAND in the keymap NAME, or in the active ones."
+  (let ((map (if name
+                 (neomacs-mcp-keymap-named name)
+               (make-composed-keymap (current-active-maps t)))))
+    (if (neomacs-mcp-key-lookup--crowded-p command map)
+        (neomacs-mcp-keymap-list map [] command)
+      (neomacs-mcp-introspect-lines
+       (if name
+           (neomacs-mcp-key-lookup--where-in name command)
+         (neomacs-mcp-key-lookup--where command))))))
+
 (neomacs-mcp-define-tool "neomacs_key_lookup" (read-only "Look up keys")
   "What keys run at point in a buffer: the map that wins, bindings it shadows, \
 and translations. Or, given command, all its keys."
@@ -191,14 +213,14 @@ and translations. Or, given command, all its keys."
   (when (eq (not keys) (not command))
     (neomacs-mcp-fail "Pass either keys or command."))
   (set-buffer (neomacs-mcp-introspect-inspected-buffer buffer))
-  (if keys
-      (setq keys (neomacs-mcp-keymap-parse-keys keys))
-    (setq command (neomacs-mcp-introspect-symbol command #'fboundp "command")))
-  (neomacs-mcp-introspect-lines
-   (cond ((and keymap keys) (neomacs-mcp-key-lookup--explain-in keymap keys))
-         (keymap (neomacs-mcp-key-lookup--where-in keymap command))
-         (keys (neomacs-mcp-key-lookup--explain keys))
-         (t (neomacs-mcp-key-lookup--where command)))))
+  (if command
+      (neomacs-mcp-key-lookup--keys
+       (neomacs-mcp-introspect-symbol command #'fboundp "command") keymap)
+    (setq keys (neomacs-mcp-keymap-parse-keys keys))
+    (neomacs-mcp-introspect-lines
+     (if keymap
+         (neomacs-mcp-key-lookup--explain-in keymap keys)
+       (neomacs-mcp-key-lookup--explain keys)))))
 
 (provide 'neomacs-mcp-key-lookup)
 ;;; neomacs-mcp-key-lookup.el ends here

@@ -135,10 +135,12 @@ MAP, PREFIX and OUTER are as for `neomacs-mcp-keymap--entries'."
                           (concat " .. " (single-key-description (cdr event))))
                      "\t" (neomacs-mcp-keymap-binding-text binding))))))
 
-(defun neomacs-mcp-keymap-list (map prefix)
-  "Answer with a line for each binding in MAP, which is under the keys PREFIX."
+(defun neomacs-mcp-keymap-list (map prefix &optional command)
+  "Answer with a line for each binding in MAP, which is under the keys PREFIX.
+If COMMAND is non-nil, list only the keys that are bound to it."
   (let ((entries (neomacs-mcp-keymap--entries map prefix nil))
         (buffer (current-buffer))
+        (ending (if command (format "\t%s" command) ""))
         (room neomacs-mcp-keymap--max-bindings)
         (lines nil))
     (neomacs-mcp-slice-while
@@ -146,7 +148,10 @@ MAP, PREFIX and OUTER are as for `neomacs-mcp-keymap--entries'."
        (pcase (and entries (with-current-buffer buffer
                              (apply #'neomacs-mcp-keymap--expand
                                     (pop entries))))
-         ((and (pred stringp) line) (push line lines) (setq room (1- room)))
+         ((and (pred stringp) line)
+          (when (string-suffix-p ending line)
+            (push line lines)
+            (setq room (1- room))))
          (more (setq entries (nconc more entries))))
        (and entries (> room 0)))
      (lambda (_)
