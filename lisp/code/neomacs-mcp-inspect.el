@@ -19,6 +19,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-wait)
@@ -167,6 +168,21 @@ For a method, the defun at point is often its class."
               (faces (delete-dups (delq nil faces))))
     (mapconcat (lambda (face) (neomacs-mcp-print face 200)) faces ", ")))
 
+(defun neomacs-mcp-inspect--approach (then)
+  "Go on with THEN at point, once its line can be fontified at little cost.
+CC Mode parses all the text before a line, and remembers its state.  So
+lines on the way are fontified first, between the user's keys."
+  (let ((position (point-min)))
+    (neomacs-mcp-slice-while
+     (neomacs-mcp-code-here
+      (lambda ()
+        (when (and (bound-and-true-p c-buffer-is-cc-mode)
+                   (< (setq position (+ position 10000)) (point)))
+          (font-lock-ensure position (1+ position))
+          t)))
+     (neomacs-mcp-code-here (lambda (_unfinished) (funcall then)))
+     1)))
+
 (defun neomacs-mcp-inspect--sections ()
   "Return what Emacs itself knows about point, as an alist of title and text."
   (font-lock-ensure (neomacs-mcp-line-start (point)) (neomacs-mcp-line-end (point)))
@@ -219,8 +235,10 @@ definition, syntax nodes, faces, overlays and text properties."
   (ignore timeout)
   (neomacs-mcp-lsp-with-server buffer
     (neomacs-mcp-code-go line column)
-    (neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
-                          #'neomacs-mcp-inspect--report)))
+    (neomacs-mcp-inspect--approach
+     (lambda ()
+       (neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
+                             #'neomacs-mcp-inspect--report)))))
 
 (provide 'neomacs-mcp-inspect)
 ;;; neomacs-mcp-inspect.el ends here

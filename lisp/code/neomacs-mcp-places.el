@@ -272,11 +272,12 @@ Return nil if it is gone or satisfies PRIVATE-P."
            (insert-file-contents source)
            source))))
 
-(defun neomacs-mcp-places--scan (text function then &optional limit)
+(defun neomacs-mcp-places--scan (text function then &optional limit partial)
   "Call FUNCTION for each file of this project and language that has TEXT.
 It runs in a copy of the file, with this buffer's syntax, gets its label
 and returns a list.  Go on with the call by giving THEN all their members.
-With LIMIT, stop when that many lists have had one."
+With LIMIT, stop when that many lists have had one.  If time runs out, fail,
+or with PARTIAL give THEN the number of files left as a second argument."
   (let* ((private-p (neomacs-mcp-private-file-predicate))
          (syntax (syntax-table))
          (found nil)
@@ -290,9 +291,13 @@ With LIMIT, stop when that many lists have had one."
                        (when-let* ((members (funcall function label)))
                          (push members found)))))))
          (finish (neomacs-mcp-code-here
-                  (lambda () (funcall then (apply #'nconc (nreverse found)))))))
+                  (lambda (&optional left)
+                    (apply then (apply #'nconc (nreverse found))
+                           (and left (list (length left))))))))
     (neomacs-mcp-places--find-sources
-     text (lambda (sources) (neomacs-mcp-code-each-file scan sources finish)))))
+     text (lambda (sources)
+            (neomacs-mcp-code-each-file scan sources finish
+                                        (and partial finish))))))
 
 (defun neomacs-mcp-places-occurrences (symbol)
   "Return where the string SYMBOL starts as a whole symbol in the current buffer."
@@ -305,16 +310,18 @@ With LIMIT, stop when that many lists have had one."
         (push (match-beginning 0) starts)))
     (nreverse starts)))
 
-(defun neomacs-mcp-places-references (symbol then)
-  "Go on with the call by giving THEN the places of SYMBOL in the project's text."
+(defun neomacs-mcp-places-references (symbol then &optional partial)
+  "Go on with the call by giving THEN the places of SYMBOL in the project's text.
+PARTIAL is as for `neomacs-mcp-places--scan'."
   (neomacs-mcp-places--scan
    symbol
    (lambda (label) (neomacs-mcp-places-at label (neomacs-mcp-places-occurrences symbol)))
-   then))
+   then nil partial))
 
 (defun neomacs-mcp-places-definitions (text name-p then)
   "Go on with the call by giving THEN the places of the project's definitions.
-They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
+They are the imenu entries whose names satisfy NAME-P, in files that have TEXT.
+If time runs out, THEN also gets the number of files left."
   (let ((mode major-mode))
     (neomacs-mcp-places--scan
      text
@@ -325,7 +332,7 @@ They are the imenu entries whose names satisfy NAME-P, in files that have TEXT."
           label (cl-loop for entry in (and (listp entries) entries)
                          when (funcall name-p (car (neomacs-mcp-outline-names entry)))
                          collect (neomacs-mcp-outline-start entry)))))
-     then)))
+     then nil t)))
 
 (defun neomacs-mcp-places-first-uses (symbol limit then)
   "Go on with the call by giving THEN a place of SYMBOL in up to LIMIT files.

@@ -251,17 +251,22 @@ MOVED says that point was taken to the definition."
                          symbol))
      (let* ((labels (delete-consecutive-dups (mapcar #'car places)))
             (syntax (syntax-table))
-            (plan (lambda (label)
-                    (with-current-buffer (neomacs-mcp-visit label)
+            (visited nil)
+            ;; Finding a buffer by its file again would ask every buffer.
+            (plan (pcase-lambda (`(,label . ,buffer))
+                    (with-current-buffer
+                        (neomacs-mcp-visit (if (buffer-live-p buffer) buffer label))
                       (neomacs-mcp-buffer-check-writable)
                       (cons (current-buffer)
                             (mapcar (lambda (start) (list start symbol name))
                                     (with-syntax-table syntax
                                       (neomacs-mcp-places-occurrences symbol))))))))
        (neomacs-mcp-code-each-file
-        #'neomacs-mcp-visit labels
+        (lambda (label) (push (cons label (neomacs-mcp-visit label)) visited))
+        labels
         (lambda ()
-          (funcall report (neomacs-mcp-change-apply-plans (mapcar plan labels))
+          (funcall report (neomacs-mcp-change-apply-plans
+                           (mapcar plan (reverse visited)))
                    '("[No language server: renamed the references that \
 neomacs_xref finds by text, in comments, strings and other scopes too.  Check \
 the diff.]"))))))))

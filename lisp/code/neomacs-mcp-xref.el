@@ -44,6 +44,9 @@
     (type . "textDocument/typeDefinition"))
   "Alist of what `neomacs_xref' finds, and the LSP request for that.")
 
+(defconst neomacs-mcp-xref--max-places 5000
+  "The most places in an answer.  Sending more would hold up the user's keys.")
+
 (defun neomacs-mcp-xref--no-server ()
   "Return the phrase for why no language server has answered."
   (if (neomacs-mcp-lsp-servers)
@@ -80,9 +83,12 @@
                              (concat (substring text 0 200) "…")
                            text)))))
 
-(defun neomacs-mcp-xref--list (places what &optional note)
-  "Answer with the lines for PLACES, which are WHAT, and then NOTE."
+(defun neomacs-mcp-xref--list (places what &optional note left)
+  "Answer with the lines for PLACES, which are WHAT, and then NOTE.
+LEFT is the number of files that there was no time to search, or nil."
   (let ((rows nil)
+        (room neomacs-mcp-xref--max-places)
+        (total (length places))
         (ending
          (concat
           (unless places
@@ -102,10 +108,14 @@ it, open it with neomacs_buffer_manage.]")
                         (mapconcat #'neomacs-mcp-xref--row (seq-take places 50)
                                    "\n"))))
               rows)
-        (setq places (nthcdr 50 places))))
-     (lambda (unfinished)
-       (concat (apply #'concat (nreverse rows))
-               (and unfinished "\n[Cut: time ran out.  Ask for less.]")
+        (and (setq places (nthcdr 50 places)) (> (setq room (- room 50)) 0))))
+     (lambda (_unfinished)
+       ;; These notes come first, to be on the first page.
+       (concat (and left (format "[Incomplete: time ran out with %s to search.  \
+Pass a longer timeout.]\n" (neomacs-mcp-print-count left "more file")))
+               (and places (format "[Cut: these are %d of %d places.  \
+neomacs_search can look in fewer files.]\n" (- total (length places)) total))
+               (apply #'concat (nreverse rows))
                ending)))))
 
 (defun neomacs-mcp-xref--code-file-p (file)
@@ -218,9 +228,9 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
             "symbols"))
           (t (neomacs-mcp-places-definitions
               query (lambda (name) (string-search (downcase query) (downcase name)))
-              (lambda (places)
+              (lambda (places &optional left)
                 (neomacs-mcp-xref--list
-                 places "symbols" (neomacs-mcp-xref--by-imenu))))))))
+                 places "symbols" (neomacs-mcp-xref--by-imenu) left)))))))
 
 (neomacs-mcp-define-tool "neomacs_symbols" (read-only "List symbols")
   "Outline of a buffer or file; with query, matching definitions across its project."
@@ -247,11 +257,11 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
   (let ((regexp (concat "\\`" (regexp-quote symbol) "\\(?:\\'\\|[ (]\\)")))
     (neomacs-mcp-places-definitions
      symbol (lambda (name) (let ((case-fold-search nil)) (string-match-p regexp name)))
-     (lambda (places)
+     (lambda (places &optional left)
        (if (and unplaced (not places))
-           (neomacs-mcp-xref--list unplaced "definitions")
+           (neomacs-mcp-xref--list unplaced "definitions" nil left)
          (neomacs-mcp-xref--list places "definitions"
-                                 (neomacs-mcp-xref--by-imenu)))))))
+                                 (neomacs-mcp-xref--by-imenu) left))))))
 
 (defun neomacs-mcp-xref--loaded-definitions (symbol places)
   "Reply with PLACES, where Emacs has loaded SYMBOL from, if it is still there."
@@ -350,10 +360,12 @@ If that has more than ANSWER, the server lacks an index: open the rest too."
      ((and (eq what 'references) (memq backend '(nil elisp etags)))
       (neomacs-mcp-places-references
        name
-       (lambda (places)
+       (lambda (places &optional left)
          (neomacs-mcp-xref--list
           places what (format "[No language server answers (%s): a search of the \
-project's text.]%s" neomacs-mcp-lsp-how-to-start (or note ""))))))
+project's text.]%s" neomacs-mcp-lsp-how-to-start (or note ""))
+          left))
+       t))
      ((not backend) (neomacs-mcp-xref--imenu-definitions name nil))
      ((and symbol (not (memq backend '(elisp etags)))) ; Others go by position.
       (neomacs-mcp-places-go-to-symbol

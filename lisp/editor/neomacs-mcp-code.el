@@ -47,17 +47,19 @@ The buffer is widened during that call."
                "The buffer was killed meanwhile.  Call again."))
         (neomacs-mcp-widened (goto-char marker) (apply function arguments))))))
 
-(defun neomacs-mcp-code-each-file (function files then)
-  "Call FUNCTION on each of FILES in slices, then THEN.  Fail if time is up."
+(defun neomacs-mcp-code-each-file (function files then &optional cut)
+  "Call FUNCTION on each of FILES in slices, then THEN.
+If time is up first, call CUT with the files that are left, or else fail."
   (neomacs-mcp-slice-each
    function files
    (lambda (left)
-     (when left
-       (neomacs-mcp-fail "Nothing was done: after %s s it had %s to go.  Ask \
-for less, or pass a longer timeout if the tool has one."
-                         (neomacs-mcp-code-patience)
-                         (neomacs-mcp-print-count (length left) "file")))
-     (funcall then))
+     (cond ((not left) (funcall then))
+           (cut (funcall cut left))
+           (t (neomacs-mcp-fail "Nothing was done: after %s s it had %s to \
+go.  Ask for less, or pass a longer timeout if the tool has one."
+                                (neomacs-mcp-code-patience)
+                                (neomacs-mcp-print-count (length left)
+                                                         "file")))))
    (neomacs-mcp-code-patience)))
 
 (defun neomacs-mcp-code-symbol-regexp (symbol)

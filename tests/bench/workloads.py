@@ -136,7 +136,7 @@ def job(s: Scene, rest: str) -> str:
 
 def keymap(s: Scene) -> str:
     bind = "(define-key big (vector (/ i 100) (+ 256 (% i 100))) 'ignore)"
-    s.lisp("(setq big (make-sparse-keymap)) (define-key big [f5] 'find-file)")
+    s.lisp("(setq big (make-sparse-keymap))")
     return s.lisp(f"(dotimes (i {1000 * s.scale}) {bind})", "big")
 
 
@@ -227,14 +227,14 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "instrument": lambda s: s.tool("instrument", action="trace", function="string-pad"),
     "job, 10,000 lines": lambda s: s.tool("job", job=job(s, "true"), all=True),
     "job_cancel": lambda s: s.tool("job_cancel", job=job(s, "sleep 60")),
-    "key_lookup": lambda s: s.tool("key_lookup", command="find-file", keymap=keymap(s)),
+    "key_lookup, 1,000 keys": lambda s: s.tool("key_lookup", command="ignore", keymap=keymap(s)),
     "layout, fold 2,000 lines": lambda s: s.tool("layout", action="fold", buffer=s.open("el")),
     "org_edit, 800 headings": lambda s: s.tool(
         "org_edit", action="todo", buffer=s.open("org"), heading="Task 399", value="DONE"
     ),
     "org_read, a match": lambda s: s.tool("org_read", buffer=s.open("org"), match="work"),
-    "org_read, the agenda": lambda s: s.tool(
-        "org_read", what=s.lisp(f'(setq org-agenda-files \'("{s.open("org", 500)}"))', "agenda")
+    "org_read, an agenda of 800 headings": lambda s: s.tool(
+        "org_read", what=s.lisp(f'(setq org-agenda-files \'("{s.open("org")}"))', "agenda")
     ),
     "refactor, format 500 lines of C": lambda s: s.tool(
         "refactor", action="format", buffer=s.open("c", 500), timeout=50
@@ -261,8 +261,8 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "symbols, Org": lambda s: s.tool("symbols", buffer=s.open("org")),
     "symbols, 200 files": lambda s: s.tool("symbols", buffer=s.project(200), query="compute_1"),
     "undo, 1,600 matches": lambda s: s.tool("undo", change=s.edit(s.open(), **ALL)().split()[1]),
-    "xref, 200 files": lambda s: s.tool(
-        "xref", what="references", buffer=s.project(200), symbol="value", timeout=50
+    "xref, 2,000 files": lambda s: s.tool(
+        "xref", what="references", buffer=s.project(), symbol="value"
     ),
     "UserPromptSubmit, 200 buffers": lambda s: s.turn(s.buffers(), "UserPromptSubmit"),
     "PreToolUse, 200 buffers": lambda s: s.turn(s.buffers(), "PreToolUse"),

@@ -55,6 +55,38 @@
         (should-not (string-search "hush" text)))
       (should (equal (neomacs-mcp-test-code-session) session)))))
 
+(ert-deftest neomacs-mcp-xref-says-what-a-long-search-leaves-out ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     `("a.el" "(defun pet ())\n" "b.el" ,(apply #'concat (make-list 5100 "(pet)\n"))) "a.el")
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-code-call 'xref "a.el" :what "references" :symbol "pet" :timeout 50)
+     "[Cut: these are 5000 of 5101 places." "a.el:1:8")
+    ;; Time runs out after the first source, which is the buffer itself.
+    (neomacs-mcp-test-person
+     '(setq neomacs-mcp-slice--seconds 0)
+     '(advice-add 'neomacs-mcp-slice-each :around
+                  (lambda (each function items then &optional seconds)
+                    (funcall each function items then (if (bufferp (car items)) 0 seconds)))))
+    (dolist (call '((xref "a.el" :what "references" :symbol "pet")
+                    (xref "a.el" :what "definitions" :symbol "pet")
+                    (symbols "a.el" :query "pet")))
+      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-code-call call)
+                               "[Incomplete: time ran out with 1 more file" "a.el:1:"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'refactor :action "rename" :symbol "pet" :value "cat"
+                                  :buffer "a.el")
+     "Nothing was done")))
+
+(ert-deftest neomacs-mcp-xref-inspects-far-into-c ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     `("a.c" ,(mapconcat (lambda (n) (format "int f%d(void) {\n  return 1;\n}\n" n))
+                         (number-sequence 1 1000) ""))
+     "a.c")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'inspect "a.c" :line 2999 :column 4)
+                             "a.c:2999:4" "definition: f1000 2998:1" "font-lock-keyword-face")))
+
 (ert-deftest neomacs-mcp-xref-names-what-is-wrong-with-a-call ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project '("a.c" "int a;\n\n" "a.txt" "a\n") "a.c" "a.txt")
