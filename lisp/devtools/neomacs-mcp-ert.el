@@ -27,6 +27,7 @@
 (declare-function backtrace-frame-args "backtrace" t t)
 (declare-function backtrace-frame-evald "backtrace" t t)
 (declare-function backtrace-frame-fun "backtrace" t t)
+(declare-function ert-get-test "ert")
 (declare-function ert-run-test "ert")
 (declare-function ert-select-tests "ert")
 (declare-function ert-test-body "ert" t t)
@@ -72,18 +73,25 @@ is not an Emacs regexp."))
 or names no test.  Use a name, a regexp, :failed, :new, (tag T), or these \
 within (and ...), (or ...) and (not ...)."))))))
 
+(defun neomacs-mcp-ert--all ()
+  "Return all tests by name.  ERT's own search takes several times as long."
+  (let ((names nil))
+    (mapatoms (lambda (symbol)
+                (when (ert-test-boundp symbol) (push symbol names))))
+    (mapcar #'ert-get-test (sort names #'string<))))
+
 (defun neomacs-mcp-ert--load (name)
   "Load the file NAME, and return (TESTS . RELOADED).
 TESTS are those that it defines, and RELOADED the libraries loaded again."
   (require 'neomacs-mcp-reload)
   (let ((known (make-hash-table :test #'eq)))
-    (dolist (test (ert-select-tests t t))
+    (dolist (test (neomacs-mcp-ert--all))
       (puthash test t known))
     (let ((reloaded (let ((noninteractive
                            nil))     ; In batch, ERT refuses to redefine a test.
                       (neomacs-mcp-reload name))))
       (cons (seq-remove (lambda (test) (gethash test known))
-                        (ert-select-tests t t))
+                        (neomacs-mcp-ert--all))
             reloaded))))
 
 ;;;; Running a test
@@ -211,7 +219,7 @@ of load, or all")
                (tests (if (and load (not selector))
                           loaded
                         (ert-select-tests (neomacs-mcp-ert--selector selector)
-                                          t))))
+                                          (neomacs-mcp-ert--all)))))
     (unless tests
       (neomacs-mcp-fail "No test matches.  Pass the file that defines the \
 tests as load, or another selector."))
