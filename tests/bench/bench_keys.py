@@ -30,10 +30,12 @@ PROBE = """(global-set-key [?\\C-^]
 def listen(editor: Editor) -> SimpleQueue:
     """Binds the key, and returns a queue for the CPU time and collections at each press."""
     echoes: SimpleQueue = SimpleQueue()
+    # The thread can outlive the editor, whose descriptor the next editor then gets.
+    terminal = os.dup(editor.terminal)
 
     def read(screen: bytes = b"") -> None:
-        with suppress(OSError):
-            while more := os.read(editor.terminal, 1 << 16):
+        with suppress(OSError), open(terminal, "rb", buffering=0) as stream:
+            while more := stream.read(1 << 16):
                 screen = screen[-40:] + more
                 if echo := re.search(rb"<<([\d.]+) (\d+)>>", screen):
                     echoes.put((float(echo[1]), int(echo[2])))
