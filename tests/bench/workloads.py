@@ -140,8 +140,9 @@ def keymap(s: Scene) -> str:
     return s.lisp(f"(dotimes (i {1000 * s.scale}) {bind})", "big")
 
 
-def symbols(s: Scene, value: str) -> str:
-    return s.lisp(f'(dotimes (i {30_000 * s.scale}) (set (intern (format "v-%d" i)) i))', value)
+def symbols(s: Scene, value: str, series: int = 0) -> str:
+    name = f'(format "v{series}-%d" i)'
+    return s.lisp(f"(dotimes (i {30_000 * s.scale}) (set (intern {name}) i))", value)
 
 
 def tests(s: Scene) -> str:
@@ -215,7 +216,7 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "edit, rewriting 2,000 lines": rewrite,
     "ert, 50 tests": lambda s: s.tool("ert", load=tests(s)),
     "identity, after 30,000 new symbols": lambda s: partial(
-        each, s.tool("eval", code=symbols(s, '(make-symbol "a")')), s.tool("identity")
+        each, s.tool("eval", code=symbols(s, '(make-symbol "a")', s.runs)), s.tool("identity")
     ),
     "init_bisect, 500 lines": lambda s: s.tool(
         "init_bisect", file=s.closed("el", 500), predicate="(fboundp 'compute-70)"
