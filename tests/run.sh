@@ -45,10 +45,15 @@ if [ -n "${EMACS-}" ]; then set -- "$EMACS"; else set -- "$oldest" "$newest"; fi
 say "Testing the Lisp on $*"
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
+# Tests often wait, so each editor runs two halves of the files at once.
 for editor; do
-    log=$(mktemp "$logs/XXXXXX")
-    { "$editor" --version | head -n 1 && EMACS=$editor tests/ert.sh || echo "ERT failed"; } \
-        >"$log" 2>&1 &
+    EMACS=$editor tests/compile.sh >/dev/null
+    for half in 0 1; do
+        files=$(find tests/lisp -name '*-test.el' | sort | awk "NR % 2 == $half")
+        # shellcheck disable=SC2086 # One word for each file.
+        { "$editor" --version | head -n 1 && EMACS=$editor tests/ert.sh $files ||
+            echo "ERT failed"; } >"$(mktemp "$logs/XXXXXX")" 2>&1 &
+    done
 done
 wait
 cat "$logs"/*

@@ -200,7 +200,10 @@ FAILURE is the text of the init file's error, or nil."
          (require 'neomacs-mcp)
          (neomacs-mcp-load))
        (neomacs-mcp-start))
-     (lambda (text) (princ text #'external-debugging-output) (kill-emacs)))
+     (lambda (text)
+       ;; Without the newline, the end would stay in a buffer.
+       (princ (concat text "\n") #'external-debugging-output)
+       (kill-emacs)))
     (apply #'neomacs-mcp-scratch--announce announcement)))
 
 (defun neomacs-mcp-scratch-serve (ready privacy config survives-signals)

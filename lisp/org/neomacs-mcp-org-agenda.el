@@ -56,6 +56,11 @@
 
 (defun neomacs-mcp-org-agenda--pieces (buffer)
   "Return BUFFER in pieces, each a cons of two markers at headings."
+  ;; Only then does Org 9.5 skip archived and commented trees.
+  (when (version< (org-version) "9.6")
+    (neomacs-mcp-org-in buffer
+      (neomacs-mcp-org-agenda-call-sparing-keywords
+       (lambda () (org-agenda-prepare-buffers (list buffer))))))
   (neomacs-mcp-org-in buffer
     (goto-char (point-min))
     (cl-loop for start = (neomacs-mcp-code-marker) then end

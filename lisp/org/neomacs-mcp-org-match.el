@@ -51,6 +51,8 @@ work+urgent-home|TODO=\"NEXT\"."
 (defun neomacs-mcp-org-match--portable (match)
   "Return MATCH with each operator in the spelling that every Org knows.
 Org before 9.7 would misread the others."
+  (when (string-match-p "LEVEL[!/<=>]+[0-9]*[.eE]" match)
+    (neomacs-mcp-fail "A LEVEL is compared with a whole number."))
   (replace-regexp-in-string
    (rx (or neomacs-mcp-org-match--literal (seq "\\" nonl)
            (group (any "!/") "=") (group "*")))

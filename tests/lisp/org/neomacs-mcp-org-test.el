@@ -113,13 +113,16 @@ Some text.
     (should (equal (neomacs-mcp-org-test--read "table" :heading "Work")
                    "tasks.org\nNo tables."))
     (dolist (match '("+work-home/NEXT" "/!NEXT" "ITEM={^No}&work|none" ":work:LEVEL>1/-TODO"
-                     "work+LEVEL/=1+TODO/=\"TODO\"" "work+LEVEL!=1e+0+TODO!={^T}"))
+                     "work+LEVEL/=1+TODO/=\"TODO\"" "work+LEVEL!=1+TODO!={^T}"))
       (should (equal (neomacs-mcp-org-test--read "headings" :match match)
                      "tasks.org\n9: ** NEXT Notes")))
     (dolist (match `("" "work and home" "(work|home)" "TODO=NEXT" "work+" ,(make-string 2001 ?a)))
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-call-error 'org_read :buffer "~/tasks.org" :match match)
        "no tags match"))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error 'org_read :buffer "~/tasks.org" :match "LEVEL<1e1")
+     "whole number")
     (should (equal (neomacs-mcp-org-test--read "headings" :heading "Work/Notes" :match "work")
                    "tasks.org\n9: ** NEXT Notes"))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'org_read :buffer "*scratch*")
