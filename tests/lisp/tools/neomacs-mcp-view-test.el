@@ -193,7 +193,7 @@
                                      (mapcar #'buffer-name (buffer-list)))))
            (before (neomacs-mcp-test-person state)))
       (dolist (call '((context :include ["windows" "marks" "registers" "bookmarks" "jumps"])
-                      (search :pattern "b2" :buffer "b")
+                      (search :pattern "b2" :buffer "a" :scope "project")
                       (search :pattern "a" :scope "buffers")
                       (command :buffer "b" :name "replace-string" :answers ["b" "c"])
                       (command :buffer "b" :keys "C-x 1 C-x h")
