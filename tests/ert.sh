@@ -30,6 +30,7 @@ done
 trap '' PIPE
 "$EMACS" -Q --batch -L "$lisp" -L "$root/tests/lisp/support" \
     --eval '(setq native-comp-deferred-compilation nil native-comp-jit-compilation nil
+                  gc-cons-threshold 32000000
                   ert-batch-backtrace-right-margin 120 ert-batch-print-length 50)' \
     "$@" --eval "(kill-emacs
       (let ((stats (ert-run-tests-batch $selector)))

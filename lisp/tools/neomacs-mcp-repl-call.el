@@ -376,6 +376,18 @@ user to type it, or pass interrupt." (buffer-name)))
           (input (neomacs-mcp-repl-call--send-line call status))
           (t (neomacs-mcp-repl-call--wait call)))))
 
+(defun neomacs-mcp-repl-call--begin-when-free (call input interrupt)
+  "Begin CALL with INPUT and INTERRUPT, once its buffer is not busy.
+A debugger's filter keeps it busy while it visits a remote file."
+  (if (and (or input interrupt)
+           (< (float-time) (neomacs-mcp-repl-call-deadline call))
+           (neomacs-mcp-busy-p (neomacs-mcp-repl-state-buffer
+                                (neomacs-mcp-repl-call-state call))))
+      (neomacs-mcp-defer
+       0.01 (lambda ()
+              (neomacs-mcp-repl-call--begin-when-free call input interrupt)))
+    (save-current-buffer (neomacs-mcp-repl-call--begin call input interrupt))))
+
 (defun neomacs-mcp-repl-call--settled-p (state input interrupt)
   "Return non-nil unless any INPUT or INTERRUPT would come too early for STATE."
   (not (or (and (or input interrupt) (neomacs-mcp-repl-call--typing-p state))
@@ -397,9 +409,8 @@ them, and neomacs_command starts a shell, run-python or pdb."
     (let* ((state (neomacs-mcp-repl-call--state))
            (call (neomacs-mcp-repl-call--make
                   :state state :until until :deadline (+ (float-time) seconds)))
-           (begin (lambda ()
-                    (save-current-buffer
-                      (neomacs-mcp-repl-call--begin call input interrupt)))))
+           (begin (apply-partially #'neomacs-mcp-repl-call--begin-when-free
+                                   call input interrupt)))
       (setf (neomacs-mcp-repl-state-in-use state) t)
       (neomacs-mcp-at-end
        (lambda (outcome)

@@ -191,6 +191,8 @@ further variables."
                              native-comp-jit-compilation nil)"
              ;; Or a result would depend on how soon after a key the call comes.
              "--eval" "(setq neomacs-mcp-window-typing-pause 0)"
+             ;; With the default, collecting takes a third of the time.
+             "--eval" "(setq gc-cons-threshold 32000000)"
              "-L" ,neomacs-mcp-test-lisp "-l" "neomacs-mcp"
              "-l" ,(expand-file-name "neomacs-mcp-test-console"
                                      neomacs-mcp-test-directory)

@@ -21,7 +21,7 @@
            ("(defmacro five () 5) (five)" "5")
            ("(message \"hi\") (princ \"out\") 'done" "done\nMessages:\nhi\nOutput:\nout")
            ("\"\\377\"" "\"\\377\"")
-           ("gc-cons-threshold" "800000")
+           ("gc-cons-threshold" "32000000")
            ("(setq gc-cons-threshold 900000)" "900000")))
       (should (equal (neomacs-mcp-test-call 'eval :code code) text)))
     (should (equal (neomacs-mcp-test-person '(default-toplevel-value 'gc-cons-threshold))
