@@ -22,6 +22,9 @@
   "Seconds after which other timers and processes are served.
 A key ends the slice sooner.")
 
+(defconst neomacs-mcp-scheduler--pipeline-slice 0.1
+  "The same for a pipeline, in which a collection would follow each slice.")
+
 (defconst neomacs-mcp-scheduler--rest 0.06
   "Seconds between the slices of a pipeline while the user is typing.
 Without this pause, garbage collection would delay most keys.")
@@ -109,13 +112,16 @@ do nothing."
 (defun neomacs-mcp-scheduler--take-turns ()
   "Give workers their turns until the slice ends."
   (let* ((now (float-time))
-         (end (+ now neomacs-mcp-scheduler--slice)))
+         (start now))
     (while (progn
              (setq neomacs-mcp-scheduler--turn-end
                    (+ now neomacs-mcp-scheduler--turn))
              (funcall (pop neomacs-mcp-scheduler--ready))
              (and neomacs-mcp-scheduler--ready
-                  (< (setq now (float-time)) end)
+                  (< (- (setq now (float-time)) start)
+                     (if neomacs-mcp-scheduler-pipelining
+                         neomacs-mcp-scheduler--pipeline-slice
+                       neomacs-mcp-scheduler--slice))
                   (not (neomacs-mcp-scheduler-typing-p))
                   (not (neomacs-mcp-scheduler--rest-p)))))
     ;; While a timer is due Emacs reads no process, so others would starve.
