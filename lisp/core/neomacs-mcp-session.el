@@ -210,9 +210,18 @@ for one that has waited, the function to go on with."
 
 ;;;; Arriving and leaving
 
+(defun neomacs-mcp-session--count-connected ()
+  "Return how many clients are connected, and close the wires of the others.
+Emacs runs no sentinel for as long as any process has output to read."
+  (seq-count (lambda (wire)
+               (or (process-live-p (neomacs-mcp-wire-process wire))
+                   (ignore (neomacs-mcp-wire-close wire))))
+             (mapcar #'neomacs-mcp-client-wire neomacs-mcp-session-clients)))
+
 (defun neomacs-mcp-session-add (client)
   "Add CLIENT, which has just connected, or turn it away if there is no room."
-  (if (>= (length neomacs-mcp-session-clients) neomacs-mcp-session--max-clients)
+  (if (>= (neomacs-mcp-session--count-connected)
+          neomacs-mcp-session--max-clients)
       (progn
         (setf (neomacs-mcp-client-refusal client)
               (format "This editor has %d connections already; close one and \

@@ -55,6 +55,7 @@ def converse(editor: Editor, seed: int, count: int, lock: threading.Lock) -> tup
         while owed:
             if "id" in (reply := json.loads(client.output.readline())):
                 owed.remove(reply["id"])
+                assert "result" in reply or "no/such" in reply["error"]["message"], reply
         answered += BURST
     if client:
         client.close()

@@ -226,6 +226,19 @@ Return the id of a request that must be answered, if there is one."
       (let ((neomacs-mcp-test-client nil))
         (should (equal (neomacs-mcp-test-call 'eval :code "2") "2"))))))
 
+(ert-deftest neomacs-mcp-session-counts-no-departed-client-under-a-flood ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-request "ping")
+    ;; Read a byte at a time, this pipe is never empty, so no sentinel runs.
+    (neomacs-mcp-test-person '(setq read-process-output-max 1)
+                             '(make-process :name "flood" :command '("cat" "/dev/zero")
+                                            :connection-type 'pipe :filter #'ignore)
+                             nil)
+    (dotimes (_ 70)
+      (let ((neomacs-mcp-test-client nil))
+        (should-not (plist-get (neomacs-mcp-test-request "ping") :error))
+        (delete-process neomacs-mcp-test-client)))))
+
 (ert-deftest neomacs-mcp-session-answers-before-stopping ()
   (dolist (ending '("(neomacs-mcp-stop)" "(kill-emacs)"))
     (neomacs-mcp-test-with-editor ()
