@@ -63,6 +63,8 @@ on."
           ((equal checkers "") (concat "not checked.  " gaps))
           ((not (equal gaps ""))
            (format "%s, but checked only by %s.  %s" found checkers gaps))
+          ((neomacs-mcp-checkup-earlier check)
+           (format "%s when last checked by %s" found checkers))
           (t (format "%s, checked by %s"
                      (if (zerop count) "clean" found) checkers)))))
 

@@ -60,6 +60,7 @@
   (checkers nil
             :documentation "The names of those that have checked that text.")
   (gaps nil :documentation "A sentence for each checker that has not.")
+  (earlier nil :documentation "Whether one checked it before this call.")
   (notes nil :documentation "Sentences on what the checkers do not cover.")
   (reports nil :documentation "Alist of each server and its LSP diagnostics."))
 
@@ -93,6 +94,11 @@
           (format "the language server %s is %s" name state)
         (let ((diagnostics (neomacs-mcp-lsp-check-diagnostics run)))
           (push (cons server diagnostics) (neomacs-mcp-checkup-reports check))
+          (pcase (neomacs-mcp-lsp-check-caveat run)
+            ('earlier (setf (neomacs-mcp-checkup-earlier check) t))
+            ('silent (neomacs-mcp-checkup--gap check "%s has said nothing of \
+this text: it is slow, or has found nothing.  Any findings listed are of \
+earlier text." name)))
           (when-let* (((buffer-modified-p))
                       (title (neomacs-mcp-lsp-server-on-save server)))
             (if-let* ((message (neomacs-mcp-lsp-check-standing run)))
@@ -209,6 +215,7 @@ SYNCED is a table of the servers that have all other buffers' text."
   (setf (neomacs-mcp-checkup-tick check) (buffer-chars-modified-tick)
         (neomacs-mcp-checkup-checkers check) nil
         (neomacs-mcp-checkup-gaps check) nil
+        (neomacs-mcp-checkup-earlier check) nil
         (neomacs-mcp-checkup-notes check) nil
         (neomacs-mcp-checkup-reports check) nil
         (neomacs-mcp-checkup-findings check) nil)

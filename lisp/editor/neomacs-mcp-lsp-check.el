@@ -14,8 +14,8 @@
 ;; - Some servers do not publish a list that is unchanged.  After a short
 ;;   silence the document is opened anew, which makes them.  If lists have no
 ;;   version, that is done at once, as waiting would prove nothing.
-;; - For the few that never publish an empty list, silence after that is the
-;;   answer, if it lasts three times as long as their slowest check.
+;; - A few never publish an empty list.  Silence for three times as long as
+;;   their slowest check ends the wait, but does not count as clean.
 
 ;;; Code:
 
@@ -70,19 +70,9 @@ rust-analyzer runs the compiler only then."
        server "textDocument/didSave"
        `(:textDocument ,(neomacs-mcp-lsp-check-document check))))))
 
-(defun neomacs-mcp-lsp-check--outdated-p (server record wary)
-  "Return non-nil if what SERVER has said of RECORD may no longer hold.
-If WARY, a file that is not open may have changed.  Nothing tells of that,
-so findings are then good only once, and not for long if they are cheap."
-  (or (neomacs-mcp-lsp-traffic-outdated record)
-      (when-let* ((wary) (heard (neomacs-mcp-lsp-traffic-heard record)))
-        (or (neomacs-mcp-lsp-traffic-used record)
-            (> (- (float-time) heard)
-               (max 3 (* 10 (neomacs-mcp-lsp-server-delay server))))))))
-
 (defun neomacs-mcp-lsp-check-start (server wary)
   "Have SERVER check the current buffer, and return the check.
-WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
+If WARY, do not rely on findings from before the current request."
   (let* ((document (neomacs-mcp-lsp-server-document server))
          (record (neomacs-mcp-lsp-traffic-of server document))
          (check (neomacs-mcp-lsp-check--make
@@ -93,7 +83,9 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
           ((not (neomacs-mcp-lsp-traffic-version record))
            (neomacs-mcp-lsp-traffic-reopen server))
           (t (setf (neomacs-mcp-lsp-check-stale check)
-                   (neomacs-mcp-lsp-check--outdated-p server record wary))))
+                   (or (neomacs-mcp-lsp-traffic-outdated record)
+                       (and wary (not (neomacs-mcp-lsp-traffic-fresh-p
+                                       record)))))))
     (unless (neomacs-mcp-lsp-server-answered server)
       (neomacs-mcp-lsp-check--probe check #'ignore))
     check))
@@ -181,9 +173,18 @@ WARY is as for `neomacs-mcp-lsp-check--outdated-p'."
            (neomacs-mcp-lsp-check--step
             check (pop (neomacs-mcp-lsp-check-steps check)))
            (neomacs-mcp-lsp-check-advance check))
-          (t (setf (neomacs-mcp-lsp-traffic-doubt record) 0
-                   (neomacs-mcp-lsp-traffic-used record) t)
+          (t (setf (neomacs-mcp-lsp-traffic-doubt record) 0)
              nil))))
+
+(defun neomacs-mcp-lsp-check-caveat (check)
+  "Return why the findings of CHECK, which is done, may not hold, or nil.
+That is `silent' if the server has said nothing of the present text, or
+`earlier' if it did so before the current request."
+  (let ((record (neomacs-mcp-lsp-check-record check)))
+    (cond ((neomacs-mcp-lsp-check--pulls-p (neomacs-mcp-lsp-check-server check))
+           nil)
+          ((not (neomacs-mcp-lsp-traffic-heard record)) 'silent)
+          ((not (neomacs-mcp-lsp-traffic-fresh-p record)) 'earlier))))
 
 (defun neomacs-mcp-lsp-check--join (server record pulled published)
   "Return the diagnostics that SERVER has for the current buffer and its RECORD.

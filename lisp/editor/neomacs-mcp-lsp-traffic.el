@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-server)
 (require 'neomacs-mcp-lsp-text)
+(require 'neomacs-mcp-request)
 
 (cl-defstruct (neomacs-mcp-lsp-traffic
                (:constructor neomacs-mcp-lsp-traffic--make) (:copier nil))
@@ -29,7 +30,6 @@
   (diagnostics nil :documentation "The list that was last published.")
   (reported 'none :documentation "The last that was about an open text.")
   (pulled 'none :documentation "The list that was asked for, while it holds.")
-  (used nil :documentation "Whether a check has ended with that list.")
   (edited nil :documentation "Whether the text has changed since that list.")
   (outdated nil
             :documentation "Whether another file changed after it was sent.")
@@ -83,8 +83,21 @@ which a server has other text than the buffer.  So send such text whole."
          (plist-put params :contentChanges
                     `[(:text ,(neomacs-mcp-whole-text))]))))))
 
+(defvar neomacs-mcp-lsp-traffic--fresh
+  (make-hash-table :test #'eq :weakness 'key)
+  "For each request, the records whose text it has sent.")
+
+(defun neomacs-mcp-lsp-traffic-fresh-p (record)
+  "Return non-nil if the current request has sent the text of RECORD.
+Findings for text that was sent earlier miss what any program has since
+written to a file that it includes.  Nothing tells of such a write."
+  (memq record (gethash neomacs-mcp-request-current
+                        neomacs-mcp-lsp-traffic--fresh)))
+
 (defun neomacs-mcp-lsp-traffic--note-text (record version opened)
   "Note in RECORD that the text with VERSION was sent, and whether it OPENED."
+  (when-let* ((request neomacs-mcp-request-current))
+    (cl-pushnew record (gethash request neomacs-mcp-lsp-traffic--fresh)))
   (let ((now (float-time)) (before (neomacs-mcp-lsp-traffic-sent record)))
     (unless opened
       (setf (neomacs-mcp-lsp-traffic-edited record) t
@@ -229,7 +242,6 @@ text again when something around that changes."
           (neomacs-mcp-lsp-traffic-heard record) now
           (neomacs-mcp-lsp-traffic-diagnostics record) diagnostics
           (neomacs-mcp-lsp-traffic-reported record) diagnostics
-          (neomacs-mcp-lsp-traffic-used record) nil
           (neomacs-mcp-lsp-traffic-edited record) nil
           (neomacs-mcp-lsp-traffic-owed record) nil)))
 

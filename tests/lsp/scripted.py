@@ -51,7 +51,7 @@ def errors(text: str, word: str = "bad") -> list[Json]:
 
 
 def publish(uri: str, found: list[Json], version: int | None = None) -> None:
-    if "mute" in HABITS and published.get(uri, []) == found:
+    if "mute" in HABITS and published.get(uri, []) == found or "shy" in HABITS and not found:
         return
     published[uri] = found
     params = {"uri": uri, "diagnostics": found}
@@ -75,7 +75,8 @@ def task(title: str, then: Callable[[], None] = lambda: None) -> None:
 
 
 def check(uri: str) -> None:
-    found, version = errors(texts[uri]), versions[uri]
+    included = Path("b.fake").read_text() if "includes" in HABITS else ""
+    found, version = errors(texts[uri] + included), versions[uri]
     if "pull" in HABITS:
         publish(uri, published.get(uri, []), version)
     elif "staged" in HABITS:

@@ -79,12 +79,17 @@
                       all))
             ;; The servers are asked at once, since the time goes in waiting.
             (finds (name part)
-              (dolist (id (each (lambda (_)
-                                  (neomacs-mcp-test-begin-call
-                                   'diagnostics :timeout 25
-                                   :buffer (neomacs-mcp-test-code-file name)))))
+              (pcase-dolist (`(,habits ,id)
+                             (each (lambda (habits)
+                                     (list habits
+                                           (neomacs-mcp-test-begin-call
+                                            'diagnostics :timeout 25
+                                            :buffer (neomacs-mcp-test-code-file name))))))
                 (neomacs-mcp-test-expect
-                 (neomacs-mcp-test-text (neomacs-mcp-test-receive id)) part))))
+                 (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+                 (if (equal (list habits part) '("mute" ": clean"))
+                     ": 0 findings, but"
+                   part)))))
          (each (lambda (habits)
                  (neomacs-mcp-races-test--serve (string-replace "l-m" "l m" habits)
                                                 "name bad\n")))
@@ -93,6 +98,34 @@
            (each (lambda (_) (apply #'neomacs-mcp-races-test--edit change)))
            (finds "a.fake" ": clean"))
          (dotimes (_ 2) (finds "b.fake" "b.fake:1:1: error")))))))
+
+(ert-deftest neomacs-mcp-races-say-clean-only-on-evidence ()
+  (neomacs-mcp-races-test--each
+   (lambda ()
+     (neomacs-mcp-races-test--serve "shy" "name bad\n")
+     (neomacs-mcp-races-test--finds "a.fake" "error: bad word")
+     (neomacs-mcp-races-test--edit "bad" "good")
+     (neomacs-mcp-races-test--finds "a.fake" "has said nothing of this text")
+     (neomacs-mcp-races-test--serve "includes" "name\n")
+     (neomacs-mcp-races-test--finds "a.fake" "error: bad word")
+     (pcase-dolist (`(,included ,verdict) '(("" ": clean") ("bad" "error: bad word")))
+       (neomacs-mcp-races-test--edit "name" "name x")
+       ;; The server answers in order, so after this it has checked the edit.
+       (neomacs-mcp-races-test--call 'xref "a.fake" :what "references" :symbol "name")
+       (neomacs-mcp-test-code-write "b.fake" included)
+       (neomacs-mcp-races-test--finds "a.fake" verdict))
+     ;; Among many buffers, none is checked again.
+     (neomacs-mcp-test-code-write "b.fake" "")
+     (dotimes (index 20)
+       (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer
+                              (neomacs-mcp-test-code-write (format "%d.fake" index) "")))
+     (neomacs-mcp-races-test--call 'diagnostics "a.fake" :scope "project")
+     (neomacs-mcp-test-code-write "b.fake" "bad")
+     (should-not (string-search
+                  ": clean"
+                  (neomacs-mcp-test-expect
+                   (neomacs-mcp-races-test--call 'diagnostics "a.fake" :scope "project")
+                   "when last checked by"))))))
 
 (ert-deftest neomacs-mcp-races-wait-for-a-server-at-work ()
   (neomacs-mcp-races-test--each
