@@ -46,7 +46,7 @@
   (state nil :documentation "\
 `working', `waiting' for permission, `done', or `gone' once it has left.")
   (turns nil :documentation "\
-Its turns, newest first.  All but the newest have changed something.")
+Its turns, newest first.  All but the newest may have changed something.")
   (messages nil :documentation "What waits to be sent, oldest first."))
 
 (defvar neomacs-mcp-author-all nil
@@ -136,9 +136,9 @@ of `neomacs-mcp call' from one directory have one author."
 ;;;; Turns
 
 (defun neomacs-mcp-author-all-turns ()
-  "Return the turns of all authors that changed something, newest first."
+  "Return all turns that may have changed something, newest first."
   (seq-sort-by #'neomacs-mcp-turn-start #'>
-               (seq-filter #'neomacs-mcp-turn-changed-p
+               (seq-filter #'neomacs-mcp-turn-reviewable-p
                            (seq-mapcat #'neomacs-mcp-author-turns
                                        neomacs-mcp-author-all))))
 
@@ -163,7 +163,7 @@ of `neomacs-mcp call' from one directory have one author."
   (neomacs-mcp-author--forget-old-turns)
   (let ((turn (neomacs-mcp-turn-make :author author :prompt prompt)))
     (setf (neomacs-mcp-author-turns author)
-          (cons turn (seq-filter #'neomacs-mcp-turn-changed-p
+          (cons turn (seq-filter #'neomacs-mcp-turn-reviewable-p
                                  (neomacs-mcp-author-turns author))))
     turn))
 
@@ -185,7 +185,7 @@ of `neomacs-mcp call' from one directory have one author."
     (neomacs-mcp-turn-record
      turn
      (if (and (equal before "") (eql (visited-file-modtime) -1))
-         (neomacs-mcp-snapshot-make :file file :absent t)
+         (neomacs-mcp-snapshot-missing file)
        (neomacs-mcp-snapshot-make :file file :decoded before))
      (neomacs-mcp-snapshot-make :file file :decoded after
                                 :length (buffer-size))

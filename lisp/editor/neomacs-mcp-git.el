@@ -103,7 +103,8 @@ a minute, BUFFER is then empty.  It is as safe as `neomacs-mcp-git-output'."
                   (with-current-buffer buffer (erase-buffer)))
                 (funcall then)))
       (condition-case nil
-          (let* ((process-environment (neomacs-mcp-git-environment t))
+          (let* ((process-environment
+                  (neomacs-mcp-git-environment (not (equal command "ls-files"))))
                  (process
                   (make-process
                    :name "neomacs-mcp-git" :buffer buffer :stderr errors

@@ -27,6 +27,7 @@
   "The contents of FILE.  With neither BYTES nor TEXT, they are unknown."
   file
   (absent nil :documentation "Non-nil if the file did not exist.")
+  (parent nil :documentation "If so, the deepest directory above it that did.")
   (bytes nil :documentation "What was on disk, or the target of a link.")
   (link nil :documentation "Non-nil for a symbolic link.")
   (modes nil :documentation "The mode bits, if known.")
@@ -44,6 +45,15 @@ LISTED is non-nil if Git is known not to ignore the file."))
         (file-attribute-size attributes)
         (file-attribute-inode-number attributes)))
 
+(defun neomacs-mcp-snapshot-missing (file)
+  "Return a snapshot of FILE, which does not exist."
+  (neomacs-mcp-snapshot-make
+   :file file :absent t
+   :parent (cl-loop for parent = (file-name-directory file)
+                    then (file-name-directory (directory-file-name parent))
+                    until (or (file-remote-p parent) (file-directory-p parent))
+                    finally return parent)))
+
 (defun neomacs-mcp-snapshot-read (file &optional limit)
   "Return a snapshot of FILE as it is on disk.
 Its contents stay unknown if it cannot be read or has more bytes than
@@ -52,7 +62,7 @@ LIMIT or `neomacs-mcp-snapshot-max-bytes'."
          (attributes (ignore-error file-error (file-attributes file)))
          (link (and (stringp (car attributes)) (car attributes))))
     (if (or (not attributes) (eq (car attributes) t))
-        (neomacs-mcp-snapshot-make :file file :absent t)
+        (neomacs-mcp-snapshot-missing file)
       (neomacs-mcp-snapshot-make
        :file file :link (and link t) :modes (file-modes file 'nofollow)
        :stamp (neomacs-mcp-snapshot--stamp attributes)

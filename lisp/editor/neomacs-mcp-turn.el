@@ -41,6 +41,7 @@
   (start (float-time))
   (end nil :documentation "When it ended, or nil while it runs.")
   (reviewed nil :documentation "Whether the user has seen all its changes.")
+  (unwatched nil :documentation "Where its commands may have changed more.")
   (size 0 :documentation "About how many bytes its snapshots take.")
   (table (make-hash-table :test #'equal) :documentation "Its files by name."))
 
@@ -128,7 +129,8 @@ It did so on disk, or in a buffer by the change whose id is CHANGE."
     (when (> (neomacs-mcp-turn-size turn) neomacs-mcp-turn-max-bytes)
       (cl-flet ((unknown (snapshot)
                   (neomacs-mcp-snapshot-make
-                   :file name :absent (neomacs-mcp-snapshot-absent snapshot))))
+                   :file name :absent (neomacs-mcp-snapshot-absent snapshot)
+                   :parent (neomacs-mcp-snapshot-parent snapshot))))
         (setq from (unknown from) to (unknown to))))
     (if (and last (neomacs-mcp-snapshot-same-p (cdr last) from)
              (eql (neomacs-mcp-snapshot-modes (cdr last))
@@ -148,6 +150,10 @@ It did so on disk, or in a buffer by the change whose id is CHANGE."
   "Return non-nil if TURN has changed a file.  This is quick.
 It does not notice changes that cancel out."
   (> (hash-table-count (neomacs-mcp-turn-table turn)) 0))
+
+(defun neomacs-mcp-turn-reviewable-p (turn)
+  "Return non-nil if TURN has changed a file, or may have done so unseen."
+  (or (neomacs-mcp-turn-changed-p turn) (neomacs-mcp-turn-unwatched turn)))
 
 (defun neomacs-mcp-turn-files (turn)
   "Return the files on which TURN has a net effect, sorted by name.

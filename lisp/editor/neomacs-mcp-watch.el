@@ -58,6 +58,9 @@
 An alist of roots and their commits at the start.
 The commit is t while Git works or if it failed, and nil if there is none.")
   (directories nil :documentation "Where the agent has been.")
+  (unwatched nil :documentation "The directories that are not seen in full.")
+  (untracked (make-hash-table :test #'equal) :documentation "\
+The directories in which Git tracked nothing at the start, empty ones too.")
   (busy 0 :documentation "How many passes over checkouts are under way.")
   (runs nil :documentation "The runs of tools that may write, newest first.")
   (scanned 0 :documentation "When the last complete scan began.")
@@ -194,6 +197,15 @@ With SURE, a write in the instant before a tool started does not count."
   (when-let* ((root (locate-dominating-file name ".git")))
     (file-truename root)))
 
+(defun neomacs-mcp-watch--parent (watch file root)
+  "Return the directory above FILE below which WATCH knew of no empty one.
+FILE is in the checkout at ROOT."
+  (cl-loop for parent = (file-name-directory file)
+           then (file-name-directory (directory-file-name parent))
+           until (or (not (length> parent (length root)))
+                     (gethash parent (neomacs-mcp-watch--untracked watch)))
+           finally return parent))
+
 (defun neomacs-mcp-watch--original (watch file root)
   "Return a snapshot of FILE from before WATCH began.
 ROOT, if non-nil, is the checkout in which Git has listed it."
@@ -204,6 +216,7 @@ ROOT, if non-nil, is the checkout in which Git has listed it."
                   (neomacs-mcp-buffer-visiting file))))
     (neomacs-mcp-snapshot-make
      :file file
+     :parent (and checkout (neomacs-mcp-watch--parent watch file (car checkout)))
      :commit (and checkout (not (eq (cdr checkout) t))
                   (list (car checkout) (cdr checkout) root))
      :decoded (and buffer (not (verify-visited-file-modtime buffer))
@@ -300,6 +313,25 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
        "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
        "--no-renames" "--untracked-files=all"))))
 
+(defun neomacs-mcp-watch--note-untracked (watch root)
+  "Have WATCH note the untracked directories of the checkout at ROOT.
+`git status' leaves out the empty ones."
+  (let ((output (generate-new-buffer " *neomacs-mcp-git*" t)))
+    (cl-incf (neomacs-mcp-watch--busy watch))
+    (neomacs-mcp-git-start
+     root output
+     (lambda ()
+       (with-current-buffer output
+         (goto-char (point-max))
+         (while (search-backward "/\0" nil t)
+           (let ((end (1+ (point))))
+             (skip-chars-backward "^\0")
+             (puthash (concat root (buffer-substring (point) end)) t
+                      (neomacs-mcp-watch--untracked watch)))))
+       (kill-buffer output)
+       (cl-decf (neomacs-mcp-watch--busy watch)))
+     "ls-files" "-z" "--others" "--directory" "--exclude-standard")))
+
 (defun neomacs-mcp-watch--begin-checkout (watch root)
   "Have WATCH note the commit and the changed files of the checkout at ROOT."
   (let ((checkout (cons root t))
@@ -322,7 +354,10 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
            (puthash file snapshot known))))
      (lambda (commit)
        (setcdr checkout commit)
-       (cl-decf (neomacs-mcp-watch--busy watch))))))
+       (when (or (eq commit t) (> reads neomacs-mcp-watch--max-reads))
+         (push root (neomacs-mcp-watch--unwatched watch)))
+       (cl-decf (neomacs-mcp-watch--busy watch))))
+    (neomacs-mcp-watch--note-untracked watch root)))
 
 (defun neomacs-mcp-watch-include (turn directory)
   "Watch the disk for TURN, and in full the checkout that has DIRECTORY."
@@ -332,9 +367,10 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
     (unless (member directory (neomacs-mcp-watch--directories watch))
       (push directory (neomacs-mcp-watch--directories watch))
       (neomacs-mcp-footprint-hold watch)
-      (when-let* ((root (neomacs-mcp-watch-checkout directory))
-                  ((not (assoc root (neomacs-mcp-watch--checkouts watch)))))
-        (neomacs-mcp-watch--begin-checkout watch root)))))
+      (let ((root (neomacs-mcp-watch-checkout directory)))
+        (cond ((not root) (push directory (neomacs-mcp-watch--unwatched watch)))
+              ((not (assoc root (neomacs-mcp-watch--checkouts watch)))
+               (neomacs-mcp-watch--begin-checkout watch root)))))))
 
 (defun neomacs-mcp-watch-ready-p (turn)
   "Return non-nil unless Git is at work for TURN."
@@ -365,6 +401,8 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
       (neomacs-mcp-watch--status
        root #'look
        (lambda (commit)
+         (when (eq commit t)
+           (cl-pushnew root (neomacs-mcp-watch--unwatched watch) :test #'equal))
          ;; What the agent has committed or put back is clean by now.
          (setq files
                (nconc (seq-filter (apply-partially #'string-prefix-p root)
@@ -398,6 +436,22 @@ That happens later, from a timer, if Git has to be asked."
         (neomacs-mcp-watch--scan watch then)
       (funcall then))))
 
+(defun neomacs-mcp-watch--note-unwatched (watch)
+  "If a command has run in the turn of WATCH, note where it was not seen."
+  (let ((turn (neomacs-mcp-watch--turn watch)))
+    (when (seq-some (lambda (run)
+                      (and (eq (neomacs-mcp-watch--run-files run) t)
+                           (not (eq (neomacs-mcp-watch--run-key run) 'user))))
+                    (neomacs-mcp-watch--runs watch))
+      (setf (neomacs-mcp-turn-unwatched turn)
+            (append
+             (mapcar #'abbreviate-file-name
+                     (neomacs-mcp-watch--unwatched watch))
+             (and (neomacs-mcp-turn-changed-p turn)
+                  (cl-loop for (root) in (neomacs-mcp-watch--checkouts watch)
+                           thereis (file-exists-p (concat root ".gitmodules")))
+                  '("submodules")))))))
+
 (defun neomacs-mcp-watch--scan (watch then)
   "Look at the checkouts of WATCH, and then call THEN."
   (let ((start (float-time))
@@ -407,6 +461,7 @@ That happens later, from a timer, if Git has to be asked."
                       (neomacs-mcp-watch--scan-checkout
                        watch (pop checkouts) #'next)
                     (cl-callf max (neomacs-mcp-watch--scanned watch) start)
+                    (neomacs-mcp-watch--note-unwatched watch)
                     (funcall then))))
       (next))))
 
@@ -443,7 +498,7 @@ That happens later, from a timer, if Git has to be asked."
             (neomacs-mcp-footprint-release watch)
             ;; A later turn may have begun while this one seemed empty.
             (let ((author (neomacs-mcp-turn-author turn)))
-              (when (and (neomacs-mcp-turn-changed-p turn)
+              (when (and (neomacs-mcp-turn-reviewable-p turn)
                          (neomacs-mcp-author-turns author)
                          (not (memq turn (neomacs-mcp-author-turns author))))
                 (push turn (cdr (neomacs-mcp-author-turns author)))))

@@ -9,6 +9,9 @@
 ;; buffer and for the disk, so the user's unsaved text stays, and stays unsaved.
 ;; What cannot be merged, such as a binary or a created file, is replaced whole,
 ;; and only while it is just as the agent or the last rejection left it.
+;;
+;; Who wrote a file is judged by time, so a turn may have another program's
+;; work.  Before a file is first changed, a copy therefore goes to the trash.
 
 ;;; Code:
 
@@ -70,20 +73,48 @@ Do so only if the agent has changed the mode."
                                              (ash modes -2) #o111))))
       (neomacs-mcp-watch-note-write name))))
 
-(defun neomacs-mcp-reject--write (present target &optional coding)
-  "Make the file of the snapshot PRESENT as the snapshot TARGET is.
+(defun neomacs-mcp-reject--trash-copy (revision)
+  "Put a copy of the file of REVISION in the trash, unless that has one."
+  (unless (neomacs-mcp-revision-trashed revision)
+    (let* ((name (neomacs-mcp-revision-name revision))
+           (directory (make-temp-file "neomacs-mcp" t))
+           (copy (concat directory "/" (file-name-nondirectory name))))
+      (unwind-protect (progn (copy-file name copy) (move-file-to-trash copy))
+        (delete-directory directory t)))
+    (setf (neomacs-mcp-revision-trashed revision) t)))
+
+(defun neomacs-mcp-reject-directories (revisions)
+  "Delete the empty directories that were made for rejected files of REVISIONS."
+  (let ((made nil))
+    (dolist (revision (seq-filter #'neomacs-mcp-revision-rejected revisions))
+      (when-let* ((before (neomacs-mcp-revision-before revision))
+                  ((neomacs-mcp-snapshot-absent before))
+                  (parent (neomacs-mcp-snapshot-parent before))
+                  (name (neomacs-mcp-revision-name revision)))
+        (while (length> (setq name (file-name-directory
+                                    (directory-file-name name)))
+                        (length parent))
+          (push name made))))
+    (dolist (directory (sort (delete-dups made) #'string>))
+      (ignore-error file-error (delete-directory directory)))))
+
+(defun neomacs-mcp-reject--write (revision present target &optional coding)
+  "Make the file of REVISION, now the snapshot PRESENT, as TARGET is.
 If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
   (let ((name (neomacs-mcp-snapshot-file present)))
     (neomacs-mcp-watch-look name)
     (cond ((not (neomacs-mcp-snapshot-absent target))
+           (when (and (neomacs-mcp-snapshot-stamp present)
+                      (not (neomacs-mcp-snapshot-link present)))
+             (neomacs-mcp-reject--trash-copy revision))
            (if (neomacs-mcp-snapshot-bytes target)
                (neomacs-mcp-reject--write-bytes name target)
              (make-directory (file-name-directory name) t)
              (neomacs-mcp-atomic-write name (neomacs-mcp-snapshot-text target)
                                        coding)))
           ((neomacs-mcp-snapshot-absent present))
-          ((neomacs-mcp-snapshot-text present) (delete-file name))
-          ;; It is too large to have been kept.
+          ((or (neomacs-mcp-snapshot-link present) (file-remote-p name))
+           (delete-file name))
           (t (move-file-to-trash name)))
     (neomacs-mcp-watch-note-write name)))
 
@@ -99,9 +130,9 @@ If that is all the text of one side, the file gets that side's bytes."
              ;; Git may keep LF for a file that it checks out with CRLF.
              (or (neomacs-mcp-snapshot-stamp side)
                  (not (string-search "\r\n" bytes))))
-        (neomacs-mcp-reject--write present side)
+        (neomacs-mcp-reject--write revision present side)
       (neomacs-mcp-reject--write
-       present (neomacs-mcp-snapshot-make :decoded text)
+       revision present (neomacs-mcp-snapshot-make :decoded text)
        ;; The agent may have removed all that showed the file's encoding.
        (when-let* ((old (neomacs-mcp-snapshot-bytes before))
                    ((not (string-match-p "[^[:ascii:]]" bytes))))
@@ -239,7 +270,7 @@ The two have different texts."
               (not (or (same-p disk from) (same-p disk to))))
         (user-error "The file has been changed since"))
       (unless (same-p disk to)
-        (neomacs-mcp-reject--write disk to)))
+        (neomacs-mcp-reject--write revision disk to)))
     (when buffer
       (with-current-buffer buffer
         (cond (deleting (set-buffer-modified-p nil) (kill-buffer))

@@ -119,6 +119,9 @@
                      (seq-remove #'neomacs-mcp-revision-twin revisions))
                     (length (memq turn turns)) (length turns)
                     (if (neomacs-mcp-turn-end turn) "" ", still running"))
+            (when-let* ((places (neomacs-mcp-turn-unwatched turn)))
+              (format "Incomplete: its commands may have changed other files \
+in %s\n" (neomacs-mcp-buffer-one-line (string-join places ", "))))
             (mapconcat #'neomacs-mcp-report--row revisions "") "\n")))
 
 ;;;; Rejections and comments on top of it

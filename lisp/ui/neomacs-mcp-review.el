@@ -208,6 +208,7 @@ With a prefix argument, ask for the TURN.  For the keys, see
                                     0
                                   1))
                               #'< targets))))
+    (neomacs-mcp-reject-directories neomacs-mcp-review--revisions)
     (neomacs-mcp-report-decorate)
     (if failed
         (user-error "Not %s: %s" (if reject "taken back" "restored")

@@ -36,6 +36,7 @@ has changed.")
   (old nil :documentation "The text before, if the texts can be merged.")
   (new nil :documentation "The text after, likewise.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
+  (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
 
 (cl-defstruct (neomacs-mcp-revision-edit

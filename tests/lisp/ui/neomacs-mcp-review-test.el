@@ -178,6 +178,35 @@
     (neomacs-mcp-test-press "U y")
     (should-not (file-exists-p "new"))))
 
+(ert-deftest neomacs-mcp-review-keeps-copies-and-says-what-it-missed ()
+  (neomacs-mcp-test-with-checkout "echo old >a; mkdir -p empty src; echo >src/b"
+    (neomacs-mcp-test-shell-turn
+     "echo outsider >>a; mkdir -p 'né w/deep' src/sub; echo made >'né w/deep/c'
+      echo >'né w/d'; echo >empty/e; mv src/b src/sub")
+    (should-not (string-search "Incomplete" (neomacs-mcp-test-review)))
+    (neomacs-mcp-test-press "U y")
+    (should (equal (neomacs-mcp-test-shell
+                    "find . -name .git -prune -o -print | sort
+                     cd ~/.local/share/Trash/files; cat a c")
+                   ".\n./a\n./empty\n./src\n./src/b\nold\noutsider\nmade\n"))
+    (neomacs-mcp-test-shell "mkdir -p ~/q/empty; echo old >~/q/closed")
+    (let ((default-directory (expand-file-name "../q/")))
+      (neomacs-mcp-test-shell-turn "echo new >closed")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-review) "0 files" "Incomplete" "in ~/q/")
+      (neomacs-mcp-test-hook 'prompt)
+      (dolist (name '("empty/one/f" "empty/one/two/g"))
+        (neomacs-mcp-test-tool `("Write" (:file_path ,(expand-file-name name) :content ""))
+                               (format "mkdir -p $(dirname %s); echo >%s" name name)))
+      (neomacs-mcp-test-hook 'stop)
+      (should-not (string-search "Incomplete" (neomacs-mcp-test-review)))
+      (neomacs-mcp-test-press "U y")
+      (neomacs-mcp-test-start-agent "q")
+      (neomacs-mcp-test-call 'buffer_manage :action "create" :buffer "by/tool")
+      (neomacs-mcp-test-call 'edit :buffer "by/tool" :edits [(:new "x")] :save t)
+      (neomacs-mcp-test-expect (neomacs-mcp-test-review) "created by/tool")
+      (neomacs-mcp-test-press "U y")
+      (should (equal (neomacs-mcp-test-shell "find . | sort") ".\n./closed\n./empty\n")))))
+
 (ert-deftest neomacs-mcp-review-without-hooks-saves-nothing ()
   (neomacs-mcp-test-with-checkout "seq 30 >a; seq 30 >b"
     (neomacs-mcp-test-start-agent "p")
