@@ -29,6 +29,9 @@
 (defvar neomacs-mcp-busy-buffers nil
   "While agents' work runs, an alist of busy buffers and what the user does.")
 
+(defvar neomacs-mcp-busy-overtaken-hook nil
+  "Hook run in each buffer that agents have changed while a command waits.")
+
 (defvar neomacs-mcp-busy--outside nil
   "Non-nil within `neomacs-mcp-busy-call-outside'.")
 
@@ -105,12 +108,25 @@ for what the user is doing, and BUFFERS are other buffers that it involves."
                 until (eq function 'funcall-interactively)
                 thereis (eq function 'read-extended-command))))
 
+(defun neomacs-mcp-busy--named (function)
+  "Return the buffers and markers that FUNCTION names, if it is byte code.
+It may have noted positions there, and its variables cannot be inspected."
+  (let ((code (indirect-function function)))
+    (and (byte-code-function-p code) (vectorp (aref code 2))
+         (mapcar (lambda (constant)
+                   (cond ((stringp constant) (get-buffer constant))
+                         ((symbolp constant)
+                          (and (boundp constant) (symbol-value constant)))
+                         (t constant)))
+                 (aref code 2)))))
+
 (defun neomacs-mcp-busy--values (frames base)
   "Return the current buffers, arguments and variables of FRAMES.
 They are the `backtrace-frames' for BASE."
   (let ((depth (length frames)) (limit neomacs-mcp-busy--max-frames))
     (append
-     (cl-loop for (_ _ arguments) in frames for index from 0
+     (cl-loop for (_ function arguments) in frames for index from 0
+              nconc (neomacs-mcp-busy--named function)
               append (and (proper-list-p arguments) arguments)
               when (and neomacs-mcp-busy--can-unwind
                         (or (< index limit) (< (- depth index) limit)))
@@ -224,11 +240,21 @@ not count itself.  A process filter cannot tell, so it must not ask."
           (set-marker (mark-marker) mark)
           (setq mark-active active))))))
 
+(defun neomacs-mcp-busy--free-ticks (busy base)
+  "Return an alist of the buffers that are not in BUSY, and their ticks.
+Return nil unless a command that has started is among the callers of BASE."
+  (when-let* ((frames (and base (reverse (backtrace-frames base))))
+              ((memq 'command-execute (mapcar #'cadr frames)))
+              ((not (neomacs-mcp-busy--choosing-command-p frames))))
+    (cl-loop for buffer in (buffer-list) unless (assq buffer busy)
+             collect (cons buffer (buffer-chars-modified-tick buffer)))))
+
 (defun neomacs-mcp-busy--call-unwound (base function)
   "Call FUNCTION as `neomacs-mcp-busy-call-outside' does.
 BASE is as for `neomacs-mcp-busy--find'."
   (let* ((busy (neomacs-mcp-busy--find base))
          (buffers (mapcar #'car busy))
+         (ticks (neomacs-mcp-busy--free-ticks busy base))
          (call (lambda ()
                  (let ((inhibit-quit t)
                        (neomacs-mcp-busy--outside t)
@@ -245,7 +271,12 @@ BASE is as for `neomacs-mcp-busy--find'."
                  (lambda ()
                    (backtrace-eval `(funcall ',call)
                                    (1- (length (backtrace-frames base))) base))
-               call))))
+               call))
+    (pcase-dolist (`(,buffer . ,tick) ticks)
+      (when (and (buffer-live-p buffer)
+                 (/= tick (buffer-chars-modified-tick buffer)))
+        (with-current-buffer buffer
+          (run-hooks 'neomacs-mcp-busy-overtaken-hook))))))
 
 (defun neomacs-mcp-busy--forget-places ()
   "Keep the user's next command from using positions that an agent made stale.

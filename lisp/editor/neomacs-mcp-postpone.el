@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-stale)
 (require 'neomacs-mcp-wait)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))

@@ -13,6 +13,8 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-disk)
+(require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-offer)
 (require 'neomacs-mcp-plain)
 (require 'neomacs-mcp-request)
@@ -31,6 +33,25 @@
           (save-place-loaded (bound-and-true-p save-place-loaded))
           (file-name-history file-name-history))
      (neomacs-mcp-disk-without-windows ,@body)))
+
+(defun neomacs-mcp-visit--join-later (join)
+  "Call JOIN, by which `persp-mode' adds this buffer to a perspective.
+For an agent, put that off until the user's first command in the buffer."
+  (if (not (neomacs-mcp-input-barred-p))
+      (funcall join)
+    (dlet ((persp-add-buffer-on-find-file nil)
+           (persp-add-buffer-on-after-change-major-mode nil))
+      (funcall join))
+    (letrec ((later (lambda ()
+                      (unless (neomacs-mcp-input-barred-p)
+                        (remove-hook 'post-command-hook later t)
+                        (funcall join)))))
+      (add-hook 'post-command-hook later nil t))))
+
+(neomacs-mcp-footprint "A file that an agent opens joins no perspective."
+  :around #'neomacs-mcp-visit--join-later
+  '(persp-add-or-not-on-find-file persp-after-change-major-mode-h)
+  :package 'persp-mode)
 
 (defun neomacs-mcp-visit--spare-auto-save ()
   "Keep the newly opened, current buffer from overwriting auto-save data.

@@ -80,6 +80,7 @@ Call again." (buffer-name)))
     (setf (neomacs-mcp-repl-state-draft state)
           (cons (concat (car old) (car draft)) (concat (cdr draft) (cdr old)))))
   (neomacs-mcp-footprint-hold state)
+  (neomacs-mcp-repl-input-note-keys)
   (with-current-buffer (neomacs-mcp-repl-state-log state)
     (setq neomacs-mcp-terminal-output-hook
           (list (lambda () (neomacs-mcp-repl-call--restore-draft state))))))

@@ -189,10 +189,37 @@ argument says whether the user has typed after the prompt meanwhile."
              (not (equal prompt (concat before rest)))
              (cons (substring before (length prompt)) rest))))))
 
+(defvar-local neomacs-mcp-repl-input--typed nil
+  "Non-nil if the user has been at work here since the draft was set aside.")
+
+(defun neomacs-mcp-repl-input-note-keys ()
+  "Note the user's next command in the current terminal."
+  (add-hook 'pre-command-hook #'neomacs-mcp-repl-input--note-key nil t))
+
+(defun neomacs-mcp-repl-input--note-key ()
+  "Note that the user is at work in the current terminal."
+  (setq neomacs-mcp-repl-input--typed t))
+
+(defun neomacs-mcp-repl-input--line-editor-p ()
+  "Return non-nil if the program in this terminal edits its own input."
+  (let ((tty (process-tty-name (get-buffer-process (current-buffer))))
+        (default-directory "/"))
+    (with-temp-buffer
+      (ignore-error file-error (call-process "stty" tty t nil "-a"))
+      (search-backward "-icanon" nil t))))
+
 (defun neomacs-mcp-repl-input-retype (draft)
-  "Type DRAFT into the current terminal again."
+  "Type DRAFT into the current terminal again, around any keys typed since.
+The program may not have read those yet, so the screen cannot tell of them."
+  (remove-hook 'pre-command-hook #'neomacs-mcp-repl-input--note-key t)
   (neomacs-mcp-repl-input-type
-   (concat (car draft) (cdr draft) (make-string (length (cdr draft)) ?\C-b))))
+   (concat (if (and neomacs-mcp-repl-input--typed
+                    (neomacs-mcp-repl-input--line-editor-p))
+               ;; Kill and yank them, with a space in case there are none.
+               (concat " \C-u" (car draft) "\C-y\d")
+             (car draft))
+           (cdr draft) (make-string (length (cdr draft)) ?\C-b)))
+  (kill-local-variable 'neomacs-mcp-repl-input--typed))
 
 (defun neomacs-mcp-repl-input-shown-p (draft)
   "Return non-nil if the current terminal shows DRAFT around its cursor."

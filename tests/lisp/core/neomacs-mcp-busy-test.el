@@ -116,6 +116,11 @@ The first reads a key, and the second waits for `paused' to be nil."
                                  (with-current-buffer "b" (insert "more"))
                                  (linger)
                                  (with-current-buffer "b" (delete-region 3 10)))))
+                    (funcall (byte-compile
+                              '(lambda ()
+                                 (let ((end (with-current-buffer "b" (point-max))))
+                                   (linger)
+                                   (with-current-buffer "b" (delete-region 3 end))))))
                     (with-current-buffer (make-indirect-buffer "b" "twin")
                       (linger)
                       (delete-region 3 6)
@@ -138,6 +143,39 @@ The first reads a key, and the second waits for `paused' to be nil."
           (neomacs-mcp-test-call 'eval :code "(setq paused nil)")
           (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
           (neomacs-mcp-busy-test--holds "b" "top\not"))))))
+
+(ert-deftest neomacs-mcp-busy-asks-before-a-command-uses-hidden-positions ()
+  (neomacs-mcp-test-with-editor (:terminal t :environment '("B=b"))
+    (pcase-dolist (`(,wait ,keys ,answer ,text)
+                   '(((pause) "x" "n" "top\nother")
+                     ((progn (setq paused t) (read-string "Any: ")) "x RET" "C-g" "top\nother")
+                     ((progn (setq paused t) (recursive-edit))
+                      "C-x b b RET M-> ! C-M-c" "y" "tother!")))
+      (neomacs-mcp-busy-test--start "text")
+      (neomacs-mcp-test-person
+       '(with-current-buffer "b" (setq-local before-change-functions '(ignore t))))
+      (neomacs-mcp-busy-test--run
+       `(funcall (byte-compile
+                  '(lambda ()
+                     (let ((end (with-current-buffer (getenv "B") (point-max))))
+                       ,wait
+                       (with-current-buffer (getenv "B")
+                         (delete-region 3 end)))))))
+      (neomacs-mcp-test-edit "b" '(:old "ot" :new "top\not"))
+      (neomacs-mcp-test-type keys)
+      (neomacs-mcp-test-await-screen "An agent changed b during this command")
+      (neomacs-mcp-test-type answer)
+      (neomacs-mcp-busy-test--until '(= (recursion-depth) 0))
+      (neomacs-mcp-busy-test--holds "b" text)
+      (should (equal (neomacs-mcp-test-person
+                      '(buffer-local-value 'before-change-functions (get-buffer "b")))
+                     '(ignore t))))
+    (ert-info ("The next command is not asked")
+      (neomacs-mcp-busy-test--start "text")
+      (neomacs-mcp-busy-test--run '(pause))
+      (neomacs-mcp-test-edit "b" '(:new "!"))
+      (neomacs-mcp-test-type "x C-x b b RET M-> ?")
+      (neomacs-mcp-test-await-screen "other!?"))))
 
 (ert-deftest neomacs-mcp-busy-calls-see-top-level-values ()
   (neomacs-mcp-test-with-editor (:terminal t)

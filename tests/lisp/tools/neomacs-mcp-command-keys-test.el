@@ -216,6 +216,20 @@ git -c user.name=A -c user.email=a@example.org commit -qm First && echo b >a.txt
       (should (neomacs-mcp-test-person
                '(and (memq (get-buffer "more") (persp-buffers (persp-curr))) t))))))
 
+(ert-deftest neomacs-mcp-keys-leave-persp-mode-to-the-user ()
+  "NEOMACS_MCP_TEST_PERSP names the folder of a package that Debian 12 lacks."
+  (let ((folder (getenv "NEOMACS_MCP_TEST_PERSP"))
+        (members '(mapcar #'buffer-name (persp-buffers (get-current-persp)))))
+    (skip-unless folder)
+    (neomacs-mcp-test-with-editor (:terminal t)
+      (neomacs-mcp-test-person `(push ,folder load-path) '(setq persp-auto-resume-time -1)
+                               '(require 'persp-mode) '(persp-mode) '(persp-switch "work") nil)
+      (neomacs-mcp-test-edit (neomacs-mcp-test-write-file "a" "") '(:new "text"))
+      (neomacs-mcp-test-call 'command :buffer (neomacs-mcp-test-write-file "b" "") :line 1 :keys "x")
+      (should-not (neomacs-mcp-test-person members))
+      (neomacs-mcp-test-type "C-x C-f ~/a RET")
+      (neomacs-mcp-test-wait (equal (neomacs-mcp-test-person members) '("a"))))))
+
 (ert-deftest neomacs-mcp-keys-make-whole-changes-in-change-groups ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-fill "work" "")
