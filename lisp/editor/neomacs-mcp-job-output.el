@@ -27,48 +27,48 @@
 (defconst neomacs-mcp-job-output-max-bytes (* 512 1024 1024)
   "The output at which the pipe of a job is closed.")
 
-(defconst neomacs-mcp-job-output--script "
-spool=$1 blocks=$2; shift 2
-PATH=$PATH:/usr/bin:/bin mkfifo \"$spool/pipe\" || exit
-trap : TERM
-{
-  trap '' TERM
-  exec <\"$spool/pipe\"
-  PATH=$PATH:/usr/bin:/bin
+(defconst neomacs-mcp-job-output-script "
+spool=$1 blocks=$2 input=$3; shift 3
+[ \"$input\" ] || exec </dev/null
+exec 3>&1 >/dev/null 2>&1
+trap '' TERM
+{ trap : TERM; \"$@\" 2>&1 3>&-; echo $? >&3; } | {
   ulimit -c 0; ulimit -f \"$blocks\"
-  tee \"$spool/output\" | {
-    ulimit -d 65536
-    export LC_ALL=C
-    set -- -anE -A 3 -m 20000 '(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
-    (read -r _ && { grep --line-buffered \"$@\" || grep \"$@\"; }) \\
-      >\"$spool/errors\"
-    cat >/dev/null
-  }
-} >/dev/null 2>&1 &
-drain=$!
-\"$@\" >\"$spool/pipe\" 2>&1
-status=$?
-{ PATH=$PATH:/usr/bin:/bin; sleep 2; kill -s KILL $drain; } >/dev/null 2>&1 &
-wait $drain 2>/dev/null
-exit $status"
-  "The shell script that runs a command, and exits with its status.
+  PATH=$PATH:/usr/bin:/bin
+  exec tee \"$spool/output\"
+} | {
+  ulimit -c 0; ulimit -f \"$blocks\"; ulimit -d 65536
+  export PATH=\"$PATH:/usr/bin:/bin\" LC_ALL=C
+  likely='(rror|ERROR|FAIL|FAILED)[]:[ ]|ing directory '
+  (
+    read -r _ || exit
+    exec >\"$spool/errors\"
+    grep --line-buffered -anE -A 3 -m 20000 \"$likely\" || [ $? = 1 ] ||
+      exec awk \"/$likely/\"' { left = 4; if (++found > 20000) exit }
+        left { print NR \":\" $0; fflush(); left-- }'
+  )
+  [ ! -s \"$spool/output\" ] || exec cat
+}"
+  "The shell script that runs a command, and prints its status on a line.
 The output goes to the file \"output\" of a directory, the spool, and from
 its second line on the likely errors also go to \"errors\", with numbers.
 Make's changes of directory count as errors, since file names rest on them.
+The script ends once all that is written.
 
-The pipe opens only once its reader ignores SIGTERM, so that a command that
-signals its own group loses no output.  A background child can hold the pipe
-open, so the last wait is short.  The limit on memory ends `grep' at a line
-that has no end.  The second `grep' is for BusyBox, which lacks that option.")
+It ignores SIGTERM, so that a command that signals its own group loses no
+output.  The limit on memory ends `grep' at a line that has no end, and
+`cat' takes what is left.  BusyBox needs `awk', since its `grep' holds lines
+back.")
 
 (defconst neomacs-mcp-job-output--escape-regexp
   "\e\\(?:\\[[0-?]*[ -/]*[@-~]\\|\\][^\a\e\n]*\a?\\|[ -/]*[0-~]\\)"
   "Regexp for an escape sequence of ECMA-48, such as a color or a link.")
 
-(defun neomacs-mcp-job-output-command (spool command)
-  "Return a command that runs COMMAND with its output in the directory SPOOL."
-  `("/bin/sh" "-c" ,neomacs-mcp-job-output--script "neomacs-mcp" ,spool
-    ,(number-to-string (/ neomacs-mcp-job-output-max-bytes 512)) ,@command))
+(defun neomacs-mcp-job-output-arguments (command input spool)
+  "Return the arguments of `neomacs-mcp-job-output-script' to run COMMAND.
+If INPUT is nil, that gets none.  Its output goes to the directory SPOOL."
+  `(,spool ,(number-to-string (/ neomacs-mcp-job-output-max-bytes 512))
+           ,(if input "input" "") ,@command))
 
 (defun neomacs-mcp-job-output-size (spool)
   "Return how many bytes of output SPOOL has."

@@ -203,9 +203,14 @@ With ALL, the report has the output that earlier ones had, too."
       (neomacs-mcp-resume wait report))
     (setf (neomacs-mcp-job-waits job) nil)))
 
+(defmacro neomacs-mcp-job--collecting-once (&rest body)
+  "Run BODY, which copies a bounded output, and only then collect garbage."
+  (declare (indent 0) (debug t))
+  `(let ((gc-cons-threshold most-positive-fixnum)) ,@body))
+
 (defun neomacs-mcp-job--tick (job)
   "Call the watch function of JOB, and send progress to the calls that wait."
-  (funcall (neomacs-mcp-job-watch job) job)
+  (neomacs-mcp-job--collecting-once (funcall (neomacs-mcp-job-watch job) job))
   (setf (neomacs-mcp-job-waits job)
         (seq-filter (lambda (entry) (neomacs-mcp-wait-live-p (car entry)))
                     (neomacs-mcp-job-waits job)))
@@ -228,16 +233,17 @@ With ALL, the report has the output that earlier ones had, too."
   (unless (neomacs-mcp-job-ended job)
     (neomacs-mcp-uninterrupted
       (cancel-timer (neomacs-mcp-job-timer job))
-      (let ((size (neomacs-mcp-job--written job)))
-        (setf (neomacs-mcp-job-digest job) (neomacs-mcp-job--kept job size)
-              (neomacs-mcp-job-size job) size
-              (neomacs-mcp-job-ended job) (float-time)
-              (neomacs-mcp-job-status job)
-              (if (< size neomacs-mcp-job-output-max-bytes)
-                  status
-                (format "%s, cut off at the limit of %s of output" status
-                        (file-size-human-readable size 'iec " ")))))
-      (funcall (neomacs-mcp-job-watch job) job)
+      (neomacs-mcp-job--collecting-once
+        (let ((size (neomacs-mcp-job--written job)))
+          (setf (neomacs-mcp-job-digest job) (neomacs-mcp-job--kept job size)
+                (neomacs-mcp-job-size job) size
+                (neomacs-mcp-job-ended job) (float-time)
+                (neomacs-mcp-job-status job)
+                (if (< size neomacs-mcp-job-output-max-bytes)
+                    status
+                  (format "%s, cut off at the limit of %s of output" status
+                          (file-size-human-readable size 'iec " ")))))
+        (funcall (neomacs-mcp-job-watch job) job))
       (neomacs-mcp-job-settle job))))
 
 (defun neomacs-mcp-job-cancel (job)
@@ -295,15 +301,26 @@ Unless the current call succeeds, nobody learns the id, so the job is ended."
 
 (defun neomacs-mcp-job--spool (job command status &optional input)
   "Make JOB the run of the local COMMAND, a list of strings.
-The function STATUS tells how that process has ended.  INPUT is as for
-`neomacs-mcp-subprocess'."
+The function STATUS gets how that has ended, in words, and returns how JOB
+has.  If INPUT is non-nil, COMMAND reads what is sent to the process, which
+is returned."
   (neomacs-mcp-uninterrupted
-    (let ((process
-           (neomacs-mcp-subprocess
-            (lambda (spool) (neomacs-mcp-job-output-command spool command))
-            (lambda (process)
-              (neomacs-mcp-job-end job (funcall status process)))
-            input)))
+    (let* ((exit nil)
+           (end (lambda (process)
+                  (neomacs-mcp-job-end
+                   job (funcall status
+                                (or exit
+                                    (neomacs-mcp-subprocess-status process))))
+                  (neomacs-mcp-subprocess-cut process)))
+           (process (neomacs-mcp-subprocess
+                     (apply-partially #'neomacs-mcp-job-output-arguments
+                                      command input)
+                     end neomacs-mcp-job-output-script)))
+      (set-process-filter
+       process (lambda (process line)
+                 (setq exit (format "exit %d" (string-to-number line)))
+                 ;; A background child can hold the output open.
+                 (run-at-time 2 nil end process)))
       (setf (neomacs-mcp-job-process job) process
             (neomacs-mcp-job-spool job) (neomacs-mcp-subprocess-file process "")
             (neomacs-mcp-job-digest job) nil
@@ -328,7 +345,7 @@ Its output goes through a local `cat', to be kept as that of any job."
                        (neomacs-mcp-job-remote job)))))
            (lambda (code)
              (when code (setq status (format "exit %d" code)))
-             (neomacs-mcp-subprocess-cut cat))))))
+             (neomacs-mcp-subprocess-end-input cat))))))
 
 (defun neomacs-mcp-job-run (job command)
   "Make JOB the run of the shell COMMAND in `default-directory'."
@@ -336,7 +353,7 @@ Its output goes through a local `cat', to be kept as that of any job."
       (neomacs-mcp-job--run-remote job command)
     (neomacs-mcp-job--spool job
                             (list shell-file-name shell-command-switch command)
-                            #'neomacs-mcp-subprocess-status)))
+                            #'identity)))
 
 (provide 'neomacs-mcp-job)
 ;;; neomacs-mcp-job.el ends here

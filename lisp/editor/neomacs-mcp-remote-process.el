@@ -21,11 +21,14 @@
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-remote-process--script "\
+exec 3<&0 </dev/null
+watcher $$ <&3 &
+exec 3<&-
 stty -opost </dev/tty 2>/dev/null
 while sleep 1; do printf '\\036'; done &
 script=$(printf %b \"$(printf %s \"$1\" | tr -d '\\n')\")
 { /bin/sh -c \"$script\"; printf '\\037exit %d;' $?; } 2>&1 | cat"
-  "The shell script that runs its argument, which is encoded.")
+  "The shell script that runs its argument, which is encoded, and a watcher.")
 
 (defun neomacs-mcp-remote-process--encode (script)
   "Return SCRIPT as short lines of escapes for printf.
@@ -79,10 +82,10 @@ Count the timer's runs, not seconds, since Emacs itself may have been busy."
 
 (defun neomacs-mcp-remote-process--start (script)
   "Return a process that runs SCRIPT in the remote `default-directory'."
-  (let ((command (neomacs-mcp-subprocess-command
-                  "" (list "/bin/sh" "-c"
-                           neomacs-mcp-remote-process--script "sh"
-                           (neomacs-mcp-remote-process--encode script))))
+  (let ((command (list "/bin/sh" "-c"
+                       (concat neomacs-mcp-subprocess-watcher
+                               neomacs-mcp-remote-process--script)
+                       "sh" (neomacs-mcp-remote-process--encode script)))
         (host (file-remote-p default-directory))
         (others (process-list))
         (process-adaptive-read-buffering nil)

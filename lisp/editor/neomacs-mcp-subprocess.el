@@ -5,25 +5,24 @@
 ;;; Commentary:
 
 ;; Jobs and spawned editors must not outlive the editor that started them, even
-;; if that is killed.  Only the editor holds the other end of a child's standard
-;; input, so a shell that reads it, the watcher, learns of any exit.  It then
-;; ends the child with its descendants, and removes its temporary directory.  If
-;; the watcher is killed along with the editor, a later editor removes that.
+;; if that is killed.  So each has a second process, the watcher, whose standard
+;; input only the editor holds open.  At the end of that, it ends the child with
+;; its descendants, and removes its temporary directory.  If the watcher is
+;; killed along with the editor, a later editor removes that.
 
 ;;; Code:
 
 (require 'neomacs-mcp-base)
 (require 'seq)
 
-(defconst neomacs-mcp-subprocess--script "
-scratch=$1; shift
-exec 3<&0 </dev/null
-(
+(defconst neomacs-mcp-subprocess-watcher "
+watcher() {
   trap '' HUP TERM
+  PATH=$PATH:/usr/bin:/bin
+  read -r _
+  kill -0 -$1 || exec rm -rf -- \"$2\"
   {
-    PATH=$PATH:/usr/bin:/bin
-    read -r _ <&3
-    groups=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own=$$ '
+    groups=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own=$1 '
       { parent[$1] = $2; group[$1] = $3 }
       END {
         for (pid in group)
@@ -31,17 +30,19 @@ exec 3<&0 </dev/null
             if (group[up] == own) { found[group[pid]]; break }
         for (id in found) if (id != own) print \"-\" id
       }')
-    kill -s TERM -- $groups -$$
+    kill -TERM $groups -$1
     sleep 1
-    kill -s KILL -- $groups
-    rm -rf -- \"$scratch\"
-    kill -s KILL -- -$$
-  } >/dev/null 2>&1 &
-)
-exec \"$@\" 3<&-"
-  "The shell script that starts a watcher, and then runs its arguments.
-Emacs gives each child a process group.  Descendants that have made
-groups of their own are found through their parents.")
+    kill -KILL $groups -$1
+    rm -rf -- \"$2\"
+  } &
+} >/dev/null 2>&1
+"
+  "Shell code that defines `watcher', a function of a group and a directory.
+At a line of input, or at the end of the input, it ends that process group
+and removes the directory.  Emacs gives each child a group.  Descendants
+that have made groups of their own are found through their parents.
+This goes on in the background, since an editor that exits signals the
+groups of its live children.  The `kill' of BusyBox takes no \"--\".")
 
 (defvar neomacs-mcp-subprocess--processes nil
   "The processes that may still run, or still have a directory.")
@@ -88,56 +89,66 @@ Its age counts too, since a container has process ids of its own."
 ;;;; Processes
 
 (defun neomacs-mcp-subprocess--forget (process)
-  "Forget PROCESS, and remove its directory in case its watcher was killed too.
-`delete-process' kills the whole group, and so does Neomacs 0.0.15 on exit."
+  "Forget PROCESS, and remove its directory in case its watcher was killed."
   (setq neomacs-mcp-subprocess--processes
         (remq process neomacs-mcp-subprocess--processes))
   (neomacs-mcp-subprocess--remove (process-get process 'directory)))
 
-(defun neomacs-mcp-subprocess-command (directory command)
-  "Return a command that runs COMMAND, a list of strings, beside a watcher.
-At a line of input, or at the end of the input, the watcher ends COMMAND
-with its descendants and removes DIRECTORY."
-  `("/bin/sh" "-c" ,neomacs-mcp-subprocess--script "neomacs-mcp" ,directory
-    ,@command))
+(defun neomacs-mcp-subprocess--shell (name script arguments)
+  "Return the process NAME, which runs the shell SCRIPT with ARGUMENTS."
+  (make-process :name name :noquery t :connection-type 'pipe
+                :coding 'utf-8-unix :filter #'ignore :sentinel #'ignore
+                :command `("/bin/sh" "-c" ,script "neomacs-mcp" ,@arguments)))
 
-(defun neomacs-mcp-subprocess (command on-exit &optional input)
+(defun neomacs-mcp-subprocess--start (command script)
+  "Return a process with a directory and a watcher.
+COMMAND and SCRIPT are as for `neomacs-mcp-subprocess'."
+  (let ((directory (neomacs-mcp-subprocess--make-directory))
+        (last-coding-system-used last-coding-system-used)
+        (process nil) (watcher nil))
+    (unwind-protect
+        (setq process (neomacs-mcp-subprocess--shell
+                       "neomacs-mcp-child" (concat "read -r _ || exit\n" script)
+                       (funcall command directory))
+              watcher (neomacs-mcp-subprocess--shell
+                       "neomacs-mcp-watcher"
+                       (concat neomacs-mcp-subprocess-watcher "watcher \"$@\"")
+                       (list (format "%d" (process-id process)) directory)))
+      (unless watcher
+        (when process (delete-process process))
+        (neomacs-mcp-subprocess--remove directory)))
+    (process-put process 'directory directory)
+    (process-put process 'watcher watcher)
+    (ignore-errors (process-send-string process "\n")) ; It may run now.
+    process))
+
+(defun neomacs-mcp-subprocess (command on-exit &optional script)
   "Start a process that ends with this editor, and return it.
-COMMAND is called with a private directory, and returns a list of strings.
-ON-EXIT gets the process when it has ended.  Whatever that leaves running
-is then ended too, and the directory is removed a second later.
-If INPUT is non-nil, the process has no watcher.  It reads its standard
-input itself, and must exit at the end of that."
+COMMAND is called with a private directory, and returns a list of strings:
+a program with its arguments, which gets no input, or else the arguments
+of the shell SCRIPT.  ON-EXIT gets the process when it has ended.  Whatever
+that leaves running is then ended too, and the directory is removed."
   (neomacs-mcp-uninterrupted
-    (let ((directory (neomacs-mcp-subprocess--make-directory))
-          (process nil))
-      (unwind-protect
-          (setq process
-                (make-process
-                 :name "neomacs-mcp-child" :noquery t :connection-type 'pipe
-                 :coding 'utf-8-unix :filter #'ignore
-                 :command (if input
-                              (funcall command directory)
-                            (neomacs-mcp-subprocess-command
-                             directory (funcall command directory)))
-                 :sentinel
-                 (lambda (process _event)
-                   (unless (process-live-p process)
-                     (run-at-time 2 nil
-                                  #'neomacs-mcp-subprocess--forget process)
-                     (funcall on-exit process)))))
-        (unless process (neomacs-mcp-subprocess--remove directory)))
-      (process-put process 'directory directory)
+    (let ((process (neomacs-mcp-subprocess--start
+                    command (or script "exec \"$@\" </dev/null"))))
+      (set-process-sentinel
+       process (lambda (process _event)
+                 (unless (process-live-p process)
+                   (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
+                   (unwind-protect (funcall on-exit process)
+                     (neomacs-mcp-subprocess-cut process)))))
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-subprocess--cut-all 50)
       (push process neomacs-mcp-subprocess--processes)
       process)))
 
+(defun neomacs-mcp-subprocess-end-input (process)
+  "Close the input of PROCESS, unless it has ended."
+  (let ((last-coding-system-used last-coding-system-used))
+    (ignore-errors (process-send-eof process))))
+
 (defun neomacs-mcp-subprocess-cut (process)
   "End PROCESS with its descendants: by SIGTERM, and a second later SIGKILL."
-  (when (eq (process-status process) 'stop)
-    (continue-process process))         ; Or Emacs would not close its input.
-  (let ((last-coding-system-used last-coding-system-used))
-    (ignore-errors (process-send-eof process)))) ; It may have ended.
+  (neomacs-mcp-subprocess-end-input (process-get process 'watcher)))
 
 (defun neomacs-mcp-subprocess-status (process)
   "Return how PROCESS has ended, in words."

@@ -194,11 +194,24 @@ echo a.c:$n: error: e; echo a.c:$n: error: e; [ $n = 3 ] || seq 50000; done")
 
 (ert-deftest neomacs-mcp-job-ends-with-its-command-and-not-its-last-child ()
   (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-use-busybox)      ; Its `grep' would hold the error back.
     (neomacs-mcp-test-expect
      (neomacs-mcp-test-call 'run :command "sleep 600 & echo $! >pid
 seq 50000; echo a.c:1: error: e; seq 50000; echo last; exit 3")
      ": exit 3 after" "Errors: 1," "\n50000\nlast\n")
-    (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))))
+    (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid")))
+    (neomacs-mcp-test-call 'run :command "sleep 600 >/dev/null 2>&1 & echo $! >quiet")
+    (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "quiet")))))
+
+(ert-deftest neomacs-mcp-job-that-signals-its-whole-group-still-ends ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "kill -KILL 0")
+                             ": killed by signal 9")
+    (let ((job (neomacs-mcp-run-test--start "echo $$ >pid; kill -STOP 0")))
+      (neomacs-mcp-test-wait
+       (equal (alist-get 'state (process-attributes (neomacs-mcp-test-await-pid "pid"))) "T"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call 'job_cancel :job job) ": cancelled")
+      (neomacs-mcp-test-await-end (list (neomacs-mcp-test-await-pid "pid"))))))
 
 (ert-deftest neomacs-mcp-job-ends-with-the-editor ()
   (dolist (killed '(t nil))
