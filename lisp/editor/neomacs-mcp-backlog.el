@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; Emacs blocks while it writes to a full pipe.  What an agent's call sends to a
-;; busy or stuck language server is queued instead, and a timer sends it later.
+;; busy language server or REPL is queued instead, and a timer sends it later.
 
 ;;; Code:
 

@@ -340,6 +340,9 @@ control characters but tabs and newlines.  For C-c, pass interrupt."))
      ((and (eq status 'busy) (equal (neomacs-mcp-repl-state-line state) "")
            (or (neomacs-mcp-repl-state-running state)
                (neomacs-mcp-repl-state-current-job state)))
+      (when (> (string-bytes text) 4000)
+        (neomacs-mcp-fail "Nothing was sent: the process shows no prompt, and \
+may not be reading.  Send it at most 4,000 bytes at a time, or use a file."))
       (list text))
      (t lines))))
 

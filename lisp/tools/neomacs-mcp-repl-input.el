@@ -16,6 +16,7 @@
 
 (require 'cl-lib)
 (require 'comint)
+(require 'neomacs-mcp-backlog)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-terminal)
@@ -118,7 +119,9 @@ Close its quotes and brackets."))))
         (comint-input-sender
          (if (neomacs-mcp-repl-input--python-block-p text prompt)
              (lambda (process input) (python-shell-send-string input process))
-           comint-input-sender)))
+           (apply-partially #'neomacs-mcp-backlog-send
+                            (get-buffer-process (current-buffer))
+                            comint-input-sender))))
     (if (derived-mode-p 'inferior-emacs-lisp-mode)
         (ielm-send-input)
       (comint-send-input nil 'without-waiting-for-echo))))
@@ -127,7 +130,9 @@ Close its quotes and brackets."))))
 
 (defun neomacs-mcp-repl-input-type (keys)
   "Send the string KEYS to the process of the current terminal."
-  (process-send-string nil (encode-coding-string keys 'utf-8-unix)))
+  (let ((process (get-buffer-process (current-buffer))))
+    (neomacs-mcp-backlog-send process #'process-send-string process
+                              (encode-coding-string keys 'utf-8-unix))))
 
 (defun neomacs-mcp-repl-input-send (text prompt output-start)
   "Send TEXT and a newline to the process of this buffer, which shows PROMPT.

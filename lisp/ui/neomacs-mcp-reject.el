@@ -104,9 +104,11 @@ If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
   (let ((name (neomacs-mcp-snapshot-file present)))
     (neomacs-mcp-watch-look name)
     (cond ((not (neomacs-mcp-snapshot-absent target))
-           (when (and (neomacs-mcp-snapshot-stamp present)
-                      (not (neomacs-mcp-snapshot-link present)))
-             (neomacs-mcp-reject--trash-copy revision))
+           (cond ((or (not (neomacs-mcp-snapshot-stamp present))
+                      (neomacs-mcp-snapshot-link present)))
+                 ((neomacs-mcp-snapshot-bytes present)
+                  (neomacs-mcp-reject--trash-copy revision))
+                 (t (move-file-to-trash name))) ; It is too large to copy.
            (if (neomacs-mcp-snapshot-bytes target)
                (neomacs-mcp-reject--write-bytes name target)
              (make-directory (file-name-directory name) t)
@@ -154,7 +156,7 @@ They apply to the text of SNAPSHOT."
      (neomacs-mcp-revision-text
       revision (if reject
                    (append edits missing)
-                 (seq-remove (lambda (edit) (memq edit edits)) missing))))))
+                 (neomacs-mcp-revision-without missing edits))))))
 
 (defun neomacs-mcp-reject--hunks (revision snapshot edits reject)
   "Return the hunks that REJECT or restore EDITS of REVISION in SNAPSHOT.
@@ -216,10 +218,10 @@ The two have different texts."
          (written (seq-remove
                    (lambda (edit)
                      (if reject
-                         (or (memq edit missing)
-                             (neomacs-mcp-reject--unsaved-p edit saved))
+                         (neomacs-mcp-reject--unsaved-p edit saved)
                        (neomacs-mcp-revision-edit-unwritten edit)))
-                   (and saved edits)))
+                   (and saved (neomacs-mcp-revision-without
+                               edits (and reject missing)))))
          (inhibit-read-only t))
     (neomacs-mcp-hunk-apply hunks)
     (let ((text (neomacs-mcp-reject--patch-disk
@@ -233,8 +235,9 @@ The two have different texts."
       (when (equal (or text saved) (neomacs-mcp-whole-text))
         (set-buffer-modified-p nil))
       (dolist (edit edits)
-        (setf (neomacs-mcp-revision-edit-unwritten edit)
-              (and reject (not (and text (memq edit written)))))))))
+        (setf (neomacs-mcp-revision-edit-unwritten edit) reject))
+      (dolist (edit (and text written))
+        (setf (neomacs-mcp-revision-edit-unwritten edit) nil)))))
 
 (defun neomacs-mcp-reject--merge (revision edits reject buffer)
   "REJECT or restore EDITS of REVISION, whose file is closed or is in BUFFER."
@@ -298,16 +301,19 @@ The two have different texts."
 
 (defun neomacs-mcp-reject--tell (revision edits reject author)
   "Tell AUTHOR that the user did REJECT or restore EDITS of REVISION."
-  (let ((name (neomacs-mcp-revision-name revision))
-        (shown (and (eq (neomacs-mcp-revision-kind revision) 'text)
-                    (not (neomacs-mcp-revision-twin revision))))
-        (find-line (neomacs-mcp-revision-line-finder revision))
-        (sides (if reject '(new old) '(old new))))
-    (dolist (run (neomacs-mcp-revision-groups edits 0))
+  (let* ((name (neomacs-mcp-revision-name revision))
+         (runs (neomacs-mcp-revision-groups edits 0))
+         ;; More than an agent would be told of get one note for the file.
+         (many (length> runs 200))
+         (shown (and (eq (neomacs-mcp-revision-kind revision) 'text)
+                     (not (neomacs-mcp-revision-twin revision)) (not many)))
+         (find-line (and shown (neomacs-mcp-revision-line-finder revision)))
+         (sides (if reject '(new old) '(old new))))
+    (dolist (run (if many (list edits) runs))
       (neomacs-mcp-note-verdict
        (neomacs-mcp-note-make
-        :author author :kind (if reject 'rejected 'restored) :subject (car run)
-        :place name
+        :author author :kind (if reject 'rejected 'restored)
+        :subject (if many run (car run)) :place name
         :line (when-let* ((shown)
                           (line (neomacs-mcp-revision-edit-new-line (car run))))
                 ;; Deleted lines that are back come before that line.
@@ -316,6 +322,8 @@ The two have different texts."
                       ((= line 1) 1)
                       (t (1+ (funcall find-line (1- line))))))
         :words (pcase (cons (neomacs-mcp-revision-status revision) reject)
+                 ((guard many)
+                  (format "in %d places; read it again" (length runs)))
                  ((guard (eq (neomacs-mcp-revision-kind revision) 'mode))
                   "the file's mode")
                  ((or '(created . t) '(deleted)) "the file is gone")

@@ -144,14 +144,20 @@ If the turn has gone on, the edits that are still there keep their state."
   (seq-filter #'neomacs-mcp-revision-edit-rejected
               (neomacs-mcp-revision-edits revision)))
 
+(defun neomacs-mcp-revision-without (edits others)
+  "Return the EDITS that are not among OTHERS, in linear time."
+  (let ((table (make-hash-table :test #'eq)))
+    (dolist (edit others) (puthash edit t table))
+    (seq-remove (lambda (edit) (gethash edit table)) edits)))
+
 (defun neomacs-mcp-revision-text (revision rejected)
   "Return the new text of REVISION, less the edits in the list REJECTED."
   (if rejected
       (neomacs-mcp-hunk-patch
        (neomacs-mcp-revision-old revision) 1
-       (cl-loop for edit in (neomacs-mcp-revision-edits revision)
-                unless (memq edit rejected)
-                collect (neomacs-mcp-revision-edit-hunk edit)))
+       (mapcar #'neomacs-mcp-revision-edit-hunk
+               (neomacs-mcp-revision-without (neomacs-mcp-revision-edits revision)
+                                             rejected)))
     (neomacs-mcp-revision-new revision)))
 
 ;;;; The file as it is now
@@ -228,8 +234,11 @@ Those are the rejected ones, unless undo or a program has changed that."
                    for edit in edits
                    for (start from to) = (neomacs-mcp-revision-edit-hunk edit)
                    for rejected = (neomacs-mcp-revision-edit-rejected edit)
+                   do (while (and changes (< (caar changes) (+ start shift)))
+                        (pop changes))
                    when (xor rejected
-                             (equal (cdr (assq (+ start shift) changes))
+                             (equal (and (eql (caar changes) (+ start shift))
+                                         (cdar changes))
                                     (if rejected (list from to)
                                       (list to from))))
                    collect edit

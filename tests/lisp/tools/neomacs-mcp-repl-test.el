@@ -78,6 +78,8 @@
   (neomacs-mcp-repl-test--await "down\nme$ echo mine >")
   (should (equal (neomacs-mcp-repl-test--send nil) "Ready: me$\ndown"))
   (neomacs-mcp-repl-test--send "sh -c 'echo up; exec sleep 99'" :until "up")
+  (neomacs-mcp-test-expect (neomacs-mcp-repl-test--refusal (make-string 4002 ?\n))
+                           "may not be reading")
   (neomacs-mcp-test-expect (neomacs-mcp-repl-test--send "echo next" :interrupt t)
                            "Ready: me$" "next")
   (neomacs-mcp-repl-test--await "next\nme$ echo mine >")

@@ -189,6 +189,13 @@
                     "find . -name .git -prune -o -print | sort
                      cd ~/.local/share/Trash/files; cat a c")
                    ".\n./a\n./empty\n./src\n./src/b\nold\noutsider\nmade\n"))
+    (neomacs-mcp-test-heard)
+    (neomacs-mcp-test-shell-turn "seq 3000 >a")
+    (neomacs-mcp-test-shell-turn "sed -i s/0$/x/ a")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-heard) "/p/a: in 300 places")
+    (neomacs-mcp-test-shell "seq 3000 | cmp - a")
     (neomacs-mcp-test-shell "mkdir -p ~/q/empty; echo old >~/q/closed")
     (let ((default-directory (expand-file-name "../q/")))
       (neomacs-mcp-test-shell-turn "echo new >closed")
