@@ -16,6 +16,7 @@ mod printout;
 mod relay;
 mod serve;
 mod socket;
+mod suspension;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, IsTerminal, Write};

@@ -11,12 +11,13 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{Context, Result, warn};
 use crate::journal::Journal;
+use crate::suspension::Lookout;
 
 const READ_SIZE: usize = 64 * 1024;
 /// A blocking write shows no progress until all of it is done, so it must be small.
@@ -34,7 +35,7 @@ pub struct Timeouts {
 pub enum Parting {
     /// It closed the connection after the client's last request.
     AfterInput,
-    /// It closed the connection earlier, or the connection broke.
+    /// It closed the connection earlier, or the connection broke, or it is suspended.
     Early,
     /// Nobody reads them.
     ClientLeft,
@@ -60,16 +61,22 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Starts to send `requests` to `editor`. With a `journal`, another can take its place.
+    /// Starts to send `requests` to `editor`. With a `journal`, another can take its place,
+    /// and does so before anything is sent that `lookout` knows would have to wait.
     pub fn start(
         requests: impl Read + Send + 'static,
         editor: UnixStream,
         journal: Option<Journal>,
+        lookout: Option<Lookout>,
         timeouts: Timeouts,
     ) -> Self {
         let socket = Arc::new(editor);
         let link = Arc::new(Link {
-            outlet: Mutex::new(socket.clone()),
+            outlet: Mutex::new(Outlet {
+                socket: socket.clone(),
+                lookout,
+            }),
+            handed_over: Condvar::new(),
             journal: journal.map(Mutex::new),
             to_editor: WriteClock::default(),
             to_client: WriteClock::default(),
@@ -120,16 +127,24 @@ impl Relay {
         let recap = journal.and_then(|it| it.lock().unwrap().close());
         let recap = recap.ok_or("too much was said to keep; reconnect the client")?;
         self.socket = launch(&recap.entries)?.into();
-        *outlet = self.socket.clone();
+        (outlet.socket, outlet.lookout) = (self.socket.clone(), None);
+        self.link.handed_over.notify_one();
         let resent = (&*self.socket).write_all(&recap.unfinished_request);
         resent.context("cannot write to the stand-in")
     }
 }
 
+/// Where requests go.
+struct Outlet {
+    socket: Arc<UnixStream>,
+    lookout: Option<Lookout>,
+}
+
 /// What the three threads share.
 struct Link {
     /// Locked while a chunk is noted and written, so that none slips past `hand_over`.
-    outlet: Mutex<Arc<UnixStream>>,
+    outlet: Mutex<Outlet>,
+    handed_over: Condvar,
     journal: Option<Mutex<Journal>>,
     to_editor: WriteClock,
     to_client: WriteClock,
@@ -148,6 +163,23 @@ impl Link {
         }
     }
 
+    /// Locks the outlet. A suspended editor is left first: it would run a request on resuming.
+    fn open_outlet(&self) -> MutexGuard<'_, Outlet> {
+        let mut outlet = self.outlet.lock().unwrap();
+        if !outlet
+            .lookout
+            .as_mut()
+            .is_some_and(Lookout::sees_suspension)
+        {
+            return outlet;
+        }
+        let _ = outlet.socket.shutdown(Shutdown::Both);
+        let replaced = self
+            .handed_over
+            .wait_while(outlet, |it| it.lookout.is_some());
+        replaced.unwrap()
+    }
+
     fn send_requests(&self, requests: impl Read) -> Event {
         let mut requests = BufReader::with_capacity(READ_SIZE, requests);
         let mut mid_line = false;
@@ -157,9 +189,9 @@ impl Link {
                 Ok(chunk) => chunk,
                 Err(error) => return Event::Finished(Err(error)),
             };
-            let outlet = self.outlet.lock().unwrap();
+            let outlet = self.open_outlet();
             let bytes = self.noted(chunk, Journal::note_requests);
-            let written = self.to_editor.write(&**outlet, &bytes);
+            let written = self.to_editor.write(&*outlet.socket, &bytes);
             // What is in the journal will be answered.
             if written.is_err() && self.journal.is_none() {
                 return Event::InputEnded(written.context("cannot write to the editor"));
@@ -276,7 +308,7 @@ mod tests {
             let (client, stdio) = UnixStream::pair().unwrap();
             let (editor, socket) = UnixStream::pair().unwrap();
             let timeouts = Timeouts { drain, write };
-            let mut relay = Relay::start(stdio.try_clone().unwrap(), socket, None, timeouts);
+            let mut relay = Relay::start(stdio.try_clone().unwrap(), socket, None, None, timeouts);
             let relay = thread::spawn(move || relay.deliver(stdio));
             Self {
                 client,

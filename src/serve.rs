@@ -1,7 +1,7 @@
 //! Serves the client on stdio, for as long as it stays.
 //!
-//! The relay talks to the user's editor directly. If that is missing or suspended at first, or goes
-//! away later, a stand-in takes the conversation for good, and forwards to whichever editor is live.
+//! The relay talks to the user's editor directly. Once that is missing, or suspended when the client
+//! writes, a stand-in takes the conversation for good, and forwards to whichever editor is live.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -16,6 +16,7 @@ use crate::introduction;
 use crate::journal::Journal;
 use crate::relay::{Parting, Relay, Timeouts, blocking_file};
 use crate::socket::Connection;
+use crate::suspension::Lookout;
 
 pub fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
     let (editor, _private) = match target {
@@ -34,7 +35,7 @@ pub fn serve(target: &Target, timeouts: Timeouts) -> Result<()> {
         _ => connect(target)?,
     };
     introduction::send(&editor, &[]);
-    let mut relay = Relay::start(stdin()?, editor.stream, None, timeouts);
+    let mut relay = Relay::start(stdin()?, editor.stream, None, None, timeouts);
     relay.deliver(stdout()?).map(drop)
 }
 
@@ -59,7 +60,8 @@ fn greet_preferred(patience: Duration) -> Result<(Connection, Option<PathBuf>)> 
 /// Serves from `editor`, which runs `executable` if it has said so, and then from a stand-in.
 fn outlast(editor: Connection, executable: Option<PathBuf>, timeouts: Timeouts) -> Result<()> {
     let journal = Journal::new(executable.is_some());
-    let mut relay = Relay::start(stdin()?, editor.stream, Some(journal), timeouts);
+    let lookout = executable.as_ref().and_then(|_| Lookout::at(&editor.path));
+    let mut relay = Relay::start(stdin()?, editor.stream, Some(journal), lookout, timeouts);
     match relay.deliver(stdout()?)? {
         Parting::ClientLeft => return Ok(()),
         // A crash closes the connection just as an editor that has answered everything does.

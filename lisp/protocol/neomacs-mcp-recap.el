@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-jsonrpc)
 (require 'neomacs-mcp-protocol)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-subscribe)
 (require 'neomacs-mcp-subscription)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -32,12 +33,17 @@
 (defvar neomacs-mcp-recap-unanswered nil
   "The requests that went down with the editor.")
 
+(defun neomacs-mcp-recap--id-after (prefix start)
+  "Return the id after the regexp PREFIX in the string START, or nil."
+  (save-match-data
+    (when (string-match (concat prefix "\\(-?[0-9]+\\|\
+\"\\(?:[^\"\\]\\|\\\\.\\)*\"\\)[,}]")
+                        start)
+      (neomacs-mcp-json-parse (match-string 1 start)))))
+
 (defun neomacs-mcp-recap--reply-id (start)
   "Return the id in START, of a reply or a batch, or nil if there is none."
-  (save-match-data
-    (when (string-match "{\"jsonrpc\":\"2\\.0\",\"id\":\
-\\(-?[0-9]+\\|\"\\(?:[^\"\\]\\|\\\\.\\)*\"\\)," start)
-      (neomacs-mcp-json-parse (match-string 1 start)))))
+  (neomacs-mcp-recap--id-after "{\"jsonrpc\":\"2\\.0\",\"id\":" start))
 
 ;;;; The editor's summary
 
@@ -138,6 +144,23 @@
           (lambda (other) (eq (neomacs-mcp-request-batch other) batch))
           neomacs-mcp-recap-unanswered))))
 
+(defun neomacs-mcp-recap--take-acknowledgement (start)
+  "If the string START is that of an acknowledgement, have it not sent again."
+  (when-let* ((id (neomacs-mcp-recap--id-after
+                   "\\`{[^{]*/acknowledged\",[^{]*{[^{]*{[^{]*/subscriptionId\":"
+                   start)))
+    (push (neomacs-mcp-recap--find id) neomacs-mcp-subscribe-acknowledged)))
+
+(defun neomacs-mcp-recap--take-summary (client line)
+  "Note what the editor has said of CLIENT in LINE, which is its summary."
+  (seq-doseq (text (gethash "lines" (gethash "result"
+                                             (neomacs-mcp-json-parse line))))
+    (neomacs-mcp-recap--take-requests client
+                                      (encode-coding-string text 'utf-8-unix)))
+  ;; It lists only requests that have started.
+  (setq neomacs-mcp-subscribe-acknowledged
+        (copy-sequence neomacs-mcp-recap-unanswered)))
+
 (defun neomacs-mcp-recap-take-over (client)
   "Go on where the journal ends, if the relay of CLIENT has left one."
   (when-let* ((file (neomacs-mcp-agent-file-fact client "journal")))
@@ -149,13 +172,9 @@
       (let ((line (substring entry 1)))
         (pcase-exhaustive (aref entry 0)
           (?> (neomacs-mcp-recap--take-requests client line))
-          (?< (neomacs-mcp-recap--take-reply line))
-          (?=
-           (seq-doseq (text (gethash "lines"
-                                     (gethash "result"
-                                              (neomacs-mcp-json-parse line))))
-             (neomacs-mcp-recap--take-requests
-              client (encode-coding-string text 'utf-8-unix)))))))
+          (?< (neomacs-mcp-recap--take-reply line)
+              (neomacs-mcp-recap--take-acknowledgement line))
+          (?= (neomacs-mcp-recap--take-summary client line)))))
     (setf (neomacs-mcp-client-queue client)
           (reverse neomacs-mcp-recap-unanswered))
     (when (neomacs-mcp-client-version client)

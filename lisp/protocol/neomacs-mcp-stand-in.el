@@ -40,6 +40,9 @@
 (defvar neomacs-mcp-stand-in--suspended nil
   "The instances that were suspended at the last look.")
 
+(defvar neomacs-mcp-stand-in--noted 0
+  "The time of that look.")
+
 (defvar neomacs-mcp-stand-in--uris nil
   "The URIs that are subscribed to over that link.")
 
@@ -67,7 +70,8 @@
 
 (defun neomacs-mcp-stand-in--note-suspended (sockets)
   "Note which of the editors at SOCKETS are suspended."
-  (setq neomacs-mcp-stand-in--suspended
+  (setq neomacs-mcp-stand-in--noted (float-time)
+        neomacs-mcp-stand-in--suspended
         (cl-loop for socket in sockets
                  when (equal (neomacs-mcp-stand-in--state socket) "T")
                  collect (file-name-base socket))))
@@ -116,7 +120,10 @@ user to resume it, as with `fg' in its terminal, then try again." id))
   "Return the instance that REQUEST names, or else the followed one, or fail."
   (let ((named (neomacs-mcp-json-get
                 (neomacs-mcp-protocol-param request "arguments") "instance")))
-    (cond ((and (member named neomacs-mcp-stand-in--suspended)
+    (cond ((and named
+                ;; Calls in quick succession share one look.
+                (or (member named neomacs-mcp-stand-in--suspended)
+                    (> (- (float-time) neomacs-mcp-stand-in--noted) 0.02))
                 (member named (neomacs-mcp-stand-in--note-suspended
                                (neomacs-mcp-stand-in--sockets))))
            (neomacs-mcp-stand-in--fail-suspended named))
@@ -146,9 +153,9 @@ shell command `neomacs-mcp doctor' gives the fix.")))))
                    ((string-suffix-p "/list" method)
                     (let ((id (and (not lost) (neomacs-mcp-stand-in--look))))
                       (and neomacs-mcp-stand-in--announced id)))
-                   (lost (neomacs-mcp-fail "The editor ended before it \
-answered, so the outcome of this request is unknown.  It was not sent again.  \
-Check what it did once an editor is back."))
+                   (lost (neomacs-mcp-fail "The editor ended or was suspended \
+before it answered, so the outcome of this request is unknown.  It was not \
+sent again.  Check what it did once an editor is back."))
                    (t (neomacs-mcp-stand-in--editor request)))))
     (when id
       (neomacs-mcp-route-forward request id)

@@ -77,6 +77,9 @@ resourceSubscriptions an array"))
      (list :requestId (neomacs-mcp-request-id request)
            :reason "The editor stopped serving"))))
 
+(defvar neomacs-mcp-subscribe-acknowledged nil
+  "The requests to listen that an editor before this one has acknowledged.")
+
 (defun neomacs-mcp-subscribe--listen (request)
   "Hold REQUEST open, and send the notifications that it selects."
   (let* ((wanted (neomacs-mcp-protocol-param request "notifications"))
@@ -90,13 +93,14 @@ resourceSubscriptions an array"))
                     request)))
     (neomacs-mcp-at-end (lambda (_outcome)
                           (neomacs-mcp-subscription-remove-listener listener)))
-    (neomacs-mcp-subscription-listener-notify
-     listener "notifications/subscriptions/acknowledged"
-     (list :notifications
-           (append (mapcan (lambda (list)
-                             (list (intern (format ":%sListChanged" list)) t))
-                           lists)
-                   (and uris (list :resourceSubscriptions (vconcat uris))))))
+    (unless (memq request neomacs-mcp-subscribe-acknowledged)
+      (neomacs-mcp-subscription-listener-notify
+       listener "notifications/subscriptions/acknowledged"
+       (list :notifications
+             (append (mapcan (lambda (list)
+                               (list (intern (format ":%sListChanged" list)) t))
+                             lists)
+                     (and uris (list :resourceSubscriptions (vconcat uris)))))))
     (neomacs-mcp-subscription-listen-for listener (append lists uris))
     (neomacs-mcp-wait-hold-open
      (lambda (_request) (neomacs-mcp-subscribe--end listener)))))

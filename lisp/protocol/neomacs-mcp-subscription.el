@@ -68,7 +68,8 @@ The form is a list of the stamp function and its arguments.")
   "Send LISTENER the notification METHOD with PARAMS."
   (neomacs-mcp-client-notify
    (neomacs-mcp-subscription-listener-client listener) method
-   (append params (neomacs-mcp-subscription-listener-tag listener))))
+   ;; The tag goes first, since a relay's journal keeps only a line's start.
+   (append (neomacs-mcp-subscription-listener-tag listener) params)))
 
 (defun neomacs-mcp-subscription-listener-tag (listener)
   "Return the plist that marks a message as for LISTENER, if it is modern."

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; The relay finds a live editor, which then crashes or exits.
+;; The relay finds a live editor, which then crashes, exits or is suspended.
 
 ;;; Code:
 
@@ -35,6 +35,70 @@
   (neomacs-mcp-test-result "ping")
   (should-not (seq-find (lambda (message) (not (plist-get message :method)))
                         (process-get neomacs-mcp-test-client 'messages))))
+
+(defun neomacs-mcp-recap-test--listen (&rest more)
+  "Listen for the list of prompts and for MORE, and return the request's id."
+  (neomacs-mcp-test-begin-request
+   "subscriptions/listen"
+   (neomacs-mcp-test-modern :notifications `(:promptsListChanged t ,@more))))
+
+(defun neomacs-mcp-recap-test--signal (signal)
+  "Send the editor SIGNAL, which is `STOP' or `CONT', and wait for its effect."
+  (let ((pid (process-id (neomacs-mcp-test-editor-process neomacs-mcp-test-editor))))
+    (signal-process pid signal)
+    (sleep-for 0.03)                    ; For that long, a look at it holds.
+    (neomacs-mcp-test-wait (eq (equal (alist-get 'state (process-attributes pid)) "T")
+                               (eq signal 'STOP)))))
+
+(ert-deftest neomacs-mcp-recap-acknowledges-each-subscription-once ()
+  (neomacs-mcp-test-with-editor ()
+    (setq neomacs-mcp-test-client (neomacs-mcp-test-start-relay))
+    (neomacs-mcp-recap-test--listen)
+    (neomacs-mcp-test-notification "subscriptions/acknowledged")
+    (neomacs-mcp-recap-test--say-much)
+    (neomacs-mcp-recap-test--listen
+     :resourceSubscriptions             ; More than the journal keeps of a line.
+     (vconcat (cl-loop for n below 50 collect (format "neomacs://buffer/%0200d" n))))
+    (neomacs-mcp-test-notification "subscriptions/acknowledged")
+    (neomacs-mcp-test-begin-call
+     'eval :code "(write-region \"\" nil \"~/busy\") (while t)" :timeout 50)
+    (neomacs-mcp-recap-test--await "busy")
+    (let ((unread (neomacs-mcp-recap-test--listen)))
+      (neomacs-mcp-recap-test--kill)
+      (neomacs-mcp-test-result "ping")
+      (should (equal (cl-loop for message in (process-get neomacs-mcp-test-client 'messages)
+                              when (string-suffix-p "/acknowledged"
+                                                    (or (plist-get message :method) ""))
+                              collect (cadr (neomacs-mcp-test-get message :params :_meta)))
+                     (list unread))))))
+
+(ert-deftest neomacs-mcp-recap-runs-nothing-that-a-suspended-editor-was-sent ()
+  (neomacs-mcp-test-with-editor ()
+    (setq neomacs-mcp-test-client (neomacs-mcp-test-start-relay))
+    (neomacs-mcp-test-initialize)
+    (neomacs-mcp-test-person '(setq runs 0))
+    (let ((open (neomacs-mcp-test-begin-request "tools/call" (neomacs-mcp-recap-test--job "job")))
+          (line (neomacs-mcp-test-line
+                 1 "tools/call" (neomacs-mcp-test-call-params 'eval :code "(setq runs 100)"))))
+      (neomacs-mcp-recap-test--await "job")
+      (neomacs-mcp-test-send (string-trim line))
+      (neomacs-mcp-recap-test--signal 'STOP)
+      (neomacs-mcp-test-send "\n")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive 1) t)
+                               "is suspended, so nothing was run")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive open) t)
+                               "is unknown"))
+    ;; From now on, the stand-in looks.
+    (dotimes (runs 2)
+      (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'eval :code "(setq runs 100)")
+                               "is suspended, so nothing was run")
+      (neomacs-mcp-recap-test--signal 'CONT)
+      (should (equal (neomacs-mcp-test-call 'eval :code "(setq runs (1+ runs))")
+                     (number-to-string (1+ runs))))
+      (neomacs-mcp-recap-test--signal 'STOP))
+    (neomacs-mcp-recap-test--signal 'CONT)
+    (should (equal (neomacs-mcp-test-read-file "job") "ran\n"))
+    (neomacs-mcp-recap-test--expect-no-more)))
 
 (ert-deftest neomacs-mcp-recap-answers-what-went-down-once ()
   (neomacs-mcp-test-with-editor ()
@@ -88,10 +152,7 @@
                   (sort (neomacs-mcp-test-column (neomacs-mcp-test-parse line)
                                                  :id)
                         #'<))))
-      (let ((listen (neomacs-mcp-test-begin-request
-                     "subscriptions/listen"
-                     (neomacs-mcp-test-modern
-                      :notifications '(:promptsListChanged t)))))
+      (let ((listen (neomacs-mcp-recap-test--listen)))
         (send-batch (neomacs-mcp-test-line 1 "ping")
                     (neomacs-mcp-test-line 2 "tools/call"
                                            (neomacs-mcp-recap-test--job "job")))
