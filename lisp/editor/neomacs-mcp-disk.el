@@ -35,24 +35,25 @@ A failed decompression or a hook may try to."
 
 ;;;; Sizes
 
-(defun neomacs-mcp-disk--unpacked-size (file limit)
-  "Return how many bytes the compressed FILE unpacks to, but at most LIMIT.
-They are counted in a pipe, since Emacs would take them all in."
+(defun neomacs-mcp-disk--unpacks-larger-p (file bytes)
+  "Return non-nil if the compressed FILE unpacks to more than BYTES bytes.
+They are skipped in a pipe, since Emacs would take them all in."
   (let ((info (jka-compr-get-compression-info file)))
     (with-temp-buffer
       (setq default-directory (file-name-directory file))
-      (apply #'process-file "sh" nil '(t nil) nil
-             "-c" (format "\"$@\" <\"$0\" | head -c %d | wc -c" limit)
+      (apply #'process-file "sh" nil '(t nil) nil "-c"
+             (format "\"$@\" <\"$0\" | tail -c +%d | dd bs=1 count=1 | wc -c"
+                     (1+ bytes))
              (file-local-name file)
              (jka-compr-info-uncompress-program info)
              (jka-compr-info-uncompress-args info))
-      (string-to-number (buffer-string)))))
+      (> (string-to-number (buffer-string)) 0))))
 
 (defun neomacs-mcp-disk-larger-p (file bytes)
   "Return non-nil if Emacs would read more than BYTES bytes from FILE."
   (or (> (neomacs-mcp-file-size file) bytes)
       (and auto-compression-mode (jka-compr-get-compression-info file)
-           (> (neomacs-mcp-disk--unpacked-size file (1+ bytes)) bytes))))
+           (neomacs-mcp-disk--unpacks-larger-p file bytes))))
 
 (defun neomacs-mcp-disk-check-size (file)
   "Fail the call if FILE is too large to read."

@@ -14,7 +14,7 @@ Like any user's, it has no right to pass over the modes of files."
           "editor"
           (format "#!/bin/sh\n%s %s %s \"$@\"\n" setup
                   (if (zerop (user-uid))
-                      "setpriv --bounding-set=-dac_override,-chown,-fowner"
+                      "/usr/bin/setpriv --bounding-set=-dac_override,-chown,-fowner"
                     "")
                   (shell-quote-argument neomacs-mcp-test-emacs)))))
     (set-file-modes neomacs-mcp-test-emacs #o755)
