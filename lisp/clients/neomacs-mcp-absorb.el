@@ -245,13 +245,13 @@ VISIT gets FILE, QUIET and ARGUMENTS.  It is quiet about an overlap."
 The two changes are merged afterwards."
   (and (neomacs-mcp-absorb--writer) (neomacs-mcp-sync-base)))
 
-(neomacs-mcp-footprint "Merges an agent's write before your next command."
+(neomacs-mcp-footprint "Merges an agent's write before you use the file."
   :hook #'neomacs-mcp-absorb--before-command '(pre-command-hook))
-(neomacs-mcp-footprint "Merges an agent's write before a save."
+(neomacs-mcp-footprint "Merges an agent's write before you use the file."
   :around #'neomacs-mcp-absorb--save '(basic-save-buffer))
-(neomacs-mcp-footprint "Has Auto Revert take an agent's write as a change."
+(neomacs-mcp-footprint "Merges an agent's write before you use the file."
   :before #'neomacs-mcp-absorb-now '(auto-revert-handler) :package 'autorevert)
-(neomacs-mcp-footprint "Merges an agent's write before a visit."
+(neomacs-mcp-footprint "Merges an agent's write before you use the file."
   :around #'neomacs-mcp-absorb--visit '(find-file-noselect))
 (neomacs-mcp-footprint "Asks nothing when you type after an agent's write."
   :before-until #'neomacs-mcp-absorb--excuse

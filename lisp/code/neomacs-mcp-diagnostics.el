@@ -284,15 +284,14 @@ neomacs_diagnostics checks the present text."
 (add-hook 'neomacs-mcp-lsp-traffic-published-hook
           #'neomacs-mcp-diagnostics--announce)
 
-(neomacs-mcp-footprint "Tells subscribers of new findings."
+(neomacs-mcp-footprint "Tells subscribers when findings change."
   :hook #'neomacs-mcp-diagnostics--announce
   '(flymake-mode-hook flycheck-mode-hook flycheck-after-syntax-check-hook))
 
-(neomacs-mcp-footprint "Tells subscribers of findings that are gone."
+(neomacs-mcp-footprint "Tells subscribers when findings change."
   :hook #'neomacs-mcp-diagnostics--announce-kill '(kill-buffer-hook))
 
-(neomacs-mcp-footprint "Tells subscribers of a report, for which there is no \
-hook."
+(neomacs-mcp-footprint "Tells subscribers when findings change."
   :filter-return #'neomacs-mcp-diagnostics--announcing '(flymake-make-report-fn)
   :package 'flymake)
 

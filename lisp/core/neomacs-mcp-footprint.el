@@ -101,7 +101,7 @@ compiled code are not advised."
   (when neomacs-mcp-footprint-installed
     (neomacs-mcp-footprint--update)))
 
-(neomacs-mcp-footprint "Notices when a package below comes into use."
+(neomacs-mcp-footprint "Notices when an advised package is loaded."
   :hook #'neomacs-mcp-footprint--update '(after-load-functions))
 
 (defun neomacs-mcp-footprint-remove ()

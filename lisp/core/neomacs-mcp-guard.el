@@ -177,17 +177,17 @@ fires again."
             (push activity neomacs-mcp-guard--spared)))))))
 
 ;; When natively compiled, `append-to-file' bypasses advice on `write-region'.
-(neomacs-mcp-footprint "A deadline does not cut a file short."
+(neomacs-mcp-footprint "A deadline cuts no save or revert short."
   :around #'neomacs-mcp-guard--write '(write-region copy-file append-to-file))
-(neomacs-mcp-footprint "A deadline does not cut a file short."
+(neomacs-mcp-footprint "A deadline cuts no save or revert short."
   :around #'neomacs-mcp-guard--finish-first '(basic-save-buffer-1))
 ;; Not right after the write, since a save then still sets the file's modes.
-(neomacs-mcp-footprint "A call that is late stops after its save or revert."
+(neomacs-mcp-footprint "A deadline cuts no save or revert short."
   :hook #'neomacs-mcp-guard--stop-if-late '(after-save-hook after-revert-hook)
   :depth 100)
 (neomacs-mcp-footprint "A deadline does not keep Emacs from exiting."
   :hook #'neomacs-mcp-guard--let-exit '(kill-emacs-hook) :depth -100)
-(neomacs-mcp-footprint "A deadline does not cut a revert short."
+(neomacs-mcp-footprint "A deadline cuts no save or revert short."
   :variable #'neomacs-mcp-guard--finish-first
   '(revert-buffer-insert-file-contents-function))
 (neomacs-mcp-footprint "Your timers run outside a call's deadline."

@@ -192,7 +192,7 @@ Eglot reads directory variables whenever it configures a server."
   :hook #'neomacs-mcp-lsp-eglot--adopt '(eglot-server-initialized-hook)
   :package 'eglot)
 
-(neomacs-mcp-footprint "Gives such a server only safe directory variables."
+(neomacs-mcp-footprint "Gives a call's server only safe directory variables."
   :around #'neomacs-mcp-lsp-eglot--with-safe-locals
   '(jsonrpc-connection-receive eglot-signal-didChangeConfiguration)
   :package 'eglot)

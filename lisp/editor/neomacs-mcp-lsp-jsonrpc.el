@@ -79,11 +79,10 @@
        (cl-typep connection 'jsonrpc-process-connection)
        (neomacs-mcp-lsp-traffic-note-received connection message)))
 
-(neomacs-mcp-footprint
-    "Follows what a language server is sent, and keeps that from blocking."
+(neomacs-mcp-footprint "Follows a language server's traffic, without blocking."
   :around #'neomacs-mcp-lsp-jsonrpc--send '(jsonrpc-connection-send))
 
-(neomacs-mcp-footprint "Follows a language server's progress and findings."
+(neomacs-mcp-footprint "Follows a language server's traffic, without blocking."
   :before-until #'neomacs-mcp-lsp-jsonrpc--receive
   '(jsonrpc-connection-receive))
 

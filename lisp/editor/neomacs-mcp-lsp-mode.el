@@ -173,14 +173,14 @@
        (neomacs-mcp-lsp-traffic-note-received
         workspace (neomacs-mcp-lsp-mode--plists message))))
 
-(neomacs-mcp-footprint "Keeps what a language server is sent from blocking."
+(neomacs-mcp-footprint "Follows a language server's traffic, without blocking."
   :around #'neomacs-mcp-lsp-mode--send '(lsp--send-no-wait) :package 'lsp-mode)
 
-(neomacs-mcp-footprint "Follows what a language server is sent."
+(neomacs-mcp-footprint "Follows a language server's traffic, without blocking."
   :around #'neomacs-mcp-lsp-mode--notify '(lsp--send-notification)
   :package 'lsp-mode)
 
-(neomacs-mcp-footprint "Follows a language server's progress and findings."
+(neomacs-mcp-footprint "Follows a language server's traffic, without blocking."
   :before-until #'neomacs-mcp-lsp-mode--receive '(lsp--parser-on-message)
   :package 'lsp-mode)
 

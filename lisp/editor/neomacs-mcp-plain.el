@@ -122,10 +122,10 @@ ERROR, WARN, NOAUTO, REVERTING and NOMODES are its arguments."
     ;; Ahead of the function by which `eglot-ensure' starts a server.
     (add-hook 'post-command-hook #'neomacs-mcp-plain-finish -90 t)))
 
-(neomacs-mcp-footprint "Opens a file plainly for a read-only tool."
+(neomacs-mcp-footprint "A read-only tool's file gets only its major mode."
   :around #'neomacs-mcp-plain--after-find-file '(after-find-file))
 
-(neomacs-mcp-footprint "Lets such a file choose only its major mode."
+(neomacs-mcp-footprint "A read-only tool's file gets only its major mode."
   :before-while #'neomacs-mcp-plain--may-set-mode-p '(set-auto-mode-0))
 
 ;;;; Becoming ordinary
@@ -150,7 +150,7 @@ user nothing.  Return BUFFER."
           (neomacs-mcp-plain--set-up)))))
   buffer)
 
-(neomacs-mcp-footprint "Makes such a buffer ordinary when you visit its file."
+(neomacs-mcp-footprint "Your visit makes a read-only tool's buffer ordinary."
   :filter-return #'neomacs-mcp-plain-finish '(find-file-noselect))
 
 ;;;; Local variables and Git
@@ -164,7 +164,7 @@ This also covers the directory variables that project.el and Eglot read."
                 (and (eq enable-local-variables :safe)
                      (string-prefix-p " " (buffer-name)))))))
 
-(neomacs-mcp-footprint "Ignores local `mode' and `eval' for a read-only tool."
+(neomacs-mcp-footprint "A read-only tool's file gets only its major mode."
   :before-while #'neomacs-mcp-plain--may-set-variable-p
   '(hack-one-local-variable))
 

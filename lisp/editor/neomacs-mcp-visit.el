@@ -48,7 +48,7 @@ For an agent, put that off until the user's first command in the buffer."
                         (funcall join)))))
       (add-hook 'post-command-hook later nil t))))
 
-(neomacs-mcp-footprint "A file that an agent opens joins no perspective."
+(neomacs-mcp-footprint "An agent's buffers join no perspective."
   :around #'neomacs-mcp-visit--join-later
   '(persp-add-or-not-on-find-file persp-after-change-major-mode-h)
   :package 'persp-mode)

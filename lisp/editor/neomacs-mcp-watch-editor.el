@@ -37,7 +37,7 @@
 (neomacs-mcp-footprint "Records an agent's change before a save or visit."
   :hook #'neomacs-mcp-watch-editor--look-here
   '(before-save-hook before-revert-hook find-file-hook))
-(neomacs-mcp-footprint "Keeps the user's saves out of an agent's turn."
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :hook #'neomacs-mcp-watch-editor--note-save '(after-save-hook) :depth -90)
 
 (defun neomacs-mcp-watch-editor--remove-file (function file &rest arguments)
@@ -54,7 +54,7 @@ does, note that now."
       (prog1 (apply function file arguments)
         (neomacs-mcp-watch-note-write name)))))
 
-(neomacs-mcp-footprint "Keeps the files that you delete out of an agent's turn."
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :around #'neomacs-mcp-watch-editor--remove-file
   '(delete-file rename-file dired-delete-file dired-rename-file))
 
@@ -68,7 +68,7 @@ If that is for the user's command, what is written meanwhile is theirs."
                  (not (file-remote-p default-directory)))
         (neomacs-mcp-watch-note-program start)))))
 
-(neomacs-mcp-footprint "Keeps your commands' writes out of an agent's turn."
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :around #'neomacs-mcp-watch-editor--run-program
   '(process-file shell-command-on-region dired-copy-file))
 

@@ -110,11 +110,11 @@ In a call, a file that has contents to lose is replaced whole."
     (when (eq (nth 1 options) t)
       (neomacs-mcp-written--saved))))
 
-(neomacs-mcp-footprint "A call's save leaves the file whole and in its form."
+(neomacs-mcp-footprint "A call's write leaves the file whole and in its form."
   :around #'neomacs-mcp-written--save '(basic-save-buffer))
 (neomacs-mcp-footprint "A call that fails keeps, and names, what it has saved."
   :after #'neomacs-mcp-written--saved '(basic-save-buffer-2))
-(neomacs-mcp-footprint "A file that a call overwrites stays whole."
+(neomacs-mcp-footprint "A call's write leaves the file whole and in its form."
   :around #'neomacs-mcp-written--write-region '(write-region) :depth 50)
 
 (provide 'neomacs-mcp-written)

@@ -26,7 +26,7 @@ It is `none' outside `neomacs-mcp-command-window-sparing-layout'.")
        (not (string-prefix-p "persp-" (format "%s" this-command)))
        (push buffer neomacs-mcp-command-window--joiners)))
 
-(neomacs-mcp-footprint "A buffer that you never saw joins no perspective."
+(neomacs-mcp-footprint "An agent's buffers join no perspective."
   :before-until #'neomacs-mcp-command-window--hold-back '(persp-add-buffer)
   :package 'perspective)
 

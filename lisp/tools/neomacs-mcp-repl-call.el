@@ -150,7 +150,7 @@ typing in that very file.  Do not connect to its host again either."
 
 (neomacs-mcp-footprint "An agent's step in a debugger does not move you."
   :around #'neomacs-mcp-repl-call--keep-place '(gud-display-line) :package 'gud)
-(neomacs-mcp-footprint "An agent's step in pdb does not move you."
+(neomacs-mcp-footprint "An agent's step in a debugger does not move you."
   :around #'neomacs-mcp-repl-call--keep-place
   '(python-pdbtrack-comint-output-filter-function) :package 'python)
 

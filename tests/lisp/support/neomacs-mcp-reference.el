@@ -22,9 +22,9 @@
 Every tool also takes `instance`, the editor from `neomacs_identity`, which is required unless the
 tool is read-only, and `max_bytes`, the [size of a page](security.md#limits).
 
-Arguments in bold are required, and a null one counts as absent. `buffer` is a buffer name or a path;
-where it may be left out, it is the user's. Lines and columns count from 1, in characters, over the
-widened buffer. Times are in seconds.
+Arguments in bold are required, those without a type are strings, and a null one counts as absent.
+`buffer` is a [buffer name or a path](editing.md#naming-text). Lines and columns count from 1, in
+characters, over the widened buffer. Times are in seconds.
 "
   "What the page says before the tools.")
 
@@ -34,39 +34,45 @@ widened buffer. Times are in seconds.
 
 (defun neomacs-mcp-reference--type (schema)
   "Return the description of the type of SCHEMA."
-  (concat
-   (cond ((gethash "enum" schema)
-          (mapconcat (lambda (choice) (format "`%s`" choice)) (gethash "enum" schema) ", "))
-         ((gethash "items" schema)
-          (concat "list of " (neomacs-mcp-reference--type (gethash "items" schema))))
-         (t (gethash "type" schema)))
-   (mapconcat (pcase-lambda (`(,keyword . ,label))
-                (if-let* ((value (gethash keyword schema)))
-                    (format "; %s %s" label (neomacs-mcp-json-text value))
-                  ""))
-              '(("minimum" . "from") ("maximum" . "up to") ("default" . "default")) "")))
+  (let ((from (gethash "minimum" schema)) (to (gethash "maximum" schema)))
+    (concat
+     (cond ((gethash "enum" schema)
+            (mapconcat (lambda (choice) (format "`%s`" choice)) (gethash "enum" schema) ", "))
+           ((gethash "items" schema)
+            (concat "list of " (neomacs-mcp-reference--type (gethash "items" schema))))
+           (t (gethash "type" schema)))
+     (cond ((and from to) (format ", %s to %s" from to))
+           (from (format " from %s" from))
+           (to (format " up to %s" to)))
+     (when-let* ((default (gethash "default" schema)))
+       (concat "; default " (neomacs-mcp-json-text default))))))
+
+(defun neomacs-mcp-reference--details (property)
+  "Return what follows the name of PROPERTY, to the end of its lines."
+  (let ((type (neomacs-mcp-reference--type property))
+        (text (gethash "description" property))
+        (items (gethash "items" property)))
+    (concat (and (not (equal type "string")) (format " (%s)" type))
+            (and text (not (equal text "Buffer name or path"))
+                 (concat ": " (neomacs-mcp-reference--escape text)))
+            "\n"
+            (and items (gethash "properties" items)
+                 (neomacs-mcp-reference--arguments items "  ")))))
 
 (defun neomacs-mcp-reference--arguments (schema indent)
-  "Return a list in Markdown of the properties of SCHEMA, after INDENT."
-  (let ((lines nil))
+  "Return a list in Markdown of the properties of SCHEMA, after INDENT.
+Those of which it says the same share an item."
+  (let ((items nil))
     (maphash
      (lambda (name property)
        (unless (member name '("instance" "max_bytes"))
-         (push (concat
-                indent
-                (format (if (seq-contains-p (gethash "required" schema) name)
-                            "- **`%s`** (%s)"
-                          "- `%s` (%s)")
-                        name (neomacs-mcp-reference--type property))
-                (when-let* ((text (gethash "description" property)))
-                  (concat ": " (neomacs-mcp-reference--escape text)))
-                "\n"
-                (when-let* ((items (gethash "items" property))
-                            ((gethash "properties" items)))
-                  (neomacs-mcp-reference--arguments items "  ")))
-               lines)))
+         (push (format (if (seq-contains-p (gethash "required" schema) name) "**`%s`**" "`%s`")
+                       name)
+               (alist-get (neomacs-mcp-reference--details property) items nil nil #'equal))))
      (gethash "properties" schema))
-    (apply #'concat (nreverse lines))))
+    (mapconcat (pcase-lambda (`(,details . ,names))
+                 (concat indent "- " (string-join (reverse names) ", ") details))
+               (nreverse items) "")))
 
 (defun neomacs-mcp-reference--section (tool)
   "Return the section for TOOL."
@@ -88,8 +94,8 @@ widened buffer. Times are in seconds.
           (replace-regexp-in-string "`\\([^`']*\\)'" "`\\1`" (car group))
           (mapconcat (lambda (target) (format "`%s`" target))
                      (seq-sort #'string<
-                               (seq-mapcat #'neomacs-mcp-footprint-entry-targets
-                                           (cdr group)))
+                               (seq-uniq (seq-mapcat #'neomacs-mcp-footprint-entry-targets
+                                                     (cdr group))))
                      ", ")))
 
 (defun neomacs-mcp-reference-footprint ()
@@ -110,7 +116,7 @@ widened buffer. Times are in seconds.
 
 These are in place from an agent's first call until the last client has left and no work is under
 way. Those on another package wait until it is loaded. While the endpoint listens, it is also on
-`kill-emacs-hook`. Each line gives the reason, and then what is advised or hooked.
+`kill-emacs-hook`.
 
 "
           (apply #'concat (sort (mapcar #'neomacs-mcp-reference--row
