@@ -29,6 +29,7 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-route)
 (require 'neomacs-mcp-scheduler)
+(require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-stand-in)
 (require 'neomacs-mcp-tool)
@@ -55,7 +56,8 @@ on from a timer, while the user is not typing."
 (defun neomacs-mcp-endpoint--work (client)
   "Run the queued requests of CLIENT, for as long as its turn lasts."
   (unwind-protect
-      (when (neomacs-mcp-session-begin-turn client)
+      (when (and (neomacs-mcp-secret-catch-up)
+                 (neomacs-mcp-session-begin-turn client))
         (while (let ((next (neomacs-mcp-session-next client)))
                  (when next
                    (neomacs-mcp-endpoint--run (car next) (cdr next)))

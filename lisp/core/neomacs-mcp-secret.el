@@ -12,8 +12,9 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-atoms)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-request)
+(require 'neomacs-mcp-scheduler)
 (require 'seq)
 (require 'subr-x)
 
@@ -146,78 +147,72 @@ Names that end in \"-key\" mostly hold key bindings."
 (defconst neomacs-mcp-secret-shortest 6
   "The length below which a known secret is too like other text to look for.")
 
-(defvar neomacs-mcp-secret--judged (make-hash-table :test #'eq)
-  "For each symbol that was looked at, its `neomacs-mcp-secret--judge'.")
+(defvar neomacs-mcp-secret--suspects nil
+  "An alist of the symbols that may hold secrets, each with its verdict.
+That is from `neomacs-mcp-secret--judge'.")
 
-(defvar neomacs-mcp-secret--last-search nil
-  "The last search for suspects, as (REGEXPS SAME-SYMBOLS-P SUSPECTS).")
+(defvar neomacs-mcp-secret--search nil
+  "The last search for suspects, as (REGEXPS SYMBOLS LEFT JUDGED).
+LEFT is the tail of SYMBOLS that it has yet to look at.  JUDGED is what
+remains of the symbols of the search before, which come in the same order.")
 
 (defvar neomacs-mcp-secret--last-values nil
   "A cons of what the last list of secrets was made from, and that list.")
 
-(defun neomacs-mcp-secret--obarray-state ()
-  "Return a sequence that changes whenever a symbol is interned.
-Before Emacs 30, the obarray is a vector of the newest symbol of each
-bucket.  Since then, it prints with its number of symbols."
-  (if (vectorp obarray) obarray (prin1-to-string obarray)))
+(defun neomacs-mcp-secret--begin-search ()
+  "Begin a search for suspects if there is a new symbol or regexp."
+  (let ((regexps (default-value 'neomacs-mcp-private-regexps))
+        (symbols (neomacs-mcp-atoms))
+        (last neomacs-mcp-secret--search))
+    (cond ((not (equal regexps (car last)))
+           (setq neomacs-mcp-secret--search
+                 (list (copy-sequence regexps) symbols symbols nil)
+                 neomacs-mcp-secret--suspects nil))
+          ((not (eq symbols (nth 1 last)))
+           (setq neomacs-mcp-secret--search
+                 (list (car last) symbols symbols
+                       (and (not (nth 2 last)) (nth 1 last))))))))
 
-(defun neomacs-mcp-secret--watch-symbols ()
-  "Return a function that returns non-nil until a symbol is interned.
-Neomacs does not count symbols, so there that lasts for one request."
-  (let ((count symbols-consed)
-        (request neomacs-mcp-request-current)
-        (state (copy-sequence (neomacs-mcp-secret--obarray-state))))
-    (lambda ()
-      (cond ((zerop count)
-             (and request (eq request neomacs-mcp-request-current)))
-            ((= count symbols-consed))
-            ((equal state (neomacs-mcp-secret--obarray-state))
-             (setq count symbols-consed))))))
+(defun neomacs-mcp-secret--search-some ()
+  "Take the search for suspects a step on.  Return non-nil if more is left."
+  (when-let* ((left (nth 2 neomacs-mcp-secret--search)))
+    (let ((judged (nth 3 neomacs-mcp-secret--search))
+          (room 10000)
+          (case-fold-search t))
+      (while (and left (> room 0))
+        (let ((symbol (pop left)))
+          (if (and judged (eq symbol (car judged)))
+              (setq judged (cdr judged) room (1- room))
+            (setq room (- room 20))
+            (when-let* ((name (symbol-name symbol))
+                        ((or (string-match-p neomacs-mcp-secret--hint-regexp
+                                             name)
+                             (neomacs-mcp-secret-user-match-p name)))
+                        (verdict (neomacs-mcp-secret--judge symbol)))
+              (setf (alist-get symbol neomacs-mcp-secret--suspects) verdict)))))
+      (setcdr (cdr neomacs-mcp-secret--search) (list left judged))
+      left)))
 
-(defun neomacs-mcp-secret--hint-p (symbol)
-  "Return non-nil if the name of SYMBOL is worth judging.
-That is so for few names.  The caller binds `case-fold-search' to t."
-  (let ((name (symbol-name symbol)))
-    (or (string-match-p neomacs-mcp-secret--hint-regexp name)
-        (neomacs-mcp-secret-user-match-p name))))
-
-(defun neomacs-mcp-secret--find-suspects ()
-  "Return the symbols that would be private if they held a long string."
-  (let ((judged neomacs-mcp-secret--judged) (suspects nil) (case-fold-search t))
-    (mapatoms (lambda (symbol)
-                (when (pcase (gethash symbol judged 'new)
-                        ('new (puthash symbol
-                                       (and (neomacs-mcp-secret--hint-p symbol)
-                                            (neomacs-mcp-secret--judge symbol))
-                                       judged))
-                        (verdict verdict))
-                  (push symbol suspects))))
-    suspects))
-
-(defun neomacs-mcp-secret--suspects ()
-  "Return the symbols that may hold secrets.
-They are searched for again only if there is a new symbol or regexp."
-  (pcase-let ((regexps (default-value 'neomacs-mcp-private-regexps))
-              (`(,last-regexps ,same-symbols-p ,suspects)
-               neomacs-mcp-secret--last-search))
-    (unless (equal regexps last-regexps)
-      (clrhash neomacs-mcp-secret--judged)
-      (setq same-symbols-p nil))
-    (unless (and same-symbols-p (funcall same-symbols-p))
-      (setq suspects (neomacs-mcp-secret--find-suspects)
-            neomacs-mcp-secret--last-search
-            (list (copy-sequence regexps) (neomacs-mcp-secret--watch-symbols)
-                  suspects)))
-    suspects))
+(defun neomacs-mcp-secret-catch-up ()
+  "Look among new symbols for secret variables, while this turn lasts.
+Return non-nil if none is left.  This only spares a reply that work, which
+it would do all at once."
+  (or noninteractive neomacs-mcp-scheduler-pipelining (zerop symbols-consed)
+      (not (ignore-errors               ; The reply will tell of a bad regexp.
+             (unless (nth 2 neomacs-mcp-secret--search)
+               (neomacs-mcp-secret--begin-search))
+             (while (and (neomacs-mcp-secret--search-some)
+                         (neomacs-mcp-scheduler-time-left-p)))
+             (nth 2 neomacs-mcp-secret--search)))))
 
 (defun neomacs-mcp-secret--held ()
   "Return the strings in secret variables and in the password cache."
   (let ((secrets nil))
-    (dolist (symbol (neomacs-mcp-secret--suspects))
+    (neomacs-mcp-secret--begin-search)
+    (while (neomacs-mcp-secret--search-some))
+    (pcase-dolist (`(,symbol . ,verdict) neomacs-mcp-secret--suspects)
       (when (and (boundp symbol) (stringp (symbol-value symbol))
-                 (neomacs-mcp-secret--value-p
-                  (gethash symbol neomacs-mcp-secret--judged)
-                  (symbol-value symbol)))
+                 (neomacs-mcp-secret--value-p verdict (symbol-value symbol)))
         (push (symbol-value symbol) secrets)))
     (when-let* ((cache (bound-and-true-p password-data)))
       (maphash (lambda (_key secret)

@@ -217,14 +217,33 @@
                    '("late-one" "[redacted]")))))
 
 (ert-deftest neomacs-mcp-privacy-searches-symbols-only-if-there-are-new-ones ()
-  (let ((first (progn (neomacs-mcp-secret--suspects) ; It may load a library.
-                      (neomacs-mcp-secret--suspects))))
+  (let ((first (progn (neomacs-mcp-atoms) (neomacs-mcp-atoms)))) ; It may load a library.
     (should (make-symbol "uninterned-token"))
-    (should (eq (neomacs-mcp-secret--suspects) first))
-    (let ((new (mapcar (lambda (word) (intern (concat "my-new-" word)))
-                       '("Passphrase" "pass" "secrets" "TOKEN" "credentials" "pat"
-                         "authorization" "auth" "apiKey" "key"))))
-      (should-not (seq-difference new (neomacs-mcp-secret--suspects))))))
+    (should (eq (neomacs-mcp-atoms) first))
+    (dolist (word '("Passphrase" "pass" "secrets" "TOKEN" "credentials" "pat"
+                    "authorization" "auth" "apiKey" "key"))
+      (let ((value (md5 word)))
+        (cl-progv (list (intern (concat "my-new-" word))) (list value)
+          (should (equal (neomacs-mcp-redact value) "[redacted]")))))))
+
+(ert-deftest neomacs-mcp-privacy-knows-secrets-that-come-during-a-search ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    ;; After each step, a symbol comes that the search under way cannot have.
+    (neomacs-mcp-test-person
+     '(dotimes (i 40000) (intern (format "filler-%d" i)))
+     '(defvar steps 0)
+     '(advice-add 'neomacs-mcp-secret--search-some :after
+                  (lambda ()
+                    (when (and (not neomacs-mcp-request-current) (< (cl-incf steps) 40))
+                      (let ((value (md5 (number-to-string steps))))
+                        (set (intern (format "step-%d-token" steps)) value)
+                        (with-current-buffer (get-buffer-create "notes")
+                          (insert value "\n"))))))
+     nil)
+    (let ((text (neomacs-mcp-test-call 'buffer_read :buffer "notes")))
+      (should (> (length (split-string text "\\[redacted]")) 20))
+      (should-not (string-match-p "[0-9a-f]\\{32\\}" text)))))
 
 (ert-deftest neomacs-mcp-privacy-regexp-that-matches-nothing ()
   (let ((neomacs-mcp-private-regexps '("q*")))
