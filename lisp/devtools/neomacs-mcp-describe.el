@@ -267,29 +267,24 @@ node or index entry, as in (elisp)Hooks."
 (defun neomacs-mcp-describe--matches (pattern predicate limit then)
   "Find the symbols that satisfy PREDICATE and match each word of PATTERN.
 Go on by giving THEN the first LIMIT of them by name, and their number."
-  (let ((words (split-string pattern)) (symbols nil) (first nil) (count 0))
+  (let ((words (split-string pattern)) (first nil) (count 0))
     (condition-case err
         (dolist (word words) (string-match-p word ""))
       (invalid-regexp
        (neomacs-mcp-fail "The pattern is not an Emacs regexp: %s." (cadr err))))
-    (mapatoms (lambda (symbol) (push symbol symbols)))
-    (neomacs-mcp-slice-while
-     (lambda ()
+    (neomacs-mcp-introspect-scan
+     (lambda (symbols)
        (let* ((case-fold-search t)
               (found (cl-loop
-                      repeat 1000 while symbols for symbol = (pop symbols)
+                      for symbol in symbols
                       when (and (cl-loop for word in words always
                                          (string-match-p word
                                                          (symbol-name symbol)))
                                 (funcall predicate symbol))
                       collect symbol)))
          (cl-incf count (length found))
-         (setq first (seq-take (sort (nconc first found) #'string<) limit))
-         symbols))
-     (lambda (unfinished)
-       (when unfinished
-         (neomacs-mcp-fail "Time ran out.  Pass a simpler pattern."))
-       (funcall then first count)))))
+         (setq first (seq-take (sort (nconc first found) #'string<) limit))))
+     (lambda () (funcall then first count)))))
 
 (defun neomacs-mcp-describe--row (kind name doc)
   "Return the line for NAME, which is of KIND, with the first line of DOC."

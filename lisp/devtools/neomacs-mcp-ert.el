@@ -73,26 +73,34 @@ is not an Emacs regexp."))
 or names no test.  Use a name, a regexp, :failed, :new, (tag T), or these \
 within (and ...), (or ...) and (not ...)."))))))
 
-(defun neomacs-mcp-ert--all ()
-  "Return all tests by name.  ERT's own search takes several times as long."
+(defun neomacs-mcp-ert--with-all (then)
+  "Go on with the call by giving THEN all tests, by name."
   (let ((names nil))
-    (mapatoms (lambda (symbol)
-                (when (ert-test-boundp symbol) (push symbol names))))
-    (mapcar #'ert-get-test (sort names #'string<))))
+    (neomacs-mcp-introspect-scan
+     (lambda (symbols)
+       (dolist (symbol symbols)
+         (when (ert-test-boundp symbol) (push symbol names))))
+     (lambda () (funcall then (mapcar #'ert-get-test (sort names #'string<)))))))
 
-(defun neomacs-mcp-ert--load (name)
-  "Load the file NAME, and return (TESTS . RELOADED).
-TESTS are those that it defines, and RELOADED the libraries loaded again."
+(defun neomacs-mcp-ert--load (name then)
+  "Load the file NAME, and go on with the call by giving THEN three lists.
+They are all tests, those that it defines, and the libraries loaded again."
   (require 'neomacs-mcp-reload)
-  (let ((known (make-hash-table :test #'eq)))
-    (dolist (test (neomacs-mcp-ert--all))
-      (puthash test t known))
-    (let ((reloaded (let ((noninteractive
-                           nil))     ; In batch, ERT refuses to redefine a test.
-                      (neomacs-mcp-reload name))))
-      (cons (seq-remove (lambda (test) (gethash test known))
-                        (neomacs-mcp-ert--all))
-            reloaded))))
+  (neomacs-mcp-ert--with-all
+   (lambda (before)
+     (let ((known (make-hash-table :test #'eq))
+           ;; In batch, ERT refuses to redefine a test.
+           (reloaded (let ((noninteractive nil)) (neomacs-mcp-reload name))))
+       (dolist (test before)
+         (puthash test t known))
+       (neomacs-mcp-resume
+        (neomacs-mcp-defer)
+        (lambda ()
+          (neomacs-mcp-ert--with-all
+           (lambda (all)
+             (funcall then all
+                      (seq-remove (lambda (test) (gethash test known)) all)
+                      reloaded)))))))))
 
 ;;;; Running a test
 
@@ -215,17 +223,16 @@ of load, or all")
    (timeout number "Seconds for each test"))
   (ignore timeout)
   (require 'ert)
-  (pcase-let* ((`(,loaded . ,reloaded) (and load (neomacs-mcp-ert--load load)))
-               (tests (if (and load (not selector))
-                          loaded
-                        (ert-select-tests (neomacs-mcp-ert--selector selector)
-                                          (neomacs-mcp-ert--all)))))
-    (unless tests
-      (neomacs-mcp-fail "No test matches.  Pass the file that defines the \
-tests as load, or another selector."))
-    ;; Loading is not to count towards the first test's timeout.
-    (neomacs-mcp-resume (neomacs-mcp-defer)
-                        (lambda () (neomacs-mcp-ert--run tests reloaded)))))
+  (let ((run (lambda (all &optional loaded reloaded)
+               (neomacs-mcp-ert--run
+                (or (if (and load (not selector))
+                        loaded
+                      (ert-select-tests (neomacs-mcp-ert--selector selector)
+                                        all))
+                    (neomacs-mcp-fail "No test matches.  Pass the file that \
+defines the tests as load, or another selector."))
+                reloaded))))
+    (if load (neomacs-mcp-ert--load load run) (neomacs-mcp-ert--with-all run))))
 
 (provide 'neomacs-mcp-ert)
 ;;; neomacs-mcp-ert.el ends here

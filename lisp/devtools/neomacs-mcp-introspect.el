@@ -9,9 +9,11 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-atoms)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-slice)
 (require 'seq)
 (require 'subr-x)
 
@@ -38,6 +40,18 @@ It may be private: check that before showing its text or local values."
       (neomacs-mcp-fail "No open buffer is %s.  Open it with \
 neomacs_buffer_manage, or see neomacs_buffer_list."
                         (neomacs-mcp-print-shorten name 200))))
+
+(defun neomacs-mcp-introspect-scan (function then)
+  "Call FUNCTION with all symbols, a short list at a time, and go on with THEN."
+  (let ((symbols (neomacs-mcp-atoms)))
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (funcall function (seq-take symbols 1000))
+       (setq symbols (nthcdr 1000 symbols)))
+     (lambda (unfinished)
+       (when unfinished
+         (neomacs-mcp-fail "Time ran out in a search of all symbols."))
+       (funcall then)))))
 
 (defun neomacs-mcp-introspect-brief (value)
   "Return VALUE on one short line.  It is not redacted."
