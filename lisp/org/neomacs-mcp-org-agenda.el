@@ -11,16 +11,22 @@
 
 ;;; Code:
 
+(require 'avl-tree)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-org-match)
 (require 'neomacs-mcp-print)
+(require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-slice)
 (require 'org-agenda)
 
-(defconst neomacs-mcp-org-agenda--piece-chars 3000
-  "About how much text Org scans at a time.")
+(defconst neomacs-mcp-org-agenda--piece-chars 4000
+  "About how much text Org scans at a time, unless keys have to wait.")
+
+(defconst neomacs-mcp-org-agenda--patience 0.007
+  "The CPU time after which a key interrupts the scan of several entries.
+By the clock, a busy machine would make the pieces needlessly small.")
 
 (defun neomacs-mcp-org-agenda-call-sparing-keywords (function)
   "Call FUNCTION, and leave the user's agenda its keywords and tags."
@@ -54,37 +60,53 @@
   (or (get-text-property 0 'org-hd-marker item)
       (get-text-property 0 'org-marker item)))
 
-(defun neomacs-mcp-org-agenda--pieces (buffer)
-  "Return BUFFER in pieces, each a cons of two markers at headings."
-  ;; Only then does Org 9.5 skip archived and commented trees.
+(defun neomacs-mcp-org-agenda--prepare (buffer)
+  "Have Org 9.5 note the archived and commented trees of BUFFER, to skip them."
   (when (version< (org-version) "9.6")
     (neomacs-mcp-org-in buffer
       (neomacs-mcp-org-agenda-call-sparing-keywords
-       (lambda () (org-agenda-prepare-buffers (list buffer))))))
-  (neomacs-mcp-org-in buffer
-    (goto-char (point-min))
-    (cl-loop for start = (neomacs-mcp-code-marker) then end
-             for end = (progn (goto-char
-                               (+ (point) neomacs-mcp-org-agenda--piece-chars))
-                              (outline-next-heading)
-                              (neomacs-mcp-code-marker))
-             collect (cons start end)
-             until (eobp))))
+       (lambda () (org-agenda-prepare-buffers (list buffer)))))))
 
-(defun neomacs-mcp-org-agenda--items (piece day trusted)
-  "Return the items of PIECE on DAY.
-Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
-  (dlet ((org-agenda-restrict
-          (neomacs-mcp-org-live (marker-buffer (car piece))))
-         (org-agenda-restrict-begin (car piece))
-         (org-agenda-restrict-end (cdr piece)))
+(defun neomacs-mcp-org-agenda--items (start end day trusted)
+  "Return the items on DAY from START to END in the current buffer.
+Diary expressions, which are Lisp, count only if the buffer is TRUSTED."
+  (dlet ((org-agenda-restrict (current-buffer))
+         (org-agenda-restrict-begin start)
+         (org-agenda-restrict-end end))
     (cl-letf (((symbol-function 'org-diary-sexp-entry)
                (if trusted (symbol-function 'org-diary-sexp-entry) #'ignore)))
-      (apply #'org-agenda-get-day-entries (buffer-file-name org-agenda-restrict)
+      (apply #'org-agenda-get-day-entries buffer-file-name
              (calendar-gregorian-from-absolute day)
              (seq-difference org-agenda-entry-types
                              (and (not org-agenda-include-deadlines)
                                   '(:deadline :deadline*)))))))
+
+(defun neomacs-mcp-org-agenda--scanner (trusted)
+  "Return a function that gives a day's items in the piece after a marker.
+It takes the day and the marker, and moves that past the piece.  If a key
+has to wait it returns nil instead, and makes the next piece smaller.
+TRUSTED is as for `neomacs-mcp-org-agenda--items'."
+  (let ((chars neomacs-mcp-org-agenda--piece-chars))
+    (lambda (day from)
+      (neomacs-mcp-org-in (marker-buffer from)
+        (goto-char (+ from chars))
+        (outline-next-heading)
+        (let ((end (point))
+              (limit (time-add (get-internal-run-time)
+                               neomacs-mcp-org-agenda--patience)))
+          (catch 'neomacs-mcp-org-agenda--interrupt
+            (dlet ((org-agenda-skip-function
+                    (lambda ()
+                      (when (and (> chars 1)
+                                 (time-less-p limit (get-internal-run-time))
+                                 (neomacs-mcp-scheduler-typing-p))
+                        (setq chars (max 1 (/ (min chars (- end from)) 2)))
+                        (throw 'neomacs-mcp-org-agenda--interrupt nil)))))
+              (prog1 (neomacs-mcp-org-agenda--items from end day trusted)
+                (set-marker from end)
+                (when (time-less-p (get-internal-run-time) limit)
+                  (setq chars (min (+ chars (/ chars 4) 20)
+                                   neomacs-mcp-org-agenda--piece-chars)))))))))))
 
 (defun neomacs-mcp-org-agenda--filter (match)
   "Return a function that tells whether an agenda item satisfies MATCH."
@@ -100,28 +122,57 @@ Diary expressions, which are Lisp, count only if its buffer is TRUSTED."
                                       (neomacs-mcp-org-match-predicate match)))
                             (org-get-tags)))))))))
 
-(defun neomacs-mcp-org-agenda--collect (pieces days match trusted notes)
-  "Reply with NOTES and the agenda of PIECES for DAYS, as filtered by MATCH.
+(defun neomacs-mcp-org-agenda--make-tree ()
+  "Return a tree that keeps entries in Org's order, or else in that of arrival.
+An entry is (NUMBER ITEM . ROW).  `sort' would do all the work at once."
+  (let ((last nil) (before nil))
+    (avl-tree-create
+     (lambda (a b)
+       (let ((pair (if (> (car a) (car b)) (cons a b) (cons b a))))
+         ;; The tree asks both ways, and Org is slow to answer.
+         (unless (and (eq (car pair) (car last)) (eq (cdr pair) (cdr last)))
+           (setq last pair
+                 before (org-entries-lessp (cadar pair) (caddr pair))))
+         (if (eq a (car pair)) before (not before)))))))
+
+(defun neomacs-mcp-org-agenda--collect (buffers days match trusted notes)
+  "Reply with NOTES and the agenda of BUFFERS for DAYS, as filtered by MATCH.
 TRUSTED is as for `neomacs-mcp-org-agenda--items'."
-  (let ((today (org-today)) (done 0) (items nil) (rows nil)
-        (wanted-p (neomacs-mcp-org-agenda--filter match)))
-    (neomacs-mcp-slice-each
-     (lambda (piece)
-       (neomacs-mcp-org-agenda--call-apart
-        (lambda ()
-          (if piece
-              (push (seq-filter wanted-p (neomacs-mcp-org-agenda--items
-                                          piece (+ today done) trusted))
-                    items)
-            (when-let* ((found (apply #'nconc (nreverse items))))
-              (push (cons (format-time-string
-                           "%F %a" (org-time-from-absolute (+ today done)))
-                          (neomacs-mcp-org-agenda-rows
-                           (sort found #'org-entries-lessp)))
-                    rows))
-            (setq items nil done (1+ done))))))
-     (cl-loop repeat days append pieces collect nil) ; A nil ends each day.
-     (lambda (_left)
+  (let* ((today (org-today)) (done 0) (count 0) (rows nil) (markers nil)
+         (left buffers)
+         (from (neomacs-mcp-code-marker))
+         (scan (neomacs-mcp-org-agenda--scanner trusted))
+         (tree (neomacs-mcp-org-agenda--make-tree))
+         (wanted-p (neomacs-mcp-org-agenda--filter match))
+         (add-piece
+          (lambda ()
+            (let ((items (seq-filter wanted-p
+                                     (funcall scan (+ today done) from))))
+              (cl-mapc (lambda (item row)
+                         (avl-tree-enter tree `(,(cl-incf count) ,item . ,row)))
+                       items (and items (neomacs-mcp-org-agenda-rows items))))
+            (setq markers (append org-agenda-markers markers)))))
+    (set-marker from nil)
+    (neomacs-mcp-slice-while
+     (lambda ()
+       (if left
+           (let ((buffer (neomacs-mcp-org-live (car left))))
+             (unless (marker-buffer from) (set-marker from 1 buffer))
+             (neomacs-mcp-org-agenda--call-apart add-piece)
+             (when (> from (buffer-size buffer))
+               (set-marker from nil)
+               (pop left)))
+         (unless (avl-tree-empty tree)
+           (push (cons (format-time-string
+                        "%F %a" (org-time-from-absolute (+ today done)))
+                       (mapcar #'cddr (avl-tree-flatten tree)))
+                 rows))
+         (avl-tree-clear tree)
+         ;; Until a collection, each would slow down every key in its buffer.
+         (while markers (set-marker (pop markers) nil))
+         (setq left buffers done (1+ done)))
+       (< done days))
+     (lambda (_unfinished)
        (when (zerop done)
          (neomacs-mcp-fail "Time ran out before Org had scanned all files for \
 today.  Ask for one buffer, or for headings with a match."))
@@ -157,16 +208,17 @@ today.  Ask for one buffer, or for headings with a match."))
 (defun neomacs-mcp-org-agenda--report (files days match trusted notes)
   "Reply with NOTES and the agenda of FILES for DAYS, as filtered by MATCH.
 TRUSTED is as for `neomacs-mcp-org-agenda--items'."
-  (let ((buffers nil) (pieces nil))
+  (let ((buffers nil))
     (neomacs-mcp-code-each-file
      (lambda (file)
        (let ((buffer (neomacs-mcp-org-buffer file)))
          (unless (memq buffer buffers)  ; A file may be listed twice.
            (push buffer buffers)
-           (cl-callf nconc pieces (neomacs-mcp-org-agenda--pieces buffer)))))
+           (neomacs-mcp-org-agenda--prepare buffer))))
      files
      (lambda ()
-       (neomacs-mcp-org-agenda--collect pieces days match trusted notes)))))
+       (neomacs-mcp-org-agenda--collect (reverse buffers) days match trusted
+                                        notes)))))
 
 (defun neomacs-mcp-org-agenda (buffer days match)
   "Reply with the agenda for DAYS from today, of the entries that MATCH finds.

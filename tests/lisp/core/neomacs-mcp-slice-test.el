@@ -50,5 +50,22 @@
       (neomacs-mcp-slice-test--typing 'org_read :what "agenda" :buffer "~/p/a.org") t)
      "Time ran out before Org had scanned")))
 
+(ert-deftest neomacs-mcp-slice-keys-take-nothing-from-an-agenda ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-write-file
+     "a.org" (mapconcat (lambda (i)
+                          (format "* TODO [#%c] é%d\nSCHEDULED: <2020-01-01>\n"
+                                  (+ ?A (% i 3)) i))
+                        (number-sequence 1 150) ""))
+    (neomacs-mcp-test-person '(ignore (find-file-noselect "~/a.org")))
+    (let* ((arguments '(org_read :what "agenda" :buffer "~/a.org" :days 1))
+           (idle (apply #'neomacs-mcp-test-call arguments)))
+      (should (equal (mapcar (lambda (row) (string-to-number (cadr (split-string row "é"))))
+                             (cdr (split-string idle "\n")))
+                     (mapcan (lambda (first) (number-sequence first 150 3)) '(3 1 2))))
+      (neomacs-mcp-test-person '(setq neomacs-mcp-org-agenda--patience 0.001))
+      (should (equal (neomacs-mcp-test-text (apply #'neomacs-mcp-slice-test--typing arguments))
+                     idle)))))
+
 (provide 'neomacs-mcp-slice-test)
 ;;; neomacs-mcp-slice-test.el ends here
