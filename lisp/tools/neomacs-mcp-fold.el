@@ -10,18 +10,25 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-slice)
 (require 'seq)
+(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 (declare-function hs-hide-all "hideshow")
 (declare-function hs-hide-block "hideshow")
+(declare-function hs-hide-block-at-point "hideshow")
 (declare-function hs-show-all "hideshow")
 (declare-function hs-show-block "hideshow")
 (declare-function outline-hide-sublevels "outline")
 (declare-function outline-hide-subtree "outline")
+(declare-function outline-next-heading "outline")
 (declare-function outline-show-all "outline")
 (declare-function outline-show-subtree "outline")
+(defvar hs-hide-all-non-comment-function)
+(defvar outline-level)
 
 ;;;; Ranges of lines
 
@@ -54,39 +61,71 @@
     (overlay-put overlay 'keymap neomacs-mcp-fold-map)
     (overlay-put overlay 'isearch-open-invisible #'delete-overlay)))
 
+;;;; Pieces of a buffer
+
+;; Each function that is to fold or unfold everything does so for a piece, from
+;; the start of the accessible text.  It returns where that ends, or nil at the
+;; end of the buffer.
+
+(defconst neomacs-mcp-fold--piece-chars 2000
+  "About how much text is folded at a time.")
+
+(defun neomacs-mcp-fold--outline-piece (function &optional margin)
+  "Call FUNCTION on the text up to a later heading of the top level.
+Leave out the MARGIN characters before that, and return its position."
+  (goto-char (+ (point-min) neomacs-mcp-fold--piece-chars))
+  (while (and (outline-next-heading) (> (funcall outline-level) 1)))
+  (let ((end (and (not (eobp)) (point))))
+    (when end (narrow-to-region (point-min) (- end (or margin 0))))
+    (funcall function)
+    end))
+
+(defun neomacs-mcp-fold--hide-blocks ()
+  "Have Hideshow fold the first few blocks, and return where they end."
+  (let ((hide (or hs-hide-all-non-comment-function
+                  (lambda () (hs-hide-block-at-point t))))
+        (limit (+ (point-min) neomacs-mcp-fold--piece-chars))
+        (message-log-max nil))
+    (catch 'neomacs-mcp-fold--enough
+      (let ((hs-hide-all-non-comment-function
+             (lambda ()
+               (and (funcall hide)
+                    (or (< (point) limit)
+                        (throw 'neomacs-mcp-fold--enough (point)))))))
+        (ignore (hs-hide-all))))))
+
 ;;;; Headings and blocks
 
 (defun neomacs-mcp-fold--functions ()
-  "Return functions that fold and unfold at point, and then everywhere."
-  (cond ((and (derived-mode-p 'org-mode) (fboundp 'org-fold-hide-subtree))
-         '(org-fold-hide-subtree org-fold-show-subtree org-cycle-overview
-                                 org-fold-show-all))
-        ((or (derived-mode-p 'outline-mode)
-             (and (bound-and-true-p outline-minor-mode)
-                  (not (bound-and-true-p hs-minor-mode))))
-         (list #'outline-hide-subtree #'outline-show-subtree
-               (lambda () (outline-hide-sublevels 1)) #'outline-show-all))
-        ((or (bound-and-true-p hs-minor-mode)
-             (and comment-start (hs-minor-mode)))
-         (list (lambda () (end-of-line) (hs-hide-block)) #'hs-show-block
-               #'hs-hide-all #'hs-show-all))
-        (t (neomacs-mcp-fail "%s has no outline or blocks to fold.  Pass line \
-and end_line." major-mode))))
-
-(defun neomacs-mcp-fold--call (index position)
-  "Call the function at INDEX of `neomacs-mcp-fold--functions' at POSITION.
-If POSITION is nil, call its counterpart for the whole buffer."
-  (when position (goto-char position))
-  (funcall (nth (+ index (if position 0 2)) (neomacs-mcp-fold--functions))))
+  "Return functions that fold and unfold at point, and then in a piece."
+  (cl-flet ((piece (&rest arguments)
+              (lambda () (apply #'neomacs-mcp-fold--outline-piece arguments))))
+    (cond ((and (derived-mode-p 'org-mode) (fboundp 'org-fold-hide-subtree))
+           (list 'org-fold-hide-subtree 'org-fold-show-subtree
+                 (piece 'org-cycle-overview 1) (piece 'org-fold-show-all)))
+          ((or (derived-mode-p 'outline-mode)
+               (and (bound-and-true-p outline-minor-mode)
+                    (not (bound-and-true-p hs-minor-mode))))
+           (list #'outline-hide-subtree #'outline-show-subtree
+                 (piece (lambda () (outline-hide-sublevels 1)))
+                 (lambda () (ignore (outline-show-all)))))
+          ((or (bound-and-true-p hs-minor-mode)
+               (and comment-start (hs-minor-mode)))
+           (list (lambda () (end-of-line) (hs-hide-block)) #'hs-show-block
+                 #'neomacs-mcp-fold--hide-blocks
+                 (lambda () (ignore (hs-show-all)))))
+          (t (neomacs-mcp-fail "%s has no outline or blocks to fold.  Pass \
+line and end_line." major-mode)))))
 
 (defun neomacs-mcp-fold-hide (start end)
   "Fold the lines from START to END in the current buffer.
-Without END fold the heading or block at START, and without that, all."
+Without END fold the heading or block at START."
   (neomacs-mcp-widened
     (if end
         (neomacs-mcp-fold--hide-range start end)
-      (neomacs-mcp-fold--call 0 start)
-      (when-let* ((limit (and start (neomacs-mcp-line-end start))))
+      (goto-char start)
+      (funcall (car (neomacs-mcp-fold--functions)))
+      (let ((limit (neomacs-mcp-line-end start)))
         (unless (or (invisible-p limit)
                     (invisible-p (next-single-char-property-change
                                   start 'invisible nil limit)))
@@ -96,12 +135,38 @@ line.  Pass end_line."))))))
 (defun neomacs-mcp-fold-show (start end)
   "Unfold what `neomacs-mcp-fold-hide' folds for START and END."
   (neomacs-mcp-widened
-    (let ((opened (neomacs-mcp-fold--open-ranges
-                   (or start (point-min))
-                   (or end (neomacs-mcp-line-end (or start (point-max)))))))
-      (cond ((not opened) (neomacs-mcp-fold--call 1 start))
-            ((not start)                ; The mode may have no folds of its own.
-             (ignore-errors (neomacs-mcp-fold--call 1 nil)))))))
+    (unless (neomacs-mcp-fold--open-ranges
+             start (or end (neomacs-mcp-line-end start)))
+      (goto-char start)
+      (funcall (nth 1 (neomacs-mcp-fold--functions))))))
+
+(defun neomacs-mcp-fold-all (hide reply)
+  "HIDE, or else unfold, all of the current buffer, and answer with REPLY."
+  (let* ((opened (and (not hide)
+                      (neomacs-mcp-widened
+                        (neomacs-mcp-fold--open-ranges 1 (point-max)))))
+         (function (nth (if hide 2 3)
+                        (if opened      ; The mode may have no folds of its own.
+                            (ignore-errors (neomacs-mcp-fold--functions))
+                          (neomacs-mcp-fold--functions))))
+         (from (neomacs-mcp-code-marker 1))
+         (parsed 1))
+    (neomacs-mcp-slice-while
+     (neomacs-mcp-code-here
+      (lambda ()
+        ;; Hideshow would have the mode mark up all the syntax at once.
+        (if (and (eq function #'neomacs-mcp-fold--hide-blocks)
+                 (< parsed (point-max)))
+            (always (syntax-propertize
+                     (min (cl-incf parsed neomacs-mcp-fold--piece-chars)
+                          (point-max))))
+          (narrow-to-region from (point-max))
+          (when-let* ((end (and function (funcall function))))
+            (set-marker from end)))))
+     (lambda (unfinished)
+       (when unfinished
+         (neomacs-mcp-fail "Time ran out with only a part of it done."))
+       reply))))
 
 (provide 'neomacs-mcp-fold)
 ;;; neomacs-mcp-fold.el ends here

@@ -267,12 +267,16 @@ next-error. Uses another window unless focus."
 
 (defun neomacs-mcp-view--fold (hide start end)
   "HIDE, or else unfold, the text from START to END.  Either may be nil."
-  (funcall (if hide #'neomacs-mcp-fold-hide #'neomacs-mcp-fold-show) start end)
-  (format "%s %s%s." (if hide "Folded" "Unfolded")
-          (if start
-              (neomacs-mcp-window-place (current-buffer) start)
-            (concat "all of " (neomacs-mcp-buffer-label)))
-          (if end (format " through line %d" (neomacs-mcp-line-at end)) "")))
+  (let ((verb (if hide "Folded" "Unfolded")))
+    (if (not start)
+        (neomacs-mcp-fold-all
+         hide (format "%s all of %s." verb (neomacs-mcp-buffer-label)))
+      (funcall (if hide #'neomacs-mcp-fold-hide #'neomacs-mcp-fold-show)
+               start end)
+      (format "%s %s%s." verb (neomacs-mcp-window-place (current-buffer) start)
+              (if end
+                  (format " through line %d" (neomacs-mcp-line-at end))
+                "")))))
 
 (defun neomacs-mcp-view--register (name)
   "Return the register that the string NAME stands for."

@@ -157,6 +157,36 @@
                                                           :buffer "*Messages*")
                              "to fold")))
 
+(ert-deftest neomacs-mcp-view-folds-a-long-text-as-its-mode-does ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,mode ,unit ,fold)
+                   '((org-mode "* é\n\n** b\n:A:\n:END:\n* c\n\n* d\n" (org-overview))
+                     (outline-mode "* é\n\n** b\ntext\n* c\n\n* d\n"
+                                   (outline-hide-sublevels 1))
+                     (emacs-lisp-mode ";; (\n;; é\n(a \"\n(\"\n (b\n c))\n" (hs-hide-all))
+                     (c-mode "/* {\n */\nint f() {\n  if (é) {\n  }\n}\n" (hs-hide-all))
+                     (python-mode "class A:\n  def f():\n    \"\"\"\ndef é\"\"\"\n\nb = 1\n"
+                                  (hs-hide-all))))
+      (ert-info ((symbol-name mode))
+        (dolist (name '("ours" "theirs"))
+          (neomacs-mcp-test-person
+           `(with-current-buffer (get-buffer-create ,name)
+              (erase-buffer)
+              (while (< (buffer-size) 4500) (insert ,unit))
+              (,mode)
+              (when comment-start (ignore-errors (hs-minor-mode)))
+              nil)))
+        (cl-flet ((hidden (name)
+                    (neomacs-mcp-test-person
+                     `(with-current-buffer ,name
+                        (seq-filter #'invisible-p (number-sequence 1 (1- (buffer-size))))))))
+          (neomacs-mcp-test-person `(with-current-buffer "theirs" (ignore ,fold)))
+          (neomacs-mcp-test-call 'layout :action "fold" :buffer "ours")
+          (should (hidden "ours"))
+          (should (equal (hidden "ours") (hidden "theirs")))
+          (neomacs-mcp-test-call 'layout :action "unfold" :buffer "ours")
+          (should-not (hidden "ours")))))))
+
 (ert-deftest neomacs-mcp-view-sets-marks-and-jumps ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-view-test--files)
