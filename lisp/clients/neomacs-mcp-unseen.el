@@ -147,9 +147,10 @@ EDIT is a function from the text on disk to the new text."
       ('gone all)
       ;; Text that only the buffer has must be edited there.
       ('nil (and (funcall edit mine) all))
-      (new (or (neomacs-mcp-unseen--touched
-                typed (neomacs-mcp-hunk-whole-differences base new 'line))
-               (and (not (neomacs-mcp-merge base mine new)) all))))))
+      (new (let ((edited (neomacs-mcp-hunk-whole-differences base new 'line)))
+             (or (neomacs-mcp-unseen--touched typed edited)
+                 (and (cdr (neomacs-mcp-merge-differences typed edited))
+                      all)))))))
 
 (defun neomacs-mcp-unseen-objection (event)
   "Return why the tool of EVENT must not run, or nil if it may."

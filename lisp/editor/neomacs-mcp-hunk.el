@@ -92,29 +92,27 @@ At fixed steps, the collections for very many hunks take quadratic time."
           (substring from 0 (- (length from) tail))
           (substring to 0 (- (length to) tail)))))
 
-(defun neomacs-mcp-hunk--split (text find-end)
-  "Split TEXT into pieces.
-FIND-END gets the index where one starts, and returns its end or nil."
-  (let ((start 0) (pieces nil))
-    (while (< start (length text))
-      (push (substring text start
-                       (setq start (or (funcall find-end start) (length text))))
-            pieces))
-    (nreverse pieces)))
-
 (defun neomacs-mcp-hunk-split-lines (text)
   "Return the lines of TEXT, with their newlines."
-  (neomacs-mcp-hunk--split
-   text (lambda (start)
-          (let ((newline (string-search "\n" text start)))
-            (and newline (1+ newline))))))
+  (let ((start 0) (size (length text)) (lines nil))
+    (while (< start size)
+      (push (substring text start
+                       (setq start (1+ (or (string-search "\n" text start)
+                                           (1- size)))))
+            lines))
+    (nreverse lines)))
 
 (defun neomacs-mcp-hunk--split-words (text)
   "Return the words of TEXT, and each character between them."
-  (neomacs-mcp-hunk--split
-   text (lambda (start)
-          (let ((end (string-match-p "[^[:alnum:]_]" text start)))
-            (and end (max end (1+ start)))))))
+  (let ((start 0) (size (length text)) (words nil))
+    (while (< start size)
+      (push (substring text start
+                       (setq start (max (1+ start)
+                                        (or (string-match-p "[^[:alnum:]_]"
+                                                            text start)
+                                            size))))
+            words))
+    (nreverse words)))
 
 (define-hash-table-test 'neomacs-mcp-hunk--every-byte #'equal
   (lambda (text) (sxhash-equal (md5 text nil nil 'utf-8-emacs-unix t))))
@@ -136,21 +134,23 @@ as those of a table may, would take quadratic time."
 (defun neomacs-mcp-hunk--anchors (old new)
   "Return a table for the pieces that the lists OLD and NEW each have once.
 Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
-`neomacs-mcp-hunk--next-anchor' uses MARK to note that it has seen the piece."
-  (let ((table (make-hash-table
-                :test (neomacs-mcp-hunk--table-test (append old new))
-                :size (length old))))
-    (cl-loop for tail on old
-             do (puthash (car tail)
-                         (if (gethash (car tail) table) t (list tail nil nil))
-                         table))
-    (cl-loop for tail on new
-             for entry = (gethash (car tail) table)
-             when (consp entry)
-             do (if (nth 1 entry)
-                    (remhash (car tail) table)
-                  (setf (nth 1 entry) tail)))
-    table))
+`neomacs-mcp-hunk--next-anchor' uses MARK to note that it has seen the piece.
+Return nil if they have no such piece."
+  (let ((table (make-hash-table :test (neomacs-mcp-hunk--table-test old)
+                                :size (length old)))
+        (count 0))
+    (while old
+      (let ((entry (gethash (car old) table)))
+        (unless (eq entry t)
+          (puthash (car old) (if entry t (list old nil nil)) table)))
+      (pop old))
+    (while new
+      (let ((entry (gethash (car new) table)))
+        (cond ((atom entry))
+              ((nth 1 entry) (cl-decf count) (remhash (car new) table))
+              (t (cl-incf count) (setf (nth 1 entry) new))))
+      (pop new))
+    (and (> count 0) table)))
 
 (defun neomacs-mcp-hunk--next-anchor (old new anchors)
   "Return the entry of ANCHORS at which OLD and NEW next agree, or nil."
@@ -160,30 +160,35 @@ Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
                   (cond ((atom entry) nil)
                         ((eq (nth 2 entry) visit) entry)
                         (t (ignore (setf (nth 2 entry) visit)))))))
-      (while (and (or old new) (not (setq found (or (meet old) (meet new)))))
+      (while (and anchors (or old new)
+                  (not (setq found (or (meet old) (meet new)))))
         (setq old (cdr old) new (cdr new))))
     found))
+
+(defun neomacs-mcp-hunk--compare-finer (position from to unit)
+  "Return the hunks at POSITION for FROM and TO, which have no UNIT in common."
+  (cond ((equal from to) nil)
+        ((eq unit neomacs-mcp-hunk--finest) (list (list position from to)))
+        (t (neomacs-mcp-hunk--compare position from to
+                                      (and (eq unit 'line) 'word)))))
 
 (defun neomacs-mcp-hunk--compare-gap (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, reversed lists of UNIT."
   (while (and old new (equal (car old) (car new)))
     (setq old (cdr old) new (cdr new)))
-  (cl-flet ((finer (from to)
-              (prog1 (if (eq unit neomacs-mcp-hunk--finest)
-                         (unless (equal from to) (list (list position from to)))
-                       (neomacs-mcp-hunk--compare position from to
-                                                  (and (eq unit 'line) 'word)))
-                (cl-incf position (length from)))))
-    (setq old (nreverse old) new (nreverse new))
-    (cond ((and (eq unit 'line) (= (length old) (length new)))
-           (cl-loop for from in old for to in new nconc (finer from to)))
-          ;; A line that the text has often, such as a brace, may be unique
-          ;; here.
-          ((and (eq unit 'line) old new (length< old 50) (length< new 50)
-                (neomacs-mcp-hunk--next-anchor
-                 old new (neomacs-mcp-hunk--anchors old new)))
-           (neomacs-mcp-hunk--compare-pieces position old new unit))
-          (t (finer (apply #'concat old) (apply #'concat new))))))
+  (setq old (nreverse old) new (nreverse new))
+  (cond ((and (eq unit 'line) (= (length old) (length new)))
+         (mapcan (lambda (from)
+                   (prog1 (neomacs-mcp-hunk--compare-finer position from
+                                                           (pop new) unit)
+                     (cl-incf position (length from))))
+                 old))
+        ;; A line that the text has often, such as a brace, may be unique here.
+        ((and (eq unit 'line) old new (length< old 50) (length< new 50)
+              (neomacs-mcp-hunk--anchors old new))
+         (neomacs-mcp-hunk--compare-pieces position old new unit))
+        (t (neomacs-mcp-hunk--compare-finer position (apply #'concat old)
+                                            (apply #'concat new) unit))))
 
 (defun neomacs-mcp-hunk--compare-pieces (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."

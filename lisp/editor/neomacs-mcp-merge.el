@@ -12,7 +12,6 @@
 
 (require 'neomacs-mcp-hunk)
 (require 'seq)
-(eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-merge--apart-p (first second unit)
   "Return non-nil if the hunks FIRST and SECOND, which touch, can both apply.
@@ -27,37 +26,34 @@ UNIT, `line' or `word', is what they consist of."
            (not (string-search "\n" from))
            (equal next-from "") (memq (aref next-to 0) '(?\s ?\t ?\n))))))
 
-(defun neomacs-mcp-merge--groups (mine theirs unit)
-  "Group those of the hunks MINE and THEIRS, of UNIT, that collide.
-Return a list of (START OLD MINE THEIRS), with the hunks of each side and
-the text that they cover."
-  (let ((groups nil) (furthest nil))
-    (while (or mine theirs)
-      (let* ((mine-p (and mine
-                          (or (not theirs)
-                              (< (caar mine) (caar theirs))
-                              (and (= (caar mine) (caar theirs))
-                                   (equal (cadar mine) "")))))
-             (hunk (if mine-p (pop mine) (pop theirs)))
-             (start (car hunk))
-             (limit (if furthest (neomacs-mcp-hunk-end furthest) 0)))
-        (when (or (> start limit)
-                  (and (= start limit)
-                       (neomacs-mcp-merge--apart-p furthest hunk unit)))
-          (push (list start nil nil nil) groups))
-        (when (>= (neomacs-mcp-hunk-end hunk) limit)
-          ;; Not from the base: finding an index in a long string is slow.
-          (push (if (> limit start)
-                    (substring (nth 1 hunk) (- limit start))
-                  (nth 1 hunk))
-                (nth 1 (car groups)))
-          (setq furthest hunk))
-        (push hunk (nth (if mine-p 2 3) (car groups)))))
-    (mapcar (pcase-lambda (`(,start ,old ,mine ,theirs))
-              (list start
-                    (if (cdr old) (apply #'concat (nreverse old)) (car old))
-                    (nreverse mine) (nreverse theirs)))
-            (nreverse groups))))
+(defun neomacs-mcp-merge--group (mine theirs unit)
+  "Take the first of the hunks MINE and THEIRS, of UNIT, and all that collide.
+Return (START OLD MY-HUNKS THEIR-HUNKS), with the hunks of each side and the
+text that they cover."
+  (let ((start nil) (old nil) (my-hunks nil) (their-hunks nil) (furthest nil))
+    (while (let* ((mine-p (and mine
+                               (or (not theirs)
+                                   (< (caar mine) (caar theirs))
+                                   (and (= (caar mine) (caar theirs))
+                                        (equal (cadar mine) "")))))
+                  (hunk (car (if mine-p mine theirs)))
+                  (limit (if furthest
+                             (neomacs-mcp-hunk-end furthest)
+                           (setq start (car hunk)))))
+             (when (and hunk
+                        (or (not furthest) (< (car hunk) limit)
+                            (and (= (car hunk) limit)
+                                 (not (neomacs-mcp-merge--apart-p furthest hunk
+                                                                  unit)))))
+               (when (>= (neomacs-mcp-hunk-end hunk) limit)
+                 ;; Not from the base: an index in a long string is slow.
+                 (push (substring (nth 1 hunk) (- limit (car hunk))) old)
+                 (setq furthest hunk))
+               (if mine-p
+                   (push (pop mine) my-hunks)
+                 (push (pop theirs) their-hunks)))))
+    (list start (apply #'concat (nreverse old))
+          (nreverse my-hunks) (nreverse their-hunks))))
 
 (defun neomacs-mcp-merge--extends-p (hunks others)
   "Return non-nil if HUNKS do what OTHERS do, and add lines next to that."
@@ -67,38 +63,49 @@ the text that they cover."
           (or (string-prefix-p shorter longer)
               (string-suffix-p (concat "\n" shorter) longer))))))
 
-(defun neomacs-mcp-merge--side (old start hunks)
-  "Do as `neomacs-mcp-hunk-patch' for OLD, START and HUNKS, avoiding a copy."
-  (cond ((not hunks) old)
-        ((and (not (cdr hunks)) (eq (cadar hunks) old)) (nth 2 (car hunks)))
-        (t (neomacs-mcp-hunk-patch old start hunks))))
+(defun neomacs-mcp-merge--settle (old my their my-hunks their-hunks)
+  "Return the merge of the lines MY and THEIR, or nil if they overlap.
+Both come from OLD, by MY-HUNKS and THEIR-HUNKS."
+  (cond ((neomacs-mcp-merge--extends-p my-hunks their-hunks) my)
+        ((neomacs-mcp-merge--extends-p their-hunks my-hunks) their)
+        ;; A line that was added or deleted has no words to match.
+        ((seq-some (lambda (hunk) (member "" hunk))
+                   (append my-hunks their-hunks))
+         nil)
+        (t (neomacs-mcp-merge--text old my their 'word))))
+
+(defun neomacs-mcp-merge-differences (mine theirs &optional unit)
+  "Do as `neomacs-mcp-merge-hunks', given what each side did to the base.
+MINE and THEIRS are from `neomacs-mcp-hunk-whole-differences' for UNIT, by
+default `line'.  Each hunk of the value covers whole units."
+  (let ((unit (or unit 'line)) (shift 0) (hunks nil) (overlaps nil))
+    (while theirs
+      (if (or (not mine) (< (neomacs-mcp-hunk-end (car theirs)) (caar mine)))
+          (push (cons (+ (caar theirs) shift) (cdr (pop theirs))) hunks)
+        (pcase-let*
+            ((`(,start ,old ,my-hunks ,their-hunks)
+              (neomacs-mcp-merge--group mine theirs unit))
+             (my (neomacs-mcp-hunk-patch old start my-hunks))
+             (their (neomacs-mcp-hunk-patch old start their-hunks))
+             (merged (cond ((or (equal their old) (equal their my)) my)
+                           ((equal my old) their)
+                           ((eq unit 'line)
+                            (neomacs-mcp-merge--settle old my their my-hunks
+                                                       their-hunks)))))
+          (cond ((not merged) (push (list (+ start shift) my their) overlaps))
+                ((not (equal merged my))
+                 (push (list (+ start shift) my merged) hunks)))
+          (setq shift (+ shift (- (length my) (length old)))
+                mine (nthcdr (length my-hunks) mine)
+                theirs (nthcdr (length their-hunks) theirs)))))
+    (cons (nreverse hunks) (nreverse overlaps))))
 
 (defun neomacs-mcp-merge--walk (base mine theirs unit)
-  "Do as `neomacs-mcp-merge-hunks' for BASE, MINE and THEIRS, by UNIT.
-Each hunk covers whole units."
-  (let ((shift 0) (hunks nil) (overlaps nil))
-    (pcase-dolist (`(,start ,old ,my-hunks ,their-hunks)
-                   (neomacs-mcp-merge--groups
-                    (neomacs-mcp-hunk-whole-differences base mine unit)
-                    (neomacs-mcp-hunk-whole-differences base theirs unit) unit))
-      (let* ((my (neomacs-mcp-merge--side old start my-hunks))
-             (their (neomacs-mcp-merge--side old start their-hunks))
-             (merged
-              (cond ((or (equal their old) (equal their my)) my)
-                    ((equal my old) their)
-                    ((eq unit 'word) nil)
-                    ((neomacs-mcp-merge--extends-p my-hunks their-hunks) my)
-                    ((neomacs-mcp-merge--extends-p their-hunks my-hunks) their)
-                    ;; A line that was added or deleted has no words to match.
-                    ((seq-some (lambda (hunk) (member "" hunk))
-                               (append my-hunks their-hunks))
-                     nil)
-                    (t (neomacs-mcp-merge--text old my their 'word)))))
-        (cond ((not merged) (push (list (+ start shift) my their) overlaps))
-              ((not (equal merged my))
-               (push (list (+ start shift) my merged) hunks)))
-        (cl-incf shift (- (length my) (length old)))))
-    (cons (nreverse hunks) (nreverse overlaps))))
+  "Do as `neomacs-mcp-merge-differences' for the texts BASE, MINE and THEIRS.
+They are compared by UNIT."
+  (neomacs-mcp-merge-differences
+   (neomacs-mcp-hunk-whole-differences base mine unit)
+   (neomacs-mcp-hunk-whole-differences base theirs unit) unit))
 
 (defun neomacs-mcp-merge--text (base mine theirs unit)
   "Do as `neomacs-mcp-merge' for BASE, MINE and THEIRS, by UNIT."
