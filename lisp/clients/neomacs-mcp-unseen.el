@@ -147,9 +147,9 @@ EDIT is a function from the text on disk to the new text."
       ('gone all)
       ;; Text that only the buffer has must be edited there.
       ('nil (and (funcall edit mine) all))
-      (new (let ((edited (neomacs-mcp-hunk-whole-differences base new 'line)))
+      (new (let ((edited (neomacs-mcp-merge-compare base new typed)))
              (or (neomacs-mcp-unseen--touched typed edited)
-                 (and (cdr (neomacs-mcp-merge-differences typed edited))
+                 (and (cdr (neomacs-mcp-merge-walk typed edited 'line))
                       all)))))))
 
 (defun neomacs-mcp-unseen-objection (event)

@@ -130,15 +130,21 @@ end are left out, and the remaining lines are in reverse order."
             (neomacs-mcp-diff--side "-" (reverse old))
             (neomacs-mcp-diff--side "+" (reverse new)))))
 
+(defconst neomacs-mcp-diff--cut
+  "\n[The diff is cut here. Read the buffer for the rest.]")
+
+(defun neomacs-mcp-diff-cut-p (text)
+  "Return non-nil if TEXT has a diff that is cut."
+  (string-search neomacs-mcp-diff--cut text))
+
 (defun neomacs-mcp-diff (hunks)
   "Return a diff to the current buffer from the text that HUNKS would give it."
   (let* ((neomacs-mcp-diff--max-chars   ; Nobody reads far into one so large.
-          (if (or (cl-loop for hunk in (neomacs-mcp-hunk-many-p hunks)
-                           thereis (neomacs-mcp-hunk-wide-p hunk))
+          (if (or (neomacs-mcp-hunk-joined-p hunks)
                   (> (cl-loop for (_ now before) in hunks
                               sum (+ (length now) (length before)))
                      neomacs-mcp-diff--max-chars))
-              (* 32 1024)
+              (* 8 1024)
             neomacs-mcp-diff--max-chars))
          (text (mapconcat #'neomacs-mcp-diff--text
                           (neomacs-mcp-diff--join
@@ -147,7 +153,7 @@ end are left out, and the remaining lines are in reverse order."
                           "")))
     (if (> (length text) neomacs-mcp-diff--max-chars)
         (concat (substring text 0 neomacs-mcp-diff--max-chars)
-                "\n[The diff is cut here. Read the buffer for the rest.]")
+                neomacs-mcp-diff--cut)
       (substring text 0 -1))))
 
 (provide 'neomacs-mcp-diff)

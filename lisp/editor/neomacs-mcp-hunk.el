@@ -62,13 +62,10 @@ At fixed steps, the collections for very many hunks take quadratic time."
 ;;;; Comparing strings
 
 ;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
-;; This matches lines, then words, in linear time.
+;; This matches blocks of lines, then lines, then words, in linear time.
 
-(defconst neomacs-mcp-hunk--max-word-chars 20000
-  "The longest run of changed lines that is compared word by word.")
-
-(defvar neomacs-mcp-hunk--finest nil
-  "The unit, `line' or `word', that hunks must not divide, or nil.")
+(defconst neomacs-mcp-hunk--large 20000
+  "The size of a text that is compared in blocks first, and never by words.")
 
 (defun neomacs-mcp-hunk--prefix-length (a b)
   "Return how many characters at the start of the strings A and B agree."
@@ -82,24 +79,40 @@ At fixed steps, the collections for very many hunks take quadratic time."
       (neomacs-mcp-hunk--suffix-length (substring a -1000) (substring b -1000))
     (neomacs-mcp-hunk--prefix-length (reverse a) (reverse b))))
 
-(defun neomacs-mcp-hunk--trim (position from to)
-  "Return the hunk at POSITION for FROM and TO, less the ends that agree."
-  (let* ((head (neomacs-mcp-hunk--prefix-length from to))
-         (from (substring from head))
-         (to (substring to head))
-         (tail (neomacs-mcp-hunk--suffix-length from to)))
+(defun neomacs-mcp-hunk--trim (hunk)
+  "Return HUNK, less the ends that agree."
+  (pcase-let* ((`(,position ,from ,to) hunk)
+               (head (neomacs-mcp-hunk--prefix-length from to))
+               (from (substring from head))
+               (to (substring to head))
+               (tail (neomacs-mcp-hunk--suffix-length from to)))
     (list (+ position head)
           (substring from 0 (- (length from) tail))
           (substring to 0 (- (length to) tail)))))
 
-(defun neomacs-mcp-hunk-split-lines (text)
-  "Return the lines of TEXT, with their newlines."
-  (let ((start 0) (size (length text)) (lines nil))
-    (while (< start size)
-      (push (substring text start
-                       (setq start (1+ (or (string-search "\n" text start)
-                                           (1- size)))))
-            lines))
+(defun neomacs-mcp-hunk--split-blocks (text)
+  "Return a few lines of TEXT, and the text between those.
+The choice depends mostly on the line, so that like texts are cut alike."
+  (let ((start 0) (line 0) (end 0) (blocks nil))
+    (while (setq end (string-search "\n" text (min line (length text))))
+      (if (and (> (- end line) 8) (> line start)
+               (eq (aref text (1- line)) ?\n)
+               (eq (% (+ (- end line) (aref text (- end 3))) 8) 0))
+          (setq blocks (cl-list* (substring text line (1+ end))
+                                 (substring text start line) blocks)
+                start (1+ end) line (+ start 1000))
+        (setq line (1+ end))))
+    (when (< start (length text)) (push (substring text start) blocks))
+    (nreverse blocks)))
+
+(defun neomacs-mcp-hunk-split-lines (text &optional count)
+  "Return the lines of TEXT, with their newlines, or runs of COUNT lines."
+  (let ((start 0) (end 0) (size (length text)) (left (or count 1)) (lines nil))
+    (while (< end size)
+      (setq end (1+ (or (string-search "\n" text end) (1- size))))
+      (when (or (eq (cl-decf left) 0) (eq end size))
+        (push (substring text start end) lines)
+        (setq start end left (or count 1))))
     (nreverse lines)))
 
 (defun neomacs-mcp-hunk--split-words (text)
@@ -165,39 +178,39 @@ Return nil if they have no such piece."
         (setq old (cdr old) new (cdr new))))
     found))
 
-(defun neomacs-mcp-hunk--compare-finer (position from to unit)
-  "Return the hunks at POSITION for FROM and TO, which have no UNIT in common."
-  (cond ((equal from to) nil)
-        ((eq unit neomacs-mcp-hunk--finest) (list (list position from to)))
-        (t (neomacs-mcp-hunk--compare position from to
-                                      (and (eq unit 'line) 'word)))))
+(defun neomacs-mcp-hunk--zip (position old new)
+  "Return a hunk for each of the strings OLD, from POSITION on, and of NEW."
+  (let ((hunks nil))
+    (dolist (from old (nreverse hunks))
+      (unless (equal from (car new))
+        (push (list position from (car new)) hunks))
+      (setq position (+ position (length from)) new (cdr new)))))
 
 (defun neomacs-mcp-hunk--compare-gap (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, reversed lists of UNIT."
-  (while (and old new (equal (car old) (car new)))
+  (while (and old new (equal (car old) (car new)) (not (eq unit 'block)))
     (setq old (cdr old) new (cdr new)))
   (setq old (nreverse old) new (nreverse new))
   (cond ((and (eq unit 'line) (= (length old) (length new)))
-         (mapcan (lambda (from)
-                   (prog1 (neomacs-mcp-hunk--compare-finer position from
-                                                           (pop new) unit)
-                     (cl-incf position (length from))))
-                 old))
+         (neomacs-mcp-hunk--zip position old new))
         ;; A line that the text has often, such as a brace, may be unique here.
         ((and (eq unit 'line) old new (length< old 50) (length< new 50)
               (neomacs-mcp-hunk--anchors old new))
          (neomacs-mcp-hunk--compare-pieces position old new unit))
-        (t (neomacs-mcp-hunk--compare-finer position (apply #'concat old)
-                                            (apply #'concat new) unit))))
+        (t (list (list position (apply #'concat old) (apply #'concat new))))))
 
 (defun neomacs-mcp-hunk--compare-pieces (position old new unit)
   "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."
   (let ((anchors (neomacs-mcp-hunk--anchors old new))
+        ;; The first line that differs decides where lines are added or taken
+        ;; out, so a hunk keeps the blocks that have it.
+        (kept (if (eq unit 'block) 1 0))
         (hunks nil))
     (while (or old new)
       (if (equal (car old) (car new))
           (setq position (+ position (length (pop old))) new (cdr new))
-        (let ((anchor (neomacs-mcp-hunk--next-anchor old new anchors))
+        (let ((anchor (neomacs-mcp-hunk--next-anchor
+                       (nthcdr kept old) (nthcdr kept new) anchors))
               (start position) (from nil) (to nil))
           (while (not (eq old (car anchor)))
             (cl-incf position (length (car (push (pop old) from)))))
@@ -206,141 +219,230 @@ Return nil if they have no such piece."
           (push (neomacs-mcp-hunk--compare-gap start from to unit) hunks))))
     (apply #'nconc (nreverse hunks))))
 
-(defun neomacs-mcp-hunk--compare (position from to unit)
-  "Return the hunks that turn FROM, at POSITION, into TO.
-UNIT is `line', `word' or nil: the largest pieces to match."
-  (cond ((equal from to) nil)
-        ((or (equal from "") (equal to "")) (list (list position from to)))
-        ((or (eq unit 'line)
-             (and unit (< (+ (length from) (length to))
-                          neomacs-mcp-hunk--max-word-chars)))
-         (let ((split (if (eq unit 'line)
-                          #'neomacs-mcp-hunk-split-lines
-                        #'neomacs-mcp-hunk--split-words)))
-           (neomacs-mcp-hunk--compare-pieces position (funcall split from)
-                                             (funcall split to) unit)))
-        (t (list (neomacs-mcp-hunk--trim position from to)))))
+(defun neomacs-mcp-hunk--compare (hunk unit)
+  "Return hunks of whole units that together have the effect of HUNK.
+UNIT is `block', `line' or `word'."
+  (pcase-let ((`(,position ,from ,to) hunk)
+              (split (pcase unit
+                       ('block #'neomacs-mcp-hunk--split-blocks)
+                       ('line #'neomacs-mcp-hunk-split-lines)
+                       ('word #'neomacs-mcp-hunk--split-words))))
+    (cond ((equal from to) nil)
+          ((or (equal from "") (equal to "")) (list hunk))
+          (t (neomacs-mcp-hunk--compare-pieces position (funcall split from)
+                                               (funcall split to) unit)))))
 
-(defun neomacs-mcp-hunk--compare-words (hunk)
-  "Return the hunks for HUNK, word by word."
-  (neomacs-mcp-hunk--compare (car hunk) (nth 1 hunk) (nth 2 hunk) 'word))
+(defun neomacs-mcp-hunk--large-p (hunk)
+  "Return non-nil if HUNK has much text."
+  (> (+ (length (nth 1 hunk)) (length (nth 2 hunk))) neomacs-mcp-hunk--large))
 
-(defun neomacs-mcp-hunk-refine (hunk)
-  "Return smaller hunks that together have the effect of HUNK."
-  (pcase-let ((`(,position ,from ,to) hunk))
-    (neomacs-mcp-hunk--compare
-     position from to
-     (cond ((or (string-search "\n" from) (string-search "\n" to)) 'line)
-           ((and (string-match-p "[^[:alnum:]_]" from)
-                 (string-match-p "[^[:alnum:]_]" to))
-            'word)))))
+(defun neomacs-mcp-hunk--in-step (hunk)
+  "Return HUNK as runs of lines, if each line seems to keep its number.
+That is tried on a sample, which spares a rewrite the matching of all lines."
+  (pcase-let* ((`(,position ,from ,to) hunk)
+               (old (neomacs-mcp-hunk-split-lines from 50))
+               (new (neomacs-mcp-hunk-split-lines to 50))
+               (step (1+ (/ (length old) 32))))
+    (and (cddr old) (= (length old) (length new))
+         (= (length (neomacs-mcp-hunk-split-lines (car (last old))))
+            (length (neomacs-mcp-hunk-split-lines (car (last new)))))
+         (cl-loop for olds = old then (nthcdr step olds) while olds
+                  for news = new then (nthcdr step news)
+                  for line = (car (neomacs-mcp-hunk-split-lines (car olds)))
+                  always (or (string-prefix-p line (car news))
+                             (not (string-search (concat "\n" line) to))))
+         (neomacs-mcp-hunk--zip position old new))))
 
-(defun neomacs-mcp-hunk-differences (position from to)
-  "Return the hunks that turn FROM, at POSITION, into TO.
-They touch little else, but if they are many, some may be wide."
-  (if (< (length from) 4000)
-      (neomacs-mcp-hunk-refine (list position from to))
-    (neomacs-mcp-hunk-tighten
-     from position (let ((neomacs-mcp-hunk--finest 'line))
-                     (neomacs-mcp-hunk--compare position from to 'line))
-     #'neomacs-mcp-hunk--compare-words)))
+(defun neomacs-mcp-hunk-blocks (hunk)
+  "Return hunks of whole lines that together have the effect of HUNK.
+This is quick, and they may include lines that stay, unless they are large."
+  (cl-flet ((if-large (function hunks)
+              (mapcan (lambda (hunk)
+                        (if (neomacs-mcp-hunk--large-p hunk)
+                            (funcall function hunk)
+                          (list hunk)))
+                      hunks)))
+    (if (neomacs-mcp-hunk--large-p hunk)
+        (if-large (lambda (run) (neomacs-mcp-hunk--compare run 'line))
+                  (if-large (lambda (block)
+                              (or (neomacs-mcp-hunk--in-step block)
+                                  (list block)))
+                            (neomacs-mcp-hunk--compare hunk 'block)))
+      (list hunk))))
 
-(defun neomacs-mcp-hunk-whole-differences (from to unit)
-  "Return the hunks that turn FROM, at position 1, into TO.
-They consist of whole units.  UNIT is `line' or `word'."
-  ;; Splitting only what lies between the lines that agree at either end
-  ;; makes a small change to a large text cheap.
-  (pcase-let* ((neomacs-mcp-hunk--finest unit)
-               (`(,start ,middle ,_) (neomacs-mcp-hunk--trim 0 from to))
+(defun neomacs-mcp-hunk-lines (block)
+  "Return hunks for the lines that BLOCK, from `neomacs-mcp-hunk-blocks', changes."
+  (cl-flet ((one-line-p (text)
+              (>= (or (string-search "\n" text) (length text))
+                  (1- (length text)))))
+    (cond ((equal (nth 1 block) (nth 2 block)) nil)
+          ((or (neomacs-mcp-hunk--large-p block)
+               (and (one-line-p (nth 1 block)) (one-line-p (nth 2 block))))
+           (list block))
+          (t (neomacs-mcp-hunk--compare block 'line)))))
+
+(defun neomacs-mcp-hunk-wide-p (hunk)
+  "Return non-nil if HUNK may include words that stay, and that can be found."
+  (and (not (neomacs-mcp-hunk--large-p hunk))
+       (string-match-p "[^[:alnum:]_]" (nth 1 hunk))
+       (string-match-p "[^[:alnum:]_]" (nth 2 hunk))))
+
+(defun neomacs-mcp-hunk--words (hunk)
+  "Return the smallest hunks for HUNK, which is trimmed and keeps no line."
+  (if (neomacs-mcp-hunk-wide-p hunk)
+      (mapcar #'neomacs-mcp-hunk--trim (neomacs-mcp-hunk--compare hunk 'word))
+    (list hunk)))
+
+(defun neomacs-mcp-hunk--refine (block)
+  "Return the smallest hunks for BLOCK, from `neomacs-mcp-hunk-blocks'."
+  (mapcan (lambda (line) (neomacs-mcp-hunk--words (neomacs-mcp-hunk--trim line)))
+          (neomacs-mcp-hunk-lines block)))
+
+(defun neomacs-mcp-hunk-differing-lines (from to)
+  "Return the hunk that turns FROM, at position 1, into TO.
+It leaves out the lines that agree at either end, which is quick."
+  (pcase-let* ((`(,start ,middle ,_) (neomacs-mcp-hunk--trim (list 0 from to)))
                (newline (string-search "\n" from (+ start (length middle))))
                (tail (if newline (- (length from) newline 1) 0)))
     (while (and (> start 0) (/= (aref from (1- start)) ?\n))
       (setq start (1- start)))
-    (neomacs-mcp-hunk--compare
-     (1+ start) (substring from start (- (length from) tail))
-     (substring to start (- (length to) tail)) unit)))
+    (list (1+ start) (substring from start (- (length from) tail))
+          (substring to start (- (length to) tail)))))
 
-(defun neomacs-mcp-hunk-from-replacements (replacements)
-  "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order."
-  (neomacs-mcp-hunk-with-many
-    (mapcan (pcase-lambda (`(,start ,end ,text))
-              (neomacs-mcp-hunk-differences
-               start (buffer-substring-no-properties start end) text))
-            replacements)))
+(defun neomacs-mcp-hunk-whole-differences (from to unit)
+  "Return the hunks that turn FROM, at position 1, into TO.
+They consist of whole units.  UNIT is `line' or `word'."
+  (let ((hunk (neomacs-mcp-hunk-differing-lines from to)))
+    (cond ((eq unit 'line)
+           (mapcan #'neomacs-mcp-hunk-lines (neomacs-mcp-hunk-blocks hunk)))
+          ((neomacs-mcp-hunk--large-p hunk) (list (neomacs-mcp-hunk--trim hunk)))
+          (t (neomacs-mcp-hunk--compare hunk 'word)))))
 
 ;;;; Wide hunks
 
-;; Making and recording a hunk takes about 10 microseconds, so keys would wait
-;; for a change in very many places.  Therefore a long list may have wide hunks,
-;; which include text that stays.  Such a hunk is refined only where that
+;; Comparing words, and making and recording each hunk, takes so long that keys
+;; would wait for a change in very many places.  Therefore such a change has
+;; wide hunks, which include text that stays.  One is refined only where that
 ;; matters: if something is attached to its text, or another change touches it.
 
+(defconst neomacs-mcp-hunk--max-lines 250
+  "How many changed lines get a hunk each.  Later ones are joined.")
+
 (defun neomacs-mcp-hunk-many-p (hunks)
-  "Return non-nil if the list HUNKS is so long that some may be wide."
-  (nthcdr 200 hunks))
+  "Return non-nil if HUNKS replace so much that some may be wide."
+  (or (nthcdr 200 hunks)
+      (> (cl-loop for (_ from to) in hunks
+                  unless (or (equal from "") (equal to ""))
+                  sum (+ (length from) (length to)))
+         6000)))
 
-(defun neomacs-mcp-hunk-wide-p (hunk)
-  "Return non-nil if HUNK, one of many, may include text that stays."
-  (> (+ (length (nth 1 hunk)) (length (nth 2 hunk))) 500))
+(defun neomacs-mcp-hunk-joined-p (hunks)
+  "Return non-nil if some of HUNKS may include whole lines that stay."
+  (cl-loop for (_ from) in (nthcdr neomacs-mcp-hunk--max-lines hunks)
+           thereis (string-search "\n" from)))
 
-(defun neomacs-mcp-hunk--join (replacements text-between)
-  "Return hunks for REPLACEMENTS, with those that are near joined.
+(defun neomacs-mcp-hunk--join (hunks text-between)
+  "Return HUNKS, with those that are near joined.
 The function TEXT-BETWEEN gives the old text between two positions."
   (cl-loop
-   while replacements nconc
-   (let* ((start (caar replacements))
-          (end start)
-          (parts (cl-loop for (from to text) = (car replacements)
-                          while (and from (< (- from start) 8000)
-                                     (< (- from end) 1000))
-                          when (< end from)
-                          collect (funcall text-between end from)
-                          collect text
-                          do (setq end to replacements (cdr replacements))))
-          (hunk (list start (funcall text-between start end)
-                      (apply #'concat parts))))
-     (if (and (neomacs-mcp-hunk-wide-p hunk)
-              (not (equal (nth 1 hunk) (nth 2 hunk))))
-         (list hunk)
-       (neomacs-mcp-hunk-refine hunk)))))
+   while hunks collect
+   (let* ((start (caar hunks)) (end start) (size 0) (parts nil))
+     (while (and hunks (< (- (caar hunks) end) 1000)
+                 (pcase-let ((`(,position ,from ,to) (car hunks)))
+                   (setq size (+ size (* 2 (- position end))
+                                 (length from) (length to)))
+                   (when (or (not parts) (< size (/ neomacs-mcp-hunk--large 2)))
+                     (when (< end position)
+                       (push (funcall text-between end position) parts))
+                     (push to parts)
+                     (setq end (+ position (length from))))))
+       (pop hunks))
+     (list start (funcall text-between start end)
+           (apply #'concat (nreverse parts))))))
 
-(defun neomacs-mcp-hunk-join-replacements (replacements)
-  "Do as `neomacs-mcp-hunk-from-replacements', but join near REPLACEMENTS.
-The caller puts the result in a list of many hunks."
-  (neomacs-mcp-hunk--join replacements #'buffer-substring-no-properties))
+(defsubst neomacs-mcp-hunk--shorter (hunk)
+  "Return the length of the shorter of the two texts of HUNK."
+  (min (length (nth 1 hunk)) (length (nth 2 hunk))))
 
-(defun neomacs-mcp-hunk-tighten (text position hunks &optional refine)
-  "Return hunks that do as HUNKS do to TEXT, which starts at POSITION.
-Each goes through REFINE, by default `neomacs-mcp-hunk-refine'.  But once
-that has made very many, the rest are joined into wide hunks."
-  (let ((room (if (length> hunks 500) 250 2000)))
-    (nconc (cl-loop while (and hunks (> room 0))
-                    for fine = (funcall (or refine #'neomacs-mcp-hunk-refine)
-                                        (pop hunks))
-                    do (cl-decf room (length fine))
-                    nconc fine)
-           (neomacs-mcp-hunk--join
-            (mapcar (lambda (hunk)
-                      (list (car hunk) (neomacs-mcp-hunk-end hunk)
-                            (nth 2 hunk)))
-                    hunks)
-            (lambda (from to)
-              (substring text (- from position) (- to position)))))))
+(defun neomacs-mcp-hunk--cut (text count)
+  "Return TEXT in COUNT pieces of whole lines, and of about the same size."
+  (cl-loop with size = (length text)
+           for part from 1 to count
+           for start = 0 then end
+           for share = (max start (/ (* part size) count))
+           for end = (1+ (or (string-search "\n" text share) (1- size)))
+           collect (substring text start end)))
+
+(defun neomacs-mcp-hunk--divide (block)
+  "Return BLOCK as a list of hunks, which are several if it is large.
+No line of it stays then, and this keeps each place near where it was."
+  (let ((count (/ (neomacs-mcp-hunk--shorter block) 4000)))
+    (if (and (> count 1) (neomacs-mcp-hunk--large-p block))
+        (neomacs-mcp-hunk--zip (car block)
+                               (neomacs-mcp-hunk--cut (nth 1 block) count)
+                               (neomacs-mcp-hunk--cut (nth 2 block) count))
+      (list block))))
+
+(defun neomacs-mcp-hunk-tighten (blocks &optional text-between made)
+  "Return hunks that do as BLOCKS, from `neomacs-mcp-hunk-blocks', do.
+They touch little else, but if they are many, some may be wide.  Those are
+joined if TEXT-BETWEEN is a function that gives the old text between two
+positions.  MADE is the number of hunks that the change has before them."
+  (let ((room (- neomacs-mcp-hunk--max-lines (or made 0)))
+        (lines nil) (hunks nil))
+    (when text-between
+      (setq blocks (mapcan #'neomacs-mcp-hunk--divide blocks)))
+    (while (and (> room 0) (or lines blocks))
+      (if (not lines)
+          (setq lines (neomacs-mcp-hunk-lines (pop blocks)))
+        (push (neomacs-mcp-hunk--trim (pop lines)) hunks)
+        (cl-decf room (1+ (/ (neomacs-mcp-hunk--shorter (car hunks)) 200)))))
+    (setq hunks (nreverse hunks) blocks (nconc lines blocks))
+    (cond ((and (> room 0) (not (neomacs-mcp-hunk-many-p hunks)))
+           (mapcan #'neomacs-mcp-hunk--words hunks))
+          (t (nconc hunks
+                    (cl-loop for block in (if text-between
+                                              (neomacs-mcp-hunk--join
+                                               blocks text-between)
+                                            blocks)
+                             unless (equal (nth 1 block) (nth 2 block))
+                             collect (neomacs-mcp-hunk--trim block)))))))
+
+(defun neomacs-mcp-hunk-differences (position from to)
+  "Return the hunks that turn FROM, at POSITION, into TO.
+They are as from `neomacs-mcp-hunk-tighten'."
+  (neomacs-mcp-hunk-tighten (neomacs-mcp-hunk-blocks (list position from to))
+                            (lambda (start end)
+                              (substring from (- start position)
+                                         (- end position)))))
+
+(defun neomacs-mcp-hunk-from-replacements (replacements &optional made)
+  "Return the hunks for REPLACEMENTS in this buffer: (START END TEXT) in order.
+MADE is as for `neomacs-mcp-hunk-tighten'."
+  (neomacs-mcp-hunk-with-many
+    (neomacs-mcp-hunk-tighten
+     (mapcan (pcase-lambda (`(,start ,end ,text))
+               (neomacs-mcp-hunk-blocks
+                (list start (buffer-substring-no-properties start end) text)))
+             replacements)
+     #'buffer-substring-no-properties made)))
+
+(defun neomacs-mcp-hunk-map-near (function hunks others)
+  "Return HUNKS, with FUNCTION's hunks for each that one of OTHERS touches."
+  (mapcan (lambda (hunk)
+            (while (and others
+                        (< (neomacs-mcp-hunk-end (car others)) (car hunk)))
+              (pop others))
+            (if (and others (<= (caar others) (neomacs-mcp-hunk-end hunk)))
+                (funcall function hunk)
+              (list hunk)))
+          hunks))
 
 (defun neomacs-mcp-hunk-refine-near (hunks others)
   "Return HUNKS, with the wide ones refined that one of OTHERS touches."
-  (if (not (and others (neomacs-mcp-hunk-many-p hunks)))
-      hunks
-    (mapcan (lambda (hunk)
-              (while (and others
-                          (< (neomacs-mcp-hunk-end (car others)) (car hunk)))
-                (pop others))
-              (if (and others (<= (caar others) (neomacs-mcp-hunk-end hunk))
-                       (neomacs-mcp-hunk-wide-p hunk)
-                       (not (equal hunk (car others))))
-                  (neomacs-mcp-hunk-refine hunk)
-                (list hunk)))
-            hunks)))
+  (if (and others (neomacs-mcp-hunk-many-p hunks))
+      (neomacs-mcp-hunk-map-near #'neomacs-mcp-hunk--refine hunks others)
+    hunks))
 
 ;;;; Applying
 
@@ -364,7 +466,7 @@ that has made very many, the rest are joined into wide hunks."
          (equal text (buffer-substring-no-properties position end)))))
 
 (defconst neomacs-mcp-hunk--max-announced 20
-  "The most hunks in source code for which the change hooks run one by one.")
+  "The most hunks for which the change hooks run one by one.")
 
 (defun neomacs-mcp-hunk--apply-one (hunk)
   "Apply HUNK to the current, widened buffer."
@@ -414,7 +516,7 @@ The properties that Font Lock will put back do not count."
              (neomacs-mcp-hunk--apply-one hunk))
             ((not (neomacs-mcp-hunk--try-wide hunk))
              (mapc #'neomacs-mcp-hunk--apply-one
-                   (nreverse (neomacs-mcp-hunk-refine hunk))))))))
+                   (nreverse (neomacs-mcp-hunk--refine hunk))))))))
 
 (defun neomacs-mcp-hunk--apply-together (hunks)
   "Apply HUNKS to the current, widened buffer, and run the change hooks once."
@@ -431,10 +533,14 @@ The properties that Font Lock will put back do not count."
   "Apply HUNKS to the current buffer, keeping point, region and narrowing."
   (let ((deactivate-mark nil))
     (neomacs-mcp-widened
-      ;; The hooks of some languages take milliseconds.  But Org would take one
-      ;; wide change for new text, and fold it.
+      ;; The hooks of some modes take milliseconds.  But Org would take one wide
+      ;; change among its folds for new text, and fold it.
       (if (and (nthcdr neomacs-mcp-hunk--max-announced hunks)
-               (derived-mode-p 'prog-mode))
+               (or (derived-mode-p 'prog-mode)
+                   (and (derived-mode-p 'text-mode)
+                        (not (get-char-property 1 'invisible))
+                        (= (next-single-char-property-change 1 'invisible)
+                           (point-max)))))
           (neomacs-mcp-hunk--apply-together hunks)
         (neomacs-mcp-hunk--apply-each hunks)))))
 

@@ -72,13 +72,13 @@ Both come from OLD, by MY-HUNKS and THEIR-HUNKS."
         ((seq-some (lambda (hunk) (member "" hunk))
                    (append my-hunks their-hunks))
          nil)
-        (t (neomacs-mcp-merge--text old my their 'word))))
+        (t (neomacs-mcp-merge--words old my their))))
 
-(defun neomacs-mcp-merge-differences (mine theirs &optional unit)
+(defun neomacs-mcp-merge-walk (mine theirs unit)
   "Do as `neomacs-mcp-merge-hunks', given what each side did to the base.
-MINE and THEIRS are from `neomacs-mcp-hunk-whole-differences' for UNIT, by
-default `line'.  Each hunk of the value covers whole units."
-  (let ((unit (or unit 'line)) (shift 0) (hunks nil) (overlaps nil))
+MINE and THEIRS are hunks of whole units, and so are those of the value.
+UNIT is `line' or `word'."
+  (let ((shift 0) (hunks nil) (overlaps nil))
     (while theirs
       (if (or (not mine) (< (neomacs-mcp-hunk-end (car theirs)) (caar mine)))
           (push (cons (+ (caar theirs) shift) (cdr (pop theirs))) hunks)
@@ -100,18 +100,26 @@ default `line'.  Each hunk of the value covers whole units."
                 theirs (nthcdr (length their-hunks) theirs)))))
     (cons (nreverse hunks) (nreverse overlaps))))
 
-(defun neomacs-mcp-merge--walk (base mine theirs unit)
-  "Do as `neomacs-mcp-merge-differences' for the texts BASE, MINE and THEIRS.
-They are compared by UNIT."
-  (neomacs-mcp-merge-differences
-   (neomacs-mcp-hunk-whole-differences base mine unit)
-   (neomacs-mcp-hunk-whole-differences base theirs unit) unit))
+(defun neomacs-mcp-merge--words (base mine theirs)
+  "Do as `neomacs-mcp-merge' for BASE, MINE and THEIRS, word by word."
+  (pcase (neomacs-mcp-merge-walk
+          (neomacs-mcp-hunk-whole-differences base mine 'word)
+          (neomacs-mcp-hunk-whole-differences base theirs 'word) 'word)
+    (`(,hunks) (neomacs-mcp-hunk-patch mine 1 hunks))))
 
-(defun neomacs-mcp-merge--text (base mine theirs unit)
-  "Do as `neomacs-mcp-merge' for BASE, MINE and THEIRS, by UNIT."
-  (let ((outcome (neomacs-mcp-merge--walk base mine theirs unit)))
-    (unless (cdr outcome)
-      (neomacs-mcp-hunk-patch mine 1 (car outcome)))))
+(defun neomacs-mcp-merge-compare (base theirs mine)
+  "Return hunks of whole lines that turn the text BASE into THEIRS.
+They may include lines that stay, unless they touch the hunks MINE."
+  (neomacs-mcp-hunk-map-near
+   #'neomacs-mcp-hunk-lines
+   (neomacs-mcp-hunk-blocks (neomacs-mcp-hunk-differing-lines base theirs))
+   mine))
+
+(defun neomacs-mcp-merge--lines (base mine theirs)
+  "Do as `neomacs-mcp-merge-walk' for the texts BASE, MINE and THEIRS."
+  (let ((typed (neomacs-mcp-hunk-whole-differences base mine 'line)))
+    (neomacs-mcp-merge-walk typed (neomacs-mcp-merge-compare base theirs typed)
+                            'line)))
 
 (defun neomacs-mcp-merge-hunks (base mine theirs)
   "Return (HUNKS . OVERLAPS) for merging what THEIRS did to BASE into MINE.
@@ -119,17 +127,18 @@ All three are strings.  HUNKS apply to MINE, which starts at position 1,
 and are as from `neomacs-mcp-hunk-differences'.  OVERLAPS are the hunks
 that would replace the lines of MINE that collide by those of THEIRS."
   (neomacs-mcp-hunk-with-many
-     (let ((outcome (neomacs-mcp-merge--walk base mine theirs 'line)))
-       (cons (neomacs-mcp-hunk-tighten
-              mine 1 (car outcome)
-              (lambda (hunk) (apply #'neomacs-mcp-hunk-differences hunk)))
-             (cdr outcome)))))
+    (let ((outcome (neomacs-mcp-merge--lines base mine theirs)))
+      (cons (neomacs-mcp-hunk-tighten
+             (car outcome)
+             (lambda (start end) (substring mine (1- start) (1- end))))
+            (cdr outcome)))))
 
 (defun neomacs-mcp-merge (base mine theirs)
   "Return the string that has both what MINE and what THEIRS did to BASE.
 Return nil if they overlap."
   (neomacs-mcp-hunk-with-many
-     (neomacs-mcp-merge--text base mine theirs 'line)))
+    (pcase (neomacs-mcp-merge--lines base mine theirs)
+      (`(,hunks) (neomacs-mcp-hunk-patch mine 1 hunks)))))
 
 (provide 'neomacs-mcp-merge)
 ;;; neomacs-mcp-merge.el ends here

@@ -120,16 +120,9 @@
                   (setq position (cdr piece) strings nil))))
             (append pieces (list (cons (point-max) (point-max)))))))
 
-(defun neomacs-mcp-undo-list--refine (hunks)
-  "Return smaller hunks that together have the effect of HUNKS.
-If there are many, the wide ones stay whole."
-  (let ((many (neomacs-mcp-hunk-many-p hunks)))
-    (mapcan (lambda (hunk)
-              (if (and many (neomacs-mcp-hunk-wide-p hunk)
-                       (not (equal (nth 1 hunk) (nth 2 hunk))))
-                  (list hunk)
-                (apply #'neomacs-mcp-hunk-differences hunk)))
-            hunks)))
+(defun neomacs-mcp-undo-list-refine (hunks)
+  "Return HUNKS, which are rough, as `neomacs-mcp-hunk-tighten' would make them."
+  (neomacs-mcp-hunk-tighten (mapcan #'neomacs-mcp-hunk-blocks hunks)))
 
 (defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.
@@ -148,7 +141,7 @@ cover all that was touched, even if it came out the same."
                                                   pieces))))
                  'unknown)
                 (rough (neomacs-mcp-undo-list--hunks pieces))
-                (t (neomacs-mcp-undo-list--refine
+                (t (neomacs-mcp-undo-list-refine
                     (neomacs-mcp-undo-list--hunks pieces)))))))))
 
 (defun neomacs-mcp-undo-list-hunks-back-to-saved ()
@@ -176,7 +169,7 @@ instead the position of a later change that overlaps, or `unknown'."
                     (neomacs-mcp-undo-list-hunks-back-to tail size 'rough)
                   'unknown))
          (carried (if (listp since)
-                      (let ((others (neomacs-mcp-undo-list--refine
+                      (let ((others (neomacs-mcp-undo-list-refine
                                      (neomacs-mcp-hunk-invert since))))
                         (neomacs-mcp-hunk-rebase
                          (neomacs-mcp-hunk-refine-near hunks others)

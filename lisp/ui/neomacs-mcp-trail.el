@@ -30,6 +30,7 @@
 (require 'neomacs-mcp-undo-list)
 (require 'neomacs-mcp-watch)
 (require 'seq)
+(require 'thunk)
 (eval-when-compile (require 'subr-x))
 
 (defconst neomacs-mcp-trail--max 200
@@ -41,7 +42,8 @@
   id author
   (rejects nil :documentation "Non-nil if the change took that work back.")
   (undone nil :documentation "Non-nil while the change is undone.")
-  (unsaved nil :documentation "Its diff, until the buffer is saved."))
+  (unsaved nil :documentation "\
+Until the buffer is saved, a thunk for a diff with the lines it replaced."))
 
 (defvar-local neomacs-mcp-trail--steps nil
   "The trail of this buffer, newest first.")
@@ -51,6 +53,20 @@
   "Non-nil during an undo step, which may contain others.")
 
 ;;;; Recording
+
+(defun neomacs-mcp-trail--replaced (change)
+  "Return a thunk for a diff with the lines that CHANGE has just replaced."
+  (let ((hunks (neomacs-mcp-change-hunks change (current-buffer)))
+        (diff (neomacs-mcp-change-diff change)))
+    (if (not (and (consp hunks) (neomacs-mcp-diff-cut-p diff)))
+        (thunk-delay diff)
+      (let ((text (neomacs-mcp-whole-text)))
+        (thunk-delay
+          (mapconcat (lambda (hunk)
+                       (string-replace "\n" "\n-" (concat "\n" (nth 1 hunk))))
+                     (neomacs-mcp-hunk-whole-differences
+                      (neomacs-mcp-hunk-patch text 1 hunks) text 'line)
+                     ""))))))
 
 (defun neomacs-mcp-trail-add (change author &optional rejects)
   "Add CHANGE, which is the work of AUTHOR, to the current buffer's trail.
@@ -66,7 +82,7 @@ REJECTS means instead that CHANGE took such work back."
                :unsaved (and (buffer-modified-p)
                              (not (neomacs-mcp-change-from-disk change))
                              (not (neomacs-mcp-change-by-user change))
-                             (neomacs-mcp-change-diff change)))
+                             (neomacs-mcp-trail--replaced change)))
               (seq-take neomacs-mcp-trail--steps (1- neomacs-mcp-trail--max)))))
 
 (defun neomacs-mcp-trail--author (change)
@@ -105,7 +121,8 @@ REJECTS means instead that CHANGE took such work back."
   (let ((text (concat "\n-" (substring line 0 (min 80 (length line))))))
     (seq-some (lambda (step)
                 (when-let* ((diff (neomacs-mcp-trail--step-unsaved step)))
-                  (string-search (string-remove-suffix "\n" text) diff)))
+                  (string-search (string-remove-suffix "\n" text)
+                                 (thunk-force diff))))
               neomacs-mcp-trail--steps)))
 
 ;;;; Undoing
@@ -125,8 +142,8 @@ HUNKS would take that back in the current buffer."
                                       buffer-file-name)))))
 
 (defun neomacs-mcp-trail--replacements (hunks)
-  "Return the smallest replacements that HUNKS make, without positions."
-  (mapcar #'cdr (mapcan #'neomacs-mcp-hunk-refine hunks)))
+  "Return what a change would record for the rough HUNKS, without positions."
+  (mapcar #'cdr (neomacs-mcp-undo-list-refine hunks)))
 
 (defun neomacs-mcp-trail--note-undo (tail)
   "Report the change that was undone or redone since the undo list was TAIL."
@@ -141,9 +158,7 @@ HUNKS would take that back in the current buffer."
                for known = (and change (neomacs-mcp-change-hunks
                                         change (current-buffer)))
                when (and (consp known)
-                         (equal (if (neomacs-mcp-hunk-many-p known)
-                                    (neomacs-mcp-trail--replacements known)
-                                  (mapcar #'cdr known))
+                         (equal (mapcar #'cdr known)
                                 (if (neomacs-mcp-trail--step-undone step)
                                     back
                                   made)))

@@ -108,7 +108,7 @@
 
 (ert-deftest neomacs-mcp-change-is-followed-by-hooks-through-a-rollback ()
   (neomacs-mcp-test-with-editor ()
-    (pcase-dolist (`(,mode ,calls) '((text-mode 60) (prog-mode 1)))
+    (pcase-dolist (`(,mode ,calls) '((fundamental-mode 60) (text-mode 1) (prog-mode 1)))
       (let ((text (apply #'concat "a locked" (make-list 30 " b")))
             (state '(progn (set-buffer "b")
                            (list mirror (buffer-substring-no-properties 1 (point-max))))))

@@ -88,6 +88,75 @@
             (should (looking-at-p " 900)"))
             (should (= (line-number-at-pos marker) line))))))))
 
+(defun neomacs-mcp-hunk-test--rows (format from to)
+  "Return the text that FORMAT makes of each number FROM one TO another."
+  (mapconcat (apply-partially #'format format) (number-sequence from to) ""))
+
+(ert-deftest neomacs-mcp-hunks-of-large-texts-keep-places ()
+  (cl-flet ((rows (&rest arguments) (apply #'neomacs-mcp-hunk-test--rows arguments)))
+    (pcase-dolist (`(,from ,to ,slack)
+                   `(;; Rows that move, although their number stays.
+                     (,(rows "%06d,é,row\n" 1 3000) ,(rows "%06d,é,row\n" 301 3300) 0)
+                     (,(rows "%06d,é,row\n" 1 3000) ,(rows "%06d,é,row\n" 2 3001) 0)
+                     (,(rows "%06d,é,row\r\n" 1 3000) ,(rows "\t%06d,é,line\r\n" 1 3000) 0)
+                     ;; Few lines, with too many words to compare them all.
+                     (,(rows "old %06d old;" 1800 2200) ,(rows "new %06d newer;" 1800 2200) 0)
+                     ;; No line stays, and neither does their number.
+                     (,(rows "a %06d b\n" 1 3000) ,(rows "c %06d d\nmore\n" 1 3000) 10)))
+      (with-temp-buffer
+        (insert from)
+        (buffer-enable-undo)
+        (search-backward "002000")
+        (forward-char 3)
+        (neomacs-mcp-hunk-apply (neomacs-mcp-hunk-differences 1 from to))
+        (should (equal (buffer-string) to))
+        (should (<= (abs (- (- (point) 4) (string-search "002000" to))) (* slack 16)))
+        (neomacs-mcp-hunk-apply (neomacs-mcp-undo-list-hunks-back-to nil (length from)))
+        (should (equal (buffer-string) from))))))
+
+(ert-deftest neomacs-mcp-hunks-of-large-texts-merge-as-those-of-small-ones ()
+  (random "large")
+  (dotimes (_ 40)
+    (let* ((unit "def f%1$d(x):\n    y = %1$d * x\n    return y\n\n")
+           (at (+ 2 (random 990)))
+           (head (neomacs-mcp-hunk-test--rows unit 1 at))
+           (tail (neomacs-mcp-hunk-test--rows unit (1+ at) 1000))
+           (copy (neomacs-mcp-hunk-test--rows unit (max 1 (- at (random 60))) at))
+           (mine (concat head "typed\n" copy tail)))
+      (pcase-dolist (`(,theirs ,merged)
+                     `((,(concat "top\n" mine "end") ,(concat "top\n" mine "end"))
+                       (,(string-replace "y" "é" (concat head tail))
+                        ,(concat (string-replace "y" "é" head) "typed\n" copy
+                                 (string-replace "y" "é" tail)))))
+        (should (equal (neomacs-mcp-merge (concat head tail) mine theirs) merged))))))
+
+(ert-deftest neomacs-mcp-hunks-of-large-texts-keep-any-typing ()
+  (random "typing")
+  (dotimes (_ 30)
+    (let* ((row (seq-random-elt
+                 `("%d: old é\n" "%06d:,old,名前\r\n" "{\n%d: f(old)\n}\n\n"
+                   ,(concat "%d:" (apply #'concat (make-list 9 " old or long")) "\n"))))
+           (size (+ 300 (random 1500)))
+           (base (neomacs-mcp-hunk-test--rows row 1 size))
+           (places (mapcar (lambda (_) (format "%d:" (+ 100 (random (- size 100))))) '(1 2 3)))
+           (rewrite (lambda (text) (string-replace "old" "newer" text)))
+           (hunks (neomacs-mcp-hunk-differences 1 base (funcall rewrite base))))
+      (with-temp-buffer
+        (insert base)
+        (buffer-enable-undo)
+        (dolist (place places)
+          (goto-char 1)
+          (search-forward place)
+          (backward-char 2)
+          (insert "0"))
+        (let* ((mine (buffer-string)) (both (funcall rewrite mine)) (line (line-number-at-pos)))
+          (ert-info ((format "%S" (list row size places)))
+            (should (equal (neomacs-mcp-merge base mine (funcall rewrite base)) both))
+            (neomacs-mcp-hunk-apply (neomacs-mcp-undo-list-carry-hunks hunks nil (length base)))
+            (should (equal (buffer-string) both))
+            (should (= (line-number-at-pos) line))
+            (should (eq (char-before) ?0))))))))
+
 (ert-deftest neomacs-mcp-hunks-spare-a-common-line-between-two-changes ()
   (should (equal (neomacs-mcp-hunk-whole-differences
                   "a\n}\nf\nb\n}\n" "A\n}\nf\nB\n}\nc\n" 'line)

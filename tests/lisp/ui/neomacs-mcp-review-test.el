@@ -358,6 +358,22 @@
     (let ((changes '(15 disk 30 "30\nEND")))
       (neomacs-mcp-review-test--check "a" changes changes))))
 
+(ert-deftest neomacs-mcp-review-saves-no-typing-that-a-cut-diff-left-out ()
+  (neomacs-mcp-test-with-checkout "seq -f 'old %g of the lines' 900 >a"
+    (let ((saved (neomacs-mcp-test-read-file "p/a")))
+      (neomacs-mcp-test-start-agent "p")
+      (neomacs-mcp-test-press "C-x C-f ~/p/a RET M-> C-p C-e SPC mine")
+      (neomacs-mcp-test-expect (neomacs-mcp-test-edit "a" '(:old "old" :new "new" :all t))
+                               "The diff is cut")
+      (neomacs-mcp-test-review)
+      (neomacs-mcp-test-press "U y")
+      (should (equal (neomacs-mcp-test-read-file "p/a") saved))
+      (should (equal (neomacs-mcp-test-contents "a")
+                     (concat (substring saved 0 -1) " mine\n")))
+      (should (neomacs-mcp-test-person
+               '(with-current-buffer "a"
+                  (neomacs-mcp-trail-replaced-p "old 900 of the lines mine\n")))))))
+
 (ert-deftest neomacs-mcp-review-rejects-any-edits-in-any-order ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
