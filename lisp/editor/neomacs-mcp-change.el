@@ -107,7 +107,8 @@
                   (neomacs-mcp-change--part-label part)))
           (hunks (neomacs-mcp-change--part-hunks part)))
       (concat                           ; `format' would measure its width.
-       (format "--- %s\n+++ %s\ttick %d\n" label label (neomacs-mcp-buffer-tick))
+       (format "--- %s\n+++ %s\ttick %d\n"
+               label label (neomacs-mcp-buffer-tick))
        (cond ((eq hunks 'unknown)
               "[The text changed without undo records. Read the buffer.]")
              ((neomacs-mcp-privacy-private-buffer-p (current-buffer))

@@ -91,8 +91,9 @@ At fixed steps, the collections for very many hunks take quadratic time."
           (substring to 0 (- (length to) tail)))))
 
 (defun neomacs-mcp-hunk--split-blocks (text)
-  "Return a few lines of TEXT, and the text between those.
-The choice depends mostly on the line, so that like texts are cut alike."
+  "Split TEXT into single lines, at least 1000 apart, and the text between.
+A line is chosen by its length and one character, so that two texts are
+mostly cut at the same lines, even if those have moved."
   (let ((start 0) (line 0) (end 0) (blocks nil))
     (while (setq end (string-search "\n" text (min line (length text))))
       (if (and (> (- end line) 8) (> line start)
@@ -255,7 +256,7 @@ That is tried on a sample, which spares a rewrite the matching of all lines."
 
 (defun neomacs-mcp-hunk-blocks (hunk)
   "Return hunks of whole lines that together have the effect of HUNK.
-This is quick, and they may include lines that stay, unless they are large."
+This is quick.  Small ones may include lines that stay."
   (cl-flet ((if-large (function hunks)
               (mapcan (lambda (hunk)
                         (if (neomacs-mcp-hunk--large-p hunk)
@@ -271,7 +272,7 @@ This is quick, and they may include lines that stay, unless they are large."
       (list hunk))))
 
 (defun neomacs-mcp-hunk-lines (block)
-  "Return hunks for the lines that BLOCK, from `neomacs-mcp-hunk-blocks', changes."
+  "Return hunks of the changed lines of BLOCK, from `neomacs-mcp-hunk-blocks'."
   (cl-flet ((one-line-p (text)
               (>= (or (string-search "\n" text) (length text))
                   (1- (length text)))))
@@ -295,7 +296,8 @@ This is quick, and they may include lines that stay, unless they are large."
 
 (defun neomacs-mcp-hunk--refine (block)
   "Return the smallest hunks for BLOCK, from `neomacs-mcp-hunk-blocks'."
-  (mapcan (lambda (line) (neomacs-mcp-hunk--words (neomacs-mcp-hunk--trim line)))
+  (mapcan (lambda (line)
+            (neomacs-mcp-hunk--words (neomacs-mcp-hunk--trim line)))
           (neomacs-mcp-hunk-lines block)))
 
 (defun neomacs-mcp-hunk-differing-lines (from to)
@@ -315,7 +317,8 @@ They consist of whole units.  UNIT is `line' or `word'."
   (let ((hunk (neomacs-mcp-hunk-differing-lines from to)))
     (cond ((eq unit 'line)
            (mapcan #'neomacs-mcp-hunk-lines (neomacs-mcp-hunk-blocks hunk)))
-          ((neomacs-mcp-hunk--large-p hunk) (list (neomacs-mcp-hunk--trim hunk)))
+          ((neomacs-mcp-hunk--large-p hunk)
+           (list (neomacs-mcp-hunk--trim hunk)))
           (t (neomacs-mcp-hunk--compare hunk 'word)))))
 
 ;;;; Wide hunks

@@ -121,7 +121,7 @@
             (append pieces (list (cons (point-max) (point-max)))))))
 
 (defun neomacs-mcp-undo-list-refine (hunks)
-  "Return HUNKS, which are rough, as `neomacs-mcp-hunk-tighten' would make them."
+  "Return the rough HUNKS as `neomacs-mcp-hunk-tighten' would make them."
   (neomacs-mcp-hunk-tighten (mapcan #'neomacs-mcp-hunk-blocks hunks)))
 
 (defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)

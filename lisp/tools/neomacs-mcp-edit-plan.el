@@ -351,11 +351,9 @@ Add text around it, or pass line or all."
            (batch (neomacs-mcp-edit-plan--adapt edit (seq-take matches size))))
       (neomacs-mcp-edit-plan--check-count edit (cl-incf count (length batch)))
       (setq from (car (nth size matches))
-            found
-            (nconc (nreverse (if (neomacs-mcp-hunk-many-p found)
-                                 (neomacs-mcp-hunk-join-replacements batch)
-                               (neomacs-mcp-hunk-from-replacements batch)))
-                   found)))
+            found (nconc (nreverse (neomacs-mcp-hunk-from-replacements
+                                    batch (length found)))
+                         found)))
     (unless from
       (pop (neomacs-mcp-edit-plan--left work))
       (if (or buffer-undo-list (neomacs-mcp-edit-plan--left work))
@@ -377,48 +375,60 @@ Add text around it, or pass line or all."
 
 (defun neomacs-mcp-edit-plan--finish (work)
   "Return (BUFFER . HUNKS) for WORK.
-The hunks are shifted past any text typed since it was planned."
+The hunks are shifted past any text typed since it was planned.  Return nil
+if that cannot be done."
   (let ((buffer (neomacs-mcp-edit-plan--buffer work))
         (size (neomacs-mcp-edit-plan--size work))
         (hunks (neomacs-mcp-edit-plan--ready work)))
+    (unless (buffer-live-p buffer)
+      (neomacs-mcp-fail "Nothing was changed: a buffer was killed while the \
+edits were being matched."))
     (when (and (neomacs-mcp-edit-plan--draft work) (not hunks))
       (with-current-buffer (neomacs-mcp-edit-plan--draft work)
         (setq hunks (neomacs-mcp-hunk-invert
                      (neomacs-mcp-undo-list-hunks-back-to nil size)))))
-    (cond ((not (buffer-live-p buffer)) (setq hunks 'killed))
-          ((/= (buffer-chars-modified-tick buffer)
-               (neomacs-mcp-edit-plan--tick work))
-           (with-current-buffer buffer
-             (setq hunks (neomacs-mcp-undo-list-carry-hunks
-                          hunks (neomacs-mcp-edit-plan--tail work) size)))))
-    (unless (listp hunks)
-      (neomacs-mcp-fail "Nothing was changed: %s changed while the edits were \
-being matched.  Read it again."
-                        (or (buffer-name buffer) "a buffer, now killed,")))
-    (cons buffer hunks)))
+    (when (/= (buffer-chars-modified-tick buffer)
+              (neomacs-mcp-edit-plan--tick work))
+      (with-current-buffer buffer
+        (setq hunks (neomacs-mcp-undo-list-carry-hunks
+                     hunks (neomacs-mcp-edit-plan--tail work) size))))
+    (and (listp hunks) (cons buffer hunks))))
 
-(defun neomacs-mcp-edit-plan-edits (groups then)
+(defun neomacs-mcp-edit-plan--long-p (work)
+  "Return non-nil if the user's keys should get a turn before WORK is applied."
+  (or (neomacs-mcp-edit-plan--left work)
+      (neomacs-mcp-hunk-many-p (neomacs-mcp-edit-plan--ready work))))
+
+(defun neomacs-mcp-edit-plan-edits (groups then &optional retries)
   "Return the value of THEN for the plans of GROUPS, or defer the call to that.
 GROUPS is an alist of buffers and their edits, and the plans are an
-alist of those buffers and hunks."
-  (let ((works (mapcar (pcase-lambda (`(,buffer . ,edits))
-                         (with-current-buffer buffer
-                           (neomacs-mcp-widened
-                             (neomacs-mcp-edit-plan--begin edits))))
-                       groups)))
-    (when (seq-some #'neomacs-mcp-edit-plan--left works)
+alist of those buffers and hunks.  If the user types in the way, planning
+starts again.  RETRIES counts that: after two, keys wait for the plans."
+  (let* ((works (mapcar (pcase-lambda (`(,buffer . ,edits))
+                          (with-current-buffer buffer
+                            (neomacs-mcp-widened
+                              (neomacs-mcp-edit-plan--begin edits))))
+                        groups))
+         (long (and (not (eql retries 2))
+                    (seq-some #'neomacs-mcp-edit-plan--long-p works))))
+    (if (not long)
+        (while (neomacs-mcp-edit-plan--advance works))
       (dolist (work works)
         (with-current-buffer (neomacs-mcp-edit-plan--buffer work)
           (neomacs-mcp-undo-list-boundary)
           (setf (neomacs-mcp-edit-plan--tail work)
                 (neomacs-mcp-undo-list-newest-entry)))))
     (neomacs-mcp-slice-while
-     (lambda () (neomacs-mcp-edit-plan--advance works))
+     (lambda ()                         ; One more step lets a waiting key in.
+       (or (neomacs-mcp-edit-plan--advance works) (cl-shiftf long nil)))
      (lambda (unfinished)
        (when unfinished
          (neomacs-mcp-fail "Nothing was changed: the edits took too long to \
 match.  Pass line with each, or make fewer in one call."))
-       (funcall then (mapcar #'neomacs-mcp-edit-plan--finish works))))))
+       (let ((plans (mapcar #'neomacs-mcp-edit-plan--finish works)))
+         (if (memq nil plans)
+             (neomacs-mcp-edit-plan-edits groups then (1+ (or retries 0)))
+           (funcall then plans)))))))
 
 (provide 'neomacs-mcp-edit-plan)
 ;;; neomacs-mcp-edit-plan.el ends here

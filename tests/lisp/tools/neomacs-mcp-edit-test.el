@@ -113,15 +113,18 @@
                        (lambda () (with-current-buffer "b" (eval meanwhile t))))))))
     (pcase-dolist (`(,meanwhile ,error ,text)
                    '(((insert "mine ") nil "mine a 1 b 2")
-                     ((progn (goto-char 4) (insert "!")) "changed while" "a o!ne b two")
-                     ((progn (buffer-disable-undo) (insert "!")) "changed while" "!a one b two")
+                     ((progn (goto-char 4) (insert "!") (setq meanwhile nil))
+                      "not found" "a o!ne b two")
+                     ((progn (goto-char 4) (delete-char 1) (insert "n")) nil "a 1 b 2")
+                     ;; Nothing tells where this is, so only the third plan holds.
+                     ((progn (buffer-disable-undo) (insert "!")) nil "a 1 b 2")
                      ((neomacs-mcp-pause) "paused" "a one b two")))
       (neomacs-mcp-test-fill "b" "a one b two" '(goto-char 1) `(setq meanwhile ',meanwhile))
       (neomacs-mcp-test-expect
        (funcall (if error #'neomacs-mcp-test-edit-error #'neomacs-mcp-test-edit)
                 "b" '(:old "one" :new "1") '(:old "two" :new "2"))
-       (or error "+mine a 1 b 2"))
-      (should (equal (neomacs-mcp-test-contents "b") text))
+       (or error "a 1 b 2"))
+      (should (string-match-p (concat "\\`!*" text "\\'") (neomacs-mcp-test-contents "b")))
       (should-not (neomacs-mcp-test-person '(get-buffer " *neomacs-mcp-draft*"))))))
 
 (ert-deftest neomacs-mcp-edit-reports-what-changed ()
@@ -424,6 +427,33 @@
           (should (equal (neomacs-mcp-test-contents "b")
                          (string-replace "é7000 " "typedé7000 " text)))
           (should (equal (funcall look) before)))))))
+
+(ert-deftest neomacs-mcp-edit-in-very-many-places-keeps-steady-typing ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (cl-flet ((rows (call from to)
+                (mapconcat (lambda (n) (format "é%d = %s%d)\n" n call n))
+                           (number-sequence from to) "")))
+      (let ((file (neomacs-mcp-test-visit "f.txt" (rows "lookup(" 1 2400)))
+            (typed ""))
+        (neomacs-mcp-test-person '(search-forward "\né2000"))
+        (let ((typist (run-at-time 0 0.02
+                                   (lambda ()
+                                     (let ((key (string (+ ?a (% (length typed) 26)))))
+                                       (cl-callf concat typed key)
+                                       (neomacs-mcp-test-type key))))))
+          (unwind-protect
+              (progn (neomacs-mcp-test-edit file '(:old "lookup(" :new "find(0, " :all t))
+                     (neomacs-mcp-test-undo
+                      (neomacs-mcp-test-edit file '(:old "= find" :new "= x.find" :all t)))
+                     (neomacs-mcp-test-edit file `(:old ,(rows "find(0, " 1 1200)
+                                                        :new ,(rows "get(" 1 1200))))
+            (cancel-timer typist)))
+        (neomacs-mcp-test-type "C-q C-j DONE")
+        (neomacs-mcp-test-await-screen "DONE")
+        (should (equal (neomacs-mcp-test-contents file)
+                       (concat (rows "get(" 1 1200)
+                               (string-replace "é2000" (format "é2000%s\nDONE" typed)
+                                               (rows "find(0, " 1201 2400)))))))))
 
 (provide 'neomacs-mcp-edit-test)
 ;;; neomacs-mcp-edit-test.el ends here

@@ -192,9 +192,9 @@
 
 (ert-deftest neomacs-mcp-ui-highlights-are-bounded-and-can-be-turned-off ()
   (neomacs-mcp-test-with-editor ()
-    (neomacs-mcp-ui-test--open "a.txt" (apply #'concat (make-list 600 "a\nx\n\n")))
-    (neomacs-mcp-ui-test--edit "a.txt" "a" "b")
-    (neomacs-mcp-ui-test--edit "a.txt" "x" "y")
+    (neomacs-mcp-ui-test--open "a.txt" (apply #'concat (make-list 200 "a e f g h i\n")))
+    (dolist (old '("a" "e" "f" "g" "h" "i"))
+      (neomacs-mcp-ui-test--edit "a.txt" old "b"))
     (should (= (length (neomacs-mcp-ui-test--highlights)) 1000))
     (neomacs-mcp-test-call 'settings :highlight :false)
     (neomacs-mcp-ui-test--edit "a.txt" "b" "c")
