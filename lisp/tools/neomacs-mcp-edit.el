@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-private-file)
 (require 'neomacs-mcp-save)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-trust)
 (require 'neomacs-mcp-visit)
@@ -39,21 +40,34 @@
       (neomacs-mcp-buffer-check-writable)
       (current-buffer))))
 
-(defun neomacs-mcp-edit--group (edits default)
-  "Return EDITS, numbered, in an alist by buffer.  DEFAULT names the usual one."
-  (let ((targets (make-hash-table :test #'equal)) (groups nil) (number 0))
-    (dolist (edit edits)
-      (cl-incf number)
-      (let* ((name (or (plist-get edit :buffer) default
-                       (neomacs-mcp-fail "Nothing was changed.  Edit %d needs \
+(defun neomacs-mcp-edit--number (edits default)
+  "Return EDITS, each with its number and buffer.  DEFAULT names the usual one."
+  (cl-loop for edit in edits
+           for number from 1
+           do (setf (plist-get edit :buffer)
+                    (or (plist-get edit :buffer) default
+                        (neomacs-mcp-fail "Nothing was changed.  Edit %d needs \
 a buffer: a name or a path." number)))
-             (buffer (or (gethash name targets)
-                         (puthash name
-                                  (neomacs-mcp-edit--target name) targets))))
-        (setf (plist-get edit :buffer) name)
-        (push `(:number ,number ,@edit) (alist-get buffer groups))))
-    (mapcar (lambda (group) (cons (car group) (nreverse (cdr group))))
-            (nreverse groups))))
+           collect `(:number ,number ,@edit)))
+
+(defun neomacs-mcp-edit--group (edits then)
+  "Answer with the value of THEN for an alist of buffers and their EDITS.
+The user's keys get a turn between the opening of two files."
+  (let ((targets (make-hash-table :test #'equal)))
+    (cl-flet ((target (name)
+                (if (buffer-live-p (gethash name targets))
+                    (gethash name targets)
+                  (puthash name (neomacs-mcp-edit--target name) targets)))
+              (name (edit) (plist-get edit :buffer)))
+      (neomacs-mcp-slice-each
+       #'target (delete-dups (mapcar #'name edits))
+       (lambda (_left)
+         (let ((groups nil))
+           (dolist (edit edits)
+             (push edit (alist-get (target (name edit)) groups)))
+           (funcall then (mapcar (lambda (group)
+                                   (cons (car group) (reverse (cdr group))))
+                                 (reverse groups)))))))))
 
 (defun neomacs-mcp-edit--settle-encoding (hunks)
   "Choose UTF-8 if HUNKS gave the current buffer its first need for an encoding.
@@ -97,11 +111,13 @@ Edits with line go first, numbered as read; the others follow in order."
   (neomacs-mcp-edit-symbol-resolve
    edits buffer
    (lambda (edits)
-     (let ((groups (neomacs-mcp-edit--group edits buffer)))
-       (dolist (group (and save groups))
-         (with-current-buffer (car group) (neomacs-mcp-save-check-buffer)))
-       (neomacs-mcp-edit-plan-edits
-        groups (apply-partially #'neomacs-mcp-edit--apply save))))))
+     (neomacs-mcp-edit--group
+      (neomacs-mcp-edit--number edits buffer)
+      (lambda (groups)
+        (dolist (group (and save groups))
+          (with-current-buffer (car group) (neomacs-mcp-save-check-buffer)))
+        (neomacs-mcp-edit-plan-edits
+         groups (apply-partially #'neomacs-mcp-edit--apply save)))))))
 
 (neomacs-mcp-define-tool "neomacs_undo" (destructive "Take back a change")
   "Take a change back in all its buffers, keeping later typing; refuses on \

@@ -127,6 +127,29 @@
       (should (string-match-p (concat "\\`!*" text "\\'") (neomacs-mcp-test-contents "b")))
       (should-not (neomacs-mcp-test-person '(get-buffer " *neomacs-mcp-draft*"))))))
 
+(ert-deftest neomacs-mcp-edit-lets-the-person-go-on-while-files-open ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((files (mapcar (lambda (name) (neomacs-mcp-test-write-file name "old\n"))
+                         '("a" "b" "c" "d"))))
+      (neomacs-mcp-test-call 'buffer_list)
+      ;; Opening the third outlasts the turn.
+      (neomacs-mcp-test-person
+       '(add-hook 'find-file-hook
+                  (lambda ()
+                    (when (equal (buffer-name) "c")
+                      (sleep-for 0.06)
+                      (neomacs-mcp-scheduler-add
+                       (lambda ()
+                         (kill-buffer "a")
+                         (with-current-buffer "b" (insert "mine "))))))))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call
+        'edit :edits (vconcat (mapcar (lambda (file) (list :buffer file :old "old" :new "new"))
+                                      files)))
+       "+mine new")
+      (should (equal (mapcar #'neomacs-mcp-test-contents files)
+                     '("new\n" "mine new\n" "new\n" "new\n"))))))
+
 (ert-deftest neomacs-mcp-edit-reports-what-changed ()
   (neomacs-mcp-test-with-editor ()
     (let* ((file (neomacs-mcp-test-visit "f.el" "(a)\n;; (\n(b)\n"))
