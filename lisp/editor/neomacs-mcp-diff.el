@@ -17,8 +17,8 @@
 (defconst neomacs-mcp-diff--margin 100
   "How many unchanged characters of a line are shown on each side of a change.")
 
-(defvar neomacs-mcp-diff--max-chars (* 256 1024)
-  "The size at which a diff is cut.")
+(defvar neomacs-mcp-diff--max-chars (* 64 1024)
+  "The size at which a diff is cut.  Keys wait while it is redacted.")
 
 (defconst neomacs-mcp-diff--max-joined 50
   "The most adjacent blocks that are joined.
