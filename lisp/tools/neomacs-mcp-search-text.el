@@ -19,7 +19,7 @@
 (defconst neomacs-mcp-search-text--width 200
   "The most characters of a line that are shown.")
 
-(defconst neomacs-mcp-search-text--long-line 20000
+(defconst neomacs-mcp-search-text--long-line 5000
   "How much of a line is searched for a regexp that has a part like \".*\".
 The time for that grows with the square of the length.")
 

@@ -273,6 +273,13 @@ given, else your project."
    (context integer "Default: 1, or 0 for over 20 matches"
             :minimum 0 :maximum 99)
    (limit integer :minimum 1 :absent 100))
+  ;; The same lines match without a leading ".*", and in far less time.
+  (when (and regexp
+             (string-match (rx bos ".*" (? "?")
+                               (group (or (not (any "*+?^\\"))
+                                          (seq "\\" (not "{")))))
+                           pattern))
+    (setq pattern (substring pattern (match-beginning 1))))
   (let ((search (neomacs-mcp-search--make-state
                  :regexp (neomacs-mcp-search--check pattern regexp)
                  :foreign-p (and regexp (string-match-p

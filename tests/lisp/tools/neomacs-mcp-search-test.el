@@ -188,6 +188,9 @@
       (neomacs-mcp-test-call 'search :pattern "function.*foo" :regexp t :context 0)
       "min.js:2:1: function foo\n./~z:1:5: " "Not searched: min.js past column")
      (neomacs-mcp-test-expect
+      (neomacs-mcp-test-call 'search :pattern ".*)foo" :regexp t :context 0)
+      "min.js:1:300000: " "1 matching line")
+     (neomacs-mcp-test-expect
       (neomacs-mcp-test-call 'search :pattern "x\\(a\\|ab\\)+y" :regexp t)
       "./~z:1:1: " "Not searched: deep: "))))
 
