@@ -187,7 +187,9 @@ This is for use inside `neomacs-mcp-lsp-call'."
   (save-excursion
     (if (eq imenu-create-index-function 'org-imenu-get-tree)
         (neomacs-mcp-outline--of-org)
-      (dlet ((imenu-use-markers nil))
+      ;; Past its time, imenu returns a part of the index as if it were all.
+      (dlet ((imenu-use-markers nil)
+             (imenu-max-index-time most-positive-fixnum))
         (neomacs-mcp-outline--of-index (funcall imenu-create-index-function)
                                        nil)))))
 

@@ -47,6 +47,7 @@
       (neomacs-mcp-test-expect
        (neomacs-mcp-test-code-call 'xref "use.el" :what "definitions" :symbol "no-*-such")
        "No definitions found")
+      (neomacs-mcp-test-person '(setq imenu-max-index-time 0))
       (neomacs-mcp-test-expect (neomacs-mcp-test-code-call
                                 'symbols (neomacs-mcp-test-code-file "lib.el"))
                                "lib.el: 2 symbols" "Variables > pet-count" "\n2:")
