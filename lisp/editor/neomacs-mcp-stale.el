@@ -58,7 +58,7 @@ Each has the `recursion-depth' of the innermost that may still be running.")
                          read-key-sequence-vector read-string recursive-edit
                          sleep-for timer-event-handler
                          ;; These look at the text anew.
-                         basic-save-buffer revert-buffer))
+                         basic-save-buffer fileloop-continue revert-buffer))
            thereis (eq function 'command-execute)))
 
 (defun neomacs-mcp-stale--ask (&rest _)

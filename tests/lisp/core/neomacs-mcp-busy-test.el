@@ -175,7 +175,17 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-busy-test--run '(pause))
       (neomacs-mcp-test-edit "b" '(:new "!"))
       (neomacs-mcp-test-type "x C-x b b RET M-> ?")
-      (neomacs-mcp-test-await-screen "other!?"))))
+      (neomacs-mcp-test-await-screen "other!?"))
+    (ert-info ("Nor is a replacement that comes to the file later")
+      (neomacs-mcp-test-visit "two" "cat\n")
+      (neomacs-mcp-test-visit "one" "cat\n")
+      (neomacs-mcp-test-person
+       '(fileloop-initialize-replace "cat" "dog" '("~/one" "~/two") nil) nil)
+      (neomacs-mcp-test-type "M-x fileloop-continue RET")
+      (neomacs-mcp-test-await-screen "Query replacing")
+      (neomacs-mcp-test-edit "two" '(:old "cat" :new "top cat"))
+      (neomacs-mcp-test-type "y y")
+      (neomacs-mcp-test-await-screen "top dog"))))
 
 (ert-deftest neomacs-mcp-busy-calls-see-top-level-values ()
   (neomacs-mcp-test-with-editor (:terminal t)
