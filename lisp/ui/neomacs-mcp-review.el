@@ -133,16 +133,20 @@ First look for what the shell commands of running turns have changed."
       (next))))
 
 (defun neomacs-mcp-review--last-turn (directory)
-  "Return the last turn of an agent that works in DIRECTORY, or else of any."
-  (let ((turns (neomacs-mcp-author-all-turns)))
-    (if-let* ((authors (seq-filter (lambda (author)
-                                     (neomacs-mcp-presence-project author
-                                                                   directory))
-                                   (seq-uniq (mapcar #'neomacs-mcp-turn-author
-                                                     turns)
-                                             #'eq))))
-        (seq-find (lambda (turn) (memq (neomacs-mcp-turn-author turn) authors))
-                  turns)
+  "Return the last turn of an agent that works in DIRECTORY, or else of any.
+A turn in which no change was seen does not hide one that awaits review."
+  (let* ((all (neomacs-mcp-author-all-turns))
+         (here (seq-filter (lambda (author)
+                             (neomacs-mcp-presence-project author directory))
+                           (seq-uniq (mapcar #'neomacs-mcp-turn-author all)
+                                     #'eq)))
+         (turns (or (seq-filter (lambda (turn)
+                                  (memq (neomacs-mcp-turn-author turn) here))
+                                all)
+                    all))
+         (changed (seq-find #'neomacs-mcp-turn-changed-p turns)))
+    (if (and changed (not (neomacs-mcp-turn-reviewed changed)))
+        changed
       (car turns))))
 
 (defun neomacs-mcp-review--revert (&rest _)

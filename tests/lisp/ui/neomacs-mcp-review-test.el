@@ -205,6 +205,7 @@
         (neomacs-mcp-test-tool `("Write" (:file_path ,(expand-file-name name) :content ""))
                                (format "mkdir -p $(dirname %s); echo >%s" name name)))
       (neomacs-mcp-test-hook 'stop)
+      (neomacs-mcp-test-shell-turn "ls") ; This does not hide the turn before.
       (should-not (string-search "Incomplete" (neomacs-mcp-test-review)))
       (neomacs-mcp-test-press "U y")
       (neomacs-mcp-test-start-agent "q")
