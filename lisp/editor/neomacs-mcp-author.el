@@ -188,8 +188,7 @@ of `neomacs-mcp call' from one directory have one author."
          (neomacs-mcp-snapshot-missing file)
        (neomacs-mcp-snapshot-make :file file :decoded before))
      (neomacs-mcp-snapshot-make :file file :decoded after
-                                :length (buffer-size))
-     (neomacs-mcp-change-id change))))
+                                :length (buffer-size)))))
 
 (defun neomacs-mcp-author-record-call (function)
   "Call FUNCTION with the turn to which the work of the running tool belongs."

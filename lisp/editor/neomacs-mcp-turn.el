@@ -51,7 +51,6 @@
   name
   (before nil :documentation "The snapshot without the agent's work.")
   (after nil :documentation "The snapshot with it.")
-  (changes nil :documentation "The ids of its changes in buffers, last first.")
   (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
   (size 0))
 
@@ -117,9 +116,8 @@
 
 ;;;; Recording
 
-(defun neomacs-mcp-turn-record (turn from to &optional change)
-  "Record that the agent of TURN took a file FROM one snapshot TO another.
-It did so on disk, or in a buffer by the change whose id is CHANGE."
+(defun neomacs-mcp-turn-record (turn from to)
+  "Record that the agent of TURN took a file FROM one snapshot TO another."
   (let* ((name (neomacs-mcp-snapshot-file to))
          (table (neomacs-mcp-turn-table turn))
          (file (or (gethash name table)
@@ -137,8 +135,6 @@ It did so on disk, or in a buffer by the change whose id is CHANGE."
                   (neomacs-mcp-snapshot-modes from)))
         (setcdr last to)
       (push (cons from to) (neomacs-mcp-turn-file-steps file)))
-    (when change
-      (push change (neomacs-mcp-turn-file-changes file)))
     (setf (neomacs-mcp-turn-reviewed turn) nil)
     (if (nthcdr 4 (neomacs-mcp-turn-file-steps file))
         (neomacs-mcp-turn--fold turn (list file))

@@ -5,20 +5,23 @@
 ;;; Commentary:
 
 ;; The editor itself writes, moves and deletes files while a turn runs.  What
-;; the user does that way is kept out of the turn, and what a refactoring does
-;; for an agent is put in.
+;; the user does that way is kept out of the turn, and what a refactoring or
+;; Lisp does for an agent is put in.
 
 ;;; Code:
 
 (require 'neomacs-mcp-author)
+(require 'neomacs-mcp-base)
+(require 'neomacs-mcp-change)
 (require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-footprint)
+(require 'neomacs-mcp-input)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
 (require 'seq)
-(eval-when-compile (require 'subr-x))
+(eval-when-compile (require 'cl-lib) (require 'subr-x))
 
 ;;;; For the user
 
@@ -74,6 +77,15 @@ If that is for the user's command, what is written meanwhile is theirs."
 
 ;;;; For a tool
 
+(defun neomacs-mcp-watch-editor--record-step (before &optional after)
+  "Record that the running tool took a file from the snapshot BEFORE to AFTER.
+AFTER defaults to the file as it is on disk."
+  (unless after
+    (setq after (neomacs-mcp-snapshot-read (neomacs-mcp-snapshot-file before))))
+  (when (neomacs-mcp-snapshot-differ-p before after)
+    (neomacs-mcp-author-record-call
+     (lambda (turn) (neomacs-mcp-turn-record turn before after)))))
+
 (defun neomacs-mcp-watch-editor--record (files take)
   "Return the value of TAKE, and record what that function does to FILES."
   (let* ((names (mapcar #'file-truename (seq-remove #'file-remote-p files)))
@@ -82,14 +94,67 @@ If that is for the user's command, what is written meanwhile is theirs."
     (prog1 (funcall take)
       (mapc #'neomacs-mcp-watch-note-write names)
       (dolist (before (and neomacs-mcp-request-current snapshots))
-        (let ((after (neomacs-mcp-snapshot-read
-                      (neomacs-mcp-snapshot-file before))))
-          (when (neomacs-mcp-snapshot-differ-p before after)
-            (neomacs-mcp-author-record-call
-             (lambda (turn) (neomacs-mcp-turn-record turn before after)))))))))
+        (neomacs-mcp-watch-editor--record-step before)))))
 
 (setq neomacs-mcp-file-steps-record-function
       #'neomacs-mcp-watch-editor--record)
+
+(defvar neomacs-mcp-watch-editor--edited nil
+  "The buffers that an agent's Lisp has edited, each as (BUFFER TICK BEFORE).
+BEFORE is a snapshot of its text at TICK, before the first edit.")
+
+(defun neomacs-mcp-watch-editor--snapshot (file)
+  "Return a snapshot of FILE with the text of the current buffer."
+  (if (and (zerop (buffer-size)) (eql (visited-file-modtime) -1))
+      (neomacs-mcp-snapshot-missing file)
+    (neomacs-mcp-snapshot-make
+     :file file :length (buffer-size)
+     :decoded (and (<= (buffer-size) neomacs-mcp-snapshot-max-bytes)
+                   (neomacs-mcp-whole-text)))))
+
+(defun neomacs-mcp-watch-editor--note-edit (&rest _)
+  "Keep the text of this buffer, if an agent is about to edit a file in it."
+  (let ((buffer (or (buffer-base-buffer) (current-buffer))))
+    (when (and (buffer-file-name buffer) (neomacs-mcp-input-barred-p)
+               (not (assq buffer neomacs-mcp-watch-editor--edited))
+               (not neomacs-mcp-change-reading)
+               (not (bound-and-true-p revert-buffer-in-progress-p))
+               (not (string-prefix-p " " (buffer-name)))) ; A working copy.
+      (with-current-buffer buffer
+        (push (list buffer (buffer-chars-modified-tick)
+                    (save-match-data
+                      (neomacs-mcp-watch-editor--snapshot
+                       (expand-file-name (or buffer-file-truename
+                                             buffer-file-name)))))
+              neomacs-mcp-watch-editor--edited)))))
+
+(defun neomacs-mcp-watch-editor--record-edits ()
+  "Record what has become of each of `neomacs-mcp-watch-editor--edited'."
+  (pcase-dolist (`(,buffer ,tick ,before) neomacs-mcp-watch-editor--edited)
+    (let ((file (neomacs-mcp-snapshot-file before)))
+      (cond ((not (buffer-live-p buffer))
+             (unless (file-remote-p file)
+               (neomacs-mcp-watch-editor--record-step before)))
+            ((/= tick (buffer-chars-modified-tick buffer))
+             (neomacs-mcp-watch-editor--record-step
+              before (with-current-buffer buffer
+                       (neomacs-mcp-watch-editor--snapshot file))))))))
+
+(defun neomacs-mcp-watch-editor-eval (form)
+  "Return the value of FORM, and record in the turn its edits to files' buffers."
+  (let ((neomacs-mcp-watch-editor--edited nil)
+        (note #'neomacs-mcp-watch-editor--note-edit))
+    ;; `add-hook' is slow for a trivial call.
+    (cl-flet ((others ()
+                (let ((value (default-value 'before-change-functions)))
+                  (if (functionp value) (list value) (remq note value)))))
+      (unwind-protect
+          (progn (setq-default before-change-functions (cons note (others)))
+                 (eval form t))
+        (setq-default before-change-functions (others))
+        (when neomacs-mcp-watch-editor--edited
+          (neomacs-mcp-uninterrupted
+            (neomacs-mcp-watch-editor--record-edits)))))))
 
 (provide 'neomacs-mcp-watch-editor)
 ;;; neomacs-mcp-watch-editor.el ends here

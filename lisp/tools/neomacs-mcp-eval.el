@@ -22,6 +22,7 @@
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-tool)
 (require 'neomacs-mcp-visit)
+(require 'neomacs-mcp-watch-editor)
 (require 'neomacs-mcp-window)
 
 (defconst neomacs-mcp-eval--cut-note
@@ -67,7 +68,7 @@ runs; prompts come back as errors."
     (let ((text (neomacs-mcp-print
                  (neomacs-mcp-window-keeping-place
                   (if buffer #'funcall #'neomacs-mcp-agent-call-in-directory)
-                  #'eval (macroexp-progn forms) t)
+                  #'neomacs-mcp-watch-editor-eval (macroexp-progn forms))
                  bytes neomacs-mcp-eval--cut-note))
           (sections (neomacs-mcp-eval--sections (cdr output))))
       ;; Code can give its value in any form, so redaction would guard nothing.

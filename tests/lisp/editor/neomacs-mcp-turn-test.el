@@ -44,6 +44,28 @@
                    '(("new" created text nil "text\n")
                      ("old" deleted text "text\n" nil))))))
 
+(ert-deftest neomacs-mcp-turn-has-what-lisp-edits ()
+  (neomacs-mcp-test-with-editor ()
+    (dolist (name '("open" "saved" "dropped" "read"))
+      (neomacs-mcp-test-write-file name "old\n"))
+    (neomacs-mcp-test-person '(find-file "~/open") '(insert "mine\n"))
+    (neomacs-mcp-test-call-error 'eval :code "
+(with-current-buffer \"open\" (insert \"new\\n\"))
+(dolist (name '(\"saved\" \"made\"))
+  (with-current-buffer (find-file-noselect name)
+    (insert \"new\\n\") (save-buffer) (kill-buffer)))
+(with-current-buffer (find-file-noselect \"dropped\")
+  (insert \"new\") (set-buffer-modified-p nil) (kill-buffer))
+(with-current-buffer (find-file-noselect \"read\")
+  (put-text-property 1 2 'face 'bold))
+(error \"Late\")")
+    (should (equal (neomacs-mcp-test-turn)
+                   '(("made" created text nil "new\n")
+                     ("open" changed text "mine\nold\n" "mine\nnew\nold\n")
+                     ("saved" changed text "old\n" "new\nold\n"))))
+    (should-not (neomacs-mcp-test-person
+                 '(default-value 'before-change-functions)))))
+
 (ert-deftest neomacs-mcp-turn-has-what-a-shell-did-in-a-checkout ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
