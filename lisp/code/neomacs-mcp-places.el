@@ -29,6 +29,7 @@
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-remote)
+(require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
 (require 'neomacs-mcp-visit)
 (require 'seq)
@@ -272,51 +273,85 @@ Return nil if it is gone or satisfies PRIVATE-P."
            (insert-file-contents source)
            source))))
 
+(defun neomacs-mcp-places--copier (text)
+  "Return a function that puts a source in the current buffer if it has TEXT.
+It returns the label then.  The copy gets the syntax of this buffer."
+  (let ((private-p (neomacs-mcp-private-file-predicate))
+        (syntax (syntax-table)))
+    (lambda (source)
+      (when-let* ((label (neomacs-mcp-places--insert source private-p)))
+        (set-syntax-table syntax)
+        (goto-char (point-min))
+        (and (let ((case-fold-search t))
+               (save-excursion (search-forward text nil t)))
+             label)))))
+
 (defun neomacs-mcp-places--scan (text function then &optional limit partial)
   "Call FUNCTION for each file of this project and language that has TEXT.
 It runs in a copy of the file, with this buffer's syntax, gets its label
-and returns a list.  Go on with the call by giving THEN all their members.
-With LIMIT, stop when that many lists have had one.  If time runs out, fail,
-or with PARTIAL give THEN the number of files left as a second argument."
-  (let* ((private-p (neomacs-mcp-private-file-predicate))
-         (syntax (syntax-table))
-         (found nil)
+and returns a list.  It moves point, and is called until that is at the end.
+Go on with the call by giving THEN the members of all lists.  With LIMIT,
+stop when that many lists have had one.  If time runs out, fail, or with
+PARTIAL give THEN the number of files left as a second argument."
+  (let* ((fill (neomacs-mcp-places--copier text))
+         (copy nil) (label nil) (found nil)
          (scan (lambda (source)
-                 (with-temp-buffer
-                   (when-let* (((not (and limit (length= found limit))))
-                               (label (neomacs-mcp-places--insert source private-p)))
-                     (set-syntax-table syntax)
-                     (goto-char (point-min))
-                     (when (let ((case-fold-search t)) (save-excursion (search-forward text nil t)))
-                       (when-let* ((members (funcall function label)))
-                         (push members found)))))))
+                 (when (and limit (length= found limit))
+                   (throw 'neomacs-mcp-slice-done nil))
+                 (unless label
+                   (when copy (kill-buffer copy))
+                   (setq copy (generate-new-buffer " *neomacs-mcp-scan*" t)))
+                 (with-current-buffer copy
+                   (when (or label (setq label (funcall fill source)))
+                     (when-let* ((members (funcall function label)))
+                       (push members found))
+                     (if (eobp) (setq label nil) :again)))))
          (finish (neomacs-mcp-code-here
                   (lambda (&optional left)
                     (apply then (apply #'nconc (nreverse found))
                            (and left (list (length left))))))))
+    (neomacs-mcp-at-end (lambda (_outcome) (when copy (kill-buffer copy))))
     (neomacs-mcp-places--find-sources
      text (lambda (sources)
             (neomacs-mcp-code-each-file scan sources finish
                                         (and partial finish))))))
 
-(defun neomacs-mcp-places-occurrences (symbol)
-  "Return where the string SYMBOL starts as a whole symbol in the current buffer."
+(defun neomacs-mcp-places-next-occurrences (symbol &optional count)
+  "Return where the string SYMBOL starts as a whole symbol, after point.
+Move past the first COUNT of those, or else to the end."
   (let ((case-fold-search nil)
-        (regexp (neomacs-mcp-code-symbol-regexp symbol))
-        (starts nil))
-    (neomacs-mcp-widened
-      (goto-char (point-min))
-      (while (re-search-forward regexp nil t)
-        (push (match-beginning 0) starts)))
-    (nreverse starts)))
+        (regexp (neomacs-mcp-code-symbol-regexp symbol)))
+    (cl-loop repeat (or count most-positive-fixnum)
+             while (re-search-forward regexp nil 'move)
+             collect (match-beginning 0))))
 
-(defun neomacs-mcp-places-references (symbol then &optional partial)
+(defun neomacs-mcp-places-occurrences (symbol)
+  "Return where the string SYMBOL starts as a whole symbol in this buffer."
+  (neomacs-mcp-widened
+    (goto-char (point-min))
+    (neomacs-mcp-places-next-occurrences symbol)))
+
+(defun neomacs-mcp-places-references (symbol then)
   "Go on with the call by giving THEN the places of SYMBOL in the project's text.
-PARTIAL is as for `neomacs-mcp-places--scan'."
+If time runs out, THEN also gets the number of files left."
   (neomacs-mcp-places--scan
    symbol
-   (lambda (label) (neomacs-mcp-places-at label (neomacs-mcp-places-occurrences symbol)))
-   then nil partial))
+   (lambda (label)
+     (neomacs-mcp-places-at label
+                            (neomacs-mcp-places-next-occurrences symbol 200)))
+   then nil t))
+
+(defun neomacs-mcp-places-labels (symbol then)
+  "Go on with the call by giving THEN the label of each text that has SYMBOL.
+Those are the labels of `neomacs-mcp-places-references'."
+  (neomacs-mcp-places--scan
+   symbol
+   (lambda (label)
+     (when (neomacs-mcp-places-at
+            label (neomacs-mcp-places-next-occurrences symbol 1))
+       (goto-char (point-max))
+       (list label)))
+   then))
 
 (defun neomacs-mcp-places-definitions (text name-p then)
   "Go on with the call by giving THEN the places of the project's definitions.
@@ -328,6 +363,7 @@ If time runs out, THEN also gets the number of files left."
      (lambda (label)
        (delay-mode-hooks (funcall mode))
        (let ((entries (neomacs-mcp-outline-from-imenu)))
+         (goto-char (point-max))
          (neomacs-mcp-places-at
           label (cl-loop for entry in (and (listp entries) entries)
                          when (funcall name-p (car (neomacs-mcp-outline-names entry)))
@@ -340,7 +376,9 @@ It is the first in the file that is in no string or comment."
   (neomacs-mcp-places--scan
    symbol
    (lambda (label)
-     (and (neomacs-mcp-code-find-symbol symbol) (neomacs-mcp-places-at label (list (point)))))
+     (prog1 (and (neomacs-mcp-code-find-symbol symbol)
+                 (neomacs-mcp-places-at label (list (point))))
+       (goto-char (point-max))))
    then limit))
 
 (defun neomacs-mcp-places-go-to-symbol (symbol then)

@@ -5,7 +5,8 @@
 ;;; Commentary:
 
 ;; The tool `neomacs_refactor'.  Each action replies through a function REPORT,
-;; which takes the change and a list of notes.
+;; which takes the change, a list of notes and optionally a function to go on
+;; with the text.  It may defer the call.
 
 ;;; Code:
 
@@ -202,8 +203,11 @@ Reply through REPORT."
         (neomacs-mcp-lsp-edit-execute
          server command
          (lambda (changes)
-           (mapconcat report
-                      (or (remq nil (cons change changes)) '(nil)) "\n")))
+           (named-let next ((left (remq nil (cons change changes))) (texts nil))
+             (if (and texts (not left))
+                 (string-join (reverse texts) "\n")
+               (funcall report (car left) nil
+                        (lambda (text) (next (cdr left) (cons text texts))))))))
       (funcall report change
                (and command (list (format "[Not run: %s, which the server \
 leaves to an editor.]" name)))))))
@@ -290,10 +294,10 @@ comment value above line."
                                                              (not end-line))))
     (neomacs-mcp-fail "Pass line%s."
                       (if (eq action 'rename) " and column, or symbol" "")))
-  (let ((report (lambda (change &optional notes)
-                  (neomacs-mcp-save-and-report
+  (let ((report (lambda (change &optional notes then)
+                  (neomacs-mcp-save-and-reply
                    (and save change (neomacs-mcp-change-buffers change))
-                   change notes))))
+                   change notes then))))
     (neomacs-mcp-code-in buffer
       (pcase action
         ('rename (neomacs-mcp-places-go

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-lsp-client)
 (require 'neomacs-mcp-lsp-edit)
@@ -240,36 +241,71 @@ MOVED says that point was taken to the definition."
             (setf (neomacs-mcp-rename--uses job) places)
             (neomacs-mcp-rename--run job))))))))
 
+;;;; Without a server
+
+(defun neomacs-mcp-rename--hunks (symbol name syntax &optional count made)
+  "Return the hunks that give NAME to each SYMBOL after point, in SYNTAX.
+With COUNT, stop after so many.  MADE is the number of hunks before them."
+  (neomacs-mcp-buffer-check-writable)
+  (neomacs-mcp-hunk-from-replacements
+   (mapcar (lambda (start) (list start (+ start (length symbol)) name))
+           (with-syntax-table syntax
+             (neomacs-mcp-places-next-occurrences symbol count)))
+   made))
+
+(defun neomacs-mcp-rename--in-texts (symbol name labels then)
+  "Give NAME to each SYMBOL in the files LABELS, and THEN the change."
+  (let ((syntax (syntax-table)) (drafts nil) (from nil))
+    (neomacs-mcp-code-each-file
+     (lambda (label)
+       (unless from
+         (let ((buffer (neomacs-mcp-visit label)))
+           (push (list label buffer (buffer-chars-modified-tick buffer))
+                 drafts)))
+       (pcase-let (((and draft `(,_ ,buffer ,tick . ,hunks)) (car drafts)))
+         (setq from
+               (when (and (buffer-live-p buffer)
+                          (= tick (buffer-chars-modified-tick buffer)))
+                 (with-current-buffer buffer
+                   (neomacs-mcp-widened
+                     (goto-char (or from (point-min)))
+                     (nconc draft (neomacs-mcp-rename--hunks
+                                   symbol name syntax 200 (length hunks)))
+                     (and (not (eobp)) (point))))))
+         (and from :again)))
+     labels
+     (lambda ()
+       (funcall
+        then
+        (neomacs-mcp-change-apply-plans
+         (mapcar (pcase-lambda (`(,label ,buffer ,tick . ,hunks))
+                   (if (and (buffer-live-p buffer)
+                            (= tick (buffer-chars-modified-tick buffer))
+                            (verify-visited-file-modtime buffer))
+                       (cons buffer hunks)
+                     (neomacs-mcp-code-in
+                         (if (buffer-live-p buffer) buffer label)
+                       (goto-char (point-min))
+                       (cons (current-buffer)
+                             (neomacs-mcp-rename--hunks symbol name syntax)))))
+                 (reverse drafts))))))))
+
 (defun neomacs-mcp-rename--by-text (symbol name report)
   "Give each reference to SYMBOL the NAME, and reply through REPORT."
   (neomacs-mcp-code-check-symbol name)
-  (neomacs-mcp-places-references
+  (neomacs-mcp-places-labels
    symbol
-   (lambda (places)
-     (unless places
+   (lambda (labels)
+     (unless labels
        (neomacs-mcp-fail "The project has no symbol %s.  Check its spelling."
                          symbol))
-     (let* ((labels (delete-consecutive-dups (mapcar #'car places)))
-            (syntax (syntax-table))
-            (visited nil)
-            ;; Finding a buffer by its file again would ask every buffer.
-            (plan (pcase-lambda (`(,label . ,buffer))
-                    (with-current-buffer
-                        (neomacs-mcp-visit (if (buffer-live-p buffer) buffer label))
-                      (neomacs-mcp-buffer-check-writable)
-                      (cons (current-buffer)
-                            (mapcar (lambda (start) (list start symbol name))
-                                    (with-syntax-table syntax
-                                      (neomacs-mcp-places-occurrences symbol))))))))
-       (neomacs-mcp-code-each-file
-        (lambda (label) (push (cons label (neomacs-mcp-visit label)) visited))
-        labels
-        (lambda ()
-          (funcall report (neomacs-mcp-change-apply-plans
-                           (mapcar plan (reverse visited)))
-                   '("[No language server: renamed the references that \
+     (neomacs-mcp-rename--in-texts
+      symbol name labels
+      (lambda (change)
+        (funcall report change
+                 '("[No language server: renamed the references that \
 neomacs_xref finds by text, in comments, strings and other scopes too.  Check \
-the diff.]"))))))))
+the diff.]")))))))
 
 (defun neomacs-mcp-rename (symbol name report)
   "Give NAME to SYMBOL, or if that is nil to the symbol at point.

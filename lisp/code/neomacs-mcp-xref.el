@@ -95,7 +95,8 @@ LEFT is the number of files that there was no time to search, or nil."
             (format "No %s found in %s." what
                     (or (neomacs-mcp-reach-project-root default-directory)
                         default-directory)))
-          (and (seq-some (lambda (place) (equal (nth 3 place) "")) places)
+          (and (seq-some (lambda (place) (equal (nth 3 place) ""))
+                         (seq-take places neomacs-mcp-xref--max-places))
                "\n[A place without text is outside the open projects.  To read \
 it, open it with neomacs_buffer_manage.]")
           (and note "\n") note (neomacs-mcp-xref--withheld))))
@@ -364,8 +365,7 @@ If that has more than ANSWER, the server lacks an index: open the rest too."
          (neomacs-mcp-xref--list
           places what (format "[No language server answers (%s): a search of the \
 project's text.]%s" neomacs-mcp-lsp-how-to-start (or note ""))
-          left))
-       t))
+          left))))
      ((not backend) (neomacs-mcp-xref--imenu-definitions name nil))
      ((and symbol (not (memq backend '(elisp etags)))) ; Others go by position.
       (neomacs-mcp-places-go-to-symbol

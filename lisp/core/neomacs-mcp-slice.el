@@ -28,6 +28,12 @@
                 (not (neomacs-mcp-scheduler-typing-p))))
     more))
 
+(defun neomacs-mcp-slice-yield (then)
+  "Answer with the value of THEN, but first let in any key that is waiting."
+  (if (neomacs-mcp-scheduler-typing-p)
+      (neomacs-mcp-resume (neomacs-mcp-defer) then)
+    (funcall then)))
+
 (defun neomacs-mcp-slice-while (step then &optional seconds)
   "Call STEP until it returns nil, and answer with the value of THEN.
 THEN gets one argument, which is non-nil if time ran out first.  That
@@ -46,14 +52,15 @@ slices, and in any case before the client would give up."
 
 (defun neomacs-mcp-slice-each (function items then &optional seconds)
   "Call FUNCTION on each of ITEMS, and answer with the value of THEN.
-THEN gets the items that were left when time ran out.  To skip the rest,
-FUNCTION throws nil to `neomacs-mcp-slice-done'.  SECONDS is as for
-`neomacs-mcp-slice-while'."
+THEN gets the items that were left when time ran out.  If FUNCTION returns
+`:again', it gets the same item once more.  To skip the rest, it throws nil
+to `neomacs-mcp-slice-done'.  SECONDS is as for `neomacs-mcp-slice-while'."
   (neomacs-mcp-slice-while
    (lambda ()
      (setq items (catch 'neomacs-mcp-slice-done
-                   (when items (funcall function (car items)))
-                   (cdr items))))
+                   (if (and items (eq (funcall function (car items)) :again))
+                       items
+                     (cdr items)))))
    (lambda (_unfinished) (funcall then items))
    seconds))
 

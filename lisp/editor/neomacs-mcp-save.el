@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-offer)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-written)
 (require 'subr-x)
@@ -84,14 +85,36 @@ save has CREATED IT AGAIN.  If it was moved, delete it and edit the new one."))
   (pcase-let ((`(,line . ,change) (neomacs-mcp-save--buffer (current-buffer))))
     (if change (neomacs-mcp-change-report change (list line)) line)))
 
+(defun neomacs-mcp-save--report (saves change notes)
+  "Return a report of CHANGE, NOTES, and SAVES from `neomacs-mcp-save--buffer'."
+  (string-join
+   (cons (neomacs-mcp-change-report change (append notes (mapcar #'car saves)))
+         (mapcar #'neomacs-mcp-change-report (remq nil (mapcar #'cdr saves))))
+   "\n"))
+
 (defun neomacs-mcp-save-and-report (buffers change &optional notes)
   "Save BUFFERS.  Return a report of CHANGE, NOTES, and what hooks changed."
-  (let ((saves (mapcar #'neomacs-mcp-save--buffer buffers)))
-    (string-join
-     (cons (neomacs-mcp-change-report change
-                                      (append notes (mapcar #'car saves)))
-           (mapcar #'neomacs-mcp-change-report (remq nil (mapcar #'cdr saves))))
-     "\n")))
+  (neomacs-mcp-save--report (mapcar #'neomacs-mcp-save--buffer buffers)
+                            change notes))
+
+(defun neomacs-mcp-save-and-reply (buffers change notes &optional then)
+  "Reply as `neomacs-mcp-save-and-report' for BUFFERS, CHANGE and NOTES.
+The user's keys get a turn between buffers.  If THEN is non-nil, go on by
+giving it the report."
+  (let ((saves nil))
+    (neomacs-mcp-slice-each
+     (lambda (buffer)
+       (push (if (buffer-live-p buffer)
+                 (neomacs-mcp-save--buffer buffer)
+               '("[A buffer was killed before this call could save it.]"))
+             saves))
+     buffers
+     (lambda (left)
+       (when left
+         (neomacs-mcp-fail "Time ran out.  Not saved: %s."
+                           (mapconcat #'buffer-name left ", ")))
+       (funcall (or then #'identity)
+                (neomacs-mcp-save--report (reverse saves) change notes))))))
 
 (provide 'neomacs-mcp-save)
 ;;; neomacs-mcp-save.el ends here

@@ -50,6 +50,28 @@
       (neomacs-mcp-slice-test--typing 'org_read :what "agenda" :buffer "~/p/a.org") t)
      "Time ran out before Org had scanned")))
 
+(ert-deftest neomacs-mcp-slice-renames-all-of-a-text-that-gets-keys ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((text (mapconcat (lambda (i) (format "(old é%d old older)\n" i))
+                           (number-sequence 1 1000) "")))
+      (neomacs-mcp-test-write-file "p/a.el" (concat ";; \n" text))
+      (neomacs-mcp-test-write-file "p/b.el" text)
+      (should (zerop (call-process "git" nil nil nil "init" "-q" "p")))
+      (neomacs-mcp-test-person '(ignore (find-file "~/p/a.el") (end-of-line)))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-text
+        (neomacs-mcp-slice-test--typing 'xref :what "references" :buffer "a.el"
+                                        :symbol "old"))
+       "a.el:102:2: (old é101 old older)\np/a.el:102:11: ")
+      (neomacs-mcp-slice-test--typing 'refactor :action "rename" :buffer "a.el"
+                                      :symbol "old" :value "newer" :timeout 50)
+      (dolist (name '("a.el" "b.el"))
+        (should (equal (replace-regexp-in-string
+                        "\\`;; x+\n" ""
+                        (neomacs-mcp-test-person
+                         `(with-current-buffer ,name (neomacs-mcp-whole-text))))
+                       (string-replace "old " "newer " text)))))))
+
 (ert-deftest neomacs-mcp-slice-keys-take-nothing-from-an-agenda ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (neomacs-mcp-test-write-file
