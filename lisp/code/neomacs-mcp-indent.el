@@ -48,9 +48,7 @@
                                            indent-region-function)))
                    (not (string-suffix-p "-hook" (symbol-name (car local))))
                    (not (eq (car local) 'enable-multibyte-characters)))
-          (set (make-local-variable (car local)) (cdr local))))
-      (setq-local buffer-undo-list nil undo-limit most-positive-fixnum
-                  undo-strong-limit most-positive-fixnum undo-outer-limit nil))
+          (set (make-local-variable (car local)) (cdr local)))))
     copy))
 
 (defun neomacs-mcp-indent--some (from to)
@@ -75,6 +73,7 @@ Return non-nil if some are left."
                       (let ((deactivate-mark nil)) (indent-region start end))))
     (neomacs-mcp-undo-list-boundary)
     (let* ((size (buffer-size))
+           (old (neomacs-mcp-whole-text))
            (tick (buffer-chars-modified-tick))
            (tail (neomacs-mcp-undo-list-newest-entry))
            (copy (neomacs-mcp-indent--copy))
@@ -84,9 +83,9 @@ Return non-nil if some are left."
        (lambda () (neomacs-mcp-indent--some from to))
        (neomacs-mcp-code-here
         (lambda (unfinished)
-          (let ((hunks (with-current-buffer copy
-                         (neomacs-mcp-hunk-invert
-                          (neomacs-mcp-undo-list-hunks-back-to nil size)))))
+          (let ((hunks (neomacs-mcp-hunk-differences
+                        1 old (with-current-buffer copy
+                                (neomacs-mcp-whole-text)))))
             (unless (= tick (buffer-chars-modified-tick))
               (setq hunks (neomacs-mcp-undo-list-carry-hunks hunks tail size)))
             (when (or unfinished (not (listp hunks)))
