@@ -200,23 +200,28 @@ Language servers volunteer those."
 buffer." (if root (concat " of " root) "")))
          "\n"))))))
 
+(defun neomacs-mcp-diagnostics--answer (check severity)
+  "Return the findings of CHECK down to SEVERITY, or fail if it checked nothing."
+  (let ((buffer (neomacs-mcp-checkup-buffer check))
+        (text (neomacs-mcp-diagnostics--report check severity)))
+    (when (and (buffer-live-p buffer) (buffer-file-name buffer)
+               (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
+               (or (neomacs-mcp-checkup-gaps check)
+                   (not (neomacs-mcp-checkup-checkers check))))
+      (setq text (concat text "\nneomacs_init_lint compiles the saved file.")))
+    (unless (or (neomacs-mcp-checkup-checkers check)
+                (neomacs-mcp-checkup-restless-p check))
+      (neomacs-mcp-fail "%s" text))
+    (string-join (cons text (neomacs-mcp-diagnostics--unsaved (list check)))
+                 "\n")))
+
 (defun neomacs-mcp-diagnostics--one (buffer severity)
   "Reply with the findings of BUFFER down to SEVERITY, or fail if unchecked."
   (neomacs-mcp-checkup-buffers
    (list buffer)
    (pcase-lambda (`(,check))
-     (let ((text (neomacs-mcp-diagnostics--report check severity)))
-       (when (and (buffer-live-p buffer) (buffer-file-name buffer)
-                  (eq (buffer-local-value 'major-mode buffer) 'emacs-lisp-mode)
-                  (or (neomacs-mcp-checkup-gaps check)
-                      (not (neomacs-mcp-checkup-checkers check))))
-         (setq text (concat text
-                            "\nneomacs_init_lint compiles the saved file.")))
-       (unless (or (neomacs-mcp-checkup-checkers check)
-                   (neomacs-mcp-checkup-restless-p check))
-         (neomacs-mcp-fail "%s" text))
-       (string-join (cons text (neomacs-mcp-diagnostics--unsaved (list check)))
-                    "\n")))))
+     (neomacs-mcp-slice-yield
+      (lambda () (neomacs-mcp-diagnostics--answer check severity))))))
 
 (neomacs-mcp-define-tool "neomacs_diagnostics" (read-only "Check for errors")
   "Errors and warnings from Flymake, Flycheck and the language server. Waits \
