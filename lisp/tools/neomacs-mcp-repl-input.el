@@ -205,23 +205,15 @@ argument says whether the user has typed after the prompt meanwhile."
   "Note that the user is at work in the current terminal."
   (setq neomacs-mcp-repl-input--typed t))
 
-(defun neomacs-mcp-repl-input--line-editor-p ()
-  "Return non-nil if the program in this terminal edits its own input."
-  (let ((tty (process-tty-name (get-buffer-process (current-buffer))))
-        (default-directory "/"))
-    (with-temp-buffer
-      (ignore-error file-error (call-process "stty" tty t nil "-a"))
-      (search-backward "-icanon" nil t))))
-
 (defun neomacs-mcp-repl-input-retype (draft)
   "Type DRAFT into the current terminal again, around any keys typed since.
 The program may not have read those yet, so the screen cannot tell of them."
   (remove-hook 'pre-command-hook #'neomacs-mcp-repl-input--note-key t)
   (neomacs-mcp-repl-input-type
-   (concat (if (and neomacs-mcp-repl-input--typed
-                    (neomacs-mcp-repl-input--line-editor-p))
-               ;; Kill and yank them, with a space in case there are none.
-               (concat " \C-u" (car draft) "\C-y\d")
+   (concat (if neomacs-mcp-repl-input--typed
+               ;; A program that inserts C-a and C-e deletes them again, and
+               ;; has the draft last.  Any other deletes only the space.
+               (concat " \C-a\d" (car draft) "\C-e\d")
              (car draft))
            (cdr draft) (make-string (length (cdr draft)) ?\C-b)))
   (kill-local-variable 'neomacs-mcp-repl-input--typed))

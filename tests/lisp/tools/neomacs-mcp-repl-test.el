@@ -196,7 +196,8 @@ echo ${#a}")
     ;; Keys typed during a command go where the cursor was in the draft.
     (neomacs-mcp-test-person '(setq neomacs-mcp-window-typing-pause 0))
     (pcase-dolist (`(,setup ,keys ,line) '(("true" "1 2" "mine12") ("true" "3 DEL" "mine12")
-                                           ("set -o vi" "4" "mine124")))
+                                           ("bind -r '\\C-y'" "4" "mine124")
+                                           ("set -o vi" "5" "5 mine124")))
       (neomacs-mcp-repl-test--send
        (concat setup "; echo up; until rm go 2>/dev/null; do sleep 0.02; done; echo; echo down")
        :until "up\n")
