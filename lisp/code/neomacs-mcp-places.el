@@ -361,13 +361,12 @@ If time runs out, THEN also gets the number of files left."
     (neomacs-mcp-places--scan
      text
      (lambda (label)
-       (delay-mode-hooks (funcall mode))
-       (let ((entries (neomacs-mcp-outline-from-imenu)))
-         (goto-char (point-max))
-         (neomacs-mcp-places-at
-          label (cl-loop for entry in (and (listp entries) entries)
-                         when (funcall name-p (car (neomacs-mcp-outline-names entry)))
-                         collect (neomacs-mcp-outline-start entry)))))
+       (when (bobp) (save-excursion (delay-mode-hooks (funcall mode))))
+       (neomacs-mcp-places-at
+        label (cl-loop for entry in (neomacs-mcp-outline-next-part text)
+                       when (funcall name-p
+                                     (car (neomacs-mcp-outline-names entry)))
+                       collect (neomacs-mcp-outline-start entry))))
      then nil t)))
 
 (defun neomacs-mcp-places-first-uses (symbol limit then)

@@ -266,6 +266,18 @@ An index that is made by regexps is flat, so there these may be nested."
               (< (neomacs-mcp-outline-start a) (neomacs-mcp-outline-start b))))
     (imenu-unavailable 'unavailable)))
 
+(defun neomacs-mcp-outline-next-part (text)
+  "Move past a part of this buffer.  If it has TEXT, return imenu's entries."
+  (require 'imenu)
+  (let* ((start (point))
+         (end (if (neomacs-mcp-outline--divisible-p)
+                  (neomacs-mcp-outline--part-end start)
+                (point-max))))
+    (prog1 (and (let ((case-fold-search t)) (search-forward text end t))
+                (ignore-error imenu-unavailable
+                  (neomacs-mcp-outline--part start end)))
+      (goto-char end))))
+
 (defun neomacs-mcp-outline-prepare (then)
   "Go on with THEN at point, once imenu can answer without holding up a key."
   (require 'imenu)

@@ -79,6 +79,21 @@
                                   :buffer "a.el")
      "Nothing was done")))
 
+(ert-deftest neomacs-mcp-xref-finds-definitions-all-through-a-long-file ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     (list "a.py" "import b\n"
+           "b.py" (mapconcat (lambda (i) (format "def f%d_É():\n    \"\"\"\n
+def g7_É():\"\"\"\n" i))
+                             (number-sequence 0 299) ""))
+     "a.py")
+    (should (equal (seq-filter (lambda (row) (string-search "def " row))
+                               (split-string (neomacs-mcp-test-code-call
+                                              'symbols "a.py" :query "7_")
+                                             "\n"))
+                   (mapcar (lambda (i) (format "b.py:%d:1: def f%d_É():" (1+ (* 4 i)) i))
+                           (number-sequence 7 299 10))))))
+
 (ert-deftest neomacs-mcp-xref-inspects-far-into-c ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
