@@ -12,6 +12,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-code)
 (require 'neomacs-mcp-line)
+(require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-slice)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -90,7 +91,8 @@ Leave out the MARGIN characters before that, and return its position."
       (let ((hs-hide-all-non-comment-function
              (lambda ()
                (and (funcall hide)
-                    (or (< (point) limit)
+                    (or (and (< (point) limit)
+                             (not (neomacs-mcp-scheduler-typing-p)))
                         (throw 'neomacs-mcp-fold--enough (point)))))))
         (ignore (hs-hide-all))))))
 
