@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from contextlib import suppress
 from functools import partial
 from threading import Thread
@@ -57,7 +58,8 @@ def review(files: int, lines: int) -> None:
             event("PostToolUse", "Bash", command="make")()
             event("Stop")()
             editor.person(OPEN)
-            wait_for(lambda: editor.person("(sleep-for 0.05) took") != "nil")
+            # A wait in the editor would run within a step of the review, and count as its time.
+            wait_for(lambda: time.sleep(0.05) or editor.person("took") != "nil")
             assert f"+{lines} -{lines}" in editor.person("(buffer-substring-no-properties 1 99)")
             totals.append(float(editor.person("took")))
             waits.append(float(editor.person("longest")))
