@@ -230,18 +230,17 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
       (neomacs-mcp-snapshot--fill root wanted))
     room))
 
-(defun neomacs-mcp-snapshot-fetch (snapshots)
+(defun neomacs-mcp-snapshot-fetch (snapshots room)
   "Get the contents of those SNAPSHOTS that refer to a commit.
-Past 32 MiB in all, the contents stay unknown."
-  (let ((room (* 32 1024 1024)))
-    (pcase-dolist (`((,root ,commit) . ,group)
-                   (seq-group-by
-                    (lambda (snapshot)
-                      (seq-take (neomacs-mcp-snapshot-commit snapshot) 2))
-                    (seq-filter #'neomacs-mcp-snapshot-commit snapshots)))
-      ;; A command line has a limit.
-      (dolist (some (seq-partition group 400))
-        (setq room (neomacs-mcp-snapshot--fetch root commit some room))))))
+Past ROOM bytes in all, they stay unknown.  Return what is left of ROOM.
+The names of all SNAPSHOTS must fit on one command line."
+  (pcase-dolist (`((,root ,commit) . ,group)
+                 (seq-group-by
+                  (lambda (snapshot)
+                    (seq-take (neomacs-mcp-snapshot-commit snapshot) 2))
+                  (seq-filter #'neomacs-mcp-snapshot-commit snapshots)))
+    (setq room (neomacs-mcp-snapshot--fetch root commit group room)))
+  room)
 
 (provide 'neomacs-mcp-snapshot)
 ;;; neomacs-mcp-snapshot.el ends here

@@ -43,6 +43,7 @@
   (reviewed nil :documentation "Whether the user has seen all its changes.")
   (unwatched nil :documentation "Where its commands may have changed more.")
   (size 0 :documentation "About how many bytes its snapshots take.")
+  (room (* 32 1024 1024) :documentation "How many more may come from Git.")
   (table (make-hash-table :test #'equal) :documentation "Its files by name."))
 
 (cl-defstruct (neomacs-mcp-turn-file (:constructor neomacs-mcp-turn--make-file)
@@ -105,9 +106,10 @@
 
 (defun neomacs-mcp-turn--fold (turn files)
   "Fold the steps of FILES, which belong to TURN."
-  (neomacs-mcp-snapshot-fetch
-   (mapcan (lambda (file) (mapcar #'car (neomacs-mcp-turn-file-steps file)))
-           files))
+  (cl-callf2 neomacs-mcp-snapshot-fetch
+      (mapcan (lambda (file) (mapcar #'car (neomacs-mcp-turn-file-steps file)))
+              files)
+      (neomacs-mcp-turn-room turn))
   (dolist (file files)
     (pcase-dolist (`(,from . ,to) (reverse (neomacs-mcp-turn-file-steps file)))
       (neomacs-mcp-turn--fold-step file from to))
@@ -151,19 +153,25 @@ It does not notice changes that cancel out."
   "Return non-nil if TURN has changed a file, or may have done so unseen."
   (or (neomacs-mcp-turn-changed-p turn) (neomacs-mcp-turn-unwatched turn)))
 
+(defun neomacs-mcp-turn-prepare (turn)
+  "Do a short part of what `neomacs-mcp-turn-files' must do for TURN.
+Return non-nil if more is left."
+  (let ((files (seq-filter #'neomacs-mcp-turn-file-steps
+                           (hash-table-values (neomacs-mcp-turn-table turn)))))
+    (neomacs-mcp-turn--fold turn (seq-take files 100))
+    (nthcdr 100 files)))
+
 (defun neomacs-mcp-turn-files (turn)
   "Return the files on which TURN has a net effect, sorted by name.
 While it runs, call `neomacs-mcp-watch-scan' first, to get the closed
 files that shell commands have changed."
-  (let ((files (hash-table-values (neomacs-mcp-turn-table turn))))
-    (neomacs-mcp-turn--fold turn
-                            (seq-filter #'neomacs-mcp-turn-file-steps files))
-    (seq-sort-by #'neomacs-mcp-turn-file-name #'string<
-                 (seq-filter (lambda (file)
-                               (neomacs-mcp-snapshot-differ-p
-                                (neomacs-mcp-turn-file-before file)
-                                (neomacs-mcp-turn-file-after file)))
-                             files))))
+  (while (neomacs-mcp-turn-prepare turn))
+  (seq-sort-by #'neomacs-mcp-turn-file-name #'string<
+               (seq-filter (lambda (file)
+                             (neomacs-mcp-snapshot-differ-p
+                              (neomacs-mcp-turn-file-before file)
+                              (neomacs-mcp-turn-file-after file)))
+                           (hash-table-values (neomacs-mcp-turn-table turn)))))
 
 (defun neomacs-mcp-turn-file-status (file)
   "Return `created', `deleted' or `changed' for FILE of a turn."

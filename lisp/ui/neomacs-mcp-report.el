@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-note)
 (require 'neomacs-mcp-presence)
@@ -94,9 +95,6 @@
                       (if (eq status 'deleted) null-device name))
               revision)
              (mapcar (pcase-lambda (`(,text . ,edits))
-                       ;; Diff mode would run diff on all of it at once.
-                       (when (> (length text) neomacs-mcp-report--max-refined)
-                         (setq-local diff-refine nil))
                        (neomacs-mcp-report--part text revision edits))
                      (neomacs-mcp-revision-hunks revision))))))
 
@@ -148,6 +146,41 @@ It has the position of each, and which of the hunk's EDITS it belongs to."
                         edits)))
       (nconc (side "^-" #'neomacs-mcp-revision-edit-removed)
              (side "^\\+" #'neomacs-mcp-revision-edit-added)))))
+
+(defun neomacs-mcp-report--refine-run (old new end)
+  "Mark the words in which the lines at OLD differ from those from NEW to END."
+  (let ((hunks (neomacs-mcp-hunk-differences
+                0 (buffer-substring-no-properties (1+ old) new)
+                (string-replace
+                 "\n+" "\n-" (buffer-substring-no-properties (1+ new) end)))))
+    (pcase-dolist (`(,start ,face . ,side)
+                   `((,(1+ old) diff-refine-removed . ,hunks)
+                     (,(1+ new) diff-refine-added
+                      . ,(neomacs-mcp-hunk-invert hunks))))
+      (dolist (hunk side)
+        (unless (equal (nth 1 hunk) "")
+          (overlay-put (make-overlay (+ start (car hunk))
+                                     (+ start (neomacs-mcp-hunk-end hunk)))
+                       'face face))))))
+
+(defun neomacs-mcp-report-refine (from to)
+  "Make the changed words stand out in the hunks that reach from FROM to TO.
+Diff mode would start a process for each run of changed lines."
+  (pcase-dolist (`(,start ,end ,_ . ,edits)
+                 (neomacs-mcp-report-parts
+                  (previous-single-property-change
+                   (1+ from) 'neomacs-mcp-report-part nil (point-min))
+                  to))
+    (when (and edits (< (- end start) neomacs-mcp-report--max-refined)
+               (not (get-text-property start 'neomacs-mcp-report-refined)))
+      (put-text-property start end 'neomacs-mcp-report-refined t)
+      (save-excursion
+        (goto-char start)
+        (while (re-search-forward
+                "^-.*\n\\(?:[-\\].*\n\\)*\\(\\(?:[+\\].*\n\\)*\\)" end t)
+          (when (< (match-beginning 1) (point))
+            (neomacs-mcp-report--refine-run (match-beginning 0)
+                                            (match-beginning 1) (point))))))))
 
 (defun neomacs-mcp-report--overlay (start end property value)
   "Give the text from START to END the PROPERTY VALUE, until the next redraw."

@@ -85,17 +85,19 @@ One collection after each slice of work would triple its time."
   (setq default-directory
         (or (neomacs-mcp-presence-root (neomacs-mcp-turn-author turn))
             default-directory))
-  (kill-local-variable 'diff-refine)
-  (neomacs-mcp-review--put-off-gc)
   (let ((buffer (current-buffer))
         (job neomacs-mcp-review--job)
-        (files (neomacs-mcp-turn-files turn))
-        (revisions nil) (diffs nil))
+        (files 'unknown) (revisions nil) (diffs nil))
     (cl-labels
         ((work ()
            (when (neomacs-mcp-review--wanted-p buffer job)
+             (neomacs-mcp-review--put-off-gc)
              (with-current-buffer buffer
-               (cond ((length> revisions (length diffs))
+               (cond ((eq files 'unknown)
+                      (unless (neomacs-mcp-turn-prepare turn)
+                        (setq files (neomacs-mcp-turn-files turn)))
+                      (neomacs-mcp-scheduler-add #'work))
+                     ((length> revisions (length diffs))
                       (neomacs-mcp-revision-update (car revisions))
                       (push (neomacs-mcp-report-diff (car revisions)) diffs)
                       (neomacs-mcp-scheduler-add #'work))
@@ -437,7 +439,10 @@ comment   \\[neomacs-mcp-review-visit] visit   \\[neomacs-mcp-review-earlier] \
   (setq-local revert-buffer-function #'neomacs-mcp-review--revert
               diff-font-lock-prettify nil
               ;; It would start the major mode of each file, for a whole hunk.
-              diff-font-lock-syntax nil))
+              diff-font-lock-syntax nil)
+  (when diff-refine
+    (setq-local diff-refine nil)
+    (jit-lock-register #'neomacs-mcp-report-refine)))
 
 (provide 'neomacs-mcp-review)
 ;;; neomacs-mcp-review.el ends here

@@ -359,6 +359,24 @@
     (let ((changes '(15 disk 30 "30\nEND")))
       (neomacs-mcp-review-test--check "a" changes changes))))
 
+(ert-deftest neomacs-mcp-review-of-many-files-marks-the-changed-words ()
+  (neomacs-mcp-test-with-checkout
+      "for n in $(seq 100 220); do printf 'é one two\\n-x\\nstays\\nlost\\n' >f$n; done"
+    (neomacs-mcp-test-shell-turn "sed -i 's/one/1/; s/x/x y/; /lost/d' f*")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "121 files in ~/p/, +242 -363")
+    (neomacs-mcp-test-press "M->")
+    (neomacs-mcp-test-await-screen "-lost")
+    (should (equal (neomacs-mcp-test-person
+                    '(with-current-buffer "*MCP review*"
+                       (mapcar (lambda (overlay)
+                                 (list (overlay-get overlay 'face)
+                                       (buffer-substring-no-properties
+                                        (overlay-start overlay) (overlay-end overlay))))
+                               (seq-sort-by #'overlay-start #'<
+                                            (overlays-in (search-backward "+++") (point-max))))))
+                   '((diff-refine-removed "one") (diff-refine-added "1")
+                     (diff-refine-added " y"))))))
+
 (ert-deftest neomacs-mcp-review-saves-no-typing-that-a-cut-diff-left-out ()
   (neomacs-mcp-test-with-checkout "seq -f 'old %g of the lines' 900 >a"
     (let ((saved (neomacs-mcp-test-read-file "p/a")))
