@@ -61,17 +61,29 @@ OPEN says that the current buffer needs no redaction."
 
 (defun neomacs-mcp-places-at (label positions)
   "Return the places at POSITIONS of the current buffer, whose text is LABEL's.
-Leave out those in secrets."
+Leave out those in secrets.  A position may be in a list (POSITION NOTE), and
+NOTE then becomes the fifth element of its place."
   (let ((open (and positions
                    (neomacs-mcp-privacy-open-p (or (get-buffer label) label)))))
     (neomacs-mcp-secret-with-fixed-values
       (neomacs-mcp-code-map-positions
-       (lambda (_ line column)
-         (list label line column (neomacs-mcp-places--line-text open)))
-       (mapcar #'list
-               (if open
-                   positions
-                 (seq-remove #'neomacs-mcp-privacy-withheld-p positions)))))))
+       (lambda (more line column)
+         `(,label ,line ,column ,(neomacs-mcp-places--line-text open) ,@more))
+       (cl-loop for item in (mapcar #'ensure-list positions)
+                when (or open (not (neomacs-mcp-privacy-withheld-p (car item))))
+                collect item)))))
+
+(defconst neomacs-mcp-places--batch 200
+  "How many places of one text are made at a time.")
+
+(defun neomacs-mcp-places--make-copier ()
+  "Return a function that returns a new buffer, and kills the one before.
+The last one is killed when the call ends."
+  (let ((copy nil))
+    (neomacs-mcp-at-end (lambda (_outcome) (when copy (kill-buffer copy))))
+    (lambda ()
+      (when copy (kill-buffer copy))
+      (setq copy (generate-new-buffer " *neomacs-mcp-places*" t)))))
 
 ;;;; From xref
 
@@ -138,23 +150,26 @@ Those in files that read-only tools do not reach have no text."
 ;;;; From a language server
 
 (defun neomacs-mcp-places--locate (file locations encoding)
-  "Return the places for LOCATIONS, which count in ENCODING, in the text of FILE."
-  (with-temp-buffer
-    (let ((buffer (neomacs-mcp-buffer-visiting file))
-          (locate (neomacs-mcp-lsp-text-locator encoding)))
-      (if buffer (set-buffer buffer) (insert-file-contents file))
-      (neomacs-mcp-widened
-        (let ((starts (mapcar (lambda (location) (funcall locate (cdr location)))
-                              locations))
-              (label (or buffer-file-name file)))
-          (if (not (plist-get (cdar locations) :note))
-              (neomacs-mcp-places-at label (delete-dups starts))
-            (cl-mapcan (lambda (start location)
-                         (when-let* ((place (car (neomacs-mcp-places-at
-                                                  label (list start)))))
-                           (list (append place
-                                         (list (plist-get (cdr location) :note))))))
-                       starts locations)))))))
+  "Insert the text of FILE, and return its label and the positions of LOCATIONS.
+Those count in ENCODING.  The positions are for `neomacs-mcp-places-at'."
+  (let ((buffer (neomacs-mcp-buffer-visiting file))
+        (locate (neomacs-mcp-lsp-text-locator encoding)))
+    (if buffer
+        (insert (with-current-buffer buffer (neomacs-mcp-whole-text)))
+      (insert-file-contents file))
+    (cons (or (and buffer (buffer-file-name buffer)) file)
+          (delete-consecutive-dups
+           (sort (mapcar (pcase-lambda (`(,_ . ,place))
+                           (cons (funcall locate place)
+                                 (ensure-list (plist-get place :note))))
+                         locations)
+                 #'car-less-than-car)))))
+
+(defun neomacs-mcp-places--legible-p (file)
+  "Return non-nil if FILE is open, or can be read in a short time."
+  (or (neomacs-mcp-buffer-visiting file)
+      (and (file-regular-p file) (file-readable-p file)
+           (not (neomacs-mcp-disk-larger-p file (* 16 1024 1024))))))
 
 (defun neomacs-mcp-places-of-locations (server locations then)
   "Go on with the call by giving THEN the places of SERVER's LOCATIONS.
@@ -163,26 +178,33 @@ Private ones are left out, and those out of reach have no text.  The
   (let ((judge (neomacs-mcp-places--judge))
         (encoding (neomacs-mcp-lsp-server-encoding server))
         (groups (make-hash-table :test #'equal))
-        (places nil))
+        (new-copy (neomacs-mcp-places--make-copier))
+        (files nil) (places nil) (copy nil) (left nil))
     (dolist (location locations)
-      (push location (gethash (car location) groups)))
+      (unless (cdr (push location (gethash (car location) groups)))
+        (push (car location) files)))
     (neomacs-mcp-code-each-file
      (lambda (file)
-       (let ((verdict (and (file-name-absolute-p file) (funcall judge file)))
-             (group (nreverse (gethash file groups))))
-         (push (cond ((eq verdict 'private) nil)
-                     ((and verdict
-                           (or (neomacs-mcp-buffer-visiting file)
-                               (and (file-regular-p file) (file-readable-p file)
-                                    (not (neomacs-mcp-disk-larger-p
-                                          file (* 16 1024 1024))))))
-                      (neomacs-mcp-places--locate file group encoding))
-                     (t (mapcar (pcase-lambda (`(,_ . ,place))
-                                  (list file (1+ (plist-get place :line))
-                                        (1+ (plist-get place :character)) ""))
-                                group)))
-               places)))
-     (delete-dups (mapcar #'car locations))
+       (if (cdr left)
+           (with-current-buffer copy
+             (push (neomacs-mcp-places-at
+                    (car left) (seq-take (cdr left) neomacs-mcp-places--batch))
+                   places)
+             (cl-callf2 nthcdr neomacs-mcp-places--batch (cdr left)))
+         (let ((verdict (and (file-name-absolute-p file) (funcall judge file)))
+               (group (reverse (gethash file groups))))
+           (cond ((eq verdict 'private))
+                 ((and verdict (neomacs-mcp-places--legible-p file))
+                  (with-current-buffer (setq copy (funcall new-copy))
+                    (setq left
+                          (neomacs-mcp-places--locate file group encoding))))
+                 (t (push (mapcar (pcase-lambda (`(,_ . ,place))
+                                    (list file (1+ (plist-get place :line))
+                                          (1+ (plist-get place :character)) ""))
+                                  group)
+                          places)))))
+       (and (cdr left) :again))
+     (nreverse files)
      (neomacs-mcp-code-here
       (lambda () (funcall then (apply #'nconc (nreverse places))))))))
 
@@ -273,7 +295,7 @@ Return nil if it is gone or satisfies PRIVATE-P."
            (insert-file-contents source)
            source))))
 
-(defun neomacs-mcp-places--copier (text)
+(defun neomacs-mcp-places--filler (text)
   "Return a function that puts a source in the current buffer if it has TEXT.
 It returns the label then.  The copy gets the syntax of this buffer."
   (let ((private-p (neomacs-mcp-private-file-predicate))
@@ -293,14 +315,13 @@ and returns a list.  It moves point, and is called until that is at the end.
 Go on with the call by giving THEN the members of all lists.  With LIMIT,
 stop when that many lists have had one.  If time runs out, fail, or with
 PARTIAL give THEN the number of files left as a second argument."
-  (let* ((fill (neomacs-mcp-places--copier text))
+  (let* ((fill (neomacs-mcp-places--filler text))
+         (new-copy (neomacs-mcp-places--make-copier))
          (copy nil) (label nil) (found nil)
          (scan (lambda (source)
                  (when (and limit (length= found limit))
                    (throw 'neomacs-mcp-slice-done nil))
-                 (unless label
-                   (when copy (kill-buffer copy))
-                   (setq copy (generate-new-buffer " *neomacs-mcp-scan*" t)))
+                 (unless label (setq copy (funcall new-copy)))
                  (with-current-buffer copy
                    (when (or label (setq label (funcall fill source)))
                      (when-let* ((members (funcall function label)))
@@ -310,7 +331,6 @@ PARTIAL give THEN the number of files left as a second argument."
                   (lambda (&optional left)
                     (apply then (apply #'nconc (nreverse found))
                            (and left (list (length left))))))))
-    (neomacs-mcp-at-end (lambda (_outcome) (when copy (kill-buffer copy))))
     (neomacs-mcp-places--find-sources
      text (lambda (sources)
             (neomacs-mcp-code-each-file scan sources finish
@@ -337,8 +357,8 @@ If time runs out, THEN also gets the number of files left."
   (neomacs-mcp-places--scan
    symbol
    (lambda (label)
-     (neomacs-mcp-places-at label
-                            (neomacs-mcp-places-next-occurrences symbol 200)))
+     (neomacs-mcp-places-at label (neomacs-mcp-places-next-occurrences
+                                   symbol neomacs-mcp-places--batch)))
    then nil t))
 
 (defun neomacs-mcp-places-labels (symbol then)

@@ -32,11 +32,20 @@ A URI of another scheme stays as it is, for `file-name-handler-alist'."
            (url-unhex-string (substring uri (match-end 0)) t))
         uri))))
 
+(defvar neomacs-mcp-lsp-text--last nil
+  "The last URI and directory that gave a file, and that file.
+An answer may name one file thousands of times.")
+
 (defun neomacs-mcp-lsp-text-file (uri)
   "Return the file for URI, which comes from a server of the current buffer."
-  (let ((path (neomacs-mcp-lsp-text-path uri)))
-    (concat (and (string-prefix-p "/" path) (file-remote-p default-directory))
-            path)))
+  (let ((key (cons uri default-directory)))
+    (unless (equal key (car neomacs-mcp-lsp-text--last))
+      (let ((path (neomacs-mcp-lsp-text-path uri)))
+        (setq neomacs-mcp-lsp-text--last
+              (cons key (concat (and (string-prefix-p "/" path)
+                                     (file-remote-p default-directory))
+                                path)))))
+    (cdr neomacs-mcp-lsp-text--last)))
 
 (defun neomacs-mcp-lsp-text-uri (file)
   "Return the URI for FILE."
