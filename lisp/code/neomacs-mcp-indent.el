@@ -78,14 +78,16 @@ Return non-nil if some are left."
            (tail (neomacs-mcp-undo-list-newest-entry))
            (copy (neomacs-mcp-indent--copy))
            (from (set-marker (make-marker) (+ start 0) copy))
-           (to (set-marker (make-marker) (+ end 0) copy)))
+           (to (set-marker (make-marker) (+ end 0) copy))
+           (new nil))
       (neomacs-mcp-slice-while
-       (lambda () (neomacs-mcp-indent--some from to))
+       (lambda ()                       ; One more step lets a waiting key in.
+         (unless new
+           (or (neomacs-mcp-indent--some from to)
+               (setq new (with-current-buffer copy (neomacs-mcp-whole-text))))))
        (neomacs-mcp-code-here
         (lambda (unfinished)
-          (let ((hunks (neomacs-mcp-hunk-differences
-                        1 old (with-current-buffer copy
-                                (neomacs-mcp-whole-text)))))
+          (let ((hunks (and new (neomacs-mcp-hunk-differences 1 old new))))
             (unless (= tick (buffer-chars-modified-tick))
               (setq hunks (neomacs-mcp-undo-list-carry-hunks hunks tail size)))
             (when (or unfinished (not (listp hunks)))
