@@ -155,22 +155,23 @@ TRUSTED is as for `neomacs-mcp-org-agenda--items'."
     (set-marker from nil)
     (neomacs-mcp-slice-while
      (lambda ()
-       (if left
-           (let ((buffer (neomacs-mcp-org-live (car left))))
-             (unless (marker-buffer from) (set-marker from 1 buffer))
-             (neomacs-mcp-org-agenda--call-apart add-piece)
-             (when (> from (buffer-size buffer))
-               (set-marker from nil)
-               (pop left)))
-         (unless (avl-tree-empty tree)
-           (push (cons (format-time-string
-                        "%F %a" (org-time-from-absolute (+ today done)))
-                       (mapcar #'cddr (avl-tree-flatten tree)))
-                 rows))
-         (avl-tree-clear tree)
-         ;; Until a collection, each would slow down every key in its buffer.
-         (while markers (set-marker (pop markers) nil))
-         (setq left buffers done (1+ done)))
+       (cond
+        (left (let ((buffer (neomacs-mcp-org-live (car left))))
+                (unless (marker-buffer from) (set-marker from 1 buffer))
+                (neomacs-mcp-org-agenda--call-apart add-piece)
+                (when (> from (buffer-size buffer))
+                  (set-marker from nil)
+                  (pop left))))
+        ;; Until a collection, each would slow down every key in its buffer.
+        (markers (cl-loop repeat 100 while markers
+                          do (set-marker (pop markers) nil)))
+        (t (unless (avl-tree-empty tree)
+             (push (cons (format-time-string
+                          "%F %a" (org-time-from-absolute (+ today done)))
+                         (mapcar #'cddr (avl-tree-flatten tree)))
+                   rows))
+           (avl-tree-clear tree)
+           (setq left buffers done (1+ done))))
        (< done days))
      (lambda (_unfinished)
        (when (zerop done)
