@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bench_hooks import hook
-from harness import Editor, Work, lisp_string, wait_for
+from harness import TOOLS, Editor, Work, lisp_string, wait_for
 
 # Five lines each.
 UNITS = {
@@ -161,6 +161,17 @@ def checked(s: Scene) -> str:
     )
 
 
+def served(s: Scene) -> str:
+    """Opens a C file in which each function calls one other, under Eglot and clangd."""
+    unit = "int f{0}(int x)\n{{\n  return shared(x + {0});\n}}\n\n"
+    text = "int shared(int x);\n" + "".join(map(unit.format, range(400 * s.scale)))
+    file = s.write("main.c", text)
+    s.lisp(f"(add-to-list 'load-path \"{TOOLS / 'eglot'}\" t) (require 'eglot)")
+    s.lisp(f"(find-file {lisp_string(file)}) (call-interactively 'eglot)")
+    s.tool("diagnostics", buffer=file, timeout=50)()
+    return file
+
+
 def rewrite(s: Scene) -> Work:
     file = s.open()
     old = Path(file).read_text()
@@ -243,6 +254,12 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "refactor, rename in 30 files": lambda s: s.tool(
         "refactor", action="rename", buffer=s.project(30), symbol="compute_1", value="other"
     ),
+    "refactor, rename 1,600 places": lambda s: s.tool(
+        "refactor", action="rename", buffer=s.open(), symbol="value", value="other", save=True
+    ),
+    "refactor, rename 400 places by clangd": lambda s: s.tool(
+        "refactor", action="rename", buffer=served(s), symbol="shared", value="other"
+    ),
     "repl, 1,000 lines": lambda s: s.tool("repl", buffer=shell(s), input=f"seq {s.scale}000"),
     "run, 10,000 lines": lambda s: s.tool("run", command=build(s)),
     "screenshot": lambda s: s.open() and s.tool("screenshot"),
@@ -261,9 +278,13 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "symbols, C": lambda s: s.tool("symbols", buffer=s.open("c")),
     "symbols, Org": lambda s: s.tool("symbols", buffer=s.open("org")),
     "symbols, 200 files": lambda s: s.tool("symbols", buffer=s.project(200), query="compute_1"),
+    "symbols, a query in C": lambda s: s.tool("symbols", buffer=s.open("c"), query="compute_1"),
     "undo, 1,600 matches": lambda s: s.tool("undo", change=s.edit(s.open(), **ALL)().split()[1]),
     "xref, 2,000 files": lambda s: s.tool(
         "xref", what="references", buffer=s.project(), symbol="value"
+    ),
+    "xref, 400 callers from clangd": lambda s: s.tool(
+        "xref", what="callers", buffer=served(s), symbol="shared"
     ),
     "UserPromptSubmit, 200 buffers": lambda s: s.turn(s.buffers(), "UserPromptSubmit"),
     "PreToolUse, 200 buffers": lambda s: s.turn(s.buffers(), "PreToolUse"),
