@@ -28,6 +28,7 @@
 (require 'neomacs-mcp-places)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-overlooked)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-visit)
 (require 'seq)
 (require 'subr-x)
@@ -253,6 +254,18 @@ With COUNT, stop after so many.  MADE is the number of hunks before them."
              (neomacs-mcp-places-next-occurrences symbol count)))
    made))
 
+(defun neomacs-mcp-rename--fresh-plan (draft symbol name syntax)
+  "Return (BUFFER . HUNKS) for DRAFT, which is (LABEL BUFFER TICK . HUNKS).
+If its text has changed, plan again to give NAME to SYMBOL, in SYNTAX."
+  (pcase-let ((`(,label ,buffer ,tick . ,hunks) draft))
+    (if (and (buffer-live-p buffer) (= tick (buffer-chars-modified-tick buffer))
+             (verify-visited-file-modtime buffer))
+        (cons buffer hunks)
+      (neomacs-mcp-code-in (if (buffer-live-p buffer) buffer label)
+        (goto-char (point-min))
+        (cons (current-buffer)
+              (neomacs-mcp-rename--hunks symbol name syntax))))))
+
 (defun neomacs-mcp-rename--in-texts (symbol name labels then)
   "Give NAME to each SYMBOL in the files LABELS, and THEN the change."
   (let ((syntax (syntax-table)) (drafts nil) (from nil))
@@ -275,20 +288,13 @@ With COUNT, stop after so many.  MADE is the number of hunks before them."
          (and from :again)))
      labels
      (lambda ()
-       (funcall
-        then
-        (neomacs-mcp-change-apply-plans
-         (mapcar (pcase-lambda (`(,label ,buffer ,tick . ,hunks))
-                   (if (and (buffer-live-p buffer)
-                            (= tick (buffer-chars-modified-tick buffer))
-                            (verify-visited-file-modtime buffer))
-                       (cons buffer hunks)
-                     (neomacs-mcp-code-in
-                         (if (buffer-live-p buffer) buffer label)
-                       (goto-char (point-min))
-                       (cons (current-buffer)
-                             (neomacs-mcp-rename--hunks symbol name syntax)))))
-                 (reverse drafts))))))))
+       (neomacs-mcp-slice-yield
+        (lambda ()
+          (funcall then (neomacs-mcp-change-apply-plans
+                         (mapcar (lambda (draft)
+                                   (neomacs-mcp-rename--fresh-plan
+                                    draft symbol name syntax))
+                                 (reverse drafts))))))))))
 
 (defun neomacs-mcp-rename--by-text (symbol name report)
   "Give each reference to SYMBOL the NAME, and reply through REPORT."

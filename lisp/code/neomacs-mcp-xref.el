@@ -103,11 +103,13 @@ it, open it with neomacs_buffer_manage.]")
     (neomacs-mcp-slice-while
      (neomacs-mcp-code-here
       (lambda ()
+        ;; One run of properties is copied much faster than two for each row.
         (push (neomacs-mcp-redact-exempt
-               (neomacs-mcp-redact
-                (concat (and rows "\n")
-                        (mapconcat #'neomacs-mcp-xref--row (seq-take places 50)
-                                   "\n"))))
+               (substring-no-properties
+                (neomacs-mcp-redact
+                 (concat (and rows "\n")
+                         (mapconcat #'neomacs-mcp-xref--row (seq-take places 50)
+                                    "\n")))))
               rows)
         (and (setq places (nthcdr 50 places)) (> (setq room (- room 50)) 0))))
      (lambda (_unfinished)
