@@ -91,18 +91,16 @@ At fixed steps, the collections for very many hunks take quadratic time."
           (substring to 0 (- (length to) tail)))))
 
 (defun neomacs-mcp-hunk--split-blocks (text)
-  "Split TEXT into single lines, at least 1000 apart, and the text between.
-A line is chosen by its length and one character, so that two texts are
-mostly cut at the same lines, even if those have moved."
+  "Split TEXT into a few single lines, and the text between those.
+Only a line's hash decides, so two texts are cut at the same lines, and one
+that is chosen once is in the text once."
   (let ((start 0) (line 0) (end 0) (blocks nil))
-    (while (setq end (string-search "\n" text (min line (length text))))
-      (if (and (> (- end line) 8) (> line start)
-               (eq (aref text (1- line)) ?\n)
-               (eq (% (+ (- end line) (aref text (- end 3))) 8) 0))
-          (setq blocks (cl-list* (substring text line (1+ end))
-                                 (substring text start line) blocks)
-                start (1+ end) line (+ start 1000))
-        (setq line (1+ end))))
+    (while (setq end (string-search "\n" text line))
+      (when (and (> (- end line) 8)
+                 (eq (% (sxhash-equal (substring text line end)) 31) 0))
+        (when (< start line) (push (substring text start line) blocks))
+        (push (substring text line (setq start (1+ end))) blocks))
+      (setq line (1+ end)))
     (when (< start (length text)) (push (substring text start) blocks))
     (nreverse blocks)))
 
