@@ -18,6 +18,12 @@
                    ("a b" "a b\nc" "a B" "a B\nc")
                    ("a\n" "a\nu\n" "a\nu\nv\n" "a\nu\nv\n")
                    ("a\n" "a\nt\nu\n" "a\nu\n" "a\nt\nu\n")
+                   ("a\n" "a\nu\n" "A\nu\n" "A\nu\n")
+                   ("a\n" "u\na\n" "u\nA\n" "u\nA\n")
+                   ("a\n" "a\nu\n" "A\nxu\n" "A\nxu\nu\n")
+                   ("a\n}\n\nb\n" "a\n}\n\nf\n}\n\nb\n" "A\n}\n\nf\n}\n\nb\n"
+                    "A\n}\n\nf\n}\n\nb\n")
+                   ("a\n}\n}\nb\n" "a\n}\nb\n" "A\n}\nb\n" "A\n}\nb\n")
                    ("" "" "a" "a")
                    ("word\n" "words\n" "sword\n" nil)
                    ("a\n" "a\nu\n" "a\nv\n" nil)
@@ -47,6 +53,26 @@
                                                          (,line ,line ,new ,new)
                                                          (,line ,new ,new ,new)))))))
       (should (equal (apply #'neomacs-mcp-merge (butlast texts)) (nth 3 texts))))))
+
+(ert-deftest neomacs-mcp-merge-takes-what-both-sides-add-once ()
+  (random "both")
+  (dotimes (_ 1000)
+    (let ((texts (list "" "" "")))      ; Base, mine and theirs.
+      (dotimes (number (1+ (random 6)))
+        (dolist (line (list (format "f%d {\n" number) (format " body%d\n" number) "}\n\n"))
+          (let ((longer (if (equal line "}\n\n")
+                            (format "%sg%d {\n new%2$d\n}\n\n" line number)
+                          (format "%styped%d\n" line (random 1000000)))))
+            (setq texts (cl-mapcar #'concat texts
+                                   (pcase (random 6)
+                                     (0 (list line longer longer))
+                                     (1 (list line line (upcase line)))
+                                     (_ (list line line line))))))))
+      (pcase-let ((`(,base ,mine ,theirs) texts))
+        (ert-info ((format "%S" texts))
+          (should (member (neomacs-mcp-merge base mine theirs) (list theirs nil)))
+          (should (equal (neomacs-mcp-merge base theirs mine)
+                         (neomacs-mcp-merge base mine theirs))))))))
 
 (defun neomacs-mcp-merge-test--scribble (pieces side)
   "Return PIECES as text with a few changes, and words that start with SIDE."
