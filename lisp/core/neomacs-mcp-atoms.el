@@ -12,7 +12,7 @@
 (require 'neomacs-mcp-request)
 
 (defvar neomacs-mcp-atoms--last nil
-  "A cons of a function from `neomacs-mcp-atoms--watch' and the symbols then.")
+  "A cons of a function from `neomacs-mcp-atoms-watch' and the symbols then.")
 
 (defun neomacs-mcp-atoms--state ()
   "Return a sequence that changes whenever a symbol is interned.
@@ -20,7 +20,7 @@ Before Emacs 30, the obarray is a vector of the newest symbol of each
 bucket.  Since then, it prints with its number of symbols."
   (if (vectorp obarray) obarray (prin1-to-string obarray)))
 
-(defun neomacs-mcp-atoms--watch ()
+(defun neomacs-mcp-atoms-watch ()
   "Return a function that returns non-nil until a symbol is interned.
 Neomacs does not count symbols, so there that lasts for one request."
   (let ((count symbols-consed)
@@ -37,7 +37,7 @@ Neomacs does not count symbols, so there that lasts for one request."
   "Return all interned symbols, in a list that must not be changed.
 It is the same list for as long as there is no new symbol."
   (unless (and neomacs-mcp-atoms--last (funcall (car neomacs-mcp-atoms--last)))
-    (let ((same-p (neomacs-mcp-atoms--watch)) (symbols nil))
+    (let ((same-p (neomacs-mcp-atoms-watch)) (symbols nil))
       (mapatoms (lambda (symbol) (push symbol symbols)))
       (setq neomacs-mcp-atoms--last (cons same-p symbols))))
   (cdr neomacs-mcp-atoms--last))

@@ -151,47 +151,48 @@ Names that end in \"-key\" mostly hold key bindings."
   "An alist of the symbols that may hold secrets, each with its verdict.
 That is from `neomacs-mcp-secret--judge'.")
 
+(defvar neomacs-mcp-secret--unjudged nil
+  "The symbols that the search for suspects has yet to look at.")
+
 (defvar neomacs-mcp-secret--search nil
-  "The last search for suspects, as (REGEXPS SYMBOLS LEFT JUDGED).
-LEFT is the tail of SYMBOLS that it has yet to look at.  JUDGED is what
-remains of the symbols of the search before, which come in the same order.")
+  "The last search for suspects, as (REGEXPS SAME-SYMBOLS-P . SYMBOLS).
+SYMBOLS are in the order of `mapatoms', which so tells the new ones.")
 
 (defvar neomacs-mcp-secret--last-values nil
   "A cons of what the last list of secrets was made from, and that list.")
 
 (defun neomacs-mcp-secret--begin-search ()
-  "Begin a search for suspects if there is a new symbol or regexp."
-  (let ((regexps (default-value 'neomacs-mcp-private-regexps))
-        (symbols (neomacs-mcp-atoms))
-        (last neomacs-mcp-secret--search))
-    (cond ((not (equal regexps (car last)))
-           (setq neomacs-mcp-secret--search
-                 (list (copy-sequence regexps) symbols symbols nil)
-                 neomacs-mcp-secret--suspects nil))
-          ((not (eq symbols (nth 1 last)))
-           (setq neomacs-mcp-secret--search
-                 (list (car last) symbols symbols
-                       (and (not (nth 2 last)) (nth 1 last))))))))
+  "Note the new symbols as unjudged, or all of them if there is a new regexp."
+  (let ((regexps (default-value 'neomacs-mcp-private-regexps)))
+    (unless (and neomacs-mcp-secret--search
+                 (equal regexps (car neomacs-mcp-secret--search)))
+      (setq neomacs-mcp-secret--search (list (copy-sequence regexps) #'ignore)
+            neomacs-mcp-secret--suspects nil)))
+  (unless (funcall (cadr neomacs-mcp-secret--search))
+    (let ((same-symbols-p (neomacs-mcp-atoms-watch))
+          (cell (cdr neomacs-mcp-secret--search)))
+      ;; In place, since a new list each time would cause collections.
+      (mapatoms (lambda (symbol)
+                  (unless (and (cdr cell) (eq symbol (cadr cell)))
+                    (push symbol neomacs-mcp-secret--unjudged)
+                    (push symbol (cdr cell)))
+                  (setq cell (cdr cell))))
+      (setcdr cell nil)
+      (setcar (cdr neomacs-mcp-secret--search) same-symbols-p))))
 
 (defun neomacs-mcp-secret--search-some ()
-  "Take the search for suspects a step on.  Return non-nil if more is left."
-  (when-let* ((left (nth 2 neomacs-mcp-secret--search)))
-    (let ((judged (nth 3 neomacs-mcp-secret--search))
-          (room 10000)
-          (case-fold-search t))
-      (while (and left (> room 0))
-        (let ((symbol (pop left)))
-          (if (and judged (eq symbol (car judged)))
-              (setq judged (cdr judged) room (1- room))
-            (setq room (- room 20))
-            (when-let* ((name (symbol-name symbol))
-                        ((or (string-match-p neomacs-mcp-secret--hint-regexp
-                                             name)
-                             (neomacs-mcp-secret-user-match-p name)))
-                        (verdict (neomacs-mcp-secret--judge symbol)))
-              (setf (alist-get symbol neomacs-mcp-secret--suspects) verdict)))))
-      (setcdr (cdr neomacs-mcp-secret--search) (list left judged))
-      left)))
+  "Judge some of the unjudged symbols.  Return non-nil if more are left."
+  (when neomacs-mcp-secret--unjudged
+    (let ((case-fold-search t) (room 500))
+      (while (and neomacs-mcp-secret--unjudged (> (setq room (1- room)) 0))
+        (when-let* ((symbol (car neomacs-mcp-secret--unjudged))
+                    (name (symbol-name symbol))
+                    ((or (string-match-p neomacs-mcp-secret--hint-regexp name)
+                         (neomacs-mcp-secret-user-match-p name)))
+                    (verdict (neomacs-mcp-secret--judge symbol)))
+          (setf (alist-get symbol neomacs-mcp-secret--suspects) verdict))
+        (pop neomacs-mcp-secret--unjudged)))
+    neomacs-mcp-secret--unjudged))
 
 (defun neomacs-mcp-secret-catch-up ()
   "Look among new symbols for secret variables, while this turn lasts.
@@ -199,11 +200,11 @@ Return non-nil if none is left.  This only spares a reply that work, which
 it would do all at once."
   (or noninteractive neomacs-mcp-scheduler-pipelining (zerop symbols-consed)
       (not (ignore-errors               ; The reply will tell of a bad regexp.
-             (unless (nth 2 neomacs-mcp-secret--search)
+             (unless neomacs-mcp-secret--unjudged
                (neomacs-mcp-secret--begin-search))
              (while (and (neomacs-mcp-secret--search-some)
                          (neomacs-mcp-scheduler-time-left-p)))
-             (nth 2 neomacs-mcp-secret--search)))))
+             neomacs-mcp-secret--unjudged))))
 
 (defun neomacs-mcp-secret--held ()
   "Return the strings in secret variables and in the password cache."

@@ -226,6 +226,16 @@
         (cl-progv (list (intern (concat "my-new-" word))) (list value)
           (should (equal (neomacs-mcp-redact value) "[redacted]")))))))
 
+(ert-deftest neomacs-mcp-privacy-knows-secrets-after-the-obarray-changes-shape ()
+  (dotimes (round 3)
+    (let* ((value (md5 (format "shape%d" round)))
+           (fillers (mapcar (lambda (i) (intern (format "shape-%d-%d" round i)))
+                            (number-sequence 0 (* round 30000)))))
+      (should (equal (neomacs-mcp-redact value) value))
+      (dolist (filler (cdr fillers)) (unintern filler obarray))
+      (cl-progv (list (intern (format "shape-%d-token" round))) (list value)
+        (should (equal (neomacs-mcp-redact value) "[redacted]"))))))
+
 (ert-deftest neomacs-mcp-privacy-knows-secrets-that-come-during-a-search ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)
