@@ -101,14 +101,15 @@ save has CREATED IT AGAIN.  If it was moved, delete it and edit the new one."))
   "Reply as `neomacs-mcp-save-and-report' for BUFFERS, CHANGE and NOTES.
 The user's keys get a turn between buffers.  If THEN is non-nil, go on by
 giving it the report."
-  (let ((saves nil))
+  (let ((saves nil) (user (neomacs-mcp-buffer-current)))
     (neomacs-mcp-slice-each
      (lambda (buffer)
        (push (if (buffer-live-p buffer)
                  (neomacs-mcp-save--buffer buffer)
                '("[A buffer was killed before this call could save it.]"))
              saves))
-     buffers
+     ;; The first is saved at once, so no key typed meanwhile is saved with it.
+     (if (memq user buffers) (cons user (remq user buffers)) buffers)
      (lambda (left)
        (when left
          (neomacs-mcp-fail "Time ran out.  Not saved: %s."
