@@ -15,6 +15,7 @@
 (require 'neomacs-mcp-balance)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
@@ -159,7 +160,7 @@ A parser notices an unfinished line only in the next, so that counts too."
                      (and (listp hunks) hunks)))
     (`(,start ,text ,_)
      (let ((first (neomacs-mcp-line-at start))
-           (lines (neomacs-mcp-hunk-split-lines text))
+           (lines (neomacs-mcp-compare-split-lines text))
            (written (string-join (neomacs-mcp-fallout--diffs entry) "\n")))
        (seq-remove
         (lambda (finding)

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-event)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
@@ -141,7 +142,7 @@ A hunk that both lists have does not count."
 EDIT is a function from the text on disk to the new text."
   (when-let* ((base (neomacs-mcp-sync-base))
               (mine (neomacs-mcp-whole-text))
-              (typed (neomacs-mcp-hunk-whole-differences base mine 'line))
+              (typed (neomacs-mcp-compare-texts base mine 'line))
               (all (neomacs-mcp-hunk-invert typed)))
     (pcase (funcall edit base)
       ('gone all)

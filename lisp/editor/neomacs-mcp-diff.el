@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
 (eval-when-compile (require 'cl-lib))
@@ -98,8 +99,8 @@ end are left out, and the remaining lines are in reverse order."
     (while (and hunks (>= room 0))
       (pcase-let* ((`(,start ,old ,new ,rest)
                     (neomacs-mcp-diff--take-lines hunks))
-                   (old (neomacs-mcp-hunk-split-lines old))
-                   (new (neomacs-mcp-hunk-split-lines new)))
+                   (old (neomacs-mcp-compare-split-lines old))
+                   (new (neomacs-mcp-compare-split-lines new)))
         (cl-incf line (neomacs-mcp-line-count-newlines position start))
         (push (neomacs-mcp-diff--block (- line added) line old new) blocks)
         (cl-incf added (- (length new) (length old)))

@@ -1,4 +1,4 @@
-;;; neomacs-mcp-hunk.el --- Find and apply differences between texts  -*- lexical-binding: t; -*-
+;;; neomacs-mcp-hunk.el --- Combine and apply differences between texts  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-compare)
 (eval-when-compile (require 'cl-lib))
 
 (defsubst neomacs-mcp-hunk-end (hunk)
@@ -59,266 +60,6 @@ At fixed steps, the collections for very many hunks take quadratic time."
   `(let ((gc-cons-percentage 1.0))
      ,@body))
 
-;;;; Comparing strings
-
-;; `replace-buffer-contents' takes quadratic time, and matches stray letters.
-;; This matches blocks of lines, then lines, then words, in linear time.
-
-(defconst neomacs-mcp-hunk--large 20000
-  "The size of a text that is compared in blocks first, and never by words.")
-
-(defun neomacs-mcp-hunk--prefix-length (a b)
-  "Return how many characters at the start of the strings A and B agree."
-  (let ((result (compare-strings a nil nil b nil nil)))
-    (if (eq result t) (length a) (1- (abs result)))))
-
-(defun neomacs-mcp-hunk--suffix-length (a b)
-  "Return how many characters at the end of the strings A and B agree."
-  (if (and (length> a 1000) (length> b 1000)
-           (not (equal (substring a -1000) (substring b -1000))))
-      (neomacs-mcp-hunk--suffix-length (substring a -1000) (substring b -1000))
-    (neomacs-mcp-hunk--prefix-length (reverse a) (reverse b))))
-
-(defun neomacs-mcp-hunk--trim (hunk)
-  "Return HUNK, less the ends that agree."
-  (pcase-let* ((`(,position ,from ,to) hunk)
-               (head (neomacs-mcp-hunk--prefix-length from to))
-               (from (substring from head))
-               (to (substring to head))
-               (tail (neomacs-mcp-hunk--suffix-length from to)))
-    (list (+ position head)
-          (substring from 0 (- (length from) tail))
-          (substring to 0 (- (length to) tail)))))
-
-(defun neomacs-mcp-hunk--split-blocks (text)
-  "Split TEXT into a few single lines, and the text between those.
-Only a line's hash decides, so two texts are cut at the same lines, and one
-that is chosen once is in the text once."
-  (let ((start 0) (line 0) (end 0) (blocks nil))
-    (while (setq end (string-search "\n" text line))
-      (when (and (> (- end line) 8)
-                 (eq (% (sxhash-equal (substring text line end)) 31) 0))
-        (when (< start line) (push (substring text start line) blocks))
-        (push (substring text line (setq start (1+ end))) blocks))
-      (setq line (1+ end)))
-    (when (< start (length text)) (push (substring text start) blocks))
-    (nreverse blocks)))
-
-(defun neomacs-mcp-hunk-split-lines (text &optional count)
-  "Return the lines of TEXT, with their newlines, or runs of COUNT lines."
-  (let ((start 0) (end 0) (size (length text)) (left (or count 1)) (lines nil))
-    (while (< end size)
-      (setq end (1+ (or (string-search "\n" text end) (1- size))))
-      (when (or (eq (cl-decf left) 0) (eq end size))
-        (push (substring text start end) lines)
-        (setq start end left (or count 1))))
-    (nreverse lines)))
-
-(defun neomacs-mcp-hunk--split-words (text)
-  "Return the words of TEXT, and each character between them."
-  (let ((start 0) (size (length text)) (words nil))
-    (while (< start size)
-      (push (substring text start
-                       (setq start (max (1+ start)
-                                        (or (string-match-p "[^[:alnum:]_]"
-                                                            text start)
-                                            size))))
-            words))
-    (nreverse words)))
-
-(define-hash-table-test 'neomacs-mcp-hunk--every-byte #'equal
-  (lambda (text) (sxhash-equal (md5 text nil nil 'utf-8-emacs-unix t))))
-
-(defun neomacs-mcp-hunk--table-test (pieces)
-  "Return a hash table test that spreads the list PIECES well.
-Emacs hashes only some bytes of a string.  Lines that differ in the others,
-as those of a table may, would take quadratic time."
-  (let* ((step (/ (length pieces) 200))
-         (sample (and (> step 2)
-                      (delete-dups
-                       (cl-loop for tail = pieces then (nthcdr step tail)
-                                while tail collect (car tail))))))
-    (if (< (length (delete-dups (mapcar #'sxhash-equal sample)))
-           (* 0.9 (length sample)))
-        'neomacs-mcp-hunk--every-byte
-      'equal)))
-
-(defun neomacs-mcp-hunk--anchors (old new)
-  "Return a table for the pieces that the lists OLD and NEW each have once.
-Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
-`neomacs-mcp-hunk--next-anchor' uses MARK to note that it has seen the piece.
-Return nil if they have no such piece."
-  (let ((table (make-hash-table :test (neomacs-mcp-hunk--table-test old)
-                                :size (length old)))
-        (count 0))
-    (while old
-      (let ((entry (gethash (car old) table)))
-        (unless (eq entry t)
-          (puthash (car old) (if entry t (list old nil nil)) table)))
-      (pop old))
-    (while new
-      (let ((entry (gethash (car new) table)))
-        (cond ((atom entry))
-              ((nth 1 entry) (cl-decf count) (remhash (car new) table))
-              (t (cl-incf count) (setf (nth 1 entry) new))))
-      (pop new))
-    (and (> count 0) table)))
-
-(defun neomacs-mcp-hunk--next-anchor (old new anchors)
-  "Return the entry of ANCHORS at which OLD and NEW next agree, or nil."
-  (let ((visit (list nil)) (found nil))
-    (cl-flet ((meet (tail)
-                (let ((entry (and tail (gethash (car tail) anchors))))
-                  (cond ((atom entry) nil)
-                        ((eq (nth 2 entry) visit) entry)
-                        (t (ignore (setf (nth 2 entry) visit)))))))
-      (while (and anchors (or old new)
-                  (not (setq found (or (meet old) (meet new)))))
-        (setq old (cdr old) new (cdr new))))
-    found))
-
-(defun neomacs-mcp-hunk--zip (position old new)
-  "Return a hunk for each of the strings OLD, from POSITION on, and of NEW."
-  (let ((hunks nil))
-    (dolist (from old (nreverse hunks))
-      (unless (equal from (car new))
-        (push (list position from (car new)) hunks))
-      (setq position (+ position (length from)) new (cdr new)))))
-
-(defun neomacs-mcp-hunk--compare-gap (position old new unit)
-  "Return the hunks at POSITION for OLD and NEW, reversed lists of UNIT."
-  (while (and old new (equal (car old) (car new)) (not (eq unit 'block)))
-    (setq old (cdr old) new (cdr new)))
-  (setq old (nreverse old) new (nreverse new))
-  (cond ((and (eq unit 'line) (= (length old) (length new)))
-         (neomacs-mcp-hunk--zip position old new))
-        ;; A line that the text has often, such as a brace, may be unique here.
-        ((and (eq unit 'line) old new (length< old 50) (length< new 50)
-              (neomacs-mcp-hunk--anchors old new))
-         (neomacs-mcp-hunk--compare-pieces position old new unit))
-        (t (list (list position (apply #'concat old) (apply #'concat new))))))
-
-(defun neomacs-mcp-hunk--compare-pieces (position old new unit)
-  "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."
-  (let ((anchors (neomacs-mcp-hunk--anchors old new))
-        ;; The first line that differs decides where lines are added or taken
-        ;; out, so a hunk keeps the blocks that have it.
-        (kept (if (eq unit 'block) 1 0))
-        (hunks nil))
-    (while (or old new)
-      (if (equal (car old) (car new))
-          (setq position (+ position (length (pop old))) new (cdr new))
-        (let ((anchor (neomacs-mcp-hunk--next-anchor
-                       (nthcdr kept old) (nthcdr kept new) anchors))
-              (start position) (from nil) (to nil))
-          (while (not (eq old (car anchor)))
-            (cl-incf position (length (car (push (pop old) from)))))
-          (while (not (eq new (nth 1 anchor)))
-            (push (pop new) to))
-          (push (neomacs-mcp-hunk--compare-gap start from to unit) hunks))))
-    (apply #'nconc (nreverse hunks))))
-
-(defun neomacs-mcp-hunk--compare (hunk unit)
-  "Return hunks of whole units that together have the effect of HUNK.
-UNIT is `block', `line' or `word'."
-  (pcase-let ((`(,position ,from ,to) hunk)
-              (split (pcase unit
-                       ('block #'neomacs-mcp-hunk--split-blocks)
-                       ('line #'neomacs-mcp-hunk-split-lines)
-                       ('word #'neomacs-mcp-hunk--split-words))))
-    (cond ((equal from to) nil)
-          ((or (equal from "") (equal to "")) (list hunk))
-          (t (neomacs-mcp-hunk--compare-pieces position (funcall split from)
-                                               (funcall split to) unit)))))
-
-(defun neomacs-mcp-hunk--large-p (hunk)
-  "Return non-nil if HUNK has much text."
-  (> (+ (length (nth 1 hunk)) (length (nth 2 hunk))) neomacs-mcp-hunk--large))
-
-(defun neomacs-mcp-hunk--in-step (hunk)
-  "Return HUNK as runs of lines, if each line seems to keep its number.
-That is tried on a sample, which spares a rewrite the matching of all lines."
-  (pcase-let* ((`(,position ,from ,to) hunk)
-               (old (neomacs-mcp-hunk-split-lines from 50))
-               (new (neomacs-mcp-hunk-split-lines to 50))
-               (step (1+ (/ (length old) 32))))
-    (and (cddr old) (= (length old) (length new))
-         (= (length (neomacs-mcp-hunk-split-lines (car (last old))))
-            (length (neomacs-mcp-hunk-split-lines (car (last new)))))
-         (cl-loop for olds = old then (nthcdr step olds) while olds
-                  for news = new then (nthcdr step news)
-                  for line = (car (neomacs-mcp-hunk-split-lines (car olds)))
-                  always (or (string-prefix-p line (car news))
-                             (not (string-search (concat "\n" line) to))))
-         (neomacs-mcp-hunk--zip position old new))))
-
-(defun neomacs-mcp-hunk-blocks (hunk)
-  "Return hunks of whole lines that together have the effect of HUNK.
-This is quick.  Small ones may include lines that stay."
-  (cl-flet ((if-large (function hunks)
-              (mapcan (lambda (hunk)
-                        (if (neomacs-mcp-hunk--large-p hunk)
-                            (funcall function hunk)
-                          (list hunk)))
-                      hunks)))
-    (if (neomacs-mcp-hunk--large-p hunk)
-        (if-large (lambda (run) (neomacs-mcp-hunk--compare run 'line))
-                  (if-large (lambda (block)
-                              (or (neomacs-mcp-hunk--in-step block)
-                                  (list block)))
-                            (neomacs-mcp-hunk--compare hunk 'block)))
-      (list hunk))))
-
-(defun neomacs-mcp-hunk-lines (block)
-  "Return hunks of the changed lines of BLOCK, from `neomacs-mcp-hunk-blocks'."
-  (cl-flet ((one-line-p (text)
-              (>= (or (string-search "\n" text) (length text))
-                  (1- (length text)))))
-    (cond ((equal (nth 1 block) (nth 2 block)) nil)
-          ((or (neomacs-mcp-hunk--large-p block)
-               (and (one-line-p (nth 1 block)) (one-line-p (nth 2 block))))
-           (list block))
-          (t (neomacs-mcp-hunk--compare block 'line)))))
-
-(defun neomacs-mcp-hunk-wide-p (hunk)
-  "Return non-nil if HUNK may include words that stay, and that can be found."
-  (and (not (neomacs-mcp-hunk--large-p hunk))
-       (string-match-p "[^[:alnum:]_]" (nth 1 hunk))
-       (string-match-p "[^[:alnum:]_]" (nth 2 hunk))))
-
-(defun neomacs-mcp-hunk--words (hunk)
-  "Return the smallest hunks for HUNK, which is trimmed and keeps no line."
-  (if (neomacs-mcp-hunk-wide-p hunk)
-      (mapcar #'neomacs-mcp-hunk--trim (neomacs-mcp-hunk--compare hunk 'word))
-    (list hunk)))
-
-(defun neomacs-mcp-hunk--refine (block)
-  "Return the smallest hunks for BLOCK, from `neomacs-mcp-hunk-blocks'."
-  (mapcan (lambda (line)
-            (neomacs-mcp-hunk--words (neomacs-mcp-hunk--trim line)))
-          (neomacs-mcp-hunk-lines block)))
-
-(defun neomacs-mcp-hunk-differing-lines (from to)
-  "Return the hunk that turns FROM, at position 1, into TO.
-It leaves out the lines that agree at either end, which is quick."
-  (pcase-let* ((`(,start ,middle ,_) (neomacs-mcp-hunk--trim (list 0 from to)))
-               (newline (string-search "\n" from (+ start (length middle))))
-               (tail (if newline (- (length from) newline 1) 0)))
-    (while (and (> start 0) (/= (aref from (1- start)) ?\n))
-      (setq start (1- start)))
-    (list (1+ start) (substring from start (- (length from) tail))
-          (substring to start (- (length to) tail)))))
-
-(defun neomacs-mcp-hunk-whole-differences (from to unit)
-  "Return the hunks that turn FROM, at position 1, into TO.
-They consist of whole units.  UNIT is `line' or `word'."
-  (let ((hunk (neomacs-mcp-hunk-differing-lines from to)))
-    (cond ((eq unit 'line)
-           (mapcan #'neomacs-mcp-hunk-lines (neomacs-mcp-hunk-blocks hunk)))
-          ((neomacs-mcp-hunk--large-p hunk)
-           (list (neomacs-mcp-hunk--trim hunk)))
-          (t (neomacs-mcp-hunk--compare hunk 'word)))))
-
 ;;;; Wide hunks
 
 ;; Comparing words, and making and recording each hunk, takes so long that keys
@@ -352,7 +93,8 @@ The function TEXT-BETWEEN gives the old text between two positions."
                  (pcase-let ((`(,position ,from ,to) (car hunks)))
                    (setq size (+ size (* 2 (- position end))
                                  (length from) (length to)))
-                   (when (or (not parts) (< size (/ neomacs-mcp-hunk--large 2)))
+                   (when (or (not parts)
+                             (< size (/ neomacs-mcp-compare-large 2)))
                      (when (< end position)
                        (push (funcall text-between end position) parts))
                      (push to parts)
@@ -378,14 +120,14 @@ The function TEXT-BETWEEN gives the old text between two positions."
   "Return BLOCK as a list of hunks, which are several if it is large.
 No line of it stays then, and this keeps each place near where it was."
   (let ((count (/ (neomacs-mcp-hunk--shorter block) 4000)))
-    (if (and (> count 1) (neomacs-mcp-hunk--large-p block))
-        (neomacs-mcp-hunk--zip (car block)
-                               (neomacs-mcp-hunk--cut (nth 1 block) count)
-                               (neomacs-mcp-hunk--cut (nth 2 block) count))
+    (if (and (> count 1) (neomacs-mcp-compare-large-p block))
+        (neomacs-mcp-compare-zip (car block)
+                                 (neomacs-mcp-hunk--cut (nth 1 block) count)
+                                 (neomacs-mcp-hunk--cut (nth 2 block) count))
       (list block))))
 
 (defun neomacs-mcp-hunk-tighten (blocks &optional text-between made)
-  "Return hunks that do as BLOCKS, from `neomacs-mcp-hunk-blocks', do.
+  "Return hunks that do as BLOCKS, from `neomacs-mcp-compare-blocks', do.
 They touch little else, but if they are many, some may be wide.  Those are
 joined if TEXT-BETWEEN is a function that gives the old text between two
 positions.  MADE is the number of hunks that the change has before them."
@@ -395,24 +137,24 @@ positions.  MADE is the number of hunks that the change has before them."
       (setq blocks (mapcan #'neomacs-mcp-hunk--divide blocks)))
     (while (and (> room 0) (or lines blocks))
       (if (not lines)
-          (setq lines (neomacs-mcp-hunk-lines (pop blocks)))
-        (push (neomacs-mcp-hunk--trim (pop lines)) hunks)
+          (setq lines (neomacs-mcp-compare-lines (pop blocks)))
+        (push (neomacs-mcp-compare-trim (pop lines)) hunks)
         (cl-decf room (1+ (/ (neomacs-mcp-hunk--shorter (car hunks)) 200)))))
     (setq hunks (nreverse hunks) blocks (nconc lines blocks))
     (cond ((and (> room 0) (not (neomacs-mcp-hunk-many-p hunks)))
-           (mapcan #'neomacs-mcp-hunk--words hunks))
+           (mapcan #'neomacs-mcp-compare-words hunks))
           (t (nconc hunks
                     (cl-loop for block in (if text-between
                                               (neomacs-mcp-hunk--join
                                                blocks text-between)
                                             blocks)
                              unless (equal (nth 1 block) (nth 2 block))
-                             collect (neomacs-mcp-hunk--trim block)))))))
+                             collect (neomacs-mcp-compare-trim block)))))))
 
 (defun neomacs-mcp-hunk-differences (position from to)
   "Return the hunks that turn FROM, at POSITION, into TO.
 They are as from `neomacs-mcp-hunk-tighten'."
-  (neomacs-mcp-hunk-tighten (neomacs-mcp-hunk-blocks (list position from to))
+  (neomacs-mcp-hunk-tighten (neomacs-mcp-compare-blocks (list position from to))
                             (lambda (start end)
                               (substring from (- start position)
                                          (- end position)))))
@@ -423,7 +165,7 @@ MADE is as for `neomacs-mcp-hunk-tighten'."
   (neomacs-mcp-hunk-with-many
     (neomacs-mcp-hunk-tighten
      (mapcan (pcase-lambda (`(,start ,end ,text))
-               (neomacs-mcp-hunk-blocks
+               (neomacs-mcp-compare-blocks
                 (list start (buffer-substring-no-properties start end) text)))
              replacements)
      #'buffer-substring-no-properties made)))
@@ -442,7 +184,7 @@ MADE is as for `neomacs-mcp-hunk-tighten'."
 (defun neomacs-mcp-hunk-refine-near (hunks others)
   "Return HUNKS, with the wide ones refined that one of OTHERS touches."
   (if (and others (neomacs-mcp-hunk-many-p hunks))
-      (neomacs-mcp-hunk-map-near #'neomacs-mcp-hunk--refine hunks others)
+      (neomacs-mcp-hunk-map-near #'neomacs-mcp-compare-refine hunks others)
     hunks))
 
 ;;;; Applying
@@ -513,11 +255,11 @@ The properties that Font Lock will put back do not count."
   "Apply HUNKS to the current, widened buffer, last first."
   (let ((many (neomacs-mcp-hunk-many-p hunks)))
     (dolist (hunk (reverse hunks))
-      (cond ((not (and many (neomacs-mcp-hunk-wide-p hunk)))
+      (cond ((not (and many (neomacs-mcp-compare-wide-p hunk)))
              (neomacs-mcp-hunk--apply-one hunk))
             ((not (neomacs-mcp-hunk--try-wide hunk))
              (mapc #'neomacs-mcp-hunk--apply-one
-                   (nreverse (neomacs-mcp-hunk--refine hunk))))))))
+                   (nreverse (neomacs-mcp-compare-refine hunk))))))))
 
 (defun neomacs-mcp-hunk--apply-together (hunks)
   "Apply HUNKS to the current, widened buffer, and run the change hooks once."

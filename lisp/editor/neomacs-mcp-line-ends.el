@@ -11,7 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-compare)
 (eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-line-ends-mixed-p ()
@@ -46,8 +46,8 @@ Return nil if TEXT has no line end, or is too long for a regexp."
 (defun neomacs-mcp-line-ends--lend (old new ending)
   "Return NEW with the line ends of OLD, which it replaces.
 A line that replaces none ends as the one before it, or else in ENDING."
-  (let* ((olds (neomacs-mcp-hunk-split-lines old))
-         (news (neomacs-mcp-hunk-split-lines new))
+  (let* ((olds (neomacs-mcp-compare-split-lines old))
+         (news (neomacs-mcp-compare-split-lines new))
          (paired (= (length olds) (length news)))
          (known (make-hash-table :test #'equal)))
     (dolist (line (reverse olds))

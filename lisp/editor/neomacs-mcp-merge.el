@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-hunk)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
@@ -105,8 +106,8 @@ UNIT is `line' or `word'."
 (defun neomacs-mcp-merge--words (base mine theirs)
   "Do as `neomacs-mcp-merge' for BASE, MINE and THEIRS, word by word."
   (pcase (neomacs-mcp-merge-walk
-          (neomacs-mcp-hunk-whole-differences base mine 'word)
-          (neomacs-mcp-hunk-whole-differences base theirs 'word) 'word)
+          (neomacs-mcp-compare-texts base mine 'word)
+          (neomacs-mcp-compare-texts base theirs 'word) 'word)
     (`(,hunks) (neomacs-mcp-hunk-patch mine 1 hunks))))
 
 (defun neomacs-mcp-merge--without (base hunk other)
@@ -165,20 +166,20 @@ Otherwise what both sides add or delete would be added or deleted twice."
 (defun neomacs-mcp-merge-compare (base theirs mine)
   "Return hunks of whole lines that turn the text BASE into THEIRS.
 They may include lines that stay, unless they touch the hunks MINE."
-  (let* ((blocks (neomacs-mcp-hunk-blocks
-                  (neomacs-mcp-hunk-differing-lines base theirs)))
+  (let* ((blocks (neomacs-mcp-compare-blocks
+                  (neomacs-mcp-compare-differing-lines base theirs)))
          ;; Only these two may end among repeated lines, short of one of MINE.
          (outer (append (seq-take blocks 1) (last blocks) nil)))
     (neomacs-mcp-merge--single-out
      base
      (neomacs-mcp-hunk-map-near
-      #'neomacs-mcp-hunk-lines blocks
+      #'neomacs-mcp-compare-lines blocks
       (sort (append mine outer) #'car-less-than-car))
      mine)))
 
 (defun neomacs-mcp-merge--lines (base mine theirs)
   "Do as `neomacs-mcp-merge-walk' for the texts BASE, MINE and THEIRS."
-  (let* ((typed (neomacs-mcp-hunk-whole-differences base mine 'line))
+  (let* ((typed (neomacs-mcp-compare-texts base mine 'line))
          (written (neomacs-mcp-merge-compare base theirs typed)))
     (neomacs-mcp-merge-walk (neomacs-mcp-merge--single-out base typed written)
                             written 'line)))

@@ -14,6 +14,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-hunk)
@@ -98,7 +99,7 @@ They consist of whole lines; `neomacs-mcp-diff' shows them.  Return
 `unknown' if the base is not known."
   (when (buffer-modified-p)
     (if-let* ((base (neomacs-mcp-sync-base)))
-        (neomacs-mcp-hunk-whole-differences (neomacs-mcp-whole-text) base 'line)
+        (neomacs-mcp-compare-texts (neomacs-mcp-whole-text) base 'line)
       'unknown)))
 
 ;;;; Merging

@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-hunk)
 (eval-when-compile (require 'cl-lib))
 
@@ -122,7 +123,7 @@
 
 (defun neomacs-mcp-undo-list-refine (hunks)
   "Return the rough HUNKS as `neomacs-mcp-hunk-tighten' would make them."
-  (neomacs-mcp-hunk-tighten (mapcan #'neomacs-mcp-hunk-blocks hunks)))
+  (neomacs-mcp-hunk-tighten (mapcan #'neomacs-mcp-compare-blocks hunks)))
 
 (defun neomacs-mcp-undo-list-hunks-back-to (tail size &optional rough)
   "Return the hunks that take the current buffer back to an earlier text.

@@ -21,6 +21,7 @@
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
@@ -180,7 +181,7 @@ Return its new text, or nil if there are no HUNKS."
 (defun neomacs-mcp-reject--unsaved-p (edit saved)
   "Return non-nil if EDIT replaced lines that only the current buffer had.
 SAVED is the text of its file.  Such lines are not ours to write there."
-  (let* ((lines (neomacs-mcp-hunk-split-lines
+  (let* ((lines (neomacs-mcp-compare-split-lines
                  (nth 1 (neomacs-mcp-revision-edit-hunk edit))))
          (replaced (seq-filter #'neomacs-mcp-trail-replaced-p lines)))
     (and replaced
@@ -201,7 +202,7 @@ second edit to lines that it had first changed on disk."
     (pcase-dolist ((and hunk `(,_ ,saved ,wanted)) (and reject overlaps))
       (when (and (member wanted olds) (not (equal saved ""))
                  (seq-every-p #'neomacs-mcp-trail-replaced-p
-                              (neomacs-mcp-hunk-split-lines saved)))
+                              (neomacs-mcp-compare-split-lines saved)))
         (push hunk hunks)))
     (sort hunks #'car-less-than-car)))
 

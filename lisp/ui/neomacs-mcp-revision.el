@@ -15,6 +15,7 @@
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-snapshot)
@@ -75,7 +76,7 @@ has changed.")
                    :hunk hunk :old-line line :new-line (+ line shift)
                    :removed removed :added added)
              (cl-incf shift (- added removed)))))
-       (neomacs-mcp-hunk-whole-differences old new 'line)))))
+       (neomacs-mcp-compare-texts old new 'line)))))
 
 (defun neomacs-mcp-revision--mergeable (snapshot)
   "Return the text of SNAPSHOT, unless it is unknown, binary or a link."
@@ -202,7 +203,7 @@ For many files, `find-buffer-visiting' would be slow."
 
 (defun neomacs-mcp-revision--changes (revision text)
   "Return the hunks by which TEXT differs from what REVISION expects."
-  (neomacs-mcp-hunk-whole-differences
+  (neomacs-mcp-compare-texts
    (neomacs-mcp-revision-text revision (neomacs-mcp-revision-rejected revision))
    text 'line))
 

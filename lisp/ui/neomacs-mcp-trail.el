@@ -17,6 +17,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-hunk)
@@ -64,7 +65,7 @@ Until the buffer is saved, a thunk for a diff with the lines it replaced."))
         (thunk-delay
           (mapconcat (lambda (hunk)
                        (string-replace "\n" "\n-" (concat "\n" (nth 1 hunk))))
-                     (neomacs-mcp-hunk-whole-differences
+                     (neomacs-mcp-compare-texts
                       (neomacs-mcp-hunk-patch text 1 hunks) text 'line)
                      ""))))))
 

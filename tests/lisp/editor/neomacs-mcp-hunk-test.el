@@ -28,8 +28,8 @@
 
 (defun neomacs-mcp-hunk-test--patch (text diff)
   "Return TEXT with DIFF applied, checking both line numbers of each block."
-  (let ((old (neomacs-mcp-hunk-split-lines text)) (new nil) (passed 0))
-    (dolist (line (neomacs-mcp-hunk-split-lines
+  (let ((old (neomacs-mcp-compare-split-lines text)) (new nil) (passed 0))
+    (dolist (line (neomacs-mcp-compare-split-lines
                    (string-replace "\n\\ No newline at end of file" "$"
                                    (concat diff "\n"))))
       (let ((body (string-replace "$\n" "" (substring line 1))))
@@ -158,7 +158,7 @@
             (should (eq (char-before) ?0))))))))
 
 (ert-deftest neomacs-mcp-hunks-spare-a-common-line-between-two-changes ()
-  (should (equal (neomacs-mcp-hunk-whole-differences
+  (should (equal (neomacs-mcp-compare-texts
                   "a\n}\nf\nb\n}\n" "A\n}\nf\nB\n}\nc\n" 'line)
                  '((1 "a\n" "A\n") (7 "b\n" "B\n") (11 "" "c\n")))))
 

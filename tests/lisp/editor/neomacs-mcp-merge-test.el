@@ -78,6 +78,35 @@
                            (neomacs-mcp-merge base mine theirs)))))))
     (should (< overlaps 50))))
 
+(ert-deftest neomacs-mcp-merge-misplaces-no-typing-among-lines-that-moved ()
+  (random "moved")
+  (let ((merges 0))
+    (dotimes (_ 500)
+      (let ((rewrite (seq-random-elt '("  %d. call(item%d)\n" "# %d. call(item%d)\n"
+                                       "%d. CALL(ITEM%d)\n")))
+            (typing (seq-random-elt '(" typed\n" "\ntyped\n")))
+            (typed (random 30)) (added (random 30)) (deleted (random 30))
+            (number 0)
+            (texts (list "" "" "" "")))   ; Base, mine, theirs and merged.
+        (dotimes (row 30)
+          (let ((old (format "%d. call(item%1$d)\n" row))
+                (new (concat (and (= row added) (format rewrite (1- (cl-incf number)) 99))
+                             (and (/= row deleted)
+                                  (format rewrite (1- (cl-incf number)) row)))))
+            (cl-flet ((type (text) (if (and (= row typed) (length> text 0))
+                                       (concat (substring text 0 -1) typing)
+                                     text)))
+              (setq texts (cl-mapcar #'concat texts (list old (type old) new (type new)))))))
+        (pcase-let ((`(,base ,mine ,theirs ,right) texts))
+          (ert-info ((format "%S" texts))
+            ;; Two lines that are added in one place have no right order.
+            (when-let* (((not (or (= typed deleted) (= (1+ typed) added))))
+                        (merged (neomacs-mcp-merge base mine theirs)))
+              (cl-incf merges)
+              (should (equal merged right))
+              (should (equal (neomacs-mcp-merge base theirs mine) right)))))))
+    (should (> merges 300))))
+
 (defun neomacs-mcp-merge-test--scribble (pieces side)
   "Return PIECES as text with a few changes, and words that start with SIDE."
   (let ((number 0))
@@ -121,10 +150,10 @@
 
 (ert-deftest neomacs-mcp-merge-joins-changes-to-a-long-table ()
   (cl-flet ((table (first last)
-              (mapconcat (lambda (row)
-                           (format "  value_%07d = lookup(table, \"名前と住所\")%s\n" row
-                                   (pcase row (1 first) (3000 last) (_ ""))))
-                         (number-sequence 1 3000) "")))
+                   (mapconcat (lambda (row)
+                                (format "  value_%07d = lookup(table, \"名前と住所\")%s\n" row
+                                        (pcase row (1 first) (3000 last) (_ ""))))
+                              (number-sequence 1 3000) "")))
     (should (equal (neomacs-mcp-merge (table "" "") (concat "top\n" (table "" " # b"))
                                       (concat (table " # a" "") "end\n"))
                    (concat "top\n" (table " # a" " # b") "end\n")))))
@@ -153,9 +182,9 @@
 (ert-deftest neomacs-mcp-merge-knows-the-base ()
   (neomacs-mcp-test-with-editor ()
     (cl-flet ((start (name &rest forms)
-                (prog1 (neomacs-mcp-test-visit name "a\nb\n")
-                  (apply #'neomacs-mcp-test-person
-                         (append forms '((insert "mine\n")))))))
+                     (prog1 (neomacs-mcp-test-visit name "a\nb\n")
+                       (apply #'neomacs-mcp-test-person
+                              (append forms '((insert "mine\n")))))))
       (let ((early (start "changed before any agent came"))
             (no-undo (start "typed before any agent came" '(buffer-disable-undo)))
             (lost (start "lost" '(buffer-disable-undo))))

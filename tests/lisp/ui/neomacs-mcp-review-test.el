@@ -405,7 +405,7 @@
         repeat 25
         for old
         = (cl-loop repeat (random 30) concat (format "%d\n" (random 12)))
-        for new = (cl-loop for line in (neomacs-mcp-hunk-split-lines old)
+        for new = (cl-loop for line in (neomacs-mcp-compare-split-lines old)
                            concat (pcase (random 9)
                                     (0 "") (1 (concat line line)) (2 "é\n")
                                     (_ line)))
