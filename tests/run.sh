@@ -46,18 +46,21 @@ say "Testing the Lisp on $*"
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
 # Tests often wait, so each editor runs two halves of the files at once.
+runs=
 for editor; do
     EMACS=$editor tests/compile.sh >/dev/null
     for half in 0 1; do
         files=$(find tests/lisp -name '*-test.el' | sort | awk "NR % 2 == $half")
         # shellcheck disable=SC2086 # One word for each file.
-        { "$editor" --version | head -n 1 && EMACS=$editor tests/ert.sh $files ||
-            echo "ERT failed"; } >"$(mktemp "$logs/XXXXXX")" 2>&1 &
+        { "$editor" --version | head -n 1 && EMACS=$editor tests/ert.sh $files; } \
+            >"$(mktemp "$logs/XXXXXX")" 2>&1 &
+        runs="$runs $!"
     done
 done
-wait
+status=0
+for run in $runs; do wait "$run" || status=1; done
 cat "$logs"/*
 
 count() { cat "$logs"/* | grep -aciE "^ +$1 +[0-9]+/" || :; }
 printf '\n%s passed, %s failed, %s skipped\n' "$(count passed)" "$(count FAILED)" "$(count SKIPPED)"
-! grep -q '^ERT failed' "$logs"/*
+exit $status

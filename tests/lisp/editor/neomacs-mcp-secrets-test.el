@@ -290,9 +290,9 @@ If it takes no buffer, the user selects each open one instead."
     (dolist (start (number-sequence 1 40 3))
       (dolist (name '("c.py" "~/other/d.txt" "*vc-diff*" "*term*"))
         (should-not (string-match-p
-                     "Zq\\|q7" (neomacs-mcp-test-call 'buffer_read :buffer name
-                                                      :start start
-                                                      :max_bytes 8)))))
+                     "\n.*\\(Zq\\|q7\\)" ; The header has a random name.
+                     (neomacs-mcp-test-call 'buffer_read :buffer name
+                                            :start start :max_bytes 8)))))
     (ert-info ("A large file, in which a block ends within a key")
       (neomacs-mcp-test-write-file
        "other/large.txt"

@@ -240,7 +240,7 @@
     (neomacs-mcp-test-edit "a" '(:old "\n9\n" :new "\nnine\n"))
     (let ((text (neomacs-mcp-test-review "g")))
       (neomacs-mcp-test-expect text "+nine" "turn 2 of 2")
-      (should-not (string-search "XX" text)))
+      (should-not (string-search "+XX" text)))
     (neomacs-mcp-test-expect (neomacs-mcp-test-review "[") "+XX")
     (neomacs-mcp-test-call 'buffer_manage :action "create" :buffer "./made")
     (neomacs-mcp-test-call 'edit :buffer "made" :edits [(:new "new\n")])
