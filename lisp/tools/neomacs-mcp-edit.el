@@ -89,8 +89,8 @@ Otherwise saving it could ask for one."
                               (neomacs-mcp-balance-warning
                                (neomacs-mcp-buffer-label))))
                           plans)))
-    (neomacs-mcp-save-and-report (and save (mapcar #'car plans)) change
-                                 (delq nil warnings))))
+    (neomacs-mcp-save-and-reply (and save (mapcar #'car plans)) change
+                                (delq nil warnings))))
 
 (neomacs-mcp-define-tool "neomacs_edit" (destructive "Edit buffers")
   "Edit live buffers or files, all or nothing; returns a change id and a diff. \
