@@ -117,8 +117,12 @@
            (goto-char 1)
            (save-match-data
              (cl-loop while (re-search-forward
-                             "^[-+*]\\{3\\} #<buffer \\(.+\\)>" 2000 t)
-                      collect (get-buffer (match-string 1))))))
+                             "^[-+*]\\{3\\} \\(?:#<buffer \\(.+\\)>\\|\
+.*/buffer-content-\\)" 2000 t)
+                      if (match-string 1) collect (get-buffer it)
+                      ;; A diff without --label does not say which it is.
+                      else append (seq-filter #'buffer-file-name
+                                              (buffer-list))))))
         ((derived-mode-p 'org-agenda-mode)
          (neomacs-mcp-privacy--listed 'org-marker #'marker-buffer))
         ((derived-mode-p 'xref--xref-buffer-mode)

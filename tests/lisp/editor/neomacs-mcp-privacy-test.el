@@ -84,7 +84,9 @@
     (neomacs-mcp-test-person
      '(setq org-agenda-files '("~/own/")) '(org-todo-list) '(require 'xref)
      '(xref--show-xref-buffer
-       (lambda () (xref-matches-in-files "TODO" (org-agenda-files))) nil)
+       (lambda ()
+         (list (xref-make "hunter2" (xref-make-file-location "~/own/b.org" 1 0))))
+       nil)
      nil)
     (dolist (name '("*Org Agenda*" "*xref*"))
       (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("c.org")))
@@ -105,9 +107,11 @@
                   (lambda (&rest _) "#+begin_src text\nhunter2\n#+end_src\n"))
      '(setq org-crypt-disable-auto-save nil) '(org-decrypt-entry) '(require 'diff)
      '(diff-no-select buffer-file-name (current-buffer) nil t)
+     '(setq diff-use-labels nil)
+     '(diff-no-select buffer-file-name (current-buffer) nil t (get-buffer-create "bare"))
      '(save-window-excursion
         (search-forward "hunter") (org-edit-src-code) (rename-buffer "block")))
-    (mapc #'neomacs-mcp-privacy-test--refused '("*Diff*" "block"))
+    (mapc #'neomacs-mcp-privacy-test--refused '("*Diff*" "bare" "block"))
     (neomacs-mcp-test-person '(with-current-buffer "block" (org-edit-src-abort)))
     (dolist (change '((org-set-tags nil)
                       (progn (erase-buffer) (insert "* New :crypt:\nhunter2\n"))))

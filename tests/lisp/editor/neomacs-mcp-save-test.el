@@ -273,8 +273,9 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
 (ert-deftest neomacs-mcp-save-names-the-files-that-a-failed-call-wrote ()
   (neomacs-mcp-save-test--with-home
     (neomacs-mcp-save-test--start "exec")
-    (let ((one (neomacs-mcp-test-visit "one" "1\n"))
-          (two (neomacs-mcp-test-visit "two" "2\n")))
+    ;; The user's buffer is saved first.
+    (let ((two (neomacs-mcp-test-visit "two" "2\n"))
+          (one (neomacs-mcp-test-visit "one" "1\n")))
       (set-file-modes two #o444)
       (let ((reply (neomacs-mcp-test-call-error
                     'edit :save t

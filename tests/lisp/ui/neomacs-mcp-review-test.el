@@ -138,9 +138,11 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y")
                              "Not taken back: huge (Its old contents were not kept)")
     (cl-flet ((same (other)
-                (neomacs-mcp-test-shell
-                 (concat "diff -r --no-dereference -x .git -x huge -x d . "
-                         other))))
+                (let ((list "find . -name .git -prune -o -name d -prune -o -name huge \
+-o -type l -print -exec readlink {} \\; -o -type f -exec cksum {} \\; -o -print | sort"))
+                  (should (equal (neomacs-mcp-test-shell list)
+                                 (neomacs-mcp-test-shell
+                                  (format "cd %s && %s" other list)))))))
       (same "../before")
       (should (file-executable-p "d/run"))
       (should-not
@@ -378,7 +380,7 @@
                      (diff-refine-added " y"))))))
 
 (ert-deftest neomacs-mcp-review-saves-no-typing-that-a-cut-diff-left-out ()
-  (neomacs-mcp-test-with-checkout "seq -f 'old %g of the lines' 900 >a"
+  (neomacs-mcp-test-with-checkout "seq 900 | sed 's/.*/old & of the lines/' >a"
     (let ((saved (neomacs-mcp-test-read-file "p/a")))
       (neomacs-mcp-test-start-agent "p")
       (neomacs-mcp-test-press "C-x C-f ~/p/a RET M-> C-p C-e SPC mine")
