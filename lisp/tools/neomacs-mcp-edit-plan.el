@@ -116,6 +116,17 @@ If those are MIXED, and EDIT matches no CR of its own, it gets `:mixed'."
 
 ;;;; Lines
 
+(defun neomacs-mcp-edit-plan--locate (edit)
+  "Return EDIT, with the present lines of its `:bounds' if it has any.
+Those are two markers, since the user may type until the edit is made."
+  (pcase (mapcar #'marker-position (plist-get edit :bounds))
+    ('nil edit)
+    ((and `(,start ,end) (guard (and start (< start end))))
+     `(:line ,(neomacs-mcp-line-at start) :end-line ,(neomacs-mcp-line-at end)
+             ,@edit))
+    (_ (neomacs-mcp-edit-plan--fail
+        edit "it is stale: the definition is gone.  Read the text again."))))
+
 (defun neomacs-mcp-edit-plan--find-lines (edits)
   "Return a table of where the lines that EDITS name start, if they exist.
 One pass finds them all.  The line after the last starts at the end."
@@ -322,7 +333,7 @@ Add text around it, or pass line or all."
   "Return the work for EDITS in the current, widened buffer."
   (let* ((edits (mapcar (apply-partially #'neomacs-mcp-edit-plan--normalize
                                          (neomacs-mcp-line-ends-mixed-p))
-                        edits))
+                        (mapcar #'neomacs-mcp-edit-plan--locate edits)))
          (by-line-p (lambda (edit) (plist-get edit :line)))
          (by-text (seq-remove by-line-p edits)))
     (when-let* ((excess (nth neomacs-mcp-edit-plan--max-by-text by-text)))

@@ -5,13 +5,13 @@
 ;;; Commentary:
 
 ;; An edit with `:symbol' replaces that definition, or with `:old' some text in
-;; it.  It becomes an ordinary edit, of known old text on known lines.
+;; it.  It becomes an ordinary edit, of known old text within `:bounds'.
 
 ;;; Code:
 
 (require 'cl-lib)
 (require 'neomacs-mcp-base)
-(require 'neomacs-mcp-line)
+(require 'neomacs-mcp-code)
 (require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-wait)
 (require 'subr-x)
@@ -37,18 +37,20 @@ NEW may lack the indentation of its first line, or of all its lines."
 (defun neomacs-mcp-edit-symbol--place (edit start end)
   "Return EDIT, made to apply to the definition from START to END."
   (let ((new (plist-get edit :new))
-        (old (buffer-substring-no-properties start end)))
-    `(:line ,(neomacs-mcp-line-at start) :end-line ,(neomacs-mcp-line-at end)
-            ,@(cond ((not (member (plist-get edit :old) '(nil ""))) nil)
-                    ((not (equal new ""))
-                     (list :old old :new (neomacs-mcp-edit-symbol--indent
-                                          (string-trim-right new "[\r\n]+")
-                                          old)))
-                    ((and (memq (char-before start) '(nil ?\n))
-                          (eq (char-after end) ?\n))
-                     (list :old (concat old "\n")))
-                    (t (list :old old)))
-            ,@edit)))
+        (old (buffer-substring-no-properties start end))
+        (bounds (mapcar #'neomacs-mcp-code-marker (list start end))))
+    (set-marker-insertion-type (car bounds) t)
+    `(:bounds ,bounds
+              ,@(cond ((not (member (plist-get edit :old) '(nil ""))) nil)
+                      ((not (equal new ""))
+                       (list :old old :new (neomacs-mcp-edit-symbol--indent
+                                            (string-trim-right new "[\r\n]+")
+                                            old)))
+                      ((and (memq (char-before start) '(nil ?\n))
+                            (eq (char-after end) ?\n))
+                       (list :old (concat old "\n")))
+                      (t (list :old old)))
+              ,@edit)))
 
 (defun neomacs-mcp-edit-symbol-resolve (edits default then &optional done)
   "Locate the symbols in EDITS, and resume the call with THEN on the new edits.

@@ -478,5 +478,26 @@
                                (string-replace "é2000" (format "é2000%s\nDONE" typed)
                                                (rows "find(0, " 1201 2400)))))))))
 
+(ert-deftest neomacs-mcp-edit-follows-a-symbol-that-the-person-moves ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-fill "b" "")
+    (neomacs-mcp-test-tick "b")
+    (neomacs-mcp-test-person
+     '(advice-add 'neomacs-mcp-edit-symbol--place :after
+                  (lambda (&rest _) (eval meanwhile t))))
+    (let ((f "(defun f ()\n  1)\n") (g "(defun g ()\n  1)\n"))
+      (pcase-dolist
+          (`(,meanwhile ,error ,text)
+           `(((progn (goto-char 1) (insert "\n\n"))
+              nil ,(concat "\n\n" f "(defun g ()\n  2)\n" f))
+             ((delete-region ,(1+ (length f)) ,(1+ (length (concat f g))))
+              t ,(concat f f))))
+        (neomacs-mcp-test-fill "b" (concat f g f) '(emacs-lisp-mode)
+                               `(setq meanwhile ',meanwhile))
+        (funcall (if error #'neomacs-mcp-test-edit-error
+                   #'neomacs-mcp-test-edit)
+                 "b" '(:symbol "g" :old "1" :new "2"))
+        (should (equal (neomacs-mcp-test-contents "b") text))))))
+
 (provide 'neomacs-mcp-edit-test)
 ;;; neomacs-mcp-edit-test.el ends here
