@@ -10,13 +10,17 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-disk)
 (require 'neomacs-mcp-offer)
+(require 'neomacs-mcp-postpone)
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-written)
 (require 'subr-x)
+(eval-when-compile (require 'cl-lib))
 
 (defun neomacs-mcp-save-check-buffer ()
   "Fail the call unless the current buffer visits a file."
@@ -99,23 +103,36 @@ save has CREATED IT AGAIN.  If it was moved, delete it and edit the new one."))
 
 (defun neomacs-mcp-save-and-reply (buffers change notes &optional then)
   "Reply as `neomacs-mcp-save-and-report' for BUFFERS, CHANGE and NOTES.
-The user's keys get a turn between buffers.  If THEN is non-nil, go on by
-giving it the report."
-  (let ((saves nil) (user (neomacs-mcp-buffer-current)))
-    (neomacs-mcp-slice-each
-     (lambda (buffer)
-       (push (if (buffer-live-p buffer)
-                 (neomacs-mcp-save--buffer buffer)
-               '("[A buffer was killed before this call could save it.]"))
-             saves))
-     ;; The first is saved at once, so no key typed meanwhile is saved with it.
-     (if (memq user buffers) (cons user (remq user buffers)) buffers)
-     (lambda (left)
-       (when left
-         (neomacs-mcp-fail "Time ran out.  Not saved: %s."
-                           (mapconcat #'buffer-name left ", ")))
-       (funcall (or then #'identity)
-                (neomacs-mcp-save--report (reverse saves) change notes))))))
+The user's keys get a turn between buffers, and the call waits for one that
+they make busy.  If THEN is non-nil, go on by giving it the report."
+  (let ((saves nil) (user (neomacs-mcp-buffer-current))
+        (give-up (+ (float-time) neomacs-mcp-postpone-patience)))
+    ;; The first is saved at once, so no key typed meanwhile is saved with it.
+    (when (memq user buffers) (setq buffers (cons user (remq user buffers))))
+    (cl-labels
+        ((free-p ()
+           (not (and (buffer-live-p (car buffers))
+                     (neomacs-mcp-busy-p (car buffers)))))
+         (save-next ()
+           (when (and buffers (free-p))
+             (push (if (buffer-live-p (car buffers))
+                       (neomacs-mcp-save--buffer (car buffers))
+                     '("[A buffer was killed before this call could save it.]"))
+                   saves)
+             (setq buffers (cdr buffers))))
+         (save-rest () (neomacs-mcp-slice-while #'save-next #'go-on))
+         (fail ()
+           (neomacs-mcp-fail "Time ran out.  Not saved: %s."
+                             (mapconcat #'buffer-name buffers ", ")))
+         (go-on (late)
+           (cond (late (fail))
+                 (buffers (neomacs-mcp-wait-until
+                           #'free-p #'save-rest (- give-up (float-time))
+                           #'fail))
+                 (t (funcall (or then #'identity)
+                             (neomacs-mcp-save--report (reverse saves)
+                                                       change notes))))))
+      (save-rest))))
 
 (provide 'neomacs-mcp-save)
 ;;; neomacs-mcp-save.el ends here

@@ -345,5 +345,31 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
       (neomacs-mcp-test-expect (neomacs-mcp-test-edit-error "b" `(:old ,old :new "x"))
                                name))))
 
+(ert-deftest neomacs-mcp-save-waits-for-a-search-begun-between-two-files ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-visit "b.txt" "one\n")
+    (neomacs-mcp-test-tick (neomacs-mcp-test-visit "a.txt" "one\n"))
+    (neomacs-mcp-test-person
+     '(global-set-key "\C-t" (lambda () (interactive)
+                               (switch-to-buffer "b.txt")
+                               (isearch-forward nil t)))
+     '(add-hook 'after-save-hook
+                (lambda ()
+                  (setq saved t)
+                  (while (not (input-pending-p))
+                    (accept-process-output nil 0.005)))
+                nil t))
+    (let ((id (neomacs-mcp-test-begin-call
+               'edit :save t :edits [(:buffer "a.txt" :old "one" :new "1")
+                                     (:buffer "b.txt" :old "one" :new "2")])))
+      (neomacs-mcp-test-wait (neomacs-mcp-test-person '(boundp 'saved)))
+      (neomacs-mcp-test-type "C-t")
+      (neomacs-mcp-test-await-screen "I-search")
+      (neomacs-mcp-test-tick "b.txt")   ; The call has had its turn.
+      (should (equal (neomacs-mcp-test-read-file "b.txt") "one\n"))
+      (neomacs-mcp-test-type "C-a")
+      (neomacs-mcp-test-text (neomacs-mcp-test-receive id))
+      (should (equal (neomacs-mcp-test-read-file "b.txt") "2\n")))))
+
 (provide 'neomacs-mcp-save-test)
 ;;; neomacs-mcp-save-test.el ends here
