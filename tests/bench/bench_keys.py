@@ -20,11 +20,13 @@ from workloads import EXEMPT, ROWS, Scene
 
 HEADER = "| Work | Usual input | With collections, by the clock | Ten times that | The same |"
 GOALS = {1: 0.016, 10: 0.05}
+# The echo goes out twice: Emacs drops a write to the terminal that SIGCHLD interrupts.
 PROBE = """(global-set-key [?\\C-^]
   (lambda () (interactive)
     (with-current-buffer (get-buffer-create "typing") (insert "x"))
-    (send-string-to-terminal
-     (format "<<%f %d>>" (float-time (get-internal-run-time)) gcs-done)))) nil"""
+    (mapc 'send-string-to-terminal
+          (make-list 2 (format "<<%f %d %d>>" (float-time (get-internal-run-time))
+                               gcs-done num-input-keys))))) nil"""
 
 
 def listen(editor: Editor) -> SimpleQueue:
@@ -33,13 +35,14 @@ def listen(editor: Editor) -> SimpleQueue:
     # The thread can outlive the editor, whose descriptor the next editor then gets.
     terminal = os.dup(editor.terminal)
 
-    def read(screen: bytes = b"") -> None:
+    def read(screen: bytes = b"", last: int = 0) -> None:
         with suppress(OSError), open(terminal, "rb", buffering=0) as stream:
             while more := stream.read(1 << 16):
                 screen = screen[-40:] + more
-                if echo := re.search(rb"<<([\d.]+) (\d+)>>", screen):
-                    echoes.put((float(echo[1]), int(echo[2])))
-                    screen = b""
+                for used, collections, key in re.findall(rb"<<([\d.]+) (\d+) (\d+)>>", screen):
+                    if int(key) > last:
+                        last = int(key)
+                        echoes.put((float(used), int(collections)))
 
     Thread(target=read, daemon=True).start()
     editor.person(PROBE)
