@@ -8,8 +8,8 @@
 ;;
 ;; A connection is not read while it has work to do or replies unsent.  That
 ;; bounds its memory, and keeps Emacs from seeing an end-of-file that would
-;; lose those replies.  While only deferred replies are owed, the connection is
-;; read if the client has ever written after a reply, since it may cancel them.
+;; lose those replies.  While a call waits or works in slices, the connection is
+;; read if the client has ever written after a reply, since it may cancel that.
 ;; Otherwise it may be a shell pipe that is about to close, and is not read.
 
 ;;; Code:
@@ -190,6 +190,15 @@ for one that has waited, the function to go on with."
     (neomacs-mcp-footprint-release client)
     (run-hooks 'neomacs-mcp-session-clients-hook)))
 
+(defun neomacs-mcp-session--listen (client wire)
+  "Read from CLIENT, on WIRE, unless that could lose replies or pile up lines."
+  (neomacs-mcp-wire-pause
+   wire (and (or (neomacs-mcp-wire-blocked wire)
+                 (neomacs-mcp-client-lines client)
+                 (and (not (neomacs-mcp-client-conversing client))
+                      (> (neomacs-mcp-session--deferred client) 0)))
+             t)))
+
 (defun neomacs-mcp-session-end-turn (client)
   "Send what CLIENT is owed, and decide what it waits for next."
   (let ((wire (neomacs-mcp-client-wire client)))
@@ -197,13 +206,11 @@ for one that has waited, the function to go on with."
     (cond ((not (neomacs-mcp-wire-process wire))
            (neomacs-mcp-session--forget client))
           ((neomacs-mcp-session--ready-p client wire)
+           ;; Work in slices is ready until it ends, and may be cancelled.
+           (when (neomacs-mcp-client-resumed client)
+             (neomacs-mcp-session--listen client wire))
            (neomacs-mcp-scheduler-add (neomacs-mcp-client-worker client)))
-          (t (neomacs-mcp-wire-pause
-              wire (and (or (neomacs-mcp-wire-blocked wire)
-                            (neomacs-mcp-client-lines client)
-                            (and (not (neomacs-mcp-client-conversing client))
-                                 (> (neomacs-mcp-session--deferred client) 0)))
-                        t))
+          (t (neomacs-mcp-session--listen client wire)
              (when (neomacs-mcp-wire-hurry wire)
                (neomacs-mcp-scheduler-add
                 (neomacs-mcp-client-worker client)))))))

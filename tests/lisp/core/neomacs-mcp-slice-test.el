@@ -18,6 +18,28 @@
       (sleep-for 0.02))
     (neomacs-mcp-test-receive id)))
 
+(ert-deftest neomacs-mcp-slice-ends-when-cancelled-or-left ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-request "ping")
+    (neomacs-mcp-test-person
+     '(neomacs-mcp-register-tool
+       "grind" "Grind." '(:type "object")
+       (lambda (_)
+         (neomacs-mcp-at-end (lambda (outcome) (setq state outcome)))
+         (neomacs-mcp-slice-while (lambda () (setq state 'running)) #'ignore)))
+     nil)
+    (dolist (leave '(nil t))
+      (let ((id (progn (neomacs-mcp-test-person '(setq state nil))
+                       (neomacs-mcp-test-begin-call "grind"))))
+        (neomacs-mcp-test-wait (eq (neomacs-mcp-test-person 'state) 'running))
+        (neomacs-mcp-test-send (neomacs-mcp-test-line "queued" "ping"))
+        (if leave
+            (delete-process neomacs-mcp-test-client)
+          (neomacs-mcp-test-send
+           (neomacs-mcp-test-line nil "notifications/cancelled" (list :requestId id)))
+          (should (equal (plist-get (neomacs-mcp-test-receive) :id) "queued")))
+        (neomacs-mcp-test-wait (eq (neomacs-mcp-test-person 'state) 'cancelled))))))
+
 (ert-deftest neomacs-mcp-slice-typing-fails-no-call ()
   (neomacs-mcp-test-with-editor (:terminal t)
     (dotimes (i 100)
