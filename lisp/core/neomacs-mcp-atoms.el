@@ -9,26 +9,42 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-request)
 
 (defvar neomacs-mcp-atoms--last nil
   "A cons of a function from `neomacs-mcp-atoms-watch' and the symbols then.")
 
+(defvar neomacs-mcp-atoms--removals 0
+  "How many symbols have been uninterned.  Each could hide a new one.")
+
+(defun neomacs-mcp-atoms--note-removal (&rest _)
+  "Count a symbol that is uninterned."
+  (setq neomacs-mcp-atoms--removals (1+ neomacs-mcp-atoms--removals)))
+
+(neomacs-mcp-footprint "A new secret variable is noticed."
+  :before #'neomacs-mcp-atoms--note-removal '(unintern))
+
 (defun neomacs-mcp-atoms--state ()
   "Return a sequence that changes whenever a symbol is interned.
 Before Emacs 30, the obarray is a vector of the newest symbol of each
 bucket.  Since then, it prints with its number of symbols."
-  (if (vectorp obarray) obarray (prin1-to-string obarray)))
+  (if (vectorp obarray)
+      obarray
+    (list (prin1-to-string obarray) neomacs-mcp-atoms--removals)))
 
 (defun neomacs-mcp-atoms-watch ()
   "Return a function that returns non-nil until a symbol is interned.
-Neomacs does not count symbols, so there that lasts for one request."
+Neomacs does not count symbols, so there that lasts for one request, and
+only until a file is loaded."
   (let ((count symbols-consed)
         (request neomacs-mcp-request-current)
+        (loaded load-history)
         (state (copy-sequence (neomacs-mcp-atoms--state))))
     (lambda ()
       (cond ((zerop count)
-             (and request (eq request neomacs-mcp-request-current)))
+             (and request (eq request neomacs-mcp-request-current)
+                  (eq loaded load-history)))
             ((= count symbols-consed))
             ((equal state (neomacs-mcp-atoms--state))
              (setq count symbols-consed))))))

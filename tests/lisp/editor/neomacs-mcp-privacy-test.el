@@ -240,6 +240,15 @@
       (cl-progv (list (intern (format "shape-%d-token" round))) (list value)
         (should (equal (neomacs-mcp-redact value) "[redacted]"))))))
 
+(ert-deftest neomacs-mcp-privacy-knows-a-secret-that-replaces-a-symbol ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(switch-to-buffer "b") '(insert "x abcdefgh12345 y")
+                             '(intern "leaves"))
+    (dotimes (_ 3) (neomacs-mcp-test-call 'buffer_read))
+    (neomacs-mcp-test-person '(unintern "leaves" obarray)
+                             '(set (intern "my-api-token") "abcdefgh12345"))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "x [redacted] y")))
+
 (ert-deftest neomacs-mcp-privacy-knows-secrets-that-come-during-a-search ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-call 'identity)

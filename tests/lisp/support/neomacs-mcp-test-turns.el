@@ -65,11 +65,13 @@ Return the text for the model, after \"DENIED \" if it is a denial, or nil."
       ('nil nil)
       ((and (guard gemini) `(:decision "deny" :reason ,reason))
        (concat "DENIED " reason))
-      (`(:hookSpecificOutput (:hookEventName ,(pred (equal name)) . ,fields))
-       (pcase-exhaustive fields
-         (`(:additionalContext ,text) text)
+      (`(:hookSpecificOutput ,fields)
+       (should (equal (plist-get fields :hookEventName) name))
+       (pcase-exhaustive (sort (seq-partition fields 2)
+                               (lambda (a b) (string< (car a) (car b))))
+         (`((:additionalContext ,text) ,_) text)
          ((and (guard (not gemini))
-               `(:permissionDecision "deny" :permissionDecisionReason ,reason))
+               `(,_ (:permissionDecision "deny") (:permissionDecisionReason ,reason)))
           (concat "DENIED " reason)))))))
 
 (defun neomacs-mcp-test-tool (tool &optional script)
