@@ -421,9 +421,13 @@ This costs a copy of the text, so it is for code that is not our own."
                           ;; Logs and terminals change without hooks anyway.
                           unless (or (eq buffer (messages-buffer))
                                      (get-buffer-process buffer))
-                          collect (neomacs-mcp-busy--copy buffer))))
-    (unwind-protect (funcall function)
-      (mapc #'neomacs-mcp-busy-check (delq nil (mapcar #'funcall checks))))))
+                          collect (neomacs-mcp-busy--copy buffer)))
+         (changed nil))
+    (prog1 (unwind-protect (funcall function)
+             (setq changed (delq nil (mapcar #'funcall checks)))
+             (mapc #'neomacs-mcp-busy-check changed))
+      ;; Neomacs ignores a throw from a compiled cleanup form.
+      (mapc #'neomacs-mcp-busy-check changed))))
 
 (provide 'neomacs-mcp-busy)
 ;;; neomacs-mcp-busy.el ends here

@@ -152,16 +152,17 @@ PARENT is the step that loads FILE."
                     (eq stream (or source (setq source stream)))))
           (funcall read stream)
         (with-current-buffer stream
-          (let ((start (point)))
-            (unwind-protect (funcall read stream)
-              (neomacs-mcp-init-probe--pass
-               (list :file file :parent parent :line (funcall line-at start)
-                     :last (funcall line-at (max start (1- (point))))
-                     :text (buffer-substring-no-properties
-                            start (min (point) (+ start 2000)))
-                     :number (neomacs-mcp-init-probe-put
-                              :forms (1+ (neomacs-mcp-init-probe--get
-                                          :forms))))))))))))
+          (let* ((start (point)) (failure nil)
+                 (form (condition-case err (funcall read stream)
+                         (error (setq failure err)))))
+            (neomacs-mcp-init-probe--pass
+             (list :file file :parent parent :line (funcall line-at start)
+                   :last (funcall line-at (max start (1- (point))))
+                   :text (buffer-substring-no-properties
+                          start (min (point) (+ start 2000)))
+                   :number (neomacs-mcp-init-probe-put
+                            :forms (1+ (neomacs-mcp-init-probe--get :forms)))))
+            (if failure (signal (car failure) (cdr failure)) form)))))))
 
 (defun neomacs-mcp-init-probe--load (load file &rest arguments)
   "Call LOAD with FILE and ARGUMENTS, step by step if FILE is the user's.
