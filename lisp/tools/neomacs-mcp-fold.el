@@ -20,7 +20,6 @@
 
 (declare-function hs-hide-all "hideshow")
 (declare-function hs-hide-block "hideshow")
-(declare-function hs-hide-block-at-point "hideshow")
 (declare-function hs-show-all "hideshow")
 (declare-function hs-show-block "hideshow")
 (declare-function outline-hide-sublevels "outline")
@@ -29,6 +28,7 @@
 (declare-function outline-show-all "outline")
 (declare-function outline-show-subtree "outline")
 (defvar hs-hide-all-non-comment-function)
+(defvar hs-set-up-overlay)
 (defvar outline-level)
 
 ;;;; Ranges of lines
@@ -83,18 +83,18 @@ Leave out the MARGIN characters before that, and return its position."
 
 (defun neomacs-mcp-fold--hide-blocks ()
   "Have Hideshow fold the first few blocks, and return where they end."
-  (let ((hide (or hs-hide-all-non-comment-function
-                  (lambda () (hs-hide-block-at-point t))))
-        (limit (+ (point-min) neomacs-mcp-fold--piece-chars))
-        (message-log-max nil))
-    (catch 'neomacs-mcp-fold--enough
-      (let ((hs-hide-all-non-comment-function
-             (lambda ()
-               (and (funcall hide)
-                    (or (and (< (point) limit)
-                             (not (neomacs-mcp-scheduler-typing-p)))
-                        (throw 'neomacs-mcp-fold--enough (point)))))))
-        (ignore (hs-hide-all))))))
+  (let* ((set-up (or hs-set-up-overlay #'ignore))
+         (limit (+ (point-min) neomacs-mcp-fold--piece-chars))
+         (message-log-max nil)
+         (hs-set-up-overlay
+          (lambda (overlay)
+            (funcall set-up overlay)
+            ;; The user's function may be in the middle of a block.
+            (unless (or hs-hide-all-non-comment-function
+                        (and (< (overlay-end overlay) limit)
+                             (not (neomacs-mcp-scheduler-typing-p))))
+              (throw 'neomacs-mcp-fold--enough (overlay-end overlay))))))
+    (catch 'neomacs-mcp-fold--enough (ignore (hs-hide-all)))))
 
 ;;;; Headings and blocks
 
