@@ -33,6 +33,7 @@
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-stand-in)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-watchdog)
 (require 'neomacs-mcp-wire)
 
 ;;;; Frame
@@ -184,10 +185,12 @@ Here its text is redacted and cut to a page."
 
 (defun neomacs-mcp-endpoint-stop ()
   "Fail all open requests, saying that Emacs stops, and disconnect the clients."
-  (neomacs-mcp-session-end-all
-   (lambda (request)
-     (neomacs-mcp-endpoint--fail request "The editor stopped serving before \
-this call ended.  Check what it did once an editor is back."))))
+  ;; After SIGTERM, a new watchdog would have all signals blocked, and not end.
+  (let ((neomacs-mcp-watchdog-survives-signals nil))
+    (neomacs-mcp-session-end-all
+     (lambda (request)
+       (neomacs-mcp-endpoint--fail request "The editor stopped serving before \
+this call ended.  Check what it did once an editor is back.")))))
 
 ;;;; The features
 

@@ -21,28 +21,26 @@ watcher() {
   PATH=$PATH:/usr/bin:/bin
   read -r _
   kill -0 -$1 || exec rm -rf -- \"$2\"
-  {
-    groups=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own=$1 '
-      { parent[$1] = $2; group[$1] = $3 }
-      END {
-        for (pid in group)
-          for (up = pid; up in group && up + 0 > 1; up = parent[up])
-            if (group[up] == own) { found[group[pid]]; break }
-        for (id in found) if (id != own) print \"-\" id
-      }')
-    kill -TERM $groups -$1
-    sleep 1
-    kill -KILL $groups -$1
-    rm -rf -- \"$2\"
-  } &
+  groups=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own=$1 '
+    { parent[$1] = $2; group[$1] = $3 }
+    END {
+      for (pid in group)
+        for (up = pid; up in group && up + 0 > 1; up = parent[up])
+          if (group[up] == own) { found[group[pid]]; break }
+      for (id in found) if (id != own) print \"-\" id
+    }')
+  kill -TERM $groups -$1
+  sleep 1
+  kill -KILL $groups -$1
+  rm -rf -- \"$2\"
 } >/dev/null 2>&1
 "
   "Shell code that defines `watcher', a function of a group and a directory.
 At a line of input, or at the end of the input, it ends that process group
 and removes the directory.  Emacs gives each child a group.  Descendants
 that have made groups of their own are found through their parents.
-This goes on in the background, since an editor that exits signals the
-groups of its live children.  The `kill' of BusyBox takes no \"--\".")
+It ignores the SIGHUP of an editor that exits.  The `kill' of BusyBox takes
+no \"--\".")
 
 (defvar neomacs-mcp-subprocess--processes nil
   "The processes that may still run, or still have a directory.")

@@ -63,5 +63,17 @@
        (not (process-live-p (neomacs-mcp-test-editor-process neomacs-mcp-test-editor))))
       (should (file-exists-p "ended")))))
 
+(ert-deftest neomacs-mcp-stopping-starts-no-watchdog ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((id (neomacs-mcp-test-begin-call 'eval :code "(setq held (neomacs-mcp-defer)) nil")))
+      (neomacs-mcp-test-wait (neomacs-mcp-test-person '(boundp 'held)))
+      (should-not (neomacs-mcp-test-person
+                   '(delete-process neomacs-mcp-watchdog--process)
+                   '(advice-add 'neomacs-mcp-watchdog--start :before
+                                (lambda () (setq started t)))
+                   '(neomacs-mcp-stop) '(boundp 'started)))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-text (neomacs-mcp-test-receive id) t)
+                               "stopped serving"))))
+
 (provide 'neomacs-mcp-watchdog-test)
 ;;; neomacs-mcp-watchdog-test.el ends here
