@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-request)
@@ -22,7 +23,8 @@
 
 (defun neomacs-mcp-window-typing-p ()
   "Return non-nil if the user's next key may come before they see a change."
-  (when-let* (((> num-nonmacro-input-events 0))
+  (when-let* (((or (> num-nonmacro-input-events 0)
+                   neomacs-mcp-in-neomacs)) ; It counts no keys.
               (idle (current-idle-time)))
     (< (float-time idle) neomacs-mcp-window-typing-pause)))
 
