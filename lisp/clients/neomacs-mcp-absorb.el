@@ -16,6 +16,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-author)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-busy)
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-fallout)
@@ -40,7 +41,7 @@
 (defvar neomacs-mcp-absorb--timer nil
   "The timer of the next look at the buffers on the screen.")
 
-(defvar neomacs-mcp-absorb--jobs (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-absorb--jobs (neomacs-mcp-weak-table)
   "For each author whose command outlasts its turn, when that turn began.")
 
 (defvar-local neomacs-mcp-absorb--owed nil

@@ -127,7 +127,7 @@ defaults to that of the current request."
               ((file-directory-p directory)))
     (or (neomacs-mcp-agent-find-root directory) directory)))
 
-(defvar neomacs-mcp-agent--projects (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-agent--projects (neomacs-mcp-weak-table)
   "The project for each directory of an agent.
 Finding one costs more than reading a page.")
 

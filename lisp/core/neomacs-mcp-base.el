@@ -108,6 +108,13 @@ the properties are dropped before any variable holds the string."
       (when (current-message) (substring-no-properties (current-message)))
     (current-message)))
 
+(defun neomacs-mcp-weak-table (&optional weakness)
+  "Return a table of objects, with WEAKNESS or else with weak keys.
+Neomacs 0.0.15 frees values that such a table holds, and then crashes.  So
+there it is an ordinary table."
+  (make-hash-table :test #'eq :weakness (and (not neomacs-mcp-in-neomacs)
+                                             (or weakness 'key))))
+
 (defun neomacs-mcp-file-name-coding ()
   "Return the coding system of file names."
   (or file-name-coding-system default-file-name-coding-system))

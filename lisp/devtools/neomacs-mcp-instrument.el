@@ -113,7 +113,7 @@ It does if any function on the stack seems to, such as `read-passwd'."
     (unless (equal options (car neomacs-mcp-instrument--verdicts))
       (setq neomacs-mcp-instrument--verdicts
             (cons (copy-tree options)
-                  (make-hash-table :test #'eq :weakness 'key))))
+                  (neomacs-mcp-weak-table))))
     (or (neomacs-mcp-privacy-private-buffer-p
          (current-buffer) #'neomacs-mcp-instrument--private-p)
         (and (stringp prompt) (string-suffix-p ": " prompt)

@@ -260,7 +260,7 @@ neomacs_buffer_list gives the buffers%s."
 ;; Emacs's own tick starts again in each buffer, so a file that was killed and
 ;; opened again could have an old tick for new text.  These are never reused.
 
-(defvar neomacs-mcp-buffer--ticks (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-buffer--ticks (neomacs-mcp-weak-table)
   "For each buffer, (EMACS-TICK . OUR-TICK) as of the last request for it.")
 
 (defvar neomacs-mcp-buffer--last-tick 0

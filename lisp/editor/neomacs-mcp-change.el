@@ -72,8 +72,7 @@
 (defvar neomacs-mcp-change--serial 0
   "The number of changes that have been made.")
 
-(defvar neomacs-mcp-change--undo-tails
-  (make-hash-table :test #'eq :weakness 'key-and-value)
+(defvar neomacs-mcp-change--undo-tails (neomacs-mcp-weak-table 'key-and-value)
   "For each part, the undo list just after it, while Emacs keeps that.")
 
 ;;;; Recording

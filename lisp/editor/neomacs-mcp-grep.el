@@ -219,7 +219,7 @@ Call THEN with its exit status, or with nil if a remote link was lost."
 
 ;;;; Its output
 
-(defvar neomacs-mcp-grep--sent (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-grep--sent (neomacs-mcp-weak-table)
   "For each request, a table of remote files and their contents in base64.")
 
 (defun neomacs-mcp-grep--read-name (root sent)

@@ -30,8 +30,7 @@
   "Return the number of the line that has POSITION."
   (1+ (neomacs-mcp-line-count-newlines 1 (min position (1+ (buffer-size))))))
 
-(defvar neomacs-mcp-line--line-counts
-  (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-line--line-counts (neomacs-mcp-weak-table)
   "For each buffer that was counted, a cons of its tick then and its lines.")
 
 (defun neomacs-mcp-line-count ()

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'cl-lib)
+(require 'neomacs-mcp-base)
 (require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-lsp-client)
@@ -130,8 +131,7 @@ Up to version 1.17, Eglot does not notice that."
 (defvar neomacs-mcp-lsp-eglot--for-agent nil
   "Non-nil while a server is started for an agent, or replaces one that was.")
 
-(defvar neomacs-mcp-lsp-eglot--adopted
-  (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-lsp-eglot--adopted (neomacs-mcp-weak-table)
   "The servers that were started so.")
 
 (defun neomacs-mcp-lsp-eglot--pending ()

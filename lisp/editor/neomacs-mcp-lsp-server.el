@@ -65,10 +65,10 @@
   (edit-handler nil :documentation "Takes its edits during an agent's command.")
   (retired nil :documentation "Whether it was told to exit."))
 
-(defvar neomacs-mcp-lsp-server--all (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-lsp-server--all (neomacs-mcp-weak-table)
   "The record of each connection.")
 
-(defvar neomacs-mcp-lsp-server--last (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-lsp-server--last (neomacs-mcp-weak-table)
   "For each buffer, the servers that it was last seen to have.")
 
 (defun neomacs-mcp-lsp-server--forget ()

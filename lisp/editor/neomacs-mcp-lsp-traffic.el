@@ -83,8 +83,7 @@ which a server has other text than the buffer.  So send such text whole."
          (plist-put params :contentChanges
                     `[(:text ,(neomacs-mcp-whole-text))]))))))
 
-(defvar neomacs-mcp-lsp-traffic--fresh
-  (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-lsp-traffic--fresh (neomacs-mcp-weak-table)
   "For each request, the records whose text it has sent.")
 
 (defun neomacs-mcp-lsp-traffic-fresh-p (record)

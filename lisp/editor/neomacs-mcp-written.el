@@ -22,7 +22,7 @@
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
-(defvar neomacs-mcp-written--files (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-written--files (neomacs-mcp-weak-table)
   "For each request, the files that it has written, last first.")
 
 (defun neomacs-mcp-written--note (file)

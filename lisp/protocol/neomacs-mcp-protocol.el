@@ -41,8 +41,7 @@
 (defvar neomacs-mcp-protocol--methods (make-hash-table :test #'equal)
   "The methods, by name.")
 
-(defvar neomacs-mcp-protocol--modern-clients
-  (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-protocol--modern-clients (neomacs-mcp-weak-table)
   "The clients that have sent a modern request.")
 
 (defvar neomacs-mcp-protocol-admit-hook nil

@@ -31,8 +31,7 @@
     kmacro-initial-counter-value evil-last-register evil-last-recorded-register)
   "The variables that hold the macros which have been defined.")
 
-(defvar neomacs-mcp-command-macro--own
-  (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-command-macro--own (neomacs-mcp-weak-table)
   "For each client that has defined a macro, a cons of two alists.
 They have its values of `neomacs-mcp-command-macro--variables', and
 its registers.")

@@ -46,7 +46,7 @@ has changed.")
   hunk (old-line 1) (new-line 1) (removed 0) (added 0) rejected
   (unwritten nil :documentation "Non-nil if rejecting it left the disk alone."))
 
-(defvar neomacs-mcp-revision--table (make-hash-table :test #'eq :weakness 'key)
+(defvar neomacs-mcp-revision--table (neomacs-mcp-weak-table)
   "The revision of each file of a turn that has been reviewed.")
 
 ;;;; Edits

@@ -109,11 +109,11 @@
         (neomacs-mcp-structure-test--matches
          "[(#' ]\\([a-z]+\\(?:-[a-z]+\\)*\\)--[a-z]" text))))))
 
-(ert-deftest neomacs-mcp-structure-reads-the-echo-area-in-one-place ()
-  (should (equal (mapcar #'car (seq-filter (lambda (file)
-                                             (string-search "(current-message)" (cdr file)))
-                                           (neomacs-mcp-structure-test--files)))
-                 '("neomacs-mcp-base"))))
+(ert-deftest neomacs-mcp-structure-has-what-crashes-neomacs-in-one-place ()
+  (dolist (code '("(current-message)" ":weakness"))
+    (should (equal (mapcar #'car (seq-filter (lambda (file) (string-search code (cdr file)))
+                                             (neomacs-mcp-structure-test--files)))
+                   '("neomacs-mcp-base")))))
 
 (ert-deftest neomacs-mcp-structure-has-one-version ()
   (let ((version (car (neomacs-mcp-structure-test--matches
