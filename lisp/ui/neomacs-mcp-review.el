@@ -102,7 +102,9 @@ One collection after each slice of work would triple its time."
                       (push (neomacs-mcp-report-diff (car revisions)) diffs)
                       (neomacs-mcp-scheduler-add #'work))
                      (files
-                      (push (neomacs-mcp-revision-of (pop files)) revisions)
+                      (when-let* ((done (neomacs-mcp-revision-of (car files))))
+                        (pop files)
+                        (push done revisions))
                       (neomacs-mcp-scheduler-add #'work))
                      (t (neomacs-mcp-review--finish turn (nreverse revisions)
                                                     (nreverse diffs))))))))

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-hunk)
+(require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-turn)
 (require 'seq)
@@ -29,7 +30,11 @@
 (cl-defstruct (neomacs-mcp-revision (:constructor neomacs-mcp-revision--make)
                                     (:copier nil))
   "What a turn did to the file NAME, between the snapshots BEFORE and AFTER."
-  name before after edits
+  name before after
+  (edits nil :documentation "At least one, or nil while it is being compared.")
+  (blocks nil :documentation "Meanwhile, the hunks yet to be split by lines.")
+  (split nil :documentation "Meanwhile, the hunks so split, last first.")
+  (earlier nil :documentation "Meanwhile, the revision that it replaces.")
   (status nil :documentation "`created', `deleted' or `changed'.")
   (kind nil :documentation "\
 As for `neomacs-mcp-turn-file-kind', or `encoding' or `mode' if only that
@@ -59,8 +64,8 @@ has changed.")
            do (setq index
                     (1+ (or (string-search "\n" text index) (length text))))))
 
-(defun neomacs-mcp-revision--compare (old new)
-  "Return the edits that turn the text OLD into NEW."
+(defun neomacs-mcp-revision--number (old hunks)
+  "Return the edits for HUNKS of whole lines of the text OLD."
   ;; In a long string that is not ASCII, finding each index would be slow.
   (with-temp-buffer
     (insert old)
@@ -76,7 +81,7 @@ has changed.")
                    :hunk hunk :old-line line :new-line (+ line shift)
                    :removed removed :added added)
              (cl-incf shift (- added removed)))))
-       (neomacs-mcp-compare-texts old new 'line)))))
+       hunks))))
 
 (defun neomacs-mcp-revision--mergeable (snapshot)
   "Return the text of SNAPSHOT, unless it is unknown, binary or a link."
@@ -84,8 +89,8 @@ has changed.")
               (text (neomacs-mcp-snapshot-text snapshot)))
     (and (not (string-search "\0" text)) text)))
 
-(defun neomacs-mcp-revision--build (file)
-  "Return a new revision for FILE of a turn."
+(defun neomacs-mcp-revision--begin (file earlier)
+  "Return a revision without edits for FILE of a turn, to replace EARLIER."
   (let* ((before (neomacs-mcp-turn-file-before file))
          (after (neomacs-mcp-turn-file-after file))
          (kind (neomacs-mcp-turn-file-kind file))
@@ -99,31 +104,60 @@ has changed.")
      :kind (cond ((neomacs-mcp-snapshot-same-p before after) 'mode)
                  ((and (eq kind 'text) (equal old new)) 'encoding)
                  (t kind))
-     :edits (or (and (eq kind 'text)
-                     (neomacs-mcp-revision--compare (or old "") (or new "")))
-                (list (neomacs-mcp-revision--make-edit
-                       :hunk (list 1 (or old "") (or new ""))))))))
+     :earlier (and earlier (if (neomacs-mcp-revision-edits earlier)
+                               earlier
+                             (neomacs-mcp-revision-earlier earlier)))
+     :blocks (and (eq kind 'text)
+                  (neomacs-mcp-compare-blocks
+                   (neomacs-mcp-compare-differing-lines (or old "")
+                                                        (or new "")))))))
+
+(defun neomacs-mcp-revision--finish (revision)
+  "Give REVISION its edits.  Those that its earlier one has keep their state."
+  (let* ((old (or (neomacs-mcp-revision--mergeable
+                   (neomacs-mcp-revision-before revision))
+                  ""))
+         (new (or (neomacs-mcp-revision--mergeable
+                   (neomacs-mcp-revision-after revision))
+                  ""))
+         (hunks (reverse (neomacs-mcp-revision-split revision)))
+         (edits (if hunks
+                    (neomacs-mcp-revision--number old hunks)
+                  (list (neomacs-mcp-revision--make-edit
+                         :hunk (list 1 old new)))))
+         (earlier (neomacs-mcp-revision-earlier revision)))
+    (dolist (edit (and earlier (neomacs-mcp-revision-rejected earlier)))
+      (when-let* ((cell (cl-member (neomacs-mcp-revision-edit-hunk edit) edits
+                                   :key #'neomacs-mcp-revision-edit-hunk
+                                   :test #'equal)))
+        (setf (neomacs-mcp-revision-edit-new-line edit)
+              (neomacs-mcp-revision-edit-new-line (car cell)))
+        (setcar cell edit)))
+    (setf (neomacs-mcp-revision-edits revision) edits
+          (neomacs-mcp-revision-split revision) nil
+          (neomacs-mcp-revision-earlier revision) nil)))
 
 (defun neomacs-mcp-revision-of (file)
-  "Return the revision of FILE of a turn.
-If the turn has gone on, the edits that are still there keep their state."
-  (let ((known (gethash file neomacs-mcp-revision--table)))
-    (if (and known
-             (eq (neomacs-mcp-revision-before known)
-                 (neomacs-mcp-turn-file-before file))
-             (eq (neomacs-mcp-revision-after known)
-                 (neomacs-mcp-turn-file-after file)))
-        known
-      (let ((revision (neomacs-mcp-revision--build file)))
-        (dolist (old (and known (neomacs-mcp-revision-rejected known)))
-          (when-let* ((cell (cl-member (neomacs-mcp-revision-edit-hunk old)
-                                       (neomacs-mcp-revision-edits revision)
-                                       :key #'neomacs-mcp-revision-edit-hunk
-                                       :test #'equal)))
-            (setf (neomacs-mcp-revision-edit-new-line old)
-                  (neomacs-mcp-revision-edit-new-line (car cell)))
-            (setcar cell old)))
-        (puthash file revision neomacs-mcp-revision--table)))))
+  "Compare FILE of a turn for as long as the scheduler has time.
+Return its revision, or nil if that takes another call."
+  (let ((revision (gethash file neomacs-mcp-revision--table)))
+    (unless (and revision
+                 (eq (neomacs-mcp-revision-before revision)
+                     (neomacs-mcp-turn-file-before file))
+                 (eq (neomacs-mcp-revision-after revision)
+                     (neomacs-mcp-turn-file-after file)))
+      (setq revision (puthash file (neomacs-mcp-revision--begin file revision)
+                              neomacs-mcp-revision--table)))
+    (cl-symbol-macrolet ((blocks (neomacs-mcp-revision-blocks revision)))
+      (cl-loop while blocks
+               do (dolist (hunk (neomacs-mcp-compare-lines (car blocks)))
+                    (push hunk (neomacs-mcp-revision-split revision)))
+               (setf blocks (cdr blocks))
+               while (neomacs-mcp-scheduler-time-left-p))
+      (unless blocks
+        (unless (neomacs-mcp-revision-edits revision)
+          (neomacs-mcp-revision--finish revision))
+        revision))))
 
 (defun neomacs-mcp-revision-pair (revisions)
   "Make twins of those REVISIONS that are the two names of a renamed file."
@@ -261,7 +295,8 @@ Those are the rejected ones, unless undo or a program has changed that."
                                  (neomacs-mcp-revision-after revision)))
                            (now (neomacs-mcp-snapshot-text
                                  (neomacs-mcp-revision-present revision))))
-                 (neomacs-mcp-revision--compare new now))))
+                 (neomacs-mcp-revision--number
+                  new (neomacs-mcp-compare-texts new now 'line)))))
     (lambda (line)
       (cl-loop with found = line
                for edit in later

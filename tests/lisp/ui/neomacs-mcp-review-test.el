@@ -419,7 +419,8 @@
         thereis
         (cl-loop
          for file in (neomacs-mcp-turn-files turn)
-         for revision = (neomacs-mcp-revision-of file)
+         for revision = (neomacs-mcp-scheduler-call-without-turns
+                         (lambda () (neomacs-mcp-revision-of file)))
          thereis
          (cl-loop with rejected = nil
                   repeat 8
@@ -435,6 +436,45 @@
                                        (neomacs-mcp-revision-text revision
                                                                   rejected))))
                   return (list old new))))))))
+
+(ert-deftest neomacs-mcp-review-keeps-rejections-while-a-long-turn-goes-on ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (should
+     (equal
+      (neomacs-mcp-test-person
+       '(require 'neomacs-mcp-revision) '(require 'cl-lib)
+       '(let* ((name (file-truename "~/f"))
+               (turn (neomacs-mcp-turn-make
+                      :author (neomacs-mcp-author-of-session "s" "claude"))))
+          (cl-labels
+              ((snapshot (changed)
+                 (neomacs-mcp-snapshot-make
+                  :file name
+                  :decoded (cl-loop for n below 6000 concat
+                                    (format "%s line %d\n"
+                                            (if (and (< n changed) (= (% n 2) 0))
+                                                "new" "old")
+                                            n))))
+               (change (from to)
+                 (neomacs-mcp-turn-record turn (snapshot from) (snapshot to)))
+               (some ()
+                 (neomacs-mcp-scheduler-call-without-turns
+                  (lambda ()
+                    (neomacs-mcp-revision-of
+                     (car (neomacs-mcp-turn-files turn)))))))
+            (change 0 4000)
+            (let* ((edit (nth 7 (neomacs-mcp-revision-edits
+                                 (cl-loop thereis (some)))))
+                   (midway (progn
+                             (setf (neomacs-mcp-revision-edit-rejected edit) t)
+                             (change 4000 5000)
+                             (some)))
+                   (final (progn (change 5000 6000) (cl-loop thereis (some)))))
+              (list midway (length (neomacs-mcp-revision-edits final))
+                    (mapcar (lambda (other) (eq other edit))
+                            (neomacs-mcp-revision-rejected final)))))))
+      '(nil 3000 (t))))))
 
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
