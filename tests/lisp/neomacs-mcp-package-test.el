@@ -27,8 +27,10 @@ One of them starts another Emacs, which has to find the package too."
             `(,@arguments
               "--eval" ,(format "%S" `(progn (neomacs-mcp-start ,socket)
                                              (setq neomacs-mcp-instance "e1")
+                                             (make-empty-file ,(concat socket ".ready"))
                                              (while t (accept-process-output nil 1)))))))
-    (neomacs-mcp-test-wait (file-exists-p socket))
+    ;; The socket's file is there a moment before Emacs listens.
+    (neomacs-mcp-test-wait (file-exists-p (concat socket ".ready")))
     (neomacs-mcp-test-write-file "a.org" "* TODO Heading\n")
     (neomacs-mcp-test-call 'buffer_manage :action "open" :buffer "a.org")
     (neomacs-mcp-test-expect
