@@ -148,7 +148,8 @@ EDIT is a function from the text on disk to the new text."
       ('gone all)
       ;; Text that only the buffer has must be edited there.
       ('nil (and (funcall edit mine) all))
-      (new (let ((edited (neomacs-mcp-merge-compare base new typed)))
+      (new (pcase-let ((`(,typed ,edited)
+                        (neomacs-mcp-merge-compare base new typed)))
              (or (neomacs-mcp-unseen--touched typed edited)
                  (and (cdr (neomacs-mcp-merge-walk typed edited 'line))
                       all)))))))

@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
 
 (defconst neomacs-mcp-compare-large 20000
@@ -92,29 +93,48 @@ as those of a table may, would take quadratic time."
         'neomacs-mcp-compare--every-byte
       'equal)))
 
-(defun neomacs-mcp-compare--anchors (old new &optional no-numbers)
+(defun neomacs-mcp-compare--line-key (line)
+  "Return LINE without its indentation, or nil if only a few signs are left.
+An empty line or a brace may be once in each text, and yet not be the same one."
+  (let ((start 0) (size (length line)))
+    (while (and (< start size) (memq (aref line start) '(?\s ?\t)))
+      (setq start (1+ start)))
+    (and (or (> (- size start) 4) (string-match-p "[[:alnum:]]" line))
+         (if (eq start 0) line (substring line start)))))
+
+(defun neomacs-mcp-compare--word-key (word)
+  "Return WORD, unless it is a small number.
+Those pass from line to line in a list."
+  (and (not (string-match-p "\\`[0-9]\\{1,3\\}\\'" word)) word))
+
+(defun neomacs-mcp-compare--anchors (old new key)
   "Return a table for the pieces that the lists OLD and NEW each have once.
-NO-NUMBERS leaves out small numbers, which pass from line to line in a list.
-Each value is (OLD-TAIL NEW-TAIL MARK).  The tails start with the piece, and
-`neomacs-mcp-compare--next-anchor' uses MARK to note that it has seen the piece.
-Return nil if they have no such piece."
-  (let ((table (make-hash-table :test (neomacs-mcp-compare--table-test old)
-                                :size (length old)))
-        (count 0))
-    (while old
-      (let ((entry (gethash (car old) table)))
-        (unless (eq entry t)
-          (puthash (car old) (if entry t (list old nil nil)) table)))
-      (pop old))
-    (while new
-      (let ((entry (gethash (car new) table)))
-        (cond ((atom entry))
-              ((and no-numbers (string-match-p "\\`[0-9]\\{1,3\\}\\'" (car new)))
-               (remhash (car new) table))
-              ((nth 1 entry) (cl-decf count) (remhash (car new) table))
-              (t (cl-incf count) (setf (nth 1 entry) new))))
-      (pop new))
-    (and (> count 0) table)))
+The function KEY tells pieces apart, and returns nil for one that is left out.
+The table has both pieces of a pair, by `eq', with (OLD-TAIL NEW-TAIL MARK).
+The tails start with them, and `neomacs-mcp-compare--next-anchor' uses MARK to
+note that it has seen one.  Return nil if there is no such piece."
+  (let ((seen (make-hash-table :test (neomacs-mcp-compare--table-test old)
+                               :size (length old)))
+        (pairs nil) (table nil))
+    (cl-loop for tail on old
+             for name = (funcall key (car tail))
+             when name do (puthash name (if (gethash name seen)
+                                            t
+                                          (list tail nil nil))
+                                   seen))
+    (cl-loop for tail on new
+             for entry = (gethash (funcall key (car tail)) seen)
+             when (consp entry) do
+             (if (nth 1 entry)
+                 (setcar entry nil)
+               (setf (nth 1 entry) tail)
+               (push entry pairs)))
+    (dolist (entry pairs table)
+      (when (car entry)
+        (unless table
+          (setq table (make-hash-table :test #'eq :size (* 2 (length pairs)))))
+        (puthash (caar entry) entry table)
+        (puthash (caadr entry) entry table)))))
 
 (defun neomacs-mcp-compare--next-anchor (old new anchors)
   "Return the entry of ANCHORS at which OLD and NEW next agree, or nil."
@@ -188,14 +208,15 @@ down, as between one that was added and one that was deleted."
          (neomacs-mcp-compare--pair position old new))
         ;; A line that the text has often, such as a brace, may be unique here.
         ((and (eq unit 'line) old new (length< old 50) (length< new 50)
-              (neomacs-mcp-compare--anchors old new))
-         (neomacs-mcp-compare--pieces position old new unit))
+              (neomacs-mcp-compare--anchors old new #'string-trim-left))
+         (neomacs-mcp-compare--pieces position old new unit
+                                      #'string-trim-left))
         (t (list (list position (apply #'concat old) (apply #'concat new))))))
 
-(defun neomacs-mcp-compare--pieces (position old new unit)
-  "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT."
-  (let ((anchors (neomacs-mcp-compare--anchors
-                  old new (and (eq unit 'word) (member "\n" (butlast old)))))
+(defun neomacs-mcp-compare--pieces (position old new unit key)
+  "Return the hunks at POSITION for OLD and NEW, which are lists of UNIT.
+KEY is as for `neomacs-mcp-compare--anchors'."
+  (let ((anchors (neomacs-mcp-compare--anchors old new key))
         ;; The first line that differs decides where lines are added or taken
         ;; out, so a hunk keeps the blocks that have it.
         (kept (if (eq unit 'block) 1 0))
@@ -210,7 +231,12 @@ down, as between one that was added and one that was deleted."
             (cl-incf position (length (car (push (pop old) from)))))
           (while (not (eq new (nth 1 anchor)))
             (push (pop new) to))
-          (push (neomacs-mcp-compare--gap start from to unit) hunks))))
+          (push (if (or from to)
+                    (neomacs-mcp-compare--gap start from to unit)
+                  ;; The two differ in indentation.
+                  (cl-incf position (length (car old)))
+                  (list (list start (pop old) (pop new))))
+                hunks))))
     (apply #'nconc (nreverse hunks))))
 
 (defun neomacs-mcp-compare--by (hunk unit)
@@ -223,8 +249,12 @@ UNIT is `block', `line' or `word'."
                        ('word #'neomacs-mcp-compare--split-words))))
     (cond ((equal from to) nil)
           ((or (equal from "") (equal to "")) (list hunk))
-          (t (neomacs-mcp-compare--pieces position (funcall split from)
-                                          (funcall split to) unit)))))
+          (t (neomacs-mcp-compare--pieces
+              position (funcall split from) (funcall split to) unit
+              (cond ((eq unit 'line) #'neomacs-mcp-compare--line-key)
+                    ((and (eq unit 'word) (string-match-p "\n[^z-a]" from))
+                     #'neomacs-mcp-compare--word-key)
+                    (t #'identity)))))))
 
 (defun neomacs-mcp-compare-large-p (hunk)
   "Return non-nil if HUNK has much text."
@@ -264,17 +294,19 @@ This is quick.  Small ones may include lines that stay."
                             (neomacs-mcp-compare--by hunk 'block)))
       (list hunk))))
 
+(defun neomacs-mcp-compare-one-line-p (text)
+  "Return non-nil if TEXT has no second line."
+  (>= (or (string-search "\n" text) (length text)) (1- (length text))))
+
 (defun neomacs-mcp-compare-lines (block)
   "Return hunks of the changed lines of BLOCK.
 BLOCK is from `neomacs-mcp-compare-blocks'."
-  (cl-flet ((one-line-p (text)
-                        (>= (or (string-search "\n" text) (length text))
-                            (1- (length text)))))
-    (cond ((equal (nth 1 block) (nth 2 block)) nil)
-          ((or (neomacs-mcp-compare-large-p block)
-               (and (one-line-p (nth 1 block)) (one-line-p (nth 2 block))))
-           (list block))
-          (t (neomacs-mcp-compare--by block 'line)))))
+  (cond ((equal (nth 1 block) (nth 2 block)) nil)
+        ((or (neomacs-mcp-compare-large-p block)
+             (and (neomacs-mcp-compare-one-line-p (nth 1 block))
+                  (neomacs-mcp-compare-one-line-p (nth 2 block))))
+         (list block))
+        (t (neomacs-mcp-compare--by block 'line))))
 
 (defun neomacs-mcp-compare-wide-p (hunk)
   "Return non-nil if HUNK may include words that stay, and that can be found."

@@ -22,6 +22,10 @@
   "Return how many characters HUNK adds."
   (- (length (nth 2 hunk)) (length (nth 1 hunk))))
 
+(defun neomacs-mcp-hunk-move (hunks distance)
+  "Return HUNKS, with DISTANCE added to their positions."
+  (mapcar (lambda (hunk) (cons (+ (car hunk) distance) (cdr hunk))) hunks))
+
 (defun neomacs-mcp-hunk-invert (hunks)
   "Return the hunks that take HUNKS back."
   (let ((shift 0))

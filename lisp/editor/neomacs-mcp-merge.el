@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-align)
 (require 'neomacs-mcp-compare)
 (require 'neomacs-mcp-hunk)
 (require 'seq)
@@ -23,7 +24,8 @@ UNIT, `line' or `word', is what they consist of."
     (if (eq unit 'line)
         ;; Two insertions in one place have no right order.
         (and (not (and (equal from "") (equal next-from "")))
-             (or (equal to "") (string-suffix-p "\n" to)))
+             (or (equal to "") (string-suffix-p "\n" to))
+             (not (neomacs-mcp-align-share-line-p to next-to)))
       ;; One side replaced a word, and the other wrote on after it.
       (and (not (equal from "")) (not (equal to ""))
            (not (string-search "\n" from))
@@ -64,7 +66,8 @@ text that they cover."
     (`((,start ,from ,longer) (,start ,from ,shorter))
      (and (string-suffix-p "\n" shorter)
           (or (string-prefix-p shorter longer)
-              (string-suffix-p (concat "\n" shorter) longer))))))
+              (string-suffix-p (concat "\n" shorter) longer))))
+    (_ (not (seq-difference others hunks)))))
 
 (defun neomacs-mcp-merge--settle (old my their my-hunks their-hunks)
   "Return the merge of the lines MY and THEIR, or nil if they overlap.
@@ -110,79 +113,25 @@ UNIT is `line' or `word'."
           (neomacs-mcp-compare-texts base theirs 'word) 'word)
     (`(,hunks) (neomacs-mcp-hunk-patch mine 1 hunks))))
 
-(defun neomacs-mcp-merge--without (base hunk other)
-  "Return HUNK less OTHER, if it also makes that change to BASE, or else nil.
-OTHER must only add or only delete lines, before or after HUNK.  If the lines
-between the two repeat, HUNK can do so at its own edge to the same effect."
-  (pcase-let* ((`(,start ,from ,to) hunk) (`(,at ,deleted ,added) other)
-               (adds (equal deleted ""))
-               (lines (if adds added deleted))
-               (text (if adds to from))
-               (size (- (length text) (length lines))))
-    (cond
-     ((or (< size 0) (not (or adds (equal added "")))) nil)
-     ((< start at)
-      (let ((between (substring base (1- (neomacs-mcp-hunk-end hunk))
-                                (1- (neomacs-mcp-hunk-end other))))
-            (rest (substring text 0 size)))
-        (and (or (= size 0) (string-suffix-p "\n" rest))
-             (equal (concat text between) (concat rest between lines))
-             (if adds (list start from rest) (list start rest to)))))
-     ((< at (neomacs-mcp-hunk-end hunk))
-      (let ((between (substring base (1- at) (1- start)))
-            (rest (substring text (length lines))))
-        (and (equal (concat between text) (concat lines between rest))
-             (if adds
-                 (list start from rest)
-               (list (+ start (length lines)) rest to))))))))
-
-(defun neomacs-mcp-merge--single-out (base hunks others)
-  "Return HUNKS, split where one includes one of OTHERS.  Both are for BASE.
-Otherwise what both sides add or delete would be added or deleted twice."
-  (let ((result nil))
-    (while hunks
-      (let ((hunk (pop hunks)) (before nil))
-        (while (and others (<= (neomacs-mcp-hunk-end (car others)) (car hunk)))
-          (setq before (pop others)))
-        (when-let* ((before)
-                    ((not (equal before (car result))))
-                    ((or (not result)
-                         (<= (neomacs-mcp-hunk-end (car result)) (car before))))
-                    (rest (neomacs-mcp-merge--without base hunk before)))
-          (push before result)
-          (setq hunk rest))
-        (while (and others (< (caar others) (neomacs-mcp-hunk-end hunk)))
-          (pop others))
-        (if-let* ((after (car others))
-                  ((not (equal after (car hunks))))
-                  ((or (not hunks)
-                       (<= (neomacs-mcp-hunk-end after) (caar hunks))))
-                  (rest (neomacs-mcp-merge--without base hunk after)))
-            (setq result (cl-list* (pop others) rest result))
-          (push hunk result))))
-    (nreverse (seq-remove (lambda (hunk) (equal (nth 1 hunk) (nth 2 hunk)))
-                          result))))
-
 (defun neomacs-mcp-merge-compare (base theirs mine)
-  "Return hunks of whole lines that turn the text BASE into THEIRS.
-They may include lines that stay, unless they touch the hunks MINE."
+  "Return a list of the hunks MINE, and hunks that turn BASE into THEIRS.
+They are as from `neomacs-mcp-align'.  The latter may include lines that stay,
+unless they touch the former."
   (let* ((blocks (neomacs-mcp-compare-blocks
                   (neomacs-mcp-compare-differing-lines base theirs)))
          ;; Only these two may end among repeated lines, short of one of MINE.
          (outer (append (seq-take blocks 1) (last blocks) nil)))
-    (neomacs-mcp-merge--single-out
-     base
-     (neomacs-mcp-hunk-map-near
-      #'neomacs-mcp-compare-lines blocks
-      (sort (append mine outer) #'car-less-than-car))
-     mine)))
+    (neomacs-mcp-align base mine
+                       (neomacs-mcp-hunk-map-near
+                        #'neomacs-mcp-compare-lines blocks
+                        (sort (append mine outer) #'car-less-than-car)))))
 
 (defun neomacs-mcp-merge--lines (base mine theirs)
   "Do as `neomacs-mcp-merge-walk' for the texts BASE, MINE and THEIRS."
-  (let* ((typed (neomacs-mcp-compare-texts base mine 'line))
-         (written (neomacs-mcp-merge-compare base theirs typed)))
-    (neomacs-mcp-merge-walk (neomacs-mcp-merge--single-out base typed written)
-                            written 'line)))
+  (pcase-let ((`(,typed ,written)
+               (neomacs-mcp-merge-compare
+                base theirs (neomacs-mcp-compare-texts base mine 'line))))
+    (neomacs-mcp-merge-walk typed written 'line)))
 
 (defun neomacs-mcp-merge-hunks (base mine theirs)
   "Return (HUNKS . OVERLAPS) for merging what THEIRS did to BASE into MINE.

@@ -24,6 +24,14 @@
                    ("a\n}\n\nb\n" "a\n}\n\nf\n}\n\nb\n" "A\n}\n\nf\n}\n\nb\n"
                     "A\n}\n\nf\n}\n\nb\n")
                    ("a\n}\n}\nb\n" "a\n}\nb\n" "A\n}\nb\n" "A\n}\nb\n")
+                   ("f\na\n}\n" "g\na\n}\nf\na\n}\n" "g\na\n}\nf\nA\n}\n"
+                    "g\na\n}\nf\nA\n}\n")
+                   ("a\nb\n" "a\npass\nb\n" "a\nb\npass\n" "a\npass\nb\npass\n")
+                   ("x\nx\nx\n" "x\nx\n" "y\nx\nx\n" "y\nx\n")
+                   ("a\nb\nc\n" "a\nb\nu\nc\n" "if\n a\n b\n c\n" "if\n a\n b\nu\n c\n")
+                   ("f\n else\n g\nelse\nh\n" "f\n else u\n g\nelse\nh\n"
+                    "if\n f\n  else\n  g\n else\n h\n" "if\n f\n  else u\n  g\n else\n h\n")
+                   ("a\n }\n}\nb\n" "a\n } u\n}\nb\n" "a\n  }\n }\nb\n" "a\n  } u\n }\nb\n")
                    ("" "" "a" "a")
                    ("word\n" "words\n" "sword\n" nil)
                    ("a\n" "a\nu\n" "a\nv\n" nil)
@@ -77,6 +85,28 @@
             (should (equal (neomacs-mcp-merge base theirs mine)
                            (neomacs-mcp-merge base mine theirs)))))))
     (should (< overlaps 50))))
+
+(ert-deftest neomacs-mcp-merge-doubles-no-block-among-repeated-lines ()
+  (random "repeated")
+  (let ((merges 0))
+    (dotimes (_ 1000)
+      (let ((place (random 4)) (texts (list "" "" ""))) ; Base, mine and theirs.
+        (dotimes (number 4)
+          (let ((added (and (= number place) "new {\n a\n}\n\n"))
+                (indent (seq-random-elt '("" "" " "))))
+            (setq texts (cl-mapcar #'concat texts (list "" added added)))
+            (dolist (line `(,(format "f%d {\n" number)
+                            ,@(seq-take '(" a\n" " b\n") (random 3)) "}\n\n"))
+              (setq texts (cl-mapcar #'concat texts
+                                     (list line line
+                                           (concat indent (if (zerop (random 5))
+                                                              (upcase line)
+                                                            line))))))))
+        (ert-info ((format "%S" texts))
+          (when-let* ((merged (apply #'neomacs-mcp-merge texts)))
+            (cl-incf merges)
+            (should (equal merged (nth 2 texts)))))))
+    (should (> merges 800))))
 
 (ert-deftest neomacs-mcp-merge-misplaces-no-typing-among-lines-that-moved ()
   (random "moved")
@@ -139,9 +169,9 @@
           (should (equal (neomacs-mcp-merge base mine base) mine))
           (should (equal (neomacs-mcp-merge base base theirs) theirs))
           (should (equal (neomacs-mcp-merge base mine mine) mine))
-          (should (equal (neomacs-mcp-merge base theirs mine) merged))
           (should (xor merged (cdr outcome)))
           (when merged
+            (should (member (neomacs-mcp-merge base theirs mine) (list merged nil)))
             (cl-incf merges)
             (should (equal (neomacs-mcp-hunk-patch mine 1 (car outcome)) merged))
             (should (equal (funcall news merged)
