@@ -19,19 +19,20 @@
   "How many symbols have been uninterned.  Each could hide a new one.")
 
 (defun neomacs-mcp-atoms--note-removal (&rest _)
-  "Count a symbol that is uninterned."
+  "Count a symbol that is uninterned, or that may have been unseen."
   (setq neomacs-mcp-atoms--removals (1+ neomacs-mcp-atoms--removals)))
 
 (neomacs-mcp-footprint "A new secret variable is noticed."
   :before #'neomacs-mcp-atoms--note-removal '(unintern))
 
+(add-hook 'neomacs-mcp-footprint-installed-hook
+          #'neomacs-mcp-atoms--note-removal)
+
 (defun neomacs-mcp-atoms--state ()
   "Return a sequence that changes whenever a symbol is interned.
 Before Emacs 30, the obarray is a vector of the newest symbol of each
 bucket.  Since then, it prints with its number of symbols."
-  (if (vectorp obarray)
-      obarray
-    (list (prin1-to-string obarray) neomacs-mcp-atoms--removals)))
+  (if (vectorp obarray) obarray (prin1-to-string obarray)))
 
 (defun neomacs-mcp-atoms-watch ()
   "Return a function that returns non-nil until a symbol is interned.
@@ -40,11 +41,13 @@ only until a file is loaded."
   (let ((count symbols-consed)
         (request neomacs-mcp-request-current)
         (loaded load-history)
+        (removals neomacs-mcp-atoms--removals)
         (state (copy-sequence (neomacs-mcp-atoms--state))))
     (lambda ()
       (cond ((zerop count)
              (and request (eq request neomacs-mcp-request-current)
                   (eq loaded load-history)))
+            ((/= removals neomacs-mcp-atoms--removals) nil)
             ((= count symbols-consed))
             ((equal state (neomacs-mcp-atoms--state))
              (setq count symbols-consed))))))

@@ -247,7 +247,13 @@
     (dotimes (_ 3) (neomacs-mcp-test-call 'buffer_read))
     (neomacs-mcp-test-person '(unintern "leaves" obarray)
                              '(set (intern "my-api-token") "abcdefgh12345"))
-    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "x [redacted] y")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "x [redacted] y")
+    ;; As while no client is connected.
+    (neomacs-mcp-test-person '(insert " zyxwvu98765")
+                             '(progn (neomacs-mcp-footprint-remove)
+                                     (unintern "my-api-token" obarray)
+                                     (set (intern "my-other-token") "zyxwvu98765")))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read) "y [redacted]")))
 
 (ert-deftest neomacs-mcp-privacy-knows-secrets-that-come-during-a-search ()
   (neomacs-mcp-test-with-editor ()
