@@ -16,6 +16,7 @@
 (require 'neomacs-mcp-change)
 (require 'neomacs-mcp-checkup)
 (require 'neomacs-mcp-compare)
+(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-findings)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
@@ -109,8 +110,10 @@
     (dolist (buffer (neomacs-mcp-change-buffers change))
       (with-current-buffer buffer
         (neomacs-mcp-fallout-expect author)
-        (when (neomacs-mcp-checkup-enabled-p buffer)
-          (push (neomacs-mcp-change-diff change)
+        (when-let* (((neomacs-mcp-checkup-enabled-p buffer))
+                    (hunks (neomacs-mcp-change-hunks change buffer))
+                    ((consp hunks)))
+          (push (neomacs-mcp-diff hunks)
                 (neomacs-mcp-fallout--diffs
                  (neomacs-mcp-fallout--entry author buffer))))))))
 

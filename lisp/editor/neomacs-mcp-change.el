@@ -17,6 +17,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-diff)
 (require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-line)
@@ -35,6 +36,9 @@
 
 (defconst neomacs-mcp-change--max-bytes (* 32 1024 1024)
   "How much memory the changes before the newest may hold.")
+
+(defconst neomacs-mcp-change--max-diffs 50
+  "How many buffers of a change get a diff.  Keys wait while those are made.")
 
 (defconst neomacs-mcp-change--context-chars 40
   "How much text on each side of a hunk is kept, to find it again.")
@@ -99,8 +103,8 @@
         (puthash part undo-tail neomacs-mcp-change--undo-tails)
         part))))
 
-(defun neomacs-mcp-change--part-diff (part)
-  "Return the diff of PART, which has just been made."
+(defun neomacs-mcp-change--part-diff (part index)
+  "Return the diff of PART, which has just been made, after INDEX others."
   (with-current-buffer (neomacs-mcp-change--part-buffer part)
     (let ((label (neomacs-mcp-buffer-one-line
                   (neomacs-mcp-change--part-label part)))
@@ -110,6 +114,7 @@
                label label (neomacs-mcp-buffer-tick))
        (cond ((eq hunks 'unknown)
               "[The text changed without undo records. Read the buffer.]")
+             ((>= index neomacs-mcp-change--max-diffs) neomacs-mcp-diff-cut)
              ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
               "[Not shown: the text may hold secrets.]")
              (t (neomacs-mcp-privacy-diff hunks)))))))
@@ -128,7 +133,9 @@
   "Return a new change for OUTCOMES, and forget those that no longer fit."
   (let* ((parts (mapcar #'neomacs-mcp-change--record-part outcomes))
          (diff (neomacs-mcp-secret-with-fixed-values
-                 (mapconcat #'neomacs-mcp-change--part-diff parts "\n")))
+                 (string-join
+                  (seq-map-indexed #'neomacs-mcp-change--part-diff parts)
+                  "\n")))
          (change (neomacs-mcp-change--make
                   :id (format "c%d" (cl-incf neomacs-mcp-change--serial))
                   :parts parts :diff diff

@@ -131,12 +131,13 @@ end are left out, and the remaining lines are in reverse order."
             (neomacs-mcp-diff--side "-" (reverse old))
             (neomacs-mcp-diff--side "+" (reverse new)))))
 
-(defconst neomacs-mcp-diff--cut
-  "\n[The diff is cut here. Read the buffer for the rest.]")
+(defconst neomacs-mcp-diff-cut
+  "[The diff is cut here. Read the buffer for the rest.]"
+  "The last line of a diff that is not whole.")
 
 (defun neomacs-mcp-diff-cut-p (text)
   "Return non-nil if TEXT has a diff that is cut."
-  (string-search neomacs-mcp-diff--cut text))
+  (string-search neomacs-mcp-diff-cut text))
 
 (defun neomacs-mcp-diff (hunks)
   "Return a diff to the current buffer from the text that HUNKS would give it."
@@ -154,7 +155,7 @@ end are left out, and the remaining lines are in reverse order."
                           "")))
     (if (> (length text) neomacs-mcp-diff--max-chars)
         (concat (substring text 0 neomacs-mcp-diff--max-chars)
-                neomacs-mcp-diff--cut)
+                "\n" neomacs-mcp-diff-cut)
       (substring text 0 -1))))
 
 (provide 'neomacs-mcp-diff)

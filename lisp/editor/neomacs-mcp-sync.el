@@ -61,10 +61,12 @@ TEXT, if non-nil, is what the file had when the buffer last read or wrote it."
             (cons
              (visited-file-modtime)
              (cond (text)
-                   ;; An unmodified buffer may differ from its file:
-                   ;; ws-butler puts back the space that it did not save.
+                   ;; Once edited, an unmodified buffer may differ from its
+                   ;; file: ws-butler puts back the space that it did not save.
                    ((and (or (buffer-modified-p)
-                             (<= (buffer-size) neomacs-mcp-sync--max-reread))
+                             (and (not (member buffer-undo-list '(nil (nil))))
+                                  (<= (buffer-size)
+                                      neomacs-mcp-sync--max-reread)))
                          (not (find-file-name-handler buffer-file-name
                                                       'insert-file-contents))
                          (not (neomacs-mcp-disk-state))

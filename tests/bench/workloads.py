@@ -178,6 +178,11 @@ def rewrite(s: Scene) -> Work:
     return s.edit(file, old=old, new=old.replace("value", "number"))
 
 
+def scattered(s: Scene) -> Work:
+    files = [s.write(f"f{n}.py", s.text("py", 200)) for n in range(10 * s.scale)]
+    return s.tool("edit", edits=[{"buffer": file, **ONE} for file in files])
+
+
 def stale(s: Scene) -> str:
     file = Path(s.unsaved())
     file.write_text(file.read_text().replace("value", "number"))
@@ -223,6 +228,7 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     ),
     "edit, one of 2,000 lines": lambda s: s.edit(s.open(), **ONE),
     "edit, closed, and save": lambda s: s.tool("edit", buffer=s.closed(), edits=[ONE], save=True),
+    "edit, 10 closed files": scattered,
     "edit, all of 1,600 matches": lambda s: s.edit(s.open(), **ALL),
     "edit, rewriting 2,000 lines": rewrite,
     "ert, 50 tests": lambda s: s.tool("ert", load=tests(s)),

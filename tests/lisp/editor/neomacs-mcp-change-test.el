@@ -56,6 +56,20 @@
                    '("mine one two\n" "more mine one two\n")))
     (should (equal (neomacs-mcp-test-read-file "a") "one two\n"))))
 
+(ert-deftest neomacs-mcp-change-in-many-files-names-each-and-is-taken-back ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((files (mapcar (lambda (i) (neomacs-mcp-test-visit (format "f%d" i) "one\n"))
+                          (number-sequence 1 51)))
+           (report (neomacs-mcp-test-call
+                    'edit :edits (vconcat (mapcar (lambda (file)
+                                                    (list :buffer file :old "one" :new "two"))
+                                                  files)))))
+      (should (= (length (split-string report "^\\+two")) 51))
+      (should (string-match-p "f51\ttick [0-9]+\n\\[The diff is cut" report))
+      (should (equal (neomacs-mcp-test-contents "f51") "two\n"))
+      (neomacs-mcp-test-undo report)
+      (should (equal (neomacs-mcp-test-contents "f51") "one\n")))))
+
 (ert-deftest neomacs-mcp-change-that-the-person-half-undid-is-taken-back ()
   (neomacs-mcp-test-with-editor ()
     (dolist (name '("a" "b"))
