@@ -40,23 +40,26 @@
      "sk-" "sk_" "rk_live_" "github_pat_" "glpat-" "xox" "AIza" "eyJ" "gh"
      "hf_" "npm_" "AKIA" "ASIA")
     (neomacs-mcp-redact--private-key "PRIVATE KEY")
-    (,(rx "://" (or (seq (* (not (any "/:@ \n"))) ":"
-                         (group-n 1 (** 1 2000 (not (any "/ \n")))) "@")
-                    (seq (group-n 1 (** 16 2000 (any "-a-z0-9_"))) "@")
-                    (seq (or "hooks.slack.com/services/"
-                             "discord.com/api/webhooks/")
-                         (group-n 1 (+ (any "-a-z0-9_/"))))))
+    ((,(rx "://" (or (seq (* (not (any "/:@ \n"))) ":"
+                          (group-n 1 (** 1 2000 (not (any "/ \n")))) "@")
+                     (seq (group-n 1 (** 16 2000 (any "-a-z0-9_"))) "@")
+                     (seq (or "hooks.slack.com/services/"
+                              "discord.com/api/webhooks/")
+                          (group-n 1 (any "-a-z0-9_/")))))
+      . "-A-Za-z0-9_/")
      "://")
-    ("earer \\([-a-z0-9_.~+/=]\\{8\\}[-a-z0-9_.~+/=]*\\)" "earer " "EARER ")
+    (("earer \\([-a-z0-9_.~+/=]\\{8\\}\\)" . "-A-Za-z0-9_.~+/=")
+     "earer " "EARER ")
     ;; A line of such a file, as grep prints it.
-    (,(rx ".env" (? (or "rc" (seq "." (repeat 1 20 alpha))))
-          (any ":-") (? (repeat 1 9 digit) (any ":-"))
-          (repeat 1 99 (any "a-z0-9_ ")) "=" (group (+ nonl)))
+    ((,(rx ".env" (? (or "rc" (seq "." (repeat 1 20 alpha))))
+           (any ":-") (? (repeat 1 9 digit) (any ":-"))
+           (repeat 1 99 (any "a-z0-9_ ")) "=" (group nonl))
+      . "^\n")
      ".env"))
   "How to find secrets, as a list of (RULE STRING...).
 RULE is tried at each place where one of the STRINGs starts.
-It is a regexp whose group 1 is the secret, or a function that returns
-its span or nil.")
+It is a function that returns the span of the secret, or nil.  Or it is
+\(REGEXP . CHARACTERS): the secret is group 1, and any CHARACTERS after it.")
 
 (defconst neomacs-mcp-redact--token-regexp
   (rx (or (seq (or "sk-" "sk_live_" "sk_test_" "rk_live_" "github_pat_" "glpat-"
@@ -226,9 +229,11 @@ RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
   (let ((index 0) (spans nil))
     (while (setq index (string-search string text index))
       (goto-char (+ (point-min) index))
-      (let ((span (cond ((not (stringp rule)) (funcall rule))
-                        ((looking-at rule)
-                         (cons (match-beginning 1) (match-end 1))))))
+      (let ((span (cond ((functionp rule) (funcall rule))
+                        ((looking-at (car rule))
+                         (goto-char (match-end 1))
+                         (skip-chars-forward (cdr rule))
+                         (cons (match-beginning 1) (point))))))
         (when span (push span spans))
         (setq index (max (+ index (length string))
                          (if span (- (cdr span) (point-min)) 0)))))
@@ -422,9 +427,9 @@ SPANS are in order.  The text keeps its number of lines."
         (setq from (max from start) to (min to end))
         (push (buffer-substring-no-properties start from) parts)
         (push neomacs-mcp-redact-placeholder parts)
-        (push (make-string (seq-count (lambda (char) (eq char ?\n))
-                                      (buffer-substring-no-properties from to))
-                           ?\n)
+        (push (seq-filter (lambda (char) (eq char ?\n))
+                          ;; On Neomacs, an index in a string takes linear time.
+                          (string-to-list (buffer-substring from to)))
               parts)
         (setq start to)))
     (let ((rest (buffer-substring-no-properties start end)))

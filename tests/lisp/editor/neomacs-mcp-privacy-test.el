@@ -281,7 +281,8 @@
 (ert-deftest neomacs-mcp-privacy-long-lines ()
   (let ((run (make-string 1000000 ?A)))
     (dolist (start '("sk-" "Bearer " "token=" "token: \"" "token: '" "--password "
-                     "-----BEGIN PRIVATE KEY-----"))
+                     "-----BEGIN PRIVATE KEY-----" ".env:1:A="
+                     "://hooks.slack.com/services/"))
       (should (< (length (neomacs-mcp-redact (concat start run))) 50)))
     (dolist (text (list (concat "://" run) (concat "://a:" run) (concat "login " run)
                         (apply #'concat (make-list 50000 "://a:token user "))))
