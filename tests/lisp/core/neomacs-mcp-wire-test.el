@@ -19,7 +19,9 @@
 (defun neomacs-mcp-wire-test--send-bytes (&rest chunks)
   "Write each of CHUNKS, which are bytes, to the relay on its own."
   (set-process-coding-system (neomacs-mcp-test-relay-process) 'utf-8-unix 'binary)
-  (mapc #'neomacs-mcp-test-send chunks))
+  (dolist (chunk chunks)
+    ;; Neomacs would send the raw bytes of a multibyte string as two bytes each.
+    (neomacs-mcp-test-send (string-to-unibyte chunk))))
 
 (defun neomacs-mcp-wire-test--refused (line code &optional id)
   "Check that LINE gets the error CODE under ID, and that the next line works."
