@@ -63,9 +63,9 @@ queue work."
             (neomacs-mcp-wire-blocked wire) nil)
       ;; Deleting runs the pending sentinels of other processes.  From within
       ;; a sentinel that would nest for each, until Emacs 28 aborts.
-      (cond ((process-live-p process) (delete-process process))
-            ((not delete-exited-processes)
-             (run-at-time 0 nil #'delete-process process)))
+      (if (process-live-p process)
+          (delete-process process)
+        (run-at-time 0 nil #'delete-process process))
       (funcall (neomacs-mcp-wire-on-change wire)))))
 
 ;;;; Reading
