@@ -31,7 +31,9 @@ The function JOIN gives that from the old and the new lines of one."
 To change a line does not count as having deleted it."
   (let ((join (if (equal (nth 2 other) "") #'max #'+)))
     (< (neomacs-mcp-align--cost rest join)
-       (neomacs-mcp-align--cost hunks join))))
+       ;; Some may include lines that stay.
+       (neomacs-mcp-align--cost (mapcan #'neomacs-mcp-compare-lines hunks)
+                                join))))
 
 (defun neomacs-mcp-align--span (base hunks other)
   "Return one hunk that does as HUNKS to BASE, and covers the hunk OTHER."
@@ -47,7 +49,8 @@ To change a line does not count as having deleted it."
                         (lambda (hunk) (<= (neomacs-mcp-hunk-end hunk) start))
                         rest))
                (after (nthcdr (length before) rest)))
-    (when (or (not after) (>= (caar after) (+ start (length to))))
+    (unless (or (and after (< (caar after) (+ start (length to))))
+                (and (equal to "") (assq start before))) ; It puts lines back.
       (append before (list hunk)
               (neomacs-mcp-hunk-move after (- (length from) (length to)))))))
 

@@ -188,6 +188,24 @@
                                       (concat (table " # a" "") "end\n"))
                    (concat "top\n" (table " # a" " # b") "end\n")))))
 
+(ert-deftest neomacs-mcp-merge-keeps-a-common-line-of-mine-in-a-large-text ()
+  (random "large")
+  (dotimes (_ 100)
+    (let ((typed (random 500)) (typing (seq-random-elt '("" " stop()\n stop()\n")))
+          (texts (list nil nil nil nil))) ; Base, mine, theirs and merged.
+      (dotimes (number 500)
+        (let ((new (if (and (/= number typed) (zerop (random 8))) "other" "value"))
+              (mine (if (= number typed) typing " stop()\n")))
+          (setq texts (cl-mapcar (lambda (text word line)
+                                   (cons (format "def function_%1$d():\n%2$s print(%1$d)\n %3$s\n"
+                                                 number line word)
+                                         text))
+                                 texts (list "value" "value" new new)
+                                 (list " stop()\n" mine " stop()\n" mine)))))
+      (setq texts (mapcar (lambda (text) (apply #'concat (reverse text))) texts))
+      (ert-info ((format "%d %S" typed typing))
+        (should (eq t (equal (apply #'neomacs-mcp-merge (butlast texts)) (nth 3 texts))))))))
+
 ;;;; Buffers
 
 (ert-deftest neomacs-mcp-merge-keeps-typing-places-and-undo ()
