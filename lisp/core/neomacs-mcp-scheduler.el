@@ -38,7 +38,7 @@ that it can be told from any `gc-cons-threshold' that an agent sets.")
   "In a slice, the user's value of `gc-cons-threshold'.")
 
 (defvar neomacs-mcp-scheduler-pipelining nil
-  "Set by a worker when this slice serves many requests that came at once.")
+  "Non-nil once this slice serves many requests that came at once.")
 
 (defvar neomacs-mcp-scheduler--ready nil
   "The workers that wait for a turn, in order.")
@@ -108,6 +108,13 @@ do nothing."
   (when (and (eql gc-cons-threshold neomacs-mcp-scheduler--gc-room)
              (not neomacs-mcp-scheduler-pipelining))
     (setq gc-cons-threshold neomacs-mcp-scheduler--gc-threshold)))
+
+(defun neomacs-mcp-scheduler-begin-pipeline ()
+  "Note that this slice serves many requests, and put its collections off again."
+  (setq neomacs-mcp-scheduler-pipelining t)
+  (when (eql gc-cons-threshold neomacs-mcp-scheduler--gc-threshold)
+    (setq gc-cons-threshold
+          (max gc-cons-threshold neomacs-mcp-scheduler--gc-room))))
 
 (defun neomacs-mcp-scheduler--take-turns ()
   "Give workers their turns until the slice ends."

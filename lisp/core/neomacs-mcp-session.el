@@ -132,6 +132,10 @@
        (neomacs-mcp-wire-process wire)
        (not (neomacs-mcp-wire-blocked wire))))
 
+(defsubst neomacs-mcp-session--pipeline-p (client)
+  "Return non-nil if CLIENT has many requests queued."
+  (nthcdr 8 (neomacs-mcp-client-queue client)))
+
 (defun neomacs-mcp-session--start (client)
   "Return the next request in the queue of CLIENT, or nil if it must not run."
   (let ((request (pop (neomacs-mcp-client-queue client))))
@@ -164,6 +168,9 @@ for one that has waited, the function to go on with."
              (setf (neomacs-mcp-request-wait (car next)) nil)
              next)))
         ((neomacs-mcp-session--start-p client)
+         (when (and (not neomacs-mcp-scheduler-pipelining)
+                    (neomacs-mcp-session--pipeline-p client))
+           (neomacs-mcp-scheduler-begin-pipeline))
          (let ((request (neomacs-mcp-session--start client)))
            (and request (list request))))))
 
@@ -173,9 +180,8 @@ for one that has waited, the function to go on with."
     (and (neomacs-mcp-session--ready-p client wire)
          (neomacs-mcp-scheduler-time-left-p)
          ;; With many requests queued, collect their replies for one write.
-         (if (nthcdr 8 (neomacs-mcp-client-queue client))
-             (setq neomacs-mcp-scheduler-pipelining t)
-           (neomacs-mcp-wire-flush wire)))))
+         (or (neomacs-mcp-session--pipeline-p client)
+             (neomacs-mcp-wire-flush wire)))))
 
 (defun neomacs-mcp-session--forget (client)
   "Cancel the work of CLIENT, whose connection is closed."

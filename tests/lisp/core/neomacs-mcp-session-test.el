@@ -98,6 +98,23 @@ Its waits are in `waits', and the outcomes of its calls in `outcomes'."
     (should (equal (neomacs-mcp-test-call 'eval :code "(+ 1 2)") "3"))
     (should-not (neomacs-mcp-test-person '(neomacs-mcp-stop) 'neomacs-mcp-session-clients))))
 
+(ert-deftest neomacs-mcp-session-puts-off-collections-throughout-a-pipeline ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-person '(setq gc-cons-threshold 800000))
+    ;; These calls fill several slices.
+    (let ((ids (number-sequence 1 200))
+          (params (neomacs-mcp-test-call-params
+                   'eval :code "(let ((end (+ (float-time) 0.003))) (while (< (float-time) end)))
+                                (> gc-cons-threshold 800000)")))
+      (apply #'neomacs-mcp-test-send
+             (mapcar (lambda (id) (neomacs-mcp-test-line id "tools/call" params)) ids))
+      (should (> (seq-count (lambda (id)
+                              (equal (neomacs-mcp-test-text (neomacs-mcp-test-receive id)) "t"))
+                            ids)
+                 100)))
+    (should (equal (neomacs-mcp-test-person '(default-toplevel-value 'gc-cons-threshold))
+                   800000))))
+
 (ert-deftest neomacs-mcp-session-defers-with-progress ()
   (dolist (meta (list nil neomacs-mcp-test-modern-meta))
     (neomacs-mcp-test-with-editor (:terminal t)
