@@ -97,14 +97,26 @@ Return nil if they are too large to compare."
                                   (with-current-buffer (neomacs-mcp-base-buffer)
                                     (car (neomacs-mcp-disk-read))))))
 
-(defun neomacs-mcp-disk--reread (reread file &rest arguments)
+(defun neomacs-mcp-disk-plan-revert ()
+  "Compare the current buffer with its file, ahead of `neomacs-mcp-disk-revert'.
+Return a cons of the buffer's tick and the hunks, or nil."
+  (unless (local-variable-p 'revert-buffer-function) ; A hex dump or an archive.
+    (ignore-error file-error
+      (cons (buffer-chars-modified-tick)
+            (neomacs-mcp-disk--differences buffer-file-name)))))
+
+(defun neomacs-mcp-disk--reread (plan reread file &rest arguments)
   "Edit the buffer to match FILE, and then apply REREAD to FILE and ARGUMENTS.
 Emacs would replace all from the first difference to the last, and so
-lose point, marks and folds between them."
+lose point, marks and folds between them.  PLAN is nil, or from
+`neomacs-mcp-disk-plan-revert'."
   (unwind-protect
       (let ((buffer-file-truename nil)  ; No lock, and no question.
             (inhibit-read-only t))
-        (neomacs-mcp-hunk-apply (neomacs-mcp-disk--differences file)))
+        (neomacs-mcp-hunk-apply
+         (if (eql (car plan) (buffer-chars-modified-tick))
+             (cdr plan)
+           (neomacs-mcp-disk--differences file))))
     (apply reread file arguments)))
 
 (defun neomacs-mcp-disk--revert-hexl ()
@@ -118,15 +130,16 @@ That mode ignores the argument NOCONFIRM of `revert-buffer'."
     (setq buffer-undo-list nil)         ; As hexl leaves it.
     (goto-char position)))
 
-(defun neomacs-mcp-disk-revert ()
-  "Give the current buffer the text of its file, keeping its mode and places."
+(defun neomacs-mcp-disk-revert (&optional plan)
+  "Give the current buffer the text of its file, keeping its mode and places.
+A PLAN from `neomacs-mcp-disk-plan-revert' saves time, and may be out of date."
   (with-current-buffer (neomacs-mcp-base-buffer)
     (save-restriction
       (let ((buffer-read-only buffer-read-only) (deactivate-mark nil))
         (if (derived-mode-p 'hexl-mode)
             (neomacs-mcp-disk--revert-hexl)
           (let ((revert-buffer-insert-file-contents-function
-                 (apply-partially #'neomacs-mcp-disk--reread
+                 (apply-partially #'neomacs-mcp-disk--reread plan
                                   revert-buffer-insert-file-contents-function)))
             (neomacs-mcp-disk-without-windows (revert-buffer t t t))))))))
 

@@ -187,14 +187,26 @@ It is for a file if NAME has a directory or an extension."
   (neomacs-mcp-fail "%s has %s.  Ask the user, and pass force to discard that."
                     (neomacs-mcp-buffer-label) reason))
 
-(defun neomacs-mcp-edit--revert (force)
-  "Revert the current buffer, if modified only if FORCE.  Return the report."
+(defun neomacs-mcp-edit--check-revert (force)
+  "Fail the call unless this buffer may be reverted: if modified, only by FORCE."
   (neomacs-mcp-save-check-buffer)
   (when (and (buffer-modified-p) (not force))
     (neomacs-mcp-edit--refuse-loss "unsaved changes"))
-  (neomacs-mcp-buffer-check-file buffer-file-name)
-  (neomacs-mcp-change-report
-   (neomacs-mcp-with-change (list (current-buffer)) (neomacs-mcp-disk-revert))))
+  (neomacs-mcp-buffer-check-file buffer-file-name))
+
+(defun neomacs-mcp-edit--revert (force)
+  "Revert the current buffer, if modified only if FORCE.  Answer with the report.
+A key that comes while the texts are compared goes first."
+  (neomacs-mcp-edit--check-revert force)
+  (let ((buffer (current-buffer)) (plan (neomacs-mcp-disk-plan-revert)))
+    (neomacs-mcp-slice-yield
+     (lambda ()
+       (unless (buffer-live-p buffer)
+         (neomacs-mcp-fail "The buffer was killed meanwhile."))
+       (with-current-buffer buffer
+         (neomacs-mcp-edit--check-revert force)
+         (neomacs-mcp-change-report
+          (neomacs-mcp-with-change buffer (neomacs-mcp-disk-revert plan))))))))
 
 (defun neomacs-mcp-edit--loss ()
   "Return what killing the current buffer would lose, or nil."

@@ -369,6 +369,19 @@
                              (neomacs-mcp-test-call 'edit :buffer "a" :edits [(:new "3")]
                                                     :save t)))))
 
+(ert-deftest neomacs-mcp-manage-reverts-around-a-key-that-goes-first ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((file (neomacs-mcp-test-visit "f.txt" "one\ntwo\n")))
+      (neomacs-mcp-test-call 'identity)
+      (neomacs-mcp-test-rewrite file "one\nthree\n")
+      (neomacs-mcp-test-person
+       '(advice-add 'neomacs-mcp-slice-yield :before
+                    (lambda (_) (goto-char 1) (insert "typed ")))
+       nil)
+      (neomacs-mcp-edit-test--refused "revert" file "unsaved")
+      (neomacs-mcp-test-expect (neomacs-mcp-edit-test--manage "revert" file :force t)
+                               "-typed typed one\n-two\n+one\n+three"))))
+
 (ert-deftest neomacs-mcp-manage-loses-nothing-without-force ()
   (neomacs-mcp-test-with-editor ()
     (let ((file (neomacs-mcp-test-visit "f.txt" "one\n")))
