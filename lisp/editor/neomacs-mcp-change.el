@@ -59,9 +59,10 @@
   (steps nil :documentation "The steps on files that take it back.")
   parts bytes)
 
+;; A list, so that `assq' finds the part of a buffer.
 (cl-defstruct (neomacs-mcp-change--part
                (:constructor neomacs-mcp-change--make-part)
-               (:copier nil))
+               (:copier nil) (:type list))
   "What a change did to one buffer, which then had SIZE characters."
   buffer file label size
   (hunks nil :documentation "The hunks that take it back, or `unknown'.")
@@ -234,9 +235,8 @@ This is part of the API."
 (defun neomacs-mcp-change-hunks (change buffer)
   "Return the hunks that took CHANGE back in BUFFER when it was made.
 Return `unknown' if it left no undo records."
-  (cl-loop for part in (neomacs-mcp-change-parts change)
-           when (eq (neomacs-mcp-change--part-buffer part) buffer)
-           return (neomacs-mcp-change--part-hunks part)))
+  (neomacs-mcp-change--part-hunks
+   (assq buffer (neomacs-mcp-change-parts change))))
 
 (defun neomacs-mcp-change--find-hunk (hunk context in-place)
   "Return HUNK, moved to the one place that has its CONTEXT, or nil.
@@ -278,21 +278,28 @@ return its position instead."
           (save-match-data (neomacs-mcp-change--search part)))
       hunks)))
 
+(defun neomacs-mcp-change--part-regions (part)
+  "Do as `neomacs-mcp-change-regions' for PART."
+  (when-let* ((buffer (neomacs-mcp-change--open-buffer part))
+              ((consp (neomacs-mcp-change--part-hunks part)))
+              (hunks (with-current-buffer buffer
+                       (neomacs-mcp-change--locate part))))
+    (if (integerp hunks)
+        (list (list buffer hunks hunks))
+      (mapcar (lambda (hunk)
+                (list buffer (car hunk) (neomacs-mcp-hunk-end hunk)))
+              hunks))))
+
+(defun neomacs-mcp-change-regions-by-buffer (change)
+  "Return the `neomacs-mcp-change-regions' of CHANGE, in a list for each buffer."
+  (delq nil (mapcar #'neomacs-mcp-change--part-regions
+                    (neomacs-mcp-change-parts change))))
+
 (defun neomacs-mcp-change-regions (change)
   "Return where the text of CHANGE is now, as a list of (BUFFER BEGINNING END).
 A deletion has an empty region.  So has a buffer in which that text was
 changed again, at about the place."
-  (mapcan (lambda (part)
-            (when-let* ((buffer (neomacs-mcp-change--open-buffer part))
-                        ((consp (neomacs-mcp-change--part-hunks part)))
-                        (hunks (with-current-buffer buffer
-                                 (neomacs-mcp-change--locate part))))
-              (if (integerp hunks)
-                  (list (list buffer hunks hunks))
-                (mapcar (lambda (hunk)
-                          (list buffer (car hunk) (neomacs-mcp-hunk-end hunk)))
-                        hunks))))
-          (neomacs-mcp-change-parts change)))
+  (mapcan #'neomacs-mcp-change--part-regions (neomacs-mcp-change-parts change)))
 
 ;;;; Taking back
 

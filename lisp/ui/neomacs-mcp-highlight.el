@@ -99,9 +99,8 @@ An empty region is a deletion, which shows on the character after it."
              (not (neomacs-mcp-change-by-user change)))
     (dolist (hook neomacs-mcp-highlight--hooks)
       (add-hook hook #'neomacs-mcp-highlight--end))
-    (pcase-dolist (`(,buffer . ,regions)
-                   (seq-group-by #'car (neomacs-mcp-change-regions change)))
-      (with-current-buffer buffer
+    (dolist (regions (neomacs-mcp-change-regions-by-buffer change))
+      (with-current-buffer (caar regions)
         (cond ((not (or (buffer-modified-p)
                         (neomacs-mcp-change-from-disk change)))
                (neomacs-mcp-highlight--clear))
