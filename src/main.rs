@@ -31,6 +31,11 @@ use error::{Context, Result, warn};
 use printout::Printout;
 use relay::Timeouts;
 
+// With GCC's unwinder built in, a launch or hook has one shared library less to load.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh")]
+unsafe extern "C" {}
+
 fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
     match args::parse(&words).map(run) {

@@ -43,7 +43,8 @@
   "Return the selected window of the frame that the user used last.
 While a prompt is open, return the window that it was called from."
   (let ((window (selected-window)))
-    (unless (neomacs-mcp-buffer-own-frame-p (window-frame window))
+    (when (and (cdr (frame-list))
+               (not (neomacs-mcp-buffer-own-frame-p (window-frame window))))
       (dolist (frame (frame-list))
         (when (and (neomacs-mcp-buffer-own-frame-p frame)
                    (or (eq window (selected-window))

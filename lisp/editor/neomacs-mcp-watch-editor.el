@@ -21,7 +21,7 @@
 (require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
 (require 'seq)
-(eval-when-compile (require 'cl-lib) (require 'subr-x))
+(eval-when-compile (require 'subr-x))
 
 ;;;; For the user
 
@@ -140,21 +140,26 @@ BEFORE is a snapshot of its text at TICK, before the first edit.")
               before (with-current-buffer buffer
                        (neomacs-mcp-watch-editor--snapshot file))))))))
 
+(defsubst neomacs-mcp-watch-editor--other-hooks ()
+  "Return the global `before-change-functions' that are not from this file."
+  (let ((value (default-value 'before-change-functions)))
+    (cond ((not value) nil)
+          ((functionp value) (list value))
+          (t (remq #'neomacs-mcp-watch-editor--note-edit value)))))
+
 (defun neomacs-mcp-watch-editor-eval (form)
   "Return the value of FORM, and record in the turn its edits to files' buffers."
-  (let ((neomacs-mcp-watch-editor--edited nil)
-        (note #'neomacs-mcp-watch-editor--note-edit))
+  (let ((neomacs-mcp-watch-editor--edited nil))
     ;; `add-hook' is slow for a trivial call.
-    (cl-flet ((others ()
-                (let ((value (default-value 'before-change-functions)))
-                  (if (functionp value) (list value) (remq note value)))))
-      (unwind-protect
-          (progn (setq-default before-change-functions (cons note (others)))
-                 (eval form t))
-        (setq-default before-change-functions (others))
-        (when neomacs-mcp-watch-editor--edited
-          (neomacs-mcp-uninterrupted
-            (neomacs-mcp-watch-editor--record-edits)))))))
+    (unwind-protect
+        (progn (setq-default before-change-functions
+                             (cons #'neomacs-mcp-watch-editor--note-edit
+                                   (neomacs-mcp-watch-editor--other-hooks)))
+               (eval form t))
+      (setq-default before-change-functions
+                    (neomacs-mcp-watch-editor--other-hooks))
+      (when neomacs-mcp-watch-editor--edited
+        (neomacs-mcp-uninterrupted (neomacs-mcp-watch-editor--record-edits))))))
 
 (provide 'neomacs-mcp-watch-editor)
 ;;; neomacs-mcp-watch-editor.el ends here

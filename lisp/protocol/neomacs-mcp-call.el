@@ -41,16 +41,17 @@ A function gets the request, and returns a string or nil.")
 
 (defun neomacs-mcp-call--list (request)
   "Answer REQUEST with the tools.  Every client asks, so the JSON is cached."
-  (let* ((tools (neomacs-mcp-tool-all))
-         (annotated (neomacs-mcp-protocol-since-p request "2025-03-26"))
+  (let* ((annotated (neomacs-mcp-protocol-since-p request "2025-03-26"))
          (source (list annotated (neomacs-mcp-request-modern request)
-                       (neomacs-mcp-protocol-param request "cursor") tools)))
+                       (neomacs-mcp-protocol-param request "cursor")
+                       (default-value 'neomacs-mcp-full-access)
+                       (neomacs-mcp-tool-known))))
     (unless (equal source (car neomacs-mcp-call--listed))
       (setq neomacs-mcp-call--listed
             (cons source
                   (neomacs-mcp-request-result-json
                    request (neomacs-mcp-protocol-list-page
-                            request :tools tools
+                            request :tools (neomacs-mcp-tool-all)
                             (apply-partially #'neomacs-mcp-call--describe
                                              annotated))))))
     (cdr neomacs-mcp-call--listed)))

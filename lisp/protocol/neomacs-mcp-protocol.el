@@ -49,7 +49,8 @@
 A function may call `neomacs-mcp-fail'.")
 
 (cl-defstruct (neomacs-mcp-protocol-method
-               (:constructor neomacs-mcp-protocol--make-method) (:copier nil))
+               (:constructor neomacs-mcp-protocol--make-method) (:copier nil)
+               (:type vector))
   "One method.  See `neomacs-mcp-protocol-define-method'."
   function era cacheable result)
 

@@ -65,14 +65,17 @@ A function gets a name, or nil for all.  It returns a list of tools from
            (seq-find (lambda (tool) (equal (neomacs-mcp-tool-name tool) name))
                      (neomacs-mcp-tool--more name)))))
 
+(defun neomacs-mcp-tool-known ()
+  "Return a new list of all tools, allowed or not, in no order."
+  (nconc (hash-table-values neomacs-mcp-tool--tools)
+         (seq-remove (lambda (tool)
+                       (gethash (neomacs-mcp-tool-name tool)
+                                neomacs-mcp-tool--tools))
+                     (neomacs-mcp-tool--more nil))))
+
 (defun neomacs-mcp-tool-all ()
   "Return the tools that agents may use, in the order of their names."
-  (sort (seq-filter #'neomacs-mcp-tool-allowed-p
-                    (nconc (hash-table-values neomacs-mcp-tool--tools)
-                           (seq-remove (lambda (tool)
-                                         (gethash (neomacs-mcp-tool-name tool)
-                                                  neomacs-mcp-tool--tools))
-                                       (neomacs-mcp-tool--more nil))))
+  (sort (seq-filter #'neomacs-mcp-tool-allowed-p (neomacs-mcp-tool-known))
         (lambda (a b)
           (string< (neomacs-mcp-tool-name a) (neomacs-mcp-tool-name b)))))
 

@@ -33,7 +33,7 @@
 (cl-defstruct (neomacs-mcp-log--entry
                (:constructor neomacs-mcp-log--make-entry
                              (client tool start places))
-               (:copier nil))
+               (:copier nil) (:type vector))
   "A row of the log: a call, or a further change that the same call made."
   client tool start end outcome change places
   (shown nil :documentation "The state that its row has."))
