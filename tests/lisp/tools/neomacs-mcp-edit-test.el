@@ -376,7 +376,8 @@
       (neomacs-mcp-test-rewrite file "one\nthree\n")
       (neomacs-mcp-test-person
        '(advice-add 'neomacs-mcp-slice-yield :before
-                    (lambda (_) (goto-char 1) (insert "typed ")))
+                    (lambda (_)
+                      (let ((buffer-file-name nil)) (goto-char 1) (insert "typed "))))
        nil)
       (neomacs-mcp-edit-test--refused "revert" file "unsaved")
       (neomacs-mcp-test-expect (neomacs-mcp-edit-test--manage "revert" file :force t)
