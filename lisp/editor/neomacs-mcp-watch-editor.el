@@ -43,19 +43,32 @@
 (neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :hook #'neomacs-mcp-watch-editor--note-save '(after-save-hook) :depth -90)
 
+(defun neomacs-mcp-watch-editor--watched (file)
+  "Return the true name of FILE, or of that link, if a turn is watched there."
+  (when-let* (((stringp file))
+              (file (directory-file-name (expand-file-name file)))
+              ((not (file-remote-p file)))
+              (name (concat (file-truename (file-name-directory file))
+                            (file-name-nondirectory file))))
+    (and (neomacs-mcp-watch-active-p name) name)))
+
 (defun neomacs-mcp-watch-editor--remove-file (function file &rest arguments)
   "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
-A missing file has no time by which to tell who removed it, so if the user
-does, note that now."
-  (let ((name (and (neomacs-mcp-watch-active-p)
-                   (not neomacs-mcp-request-current)
-                   (not (file-remote-p file)) (file-regular-p file)
-                   (file-truename file))))
-    (if (not (and name (neomacs-mcp-watch-active-p name)))
-        (apply function file arguments)
-      (neomacs-mcp-watch-look name)
+If that is not for an agent, keep it out of the turns, under both names."
+  (if (or neomacs-mcp-request-current (not (neomacs-mcp-watch-active-p)))
+      (apply function file arguments)
+    (let* ((start (float-time))
+           (old (neomacs-mcp-watch-editor--watched file))
+           (tree (and old (eq (file-attribute-type (file-attributes old)) t)))
+           (new (car arguments)))
+      (when (and (stringp new) (directory-name-p new))
+        (setq new (concat new (file-name-nondirectory file))))
       (prog1 (apply function file arguments)
-        (neomacs-mcp-watch-note-write name)))))
+        (if tree
+            (neomacs-mcp-watch-note-program start old)
+          (mapc #'neomacs-mcp-watch-note-write
+                (remq nil (list old (neomacs-mcp-watch-editor--watched
+                                     new)))))))))
 
 (neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :around #'neomacs-mcp-watch-editor--remove-file
@@ -69,7 +82,8 @@ If that is for the user's command, what is written meanwhile is theirs."
       (when (and this-command (neomacs-mcp-watch-active-p)
                  (not neomacs-mcp-request-current)
                  (not (file-remote-p default-directory)))
-        (neomacs-mcp-watch-note-program start)))))
+        (neomacs-mcp-watch-note-program start
+                                        (file-truename default-directory))))))
 
 (neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :around #'neomacs-mcp-watch-editor--run-program

@@ -109,10 +109,11 @@ Return nil if its start was not noted."
       (neomacs-mcp-watch--scan-soon watch))
     (setf (neomacs-mcp-watch--run-end run) time)))
 
-(defun neomacs-mcp-watch-note-program (start)
-  "Note that a program of the user's has run here from START until now."
+(defun neomacs-mcp-watch-note-program (start place)
+  "Note that the user has had a program run from START until now.
+PLACE is the true name of a directory in which it worked."
   (dolist (watch neomacs-mcp-watch--all)
-    (when (neomacs-mcp-watch--has-p watch (file-truename default-directory))
+    (when (neomacs-mcp-watch--has-p watch place)
       (when (neomacs-mcp-watch-shell-running-p (neomacs-mcp-watch--turn watch))
         (push (neomacs-mcp-watch--make-run :key 'user :files t :start start
                                            :end (float-time))
@@ -254,8 +255,10 @@ were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
 
 (defun neomacs-mcp-watch-note-write (file)
   "Note that FILE was written or deleted by the editor, and not by an agent.
-Call `neomacs-mcp-watch-look' before such a write."
-  (when neomacs-mcp-watch--all
+To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
+  (when (and neomacs-mcp-watch--all
+             (or (not (string-match-p neomacs-mcp-watch--litter file))
+                 (get-file-buffer file)))
     (neomacs-mcp-watch--learn (neomacs-mcp-snapshot-read file))))
 
 (defun neomacs-mcp-watch-buffer-file ()

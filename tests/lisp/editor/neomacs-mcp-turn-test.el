@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-test-helper)
+(require 'neomacs-mcp-test-review)
 (require 'neomacs-mcp-test-turns)
 
 (ert-deftest neomacs-mcp-turn-without-hooks-lasts-until-the-review ()
@@ -110,6 +111,42 @@
                          ("untracked" changed text "mine\n" "new\n")
                          ("é x" changed text "same\n" "new\n"))))
         (should (equal (neomacs-mcp-test-shell state) before))))))
+
+(defun neomacs-mcp-turn-test--scanned ()
+  "Wait until the running turn has looked at its checkout."
+  (let ((now (float-time)))
+    (neomacs-mcp-test-wait
+     (neomacs-mcp-test-person
+      `(> (neomacs-mcp-watch--scanned (car neomacs-mcp-watch--all)) ,now)))))
+
+(defun neomacs-mcp-turn-test--age ()
+  "Wait until what has been written so far cannot be the next tool's work."
+  (let ((later (+ (float-time) 0.05)))
+    (neomacs-mcp-test-wait (> (float-time) later))))
+
+(defun neomacs-mcp-turn-test--end ()
+  "End the turn, and return its files once its record is whole."
+  (neomacs-mcp-test-hook 'stop)
+  (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-watch--all)))
+  (neomacs-mcp-test-turn))
+
+(ert-deftest neomacs-mcp-turn-has-nothing-that-the-editor-moves-during-a-command ()
+  (neomacs-mcp-test-with-checkout
+      "mkdir d e; for f in a b c d/x; do echo $f >$f; done; echo old >.env"
+    (let ((tool '("Bash" (:command "make"))))
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-shell "echo agent >>a; echo new >.env")
+      ;; Taking this back writes a draft beside it.
+      (neomacs-mcp-test-review)
+      (neomacs-mcp-test-press-at "changed .env" "u")
+      (neomacs-mcp-test-person '(write-region "x" nil "~/p/checked")
+                               '(delete-file "~/p/checked")
+                               '(rename-file "~/p/c" "~/p/e/"))
+      (neomacs-mcp-test-press "C-x d ~/p/ RET j b RET R mine RET j d RET R moved RET")
+      (neomacs-mcp-test-hook 'after tool)
+      (should (equal (neomacs-mcp-turn-test--end)
+                     '((".env" changed private) ("a" changed text "a\n" "a\nagent\n")))))))
 
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
