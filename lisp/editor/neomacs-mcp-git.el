@@ -82,8 +82,8 @@ writes nothing, and runs no program that the repository names."
     (let* ((default-directory (file-name-as-directory directory))
            (process-environment
             (neomacs-mcp-git-environment
-             (not (member command '("check-attr" "check-ignore" "config"
-                                    "ls-tree" "rev-parse"))))))
+             (not (member command '("check-attr" "config" "ls-tree"
+                                    "rev-parse"))))))
       (neomacs-mcp-git--run
        `(,command ,@(neomacs-mcp-git--options command) ,@arguments)))))
 

@@ -35,9 +35,7 @@
   (decoded nil :documentation "See `neomacs-mcp-snapshot-text'.")
   (stamp nil :documentation "What changes whenever the file is written.")
   (settled nil :documentation "Non-nil if STAMP was old enough to rely on.")
-  (commit nil :documentation "\
-\(ROOT COMMIT LISTED), until Git has been asked.
-LISTED is non-nil if Git is known not to ignore the file."))
+  (commit nil :documentation "(ROOT COMMIT), until Git has been asked."))
 
 (defun neomacs-mcp-snapshot--stamp (attributes)
   "Return the stamp of a file that has ATTRIBUTES."
@@ -208,8 +206,7 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
                           "false\n"))
          (wanted nil))
     (dolist (snapshot snapshots)
-      (let ((name (pop names))
-            (listed (nth 2 (neomacs-mcp-snapshot-commit snapshot))))
+      (let ((name (pop names)))
         (setf (neomacs-mcp-snapshot-commit snapshot) nil)
         (pcase (if (listp entries) (assoc name entries) t)
           (`(,_ ,modes ,object ,size)
@@ -220,12 +217,8 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
            (when (and size (<= size (min room neomacs-mcp-snapshot-max-bytes)))
              (cl-decf room size)
              (push (list snapshot object size) wanted)))
-          ;; A file that Git ignores may have been there all the same.
-          ('nil (when (or listed (not (neomacs-mcp-git-output
-                                       root "check-ignore" "--"
-                                       (neomacs-mcp-snapshot--literal name))))
-                  (setf (neomacs-mcp-snapshot-decoded snapshot) nil
-                        (neomacs-mcp-snapshot-absent snapshot) t))))))
+          ('nil (setf (neomacs-mcp-snapshot-decoded snapshot) nil
+                      (neomacs-mcp-snapshot-absent snapshot) t)))))
     (when wanted
       (neomacs-mcp-snapshot--fill root wanted))
     room))
@@ -236,8 +229,7 @@ Past ROOM bytes in all, they stay unknown.  Return what is left of ROOM.
 The names of all SNAPSHOTS must fit on one command line."
   (pcase-dolist (`((,root ,commit) . ,group)
                  (seq-group-by
-                  (lambda (snapshot)
-                    (seq-take (neomacs-mcp-snapshot-commit snapshot) 2))
+                  #'neomacs-mcp-snapshot-commit
                   (seq-filter #'neomacs-mcp-snapshot-commit snapshots)))
     (setq room (neomacs-mcp-snapshot--fetch root commit group room)))
   room)

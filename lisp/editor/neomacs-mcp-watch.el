@@ -11,8 +11,8 @@
 ;;
 ;; In a Git checkout `git status' names the files to look at: at each end of the
 ;; turn, and soon after each command, before the user can change them again.
-;; Those that it lists at the start are read, and the others are known by their
-;; commit.
+;; Those that it lists at the start are read, those that it ignores then are
+;; unknown, and the others are known by their commit.
 
 ;;; Code:
 
@@ -61,6 +61,8 @@ The commit is t while Git works or if it failed, and nil if there is none.")
   (unwatched nil :documentation "The directories that are not seen in full.")
   (untracked (make-hash-table :test #'equal) :documentation "\
 The directories in which Git tracked nothing at the start, empty ones too.")
+  (ignored (make-hash-table :test #'equal) :documentation "\
+The files and directories that were there at the start, but not for Git.")
   (busy 0 :documentation "How many passes over checkouts are under way.")
   (runs nil :documentation "The runs of tools that may write, newest first.")
   (scanned 0 :documentation "When the last complete scan began.")
@@ -207,6 +209,12 @@ FILE is in the checkout at ROOT."
                      (gethash parent (neomacs-mcp-watch--untracked watch)))
            finally return parent))
 
+(defun neomacs-mcp-watch--ignored-p (watch file root)
+  "Return non-nil if FILE is in what Git ignored at ROOT when WATCH began."
+  (cl-loop for name = file then (file-name-directory (directory-file-name name))
+           while (length> name (length root))
+           thereis (gethash name (neomacs-mcp-watch--ignored watch))))
+
 (defun neomacs-mcp-watch--original (watch file root)
   "Return a snapshot of FILE from before WATCH began.
 ROOT, if non-nil, is the checkout in which Git has listed it."
@@ -219,7 +227,8 @@ ROOT, if non-nil, is the checkout in which Git has listed it."
      :file file
      :parent (and checkout (neomacs-mcp-watch--parent watch file (car checkout)))
      :commit (and checkout (not (eq (cdr checkout) t))
-                  (list (car checkout) (cdr checkout) root))
+                  (not (neomacs-mcp-watch--ignored-p watch file (car checkout)))
+                  (list (car checkout) (cdr checkout)))
      :decoded (and buffer (not (verify-visited-file-modtime buffer))
                    (with-current-buffer buffer (neomacs-mcp-sync-base))))))
 
@@ -274,9 +283,10 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
 
 ;;;; Looking at a checkout
 
-(defun neomacs-mcp-watch--status (root function then)
+(defun neomacs-mcp-watch--status (root function then &optional ignored)
   "Call FUNCTION, between keys, on each file that Git lists as changed in ROOT.
-Then call THEN with the commit, nil if there is none, or t if Git failed."
+Then call THEN with the commit, nil if there is none, or t if Git failed.
+If IGNORED is a table, put in it what Git ignores."
   (let ((output (generate-new-buffer " *neomacs-mcp-git*" t))
         (commit t))
     (cl-labels
@@ -289,11 +299,14 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
                                      (seq "1" (= 7 " " (+ (not " "))) " ")
                                      (seq "u" (= 9 " " (+ (not " "))) " "))
                                  (group-n 2 (* (not "\0"))))
+                            (seq "! " (group-n 3 (* (not "\0"))))
                             (* (not "\0")))
                         "\0")
                     nil t)
                (when-let* ((id (match-string 1)))
                  (setq commit (and (not (equal id "(initial)")) id)))
+               (when-let* ((name (match-string 3)))
+                 (puthash (concat root name) t ignored))
                (or (match-string 2) t))))
          (visit (name)
            (when-let* (((stringp name)) (file (concat root name)))
@@ -314,7 +327,8 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
          (with-current-buffer output (goto-char (point-min)))
          (neomacs-mcp-scheduler-add #'work))
        "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
-       "--no-renames" "--untracked-files=all"))))
+       "--no-renames" "--untracked-files=all"
+       (if ignored "--ignored=matching" "--ignored=no")))))
 
 (defun neomacs-mcp-watch--note-untracked (watch root)
   "Have WATCH note the untracked directories of the checkout at ROOT.
@@ -339,8 +353,10 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
   "Have WATCH note the commit and the changed files of the checkout at ROOT."
   (let ((checkout (cons root t))
         (known (neomacs-mcp-watch--known watch))
+        (ignored (neomacs-mcp-watch--ignored watch))
         (room neomacs-mcp-watch--max-bytes)
         (reads 0))
+    (puthash (concat root ".git/") t ignored)
     (push checkout (neomacs-mcp-watch--checkouts watch))
     (cl-incf (neomacs-mcp-watch--busy watch))
     (neomacs-mcp-watch--status
@@ -359,7 +375,8 @@ Then call THEN with the commit, nil if there is none, or t if Git failed."
        (setcdr checkout commit)
        (when (or (eq commit t) (> reads neomacs-mcp-watch--max-reads))
          (push root (neomacs-mcp-watch--unwatched watch)))
-       (cl-decf (neomacs-mcp-watch--busy watch))))
+       (cl-decf (neomacs-mcp-watch--busy watch)))
+     ignored)
     (neomacs-mcp-watch--note-untracked watch root)))
 
 (defun neomacs-mcp-watch-include (turn directory)

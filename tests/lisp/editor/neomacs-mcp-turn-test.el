@@ -148,5 +148,24 @@
       (should (equal (neomacs-mcp-turn-test--end)
                      '((".env" changed private) ("a" changed text "a\n" "a\nagent\n")))))))
 
+(ert-deftest neomacs-mcp-turn-calls-no-file-new-that-git-did-not-see ()
+  (neomacs-mcp-test-with-checkout "printf '*.local\\nbuild/\\n' >.gitignore"
+    (neomacs-mcp-test-shell "mkdir build; echo mine | tee a.local >build/b")
+    (neomacs-mcp-test-hook 'prompt)
+    ;; With a server in the background, any write may be the agent's.
+    (neomacs-mcp-test-tool '("Bash" (:command "serve" :run_in_background t)))
+    (neomacs-mcp-turn-test--age)
+    (neomacs-mcp-test-run "git remote add origin /x")
+    (neomacs-mcp-test-person '(find-file "~/p/.git/config") '(find-file "~/p/mine.local")
+                             '(insert "x") '(save-buffer))
+    (neomacs-mcp-test-tool '("Write" (:file_path "new.local" :content "x"))
+                           "printf x >new.local")
+    (neomacs-mcp-test-run "rm .gitignore; echo agent | tee -a a.local >>build/b")
+    (should (equal (neomacs-mcp-turn-test--end)
+                   '(("config" changed unknown)
+                     (".gitignore" deleted text "*.local\nbuild/\n" nil)
+                     ("a.local" changed unknown) ("b" changed unknown)
+                     ("new.local" created text nil "x"))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
