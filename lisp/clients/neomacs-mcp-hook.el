@@ -213,6 +213,15 @@
         (neomacs-mcp-author-tell author notice)))
     (mapc #'neomacs-mcp-watch-look (and (listp files) files))))
 
+(defun neomacs-mcp-hook--look-here ()
+  "Look at the current buffer's file, which a command may be about to write.
+Neither its buffer nor Git can be relied on to tell what it had."
+  (when-let* ((file (and buffer-file-truename
+                         (not (file-remote-p buffer-file-truename))
+                         (expand-file-name buffer-file-truename)))
+              ((neomacs-mcp-watch-active-p file)))
+    (neomacs-mcp-watch-look file)))
+
 (defun neomacs-mcp-hook--note (event author then)
   "Note EVENT of AUTHOR, and go on with THEN."
   (let ((kind (neomacs-mcp-event-kind event))
@@ -225,10 +234,14 @@
     (neomacs-mcp-slice-each
      (lambda (buffer)
        (when (and (buffer-live-p buffer) (buffer-file-name buffer))
-         (with-current-buffer buffer (neomacs-mcp-absorb-now))))
-     (and (if (eq kind 'after)
-              (neomacs-mcp-event-writes event)
-            (memq kind '(stop leave)))
+         (with-current-buffer buffer
+           (if (eq kind 'before)
+               (neomacs-mcp-hook--look-here)
+             (neomacs-mcp-absorb-now)))))
+     (and (pcase kind
+            ('before (eq (neomacs-mcp-event-writes event) t))
+            ('after (neomacs-mcp-event-writes event))
+            ((or 'stop 'leave) t))
           (buffer-list))
      (lambda (_left)
        (pcase kind
