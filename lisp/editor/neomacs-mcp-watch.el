@@ -200,20 +200,22 @@ With SURE, a write in the instant before a tool started does not count."
   (when-let* ((root (locate-dominating-file name ".git")))
     (file-truename root)))
 
+(defun neomacs-mcp-watch--parents (file root)
+  "Return the directories that lie between ROOT and FILE, deepest first."
+  (cl-loop do (setq file (file-name-directory (directory-file-name file)))
+           while (length> file (length root))
+           collect file))
+
 (defun neomacs-mcp-watch--parent (watch file root)
   "Return the directory above FILE below which WATCH knew of no empty one.
 FILE is in the checkout at ROOT."
-  (cl-loop for parent = (file-name-directory file)
-           then (file-name-directory (directory-file-name parent))
-           until (or (not (length> parent (length root)))
-                     (gethash parent (neomacs-mcp-watch--untracked watch)))
-           finally return parent))
+  (seq-find (lambda (name) (gethash name (neomacs-mcp-watch--untracked watch)))
+            (neomacs-mcp-watch--parents file root) root))
 
 (defun neomacs-mcp-watch--ignored-p (watch file root)
   "Return non-nil if FILE is in what Git ignored at ROOT when WATCH began."
-  (cl-loop for name = file then (file-name-directory (directory-file-name name))
-           while (length> name (length root))
-           thereis (gethash name (neomacs-mcp-watch--ignored watch))))
+  (seq-some (lambda (name) (gethash name (neomacs-mcp-watch--ignored watch)))
+            (cons file (neomacs-mcp-watch--parents file root))))
 
 (defun neomacs-mcp-watch--original (watch file root)
   "Return a snapshot of FILE from before WATCH began.
@@ -232,10 +234,11 @@ ROOT, if non-nil, is the checkout in which Git has listed it."
      :decoded (and buffer (not (verify-visited-file-modtime buffer))
                    (with-current-buffer buffer (neomacs-mcp-sync-base))))))
 
-(defun neomacs-mcp-watch-look (file &optional limit root)
+(defun neomacs-mcp-watch-look (file &optional limit root carrier)
   "Record in its writer's turn how FILE has changed since the last look.
 FILE is a true name.  Read no more than LIMIT bytes, and return how many
-were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
+were read.  ROOT, if non-nil, is the checkout in which Git has listed it.
+CARRIER, if non-nil, is a directory with which it came to its name."
   (if (seq-every-p (lambda (watch)
                      (when-let* ((known (gethash
                                          file
@@ -244,7 +247,7 @@ were read.  ROOT, if non-nil, is the checkout in which Git has listed it."
                    neomacs-mcp-watch--all)
       0
     (let ((now (neomacs-mcp-snapshot-read file limit)))
-      (when-let* ((turn (neomacs-mcp-watch-writer file))
+      (when-let* ((turn (neomacs-mcp-watch-writer (or carrier file)))
                   (watch (neomacs-mcp-watch--of turn))
                   (before (or (gethash file (neomacs-mcp-watch--known watch))
                               (neomacs-mcp-watch--original watch file root)))
@@ -398,38 +401,61 @@ If IGNORED is a table, put in it what Git ignores."
     (or (not watch) (and (zerop (neomacs-mcp-watch--busy watch))
                          (not (neomacs-mcp-turn-end turn))))))
 
+(defun neomacs-mcp-watch--carrier (file root lost)
+  "Return the directory that seems to have been moved with FILE in it, or nil.
+A move leaves the times of the files in it alone, so they cannot tell who
+brought them.  FILE is in the checkout at ROOT.  The table LOST has the
+relative names of the files in the directories that have gone from there."
+  (cl-loop for parent in (neomacs-mcp-watch--parents file root)
+           for name = (directory-file-name parent)
+           when (and (gethash (substring file (length parent)) lost)
+                     (file-exists-p file)
+                     (> (neomacs-mcp-watch--change-time name)
+                        (neomacs-mcp-watch--change-time file)))
+           return name))
+
 (defun neomacs-mcp-watch--scan-checkout (watch checkout then)
   "Look at what may have changed in CHECKOUT of WATCH, and then call THEN."
   (pcase-let* ((`(,root . ,start) checkout)
                (turn (neomacs-mcp-watch--turn watch))
                (room neomacs-mcp-watch--max-bytes)
+               (lost (make-hash-table :test #'equal))
                (files nil))
     (cl-labels
-        ((look (file)
-           ;; What the user has changed is the start of the agent's next step.
-           (when (or (eq (neomacs-mcp-watch-writer file) turn)
-                     (and (not (neomacs-mcp-turn-end turn))
-                          (let ((known (gethash
-                                        file (neomacs-mcp-watch--known watch))))
+        ((note-lost (file)
+           (cl-loop for parent in (neomacs-mcp-watch--parents file root)
+                    until (file-directory-p parent)
+                    do (puthash (substring file (length parent)) t lost)))
+         (look (file)
+           (let* ((known (gethash file (neomacs-mcp-watch--known watch)))
+                  (carrier (and (or (not known)
+                                    (neomacs-mcp-snapshot-absent known))
+                                (neomacs-mcp-watch--carrier file root lost))))
+             ;; What the user has changed is the start of the agent's next step.
+             (when (or (eq (neomacs-mcp-watch-writer (or carrier file)) turn)
+                       (and (not (neomacs-mcp-turn-end turn))
                             (or (not known)
-                                (neomacs-mcp-snapshot-known-p known)))))
-             (cl-decf room (neomacs-mcp-watch-look file room root))))
-         (work ()
-           (while (and files (progn (look (pop files))
-                                    (neomacs-mcp-scheduler-time-left-p))))
-           (if files (neomacs-mcp-scheduler-add #'work) (funcall then))))
+                                (neomacs-mcp-snapshot-known-p known))))
+               (cl-decf room (neomacs-mcp-watch-look file room root carrier)))))
+         (each (function left next)
+           (while (and left (progn (funcall function (pop left))
+                                   (neomacs-mcp-scheduler-time-left-p))))
+           (if left
+               (neomacs-mcp-scheduler-add (lambda () (each function left next)))
+             (funcall next))))
       (neomacs-mcp-watch--status
-       root #'look
+       root (lambda (file) (push file files))
        (lambda (commit)
          (when (eq commit t)
            (cl-pushnew root (neomacs-mcp-watch--unwatched watch) :test #'equal))
          ;; What the agent has committed or put back is clean by now.
          (setq files
-               (nconc (seq-filter (apply-partially #'string-prefix-p root)
+               (nconc (nreverse files)
+                      (seq-filter (apply-partially #'string-prefix-p root)
                                   (hash-table-keys
                                    (neomacs-mcp-watch--known watch)))
                       (neomacs-mcp-watch--committed root start commit)))
-         (work))))))
+         (each #'note-lost files (lambda () (each #'look files then))))))))
 
 (defun neomacs-mcp-watch--committed (root old new)
   "Return the files that differ between the commits OLD and NEW in ROOT."

@@ -184,5 +184,24 @@
     (neomacs-mcp-test-shell
      "for f in crlf ignored skipped .git/config; do cmp $f ../before/$f; done")))
 
+(ert-deftest neomacs-mcp-turn-has-the-files-of-a-moved-directory ()
+  (neomacs-mcp-test-with-checkout
+      "mkdir -p src/sub back done; for f in src/a src/b src/sub/c back/d done/e
+       do echo $f >$f; done"
+    (neomacs-mcp-test-shell "echo mine >src/untracked; cp -a . ../before")
+    (neomacs-mcp-turn-test--age)
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "mv back away")
+    (neomacs-mcp-turn-test--scanned)
+    (neomacs-mcp-test-run "mv away back; git mv done kept; git commit -qm two
+                           mkdir new; mv src new/lib; sed -i s/b/B/ new/lib/b")
+    (should (equal (mapcar (lambda (file) (seq-take file 2)) (neomacs-mcp-turn-test--end))
+                   '(("e" deleted) ("e" created) ("a" created) ("b" created) ("c" created)
+                     ("untracked" created) ("a" deleted) ("b" deleted) ("c" deleted)
+                     ("untracked" deleted))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "renamed src/a -> new/lib/a")
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-test-shell "rm -rf .git ../before/.git; diff -r . ../before")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
