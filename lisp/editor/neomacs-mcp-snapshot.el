@@ -111,6 +111,12 @@ Return nil if the file was absent or its contents are unknown."
           (setf (neomacs-mcp-snapshot-decoded snapshot)
                 (buffer-substring-no-properties (point-min) (point-max)))))))
 
+(defun neomacs-mcp-snapshot-mergeable (snapshot)
+  "Return the text of SNAPSHOT, unless it is unknown, binary or a link."
+  (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
+              (text (neomacs-mcp-snapshot-text snapshot)))
+    (and (not (string-search "\0" text)) text)))
+
 (defun neomacs-mcp-snapshot-same-p (a b)
   "Return non-nil if the snapshots A and B are known to have equal contents."
   (cond ((eq a b))

@@ -58,13 +58,29 @@
 ;;;; Folding steps
 
 (defun neomacs-mcp-turn--text (snapshot)
-  "Return the text of SNAPSHOT if it can be compared, or else nil."
-  (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
-              ((<= (length (or (neomacs-mcp-snapshot-bytes snapshot)
-                               (neomacs-mcp-snapshot-decoded snapshot)))
-                   neomacs-mcp-turn--max-text))
-              (text (neomacs-mcp-snapshot-text snapshot)))
-    (and (not (string-search "\0" text)) text)))
+  "Return the text of SNAPSHOT if it can be shown, or else nil."
+  (and (<= (length (or (neomacs-mcp-snapshot-bytes snapshot)
+                       (neomacs-mcp-snapshot-decoded snapshot)))
+           neomacs-mcp-turn--max-text)
+       (neomacs-mcp-snapshot-mergeable snapshot)))
+
+(defun neomacs-mcp-turn--leave-out (file left found)
+  "Keep out of FILE what the user did before the agent's last step.
+The agent had LEFT one text, and then FOUND another."
+  (cl-symbol-macrolet ((before (neomacs-mcp-turn-file-before file))
+                       (after (neomacs-mcp-turn-file-after file)))
+    (cl-flet ((snapshot (text like)
+                (neomacs-mcp-snapshot-make
+                 :file (neomacs-mcp-turn-file-name file) :decoded text
+                 :modes (neomacs-mcp-snapshot-modes like))))
+      (if-let* ((new (neomacs-mcp-snapshot-mergeable after))
+                (merged (neomacs-mcp-merge found new left)))
+          (setf after (snapshot merged after))
+        ;; The step builds on the user's work, so both sides get that.
+        (when-let* ((old (neomacs-mcp-snapshot-mergeable before))
+                    (hunks (car (neomacs-mcp-merge-hunks left old found))))
+          (setf before
+                (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before)))))))
 
 (defun neomacs-mcp-turn--fold-step (file from to)
   "Add to the net effect on FILE the step FROM one snapshot TO another."
@@ -77,21 +93,15 @@
         (neomacs-mcp-snapshot-modes from))
       (cl-callf or (neomacs-mcp-snapshot-modes to)
         (neomacs-mcp-snapshot-modes after)))
-    (when-let* (((and before (not (neomacs-mcp-snapshot-same-p after from))))
-                (left (neomacs-mcp-turn--text after))
-                (found (neomacs-mcp-turn--text from)))
-      (cl-flet ((snapshot (text like)
-                  (neomacs-mcp-snapshot-make
-                   :file (neomacs-mcp-turn-file-name file) :decoded text
-                   :modes (neomacs-mcp-snapshot-modes like))))
-        (if-let* ((new (neomacs-mcp-turn--text to))
-                  (merged (neomacs-mcp-merge found new left)))
-            (setf (neomacs-mcp-turn-file-after file) (snapshot merged to))
-          ;; The step builds on the user's work, so both sides get that.
-          (when-let* ((old (neomacs-mcp-turn--text before))
-                      (hunks (car (neomacs-mcp-merge-hunks left old found))))
-            (setf (neomacs-mcp-turn-file-before file)
-                  (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before))))))))
+    (when (and before (not (neomacs-mcp-snapshot-same-p after from)))
+      (let ((left (neomacs-mcp-snapshot-mergeable after))
+            (found (neomacs-mcp-snapshot-mergeable from)))
+        (cond ((and left found)
+               (neomacs-mcp-turn--leave-out file left found))
+              ;; What the user did cannot be told apart, so it is the new start.
+              ((and (neomacs-mcp-snapshot-known-p after)
+                    (neomacs-mcp-snapshot-known-p from))
+               (setf (neomacs-mcp-turn-file-before file) from)))))))
 
 (defun neomacs-mcp-turn--measure (turn file)
   "Bring the sizes of TURN and its FILE up to date."

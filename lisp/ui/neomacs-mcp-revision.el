@@ -83,20 +83,14 @@ has changed.")
              (cl-incf shift (- added removed)))))
        hunks))))
 
-(defun neomacs-mcp-revision--mergeable (snapshot)
-  "Return the text of SNAPSHOT, unless it is unknown, binary or a link."
-  (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
-              (text (neomacs-mcp-snapshot-text snapshot)))
-    (and (not (string-search "\0" text)) text)))
-
 (defun neomacs-mcp-revision--begin (file earlier)
   "Return a revision without edits for FILE of a turn, to replace EARLIER."
   (let* ((before (neomacs-mcp-turn-file-before file))
          (after (neomacs-mcp-turn-file-after file))
          (kind (neomacs-mcp-turn-file-kind file))
          (status (neomacs-mcp-turn-file-status file))
-         (old (neomacs-mcp-revision--mergeable before))
-         (new (neomacs-mcp-revision--mergeable after))
+         (old (neomacs-mcp-snapshot-mergeable before))
+         (new (neomacs-mcp-snapshot-mergeable after))
          (mergeable (and old new (not (equal old new)))))
     (neomacs-mcp-revision--make
      :name (neomacs-mcp-turn-file-name file) :before before :after after
@@ -114,10 +108,10 @@ has changed.")
 
 (defun neomacs-mcp-revision--finish (revision)
   "Give REVISION its edits.  Those that its earlier one has keep their state."
-  (let* ((old (or (neomacs-mcp-revision--mergeable
+  (let* ((old (or (neomacs-mcp-snapshot-mergeable
                    (neomacs-mcp-revision-before revision))
                   ""))
-         (new (or (neomacs-mcp-revision--mergeable
+         (new (or (neomacs-mcp-snapshot-mergeable
                    (neomacs-mcp-revision-after revision))
                   ""))
          (hunks (reverse (neomacs-mcp-revision-split revision)))

@@ -203,5 +203,23 @@
     (neomacs-mcp-test-press "U y")
     (neomacs-mcp-test-shell "rm -rf .git ../before/.git; diff -r . ../before")))
 
+(ert-deftest neomacs-mcp-turn-leaves-out-a-save-between-steps-of-any-file ()
+  (neomacs-mcp-test-with-checkout "seq 3 >deleted; seq 200000 >large; printf 'a\\0' >binary"
+    (neomacs-mcp-test-person '(find-file "~/p/deleted"))
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "rm deleted; echo one | tee -a large >>binary")
+    (neomacs-mcp-test-person '(dolist (name '("deleted" "large" "binary"))
+                                (with-current-buffer (or (get-buffer name)
+                                                         (find-file-noselect name))
+                                  (insert "mine\n")
+                                  (save-buffer))))
+    (neomacs-mcp-test-run "echo two | tee -a deleted large >>binary")
+    (neomacs-mcp-turn-test--end)
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-test-shell "(echo mine; seq 3) | cmp - deleted
+                             (echo mine; seq 200000) | cmp - large
+                             printf 'mine\\na\\0one\\n' | cmp - binary")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
