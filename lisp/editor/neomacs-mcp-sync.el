@@ -133,6 +133,21 @@ It does if the file had mixed line ends."
         '(nil . t)))
      (t (neomacs-mcp-merge-hunks base mine theirs)))))
 
+(defun neomacs-mcp-sync-preview ()
+  "Return the current buffer's text, with what it has yet to take from its file.
+Where the two overlap, that has the file's side."
+  (let ((mine (neomacs-mcp-whole-text)))
+    (if-let* (((eq (neomacs-mcp-disk-state) 'newer))
+              ((not (neomacs-mcp-disk-larger-p buffer-file-name
+                                               neomacs-mcp-sync--max-size)))
+              (base (neomacs-mcp-sync-base))
+              (read (ignore-error file-error (neomacs-mcp-disk-read)))
+              (outcome (neomacs-mcp-merge-hunks base mine (car read))))
+        (neomacs-mcp-hunk-patch
+         mine 1 (sort (append (car outcome) (cdr outcome) nil)
+                      #'car-less-than-car))
+      mine)))
+
 (defun neomacs-mcp-sync--stamp ()
   "Return a list of the time and the size of the current buffer's file."
   (let ((attributes (file-attributes (file-chase-links buffer-file-name))))

@@ -73,14 +73,22 @@ The agent had LEFT one text, and then FOUND another."
                 (neomacs-mcp-snapshot-make
                  :file (neomacs-mcp-turn-file-name file) :decoded text
                  :modes (neomacs-mcp-snapshot-modes like))))
-      (if-let* ((new (neomacs-mcp-snapshot-mergeable after))
-                (merged (neomacs-mcp-merge found new left)))
-          (setf after (snapshot merged after))
-        ;; The step builds on the user's work, so both sides get that.
-        (when-let* ((old (neomacs-mcp-snapshot-mergeable before))
-                    (hunks (car (neomacs-mcp-merge-hunks left old found))))
-          (setf before
-                (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before)))))))
+      (let ((new (neomacs-mcp-snapshot-mergeable after)))
+        (if-let* ((merged (and new (neomacs-mcp-merge found new left))))
+            (setf after (snapshot merged after))
+          (when-let* ((old (neomacs-mcp-snapshot-mergeable before)))
+            ;; The step builds on the user's work, so both sides get that.
+            (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old found))))
+              (setf before
+                    (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before)))
+            ;; A step on disk lacks what earlier ones did only in the buffer.
+            (when-let* ((new)
+                        (lacking (car (neomacs-mcp-merge-hunks old found left)))
+                        (whole (neomacs-mcp-hunk-patch found 1 lacking))
+                        (hunks (car (neomacs-mcp-merge-hunks found new whole))))
+              (setf after
+                    (snapshot (neomacs-mcp-hunk-patch new 1 hunks)
+                              after)))))))))
 
 (defun neomacs-mcp-turn--fold-step (file from to)
   "Add to the net effect on FILE the step FROM one snapshot TO another."

@@ -253,6 +253,22 @@ The two have different texts."
                  buffer)
         (with-current-buffer buffer (neomacs-mcp-disk-revert))))))
 
+(defun neomacs-mcp-reject--merge-apart (revision edits reject)
+  "REJECT or restore EDITS of REVISION where they are, on disk or unsaved.
+The current buffer could not take in its file."
+  (let* ((missing (neomacs-mcp-revision-missing
+                   revision (neomacs-mcp-revision-on-disk revision)))
+         (unwritten (seq-filter
+                     (lambda (edit)
+                       (if (neomacs-mcp-revision-edit-rejected edit)
+                           (neomacs-mcp-revision-edit-unwritten edit)
+                         (memq edit missing)))
+                     edits)))
+    (when unwritten
+      (neomacs-mcp-reject--merge-unsaved revision unwritten reject))
+    (neomacs-mcp-reject--merge
+     revision (neomacs-mcp-revision-without edits unwritten) reject nil)))
+
 ;;;; Whole files
 
 (defun neomacs-mcp-reject--replace (revision reject buffer)
@@ -293,12 +309,15 @@ The two have different texts."
            (neomacs-mcp-reject--replace revision reject buffer))
           ((not buffer) (neomacs-mcp-reject--merge revision edits reject nil))
           (t (with-current-buffer buffer
-               (when (eq (neomacs-mcp-sync-buffer) 'conflict)
-                 (user-error "Its buffer conflicts with the file on disk"))
-               (when-let* ((change (neomacs-mcp-with-change buffer
-                                     (neomacs-mcp-reject--merge
-                                      revision edits reject buffer))))
-                 (neomacs-mcp-trail-add change author reject)))))))
+               (let ((apart (eq (neomacs-mcp-sync-buffer) 'conflict)))
+                 (when-let* ((change (neomacs-mcp-with-change buffer
+                                       (if apart
+                                           (neomacs-mcp-reject--merge-apart
+                                            revision edits reject)
+                                         (neomacs-mcp-reject--merge
+                                          revision edits reject buffer)))))
+                   (neomacs-mcp-trail-add change author reject))
+                 (when apart (neomacs-mcp-sync-buffer))))))))
 
 (defun neomacs-mcp-reject--tell (revision edits reject author)
   "Tell AUTHOR that the user did REJECT or restore EDITS of REVISION."

@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
+(require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-turn)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -218,7 +219,11 @@ Return its revision, or nil if that takes another call."
     (if (and buffer (or (buffer-modified-p buffer) (file-remote-p name)))
         (neomacs-mcp-snapshot-make
          :file name
-         :decoded (with-current-buffer buffer (neomacs-mcp-whole-text)))
+         :decoded (with-current-buffer buffer
+                    ;; What goes back whole must be compared as it is.
+                    (if (neomacs-mcp-revision-old revision)
+                        (neomacs-mcp-sync-preview)
+                      (neomacs-mcp-whole-text))))
       (neomacs-mcp-revision-on-disk revision))))
 
 (defun neomacs-mcp-revision--unsaved-buffer (name)
