@@ -170,6 +170,13 @@ Where the two overlap, that has the file's side."
       (set-buffer-modified-p nil))
     (neomacs-mcp-transaction-keep)))
 
+(defun neomacs-mcp-sync-note-write (text)
+  "Make TEXT, just written to its file, the base of the current buffer.
+The buffer takes the file's encoding and line ends, which may have changed."
+  (neomacs-mcp-sync--accept
+   text (cdr (neomacs-mcp-sync--show-returns (neomacs-mcp-disk-read) text))
+   (neomacs-mcp-sync--stamp)))
+
 (defun neomacs-mcp-sync-merge (&optional on-overlap)
   "Merge the file of the current, modified buffer into it.
 Return the change, t if the text needs none, or nil if nothing was merged.

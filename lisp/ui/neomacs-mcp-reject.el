@@ -230,9 +230,7 @@ The two have different texts."
                  (and written (neomacs-mcp-reject--disk-hunks
                                revision disk written reject)))))
       (when text
-        (set-visited-file-modtime)
-        (setq buffer-file-number (nthcdr 10 (file-attributes buffer-file-name)))
-        (neomacs-mcp-sync-keep-base text))
+        (neomacs-mcp-sync-note-write text))
       (when (equal (or text saved) (neomacs-mcp-whole-text))
         (set-buffer-modified-p nil))
       (dolist (edit edits)

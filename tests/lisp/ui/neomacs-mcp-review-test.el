@@ -505,5 +505,14 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y") "Not taken back")
     (should (equal (neomacs-mcp-test-contents "new") "mine"))))
 
+(ert-deftest neomacs-mcp-review-gives-an-unsaved-buffer-its-form-back ()
+  (neomacs-mcp-test-with-checkout "printf 'caf\\351\\r\\n1\\r\\n2\\r\\n' >a"
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET")
+    (neomacs-mcp-test-shell-turn "printf 'caf\\303\\251\\n1\\ntwo\\n' >a")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y C-x b a RET C-x C-s")
+    (should (equal (neomacs-mcp-test-read-file "p/a" 'latin-1-unix)
+                   "mine\r\ncafé\r\n1\r\n2\r\n"))))
+
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
