@@ -43,6 +43,20 @@
         (file-attribute-size attributes)
         (file-attribute-inode-number attributes)))
 
+(defun neomacs-mcp-snapshot-parents (file root)
+  "Return the directories that lie between ROOT and FILE, deepest first."
+  (cl-loop do (setq file (file-name-directory (directory-file-name file)))
+           while (length> file (length root))
+           collect file))
+
+(defun neomacs-mcp-snapshot-link-above (file root)
+  "Return a link that stands in place of a directory between ROOT and FILE.
+FILE is gone then, whatever its name leads to.  If ROOT is nil, return nil."
+  (and root (seq-find #'file-symlink-p
+                      (mapcar #'directory-file-name
+                              (nreverse (neomacs-mcp-snapshot-parents file
+                                                                      root))))))
+
 (defun neomacs-mcp-snapshot-missing (file)
   "Return a snapshot of FILE, which does not exist."
   (neomacs-mcp-snapshot-make
@@ -161,22 +175,38 @@ The value is t if Git fails."
   "Return the relative NAME for Git, to which a colon at its start is magic."
   (concat "./" name))
 
+(defun neomacs-mcp-snapshot--setting-p (root name value)
+  "Return non-nil if the boolean NAME has the string VALUE for Git in ROOT."
+  (equal (neomacs-mcp-git-output root "config" "--type=bool" name)
+         (concat value "\n")))
+
+(defun neomacs-mcp-snapshot--forms (root names)
+  "Return an alist of those NAMES in ROOT that differ from their objects.
+Each has `filtered', as with Git LFS, or `converted' to an encoding or CRLF.
+Git allows a file to have LF all the same, so only one that is gone is taken
+to have had CRLF."
+  (let ((crlf (neomacs-mcp-snapshot--setting-p root "core.autocrlf" "true")))
+    (cl-loop for (name _ filter _ _ encoding _ _ eol)
+             on (apply #'neomacs-mcp-snapshot--fields root "check-attr" "-z"
+                       "filter" "working-tree-encoding" "eol" "--" names)
+             by (apply-partially #'nthcdr 9)
+             if (not (equal filter "unspecified")) collect (cons name 'filtered)
+             else if (or (not (equal encoding "unspecified"))
+                         (and (or crlf (equal eol "crlf"))
+                              (not (file-exists-p (concat root name)))))
+             collect (cons name 'converted))))
+
 (defun neomacs-mcp-snapshot--entries (root commit names)
   "Return an alist of those NAMES that COMMIT in ROOT has, or t on failure.
-Each has the list (MODES OBJECT SIZE).  The SIZE is nil if a filter, such
-as Git LFS, makes the object differ from the file."
+Each has the list (MODES OBJECT SIZE FORM).  FORM is nil, or as in
+`neomacs-mcp-snapshot--forms'."
   (let ((rows (and commit (apply #'neomacs-mcp-snapshot--fields
                                  root "ls-tree" "-lz" commit "--"
                                  (mapcar #'neomacs-mcp-snapshot--literal
                                          names)))))
     (if (atom rows)
         rows
-      (let ((filtered
-             (cl-loop for (name _ value)
-                      on (apply #'neomacs-mcp-snapshot--fields
-                                root "check-attr" "-z" "filter" "--" names)
-                      by #'cdddr
-                      unless (equal value "unspecified") collect name)))
+      (let ((forms (neomacs-mcp-snapshot--forms root names)))
         (cl-loop for row in rows
                  for tab = (string-search "\t" row)
                  for name = (substring row (1+ tab))
@@ -184,16 +214,20 @@ as Git LFS, makes the object differ from the file."
                                                  (substring row 0 tab))
                  when (equal type "blob")
                  collect (list name (string-to-number modes 8) object
-                               (and (not (member name filtered))
-                                    (string-to-number size))))))))
+                               (string-to-number size)
+                               (cdr (assoc name forms))))))))
+
+(defun neomacs-mcp-snapshot--bytes (root &rest arguments)
+  "Return the bytes that Git prints for ARGUMENTS in ROOT, or nil."
+  (when-let* ((output (let ((coding-system-for-read 'binary))
+                        (apply #'neomacs-mcp-git-output root arguments))))
+    (string-to-unibyte output)))
 
 (defun neomacs-mcp-snapshot--fill (root wanted)
   "Give snapshots their bytes from the repository at ROOT.
 WANTED is a list of (SNAPSHOT OBJECT SIZE)."
-  (when-let* ((output (let ((coding-system-for-read 'binary))
-                        (apply #'neomacs-mcp-git-output root "show"
-                               (mapcar #'cadr wanted))))
-              (bytes (string-to-unibyte output))
+  (when-let* ((bytes (apply #'neomacs-mcp-snapshot--bytes root "show"
+                            (mapcar #'cadr wanted)))
               (end 0))
     (pcase-dolist (`(,snapshot ,_ ,size) wanted)
       (setf (neomacs-mcp-snapshot-decoded snapshot) nil
@@ -207,22 +241,28 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
                                      (length root)))
                         snapshots))
          (entries (neomacs-mcp-snapshot--entries root commit names))
-         (modeless (equal (neomacs-mcp-git-output root "config" "--type=bool"
-                                                  "core.fileMode")
-                          "false\n"))
+         (modeless (neomacs-mcp-snapshot--setting-p root "core.fileMode"
+                                                    "false"))
          (wanted nil))
     (dolist (snapshot snapshots)
       (let ((name (pop names)))
         (setf (neomacs-mcp-snapshot-commit snapshot) nil)
         (pcase (if (listp entries) (assoc name entries) t)
-          (`(,_ ,modes ,object ,size)
+          (`(,_ ,modes ,object ,size ,form)
+           (when (eq form 'filtered) (setq size nil))
            (setf (neomacs-mcp-snapshot-link snapshot) (= modes #o120000)
                  (neomacs-mcp-snapshot-length snapshot) size
                  (neomacs-mcp-snapshot-modes snapshot)
                  (and (not modeless) (logand modes #o777)))
            (when (and size (<= size (min room neomacs-mcp-snapshot-max-bytes)))
              (cl-decf room size)
-             (push (list snapshot object size) wanted)))
+             (if (or (not form) (= modes #o120000))
+                 (push (list snapshot object size) wanted)
+               (setf (neomacs-mcp-snapshot-decoded snapshot) nil
+                     (neomacs-mcp-snapshot-bytes snapshot)
+                     (neomacs-mcp-snapshot--bytes
+                      root "cat-file" "--filters" (concat "--path=" name)
+                      object)))))
           ('nil (setf (neomacs-mcp-snapshot-decoded snapshot) nil
                       (neomacs-mcp-snapshot-absent snapshot) t)))))
     (when wanted

@@ -52,6 +52,12 @@
                             (file-name-nondirectory file))))
     (and (neomacs-mcp-watch-active-p name) name)))
 
+(defun neomacs-mcp-watch-editor--destination (file new)
+  "Return the name that FILE gets when it is moved or copied to NEW."
+  (if (and (stringp new) (directory-name-p new))
+      (concat new (file-name-nondirectory file))
+    new))
+
 (defun neomacs-mcp-watch-editor--remove-file (function file &rest arguments)
   "Apply FUNCTION, which deletes or renames FILE, to it and ARGUMENTS.
 If that is not for an agent, keep it out of the turns, under both names."
@@ -60,9 +66,7 @@ If that is not for an agent, keep it out of the turns, under both names."
     (let* ((start (float-time))
            (old (neomacs-mcp-watch-editor--watched file))
            (tree (and old (eq (file-attribute-type (file-attributes old)) t)))
-           (new (car arguments)))
-      (when (and (stringp new) (directory-name-p new))
-        (setq new (concat new (file-name-nondirectory file))))
+           (new (neomacs-mcp-watch-editor--destination file (car arguments))))
       (prog1 (apply function file arguments)
         (if tree
             (neomacs-mcp-watch-note-program start old)
@@ -73,6 +77,27 @@ If that is not for an agent, keep it out of the turns, under both names."
 (neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :around #'neomacs-mcp-watch-editor--remove-file
   '(delete-file rename-file dired-delete-file dired-rename-file))
+
+(defun neomacs-mcp-watch-editor--note-write (file)
+  "Keep FILE, just written, out of the turns, unless that was for an agent."
+  (when-let* (((not neomacs-mcp-request-current))
+              ((neomacs-mcp-watch-writing-p))
+              (name (neomacs-mcp-watch-editor--watched file)))
+    (neomacs-mcp-watch-note-write name)))
+
+(defun neomacs-mcp-watch-editor--note-copy (file new &rest _)
+  "Note that FILE has been copied or linked to NEW."
+  (neomacs-mcp-watch-editor--note-write
+   (neomacs-mcp-watch-editor--destination file new)))
+
+(defun neomacs-mcp-watch-editor--note-region (_start _end file &rest _)
+  "Note that a region has been written to FILE."
+  (neomacs-mcp-watch-editor--note-write file))
+
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
+  :after #'neomacs-mcp-watch-editor--note-copy '(copy-file make-symbolic-link))
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
+  :after #'neomacs-mcp-watch-editor--note-region '(write-region))
 
 (defun neomacs-mcp-watch-editor--run-program (function &rest arguments)
   "Apply FUNCTION, which waits for a program, to ARGUMENTS.

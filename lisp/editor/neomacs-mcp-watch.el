@@ -200,22 +200,16 @@ With SURE, a write in the instant before a tool started does not count."
   (when-let* ((root (locate-dominating-file name ".git")))
     (file-truename root)))
 
-(defun neomacs-mcp-watch--parents (file root)
-  "Return the directories that lie between ROOT and FILE, deepest first."
-  (cl-loop do (setq file (file-name-directory (directory-file-name file)))
-           while (length> file (length root))
-           collect file))
-
 (defun neomacs-mcp-watch--parent (watch file root)
   "Return the directory above FILE below which WATCH knew of no empty one.
 FILE is in the checkout at ROOT."
   (seq-find (lambda (name) (gethash name (neomacs-mcp-watch--untracked watch)))
-            (neomacs-mcp-watch--parents file root) root))
+            (neomacs-mcp-snapshot-parents file root) root))
 
 (defun neomacs-mcp-watch--ignored-p (watch file root)
   "Return non-nil if FILE is in what Git ignored at ROOT when WATCH began."
   (seq-some (lambda (name) (gethash name (neomacs-mcp-watch--ignored watch)))
-            (cons file (neomacs-mcp-watch--parents file root))))
+            (cons file (neomacs-mcp-snapshot-parents file root))))
 
 (defun neomacs-mcp-watch--original (watch file root)
   "Return a snapshot of FILE from before WATCH began.
@@ -238,7 +232,8 @@ ROOT, if non-nil, is the checkout in which Git has listed it."
   "Record in its writer's turn how FILE has changed since the last look.
 FILE is a true name.  Read no more than LIMIT bytes, and return how many
 were read.  ROOT, if non-nil, is the checkout in which Git has listed it.
-CARRIER, if non-nil, is a directory with which it came to its name."
+CARRIER, if non-nil, is a directory with which it came to its name, or a link
+that has replaced its directory."
   (if (seq-every-p (lambda (watch)
                      (when-let* ((known (gethash
                                          file
@@ -246,7 +241,10 @@ CARRIER, if non-nil, is a directory with which it came to its name."
                        (neomacs-mcp-snapshot-current-p known)))
                    neomacs-mcp-watch--all)
       0
-    (let ((now (neomacs-mcp-snapshot-read file limit)))
+    (let ((now (if (and carrier (file-symlink-p carrier))
+                   (neomacs-mcp-snapshot-make
+                    :file file :absent t :parent (file-name-directory carrier))
+                 (neomacs-mcp-snapshot-read file limit))))
       (when-let* ((turn (neomacs-mcp-watch-writer (or carrier file)))
                   (watch (neomacs-mcp-watch--of turn))
                   (before (or (gethash file (neomacs-mcp-watch--known watch))
@@ -406,7 +404,7 @@ If IGNORED is a table, put in it what Git ignores."
 A move leaves the times of the files in it alone, so they cannot tell who
 brought them.  FILE is in the checkout at ROOT.  The table LOST has the
 relative names of the files in the directories that have gone from there."
-  (cl-loop for parent in (neomacs-mcp-watch--parents file root)
+  (cl-loop for parent in (neomacs-mcp-snapshot-parents file root)
            for name = (directory-file-name parent)
            when (and (gethash (substring file (length parent)) lost)
                      (file-exists-p file)
@@ -423,14 +421,15 @@ relative names of the files in the directories that have gone from there."
                (files nil))
     (cl-labels
         ((note-lost (file)
-           (cl-loop for parent in (neomacs-mcp-watch--parents file root)
+           (cl-loop for parent in (neomacs-mcp-snapshot-parents file root)
                     until (file-directory-p parent)
                     do (puthash (substring file (length parent)) t lost)))
          (look (file)
            (let* ((known (gethash file (neomacs-mcp-watch--known watch)))
-                  (carrier (and (or (not known)
-                                    (neomacs-mcp-snapshot-absent known))
-                                (neomacs-mcp-watch--carrier file root lost))))
+                  (carrier
+                   (or (neomacs-mcp-snapshot-link-above file root)
+                       (and (or (not known) (neomacs-mcp-snapshot-absent known))
+                            (neomacs-mcp-watch--carrier file root lost)))))
              ;; What the user has changed is the start of the agent's next step.
              (when (or (eq (neomacs-mcp-watch-writer (or carrier file)) turn)
                        (and (not (neomacs-mcp-turn-end turn))

@@ -288,6 +288,8 @@ The current buffer could not take in its file."
               (not (or (same-p disk from) (same-p disk to))))
         (user-error "The file has been changed since"))
       (unless (same-p disk to)
+        (when-let* ((link (neomacs-mcp-revision-link-above revision)))
+          (user-error "The link %s is in its way" (abbreviate-file-name link)))
         (neomacs-mcp-reject--write revision disk to)))
     (when buffer
       (with-current-buffer buffer

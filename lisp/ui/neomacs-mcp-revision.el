@@ -192,11 +192,19 @@ Return its revision, or nil if that takes another call."
 
 ;;;; The file as it is now
 
+(defun neomacs-mcp-revision-link-above (revision)
+  "Return the link that has replaced a directory of REVISION's deleted file."
+  (neomacs-mcp-snapshot-link-above
+   (neomacs-mcp-revision-name revision)
+   (neomacs-mcp-snapshot-parent (neomacs-mcp-revision-after revision))))
+
 (defun neomacs-mcp-revision-on-disk (revision)
   "Return a snapshot of the file of REVISION as it is on disk."
   (let* ((name (neomacs-mcp-revision-name revision))
          (after (neomacs-mcp-revision-after revision)))
-    (cond ((neomacs-mcp-snapshot-current-p after) after)
+    (cond ((or (neomacs-mcp-snapshot-current-p after)
+               (neomacs-mcp-revision-link-above revision))
+           after)
           ;; The text came from the buffer of a remote or compressed file.
           ((and (find-file-name-handler name 'insert-file-contents)
                 (not (neomacs-mcp-snapshot-stamp after))

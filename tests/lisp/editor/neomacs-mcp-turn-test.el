@@ -142,6 +142,10 @@
       (neomacs-mcp-test-press-at "changed .env" "u")
       (neomacs-mcp-test-person '(write-region "x" nil "~/p/checked")
                                '(delete-file "~/p/checked")
+                               '(write-region "x" nil "~/p/exported")
+                               '(copy-file "~/p/a" "~/p/copy")
+                               '(copy-file "~/p/a" "~/p/e/")
+                               '(make-symbolic-link "a" "~/p/link")
                                '(rename-file "~/p/c" "~/p/e/"))
       (neomacs-mcp-test-press "C-x d ~/p/ RET j b RET R mine RET j d RET R moved RET")
       (neomacs-mcp-test-hook 'after tool)
@@ -220,6 +224,30 @@
     (neomacs-mcp-test-shell "(echo mine; seq 3) | cmp - deleted
                              (echo mine; seq 200000) | cmp - large
                              printf 'mine\\na\\0one\\n' | cmp - binary")))
+
+(defun neomacs-mcp-turn-test--take-back (command)
+  "Take back a turn of the shell COMMAND, which must leave the files as before."
+  (neomacs-mcp-test-shell "cp -a . ../before")
+  (neomacs-mcp-turn-test--age)
+  (neomacs-mcp-test-shell-turn command)
+  (neomacs-mcp-test-review)
+  (neomacs-mcp-test-press "U y")
+  (should (equal (neomacs-mcp-test-shell "diff -r -x .git . ../before; find . -type l") "")))
+
+(ert-deftest neomacs-mcp-turn-takes-back-a-link-in-place-of-a-directory ()
+  (neomacs-mcp-test-with-checkout
+      "mkdir d e f; for f in d/a d/b d/same e/a e/same f/a; do echo ${f#?/same} >$f; done"
+    (neomacs-mcp-turn-test--take-back "rm -r d f; ln -s e d; ln -s nowhere f")))
+
+(ert-deftest neomacs-mcp-turn-gives-files-from-git-their-form-back ()
+  (neomacs-mcp-test-with-checkout
+      "printf 'crlf* eol=crlf\\nwide* working-tree-encoding=UTF-16LE\\n' >.gitattributes
+       printf '1\\r\\n2\\r\\n' | tee crlf >crlf2; printf '1\\n2\\n' >crlf3
+       printf '1\\0\\n\\0' | tee wide >wide2
+       mkdir build; echo 1 >build/kept; git add build; echo build/ >.gitignore; echo 1 >build/not"
+    (neomacs-mcp-turn-test--take-back
+     "rm crlf wide; sed -i s/2/two/ crlf2 crlf3; printf '2\\0\\n\\0' >>wide2
+      echo 2 >>build/kept")))
 
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
