@@ -19,6 +19,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-committed)
 (require 'neomacs-mcp-hunk)
 (require 'neomacs-mcp-merge)
 (require 'neomacs-mcp-private-file)
@@ -124,7 +125,7 @@ The agent had LEFT one text, and then FOUND another."
 
 (defun neomacs-mcp-turn--fold (turn files)
   "Fold the steps of FILES, which belong to TURN."
-  (cl-callf2 neomacs-mcp-snapshot-fetch
+  (cl-callf2 neomacs-mcp-committed-fetch
       (mapcan (lambda (file) (mapcar #'car (neomacs-mcp-turn-file-steps file)))
               files)
       (neomacs-mcp-turn-room turn))

@@ -19,8 +19,8 @@
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
+(require 'neomacs-mcp-checkout)
 (require 'neomacs-mcp-footprint)
-(require 'neomacs-mcp-git)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-sync)
@@ -40,13 +40,6 @@
 
 (defconst neomacs-mcp-watch--delay 0.2
   "Seconds after a command at which the checkouts are looked at.")
-
-(defconst neomacs-mcp-watch--litter
-  (rx "/" (or (seq (or ".#" "flycheck_") (* (not "/")))
-              (seq "#" (* (not "/")) "#")
-              (seq (* (not "/")) (or "~" (seq "_flymake." (+ alnum)))))
-      eos)
-  "Matches the locks, backups and copies that Emacs leaves beside a file.")
 
 (cl-defstruct (neomacs-mcp-watch (:constructor neomacs-mcp-watch--make)
                                  (:conc-name neomacs-mcp-watch--)
@@ -267,7 +260,7 @@ that has replaced its directory."
   "Note that FILE was written or deleted by the editor, and not by an agent.
 To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
   (when (and neomacs-mcp-watch--all
-             (or (not (string-match-p neomacs-mcp-watch--litter file))
+             (or (not (string-match-p neomacs-mcp-checkout-litter file))
                  (get-file-buffer file)))
     (neomacs-mcp-watch--learn (neomacs-mcp-snapshot-read file))))
 
@@ -284,72 +277,6 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
 
 ;;;; Looking at a checkout
 
-(defun neomacs-mcp-watch--status (root function then &optional ignored)
-  "Call FUNCTION, between keys, on each file that Git lists as changed in ROOT.
-Then call THEN with the commit, nil if there is none, or t if Git failed.
-If IGNORED is a table, put in it what Git ignores."
-  (let ((output (generate-new-buffer " *neomacs-mcp-git*" t))
-        (commit t))
-    (cl-labels
-        ((parse ()
-           (with-current-buffer output
-             (when (re-search-forward
-                    (rx point
-                        (or (seq "# branch.oid " (group-n 1 (* (not "\0"))))
-                            (seq (or "? "
-                                     (seq "1" (= 7 " " (+ (not " "))) " ")
-                                     (seq "u" (= 9 " " (+ (not " "))) " "))
-                                 (group-n 2 (* (not "\0"))))
-                            (seq "! " (group-n 3 (* (not "\0"))))
-                            (* (not "\0")))
-                        "\0")
-                    nil t)
-               (when-let* ((id (match-string 1)))
-                 (setq commit (and (not (equal id "(initial)")) id)))
-               (when-let* ((name (match-string 3)))
-                 (puthash (concat root name) t ignored))
-               (or (match-string 2) t))))
-         (visit (name)
-           (when-let* (((stringp name)) (file (concat root name)))
-             (unless (string-match-p neomacs-mcp-watch--litter file)
-               (funcall function file))))
-         (work ()
-           (let (name)
-             (while (and (setq name (parse))
-                         (progn (visit name)
-                                (neomacs-mcp-scheduler-time-left-p))))
-             (if name
-                 (neomacs-mcp-scheduler-add #'work)
-               (kill-buffer output)
-               (funcall then commit)))))
-      (neomacs-mcp-git-start
-       root output
-       (lambda ()
-         (with-current-buffer output (goto-char (point-min)))
-         (neomacs-mcp-scheduler-add #'work))
-       "status" "--porcelain=v2" "-z" "--branch" "--no-ahead-behind"
-       "--no-renames" "--untracked-files=all"
-       (if ignored "--ignored=matching" "--ignored=no")))))
-
-(defun neomacs-mcp-watch--note-untracked (watch root)
-  "Have WATCH note the untracked directories of the checkout at ROOT.
-`git status' leaves out the empty ones."
-  (let ((output (generate-new-buffer " *neomacs-mcp-git*" t)))
-    (cl-incf (neomacs-mcp-watch--busy watch))
-    (neomacs-mcp-git-start
-     root output
-     (lambda ()
-       (with-current-buffer output
-         (goto-char (point-max))
-         (while (search-backward "/\0" nil t)
-           (let ((end (1+ (point))))
-             (skip-chars-backward "^\0")
-             (puthash (concat root (buffer-substring (point) end)) t
-                      (neomacs-mcp-watch--untracked watch)))))
-       (kill-buffer output)
-       (cl-decf (neomacs-mcp-watch--busy watch)))
-     "ls-files" "-z" "--others" "--directory" "--exclude-standard")))
-
 (defun neomacs-mcp-watch--begin-checkout (watch root)
   "Have WATCH note the commit and the changed files of the checkout at ROOT."
   (let ((checkout (cons root t))
@@ -359,8 +286,8 @@ If IGNORED is a table, put in it what Git ignores."
         (reads 0))
     (puthash (concat root ".git/") t ignored)
     (push checkout (neomacs-mcp-watch--checkouts watch))
-    (cl-incf (neomacs-mcp-watch--busy watch))
-    (neomacs-mcp-watch--status
+    (cl-incf (neomacs-mcp-watch--busy watch) 2)
+    (neomacs-mcp-checkout-status
      root
      (lambda (file)
        (unless (gethash file known)
@@ -378,7 +305,9 @@ If IGNORED is a table, put in it what Git ignores."
          (push root (neomacs-mcp-watch--unwatched watch)))
        (cl-decf (neomacs-mcp-watch--busy watch)))
      ignored)
-    (neomacs-mcp-watch--note-untracked watch root)))
+    (neomacs-mcp-checkout-untracked
+     root (neomacs-mcp-watch--untracked watch)
+     (lambda () (cl-decf (neomacs-mcp-watch--busy watch))))))
 
 (defun neomacs-mcp-watch-include (turn directory)
   "Watch the disk for TURN, and in full the checkout that has DIRECTORY."
@@ -442,7 +371,7 @@ relative names of the files in the directories that have gone from there."
            (if left
                (neomacs-mcp-scheduler-add (lambda () (each function left next)))
              (funcall next))))
-      (neomacs-mcp-watch--status
+      (neomacs-mcp-checkout-status
        root (lambda (file) (push file files))
        (lambda (commit)
          (when (eq commit t)
@@ -453,19 +382,8 @@ relative names of the files in the directories that have gone from there."
                       (seq-filter (apply-partially #'string-prefix-p root)
                                   (hash-table-keys
                                    (neomacs-mcp-watch--known watch)))
-                      (neomacs-mcp-watch--committed root start commit)))
+                      (neomacs-mcp-checkout-committed root start commit)))
          (each #'note-lost files (lambda () (each #'look files then))))))))
-
-(defun neomacs-mcp-watch--committed (root old new)
-  "Return the files that differ between the commits OLD and NEW in ROOT."
-  (when (and (stringp new) (not (member old (list t new))))
-    (mapcar (apply-partially #'concat root)
-            (split-string
-             (or (apply #'neomacs-mcp-git-output root
-                        (if old "diff-tree" "ls-tree") "-r" "-z" "--name-only"
-                        (remq nil (list old new)))
-                 "")
-             "\0" t))))
 
 (defun neomacs-mcp-watch-scan (turn then)
   "Bring the record of TURN up to date with the disk, and then call THEN.
