@@ -123,6 +123,26 @@ Up to version 1.17, Eglot does not notice that."
 (add-function :around neomacs-mcp-file-steps-visit-function
               #'neomacs-mcp-lsp-eglot--follow-move)
 
+;;;; Narrowing
+
+(defun neomacs-mcp-lsp-eglot--track-widened (function &rest arguments)
+  "Apply FUNCTION, of Track Changes, to ARGUMENTS as if nothing were narrowed.
+In Emacs 30 it takes the narrowing for the buffer's bounds.  An agent's edit
+outside those would make it, and so Eglot, fail from then on."
+  (save-restriction
+    (widen)
+    ;; A record without a change is inside out, and may predate this advice.
+    (when-let* (((bound-and-true-p track-changes--before-clean))
+                (state (bound-and-true-p track-changes--state)))
+      (ignore-error cl-struct-unknown-slot
+        (aset state (cl-struct-slot-offset (type-of state) 'beg) (point-max))
+        (aset state (cl-struct-slot-offset (type-of state) 'end) (point-min))))
+    (apply function arguments)))
+
+(neomacs-mcp-footprint "Lets Eglot follow edits outside your narrowing."
+  :around #'neomacs-mcp-lsp-eglot--track-widened
+  '(track-changes--before track-changes-fetch) :package 'track-changes)
+
 ;;;; Starting
 
 (defvar-local neomacs-mcp-lsp-eglot--starters nil

@@ -155,6 +155,20 @@
        "b.c:1:9: error: "))
     (should-not (neomacs-mcp-test-person '(get-buffer "b.c")))))
 
+(ert-deftest neomacs-mcp-diagnostics-follows-edits-outside-the-narrowing ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     '("m.c" "int a = one;\nint b;\nint c = two;\nint d = three;\n") "m.c")
+    (neomacs-mcp-test-code-serve "m.c")
+    (neomacs-mcp-test-code-in "m.c" '(narrow-to-region 14 21) '(goto-char 19) '(insert "b")
+                              '(ignore (eglot--signal-textDocument/didChange)))
+    (dolist (old '("two" "three" "one"))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "m.c") old)
+      (neomacs-mcp-test-call 'edit :buffer "m.c" :edits `[(:old ,old :new "1")]))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-code-call 'diagnostics "m.c") ": clean")
+    (should (equal (neomacs-mcp-test-code-in "m.c" '(substring-no-properties (buffer-string)))
+                   "int bb;\n"))))
+
 (ert-deftest neomacs-mcp-diagnostics-waits-for-pylsp ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project '("a.py" "import os\n" "b.py" "import sys\n") "a.py")
