@@ -124,6 +124,13 @@ If WARY, do not rely on findings from before the current request."
                  (neomacs-mcp-lsp-check-pulled check)))
           ((neomacs-mcp-lsp-server-retry-p err)
            (cl-callf2 append '(0.05 pull) (neomacs-mcp-lsp-check-steps check)))
+          ;; MethodNotFound.  VS Code's servers for JSON, CSS and HTML make the
+          ;; offer to every client, but publish to one that does not ask for it.
+          ((and (eql (plist-get err :code) -32601)
+                (neomacs-mcp-lsp-server-capability server :diagnosticProvider))
+           (setf (neomacs-mcp-lsp-server-never-pulls server) t
+                 (neomacs-mcp-lsp-check-stale check) t
+                 (neomacs-mcp-lsp-check-basis check) nil))
           ((neomacs-mcp-lsp-check--pulls-p server)
            (setf (neomacs-mcp-lsp-check-failure check) err))
           (t (setf (neomacs-mcp-lsp-server-never-pulls server) t)))))

@@ -137,8 +137,11 @@ If there are none, return those that it last had."
 
 (defun neomacs-mcp-lsp-server-offers-p (server method)
   "Return non-nil if SERVER takes the request METHOD."
-  (neomacs-mcp-lsp-server-capability
-   server (cdr (assoc method neomacs-mcp-lsp-server--capabilities)) method))
+  (and (not (and (equal method "textDocument/diagnostic")
+                 (neomacs-mcp-lsp-server-never-pulls server)))
+       (neomacs-mcp-lsp-server-capability
+        server (cdr (assoc method neomacs-mcp-lsp-server--capabilities))
+        method)))
 
 (defun neomacs-mcp-lsp-server-encoding (server)
   "Return the encoding in which SERVER counts columns, or nil for UTF-16."

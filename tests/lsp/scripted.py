@@ -132,12 +132,13 @@ def answer(method: str, params: Json) -> Any:
     match method:
         case "initialize":
             offers = ["definition", "references", "rename", "codeAction"]
+            pulls = {"pull", "boasts"} & {*HABITS}
             return {
                 "capabilities": {
                     "textDocumentSync": {"openClose": True, "change": 1, "save": True},
                     "executeCommandProvider": {"commands": ["edit"]},
                     **{f"{name}Provider": True for name in offers},
-                    **({"diagnosticProvider": {"identifier": "x"}} if "pull" in HABITS else {}),
+                    **({"diagnosticProvider": {"identifier": "x"}} if pulls else {}),
                 }
             }
         case _ if "Indexing" in tasks:
@@ -193,6 +194,8 @@ def serve(message: Json) -> None:
     elif "modified" in HABITS and method != "initialize" and method not in refused:
         refused.add(method)
         send(id=message["id"], error={"code": -32801, "message": "content modified"})
+    elif "boasts" in HABITS and method == "textDocument/diagnostic":
+        send(id=message["id"], error={"code": -32601, "message": "Unhandled method"})
     else:
         send(id=message["id"], result=answer(method, params))
 

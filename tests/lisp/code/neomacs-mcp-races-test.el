@@ -70,7 +70,7 @@
 (ert-deftest neomacs-mcp-races-give-the-findings-of-the-present-text ()
   (neomacs-mcp-races-test--each
    (lambda ()
-     (let ((all '("mute" "staged" "echo" "late-clear" "reorder" "pull-modified")))
+     (let ((all '("mute" "staged" "echo" "late-clear" "reorder" "pull-modified" "boasts")))
        (cl-labels
            ((each (function)
               (mapcar (lambda (habits)
