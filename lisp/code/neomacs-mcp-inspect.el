@@ -233,12 +233,14 @@ definition, syntax nodes, faces, overlays and text properties."
    (column integer :minimum 1)
    (timeout number))
   (ignore timeout)
-  (neomacs-mcp-lsp-with-server buffer
-    (neomacs-mcp-code-go line column)
-    (neomacs-mcp-inspect--approach
+  (neomacs-mcp-code-in buffer           ; A clone has overlays of its own.
+    (neomacs-mcp-lsp-ensure
      (lambda ()
-       (neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
-                             #'neomacs-mcp-inspect--report)))))
+       (neomacs-mcp-code-go line column)
+       (neomacs-mcp-inspect--approach
+        (lambda ()
+          (neomacs-mcp-lsp-call #'neomacs-mcp-inspect--server-hover
+                                #'neomacs-mcp-inspect--report)))))))
 
 (provide 'neomacs-mcp-inspect)
 ;;; neomacs-mcp-inspect.el ends here

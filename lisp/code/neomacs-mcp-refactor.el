@@ -298,7 +298,7 @@ comment value above line."
                   (neomacs-mcp-save-and-reply
                    (and save change (neomacs-mcp-change-buffers change))
                    change notes then))))
-    (neomacs-mcp-code-in buffer
+    (neomacs-mcp-lsp-in buffer
       (pcase action
         ('rename (neomacs-mcp-places-go
                   line column symbol

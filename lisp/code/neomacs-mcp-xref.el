@@ -164,7 +164,7 @@ another project, pass one of its files as buffer." root
 (defun neomacs-mcp-xref--in-project (name text function)
   "Reply with FUNCTION, run in the buffer NAME.
 Without NAME, a question about TEXT goes to the agent's project."
-  (let ((ask (lambda (name) (neomacs-mcp-code-in name (funcall function)))))
+  (let ((ask (lambda (name) (neomacs-mcp-lsp-in name (funcall function)))))
     (if (or name (not text))
         (funcall ask name)
       (neomacs-mcp-xref--find-code text ask))))

@@ -89,10 +89,24 @@ That is the one that the user's setup asks for, if any."
          (lambda () (not (seq-some #'neomacs-mcp-lsp--starting-p connections)))
          go-on (neomacs-mcp-code-patience) go-on)))))
 
-(defmacro neomacs-mcp-lsp-with-server (name &rest body)
-  "Run BODY as `neomacs-mcp-code-in' does for NAME, once its server is up."
+(defun neomacs-mcp-lsp-call-in-base (function)
+  "Call FUNCTION at point, in the base buffer if this is a clone of one.
+Only the base has a file, and with that a server and checkers."
+  (let ((base (buffer-base-buffer)) (position (point)))
+    (if (and base (eq major-mode (buffer-local-value 'major-mode base)))
+        (neomacs-mcp-code-in base (goto-char position) (funcall function))
+      (funcall function))))
+
+(defmacro neomacs-mcp-lsp-in (name &rest body)
+  "Run BODY as `neomacs-mcp-code-in' does for NAME, but where its server is."
   (declare (indent 1) (debug t))
-  `(neomacs-mcp-code-in ,name (neomacs-mcp-lsp-ensure (lambda () ,@body))))
+  `(neomacs-mcp-code-in ,name
+     (neomacs-mcp-lsp-call-in-base (lambda () ,@body))))
+
+(defmacro neomacs-mcp-lsp-with-server (name &rest body)
+  "Run BODY as `neomacs-mcp-lsp-in' does for NAME, once its server is up."
+  (declare (indent 1) (debug t))
+  `(neomacs-mcp-lsp-in ,name (neomacs-mcp-lsp-ensure (lambda () ,@body))))
 
 (defun neomacs-mcp-lsp-sync (server)
   "Give SERVER the present text of all its buffers.

@@ -127,6 +127,19 @@
                    (neomacs-mcp-races-test--call 'diagnostics "a.fake" :scope "project")
                    "when last checked by"))))))
 
+(ert-deftest neomacs-mcp-races-ask-the-server-of-an-indirect-buffer-s-base ()
+  (neomacs-mcp-races-test--each
+   (lambda ()
+     (neomacs-mcp-races-test--serve "plain" "name bad\n")
+     (neomacs-mcp-test-code-in "a.fake" '(ignore (clone-indirect-buffer "twin" nil)))
+     (pcase-dolist (`(,part ,tool . ,arguments)
+                    '(("a.fake:1:6: error: bad word" diagnostics)
+                      ("Timely" refactor :action "code_action" :line 1)
+                      ("+word bad" refactor :action "rename" :symbol "name" :value "word")))
+       (let ((reply (apply #'neomacs-mcp-test-code-call tool "twin" arguments)))
+         (neomacs-mcp-test-expect reply part)
+         (should-not (string-search "No language server" reply)))))))
+
 (ert-deftest neomacs-mcp-races-wait-for-a-server-at-work ()
   (neomacs-mcp-races-test--each
    (lambda ()
