@@ -220,6 +220,9 @@ Private ones are left out, and those out of reach have no text.  The
                                 ;; A header serves any language of the family.
                                 (cond ((string-match-p "\\`[ch]\\(?:[ch]\\|pp\\|xx\\)?\\'" key)
                                        'c-mode)
+                                      ;; These import each other.
+                                      ((string-match-p "\\`[cm]?[jt]sx?\\'" key)
+                                       'js-mode)
                                       ((assoc-default file auto-mode-alist #'string-match-p))
                                       (t key))
                                 kinds)))))
@@ -336,14 +339,37 @@ PARTIAL give THEN the number of files left as a second argument."
             (neomacs-mcp-code-each-file scan sources finish
                                         (and partial finish))))))
 
+(defun neomacs-mcp-places--loose-p ()
+  "Return non-nil if this buffer's symbols are made for file names or prose.
+So it is in a shell script, or without a mode.  Only Lisp has \"+\" in names."
+  (and (eq (char-syntax ?+) ?_) (not (eq (char-syntax ?\;) ?<))))
+
+(defun neomacs-mcp-places--syntax (symbol)
+  "Return this buffer's syntax, but with no operator as a part of a symbol.
+The characters of the string SYMBOL keep theirs."
+  (let ((table (make-syntax-table (syntax-table))))
+    (seq-doseq (char (concat "@"        ; As in ",@body".
+                             (and (neomacs-mcp-places--loose-p)
+                                  "!#$%&*+,./:<=>?^|~")
+                             (and (eq (syntax-table) (standard-syntax-table))
+                                  "-")))
+      (unless (seq-contains-p symbol char)
+        (modify-syntax-entry char "." table)))
+    table))
+
 (defun neomacs-mcp-places-next-occurrences (symbol &optional count)
   "Return where the string SYMBOL starts as a whole symbol, after point.
 Move past the first COUNT of those, or else to the end."
   (let ((case-fold-search nil)
-        (regexp (neomacs-mcp-code-symbol-regexp symbol)))
-    (cl-loop repeat (or count most-positive-fixnum)
-             while (re-search-forward regexp nil 'move)
-             collect (match-beginning 0))))
+        (regexp (concat "\\(" (neomacs-mcp-code-symbol-regexp symbol) "\\)"
+                        ;; A hyphen ends a variable, though not a command.
+                        (and (neomacs-mcp-places--loose-p)
+                             (concat "\\|\\${?\\(?1:" (regexp-quote symbol)
+                                     "\\)-")))))
+    (with-syntax-table (neomacs-mcp-places--syntax symbol)
+      (cl-loop repeat (or count most-positive-fixnum)
+               while (re-search-forward regexp nil 'move)
+               collect (match-beginning 1)))))
 
 (defun neomacs-mcp-places-occurrences (symbol)
   "Return where the string SYMBOL starts as a whole symbol in this buffer."

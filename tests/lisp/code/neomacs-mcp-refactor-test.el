@@ -66,6 +66,22 @@
                          (string-to-multibyte
                           (encode-coding-string "new; /* é */\nnew" coding)))))))))
 
+(ert-deftest neomacs-mcp-refactor-renames-by-text-next-to-operators ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project '("README" "") "README")
+    ;; Each X is the symbol, and each "old" only looks like it.
+    (dolist (files '((("a.nomode" . "y=X+1; f(&X, -X, a*X, L<X>, X->y, old_y)\n"))
+                     (("a.sh" . "X=1\necho ${X:-a} $X.txt $X-$X $((X+1)) old-y --old\n"))
+                     (("a.el" . "`(,X ,@X old-y old/y old+ old.y)\n"))
+                     (("a.js" . "X($old)\n") ("b.mjs" . "X()\n") ("c.tsx" . "<X/>\n"))))
+      (pcase-dolist (`(,name . ,text) files)
+        (neomacs-mcp-test-code-write name (string-replace "X" "old" text)))
+      (neomacs-mcp-refactor-test--do "rename" (neomacs-mcp-test-code-file (caar files))
+                                     :symbol "old" :value "new")
+      (pcase-dolist (`(,name . ,text) files)
+        (should (equal (neomacs-mcp-test-code-text name)
+                       (string-replace "X" "new" text)))))))
+
 (ert-deftest neomacs-mcp-refactor-refuses-bad-calls ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
