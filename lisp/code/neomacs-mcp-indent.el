@@ -22,6 +22,18 @@
 (defconst neomacs-mcp-indent--lines 8
   "How many lines are indented at a time.")
 
+(defun neomacs-mcp-indent--verbatim-p ()
+  "Return non-nil if this buffer has literal text that its mode would indent."
+  (when-let* ((regexp
+               (cond ((derived-mode-p 'sgml-mode 'nxml-mode)
+                      (rx (or (seq "<" (or "pre" "textarea") (any " \t\n>"))
+                              "<![CDATA[" (seq "xml:space=" nonl "preserve"))))
+                     ((derived-mode-p 'ruby-mode 'ruby-base-mode)
+                      "^__END__$"))))
+    (save-excursion
+      (goto-char (point-min))
+      (let ((case-fold-search t)) (re-search-forward regexp nil t)))))
+
 (defun neomacs-mcp-indent-safe-p ()
   "Return non-nil if the mode works out indentation from the code alone."
   (and (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode)
@@ -31,7 +43,8 @@
        (not (memq indent-line-function
                   '(indent-relative indent-relative-maybe
                                     indent-relative-first-indent-point
-                                    indent-to-left-margin insert-tab)))))
+                                    indent-to-left-margin insert-tab)))
+       (not (neomacs-mcp-indent--verbatim-p))))
 
 (defun neomacs-mcp-indent--copy ()
   "Return a copy of this buffer for this call, with its mode and options."

@@ -121,6 +121,17 @@
     (neomacs-mcp-refactor-test--has "a.c" "{\n  /* TODO: é *\\/ %s */\n  /* more */\n  g();")
     (neomacs-mcp-refactor-test--has "a.py" ":\n    # TODO: é */ %s\n    # more\n    y()")))
 
+(ert-deftest neomacs-mcp-refactor-indents-no-literal-text ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project '("plain.xml" "<a>\n<prefix/>\n</a>\n") "plain.xml")
+    (neomacs-mcp-test-expect (neomacs-mcp-refactor-test--do "format" "plain.xml") "+  <prefix/>")
+    (pcase-dolist (`(,name . ,text)
+                   '(("a.html" . "<div>\n<pre>\n      a\n b\n</pre>\n</div>\n")
+                     ("a.xml" . "<a>\n<b><![CDATA[\n     a\n]]></b>\n</a>\n")
+                     ("a.rb" . "puts DATA.read\n__END__\n   a\n")))
+      (neomacs-mcp-refactor-test--fails "cannot indent it safely" "format"
+                                        (neomacs-mcp-test-code-write name text)))))
+
 (ert-deftest neomacs-mcp-refactor-renames-nothing-behind-an-unsaved-header ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project `(,@neomacs-mcp-test-code-c "compile_flags.txt" "-xc++\n")
