@@ -182,16 +182,44 @@ This is for use inside `neomacs-mcp-lsp-call'."
       (forward-line))
     (nreverse entries)))
 
+(defun neomacs-mcp-outline--of-python ()
+  "Return the entries for Python, with the names that its imenu function gives.
+That one loses a definition under an \"if\", or gives it the wrong parent."
+  (let ((case-fold-search nil) (open nil) (entries nil))
+    (goto-char (point-min))
+    (while (re-search-forward
+            (rx bol (* (any " \t")) (group)
+                (or (seq (group (or "class" (seq (? "async ") "def")))
+                         (+ (any " \t")) (group (+ (any alnum "_"))))
+                    (not (any " \t\n\f#"))))
+            nil t)
+      (let* ((line (match-beginning 0))
+             (indent (- (match-end 1) line))
+             (name (and (match-end 3)
+                        (format "%s (%s)" (match-string-no-properties 3)
+                                (match-string-no-properties 2)))))
+        (when-let* (((or name (and open (<= indent (caar open)))))
+                    (state (save-excursion (syntax-ppss line)))
+                    ((not (nth 3 state)))
+                    ((or name (not (or (nth 1 state)
+                                       (eq (char-before (1- line)) ?\\))))))
+          (while (and open (<= indent (caar open))) (pop open))
+          (when name
+            (push (cons indent (cons name (cdar open))) open)
+            (push (neomacs-mcp-outline--make (cdar open) line) entries)))))
+    (nreverse entries)))
+
 (defun neomacs-mcp-outline--index ()
   "Return the entries that imenu has for the accessible text."
   (save-excursion
-    (if (eq imenu-create-index-function 'org-imenu-get-tree)
-        (neomacs-mcp-outline--of-org)
-      ;; Past its time, imenu returns a part of the index as if it were all.
-      (dlet ((imenu-use-markers nil)
-             (imenu-max-index-time most-positive-fixnum))
-        (neomacs-mcp-outline--of-index (funcall imenu-create-index-function)
-                                       nil)))))
+    (pcase imenu-create-index-function
+      ('org-imenu-get-tree (neomacs-mcp-outline--of-org))
+      ('python-imenu-create-index (neomacs-mcp-outline--of-python))
+      (index
+       ;; Past its time, imenu returns a part of the index as if it were all.
+       (dlet ((imenu-use-markers nil)
+              (imenu-max-index-time most-positive-fixnum))
+         (neomacs-mcp-outline--of-index (funcall index) nil))))))
 
 ;; Imenu takes up to a millisecond for each definition.  So code is indexed in
 ;; parts, between the user's keys.  The text itself decides where a part ends,
@@ -306,12 +334,14 @@ An index that is made by regexps is flat, so there these may be nested."
 ;;;; Extents
 
 (defun neomacs-mcp-outline--within-p (entry other)
-  "Return non-nil if OTHER is ENTRY, or is defined in it."
+  "Return non-nil if OTHER is ENTRY, or is defined in it.
+Outside code, a deeper entry is: imenu lists a section's keys apart from it."
   (let ((names (neomacs-mcp-outline-names entry))
         (others (neomacs-mcp-outline-names other)))
     (or (eq entry other)
         (and (length> others (length names))
-             (equal (last others (length names)) names)))))
+             (or (not (derived-mode-p 'prog-mode))
+                 (equal (last others (length names)) names))))))
 
 (defun neomacs-mcp-outline-defun-at (position)
   "Return (START . END) of the defun that the line at POSITION begins, or nil."
@@ -328,10 +358,13 @@ An index that is made by regexps is flat, so there these may be nested."
       (let ((start (point)))
         (funcall end-of-defun-function)
         (and (<= (neomacs-mcp-line-start start) position (point))
+             ;; A mode that knows no defuns moves over one word.
+             (save-excursion (skip-syntax-backward "w_") (> (point) start))
              (cons (min start position) (point)))))))
 
-(defun neomacs-mcp-outline--statement-end (position)
-  "Return the first end of a line after POSITION that is outside its brackets."
+(defun neomacs-mcp-outline--statement-end (position after)
+  "Return the first end of a line after POSITION that is outside its brackets.
+Return nil unless the statement plainly ends there.  The next is at AFTER."
   (save-excursion
     (goto-char position)
     (let ((state (parse-partial-sexp (point) (neomacs-mcp-line-end (point)))))
@@ -341,14 +374,24 @@ An index that is made by regexps is flat, so there these may be nested."
         (setq state (parse-partial-sexp (point)
                                         (neomacs-mcp-line-end (1+ (point)))
                                         nil nil state)))
-      (and (zerop (car state)) (point)))))
+      (let ((end (point)))
+        (and (zerop (car state))
+             (or (progn (forward-comment (- (buffer-size)))
+                        (memq (char-before) '(?\; ?})))
+                 (progn (goto-char end) (looking-at-p "\n[ \t]*$"))
+                 (progn (forward-comment (buffer-size))
+                        (or (>= (neomacs-mcp-line-end (point)) after)
+                            (< (current-column)
+                               (progn (goto-char position)
+                                      (current-indentation))))))
+             end)))))
 
 (defun neomacs-mcp-outline--goes-on-p (start end)
-  "Return non-nil if the text after END is indented more than that at START."
+  "Return non-nil if the code after END is indented more than that at START."
   (save-excursion
     (goto-char end)
     (unless (bolp) (forward-line))
-    (skip-chars-forward " \t\n")
+    (forward-comment (buffer-size))
     (and (not (eobp))
          (> (current-column) (progn (goto-char start) (current-indentation))))))
 
@@ -363,27 +406,50 @@ It lies between the entries at BEFORE and AFTER."
       (outline-end-of-subtree)
       (cons line (point)))
      ((not (derived-mode-p 'prog-mode))
-      (cons line
-            (if (= after (point-max)) after (neomacs-mcp-line-start after))))
+      (goto-char (if (= after (point-max)) after
+                   (neomacs-mcp-line-start after)))
+      ;; The comments before the next entry are about that.
+      (while (and (> (point) (1+ (neomacs-mcp-line-end position)))
+                  (save-excursion
+                    (forward-line -1)
+                    (looking-at-p "[ \t]*\\(?:$\\|\\s<\\)")))
+        (forward-line -1))
+      (cons line (point)))
      (t
       (seq-find
        (pcase-lambda (`(,start . ,end))
          (and end (< before start) (<= end after)
               (zerop (car (save-excursion (parse-partial-sexp start end))))
+              ;; Otherwise this is the form around the definition.
+              (zerop (car (save-excursion
+                            (parse-partial-sexp start (max start line)))))
               (not (neomacs-mcp-outline--goes-on-p start end))))
        (list (neomacs-mcp-outline-defun-at position)
-             (cons line (neomacs-mcp-outline--statement-end line))))))))
+             (cons line
+                   (cond ((derived-mode-p 'lisp-data-mode)
+                          (ignore-error scan-error (scan-sexps line 1)))
+                         ;; Emacs 28 finds no start from within a long header.
+                         ((eq end-of-defun-function 'python-nav-end-of-defun)
+                          (goto-char line)
+                          (funcall end-of-defun-function)
+                          (point))
+                         (t (neomacs-mcp-outline--statement-end
+                             line after))))))))))
 
 (defun neomacs-mcp-outline--with-decorators (start)
   "Return the start of the decorators above the line at START, or else START."
   (goto-char start)
-  (while (and (not (bobp))
-              (progn (backward-char)
-                     (when (eq (char-before) ?\))
-                       (ignore-errors (backward-list)))
-                     (forward-line 0)
-                     (looking-at-p
-                      "[ \t]*\\(?:@[[:alpha:]_.]+\\(?:(.*\\)?\\|#\\[.*\\)$")))
+  (while (and (derived-mode-p 'prog-mode)
+              (progn (forward-comment (- (buffer-size))) (not (bobp)))
+              (not (save-excursion (re-search-forward "\n[ \t]*\n" start t)))
+              (progn
+                (when (memq (char-before) '(?\) ?\]))
+                  (ignore-errors (backward-list)))
+                (string-match-p
+                 (rx-let ((name (+ (any alnum "_."))))
+                   (rx bos (* (any " \t"))
+                       (or "#" (seq "@" name (? "(" (* nonl) ")" name))) eos))
+                 (buffer-substring (point) (progn (forward-line 0) (point))))))
     (setq start (point)))
   start)
 
@@ -474,8 +540,8 @@ starts on line %d; use lines instead."
                                 (or (not line) (= (line-of entry) line))))
                          matches)
         (`(,entry) (neomacs-mcp-outline--extent entry entries))
-        ('nil (neomacs-mcp-fail "%s has no definition of %s%s.  \
-neomacs_symbols lists those that it has."
+        ('nil (neomacs-mcp-fail "%s has no definition of %s%s in its \
+outline.  neomacs_symbols lists that; neomacs_search finds what it misses."
                                 (neomacs-mcp-buffer-label)
                                 (neomacs-mcp-print name 200)
                                 (if line (format " on line %d" line) "")))

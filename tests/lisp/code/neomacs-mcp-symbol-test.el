@@ -81,11 +81,25 @@ class L:\n    def f(self):\n        return 4\n\n\n"))
                      ("a.rb" "g" "class K\n  def f\n  end\n\n"
                       "  def g\n    if a then 1 end\n  end\n" "end\n")
                      ("a.sh" "g" "#!/bin/sh\n" "g() {\n  echo\n}\n" "g\n")
-                     ("a.org" "B" "* A\n" "* B\ntext\n** C\nmore\n" "* D\n")))
+                     ("c.el" "g" "(when a\n  (setup)\n" "  (defun g ()\n    1)\n" "  (more))\n")
+                     ("a.py" "g" "x = a @ b\n# About g.\n"
+                      "@oauth2.need\n@d(1,\n   2)  # noqa\n# Why.\n@e().f()\ndef g():\n    pass\n" "")
+                     ("b.py" "K.g" "class K:\n" "    def g(self,\n          a):\n        while 1:
+            pass\n" "            # Again.\n    def h(self): pass\n")
+                     ("A.java" "g" "class A {\n  @Column(1) int f;\n"
+                      "  @Test\n  void g() {\n  }\n" "}\n")
+                     ("a.ini" "a" "#[old]\n" "[a]\nx=1\ny=2 ; Two.\n" "\n; About b.\n[b]\nz=3\n")
+                     ("a.sql" "a" "" "create table a (\n  x int\n);\n" "drop table b;\n")
+                     ("a.org" "B" "* A\n@me\n" "* B\ntext\n** C\nmore\n" "* D\n")))
       (ert-info (name)
         (should (equal (neomacs-mcp-symbol-test--read
                         (neomacs-mcp-test-code-write name (concat before text after)) symbol)
-                       text))))))
+                       text))))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call-error
+      'buffer_read :symbol "v"
+      :buffer (neomacs-mcp-test-code-write "b.sql" "create view v as\nselect 1\nfrom a;\n"))
+     "cannot tell where")))
 
 (ert-deftest neomacs-mcp-symbol-follows-types-and-moves-a-file ()
   (dolist (client '(eglot lsp-mode))

@@ -44,6 +44,15 @@ def not_#():\n'''\n\n    def g(self): pass\n\n@d\ndef h#(a,\n\nb): pass\n\n")
             (should (equal (neomacs-mcp-outline-test--rows) whole))))
         (should (> (hash-table-count parts) 3))))))
 
+(ert-deftest neomacs-mcp-outline-nests-python-as-python-does ()
+  (with-temp-buffer
+    (insert "if a:\n    def first(): pass\nclass K:\n    def f(self,\nb):\n        \"\"\"
+def no():\n\"\"\"\n        return 1 + \\\n2\n# x\n        async def inner(): pass
+    if b:\n        def g(self): pass\ntry:\n    import c\nexcept E:\n    class L: pass\n")
+    (let ((inhibit-message t)) (python-mode))
+    (should (equal (mapcar #'cdr (neomacs-mcp-outline-test--rows))
+                   '("first" "K" "K.f" "K.f.inner" "K.g" "L")))))
+
 (ert-deftest neomacs-mcp-outline-names-org-headings-as-imenu-does ()
   (with-temp-buffer
     (insert "** Orphan\n* TODO [#A] One :a:\n** COMMENT [[https://x][Two]]
