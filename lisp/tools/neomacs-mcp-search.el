@@ -46,7 +46,8 @@
   (foreign-p nil :documentation "Whether REGEXP looks like another dialect.")
   (private-p (neomacs-mcp-private-file-predicate))
   (root nil :documentation "The root of the project, if one is searched.")
-  (true-root nil :documentation "Its true name."))
+  (true-root nil :documentation "Its true name.")
+  (under "" :documentation "The directory to search, from there."))
 
 ;;;; Sources
 
@@ -108,17 +109,29 @@ SOURCE is a buffer, or the name of a file from the root of the project."
                   (cadr err)
                 (error-message-string err)))))))
 
-(defun neomacs-mcp-search--glob-regexp (glob)
-  "Return the regexp for the paths in which GLOB matches whole components."
-  (neomacs-mcp-match-check-regexp
-   (neomacs-mcp-glob-regexp glob)
-   "The glob cannot be used: %s.  Write one like src/**/*.{c,h}."))
+(defun neomacs-mcp-search--glob-regexp (glob root)
+  "Return the regexp for the paths in which GLOB matches whole components.
+With ROOT, a directory, those paths start with its last slash."
+  (let ((failure "The glob cannot be used: %s.  Write one like \
+src/**/*.{c,h}."))
+    ;; Other tools take these, and here they would just match nothing.
+    (when (string-match-p "\\`!\\|\\`[^{]*[^/][ ,|;]+\\*" glob)
+      (neomacs-mcp-fail failure "it is a list, or a negation"))
+    (neomacs-mcp-match-check-regexp
+     (neomacs-mcp-glob-regexp
+      (if (and root (string-prefix-p (expand-file-name root) glob))
+          (substring glob (1- (length (expand-file-name root))))
+        glob))
+     failure)))
 
 (defun neomacs-mcp-search--wanted-p (search name)
-  "Return non-nil unless SEARCH has a glob that NAME does not match."
+  "Return non-nil if NAME is in the directory of SEARCH, and matches its glob."
   (let ((glob (neomacs-mcp-search--glob search)))
-    (or (not glob)
-        (neomacs-mcp-search-text-folding nil #'string-match-p glob name))))
+    (and (string-prefix-p (neomacs-mcp-search--under search) name)
+         (or (not glob)
+             (neomacs-mcp-search-text-folding
+              nil #'string-match-p glob
+              (concat (and (neomacs-mcp-search--root search) "/") name))))))
 
 (defun neomacs-mcp-search--open-sources (search)
   "Return the open buffers that SEARCH covers."
@@ -165,7 +178,9 @@ result.  Buffers take the place of their files, and unsaved ones are added."
                      (> (min count limit) 20)))
          (notes (neomacs-mcp-search--notes search))
          (where (if-let* ((root (neomacs-mcp-search--root search)))
-                    (concat " in " (neomacs-mcp-buffer-one-line root))
+                    (concat " in " (neomacs-mcp-buffer-one-line
+                                    (concat root (neomacs-mcp-search--under
+                                                  search))))
                   "")))
     (string-join
      `(,@(mapcar #'neomacs-mcp-redact-exempt
@@ -199,12 +214,18 @@ result.  Buffers take the place of their files, and unsaved ones are added."
         search "Not searched: the rest, for lack of time. Narrow the search."))
      (neomacs-mcp-search--report search))))
 
-(defun neomacs-mcp-search--project (search root)
-  "Run SEARCH on the project at ROOT."
+(defun neomacs-mcp-search--project (search root directory)
+  "Run SEARCH on the project at ROOT, within DIRECTORY if that is non-nil."
   (require 'neomacs-mcp-grep)
   (setf (neomacs-mcp-search--root search) root
         (neomacs-mcp-search--true-root search)
         (file-name-as-directory (file-truename root)))
+  (when directory
+    (setf (neomacs-mcp-search--under search)
+          (string-remove-prefix
+           (neomacs-mcp-search--true-root search)
+           (file-name-as-directory
+            (file-truename (neomacs-mcp-buffer-expand-name directory))))))
   (neomacs-mcp-grep-files
    root (neomacs-mcp-search--regexp search)
    (neomacs-mcp-search--ignore-case search)
@@ -290,9 +311,7 @@ given, else your project."
                                           (any "*+"))
                                       pattern))
                  :ignore-case ignore-case :limit limit
-                 :context (or context 1) :brief-p (not context)
-                 :glob (and glob (not (equal glob ""))
-                            (neomacs-mcp-search--glob-regexp glob))))
+                 :context (or context 1) :brief-p (not context)))
         (root (and (if scope
                        (eq scope 'project)
                      (or (not buffer)
@@ -301,7 +320,11 @@ given, else your project."
                        (neomacs-mcp-search--root-of buffer)
                        (and scope
                             (neomacs-mcp-search--configuration buffer))))))
-    (cond (root (neomacs-mcp-search--project search root))
+    (unless (member glob '(nil ""))
+      (setf (neomacs-mcp-search--glob search)
+            (neomacs-mcp-search--glob-regexp glob root)))
+    (cond (root (neomacs-mcp-search--project search root
+                                             (and (not scope) buffer)))
           ((eq scope 'project)
            (neomacs-mcp-fail "%s is in no open project.  Name a file of one as \
 buffer, or use scope buffers." (or buffer (buffer-name))))

@@ -100,6 +100,23 @@
       (neomacs-mcp-test-call-error 'search :pattern "needle" :buffer "~/outside")
       "open it first"))))
 
+(ert-deftest neomacs-mcp-search-keeps-to-a-directory-or-a-path ()
+  (neomacs-mcp-search-test--in-project
+   (lambda ()
+     (dolist (name '("a.c" "src/b.c" "src2/c.c" "lib/src/d.c"))
+       (neomacs-mcp-test-write-file (concat "p/" name) "needle\n"))
+     (neomacs-mcp-test-person
+      '(with-current-buffer (find-file-noselect "~/p/a.c") (insert "typed ")))
+     (dolist (where `((:buffer "src") (:buffer "~/p/src/") (:glob "/src")
+                      (:glob ,(concat neomacs-mcp-test-home "p/src/*.c"))))
+       (should (equal (apply #'neomacs-mcp-search-test--hits "needle" where)
+                      '("src/b.c:1:1: needle"))))
+     (dolist (where '((:buffer ".") (:buffer "src" :scope "project")))
+       (should (length= (apply #'neomacs-mcp-search-test--hits "needle" where) 4)))
+     (dolist (glob '("!*.h" "*.c,*.h" "*.c *.h"))
+       (neomacs-mcp-test-expect
+        (neomacs-mcp-test-call-error 'search :pattern "needle" :glob glob) "{c,h}")))))
+
 (ert-deftest neomacs-mcp-search-covers-submodules ()
   (neomacs-mcp-search-test--in-project
    (lambda ()
