@@ -145,7 +145,8 @@ If PARENT is empty, it goes to the top level."
                         (number-sequence org-priority-highest
                                          org-priority-lowest))))
     (cond ((equal value "")
-           (when (nth 3 (org-heading-components)) (org-priority 'remove)))
+           ;; `org-heading-components' misses one of two digits.
+           (when (looking-at-p org-priority-regexp) (org-priority 'remove)))
           ((member name names)
            (org-priority (+ org-priority-highest (seq-position names name))))
           (t (neomacs-mcp-fail

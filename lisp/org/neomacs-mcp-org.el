@@ -95,10 +95,11 @@ NAME is as for `neomacs-mcp-visit', or the bare name of an agenda file."
 ;;;; Headings
 
 (defun neomacs-mcp-org--plain (title)
-  "Return TITLE without statistics cookies, link targets and spare blanks."
+  "Return TITLE without statistics cookies, link targets and spare blanks.
+Org takes a priority of two digits for a part of the title, so that goes too."
   (string-clean-whitespace
-   (replace-regexp-in-string "\\[[0-9]*\\(?:%\\|/[0-9]*\\)\\]" ""
-                             (org-link-display-format title))))
+   (replace-regexp-in-string "\\[[0-9]*\\(?:%\\|/[0-9]*\\)\\]\\|\\`\\[#[0-9]+]"
+                             "" (org-link-display-format title))))
 
 (defun neomacs-mcp-org--title ()
   "Return the plain title of the heading at point."

@@ -97,6 +97,12 @@
      (neomacs-mcp-test-call 'org_edit :action "capture" :heading "Pay" :value "Rent")
      "tasks.org:4: Pay/Rent")))
 
+(ert-deftest neomacs-mcp-org-finds-a-heading-with-a-priority-of-two-digits ()
+  (neomacs-mcp-test-org-with "#+PRIORITIES: 1 15 5\n* A\n"
+    (pcase-dolist (`(,value ,title) '(("12" "* [#12] A") ("3" "* [#3] A")
+                                      ("10" "* [#10] A") ("" "\n* A")))
+      (should (string-suffix-p title (neomacs-mcp-test-org-edit "priority" "A" value))))))
+
 (ert-deftest neomacs-mcp-org-clocks-and-sets-priorities-and-properties ()
   (neomacs-mcp-test-org-with "* A\n* B\n"
     (pcase-dolist (`(,value ,title) '(("a" "* [#A] A") ("[#C]" "* [#C] A") ("" "\n* A")))
