@@ -96,6 +96,8 @@
           (push (cons server diagnostics) (neomacs-mcp-checkup-reports check))
           (pcase (neomacs-mcp-lsp-check-caveat run)
             ('earlier (setf (neomacs-mcp-checkup-earlier check) t))
+            ('idle (neomacs-mcp-checkup--gap check "%s refuses to be asked, \
+and has never reported anything: its settings may not turn validation on." name))
             ('silent (neomacs-mcp-checkup--gap check "%s has said nothing of \
 this text: it is slow, or has found nothing.  Any findings listed are of \
 earlier text." name)))

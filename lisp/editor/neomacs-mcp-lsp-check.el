@@ -185,11 +185,16 @@ If WARY, do not rely on findings from before the current request."
 
 (defun neomacs-mcp-lsp-check-caveat (check)
   "Return why the findings of CHECK, which is done, may not hold, or nil.
-That is `silent' if the server has said nothing of the present text, or
-`earlier' if it did so before the current request."
-  (let ((record (neomacs-mcp-lsp-check-record check)))
-    (cond ((neomacs-mcp-lsp-check--pulls-p (neomacs-mcp-lsp-check-server check))
-           nil)
+That is `silent' if the server has said nothing of the present text,
+`earlier' if it did so before the current request, or `idle' if it shows no
+sign of checking at all."
+  (let ((record (neomacs-mcp-lsp-check-record check))
+        (server (neomacs-mcp-lsp-check-server check)))
+    (cond ((neomacs-mcp-lsp-check--pulls-p server) nil)
+          ;; Without settings, VS Code's servers publish only empty lists.
+          ((and (neomacs-mcp-lsp-server-capability server :diagnosticProvider)
+                (not (neomacs-mcp-lsp-server-has-found server)))
+           'idle)
           ((not (neomacs-mcp-lsp-traffic-heard record)) 'silent)
           ((not (neomacs-mcp-lsp-traffic-fresh-p record)) 'earlier))))
 

@@ -61,6 +61,7 @@
   (delay 0 :documentation "The seconds that it last took to check a change.")
   (slowest nil :documentation "The most seconds that it took to check a text.")
   (greets nil :documentation "Whether it reports on clean files it opens.")
+  (has-found nil :documentation "Whether it has ever published a finding.")
   (never-pulls nil :documentation "Whether it refuses to be asked for those.")
   (edit-handler nil :documentation "Takes its edits during an agent's command.")
   (retired nil :documentation "Whether it was told to exit."))

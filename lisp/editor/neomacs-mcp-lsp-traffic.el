@@ -250,6 +250,8 @@ text again when something around that changes."
          (version (plist-get params :version))
          (diagnostics (append (plist-get params :diagnostics) nil))
          (bare (not (or version diagnostics))))
+    (when diagnostics
+      (setf (neomacs-mcp-lsp-server-has-found server) t))
     (when version
       (setf (neomacs-mcp-lsp-server-lowest server)
             (min version (or (neomacs-mcp-lsp-server-lowest server) version))))

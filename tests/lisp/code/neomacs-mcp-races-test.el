@@ -106,6 +106,8 @@
      (neomacs-mcp-races-test--finds "a.fake" "error: bad word")
      (neomacs-mcp-races-test--edit "bad" "good")
      (neomacs-mcp-races-test--finds "a.fake" "has said nothing of this text")
+     (neomacs-mcp-races-test--serve "boasts" "name\n")
+     (neomacs-mcp-races-test--finds "a.fake" "has never reported anything")
      (neomacs-mcp-races-test--serve "includes" "name\n")
      (neomacs-mcp-races-test--finds "a.fake" "error: bad word")
      (pcase-dolist (`(,included ,verdict) '(("" ": clean") ("bad" "error: bad word")))
