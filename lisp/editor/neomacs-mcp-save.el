@@ -67,7 +67,10 @@ tell the user." (buffer-name) (error-message-string err))))
       (neomacs-mcp-fail
        "%s is write-protected, and was not saved.  Ask the user."
        buffer-file-name))
-    (neomacs-mcp-save--keeping-blanks)))
+    (neomacs-mcp-save--keeping-blanks)
+    ;; The handler for compression leaves the lock to the write that we replace.
+    (unless (or (buffer-modified-p) (file-remote-p buffer-file-name))
+      (unlock-file (or buffer-file-truename buffer-file-name)))))
 
 (defun neomacs-mcp-save--buffer (buffer)
   "Save BUFFER.  Return (REPORT . CHANGE), with any CHANGE that its hooks made."

@@ -170,6 +170,7 @@ int sigaction(int n, void *a, void *b) { return n == 25 ? 0 : __sigaction(n, a, 
       (call-process "gzip" nil nil nil file)
       (neomacs-mcp-test-call 'edit :buffer (concat file ".gz") :save t
                              :edits [(:old "old" :new "new")])
+      (should-not (file-symlink-p (expand-file-name ".#z.gz" (file-name-directory file))))
       (call-process "gunzip" nil nil nil (concat file ".gz"))
       (should (equal (neomacs-mcp-test-read-file file) "new\n")))))
 
