@@ -51,7 +51,9 @@ An answer may name one file thousands of times.")
   "Return the URI for FILE."
   (require 'url-util)
   (concat "file://"
-          (url-hexify-string (file-local-name file) url-path-allowed-chars)))
+          ;; The characters that are allowed in a path include "%".
+          (url-hexify-string (string-replace "%" "%25" (file-local-name file))
+                             url-path-allowed-chars)))
 
 (defun neomacs-mcp-lsp-text-location (file range)
   "Return the location, (FILE . POSITION), at which the LSP RANGE starts.

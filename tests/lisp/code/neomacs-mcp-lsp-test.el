@@ -147,5 +147,13 @@ The editor knows only its shell, so it cannot tell that from a slow one."
       (neomacs-mcp-test-code-call 'xref "main.c" :what "references" :symbol "add")
       "lib.h:1:5" "No language server"))))
 
+(ert-deftest neomacs-mcp-lsp-gives-any-file-name-a-uri-that-leads-back ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-call 'identity)
+    (dolist (file '("/a%20b/100%.c" "/é #?/a b.c"))
+      (should (equal (neomacs-mcp-test-person
+                      `(neomacs-mcp-lsp-text-file (neomacs-mcp-lsp-text-uri ,file)))
+                     file)))))
+
 (provide 'neomacs-mcp-lsp-test)
 ;;; neomacs-mcp-lsp-test.el ends here
