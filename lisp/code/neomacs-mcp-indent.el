@@ -29,7 +29,10 @@
                       (rx (or (seq "<" (or "pre" "textarea") (any " \t\n>"))
                               "<![CDATA[" (seq "xml:space=" nonl "preserve"))))
                      ((derived-mode-p 'ruby-mode 'ruby-base-mode)
-                      "^__END__$"))))
+                      "^__END__$")
+                     ;; One word on two lines.
+                     ((derived-mode-p 'sh-mode 'sh-base-mode)
+                      "[^ \t\n|&;]\\\\\n[^ \t\n]"))))
     (save-excursion
       (goto-char (point-min))
       (let ((case-fold-search t)) (re-search-forward regexp nil t)))))

@@ -128,6 +128,7 @@
     (pcase-dolist (`(,name . ,text)
                    '(("a.html" . "<div>\n<pre>\n      a\n b\n</pre>\n</div>\n")
                      ("a.xml" . "<a>\n<b><![CDATA[\n     a\n]]></b>\n</a>\n")
+                     ("a.sh" . "echo one\\\nword\n")
                      ("a.rb" . "puts DATA.read\n__END__\n   a\n")))
       (neomacs-mcp-refactor-test--fails "cannot indent it safely" "format"
                                         (neomacs-mcp-test-code-write name text)))))
