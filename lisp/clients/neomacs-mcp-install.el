@@ -145,16 +145,26 @@ If it does not compile, the old Lisp stays."
                      "~/.config/doom/config.el" "~/.doom.d/config.el")
                usual))))
 
+(defun neomacs-mcp-install--forms ()
+  "Return (START . FORM) for each top-level form in this buffer, as Emacs reads.
+The list ends in nil if one cannot be read.  A syntax table would not do:
+it takes the character ?( for a parenthesis."
+  (goto-char (point-min))
+  (let ((read-circle nil) (forms nil))
+    (condition-case nil
+        (while (progn (while (looking-at "[\0- ]+\\|\\(?:;\\|#!\\).*")
+                        (goto-char (match-end 0)))
+                      (not (eobp)))
+          (push (cons (point) (read (current-buffer))) forms))
+      (error (push nil forms)))
+    (nreverse forms)))
+
 (defun neomacs-mcp-install--find (names)
   "Return where the first top-level form with one of NAMES starts, or nil."
-  (set-syntax-table emacs-lisp-mode-syntax-table)
-  (let (found)
-    (while (and (not found)
-                (re-search-forward (regexp-opt names 'symbols) nil t))
-      (let* ((start (match-beginning 0))
-             (state (parse-partial-sexp (point-min) (point))))
-        (setq found (and (not (nth 8 state)) (or (car (nth 9 state)) start)))))
-    found))
+  (car (seq-find (lambda (entry)
+                   (seq-intersection (mapcar #'intern names)
+                                     (flatten-tree (cdr entry))))
+                 (neomacs-mcp-install--forms))))
 
 (defun neomacs-mcp-install-mentions-p (file &rest names)
   "Return non-nil if the code in the init file FILE has one of the NAMES."
@@ -199,12 +209,10 @@ If it does not compile, the old Lisp stays."
 (defun neomacs-mcp-install-append-lines ()
   "Add the lines to the init file in this buffer, if it can take them.
 They go last, so that no agent is served before access and privacy are set."
-  (set-syntax-table emacs-lisp-mode-syntax-table)
   (when (search-forward "\0" nil t)
     (error "It holds null bytes, as UTF-16 does"))
-  (let ((state (parse-partial-sexp (point-min) (point-max))))
-    (when (or (nth 3 state) (/= (car state) 0))
-      (error "Its parentheses or quotes are unbalanced")))
+  (when (memq nil (neomacs-mcp-install--forms))
+    (error "Its parentheses or quotes are unbalanced"))
   (cond ((bobp) (insert ";;; -*- lexical-binding: t; -*-\n"
                         neomacs-mcp-install-lines "\n"))
         ((bolp) (insert neomacs-mcp-install-lines "\n"))
