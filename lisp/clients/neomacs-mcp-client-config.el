@@ -88,7 +88,11 @@ The level is `all', `read-only', or nil for none."))
   (with-temp-buffer
     (neomacs-mcp-dotfile-insert file)
     (let* ((case-fold-search nil)
-           (values (neomacs-mcp-toml-values neomacs-mcp-client-config--table)))
+           (values (condition-case error
+                       (neomacs-mcp-toml-values
+                        neomacs-mcp-client-config--table)
+                     (error (error "Cannot read %s: %s" file
+                                   (error-message-string error))))))
       (when (or values
                 (neomacs-mcp-toml-inline-p neomacs-mcp-client-config--table))
         (list :command (cdr (assoc "command" values))

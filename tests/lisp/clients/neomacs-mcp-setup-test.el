@@ -204,6 +204,7 @@ env_vars=[\"NEOMACS_MCP_SOCKET\", 'A']\n\n[mcp_servers.neomacs.env]\nEMACS = %S\
     (neomacs-mcp-setup-test--client "codex")
     (dolist (text '("[mcp_servers]\nneomacs = { command = \"ssh\" }\n"
                     "[mcp_servers.neomacs]\ncommand = \"/bin/sh\"\n"
+                    "mcp_servers = { neomacs = { command = \"ssh\" } }\n"
                     "mcp_servers.neomacs.command = \"ssh\"\n"
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv = { MINE = \"1\" }\n"
                     "[mcp_servers.neomacs]\ncommand = \"x\"\nenv.MINE = \"1\"\n"
@@ -212,6 +213,26 @@ env_vars=[\"NEOMACS_MCP_SOCKET\", 'A']\n\n[mcp_servers.neomacs.env]\nEMACS = %S\
       (should (string-search "Your own entry" (neomacs-mcp-setup-test--run 0)))
       (should (equal (neomacs-mcp-test-read-file ".codex/config.toml") text))
       (should-not (file-exists-p "log")))))
+
+(ert-deftest neomacs-mcp-setup-test-tells-toml-from-what-looks-like-it ()
+  (neomacs-mcp-setup-test--at-home
+    (dolist (text '("a = \"\"\"\\\"\"\"\n[mcp_servers.neomacs]\ncommand = \"x\"\n\"\"\"\nb = 1\n"
+                    "a = '''\n[mcp_servers.neomacs]\n'''\n"
+                    "[[a]]\nb = [\n  [1, {c = \"]\"}], # ]\n]\n# The end\n\n"
+                    "[profiles]\nneomacs.model = 'x'" ""))
+      (neomacs-mcp-test-write-file ".codex/config.toml" text)
+      (neomacs-mcp-setup-test--run 0)
+      (should (string-search "codex launches" (neomacs-mcp-setup-test--doctor "codex")))
+      (should (string-prefix-p (string-trim-right text)
+                               (neomacs-mcp-test-read-file ".codex/config.toml")))
+      (neomacs-mcp-setup-test--run 0 "--remove" "--client" "codex")
+      (should (equal (neomacs-mcp-test-read-file ".codex/config.toml") text)))
+    (pcase-dolist (`(,text ,complaint)
+                   '(("mcp_servers = { a = { command = \"x\" } }\n" "is inline")
+                     ("a = 1\nb = \"\n" "line 2") ("a = [\n" "Not TOML")))
+      (neomacs-mcp-test-write-file ".codex/config.toml" text)
+      (neomacs-mcp-test-expect (neomacs-mcp-setup-test--run 1) "config.toml" complaint)
+      (should (equal (neomacs-mcp-test-read-file ".codex/config.toml") text)))))
 
 (ert-deftest neomacs-mcp-setup-test-leaves-a-wrapper-that-is-named-after-the-program ()
   (neomacs-mcp-setup-test--at-home
