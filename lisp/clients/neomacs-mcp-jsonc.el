@@ -175,17 +175,50 @@ If INDENTATION is nil, keep it on one line."
         (unless (looking-at-p "[ \t]*\n")
           (insert "\n" outer))))))
 
+(defun neomacs-mcp-jsonc--comments (start end)
+  "Return the comments from START to END, where no value is, or else nil.
+They come with the blanks around them, but without the comma."
+  (when (string-search "/" (buffer-substring start end))
+    (goto-char start)
+    (with-syntax-table neomacs-mcp-jsonc--syntax
+      (if (eql (neomacs-mcp-jsonc--next) ?,)
+          (concat (buffer-substring start (point))
+                  (buffer-substring (1+ (point)) end))
+        (buffer-substring start end)))))
+
+(defun neomacs-mcp-jsonc--sole-p (parent child)
+  "Return non-nil if PARENT holds nothing but CHILD, not even a comment."
+  (string-blank-p
+   (concat (buffer-substring (1+ (neomacs-mcp-jsonc--open parent))
+                             (neomacs-mcp-jsonc--start child))
+           (buffer-substring (neomacs-mcp-jsonc--end child)
+                             (1- (neomacs-mcp-jsonc--end parent))))))
+
 (defun neomacs-mcp-jsonc--delete (parent child)
-  "Delete the node CHILD from PARENT, along with its comma."
+  "Delete the node CHILD from PARENT, with its comma but with no comment."
   (let* ((siblings (neomacs-mcp-jsonc--children parent))
          (before (cadr (memq child (reverse siblings))))
-         (after (cadr (memq child siblings))))
-    (cond (before (delete-region (neomacs-mcp-jsonc--end before)
-                                 (neomacs-mcp-jsonc--end child)))
-          (after (delete-region (neomacs-mcp-jsonc--start child)
-                                (neomacs-mcp-jsonc--start after)))
-          (t (delete-region (1+ (neomacs-mcp-jsonc--open parent))
-                            (1- (neomacs-mcp-jsonc--end parent)))))))
+         (after (cadr (memq child siblings)))
+         (inside (1+ (neomacs-mcp-jsonc--open parent)))
+         (start (neomacs-mcp-jsonc--start child))
+         (end (neomacs-mcp-jsonc--end child))
+         (kept nil))
+    (cond ((neomacs-mcp-jsonc--sole-p parent child)
+           (setq start inside end (1- (neomacs-mcp-jsonc--end parent))))
+          ((and after (not before))
+           (setq kept (neomacs-mcp-jsonc--comments
+                       end (neomacs-mcp-jsonc--start after))
+                 end (neomacs-mcp-jsonc--start after)))
+          (t (let ((from (if before (neomacs-mcp-jsonc--end before) inside)))
+               (setq kept (neomacs-mcp-jsonc--comments from start)
+                     start from))))
+    (delete-region start end)
+    (when kept
+      (goto-char start)
+      (insert (cond ((and after (not before)) (string-trim-left kept))
+                    ;; Something must still end the line of a comment.
+                    ((looking-at-p "\n") (string-trim-right kept))
+                    (t kept))))))
 
 (defun neomacs-mcp-jsonc-elements (keys)
   "Return the elements of the array at KEYS in this buffer, as a list."
@@ -228,7 +261,7 @@ VALUE is anything that `json-encode' takes."
 
 (defun neomacs-mcp-jsonc--prune (node trail)
   "Delete NODE, and those of its containers in TRAIL that this leaves empty."
-  (while (and (cdr trail) (length= (neomacs-mcp-jsonc--children (car trail)) 1))
+  (while (and (cdr trail) (neomacs-mcp-jsonc--sole-p (car trail) node))
     (setq node (pop trail)))
   (neomacs-mcp-jsonc--delete (car trail) node))
 
