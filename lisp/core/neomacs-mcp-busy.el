@@ -76,12 +76,22 @@ for what the user is doing, and BUFFERS are other buffers that it involves."
                (mapcar #'symbol-value
                        '(ediff-buffer-A ediff-buffer-B ediff-buffer-C))))))
 
+(defun neomacs-mcp-busy--in-merges ()
+  "Return an alist of the buffers whose conflicts `smerge-ediff' is merging.
+It overwrites them at the end, wherever the user has gone meanwhile."
+  (cl-loop for control in (bound-and-true-p ediff-session-registry)
+           when (and (buffer-live-p control)
+                     (with-current-buffer control
+                       (bound-and-true-p smerge-ediff-buf)))
+           collect (cons it "merging its conflicts in Ediff")))
+
 (defun neomacs-mcp-busy--in-states ()
   "Return an alist of the buffers that are busy between the user's commands."
-  (with-current-buffer (window-buffer)
-    (when-let* ((state (neomacs-mcp-busy--state)))
-      (mapcar (lambda (buffer) (cons buffer (car state)))
-              (cons (current-buffer) (cdr state))))))
+  (nconc (with-current-buffer (window-buffer)
+           (when-let* ((state (neomacs-mcp-busy--state)))
+             (mapcar (lambda (buffer) (cons buffer (car state)))
+                     (cons (current-buffer) (cdr state)))))
+         (neomacs-mcp-busy--in-merges)))
 
 (defun neomacs-mcp-busy--doing (frames)
   "Return a phrase for what the user does in FRAMES, the outermost first."
@@ -287,13 +297,64 @@ command did.  Agents cannot wait for them, since they may never come."
                                            evil-visual-paste))
     (setq last-command nil)))
 
+(defun neomacs-mcp-busy--track (variable holder buffer)
+  "Return nil, or a function that brings the positions in VARIABLE up to date.
+Its value in the buffer HOLDER is a position in BUFFER, a list (START END),
+or (START . LENGTH)."
+  (when-let* (((boundp variable))
+              (old (buffer-local-value variable holder))
+              (start (or (car-safe old) old))
+              ((and (integerp start) (buffer-live-p buffer))))
+    (let* ((length (and (integerp (cdr-safe old)) (cdr old)))
+           (end (if length (+ start length) (car-safe (cdr-safe old))))
+           (from (set-marker (make-marker) start buffer))
+           (to (set-marker (make-marker) end buffer))
+           (tick (buffer-chars-modified-tick buffer)))
+      ;; What is inserted at an edge stays outside.
+      (set-marker-insertion-type from (not (eql start end)))
+      (lambda ()
+        (when (and (buffer-live-p holder) (buffer-live-p buffer)
+                   (/= tick (buffer-chars-modified-tick buffer))
+                   (eq old (buffer-local-value variable holder)))
+          (let* ((end (marker-position to))
+                 (start (marker-position (if (and end (< to from)) to from))))
+            (with-current-buffer holder
+              (set variable (cond (length (cons start (- end start)))
+                                  ((consp old) (list start end))
+                                  (t start))))))
+        (set-marker from nil)
+        (set-marker to nil)))))
+
+(defun neomacs-mcp-busy--track-places ()
+  "Return functions that move the positions kept for the user's next command.
+Completion and spelling keep numbers, which do not follow the text."
+  (let ((here (window-buffer))
+        (choices (get-buffer "*Completions*"))
+        (abbrev (bound-and-true-p dabbrev--last-abbrev-location)))
+    (delq nil
+          `(,(and choices
+                  (neomacs-mcp-busy--track
+                   'completion-base-position choices
+                   (buffer-local-value 'completion-reference-buffer choices)))
+            ,(and (markerp abbrev)
+                  (neomacs-mcp-busy--track
+                   'dabbrev--last-expansion-location here
+                   (or (bound-and-true-p dabbrev--last-buffer)
+                       (marker-buffer abbrev))))
+            ,@(mapcar (lambda (variable)
+                        (neomacs-mcp-busy--track variable here here))
+                      '(flyspell-auto-correct-pos
+                        flyspell-auto-correct-previous-pos
+                        flyspell-auto-correct-region))))))
+
 (defun neomacs-mcp-busy-call-outside (function)
   "Call FUNCTION from a timer, as if no code of the user's were waiting.
 Variables have their top-level values meanwhile, and busy buffers keep
 their point, mark and narrowing."
   (let* ((base (neomacs-mcp-busy--if-called 'timer-event-handler))
          (buffer (window-buffer))
-         (tick (buffer-chars-modified-tick buffer)))
+         (tick (buffer-chars-modified-tick buffer))
+         (places (neomacs-mcp-busy--track-places)))
     (if (or base (neomacs-mcp-busy--in-states))
         (condition-case nil
             (neomacs-mcp-busy--call-unwound base function)
@@ -302,6 +363,7 @@ their point, mark and narrowing."
           (quit (setq quit-flag (or (and (input-pending-p) throw-on-input) t))))
       (let ((neomacs-mcp-busy--outside t))
         (funcall function)))
+    (mapc #'funcall places)
     (unless (= tick (buffer-chars-modified-tick buffer))
       (neomacs-mcp-busy--forget-places))))
 

@@ -400,5 +400,50 @@ The first reads a key, and the second waits for `paused' to be nil."
         (neomacs-mcp-busy-test--until '(string-search "!" (buffer-string)))
         (neomacs-mcp-busy-test--holds "a" (concat "the top line\nHEAD\n" text))))))
 
+(ert-deftest neomacs-mcp-busy-next-command-finds-its-place-again ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-test-write-file "speller" "#!/bin/sh
+echo '@(#) International Ispell Version 3.4.00'
+while read -r line; do
+  case $line in ^thiss) printf '& thiss 3 1: one, two, three\\n\\n';;
+                ^*) printf '*\\n\\n';; esac
+done\n")
+    (set-file-modes "speller" #o755)
+    (neomacs-mcp-test-person
+     '(defun words () (list (- (point) 2) (point) '("kept" "keyed")))
+     '(setq ispell-program-name (expand-file-name "~/speller")
+            ispell-local-dictionary-alist '((nil "[a-z]" "[^a-z]" "" nil nil nil utf-8)))
+     '(require 'flyspell)
+     '(global-set-key "\C-c\C-t" 'flyspell-auto-correct-word))
+    (pcase-dolist
+        (`(,text ,keys ,state ,more ,result)
+         '(("ke" "C-M-i M-x switch-to-completions RET"
+            (derived-mode-p 'completion-list-mode) "RET" "kept")
+           ("fooa x y foo" "M-/" (eq last-command 'dabbrev-expand)
+            "SPC M-/ SPC M-/" "fooa x y fooa x y")
+           ("a thiss" "C-c C-t" (eq last-command 'flyspell-auto-correct-word)
+            "C-c C-t C-c C-t" "a three")))
+      (ert-info (keys)
+        (neomacs-mcp-busy-test--start (concat "HEAD\n" text))
+        (neomacs-mcp-test-person '(goto-char (point-max))
+                                 '(setq-local completion-at-point-functions '(words)))
+        (neomacs-mcp-test-type keys)
+        (neomacs-mcp-busy-test--until state)
+        (neomacs-mcp-test-edit "a" '(:old "HEAD\n" :new "the top line\nHEAD\nmore\n"))
+        (neomacs-mcp-test-type (concat more " C-e !"))
+        (neomacs-mcp-busy-test--until '(string-search "!" (buffer-string)))
+        (neomacs-mcp-busy-test--holds
+         "a" (concat "the top line\nHEAD\nmore\n" result "!"))))))
+
+(ert-deftest neomacs-mcp-busy-edit-waits-for-a-merge-of-conflicts ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (neomacs-mcp-busy-test--start "head\n<<<<<<< a\none\n=======\ntwo\n>>>>>>> b\n")
+    (neomacs-mcp-test-type "M-x smerge-ediff RET n b C-x o")
+    (neomacs-mcp-busy-test--until '(and (eq last-command 'other-window)
+                                        (get-buffer "*ediff-merge*")))
+    (let ((id (neomacs-mcp-busy-test--edit "a" "head" "HEAD")))
+      (neomacs-mcp-busy-test--finish "C-u - 1 C-x o q y" id))
+    (neomacs-mcp-busy-test--holds "a" "HEAD\ntwo\n")))
+
 (provide 'neomacs-mcp-busy-test)
 ;;; neomacs-mcp-busy-test.el ends here
