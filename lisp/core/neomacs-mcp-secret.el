@@ -63,7 +63,9 @@ It also matches the names that end in \"-key\".")
       (or "last-kbd-macro" "kmacro-ring" "pending-undo-list" "undo-equiv-table"
           "buffer-undo-list" "buffer-undo-tree" "register-alist"
           "kill-ring" "kill-ring-yank-pointer" "yank-menu"
-          "killed-rectangle" "read-from-kill-ring-history"
+          "killed-rectangle" "search-ring" "regexp-search-ring"
+          "isearch-string" "isearch-message" "isearch-cmds"
+          "query-replace-defaults" "comint-input-ring" "eshell-history-ring"
           "saved-region-selection" "gui-last-cut-in-clipboard"
           (seq "gui--last-selected-text" (* nonl))
           "evil-undo-list-pointer" "evil-insert-repeat-info"
@@ -135,8 +137,11 @@ Names that end in \"-key\" mostly hold key bindings."
   (or (neomacs-mcp-secret--value-p (neomacs-mcp-secret--judge symbol) value)
       (let ((name (symbol-name (indirect-variable symbol))))
         (or (string-match-p neomacs-mcp-secret--typing-regexp name)
-            ;; Our records of changes, turns and requests hold any file's text.
-            (and (string-prefix-p "neomacs-mcp-" name)
+            ;; Our records of changes, turns and requests hold any file's text,
+            ;; and so do the histories of prompts.
+            (and (or (string-prefix-p "neomacs-mcp-" name)
+                     (and (string-suffix-p "-history" name)
+                          (not (equal name "load-history"))))
                  (not (custom-variable-p symbol)))))))
 
 ;;;; Values

@@ -106,8 +106,19 @@
                           for value = (get-text-property start property)
                           when value collect (funcall function value)))))
 
+(defun neomacs-mcp-privacy--compared (control)
+  "Return the buffers of files in the Ediff session with the buffer CONTROL."
+  (when (buffer-live-p control)
+    (cl-loop for variable in '(ediff-buffer-A ediff-buffer-B ediff-buffer-C
+                                              smerge-ediff-buf)
+             for buffer = (cdr-safe (assq variable
+                                          (buffer-local-variables control)))
+             when (and (buffer-live-p buffer) (buffer-file-name buffer))
+             collect buffer)))
+
 (defun neomacs-mcp-privacy--sources ()
-  "Return the buffers and files of which the current buffer quotes lines."
+  "Return the buffers and files of which the current buffer quotes lines.
+One that is gone is a killed buffer, or nil."
   (cond ((derived-mode-p 'occur-mode 'occur-edit-mode)
          (nth 2 (bound-and-true-p occur-revert-arguments)))
         ((bound-and-true-p org-src--beg-marker)
@@ -128,7 +139,11 @@
         ((derived-mode-p 'xref--xref-buffer-mode)
          (neomacs-mcp-privacy--listed
           'xref-item
-          (lambda (item) (xref-location-group (xref-item-location item)))))))
+          (lambda (item) (xref-location-group (xref-item-location item)))))
+        ((string-prefix-p "FILE=" (buffer-name)) ; From `ediff-current-file'.
+         (list (string-remove-prefix "FILE=" (buffer-name))))
+        (t (mapcan #'neomacs-mcp-privacy--compared
+                   (bound-and-true-p ediff-this-buffer-ediff-sessions)))))
 
 (defun neomacs-mcp-privacy-private-buffer-p (buffer &optional file-predicate)
   "Return non-nil if the text of BUFFER is private.
@@ -152,9 +167,11 @@ FILE-PREDICATE."
                   (private-p (or file-predicate
                                  (neomacs-mcp-private-file-predicate))))
         (seq-some (lambda (source)
-                    (if (buffer-live-p source)
-                        (neomacs-mcp-privacy-private-buffer-p source private-p)
-                      (and (stringp source) (funcall private-p source))))
+                    (cond ((stringp source) (funcall private-p source))
+                          ;; Nothing tells any more that it was not private.
+                          ((not (buffer-live-p source)))
+                          (t (neomacs-mcp-privacy-private-buffer-p
+                              source private-p))))
                   sources)))
      ((minibufferp) (neomacs-mcp-privacy--password-prompt-p))
      ((memq major-mode '(dired-mode wdired-mode))

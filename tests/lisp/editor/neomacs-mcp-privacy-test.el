@@ -95,6 +95,31 @@
       (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("b.org")))
       (neomacs-mcp-privacy-test--refused name))))
 
+(ert-deftest neomacs-mcp-privacy-lists-outlive-their-private-buffer ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "own/b.org" "* TODO hunter2\n")
+    (neomacs-mcp-test-person
+     '(setq org-agenda-files '("~/own/") neomacs-mcp-private-files '("b.org"))
+     '(org-todo-list)
+     '(with-current-buffer "b.org" (occur "TODO") (kill-buffer)))
+    (mapc #'neomacs-mcp-privacy-test--refused '("*Org Agenda*" "*Occur*"))))
+
+(ert-deftest neomacs-mcp-privacy-copies-that-ediff-makes ()
+  (neomacs-mcp-test-with-editor (:terminal t)
+    (let ((file (neomacs-mcp-test-write-file
+                 "a.txt" "<<<<<<< a\nhunter2\n=======\nhunter2!\n>>>>>>> b\n")))
+      (neomacs-mcp-test-person
+       `(find-file ,file) '(save-excursion (goto-char (point-max)) (insert "x"))
+       '(ediff-current-file)
+       '(with-current-buffer "*Ediff Control Panel*" (ediff-really-quit nil))
+       `(find-file ,file) '(require 'smerge-mode) '(smerge-ediff "A" "B") nil)
+      (dolist (name (list (concat "FILE=" file) "A" "B" "*ediff-merge*"))
+        (neomacs-mcp-test-person '(setq neomacs-mcp-private-files nil))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer name)
+                                 "hunter2")
+        (neomacs-mcp-test-person '(setq neomacs-mcp-private-files '("a.txt")))
+        (neomacs-mcp-privacy-test--refused name)))))
+
 (ert-deftest neomacs-mcp-privacy-entry-of-org-crypt-in-clear ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-write-file "own/a.org" "* Bank :crypt:\n:PROPERTIES:\n:A: b
@@ -132,7 +157,9 @@
 (ert-deftest neomacs-mcp-privacy-variables ()
   (dolist (variable '(my-api-key erc-password forge-token-alist kill-ring db-pass
                                  process-environment url-http-proxy-basic-auth-storage
-                                 last-kbd-macro evil-last-insertion evil-repeat-ring))
+                                 last-kbd-macro evil-last-insertion evil-repeat-ring
+                                 search-ring isearch-string query-replace-history
+                                 shell-command-history comint-input-ring))
     (should (equal (neomacs-mcp-privacy-print-variable variable '("hunter2") 99) "[redacted]")))
   (let ((last-kbd-macro "ordinary") (saved-region-selection "ordinary")
         (gui--last-selected-text-clipboard "ordinary"))
@@ -141,7 +168,8 @@
   (pcase-dolist (`(,variable ,value)
                  '((comint-password-prompt-regexp "Pass") (leader-key "C-c C-x C-a C-b C-d")
                    (password-cache-expiry 16) (llm-max-tokens 4096) (erc-password nil)
-                   (smie-forward-token-function car) (compass-bearing "north")))
+                   (smie-forward-token-function car) (compass-bearing "north")
+                   (load-history ("a"))))
     (should (equal (neomacs-mcp-privacy-print-variable variable value 99)
                    (prin1-to-string value)))))
 
