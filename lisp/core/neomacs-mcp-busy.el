@@ -17,6 +17,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-sequel)
 (require 'seq)
 (require 'subr-x)
 (eval-when-compile (require 'cl-lib))
@@ -288,65 +289,6 @@ BASE is as for `neomacs-mcp-busy--find'."
         (with-current-buffer buffer
           (run-hooks 'neomacs-mcp-busy-overtaken-hook))))))
 
-(defun neomacs-mcp-busy--forget-places ()
-  "Keep the user's next command from using positions that an agent made stale.
-Commands such as `unexpand-abbrev' and `cycle-spacing' revise what the last
-command did.  Agents cannot wait for them, since they may never come."
-  (setq last-abbrev-location 0)
-  (when (memq last-command '(cycle-spacing evil-paste-after evil-paste-before
-                                           evil-visual-paste))
-    (setq last-command nil)))
-
-(defun neomacs-mcp-busy--track (variable holder buffer)
-  "Return nil, or a function that brings the positions in VARIABLE up to date.
-Its value in the buffer HOLDER is a position in BUFFER, a list (START END),
-or (START . LENGTH)."
-  (when-let* (((boundp variable))
-              (old (buffer-local-value variable holder))
-              (start (or (car-safe old) old))
-              ((and (integerp start) (buffer-live-p buffer))))
-    (let* ((length (and (integerp (cdr-safe old)) (cdr old)))
-           (end (if length (+ start length) (car-safe (cdr-safe old))))
-           (from (set-marker (make-marker) start buffer))
-           (to (set-marker (make-marker) end buffer))
-           (tick (buffer-chars-modified-tick buffer)))
-      ;; What is inserted at an edge stays outside.
-      (set-marker-insertion-type from (not (eql start end)))
-      (lambda ()
-        (when (and (buffer-live-p holder) (buffer-live-p buffer)
-                   (/= tick (buffer-chars-modified-tick buffer))
-                   (eq old (buffer-local-value variable holder)))
-          (let* ((end (marker-position to))
-                 (start (marker-position (if (and end (< to from)) to from))))
-            (with-current-buffer holder
-              (set variable (cond (length (cons start (- end start)))
-                                  ((consp old) (list start end))
-                                  (t start))))))
-        (set-marker from nil)
-        (set-marker to nil)))))
-
-(defun neomacs-mcp-busy--track-places ()
-  "Return functions that move the positions kept for the user's next command.
-Completion and spelling keep numbers, which do not follow the text."
-  (let ((here (window-buffer))
-        (choices (get-buffer "*Completions*"))
-        (abbrev (bound-and-true-p dabbrev--last-abbrev-location)))
-    (delq nil
-          `(,(and choices
-                  (neomacs-mcp-busy--track
-                   'completion-base-position choices
-                   (buffer-local-value 'completion-reference-buffer choices)))
-            ,(and (markerp abbrev)
-                  (neomacs-mcp-busy--track
-                   'dabbrev--last-expansion-location here
-                   (or (bound-and-true-p dabbrev--last-buffer)
-                       (marker-buffer abbrev))))
-            ,@(mapcar (lambda (variable)
-                        (neomacs-mcp-busy--track variable here here))
-                      '(flyspell-auto-correct-pos
-                        flyspell-auto-correct-previous-pos
-                        flyspell-auto-correct-region))))))
-
 (defun neomacs-mcp-busy-call-outside (function)
   "Call FUNCTION from a timer, as if no code of the user's were waiting.
 Variables have their top-level values meanwhile, and busy buffers keep
@@ -354,7 +296,7 @@ their point, mark and narrowing."
   (let* ((base (neomacs-mcp-busy--if-called 'timer-event-handler))
          (buffer (window-buffer))
          (tick (buffer-chars-modified-tick buffer))
-         (places (neomacs-mcp-busy--track-places)))
+         (places (neomacs-mcp-sequel-track)))
     (if (or base (neomacs-mcp-busy--in-states))
         (condition-case nil
             (neomacs-mcp-busy--call-unwound base function)
@@ -365,7 +307,7 @@ their point, mark and narrowing."
         (funcall function)))
     (mapc #'funcall places)
     (unless (= tick (buffer-chars-modified-tick buffer))
-      (neomacs-mcp-busy--forget-places))))
+      (neomacs-mcp-sequel-forget))))
 
 ;;;; Stopping changes
 
