@@ -189,22 +189,58 @@ SAVED is the text of its file.  Such lines are not ours to write there."
              (seq-some (lambda (line) (not (string-search line saved)))
                        replaced)))))
 
-(defun neomacs-mcp-reject--disk-hunks (revision disk edits reject)
+(defun neomacs-mcp-reject--lines (edits side)
+  "Return a table of the lines of EDITS.  SIDE is 1 for the old, 2 for the new."
+  (let ((table (make-hash-table :test #'equal)))
+    (dolist (edit edits table)
+      (dolist (line (neomacs-mcp-compare-split-lines
+                     (nth side (neomacs-mcp-revision-edit-hunk edit))))
+        (puthash line t table)))))
+
+(defun neomacs-mcp-reject--leftovers (revision text edits written)
+  "Return hunks that take from TEXT what it has of EDITS of REVISION.
+That is where the agent wrote to disk, and then went on in the current buffer.
+Only the agent's lines go, and only the old lines of the edits WRITTEN come."
+  (pcase-let* ((missing (neomacs-mcp-revision-missing
+                         revision (neomacs-mcp-snapshot-make :decoded text)))
+               (base (neomacs-mcp-revision-text revision missing))
+               ;; A merge would align the two, and keep those lines as added.
+               (`(,hunks . ,overlaps)
+                (neomacs-mcp-merge-walk
+                 (neomacs-mcp-compare-texts base text 'line)
+                 (neomacs-mcp-compare-texts
+                  base
+                  (neomacs-mcp-revision-text revision (append edits missing))
+                  'line)
+                 'line))
+               (wanted (neomacs-mcp-hunk-patch
+                        text 1 (sort (append hunks overlaps)
+                                     #'car-less-than-car)))
+               (olds (neomacs-mcp-reject--lines written 1))
+               (news (neomacs-mcp-reject--lines edits 2)))
+    (seq-filter (pcase-lambda (`(,_ ,from ,to))
+                  (and (not (equal from ""))
+                       (seq-every-p (lambda (line)
+                                      (or (gethash line news)
+                                          (neomacs-mcp-trail-replaced-p line)))
+                                    (neomacs-mcp-compare-split-lines from))
+                       (seq-every-p (lambda (line) (gethash line olds))
+                                    (neomacs-mcp-compare-split-lines to))))
+                (neomacs-mcp-compare-texts text wanted 'line))))
+
+(defun neomacs-mcp-reject--disk-hunks (revision disk edits written reject)
   "Return the hunks that REJECT or restore EDITS of REVISION in DISK.
-That is a snapshot of the current buffer's file.  An overlap there is an
-edit that only the buffer has, and is left out, unless it is the agent's
-second edit to lines that it had first changed on disk."
-  (pcase-let ((`(,hunks . ,overlaps)
-               (neomacs-mcp-reject--plan revision disk edits reject))
-              (olds (mapcar (lambda (edit)
-                              (nth 1 (neomacs-mcp-revision-edit-hunk edit)))
-                            edits)))
-    (pcase-dolist ((and hunk `(,_ ,saved ,wanted)) (and reject overlaps))
-      (when (and (member wanted olds) (not (equal saved ""))
-                 (seq-every-p #'neomacs-mcp-trail-replaced-p
-                              (neomacs-mcp-compare-split-lines saved)))
-        (push hunk hunks)))
-    (sort hunks #'car-less-than-car)))
+That is a snapshot of the current buffer's file, which may lack parts of them.
+Only those in WRITTEN may bring lines to it."
+  (pcase-let* ((`(,hunks . ,overlaps)
+                (neomacs-mcp-reject--plan revision disk written reject))
+               (saved (neomacs-mcp-snapshot-text disk)))
+    (if-let* (((and reject (or overlaps (length< written (length edits)))))
+              (text (neomacs-mcp-hunk-patch saved 1 hunks))
+              (rest (neomacs-mcp-reject--leftovers revision text edits
+                                                   written)))
+        (list (list 1 saved (neomacs-mcp-hunk-patch text 1 rest)))
+      hunks)))
 
 (defun neomacs-mcp-reject--merge-unsaved (revision edits reject)
   "REJECT or restore EDITS of REVISION in the current buffer, and on disk.
@@ -216,19 +252,20 @@ The two have different texts."
          (disk (neomacs-mcp-revision-on-disk revision))
          (saved (neomacs-mcp-snapshot-text disk))
          (missing (neomacs-mcp-revision-missing revision disk))
+         (there (and saved (neomacs-mcp-revision-without
+                            edits (and reject missing))))
          (written (seq-remove
                    (lambda (edit)
                      (if reject
                          (neomacs-mcp-reject--unsaved-p edit saved)
                        (neomacs-mcp-revision-edit-unwritten edit)))
-                   (and saved (neomacs-mcp-revision-without
-                               edits (and reject missing)))))
+                   there))
          (inhibit-read-only t))
     (neomacs-mcp-hunk-apply hunks)
     (let ((text (neomacs-mcp-reject--patch-disk
                  revision disk
-                 (and written (neomacs-mcp-reject--disk-hunks
-                               revision disk written reject)))))
+                 (and there (neomacs-mcp-reject--disk-hunks
+                             revision disk there written reject)))))
       (when text
         (neomacs-mcp-sync-note-write text))
       (when (equal (or text saved) (neomacs-mcp-whole-text))

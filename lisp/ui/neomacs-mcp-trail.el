@@ -60,13 +60,14 @@ Until the buffer is saved, a thunk for a diff with the lines it replaced."))
   (let ((hunks (neomacs-mcp-change-hunks change (current-buffer)))
         (diff (neomacs-mcp-change-diff change)))
     (if (not (and (consp hunks) (neomacs-mcp-diff-cut-p diff)))
-        (thunk-delay diff)
+        (thunk-delay (concat diff "\n"))
       (let ((text (neomacs-mcp-whole-text)))
         (thunk-delay
-          (mapconcat (lambda (hunk)
-                       (string-replace "\n" "\n-" (concat "\n" (nth 1 hunk))))
-                     (neomacs-mcp-compare-texts
-                      (neomacs-mcp-hunk-patch text 1 hunks) text 'line)
+          (mapconcat (lambda (line) (concat "\n-" line "\n"))
+                     (mapcan (lambda (hunk)
+                               (neomacs-mcp-compare-split-lines (nth 1 hunk)))
+                             (neomacs-mcp-compare-texts
+                              (neomacs-mcp-hunk-patch text 1 hunks) text 'line))
                      ""))))))
 
 (defun neomacs-mcp-trail-add (change author &optional rejects)
@@ -119,11 +120,11 @@ REJECTS means instead that CHANGE took such work back."
 (defun neomacs-mcp-trail-replaced-p (line)
   "Return non-nil if an agent has replaced LINE in the buffer since its save."
   ;; A diff has only the start of a long line.
-  (let ((text (concat "\n-" (substring line 0 (min 80 (length line))))))
+  (let* ((whole (concat "\n-" (string-remove-suffix "\n" line) "\n"))
+         (text (substring whole 0 (min 80 (length whole)))))
     (seq-some (lambda (step)
                 (when-let* ((diff (neomacs-mcp-trail--step-unsaved step)))
-                  (string-search (string-remove-suffix "\n" text)
-                                 (thunk-force diff))))
+                  (string-search text (thunk-force diff))))
               neomacs-mcp-trail--steps)))
 
 ;;;; Undoing

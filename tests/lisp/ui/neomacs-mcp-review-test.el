@@ -514,5 +514,18 @@
     (should (equal (neomacs-mcp-test-read-file "p/a" 'latin-1-unix)
                    "mine\r\ncafé\r\n1\r\n2\r\n"))))
 
+(ert-deftest neomacs-mcp-review-leaves-nothing-on-disk-of-lines-edited-twice ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET")
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i -e 's/^7$/7 one/' -e '/^14$/a two' -e '/^21$/a three' a")
+    (neomacs-mcp-test-edit "a" '(:old "7 one" :new "7 one more")
+                           '(:old "two" :new "two\nmore") '(:old "21" :new "21 more"))
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-review-test--check "a" nil '(1 "mine\n1"))))
+
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
