@@ -149,19 +149,31 @@ If that is all the text of one side, the file gets that side's bytes."
 (defun neomacs-mcp-reject--plan (revision snapshot edits reject)
   "Return (HUNKS . OVERLAPS) that REJECT or restore EDITS of REVISION.
 They apply to the text of SNAPSHOT."
-  (let ((missing (neomacs-mcp-revision-missing revision snapshot)))
-    (neomacs-mcp-merge-hunks
-     (neomacs-mcp-revision-text revision missing)
-     (or (neomacs-mcp-snapshot-text snapshot)
-         (user-error "The file is gone, or is too large now"))
-     (neomacs-mcp-revision-text
-      revision (if reject
-                   (append edits missing)
-                 (neomacs-mcp-revision-without missing edits))))))
+  (let* ((missing (neomacs-mcp-revision-missing revision snapshot))
+         (text (or (neomacs-mcp-snapshot-text snapshot)
+                   (user-error "The file is gone, or is too large now")))
+         (from (neomacs-mcp-revision-text revision missing))
+         (to (neomacs-mcp-revision-text
+              revision (if reject
+                           (append edits missing)
+                         (neomacs-mcp-revision-without missing edits))))
+         (plan (neomacs-mcp-merge-hunks from text to)))
+    ;; Only the text from before the rejection has the order of restored lines
+    ;; and of those that the user had typed next to them.
+    (if-let* (((and (cdr plan) (not reject)))
+              (seen (neomacs-mcp-revision-seen revision))
+              (new (neomacs-mcp-revision-new revision))
+              (from (neomacs-mcp-merge new seen from))
+              (to (neomacs-mcp-merge new seen to)))
+        (neomacs-mcp-merge-hunks from text to)
+      plan)))
 
 (defun neomacs-mcp-reject--hunks (revision snapshot edits reject)
   "Return the hunks that REJECT or restore EDITS of REVISION in SNAPSHOT.
 Signal an error if they overlap with a later change."
+  (unless (neomacs-mcp-revision-rejected revision)
+    (setf (neomacs-mcp-revision-seen revision)
+          (neomacs-mcp-snapshot-text snapshot)))
   (pcase (neomacs-mcp-reject--plan revision snapshot edits reject)
     (`(,hunks) hunks)
     (`(,_ (,position . ,_) . ,_)

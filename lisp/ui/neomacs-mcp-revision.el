@@ -42,6 +42,8 @@ As for `neomacs-mcp-turn-file-kind', or `encoding' or `mode' if only that
 has changed.")
   (old nil :documentation "The text before, if the texts can be merged.")
   (new nil :documentation "The text after, likewise.")
+  (seen nil :documentation "\
+NEW with the user's later lines, as it was before a rejection.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
   (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))

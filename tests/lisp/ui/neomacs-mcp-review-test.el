@@ -527,5 +527,18 @@
     (neomacs-mcp-test-press "U y")
     (neomacs-mcp-review-test--check "a" nil '(1 "mine\n1"))))
 
+(ert-deftest neomacs-mcp-review-restores-lines-beside-those-typed-next-to-them ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-shell-turn "sed -i -e '/^7$/a one' -e '/^21$/a two' a")
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET C-s one RET RET below C-s two RET C-a above RET")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-review-test--check "a" nil '(7 "7\nbelow" 21 "21\nabove"))
+    (neomacs-mcp-test-press-at "+two" "u")
+    (neomacs-mcp-test-press-at "+one" "u")
+    (neomacs-mcp-review-test--check "a" '(7 "7\none" 21 "21\ntwo")
+                                    '(7 "7\none\nbelow" 21 "21\nabove\ntwo"))
+    (should-not (neomacs-mcp-test-heard))))
+
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
