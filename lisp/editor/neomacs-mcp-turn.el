@@ -53,6 +53,7 @@
   name
   (before nil :documentation "The snapshot without the agent's work.")
   (after nil :documentation "The snapshot with it.")
+  (shared nil :documentation "Non-nil if it is new, but has the user's lines.")
   (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
   (size 0))
 
@@ -74,22 +75,28 @@ The agent had LEFT one text, and then FOUND another."
                 (neomacs-mcp-snapshot-make
                  :file (neomacs-mcp-turn-file-name file) :decoded text
                  :modes (neomacs-mcp-snapshot-modes like))))
-      (let ((new (neomacs-mcp-snapshot-mergeable after)))
-        (if-let* ((merged (and new (neomacs-mcp-merge found new left))))
-            (setf after (snapshot merged after))
-          (when-let* ((old (neomacs-mcp-snapshot-mergeable before)))
-            ;; The step builds on the user's work, so both sides get that.
-            (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old found))))
-              (setf before
-                    (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before)))
-            ;; A step on disk lacks what earlier ones did only in the buffer.
-            (when-let* ((new)
-                        (lacking (car (neomacs-mcp-merge-hunks old found left)))
-                        (whole (neomacs-mcp-hunk-patch found 1 lacking))
-                        (hunks (car (neomacs-mcp-merge-hunks found new whole))))
-              (setf after
-                    (snapshot (neomacs-mcp-hunk-patch new 1 hunks)
-                              after)))))))))
+      (let ((old (neomacs-mcp-snapshot-mergeable before))
+            (new (neomacs-mcp-snapshot-mergeable after))
+            (start found))
+        (when new
+          (pcase-let* ((`(,hunks . ,overlaps)
+                        (neomacs-mcp-merge-hunks found new left))
+                       (merged (neomacs-mcp-hunk-patch new 1 hunks)))
+            (when hunks
+              (setf after (snapshot merged after)))
+            (setq start (and overlaps
+                             (or (neomacs-mcp-merge new merged found) found)))))
+        ;; START differs from LEFT by the user's work that the step builds on,
+        ;; so both sides get that.
+        (cond ((not start))
+              (old
+               (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old
+                                                                start))))
+                 (setf before
+                       (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before))))
+              ((not (neomacs-mcp-snapshot-absent before)))
+              (new (setf (neomacs-mcp-turn-file-shared file) t))
+              (t (setf before (snapshot found after))))))))
 
 (defun neomacs-mcp-turn--fold-step (file from to)
   "Add to the net effect on FILE the step FROM one snapshot TO another."

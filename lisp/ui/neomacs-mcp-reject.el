@@ -336,6 +336,8 @@ The current buffer could not take in its file."
                                   from)))
               (not (or (same-p disk from) (same-p disk to))))
         (user-error "The file has been changed since"))
+      (when (and deleting reject (neomacs-mcp-revision-shared revision))
+        (user-error "It also has lines that are not the agent's"))
       (unless (same-p disk to)
         (when-let* ((link (neomacs-mcp-revision-link-above revision)))
           (user-error "The link %s is in its way" (abbreviate-file-name link)))

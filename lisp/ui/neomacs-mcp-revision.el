@@ -44,6 +44,7 @@ has changed.")
   (new nil :documentation "The text after, likewise.")
   (seen nil :documentation "\
 NEW with the user's later lines, as it was before a rejection.")
+  (shared nil :documentation "As for `neomacs-mcp-turn-file-shared'.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
   (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
@@ -98,6 +99,7 @@ NEW with the user's later lines, as it was before a rejection.")
     (neomacs-mcp-revision--make
      :name (neomacs-mcp-turn-file-name file) :before before :after after
      :status status :old (and mergeable old) :new (and mergeable new)
+     :shared (neomacs-mcp-turn-file-shared file)
      :kind (cond ((neomacs-mcp-snapshot-same-p before after) 'mode)
                  ((and (eq kind 'text) (equal old new)) 'encoding)
                  (t kind))

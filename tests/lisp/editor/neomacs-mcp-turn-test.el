@@ -249,5 +249,21 @@
      "rm crlf wide; sed -i s/2/two/ crlf2 crlf3; printf '2\\0\\n\\0' >>wide2
       echo 2 >>build/kept")))
 
+(ert-deftest neomacs-mcp-turn-keeps-what-the-user-typed-amid-the-agents-lines ()
+  (neomacs-mcp-test-with-checkout "seq 9 >old"
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "printf 'a\\nb\\n' | tee edited removed >>old")
+    (neomacs-mcp-test-person '(dolist (name '("edited" "removed" "old"))
+                                (with-current-buffer (find-file-noselect (concat "~/p/" name))
+                                  (insert "mine\n")
+                                  (when (search-forward "9\na\n" nil t)
+                                    (insert "amid\n"))
+                                  (save-buffer))))
+    (neomacs-mcp-test-run "sed -i s/mine/MINE/ edited old; rm removed")
+    (neomacs-mcp-turn-test--end)
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y") "edited (It also has" "old (A later")
+    (neomacs-mcp-test-shell "grep MINE edited; grep mine removed; grep amid old")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
