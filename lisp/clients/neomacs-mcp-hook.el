@@ -34,6 +34,7 @@
 (require 'neomacs-mcp-session)
 (require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-tool)
+(require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-unseen)
 (require 'neomacs-mcp-wait)
 (require 'neomacs-mcp-watch)
@@ -216,9 +217,8 @@
 (defun neomacs-mcp-hook--look-here ()
   "Look at the current buffer's file, which a command may be about to write.
 Neither its buffer nor Git can be relied on to tell what it had."
-  (when-let* ((file (and buffer-file-truename
-                         (not (file-remote-p buffer-file-truename))
-                         (expand-file-name buffer-file-truename)))
+  (when-let* ((file (and (not (file-remote-p buffer-file-name))
+                         (neomacs-mcp-turn-buffer-file)))
               ((neomacs-mcp-watch-active-p file)))
     (neomacs-mcp-watch-look file)))
 

@@ -18,6 +18,7 @@
 (require 'neomacs-mcp-privacy)
 (require 'neomacs-mcp-redact)
 (require 'neomacs-mcp-sync)
+(require 'neomacs-mcp-turn)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -35,9 +36,9 @@
 (defun neomacs-mcp-unseen-buffer (file)
   "Return the modified buffer that visits the true name FILE, or nil."
   (seq-find (lambda (buffer)
-              (let ((name (buffer-local-value 'buffer-file-truename buffer)))
-                (or (and name (equal (expand-file-name name) file))
-                    (equal (buffer-local-value 'buffer-file-number buffer)
+              (with-current-buffer buffer
+                (or (equal (neomacs-mcp-turn-buffer-file) file)
+                    (equal buffer-file-number
                            (or (nthcdr 10 (file-attributes file)) t)))))
             (neomacs-mcp-unseen--buffers)))
 

@@ -176,7 +176,7 @@ of `neomacs-mcp call' from one directory have one author."
 
 (defun neomacs-mcp-author--record-buffer (turn change)
   "Record in TURN what CHANGE has just done to the current buffer."
-  (let* ((file (expand-file-name (or buffer-file-truename buffer-file-name)))
+  (let* ((file (neomacs-mcp-turn-buffer-file))
          (hunks (neomacs-mcp-change-hunks change (current-buffer)))
          (after (and (<= (buffer-size) neomacs-mcp-snapshot-max-bytes)
                      (neomacs-mcp-whole-text)))

@@ -144,6 +144,14 @@ The agent had LEFT one text, and then FOUND another."
 
 ;;;; Recording
 
+(defun neomacs-mcp-turn-buffer-file ()
+  "Return the name under which turns have the current buffer's file."
+  (let ((file (expand-file-name (or buffer-file-truename buffer-file-name))))
+    ;; An abbreviation may have put a link back into the name.
+    (if (and directory-abbrev-alist (not (file-remote-p file)))
+        (file-truename file)
+      file)))
+
 (defun neomacs-mcp-turn-record (turn from to)
   "Record that the agent of TURN took a file FROM one snapshot TO another."
   (let* ((name (neomacs-mcp-snapshot-file to))

@@ -163,8 +163,7 @@ BEFORE is a snapshot of its text at TICK, before the first edit.")
         (push (list buffer (buffer-chars-modified-tick)
                     (save-match-data
                       (neomacs-mcp-watch-editor--snapshot
-                       (expand-file-name (or buffer-file-truename
-                                             buffer-file-name)))))
+                       (neomacs-mcp-turn-buffer-file))))
               neomacs-mcp-watch-editor--edited)))))
 
 (defun neomacs-mcp-watch-editor--record-edits ()

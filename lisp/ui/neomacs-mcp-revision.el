@@ -242,9 +242,11 @@ Return its revision, or nil if that takes another call."
   "Return the modified buffer whose file has the true name NAME, or nil.
 For many files, `find-buffer-visiting' would be slow."
   (cl-loop for buffer in (buffer-list)
-           for own = (and (buffer-modified-p buffer)
-                          (buffer-local-value 'buffer-file-truename buffer))
-           when (and own (equal (expand-file-name own) name)) return buffer))
+           when (and (buffer-modified-p buffer) (buffer-file-name buffer)
+                     (equal (with-current-buffer buffer
+                              (neomacs-mcp-turn-buffer-file))
+                            name))
+           return buffer))
 
 (defun neomacs-mcp-revision--changes (revision text)
   "Return the hunks by which TEXT differs from what REVISION expects."

@@ -265,5 +265,21 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y") "edited (It also has" "old (A later")
     (neomacs-mcp-test-shell "grep MINE edited; grep mine removed; grep amid old")))
 
+(ert-deftest neomacs-mcp-turn-has-a-file-once-whatever-abbreviates-its-name ()
+  (neomacs-mcp-test-with-checkout "seq 3 >a"
+    (neomacs-mcp-test-shell "ln -s p ../link")
+    (neomacs-mcp-test-person
+     `(setq directory-abbrev-alist '((,(concat "\\`" default-directory)
+                                      . ,(expand-file-name "../link/"))))
+     '(find-file "~/p/a"))
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i s/1/one/ a")
+    (neomacs-mcp-test-call 'edit :buffer "a" :edits [(:old "2" :new "two")])
+    (neomacs-mcp-test-call 'eval :buffer "a" :code "(goto-char (point-max)) (insert ?4)")
+    (should (equal (neomacs-mcp-turn-test--end)
+                   '(("a" changed text "1\n2\n3\n" "one\ntwo\n3\n4"))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
