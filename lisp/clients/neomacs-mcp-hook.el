@@ -219,7 +219,8 @@
 Neither its buffer nor Git can be relied on to tell what it had."
   (when-let* ((file (and (not (file-remote-p buffer-file-name))
                          (neomacs-mcp-turn-buffer-file)))
-              ((neomacs-mcp-watch-active-p file)))
+              ((or (neomacs-mcp-watch-active-p file)
+                   (not (verify-visited-file-modtime)))))
     (neomacs-mcp-watch-look file)))
 
 (defun neomacs-mcp-hook--note (event author then)

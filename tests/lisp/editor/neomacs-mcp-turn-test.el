@@ -174,19 +174,20 @@
 (ert-deftest neomacs-mcp-turn-starts-from-what-open-files-really-had ()
   (neomacs-mcp-test-with-checkout
       "printf 'crlf eol=crlf\\n' >.gitattributes; printf '1\\r\\n' >crlf
-       echo ignored >.gitignore; echo 1 >skipped; echo 1 >ignored"
+       echo ignored >.gitignore; echo 1 | tee skipped ignored >../outside"
     (neomacs-mcp-test-shell "git update-index --skip-worktree skipped; echo mine >>skipped")
     (neomacs-mcp-test-person
-     '(dolist (name '("crlf" "ignored" "skipped" ".git/config"))
+     '(dolist (name '("crlf" "ignored" "skipped" ".git/config" "../outside"))
         (find-file (concat "~/p/" name))))
-    (neomacs-mcp-test-shell "echo mine >>ignored; cp -a . ../before")
+    (neomacs-mcp-test-shell "echo mine | tee -a ignored >>../outside; cp -a . ../before")
     (neomacs-mcp-turn-test--age)
     (neomacs-mcp-test-shell-turn
-     "touch crlf; echo agent | tee -a ignored >>skipped; git remote add origin /x")
-    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "3 files")
+     "touch crlf; echo agent | tee -a ignored ../outside >>skipped; git remote add origin /x")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "4 files")
     (neomacs-mcp-test-press "U y")
     (neomacs-mcp-test-shell
-     "for f in crlf ignored skipped .git/config; do cmp $f ../before/$f; done")))
+     "for f in crlf ignored skipped .git/config; do cmp $f ../before/$f; done
+      printf '1\\nmine\\n' | cmp - ../outside")))
 
 (ert-deftest neomacs-mcp-turn-has-the-files-of-a-moved-directory ()
   (neomacs-mcp-test-with-checkout
