@@ -23,6 +23,7 @@
 
 (defun neomacs-mcp-checkout-status (root function then &optional ignored)
   "Call FUNCTION, between keys, on each file that Git lists as changed in ROOT.
+An untracked repository counts as one file, whose name ends in a slash.
 Then call THEN with the commit, nil if there is none, or t if Git failed.
 If IGNORED is a table, put in it what Git ignores."
   (let ((output (generate-new-buffer " *neomacs-mcp-git*" t))

@@ -52,6 +52,7 @@ An alist of roots and their commits at the start.
 The commit is t while Git works or if it failed, and nil if there is none.")
   (directories nil :documentation "Where the agent has been.")
   (unwatched nil :documentation "The directories that are not seen in full.")
+  (nested nil :documentation "The untracked repositories in the checkouts.")
   (untracked (make-hash-table :test #'equal) :documentation "\
 The directories in which Git tracked nothing at the start, empty ones too.")
   (ignored (make-hash-table :test #'equal) :documentation "\
@@ -290,7 +291,9 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
     (neomacs-mcp-checkout-status
      root
      (lambda (file)
-       (unless (gethash file known)
+       (cond
+        ((directory-name-p file) (puthash file t ignored))
+        ((not (gethash file known))
          (let ((snapshot
                 (if (or (> (cl-incf reads) neomacs-mcp-watch--max-reads)
                         (eq (neomacs-mcp-watch-writer file)
@@ -298,7 +301,7 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
                     (neomacs-mcp-snapshot-make :file file)
                   (neomacs-mcp-snapshot-read file room))))
            (cl-decf room (length (neomacs-mcp-snapshot-bytes snapshot)))
-           (puthash file snapshot known))))
+           (puthash file snapshot known)))))
      (lambda (commit)
        (setcdr checkout commit)
        (when (or (eq commit t) (> reads neomacs-mcp-watch--max-reads))
@@ -372,7 +375,11 @@ relative names of the files in the directories that have gone from there."
                (neomacs-mcp-scheduler-add (lambda () (each function left next)))
              (funcall next))))
       (neomacs-mcp-checkout-status
-       root (lambda (file) (push file files))
+       root (lambda (file)
+              (if (directory-name-p file)
+                  (cl-pushnew file (neomacs-mcp-watch--nested watch)
+                              :test #'equal)
+                (push file files)))
        (lambda (commit)
          (when (eq commit t)
            (cl-pushnew root (neomacs-mcp-watch--unwatched watch) :test #'equal))
@@ -399,6 +406,14 @@ That happens later, from a timer, if Git has to be asked."
         (neomacs-mcp-watch--scan watch then)
       (funcall then))))
 
+(defun neomacs-mcp-watch--unseen-repositories (watch)
+  "Return the nested repositories of WATCH in which its agent has not been.
+As with submodules, they alone make no turn worth a review."
+  (and (neomacs-mcp-turn-changed-p (neomacs-mcp-watch--turn watch))
+       (seq-remove (lambda (root)
+                     (assoc root (neomacs-mcp-watch--checkouts watch)))
+                   (neomacs-mcp-watch--nested watch))))
+
 (defun neomacs-mcp-watch--note-unwatched (watch)
   "If a command has run in the turn of WATCH, note where it was not seen."
   (let ((turn (neomacs-mcp-watch--turn watch)))
@@ -409,7 +424,8 @@ That happens later, from a timer, if Git has to be asked."
       (setf (neomacs-mcp-turn-unwatched turn)
             (append
              (mapcar #'abbreviate-file-name
-                     (neomacs-mcp-watch--unwatched watch))
+                     (append (neomacs-mcp-watch--unwatched watch)
+                             (neomacs-mcp-watch--unseen-repositories watch)))
              (and (neomacs-mcp-turn-changed-p turn)
                   (cl-loop for (root) in (neomacs-mcp-watch--checkouts watch)
                            thereis (file-exists-p (concat root ".gitmodules")))

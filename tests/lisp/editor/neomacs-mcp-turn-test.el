@@ -282,5 +282,13 @@
     (should (equal (neomacs-mcp-turn-test--end)
                    '(("a" changed text "1\n2\n3\n" "one\ntwo\n3\n4"))))))
 
+(ert-deftest neomacs-mcp-turn-admits-that-it-cannot-see-into-nested-repositories ()
+  (neomacs-mcp-test-with-checkout "echo 1 >a"
+    (neomacs-mcp-test-shell "git init -q kept; git init -q opened; echo mine | tee kept/b >opened/c")
+    (neomacs-mcp-turn-test--age)
+    (neomacs-mcp-test-shell-turn "rm -rf opened/.git; echo agent | tee -a a kept/b >>opened/c")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "other files in ~/p/kept/\n"
+                             "changed opened/c  (its contents were not kept)")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
