@@ -158,6 +158,14 @@ They apply to the text of SNAPSHOT."
                            (append edits missing)
                          (neomacs-mcp-revision-without missing edits))))
          (plan (neomacs-mcp-merge-hunks from text to)))
+    ;; A save may have ended the last line, which is no change of the user's.
+    (when (and (cdr plan) (string-suffix-p "\n" text)
+               (not (string-suffix-p "\n" from)))
+      (cl-flet ((end (text)
+                  (if (or (equal text "") (string-suffix-p "\n" text))
+                      text
+                    (concat text "\n"))))
+        (setq plan (neomacs-mcp-merge-hunks (end from) text (end to)))))
     ;; Only the text from before the rejection has the order of restored lines
     ;; and of those that the user had typed next to them.
     (if-let* (((and (cdr plan) (not reject)))

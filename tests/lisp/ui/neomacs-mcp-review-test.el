@@ -540,5 +540,13 @@
                                     '(7 "7\none\nbelow" 21 "21\nabove\ntwo"))
     (should-not (neomacs-mcp-test-heard))))
 
+(ert-deftest neomacs-mcp-review-takes-back-a-last-line-that-a-save-has-ended ()
+  (neomacs-mcp-test-with-checkout "seq 3 >a.py"
+    (neomacs-mcp-test-shell-turn "printf agent >>a.py")
+    (neomacs-mcp-test-press "C-x C-f ~/p/a.py RET mine RET C-x C-s")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (should (equal (neomacs-mcp-test-read-file "p/a.py") "mine\n1\n2\n3\n"))))
+
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
