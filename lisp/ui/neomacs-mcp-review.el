@@ -292,7 +292,10 @@ If all that is taken back already, restore it."
        (mapcar (lambda (revision)
                  (cons revision (neomacs-mcp-revision-edits revision)))
                revisions)
-       t))))
+       t)
+      (unless (neomacs-mcp-turn-reviewed neomacs-mcp-review--turn)
+        (neomacs-mcp-review--revert)
+        (message "Taken back as shown; the turn has changed more since")))))
 
 (defun neomacs-mcp-review--line (part)
   "Return the line that point in PART stands for, in its file as that is now."

@@ -548,5 +548,18 @@
     (neomacs-mcp-test-press "U y")
     (should (equal (neomacs-mcp-test-read-file "p/a.py") "mine\n1\n2\n3\n"))))
 
+(ert-deftest neomacs-mcp-review-shows-what-is-left-of-a-turn-that-went-on ()
+  (neomacs-mcp-test-with-checkout "seq 30 >a"
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i s/^7/first/ a")
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-run "sed -i s/^21/second/ a")
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-wait (not (neomacs-mcp-test-person 'neomacs-mcp-watch--all)))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-press "U y") "changed more")
+    (neomacs-mcp-test-wait (neomacs-mcp-test-person '(string-search "+second" (buffer-string))))
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-test-shell "seq 30 | cmp - a")))
+
 (provide 'neomacs-mcp-review-test)
 ;;; neomacs-mcp-review-test.el ends here
