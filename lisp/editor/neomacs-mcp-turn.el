@@ -84,11 +84,12 @@ The agent had LEFT one text, and then FOUND another."
                        (merged (neomacs-mcp-hunk-patch new 1 hunks)))
             (when hunks
               (setf after (snapshot merged after)))
-            (setq start (and overlaps
-                             (or (neomacs-mcp-merge new merged found) found)))))
-        ;; START differs from LEFT by the user's work that the step builds on,
-        ;; so both sides get that.
-        (cond ((not start))
+            (setq start (and (or old overlaps)
+                             (or (neomacs-mcp-merge new merged found)
+                                 (and overlaps found))))))
+        ;; START differs from LEFT by the user's work that the step has changed
+        ;; or removed.  Taking the turn back must give that back.
+        (cond ((member start (list nil left)))
               (old
                (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old
                                                                 start))))

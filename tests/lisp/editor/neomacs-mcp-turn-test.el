@@ -290,5 +290,16 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-review) "other files in ~/p/kept/\n"
                              "changed opened/c  (its contents were not kept)")))
 
+(ert-deftest neomacs-mcp-turn-gives-back-a-save-that-a-later-step-overwrote ()
+  (neomacs-mcp-test-with-checkout "seq 9 >a"
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-run "sed -i s/5/five/ a; cp a ../read")
+    (neomacs-mcp-test-person '(find-file "~/p/a") '(insert "mine\n") '(save-buffer))
+    (neomacs-mcp-test-run "sed s/8/eight/ ../read >a")
+    (neomacs-mcp-turn-test--end)
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "\n-mine\n")
+    (neomacs-mcp-test-press "U y")
+    (neomacs-mcp-test-shell "(echo mine; seq 9) | cmp - a")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
