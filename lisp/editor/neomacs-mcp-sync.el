@@ -23,7 +23,8 @@
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-transaction)
 (require 'neomacs-mcp-undo-list)
-(eval-when-compile (require 'subr-x))
+(require 'seq)
+(require 'subr-x)
 
 (defconst neomacs-mcp-sync--max-size (* 16 1024 1024)
   "The size of the largest text that is merged.")
@@ -147,6 +148,20 @@ Where the two overlap, that has the file's side."
          mine 1 (sort (append (car outcome) (cdr outcome) nil)
                       #'car-less-than-car))
       mine)))
+
+(defun neomacs-mcp-sync-with-copied (old new)
+  "Return OLD, with those of the current buffer's unsaved changes that NEW has.
+Return nil if there are none, or unless OLD is the buffer's base."
+  (when-let* (((equal old (neomacs-mcp-sync-base)))
+              (mine (neomacs-mcp-whole-text))
+              ;; This spares most writes the two merges.
+              ((seq-some (pcase-lambda (`(,_ ,_ ,typed))
+                           (and (not (string-blank-p typed))
+                                (string-search typed new)))
+                         (neomacs-mcp-compare-texts old mine 'line)))
+              (both (neomacs-mcp-merge old new mine))
+              (text (neomacs-mcp-merge both mine new)))
+    (and (not (equal text old)) text)))
 
 (defun neomacs-mcp-sync--stamp ()
   "Return a list of the time and the size of the current buffer's file."

@@ -205,14 +205,30 @@ FILE is in the checkout at ROOT."
   (seq-some (lambda (name) (gethash name (neomacs-mcp-watch--ignored watch)))
             (cons file (neomacs-mcp-snapshot-parents file root))))
 
+(defun neomacs-mcp-watch--buffer (file root)
+  "Return the buffer of FILE.  If Git has listed it in ROOT, be quick."
+  (if root (get-file-buffer file) (neomacs-mcp-buffer-visiting file)))
+
+(defun neomacs-mcp-watch--with-copied (before now buffer)
+  "Return the snapshot BEFORE, with the unsaved lines of BUFFER that NOW has.
+An agent is told of those, and may write them with its own.  They stay the
+user's.  BUFFER may be nil."
+  (if-let* (((and buffer (buffer-modified-p buffer)))
+            (old (neomacs-mcp-snapshot-mergeable before))
+            (new (neomacs-mcp-snapshot-mergeable now))
+            (text (with-current-buffer buffer
+                    (neomacs-mcp-sync-with-copied old new))))
+      (neomacs-mcp-snapshot-make :file (neomacs-mcp-snapshot-file before)
+                                 :modes (neomacs-mcp-snapshot-modes before)
+                                 :decoded text)
+    before))
+
 (defun neomacs-mcp-watch--original (watch file root)
   "Return a snapshot of FILE from before WATCH began.
 ROOT, if non-nil, is the checkout in which Git has listed it."
   (let ((checkout (assoc (or root (neomacs-mcp-watch-checkout file))
                          (neomacs-mcp-watch--checkouts watch)))
-        (buffer (if root
-                    (get-file-buffer file)
-                  (neomacs-mcp-buffer-visiting file))))
+        (buffer (neomacs-mcp-watch--buffer file root)))
     (neomacs-mcp-snapshot-make
      :file file
      :parent (and checkout (neomacs-mcp-watch--parent watch file (car checkout)))
@@ -247,7 +263,10 @@ that has replaced its directory."
                   ((or (neomacs-mcp-snapshot-known-p before)
                        (and (not (neomacs-mcp-snapshot-absent now))
                             (neomacs-mcp-watch-writer file 'sure)))))
-        (neomacs-mcp-turn-record turn before now))
+        (neomacs-mcp-turn-record
+         turn (neomacs-mcp-watch--with-copied
+               before now (neomacs-mcp-watch--buffer file root))
+         now))
       (neomacs-mcp-watch--learn now)
       (length (neomacs-mcp-snapshot-bytes now)))))
 

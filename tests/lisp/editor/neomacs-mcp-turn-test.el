@@ -301,5 +301,19 @@
     (neomacs-mcp-test-press "U y")
     (neomacs-mcp-test-shell "(echo mine; seq 9) | cmp - a")))
 
+(ert-deftest neomacs-mcp-turn-has-no-unsaved-lines-that-the-agent-copies ()
+  (neomacs-mcp-test-with-checkout "seq 9 >a"
+    (neomacs-mcp-test-press "C-x C-f ~/p/a RET mine RET M-> more RET")
+    (neomacs-mcp-test-hook 'prompt)
+    (should-not (neomacs-mcp-test-tool
+                 '("Write" (:file_path "a" :content "mine\nagent\n1\n2\n3\n4\n5\n6\n7\n8\n9\n"))
+                 "(echo mine; echo agent; seq 9) >a"))
+    (neomacs-mcp-turn-test--end)
+    (neomacs-mcp-test-review)
+    (neomacs-mcp-test-press "U y")
+    (should (equal (neomacs-mcp-test-person '(with-current-buffer "a" (buffer-string)))
+                   (neomacs-mcp-test-shell "echo mine; seq 9; echo more")))
+    (neomacs-mcp-test-shell "(echo mine; seq 9) | cmp - a")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
