@@ -110,7 +110,8 @@ Return nil if its start was not noted."
 PLACE is the true name of a directory in which it worked."
   (dolist (watch neomacs-mcp-watch--all)
     (when (neomacs-mcp-watch--has-p watch place)
-      (when (neomacs-mcp-watch-shell-running-p (neomacs-mcp-watch--turn watch))
+      (unless (seq-every-p #'neomacs-mcp-watch--run-end
+                           (neomacs-mcp-watch--runs watch))
         (push (neomacs-mcp-watch--make-run :key 'user :files t :start start
                                            :end (float-time))
               (neomacs-mcp-watch--runs watch)))
@@ -147,7 +148,8 @@ is a time at which it was still there."
     (cond ((< time (- start neomacs-mcp-snapshot-clock-tick)) nil)
           ((and (listp files) (not (member file files))) nil)
           ((and end (> time end)) (and gone (> end gone) (- start time 1)))
-          ((eq (neomacs-mcp-watch--run-key run) 'user) start)
+          ;; An edit that began a second before this waits for permission.
+          ((eq (neomacs-mcp-watch--run-key run) 'user) (+ start 2e9 -1))
           ((listp files) (+ start 2e9))
           ;; A write just before the start may be that of another tool.
           ((< time start) (- time start))

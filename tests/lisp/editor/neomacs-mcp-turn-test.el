@@ -315,5 +315,23 @@
                    (neomacs-mcp-test-shell "echo mine; seq 9; echo more")))
     (neomacs-mcp-test-shell "(echo mine; seq 9) | cmp - a")))
 
+(ert-deftest neomacs-mcp-turn-has-no-program-of-the-user-while-an-edit-waits ()
+  (neomacs-mcp-test-with-checkout "seq 3 >a"
+    (let ((tool '("Edit" (:file_path "a" :old_string "2" :new_string "two"))))
+      (neomacs-mcp-test-shell "echo discarded >>a")
+      (neomacs-mcp-turn-test--age)
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-hook 'permission)
+      (let ((later (+ (float-time) 1)))
+        (neomacs-mcp-test-wait (> (float-time) later)))
+      (neomacs-mcp-test-person '(cd "~/p"))
+      (neomacs-mcp-test-press "M-! git SPC checkout SPC -q SPC a RET")
+      (neomacs-mcp-turn-test--scanned)
+      (neomacs-mcp-test-shell "sed -i s/2/two/ a")
+      (neomacs-mcp-test-hook 'after tool)
+      (should (equal (neomacs-mcp-turn-test--end)
+                     '(("a" changed text "1\n2\n3\n" "1\ntwo\n3\n")))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
