@@ -357,13 +357,18 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
 A move leaves the times of the files in it alone, so they cannot tell who
 brought them.  FILE is in the checkout at ROOT.  The table LOST has the
 relative names of the files in the directories that have gone from there."
-  (cl-loop for parent in (neomacs-mcp-snapshot-parents file root)
-           for name = (directory-file-name parent)
-           when (and (gethash (substring file (length parent)) lost)
-                     (file-exists-p file)
-                     (> (neomacs-mcp-watch--change-time name)
-                        (neomacs-mcp-watch--change-time file)))
-           return name))
+  (let ((carrier nil) (latest nil))
+    ;; A directory within the moved one may be newer than FILE too.
+    (dolist (parent (neomacs-mcp-snapshot-parents file root) carrier)
+      (when-let* (((gethash (substring file (length parent)) lost))
+                  ((or latest
+                       (and (file-exists-p file)
+                            (setq latest
+                                  (neomacs-mcp-watch--change-time file)))))
+                  (name (directory-file-name parent))
+                  (time (neomacs-mcp-watch--change-time name))
+                  ((> time latest)))
+        (setq carrier name latest time)))))
 
 (defun neomacs-mcp-watch--scan-checkout (watch checkout then)
   "Look at what may have changed in CHECKOUT of WATCH, and then call THEN."

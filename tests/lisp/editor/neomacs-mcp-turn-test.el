@@ -193,7 +193,8 @@
   (neomacs-mcp-test-with-checkout
       "mkdir -p src/sub back done; for f in src/a src/b src/sub/c back/d done/e
        do echo $f >$f; done"
-    (neomacs-mcp-test-shell "echo mine >src/untracked; cp -a . ../before")
+    (neomacs-mcp-turn-test--age)
+    (neomacs-mcp-test-shell "echo mine >src/untracked; touch src/sub; cp -a . ../before")
     (neomacs-mcp-turn-test--age)
     (neomacs-mcp-test-hook 'prompt)
     (neomacs-mcp-test-run "mv back away")
