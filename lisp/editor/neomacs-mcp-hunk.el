@@ -265,10 +265,10 @@ The properties that Font Lock will put back do not count."
              (mapc #'neomacs-mcp-hunk--apply-one
                    (nreverse (neomacs-mcp-compare-refine hunk))))))))
 
-(defun neomacs-mcp-hunk--apply-together (hunks)
-  "Apply HUNKS to the current, widened buffer, and run the change hooks once."
+(defun neomacs-mcp-hunk--apply-together (hunks start)
+  "Apply HUNKS to the current, widened buffer, as one change from START on."
   (let ((failure nil))
-    (combine-change-calls (caar hunks) (neomacs-mcp-hunk-end (car (last hunks)))
+    (combine-change-calls start (neomacs-mcp-hunk-end (car (last hunks)))
       ;; The hooks must learn of the part that was done.
       (condition-case err
           (neomacs-mcp-hunk--apply-each hunks)
@@ -280,16 +280,21 @@ The properties that Font Lock will put back do not count."
   "Apply HUNKS to the current buffer, keeping point, region and narrowing."
   (let ((deactivate-mark nil))
     (neomacs-mcp-widened
-      ;; The hooks of some modes take milliseconds.  But Org would take one wide
-      ;; change among its folds for new text, and fold it.
-      (if (and (nthcdr neomacs-mcp-hunk--max-announced hunks)
-               (or (derived-mode-p 'prog-mode)
-                   (and (derived-mode-p 'text-mode)
-                        (not (get-char-property 1 'invisible))
-                        (= (next-single-char-property-change 1 'invisible)
-                           (point-max)))))
-          (neomacs-mcp-hunk--apply-together hunks)
-        (neomacs-mcp-hunk--apply-each hunks)))))
+      (cond
+       ;; After the call, this mode would recount the lines of a hunk, wrongly
+       ;; if a signature follows.  It leaves a change that has the header alone.
+       ((and hunks (derived-mode-p 'diff-mode))
+        (neomacs-mcp-hunk--apply-together hunks (point-min)))
+       ;; The hooks of some modes take milliseconds.  But Org would take one
+       ;; wide change among its folds for new text, and fold it.
+       ((and (nthcdr neomacs-mcp-hunk--max-announced hunks)
+             (or (derived-mode-p 'prog-mode)
+                 (and (derived-mode-p 'text-mode)
+                      (not (get-char-property 1 'invisible))
+                      (= (next-single-char-property-change 1 'invisible)
+                         (point-max)))))
+        (neomacs-mcp-hunk--apply-together hunks (caar hunks)))
+       (t (neomacs-mcp-hunk--apply-each hunks))))))
 
 (provide 'neomacs-mcp-hunk)
 ;;; neomacs-mcp-hunk.el ends here

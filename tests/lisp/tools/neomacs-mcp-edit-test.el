@@ -513,5 +513,21 @@
                  "b" '(:symbol "g" :old "1" :new "2"))
         (should (equal (neomacs-mcp-test-contents "b") text))))))
 
+(ert-deftest neomacs-mcp-edit-keeps-the-counts-of-a-patch ()
+  (neomacs-mcp-test-with-editor ()
+    (let* ((text "--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n-- \n2.39\n\n")
+           (file (neomacs-mcp-test-visit "x.patch" text))
+           (report (neomacs-mcp-test-edit file '(:old "+c" :new "+d"))))
+      (cl-flet ((settled ()
+                  ;; The mode acts after the next command, or from a timer.
+                  (neomacs-mcp-test-person
+                   '(with-current-buffer "x.patch" (run-hooks 'post-command-hook))
+                   '(setq settled nil) '(run-at-time 0 nil #'set 'settled t) nil)
+                  (neomacs-mcp-test-wait (neomacs-mcp-test-person 'settled))
+                  (neomacs-mcp-test-contents file)))
+        (should (equal (settled) (string-replace "+c" "+d" text)))
+        (neomacs-mcp-test-undo report)
+        (should (equal (settled) text))))))
+
 (provide 'neomacs-mcp-edit-test)
 ;;; neomacs-mcp-edit-test.el ends here
