@@ -130,5 +130,27 @@
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_out") "=>  0:0")
     (should-not (neomacs-mcp-test-person '(org-clocking-p)))))
 
+(ert-deftest neomacs-mcp-org-stops-a-clock-whose-start-is-undone ()
+  (dolist (text '("* A\n* B\n" "* A\n:LOGBOOK:
+CLOCK: [2020-01-06 Mon 09:00]--[2020-01-06 Mon 10:00] =>  1:00\n:END:\n"))
+    (neomacs-mcp-test-org-with text
+      (let ((report (neomacs-mcp-test-call 'org_edit :action "clock_in" :heading "A")))
+        (neomacs-mcp-test-org-edit "tags" "A" "x")
+        (neomacs-mcp-test-org-edit "tags" "A" "")
+        (should (neomacs-mcp-test-person '(and (org-clocking-p) t)))
+        (neomacs-mcp-test-call 'undo :change (cadr (split-string report))))
+      (should-not (neomacs-mcp-test-person
+                   '(or (org-clocking-p) (memq 'org-mode-line-string global-mode-string))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-org-refusal "clock_out" "A" "") "No clock")
+      (should (equal (neomacs-mcp-test-org-text) text)))))
+
+(ert-deftest neomacs-mcp-org-keeps-a-clock-whose-move-is-undone ()
+  (neomacs-mcp-test-org-with "* A\n* B\n"
+    (neomacs-mcp-test-org-edit "clock_in" "A" :null)
+    (let ((report (neomacs-mcp-test-call 'org_edit :action "refile" :heading "A" :value "B")))
+      (neomacs-mcp-test-call 'undo :change (cadr (split-string report))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_out")
+                             "=>  0:0" ":1: A")))
+
 (provide 'neomacs-mcp-org-change-test)
 ;;; neomacs-mcp-org-change-test.el ends here
