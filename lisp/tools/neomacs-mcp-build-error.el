@@ -35,6 +35,16 @@ Each step compiles all the rules anew, since Emacs caches few regexps.")
 (defconst neomacs-mcp-build-error--max-listed 20
   "The most errors and warnings that a report lists.")
 
+(defconst neomacs-mcp-build-error--rules
+  (rx-let ((place (seq (group-n 1 (+? nonl)) ":" (group-n 2 (+ digit))
+                       ":" (group-n 3 (+ digit)))))
+    `((,(rx bol (or "error" (group-n 4 "warning")) (any "[:") (* nonl)
+            "\n" (+ " ") "--> " place eol)
+       1 2 3 (4))
+      (,(rx bol (+ " ") (or "--> " "::: ") place eol) 1 2 3 0) ; A note.
+      (,(rx bol "thread '" (* nonl) " panicked at " place ":" eol) 1 2 3)))
+  "Rules for Rust, whose errors Emacs misses and whose panics it misreads.")
+
 (cl-defstruct (neomacs-mcp-build-error
                (:constructor neomacs-mcp-build-error--make) (:copier nil))
   "The parsing of one job."
@@ -78,7 +88,7 @@ at DIRECTORY, unless that is nil."
                                    #'neomacs-mcp-build-error--part start end)
                                   (list face compilation-line-face
                                         compilation-column-face))))
-         (place (concat (string-join parts ":") ":"))
+         (place (string-join parts ":"))
          (message (string-join (split-string
                                 (buffer-substring-no-properties start end))
                                " ")))
@@ -90,13 +100,20 @@ at DIRECTORY, unless that is nil."
                     (string-remove-prefix comint-file-name-prefix
                                           default-directory))))
           (concat (string-join (cons "" (cdr parts)) ":") ": "
-                  (string-trim-left (string-remove-prefix place message))))))
+                  (thread-last message
+                               (string-remove-prefix (concat place ":"))
+                               (string-remove-suffix (concat "--> " place))
+                               (string-trim))))))
 
 (defun neomacs-mcp-build-error--count (build start end)
   "Add the message from START to END to the errors or warnings of BUILD."
   (when-let* ((face (seq-find
                      (apply-partially #'neomacs-mcp-build-error--part start end)
                      (list compilation-error-face compilation-warning-face)))
+              ;; Rules also take a time, a URL or "node:fs" for a file.
+              ((not (string-match-p
+                     "\\`\\(?:[^[:alpha:]]*\\'\\|//\\|node:\\)"
+                     (neomacs-mcp-build-error--part start end face))))
               (tally (if (eq face compilation-error-face)
                          (neomacs-mcp-build-error-errors build)
                        (neomacs-mcp-build-error-warnings build))))
@@ -233,7 +250,12 @@ findings."))
                          (+ start neomacs-mcp-build-error--step-bytes)))
             (room neomacs-mcp-build-error--step-lines)
             (end start))
-        (while (and (< end enough) (>= (cl-decf room) 0))
+        (while (or (and (< end enough) (>= (cl-decf room) 0))
+                   ;; Rust's place belongs to the line before it.
+                   (and (string-match-p
+                         "\\`[^\n]*--> "
+                         (substring bytes end (min (length bytes) (+ end 40))))
+                        (>= (cl-decf room) -2)))
           (setq end (1+ (or (string-search "\n" bytes end)
                             (1- (length bytes))))))
         (push (substring bytes start end) pieces)
@@ -291,6 +313,9 @@ Its errors are stale, and thousands of them slow each garbage collection."
       (let ((next-error-overlay-arrow-position
              next-error-overlay-arrow-position))
         (compilation-mode))
+      (setq-local compilation-error-regexp-alist
+                  (append neomacs-mcp-build-error--rules
+                          compilation-error-regexp-alist))
       ;; With these, `recompile' runs the command again.
       (setq-local compile-command command compilation-directory directory)
       ;; With this, an absolute name in the output is one on that host.

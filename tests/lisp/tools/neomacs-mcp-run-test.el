@@ -68,6 +68,27 @@ own.txt:9: OOPS own.txt at 9
 w.c:1:1: warning: weak
 Output:\nw.c:1:1: warning: weak\nmake" "in f\n100%\n")))
 
+(ert-deftest neomacs-mcp-run-finds-the-errors-of-rust ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file
+     "log" (concat "error[E0308]: mismatched types\n  --> src/a.rs:12:21\n   |
+note: defined here\n --> src/a.rs:1:1
+thread 't' (28637) panicked at src/b.rs:2:16:
+error: aborting due to 1 previous error\n"
+                   ;; Some of these lie where a step of the parser ends.
+                   (apply #'concat (make-list 200 "warning: unused\n --> c.rs:1:5\n"))))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-test-call 'run :command "cat log")
+     "Errors: 2, warnings: 200" "src/a.rs:12:21: error[E0308]: mismatched types\n"
+     "src/b.rs:2:16: thread 't'" "c.rs:1:5: warning: unused\n")))
+
+(ert-deftest neomacs-mcp-run-takes-no-time-or-url-for-an-error ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-write-file "log" "12:30:45: started\nhttp://localhost:8080: up
+    at f (n.js:1:20)\n    at Module.load (node:internal/modules/cjs/loader:1266:32)\n")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'run :command "cat log")
+                             "Errors: 1, warnings: 0" "n.js:1:20: at f")))
+
 (ert-deftest neomacs-mcp-run-counts-thousands-of-errors-in-their-directory ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-expect
