@@ -357,6 +357,16 @@ The characters of the string SYMBOL keep theirs."
         (modify-syntax-entry char "." table)))
     table))
 
+(defun neomacs-mcp-places--literal-p (start end)
+  "Return non-nil if START to END is an escape, or the prefix of a string.
+Those are the letters in \"\\n\" and f\"{x}\", which name nothing."
+  (and (= end (1+ start))
+       (not (neomacs-mcp-places--loose-p))
+       (or (and (eq (char-before start) ?\\) (eq (char-syntax ?\\) ?\\))
+           (and (memq (char-after end) '(?\" ?\'))
+                (eq (char-syntax (char-after end)) ?\")
+                (not (nth 8 (save-excursion (syntax-ppss start))))))))
+
 (defun neomacs-mcp-places-next-occurrences (symbol &optional count)
   "Return where the string SYMBOL starts as a whole symbol, after point.
 Move past the first COUNT of those, or else to the end."
@@ -366,10 +376,13 @@ Move past the first COUNT of those, or else to the end."
                         (and (neomacs-mcp-places--loose-p)
                              (concat "\\|\\${?\\(?1:" (regexp-quote symbol)
                                      "\\)-")))))
-    (with-syntax-table (neomacs-mcp-places--syntax symbol)
-      (cl-loop repeat (or count most-positive-fixnum)
-               while (re-search-forward regexp nil 'move)
-               collect (match-beginning 1)))))
+    (cl-loop with syntax = (neomacs-mcp-places--syntax symbol)
+             while (and (not (eql count 0))
+                        (with-syntax-table syntax
+                          (re-search-forward regexp nil 'move)))
+             for start = (match-beginning 1)
+             unless (neomacs-mcp-places--literal-p start (match-end 1))
+             collect start and do (when count (cl-decf count)))))
 
 (defun neomacs-mcp-places-occurrences (symbol)
   "Return where the string SYMBOL starts as a whole symbol in this buffer."

@@ -82,6 +82,15 @@
         (should (equal (neomacs-mcp-test-code-text name)
                        (string-replace "X" "new" text)))))))
 
+(ert-deftest neomacs-mcp-refactor-renames-no-escape-or-prefix-of-a-string ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((text "def g(X):\n    print(f\"{X}\\f\", f'a', 'X', X)\n"))
+      (neomacs-mcp-test-code-project '("README" "") "README")
+      (neomacs-mcp-test-code-write "a.py" (string-replace "X" "f" text))
+      (neomacs-mcp-refactor-test--do "rename" (neomacs-mcp-test-code-file "a.py")
+                                     :symbol "f" :value "file")
+      (should (equal (neomacs-mcp-test-code-text "a.py") (string-replace "X" "file" text))))))
+
 (ert-deftest neomacs-mcp-refactor-refuses-bad-calls ()
   (neomacs-mcp-test-with-editor ()
     (neomacs-mcp-test-code-project
