@@ -24,7 +24,9 @@
 
 (defvar eshell-last-input-end)
 (defvar eshell-last-output-end)
+(defvar ielm-prompt-internal)
 (declare-function eshell-interrupt-process "esh-proc")
+(declare-function eshell-reset "esh-mode")
 (declare-function eshell-send-input "esh-mode")
 (declare-function ielm-send-input "ielm")
 (declare-function python-shell-send-string "python")
@@ -102,11 +104,23 @@ Before that, it would keep Eshell from hiding a password as it is typed."
                       ((eq (window-buffer window) buffer)
                        (set-window-point window position)))))))))))
 
+(defun neomacs-mcp-repl-input--evaluate (send)
+  "Call SEND, the command of IELM or Eshell.
+If its Lisp is stopped, as at a question, give the user a prompt all the same."
+  (let ((buffer (current-buffer)) (stopped (neomacs-mcp-repl-input-lisp-p)))
+    (unwind-protect (progn (funcall send) (setq stopped nil))
+      (when (and stopped (buffer-live-p buffer))
+        (with-current-buffer buffer
+          (cond ((not (eq (char-before (point-max)) ?\n)))
+                ((derived-mode-p 'eshell-mode) (eshell-reset))
+                (t (comint-output-filter (get-buffer-process buffer)
+                                         ielm-prompt-internal))))))))
+
 (defun neomacs-mcp-repl-input--send-eshell (text)
   "Send TEXT, which is before point, as Eshell's input."
   (let ((buffer (current-buffer))
         (start (+ eshell-last-output-end 0)))
-    (eshell-send-input)
+    (neomacs-mcp-repl-input--evaluate #'eshell-send-input)
     (when (and (eq buffer (current-buffer)) (not (string-blank-p text))
                (= start eshell-last-output-end))
       (delete-region start (point-max))
@@ -123,7 +137,7 @@ Close its quotes and brackets."))))
                             (get-buffer-process (current-buffer))
                             comint-input-sender))))
     (if (derived-mode-p 'inferior-emacs-lisp-mode)
-        (ielm-send-input)
+        (neomacs-mcp-repl-input--evaluate #'ielm-send-input)
       (comint-send-input nil 'without-waiting-for-echo))))
 
 ;;;; Any buffer
@@ -144,17 +158,18 @@ Outside a terminal, move the marker OUTPUT-START to the end of the input."
     (neomacs-mcp-repl-input--without-draft
      (lambda ()
        (insert text)
-       (save-current-buffer
-         (if (derived-mode-p 'eshell-mode)
-             (neomacs-mcp-repl-input--send-eshell text)
-           (neomacs-mcp-repl-input--send-comint text prompt)))
-       (when (marker-buffer output-start)
-         (goto-char output-start)
-         (forward-line)                 ; Eshell does not note an empty input.
-         (set-marker output-start
-                     (max (point) (if (derived-mode-p 'eshell-mode)
-                                      eshell-last-input-end
-                                    comint-last-input-end))))))))
+       (unwind-protect
+           (save-current-buffer
+             (if (derived-mode-p 'eshell-mode)
+                 (neomacs-mcp-repl-input--send-eshell text)
+               (neomacs-mcp-repl-input--send-comint text prompt)))
+         (when (marker-buffer output-start)
+           (goto-char output-start)
+           (forward-line)               ; Eshell does not note an empty input.
+           (set-marker output-start
+                       (max (point) (if (derived-mode-p 'eshell-mode)
+                                        eshell-last-input-end
+                                      comint-last-input-end)))))))))
 
 (defun neomacs-mcp-repl-input-interrupt ()
   "Interrupt what runs in the current buffer."

@@ -238,5 +238,20 @@ echo ${#a}")
                                           (neomacs-mcp-repl-test--send "continue")
                                           "exited normally")))))
 
+(ert-deftest neomacs-mcp-repl-goes-on-after-lisp-that-asks ()
+  (neomacs-mcp-test-with-editor ()
+    (pcase-dolist (`(,command ,buffer) '((ielm "*ielm*") (eshell "*eshell*")))
+      (neomacs-mcp-test-person `(,command) '(insert "mine"))
+      (let* ((line `(with-current-buffer ,buffer
+                      (car (last (split-string (substring-no-properties (buffer-string))
+                                               "\n")))))
+             (before (neomacs-mcp-test-person line)))
+        (neomacs-mcp-test-call-error 'repl :buffer buffer :input "(read-string \"x\")")
+        (should (equal (neomacs-mcp-test-person line) before))
+        (should (string-match-p
+                 "\\`Ready: .*\n\"?ab\"?\n?\\'"
+                 (neomacs-mcp-test-call 'repl :buffer buffer
+                                        :input "(concat \"a\" \"b\")")))))))
+
 (provide 'neomacs-mcp-repl-test)
 ;;; neomacs-mcp-repl-test.el ends here
