@@ -103,7 +103,9 @@
         (lambda (owner)
           (or (equal owner feature)
               ;; These work with packages that have no public way to do it.
-              (and (string-match-p "-\\(?:command-menu\\|terminal\\|privacy\\|checkup\\|lsp-.*\\)\\'"
+              (and (string-match-p (rx "-" (or "command-menu" "terminal" "privacy" "checkup"
+                                               "sequel" (seq "lsp-" (* nonl)))
+                                       eos)
                                    feature)
                    (not (string-prefix-p "neomacs-mcp" owner)))))
         (neomacs-mcp-structure-test--matches
