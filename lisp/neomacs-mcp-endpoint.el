@@ -241,6 +241,7 @@ this call ended.  Check what it did once an editor is back.")))))
 (require 'neomacs-mcp-log)
 (require 'neomacs-mcp-mode-line)
 (require 'neomacs-mcp-pause)
+(require 'neomacs-mcp-repaint)
 (require 'neomacs-mcp-this)
 (require 'neomacs-mcp-trail)
 

@@ -13,6 +13,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-guard)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-wait)
 (eval-when-compile (require 'subr-x))
@@ -63,6 +64,15 @@ to `neomacs-mcp-slice-done'.  SECONDS is as for `neomacs-mcp-slice-while'."
                      (cdr items)))))
    (lambda (_unfinished) (funcall then items))
    seconds))
+
+(defun neomacs-mcp-slice-later (step)
+  "Call STEP between the user's keys, until it returns nil.
+This is for work that no reply waits for, so an error is only a message."
+  (neomacs-mcp-scheduler-add
+   (lambda ()
+     (when (with-demoted-errors "neomacs-mcp: %S"
+             (neomacs-mcp-guard step))
+       (neomacs-mcp-slice-later step)))))
 
 (provide 'neomacs-mcp-slice)
 ;;; neomacs-mcp-slice.el ends here

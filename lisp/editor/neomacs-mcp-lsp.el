@@ -27,6 +27,7 @@
 (require 'neomacs-mcp-lsp-traffic)
 (require 'neomacs-mcp-reach)
 (require 'neomacs-mcp-request)
+(require 'neomacs-mcp-slice)
 (require 'neomacs-mcp-wait)
 (require 'seq)
 (require 'subr-x)
@@ -120,15 +121,20 @@ Return an alist of each buffer and its `buffer-chars-modified-tick'."
           (neomacs-mcp-lsp-server-buffers server)))
 
 (defun neomacs-mcp-lsp--send-change (change)
-  "Give the servers the text of CHANGE now, if a call has made it.
+  "Give the servers the text of CHANGE in the next turns, if a call has made it.
 The client's timer would do that later, and block on a full pipe."
-  (when neomacs-mcp-request-current
-    (dolist (buffer (neomacs-mcp-change-buffers change))
-      (with-current-buffer buffer
-        (dolist (connection (neomacs-mcp-lsp-client-connections))
-          (when (neomacs-mcp-lsp-client-initialized-p connection)
-            (with-demoted-errors "neomacs-mcp: %S"
-              (neomacs-mcp-lsp-client-flush connection))))))))
+  (when-let* ((request neomacs-mcp-request-current)
+              (buffers (neomacs-mcp-change-buffers change)))
+    (neomacs-mcp-slice-later
+     (lambda ()
+       (when (buffer-live-p (car buffers))
+         (set-buffer (car buffers))
+         (dolist (connection (neomacs-mcp-lsp-client-connections))
+           (when (neomacs-mcp-lsp-client-initialized-p connection)
+             (with-demoted-errors "neomacs-mcp: %S"
+               (let ((neomacs-mcp-request-current request))
+                 (neomacs-mcp-lsp-client-flush connection))))))
+       (setq buffers (cdr buffers))))))
 
 (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-lsp--send-change 90)
 
