@@ -38,7 +38,10 @@
   "How much memory the changes before the newest may hold.")
 
 (defconst neomacs-mcp-change--max-diffs 50
-  "How many buffers of a change get a diff.  Keys wait while those are made.")
+  "How many buffers of a change get a diff.")
+
+(defconst neomacs-mcp-change--first-diffs 10
+  "How many of those get it at once.  Keys wait while these are made.")
 
 (defconst neomacs-mcp-change--context-chars 40
   "How much text on each side of a hunk is kept, to find it again.")
@@ -50,7 +53,7 @@
                                   (:copier nil))
   "What one call did to text.  Store its ID and not itself, so it can be freed."
   (id nil :documentation "A string.")
-  (diff nil :documentation "A unified diff, without secrets.")
+  (undiffed nil :documentation "The parts that have yet to get their diff.")
   (undone-by nil :documentation "The id of the change that took it back.")
   (from-disk neomacs-mcp-change-reading
              :documentation "Whether it only brought a buffer up to date.")
@@ -64,7 +67,8 @@
                (:constructor neomacs-mcp-change--make-part)
                (:copier nil) (:type list))
   "What a change did to one buffer, which then had SIZE characters."
-  buffer file label size
+  buffer file label size tick
+  (diff neomacs-mcp-diff-cut :documentation "Its diff, without secrets.")
   (hunks nil :documentation "The hunks that take it back, or `unknown'.")
   (contexts nil :documentation "For each hunk, the text before and after it."))
 
@@ -97,6 +101,7 @@
       (let ((part (neomacs-mcp-change--make-part
                    :buffer buffer :file buffer-file-name :size (buffer-size)
                    :label (neomacs-mcp-buffer-label) :hunks hunks
+                   :tick (neomacs-mcp-buffer-tick)
                    :contexts (and (consp hunks)
                                   (neomacs-mcp-widened
                                     (mapcar #'neomacs-mcp-change--context
@@ -104,21 +109,27 @@
         (puthash part undo-tail neomacs-mcp-change--undo-tails)
         part))))
 
-(defun neomacs-mcp-change--part-diff (part index)
-  "Return the diff of PART, which has just been made, after INDEX others."
-  (with-current-buffer (neomacs-mcp-change--part-buffer part)
-    (let ((label (neomacs-mcp-buffer-one-line
-                  (neomacs-mcp-change--part-label part)))
-          (hunks (neomacs-mcp-change--part-hunks part)))
-      (concat                           ; `format' would measure its width.
-       (format "--- %s\n+++ %s\ttick %d\n"
-               label label (neomacs-mcp-buffer-tick))
-       (cond ((eq hunks 'unknown)
-              "[The text changed without undo records. Read the buffer.]")
-             ((>= index neomacs-mcp-change--max-diffs) neomacs-mcp-diff-cut)
-             ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
-              "[Not shown: the text may hold secrets.]")
-             (t (neomacs-mcp-privacy-diff hunks)))))))
+(defun neomacs-mcp-change--make-diff (hunks)
+  "Return the diff for HUNKS, which take a change of the current buffer back."
+  (cond ((eq hunks 'unknown)
+         "[The text changed without undo records. Read the buffer.]")
+        ((neomacs-mcp-privacy-private-buffer-p (current-buffer))
+         "[Not shown: the text may hold secrets.]")
+        (t (neomacs-mcp-privacy-diff hunks))))
+
+(defun neomacs-mcp-change-diff-next (change)
+  "Make the diff for one more buffer of CHANGE.  Return nil if none is left.
+A buffer that has changed again gets none."
+  (when-let* ((part (pop (neomacs-mcp-change-undiffed change))))
+    (when (buffer-live-p (neomacs-mcp-change--part-buffer part))
+      (with-current-buffer (neomacs-mcp-change--part-buffer part)
+        (when (eql (neomacs-mcp-change--part-tick part)
+                   (neomacs-mcp-buffer-tick))
+          (let ((diff (neomacs-mcp-change--make-diff
+                       (neomacs-mcp-change--part-hunks part))))
+            (setf (neomacs-mcp-change--part-diff part) diff)
+            (cl-incf (neomacs-mcp-change-bytes change) (string-bytes diff))))))
+    t))
 
 (defun neomacs-mcp-change--part-bytes (part)
   "Return about how much memory PART has."
@@ -133,18 +144,20 @@
 (defun neomacs-mcp-change--remember (outcomes)
   "Return a new change for OUTCOMES, and forget those that no longer fit."
   (let* ((parts (mapcar #'neomacs-mcp-change--record-part outcomes))
-         (diff (neomacs-mcp-secret-with-fixed-values
-                 (string-join
-                  (seq-map-indexed #'neomacs-mcp-change--part-diff parts)
-                  "\n")))
          (change (neomacs-mcp-change--make
                   :id (format "c%d" (cl-incf neomacs-mcp-change--serial))
-                  :parts parts :diff diff
-                  :bytes (apply #'+ (string-bytes diff)
-                                (mapcar #'neomacs-mcp-change--part-bytes
-                                        parts)))))
-    (neomacs-mcp-transaction-tell-on-failure
-     (concat "This was done, and stays: " (neomacs-mcp-change-report change)))
+                  :parts parts
+                  :undiffed (seq-take parts neomacs-mcp-change--max-diffs)
+                  :bytes (apply #'+ (mapcar #'neomacs-mcp-change--part-bytes
+                                            parts)))))
+    (neomacs-mcp-secret-with-fixed-values
+      (dotimes (_ neomacs-mcp-change--first-diffs)
+        (neomacs-mcp-change-diff-next change)))
+    (when neomacs-mcp-request-current
+      (neomacs-mcp-request-add-to-failure
+       (lambda ()
+         (concat "\nThis was done, and stays: "
+                 (neomacs-mcp-change-report change)))))
     (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-change--forget)
     (setq neomacs-mcp-change--all
           (cons change (cl-loop for old in neomacs-mcp-change--all
@@ -186,23 +199,37 @@ FUNCTION makes the change to the text and returns it, or nil for none."
                 steps (lambda () (setq change (funcall function))))))
     (when back
       (unless change (setq change (neomacs-mcp-change--remember nil)))
-      (setf (neomacs-mcp-change-steps change) back)
-      (cl-callf2 concat (mapconcat (lambda (line) (concat line "\n"))
-                                   (neomacs-mcp-file-steps-describe back) "")
-                 (neomacs-mcp-change-diff change)))
+      (setf (neomacs-mcp-change-steps change) back))
     change))
 
 ;;;; Looking at changes
+
+(defun neomacs-mcp-change-diff (change &optional buffer)
+  "Return the diff of CHANGE as far as it is made, or only its part for BUFFER."
+  (mapconcat
+   (lambda (part)
+     (let ((label (neomacs-mcp-buffer-one-line
+                   (neomacs-mcp-change--part-label part))))
+       (concat (format "--- %s\n+++ %s\ttick %d\n"
+                       label label (neomacs-mcp-change--part-tick part))
+               (neomacs-mcp-change--part-diff part))))
+   (let ((parts (neomacs-mcp-change-parts change)))
+     (if buffer (remq nil (list (assq buffer parts))) parts))
+   "\n"))
 
 (defun neomacs-mcp-change-report (change &optional notes)
   "Return the text that tells an agent of CHANGE, which may be nil.
 The lines NOTES come before the diff, which a page may cut.
 
 This is part of the API."
+  (while (and change (neomacs-mcp-change-diff-next change)))
   (mapconcat #'identity
              (if change
                  `(,(concat "change " (neomacs-mcp-change-id change))
-                   ,@notes ,(neomacs-mcp-change-diff change))
+                   ,@notes
+                   ,@(neomacs-mcp-file-steps-describe
+                      (neomacs-mcp-change-steps change))
+                   ,(neomacs-mcp-change-diff change))
                (cons "No text changed." notes))
              "\n"))
 

@@ -123,7 +123,11 @@ they make busy.  If THEN is non-nil, go on by giving it the report."
                      '("[A buffer was killed before this call could save it.]"))
                    saves)
              (setq buffers (cdr buffers))))
-         (save-rest () (neomacs-mcp-slice-while #'save-next #'go-on))
+         (step ()
+           (or (and change (or saves (not buffers))
+                    (neomacs-mcp-change-diff-next change))
+               (save-next)))
+         (save-rest () (neomacs-mcp-slice-while #'step #'go-on))
          (fail ()
            (neomacs-mcp-fail "Time ran out.  Not saved: %s."
                              (mapconcat #'buffer-name buffers ", ")))

@@ -129,7 +129,7 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
 
 ;;;; Rolling back
 
-(defun neomacs-mcp-transaction-tell-on-failure (text)
+(defun neomacs-mcp-transaction--tell-on-failure (text)
   "If a request is running and fails, append TEXT to its error."
   (when neomacs-mcp-request-current
     (neomacs-mcp-request-add-to-failure (lambda () (concat "\n" text)))))
@@ -145,7 +145,7 @@ ROUGH is as for `neomacs-mcp-undo-list-hunks-back-to'."
   (setq start (or (neomacs-mcp-transaction--start-kept start) start))
   (let ((hunks (neomacs-mcp-transaction--hunks start 'rough)))
     (when (eq hunks 'unknown)
-      (neomacs-mcp-transaction-tell-on-failure
+      (neomacs-mcp-transaction--tell-on-failure
        (format "%s changed without undo records, and stays so.  Read it."
                (buffer-name))))
     (when (consp hunks)
@@ -186,7 +186,7 @@ Parsers and language servers follow the text that way."
   (let ((damages (neomacs-mcp-transaction--map
                   #'neomacs-mcp-transaction--damage)))
     (when damages
-      (neomacs-mcp-transaction-tell-on-failure
+      (neomacs-mcp-transaction--tell-on-failure
        (format "The unfinished change to the text was taken back, in %s."
                (mapconcat (lambda (damage) (buffer-name (car damage)))
                           damages ", "))))

@@ -58,7 +58,7 @@ Until the buffer is saved, a thunk for a diff with the lines it replaced."))
 (defun neomacs-mcp-trail--replaced (change)
   "Return a thunk for a diff with the lines that CHANGE has just replaced."
   (let ((hunks (neomacs-mcp-change-hunks change (current-buffer)))
-        (diff (neomacs-mcp-change-diff change)))
+        (diff (neomacs-mcp-change-diff change (current-buffer))))
     (if (not (and (consp hunks) (neomacs-mcp-diff-cut-p diff)))
         (thunk-delay (concat diff "\n"))
       (let ((text (neomacs-mcp-whole-text)))

@@ -148,6 +148,20 @@
         (should (equal (neomacs-mcp-test-person state)
                        (make-list 2 (string-replace "b" "xyz" text))))))))
 
+(ert-deftest neomacs-mcp-change-gives-no-diff-of-text-that-has-changed-again ()
+  (neomacs-mcp-test-with-editor ()
+    (let ((edits (mapcar (lambda (i)
+                           (list :buffer (neomacs-mcp-test-visit (format "f%d" i) "one\n")
+                                 :old "one" :new "two"))
+                         (number-sequence 1 12))))
+      (neomacs-mcp-test-person
+       '(add-hook 'neomacs-mcp-change-functions
+                  (lambda (_) (with-current-buffer "f11" (insert "typed\n"))))
+       nil)
+      (let ((report (neomacs-mcp-test-call 'edit :edits (vconcat edits))))
+        (should (string-match-p "f11\ttick [0-9]+\n\\[The diff is cut" report))
+        (should (string-match-p "f12\ttick [0-9]+\n.*\n-one\n\\+two\\'" report))))))
+
 (ert-deftest neomacs-mcp-change-outlasts-garbage-collection ()
   (neomacs-mcp-test-with-editor ()
     (let ((text (mapconcat #'number-to-string (number-sequence 1 500) " a\n")))
