@@ -140,14 +140,18 @@ def keymap(s: Scene) -> str:
     return s.lisp(f"(dotimes (i {1000 * s.scale}) {bind})", "big")
 
 
-def symbols(s: Scene, value: str, series: int = 0) -> str:
-    name = f'(format "v{series}-%d" i)'
-    return s.lisp(f"(dotimes (i {30_000 * s.scale}) (set (intern {name}) i))", value)
+def symbols(s: Scene, value: str) -> str:
+    """Interns new symbols in place of those of the last run."""
+    old, new = (f'(format "v{run}-%d" i)' for run in (s.runs - 1, s.runs))
+    swap = f"(unintern {old} obarray) (set (intern {new}) i)"
+    return s.lisp(f"(dotimes (i {30_000 * s.scale}) {swap})", value)
 
 
 def tests(s: Scene) -> str:
+    """Loads tests beforehand, since that runs the person's own code. Returns their selector."""
     test = "(ert-deftest t-{0} () (should (< (% {0} 10) 9)))\n"
-    return s.write("tests.el", "".join(map(test.format, range(50 * s.scale))))
+    file = s.write("tests.el", "".join(map(test.format, range(50 * s.scale))))
+    return s.lisp(f"(load {lisp_string(file)} nil t)", "^t-")
 
 
 def checked(s: Scene) -> str:
@@ -231,9 +235,9 @@ ROWS: dict[str, Callable[[Scene], Work]] = {
     "edit, 10 closed files": scattered,
     "edit, all of 1,600 matches": lambda s: s.edit(s.open(), **ALL),
     "edit, rewriting 2,000 lines": rewrite,
-    "ert, 50 tests": lambda s: s.tool("ert", load=tests(s)),
+    "ert, 50 tests": lambda s: s.tool("ert", selector=tests(s)),
     "identity, after 30,000 new symbols": lambda s: partial(
-        each, s.tool("eval", code=symbols(s, '(make-symbol "a")', s.runs)), s.tool("identity")
+        each, s.tool("eval", code=symbols(s, '(make-symbol "a")')), s.tool("identity")
     ),
     "init_bisect, 500 lines": lambda s: s.tool(
         "init_bisect", file=s.closed("el", 500), predicate="(fboundp 'compute-70)"
