@@ -344,13 +344,20 @@ RULE is as in `neomacs-mcp-redact--rules'.  TEXT is the buffer's text."
     spans))
 
 (defun neomacs-mcp-redact--grep-spans (from to)
-  "Return the spans of private files' lines in Grep mode, between FROM and TO."
-  (when (derived-mode-p 'grep-mode)
+  "Return the spans of private files' lines from `grep', between FROM and TO."
+  (when (derived-mode-p 'compilation-mode 'comint-mode 'eshell-mode
+                        'shell-command-mode 'term-mode 'vterm-mode 'eat-mode)
     (goto-char from)
-    (let ((private-p (neomacs-mcp-private-file-predicate)) (spans nil))
+    (let ((private-p (neomacs-mcp-private-file-predicate))
+          (last nil) (private nil) (spans nil))
       (while (re-search-forward
-              "^\\([^:\0\n]+\\)\\(?:[:\0][0-9]+[-:=]\\|-[0-9]+-\\)" to t)
-        (when (funcall private-p (match-string-no-properties 1))
+              (rx bol (group (** 1 1000 (not (any ":\0\n"))))
+                  (or (seq (any ":\0") (+ digit) (any "-:="))
+                      (seq "-" (+ digit) "-")))
+              to t)
+        (unless (equal last (setq last (match-string-no-properties 1)))
+          (setq private (funcall private-p last)))
+        (when private
           (push (neomacs-mcp-redact--run "^\n") spans)))
       spans)))
 

@@ -84,6 +84,10 @@
    '(with-current-buffer (get-buffer-create "*grep*")
       (insert "vault1.txt:1:Zq7two\na.py:1:plain\n")
       (grep-mode))
+   '(with-current-buffer (get-buffer-create "*sh*")
+      (comint-mode)
+      (insert (make-string 500000 ?x) "\n" (make-string 900 ?y) "/z:1:\n~a~:1:\n#:1:\n"
+              "$ grep -rn . .\n./.pgpass:1:Zq7a\n./.pgpass:2:Zq7b\n./a.py:1:plain\n"))
    '(set-register ?a "token=Zq7register")
    '(set-register ?0 (progn (kill-new "Zq7yank") (car kill-ring))) ; As Evil does.
    '(message "Sent %s" my-api-key)
@@ -276,6 +280,8 @@ If it takes no buffer, the user selects each open one instead."
                      ("*grep*" "vault1.txt:1:[redacted]\na.py:1:plain")
                      ("*shell*" "A=[redacted]\n")))
       (apply #'neomacs-mcp-secrets-test--read name parts))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'buffer_read :buffer "*sh*" :tail 9)
+                             "./.pgpass:1:[redacted]\n./.pgpass:2:[redacted]\n./a.py:1:plain")
     (dolist (name '("~/conf/history" "~/conf/var/saved.el"
                     "~/conf/.emacs.desktop" "~/diary.txt"))
       (neomacs-mcp-secrets-test--refused name "out of reach"))
