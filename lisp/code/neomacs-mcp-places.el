@@ -31,6 +31,7 @@
 (require 'neomacs-mcp-remote)
 (require 'neomacs-mcp-request)
 (require 'neomacs-mcp-secret)
+(require 'neomacs-mcp-token)
 (require 'neomacs-mcp-visit)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
@@ -210,26 +211,54 @@ Private ones are left out, and those out of reach have no text.  The
 
 ;;;; From the text of the project
 
+(defun neomacs-mcp-places--script-mode (source)
+  "Return the mode for the interpreter that SOURCE, a buffer or file, names."
+  (with-temp-buffer
+    (cond ((bufferp source)
+           (insert (with-current-buffer source
+                     (neomacs-mcp-widened
+                       (buffer-substring 1 (min 200 (point-max)))))))
+          ((neomacs-mcp-grep-insert source))
+          ((file-regular-p source)
+           (ignore-error file-error
+             (insert-file-contents-literally source nil 0 200))))
+    (goto-char 1)
+    (when (looking-at auto-mode-interpreter-regexp)
+      (assoc-default (file-name-nondirectory (match-string 2))
+                     interpreter-mode-alist
+                     (lambda (regexp name)
+                       (string-match-p (format "\\`%s\\'" regexp) name))))))
+
 (defun neomacs-mcp-places--kin-predicate ()
-  "Return a function that tells whether a file is in this buffer's language."
+  "Return a function that tells whether a file is in this buffer's language.
+It gets the file's name, and its buffer or else its absolute name."
   (let* ((kinds (make-hash-table :test #'equal))
-         (kind (lambda (file)
-                 (let ((key (or (file-name-extension file) (file-name-nondirectory file))))
-                   (or (gethash key kinds)
-                       (puthash key
-                                ;; A header serves any language of the family.
-                                (cond ((string-match-p "\\`[ch]\\(?:[ch]\\|pp\\|xx\\)?\\'" key)
-                                       'c-mode)
-                                      ;; These import each other.
-                                      ((string-match-p "\\`[cm]?[jt]sx?\\'" key)
-                                       'js-mode)
-                                      ((assoc-default file auto-mode-alist #'string-match-p))
-                                      (t key))
-                                kinds)))))
-         (own (list major-mode (and buffer-file-name (funcall kind buffer-file-name)))))
-    (lambda (file)
+         (by-name
+          (lambda (file)
+            (let ((key (or (file-name-extension file)
+                           (file-name-nondirectory file))))
+              (or (gethash key kinds)
+                  (puthash
+                   key
+                   ;; A header serves any language of the family.
+                   (cond ((string-match-p "\\`[ch]\\(?:[ch]\\|pp\\|xx\\)?\\'"
+                                          key)
+                          'c-mode)
+                         ;; These import each other.
+                         ((string-match-p "\\`[cm]?[jt]sx?\\'" key) 'js-mode)
+                         ((assoc-default file auto-mode-alist #'string-match-p))
+                         (t key))
+                   kinds)))))
+         (kind (lambda (file source)
+                 (or (and (not (file-name-extension file))
+                          (neomacs-mcp-places--script-mode source))
+                     (funcall by-name file))))
+         (own (list major-mode
+                    (and buffer-file-name
+                         (funcall kind buffer-file-name (current-buffer))))))
+    (lambda (file source)
       (and (not (string-suffix-p "~" file)) ; A backup.
-           (member (funcall kind file) own)))))
+           (member (funcall kind file source) own)))))
 
 (defun neomacs-mcp-places--sources (home project names then)
   "Go on with the call by giving THEN the sources in this language under HOME.
@@ -247,13 +276,13 @@ The sources are buffers, and those files among NAMES that are not open."
         (when (and (if project
                        (rassq buffer members)
                      (equal home (file-name-directory file)))
-                   (not (memq buffer buffers)) (funcall kin-p file))
+                   (not (memq buffer buffers)) (funcall kin-p file buffer))
           (push buffer buffers))))
     (let ((sources (seq-remove #'neomacs-mcp-project-leftover-p buffers)))
       (neomacs-mcp-code-each-file
        (lambda (name)
          (let ((file (concat home name)))
-           (when (and (not (gethash file open)) (funcall kin-p name))
+           (when (and (not (gethash file open)) (funcall kin-p name file))
              (push file sources))))
        names (lambda () (funcall then (nreverse sources)))))))
 
@@ -339,49 +368,17 @@ PARTIAL give THEN the number of files left as a second argument."
             (neomacs-mcp-code-each-file scan sources finish
                                         (and partial finish))))))
 
-(defun neomacs-mcp-places--loose-p ()
-  "Return non-nil if this buffer's symbols are made for file names or prose.
-So it is in a shell script, or without a mode.  Only Lisp has \"+\" in names."
-  (and (eq (char-syntax ?+) ?_) (not (eq (char-syntax ?\;) ?<))))
-
-(defun neomacs-mcp-places--syntax (symbol)
-  "Return this buffer's syntax, but with no operator as a part of a symbol.
-The characters of the string SYMBOL keep theirs."
-  (let ((table (make-syntax-table (syntax-table))))
-    (seq-doseq (char (concat "@"        ; As in ",@body".
-                             (and (neomacs-mcp-places--loose-p)
-                                  "!#$%&*+,./:<=>?^|~")
-                             (and (eq (syntax-table) (standard-syntax-table))
-                                  "-")))
-      (unless (seq-contains-p symbol char)
-        (modify-syntax-entry char "." table)))
-    table))
-
-(defun neomacs-mcp-places--literal-p (start end)
-  "Return non-nil if START to END is an escape, or the prefix of a string.
-Those are the letters in \"\\n\" and f\"{x}\", which name nothing."
-  (and (= end (1+ start))
-       (not (neomacs-mcp-places--loose-p))
-       (or (and (eq (char-before start) ?\\) (eq (char-syntax ?\\) ?\\))
-           (and (memq (char-after end) '(?\" ?\'))
-                (eq (char-syntax (char-after end)) ?\")
-                (not (nth 8 (save-excursion (syntax-ppss start))))))))
-
 (defun neomacs-mcp-places-next-occurrences (symbol &optional count)
   "Return where the string SYMBOL starts as a whole symbol, after point.
 Move past the first COUNT of those, or else to the end."
   (let ((case-fold-search nil)
-        (regexp (concat "\\(" (neomacs-mcp-code-symbol-regexp symbol) "\\)"
-                        ;; A hyphen ends a variable, though not a command.
-                        (and (neomacs-mcp-places--loose-p)
-                             (concat "\\|\\${?\\(?1:" (regexp-quote symbol)
-                                     "\\)-")))))
-    (cl-loop with syntax = (neomacs-mcp-places--syntax symbol)
+        (regexp (neomacs-mcp-code-symbol-regexp symbol)))
+    (cl-loop with syntax = (neomacs-mcp-token-syntax symbol)
              while (and (not (eql count 0))
                         (with-syntax-table syntax
                           (re-search-forward regexp nil 'move)))
-             for start = (match-beginning 1)
-             unless (neomacs-mcp-places--literal-p start (match-end 1))
+             for start = (match-beginning 0)
+             when (neomacs-mcp-token-name-p start (point))
              collect start and do (when count (cl-decf count)))))
 
 (defun neomacs-mcp-places-occurrences (symbol)

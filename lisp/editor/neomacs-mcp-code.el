@@ -68,7 +68,11 @@ go.  Ask for less, or pass a longer timeout if the tool has one."
 
 (defun neomacs-mcp-code-symbol-p (name)
   "Return non-nil if the string NAME is one symbol in this buffer's syntax."
-  (string-match-p "\\`\\(?:\\sw\\|\\s_\\)\\{1,1000\\}\\'" name))
+  (string-match-p (concat "\\`\\(?:\\sw\\|\\s_\\)\\{1,1000\\}"
+                          (and (derived-mode-p 'ruby-mode 'ruby-base-mode)
+                               "[?!]?")
+                          "\\'")
+                  name))
 
 (defun neomacs-mcp-code-check-symbol (name)
   "Fail the call unless the string NAME is one symbol in this buffer's syntax."
