@@ -42,6 +42,8 @@
                (:conc-name neomacs-mcp-search--))
   "One search, and where it looks."
   (glob nil :documentation "The regexp that file names must match, if any.")
+  (left-out nil :documentation "Whether the glob has left out a source.")
+  (taken nil :documentation "Whether it has let one in.")
   (brief-p nil :documentation "Whether many matches go without context.")
   (foreign-p nil :documentation "Whether REGEXP looks like another dialect.")
   (private-p (neomacs-mcp-private-file-predicate))
@@ -117,21 +119,24 @@ src/**/*.{c,h}."))
     ;; Other tools take these, and here they would just match nothing.
     (when (string-match-p "\\`!\\|\\`[^{]*[^/][ ,|;]+\\*" glob)
       (neomacs-mcp-fail failure "it is a list, or a negation"))
-    (neomacs-mcp-match-check-regexp
-     (neomacs-mcp-glob-regexp
-      (if (and root (string-prefix-p (expand-file-name root) glob))
-          (substring glob (1- (length (expand-file-name root))))
-        glob))
-     failure)))
+    (when (string-match-p "\\`\\(?:~\\|\\.\\.\\)/" glob)
+      (setq glob (neomacs-mcp-buffer-expand-name glob)))
+    (dolist (top (and root (list (expand-file-name root) (file-truename root))))
+      (when (string-prefix-p top (file-name-as-directory glob))
+        (setq glob (substring (file-name-as-directory glob)
+                              (1- (length top))))))
+    (neomacs-mcp-match-check-regexp (neomacs-mcp-glob-regexp glob) failure)))
 
 (defun neomacs-mcp-search--wanted-p (search name)
   "Return non-nil if NAME is in the directory of SEARCH, and matches its glob."
   (let ((glob (neomacs-mcp-search--glob search)))
     (and (string-prefix-p (neomacs-mcp-search--under search) name)
          (or (not glob)
-             (neomacs-mcp-search-text-folding
-              nil #'string-match-p glob
-              (concat (and (neomacs-mcp-search--root search) "/") name))))))
+             (if (neomacs-mcp-search-text-folding
+                  nil #'string-match-p glob
+                  (concat (and (neomacs-mcp-search--root search) "/") name))
+                 (setf (neomacs-mcp-search--taken search) t)
+               (ignore (setf (neomacs-mcp-search--left-out search) t)))))))
 
 (defun neomacs-mcp-search--open-sources (search)
   "Return the open buffers that SEARCH covers."
@@ -192,6 +197,10 @@ result.  Buffers take the place of their files, and unsaved ones are added."
        ,(cond ((> count limit)
                (format "[Cut after %s%s. Raise limit, or narrow the search.]"
                        (neomacs-mcp-print-count limit "matching line") where))
+              ((and (neomacs-mcp-search--left-out search)
+                    (not (neomacs-mcp-search--taken search)))
+               (concat "The glob left out every file" where " that may match. \
+It is one pattern for a path: write a list as {a.c,src/**/*.h}."))
               ((and (zerop count) (neomacs-mcp-search--foreign-p search))
                (concat "No match" where ". " neomacs-mcp-match-dialect-hint))
               ((zerop count) (concat "No match" where "."))

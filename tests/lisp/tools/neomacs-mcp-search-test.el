@@ -108,11 +108,15 @@
      (neomacs-mcp-test-person
       '(with-current-buffer (find-file-noselect "~/p/a.c") (insert "typed ")))
      (dolist (where `((:buffer "src") (:buffer "~/p/src/") (:glob "/src")
+                      (:glob "~/p/src/b.c") (:glob "../p/src")
                       (:glob ,(concat neomacs-mcp-test-home "p/src/*.c"))))
        (should (equal (apply #'neomacs-mcp-search-test--hits "needle" where)
                       '("src/b.c:1:1: needle"))))
-     (dolist (where '((:buffer ".") (:buffer "src" :scope "project")))
+     (dolist (where '((:buffer ".") (:buffer "src" :scope "project") (:glob "~/p")))
        (should (length= (apply #'neomacs-mcp-search-test--hits "needle" where) 4)))
+     (dolist (glob '("a.c b.c" "a.c,b.c" "~/q/a.c"))
+       (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "needle" :glob glob)
+                                "The glob left out every file" "{a.c,"))
      (dolist (glob '("!*.h" "*.c,*.h" "*.c *.h"))
        (neomacs-mcp-test-expect
         (neomacs-mcp-test-call-error 'search :pattern "needle" :glob glob) "{c,h}")))))
