@@ -263,6 +263,18 @@ next-error. Uses another window unless focus."
            ('tab-select (tab-bar-select-tab (neomacs-mcp-view--tab name)))
            ('tab-rename (tab-bar-rename-tab name)))))))
 
+(defun neomacs-mcp-view--explaining (function)
+  "Call FUNCTION.  If Emacs refuses it, fail the call with the present layout.
+Emacs's numbers for windows are not ours, so they are left out."
+  (condition-case err (funcall function)
+    (error
+     (unless (memq (car err) '(error user-error))
+       (signal (car err) (cdr err)))
+     (neomacs-mcp-fail "%s.  The layout is:\n%s"
+                       (replace-regexp-in-string " #<window .*>" ""
+                                                 (error-message-string err))
+                       (string-join (neomacs-mcp-window-lines) "\n")))))
+
 ;;;; Folds, marks and jumps
 
 (defun neomacs-mcp-view--fold (hide start end)
@@ -354,13 +366,15 @@ else all; set a mark or register; jump."
      (let* ((side (alist-get action
                              '((split-below . below) (split-right . right))))
             (target (neomacs-mcp-view--window window (and (not side) buffer))))
-       (cond (side (neomacs-mcp-view--split target side buffer))
-             ((not (eq action 'resize))
-              (neomacs-mcp-view--arrange action target name))
-             ((not (or width height))
-              (neomacs-mcp-fail "Pass width or height."))
-             (t (neomacs-mcp-view--resize target width t)
-                (neomacs-mcp-view--resize target height nil))))
+       (neomacs-mcp-view--explaining
+        (lambda ()
+          (cond (side (neomacs-mcp-view--split target side buffer))
+                ((not (eq action 'resize))
+                 (neomacs-mcp-view--arrange action target name))
+                ((not (or width height))
+                 (neomacs-mcp-fail "Pass width or height."))
+                (t (neomacs-mcp-view--resize target width t)
+                   (neomacs-mcp-view--resize target height nil))))))
      (string-join (neomacs-mcp-window-lines) "\n"))))
 
 (provide 'neomacs-mcp-view)

@@ -128,12 +128,14 @@
                    '("old")))
     (pcase-dolist (`(,arguments ,error)
                    '(((:action "close") "sole ordinary window") ((:action "resize") "width or height")
-                     ((:action "resize" :width 9) "Cannot resize")
+                     ((:action "resize" :width 9) "Cannot resize") ((:action "tab_close") "sole tab")
                      ((:action "select" :window 0) "no such window")
                      ((:action "tab_select" :name "7") "no tab 7")
                      ((:action "set_register") "one character")))
-      (neomacs-mcp-test-expect (apply #'neomacs-mcp-test-call-error 'layout arguments)
-                               error))))
+      (should-not (string-search
+                   "Backtrace"
+                   (neomacs-mcp-test-expect
+                    (apply #'neomacs-mcp-test-call-error 'layout arguments) error))))))
 
 (ert-deftest neomacs-mcp-view-folds-and-shows-what-is-folded ()
   (neomacs-mcp-test-with-editor ()
