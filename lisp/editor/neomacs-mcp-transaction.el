@@ -180,6 +180,13 @@ Parsers and language servers follow the text that way."
   (undo-boundary)
   (neomacs-mcp-undo-list-hold-evil))    ; Its cell is gone.
 
+(defun neomacs-mcp-transaction--unlock (_start)
+  "Unlock the file of the current buffer, unless that is modified.
+Emacs locks a file before it runs the hooks that may refuse a change."
+  (when (and buffer-file-truename (not (buffer-modified-p))
+             (not (file-remote-p buffer-file-truename)))
+    (ignore-error file-error (unlock-file buffer-file-truename))))
+
 (defun neomacs-mcp-transaction--roll-back (interruptibly)
   "Put the text of all buffers back.  Call hooks through INTERRUPTIBLY."
   (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--restore-hooks)
@@ -195,6 +202,7 @@ Parsers and language servers follow the text that way."
                  damages 'before-change-functions)
       (pcase-dolist (`(,buffer ,start) damages)
         (with-current-buffer buffer (neomacs-mcp-transaction--repair start)))
+      (neomacs-mcp-transaction--map #'neomacs-mcp-transaction--unlock)
       (funcall interruptibly #'neomacs-mcp-transaction--announce
                damages 'after-change-functions))))
 
