@@ -393,8 +393,11 @@ The function THEN is called in each buffer when it has its new text."
     (neomacs-mcp-with-change (mapcar #'car plans)
       (pcase-dolist (`(,buffer . ,hunks) plans)
         (with-current-buffer buffer
-          (condition-case nil
+          (condition-case err
               (neomacs-mcp-hunk-apply hunks)
+            (user-error
+             (neomacs-mcp-fail "Nothing was changed: %s refused.  %s.  Leave \
+that text out, or ask the user." (buffer-name) (error-message-string err)))
             (text-read-only
              (neomacs-mcp-fail "Nothing was changed: that text of %s is \
 read-only.  Leave it out." (neomacs-mcp-buffer-label))))
