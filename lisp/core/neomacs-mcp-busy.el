@@ -30,6 +30,9 @@
 (defvar neomacs-mcp-busy-buffers nil
   "While agents' work runs, an alist of busy buffers and what the user does.")
 
+(defvar neomacs-mcp-busy-functions nil
+  "Functions that each return more of `neomacs-mcp-busy-buffers'.")
+
 (defvar neomacs-mcp-busy-overtaken-hook nil
   "Hook run in each buffer that agents have changed while a command waits.")
 
@@ -92,7 +95,8 @@ It overwrites them at the end, wherever the user has gone meanwhile."
            (when-let* ((state (neomacs-mcp-busy--state)))
              (mapcar (lambda (buffer) (cons buffer (car state)))
                      (cons (current-buffer) (cdr state)))))
-         (neomacs-mcp-busy--in-merges)))
+         (neomacs-mcp-busy--in-merges)
+         (mapcan #'funcall neomacs-mcp-busy-functions)))
 
 (defun neomacs-mcp-busy--doing (frames)
   "Return a phrase for what the user does in FRAMES, the outermost first."
