@@ -12,11 +12,11 @@
 (require 'calendar)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
-(require 'neomacs-mcp-change)
 (require 'neomacs-mcp-input)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-org)
 (require 'neomacs-mcp-org-change)
+(require 'neomacs-mcp-org-clock)
 (require 'neomacs-mcp-print)
 (require 'org-clock)
 (require 'org-refile)
@@ -168,40 +168,6 @@ colons around it."))
         ((equal value "") (org-entry-delete nil name))
         (t (org-entry-put nil name value))))
 
-(defun neomacs-mcp-org-edit--find-clock (buffer)
-  "Move the markers of the running clock to its line in BUFFER, or return nil."
-  (neomacs-mcp-org-in buffer
-    (goto-char (point-min))
-    (when (re-search-forward
-           (concat "^[ \t]*" org-clock-string " *\\["
-                   (format-time-string "%F [^]\n]*%R]$" org-clock-start-time))
-           nil t)
-      (set-marker org-clock-marker (point))
-      (set-marker org-clock-hd-marker (or (outline-previous-heading) 1)))))
-
-(defun neomacs-mcp-org-edit--mend-clock (&optional _change)
-  "Follow the running clock if its line has moved, or cancel it if that is gone.
-An undo does either.  Org would count on, and then fail or close another line."
-  (unless (or (not (org-clocking-p))
-              (org-with-point-at org-clock-marker
-                (org-match-line (concat "[ \t]*" org-clock-string
-                                        " *\\[[^]\n]*]\\(?:$\\|[^-]\\)")))
-              (seq-some #'neomacs-mcp-org-edit--find-clock
-                        (org-buffer-list 'files)))
-    (with-temp-buffer
-      ;; Org deletes the clock line at its marker, or else pauses.
-      (insert "* Lost\n" org-clock-string " \n")
-      (let ((org-inhibit-startup t)) (delay-mode-hooks (org-mode)))
-      (set-marker org-clock-marker (1- (point)))
-      (let ((inhibit-message t)) (org-clock-cancel)))))
-
-(defun neomacs-mcp-org-edit--clock-in ()
-  "Start the clock at the entry at point, and stop it anywhere else."
-  (add-hook 'neomacs-mcp-change-functions #'neomacs-mcp-org-edit--mend-clock)
-  (let ((org-clock-auto-clock-resolution nil) ; Each would ask the user.
-        (org-clock-leftover-time nil))
-    (org-clock-in)))
-
 (defun neomacs-mcp-org-edit--clock-out ()
   "Stop the clock, which must be running at the entry at point."
   (unless (equal org-clock-hd-marker (point-marker))
@@ -217,7 +183,7 @@ refile to.  NOTE, SAVE and SCRIPT are as for `neomacs-mcp-org-change'."
   (when (> (length value) 2000)
     (neomacs-mcp-fail "Pass a value of at most 2,000 characters."))
   (when (memq action '(clock_in clock_out))
-    (neomacs-mcp-org-edit--mend-clock))
+    (neomacs-mcp-org-clock-mend))
   (when (eq action 'clock_out)
     (unless (org-clocking-p) (neomacs-mcp-fail "No clock is running."))
     (unless (or heading line)
@@ -230,7 +196,9 @@ refile to.  NOTE, SAVE and SCRIPT are as for `neomacs-mcp-org-change'."
      (let ((entry (point-marker))
            (target (if target
                        (neomacs-mcp-org-buffer target)
-                     (current-buffer))))
+                     (current-buffer)))
+           (org-clock-out-hook (cons #'neomacs-mcp-org-clock-note-stop
+                                     org-clock-out-hook)))
        (neomacs-mcp-org-change
         (lambda ()
           (pcase action
@@ -240,7 +208,7 @@ refile to.  NOTE, SAVE and SCRIPT are as for `neomacs-mcp-org-change'."
             ('tags (neomacs-mcp-org-edit--tags value))
             ('priority (neomacs-mcp-org-edit--priority value))
             ('property (neomacs-mcp-org-edit--property property value))
-            ('clock_in (neomacs-mcp-org-edit--clock-in))
+            ('clock_in (neomacs-mcp-org-clock-in))
             ('clock_out (neomacs-mcp-org-edit--clock-out))
             ('refile (setq entry (neomacs-mcp-org-edit--refile value target))))
           entry)
