@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-input)
+(require 'neomacs-mcp-org-source)
 (require 'neomacs-mcp-tool)
 
 (declare-function neomacs-mcp-org-agenda "neomacs-mcp-org-agenda")

@@ -4,6 +4,7 @@
 
 ;;; Code:
 
+(require 'neomacs-mcp-test-editing)
 (require 'neomacs-mcp-test-org)
 
 (ert-deftest neomacs-mcp-org-todo-logs-repeats-and-can-be-undone ()
@@ -151,6 +152,44 @@ CLOCK: [2020-01-06 Mon 09:00]--[2020-01-06 Mon 10:00] =>  1:00\n:END:\n"))
       (neomacs-mcp-test-call 'undo :change (cadr (split-string report))))
     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_out")
                              "=>  0:0" ":1: A")))
+
+(ert-deftest neomacs-mcp-org-restarts-a-clock-whose-stop-is-undone ()
+  (neomacs-mcp-test-org-with "* TODO A\n* B\n"
+    (neomacs-mcp-test-person
+     '(find-file "~/tasks.org") '(org-clock-in nil (encode-time 0 0 9 6 1 2020)))
+    (let ((text (neomacs-mcp-test-org-text)))
+      (pcase-dolist (`(,action ,heading ,value)
+                     '(("clock_out" "A" :null) ("clock_in" "B" :null) ("todo" "A" "DONE")))
+        (neomacs-mcp-test-undo
+         (neomacs-mcp-test-call 'org_edit :action action :heading heading :value value))
+        (should (equal (neomacs-mcp-test-org-text) text))
+        (should (equal (neomacs-mcp-test-person
+                        '(and (org-clocking-p)
+                              (concat org-clock-heading
+                                      (format-time-string " %F %R" org-clock-start-time))))
+                       "A 2020-01-06 09:00"))))
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call 'org_edit :action "clock_out")
+                             "+CLOCK: [2020-01-06 Mon 09:00]--")))
+
+(ert-deftest neomacs-mcp-org-leaves-an-open-source-block-to-the-user ()
+  (let ((text "* A\n#+begin_src emacs-lisp\none\n#+end_src\nend\n"))
+    (neomacs-mcp-test-org-with text
+      (neomacs-mcp-test-person
+       '(find-file "~/tasks.org") '(forward-line 2) '(ignore (org-edit-special)))
+      (let ((refusal (neomacs-mcp-test-edit-error "tasks.org" '(:old "one" :new "two"))))
+        (neomacs-mcp-test-expect refusal "Nothing was changed" "dedicated buffer")
+        (should-not (string-search "Backtrace" refusal)))
+      (should-not (file-symlink-p ".#tasks.org"))
+      (neomacs-mcp-test-rewrite "tasks.org" (setq text (concat text "more\n")))
+      (should (equal (neomacs-mcp-test-read "tasks.org") text))
+      (let ((new (concat (string-replace "one" "one\ntwo" text) "last\n")))
+        (neomacs-mcp-test-rewrite "tasks.org" new)
+        (should (equal (neomacs-mcp-test-read "tasks.org") new))
+        (neomacs-mcp-test-expect (neomacs-mcp-test-org-read "entry" :heading "A") "CONFLICT")
+        (should (equal (neomacs-mcp-test-contents "tasks.org") text))
+        (neomacs-mcp-test-person '(ignore (org-edit-src-abort)))
+        (neomacs-mcp-test-read "tasks.org")
+        (should (equal (neomacs-mcp-test-contents "tasks.org") new))))))
 
 (provide 'neomacs-mcp-org-change-test)
 ;;; neomacs-mcp-org-change-test.el ends here
