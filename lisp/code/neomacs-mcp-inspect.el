@@ -10,10 +10,10 @@
 
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-extent)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-lsp-client)
-(require 'neomacs-mcp-outline)
 (require 'neomacs-mcp-path)
 (require 'neomacs-mcp-print)
 (require 'neomacs-mcp-privacy)
@@ -99,7 +99,7 @@ For a method, the defun at point is often its class."
     (save-excursion
       (end-of-line)
       (while (and outer (not inner) (re-search-backward regexp (car outer) t))
-        (let ((bounds (neomacs-mcp-outline-defun-at (point))))
+        (let ((bounds (neomacs-mcp-extent-defun-at (point))))
           (when (and bounds (<= position (cdr bounds))
                      (= (neomacs-mcp-line-start (car bounds))
                         (neomacs-mcp-line-start (point))))

@@ -14,6 +14,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-code)
+(require 'neomacs-mcp-extent)
 (require 'neomacs-mcp-line)
 (require 'neomacs-mcp-lsp)
 (require 'neomacs-mcp-lsp-server)
@@ -30,7 +31,6 @@
 (defvar org-complex-heading-regexp)
 (defvar org-imenu-depth)
 (declare-function org-link-display-format "ol")
-(declare-function outline-end-of-subtree "outline")
 (declare-function treesit-buffer-root-node "ext:treesit")
 (declare-function treesit-defun-name "ext:treesit")
 (declare-function treesit-induce-sparse-tree "ext:treesit")
@@ -343,116 +343,6 @@ Outside code, a deeper entry is: imenu lists a section's keys apart from it."
              (or (not (derived-mode-p 'prog-mode))
                  (equal (last others (length names)) names))))))
 
-(defun neomacs-mcp-outline-defun-at (position)
-  "Return (START . END) of the defun that the line at POSITION begins, or nil."
-  (save-excursion
-    (ignore-errors
-      (goto-char (neomacs-mcp-line-end position))
-      ;; Where the brace has a line of its own, the defun is ahead.
-      (unless (and (beginning-of-defun)
-                   (<= (neomacs-mcp-line-start (point)) position)
-                   (> (save-excursion (end-of-defun) (point)) position))
-        (goto-char (neomacs-mcp-line-end position))
-        (end-of-defun)
-        (beginning-of-defun))
-      (let ((start (point)))
-        (funcall end-of-defun-function)
-        (and (<= (neomacs-mcp-line-start start) position (point))
-             ;; A mode that knows no defuns moves over one word.
-             (save-excursion (skip-syntax-backward "w_") (> (point) start))
-             (cons (min start position) (point)))))))
-
-(defun neomacs-mcp-outline--statement-end (position after)
-  "Return the first end of a line after POSITION that is outside its brackets.
-Return nil unless the statement plainly ends there.  The next is at AFTER."
-  (save-excursion
-    (goto-char position)
-    (let ((state (parse-partial-sexp (point) (neomacs-mcp-line-end (point)))))
-      (while (and (not (eobp))
-                  (or (> (car state) 0) (nth 3 state)
-                      (looking-at-p "\n[ \t]*{")))
-        (setq state (parse-partial-sexp (point)
-                                        (neomacs-mcp-line-end (1+ (point)))
-                                        nil nil state)))
-      (let ((end (point)))
-        (and (zerop (car state))
-             (or (progn (forward-comment (- (buffer-size)))
-                        (memq (char-before) '(?\; ?})))
-                 (progn (goto-char end) (looking-at-p "\n[ \t]*$"))
-                 (progn (forward-comment (buffer-size))
-                        (or (>= (neomacs-mcp-line-end (point)) after)
-                            (< (current-column)
-                               (progn (goto-char position)
-                                      (current-indentation))))))
-             end)))))
-
-(defun neomacs-mcp-outline--goes-on-p (start end)
-  "Return non-nil if the code after END is indented more than that at START."
-  (save-excursion
-    (goto-char end)
-    (unless (bolp) (forward-line))
-    (forward-comment (buffer-size))
-    (and (not (eobp))
-         (> (current-column) (progn (goto-char start) (current-indentation))))))
-
-(defun neomacs-mcp-outline--measure (entry before after)
-  "Return (START . END) for ENTRY, which is from imenu, or nil if unclear.
-It lies between the entries at BEFORE and AFTER."
-  (let* ((position (neomacs-mcp-outline-start entry))
-         (line (neomacs-mcp-line-start position)))
-    (cond
-     ((derived-mode-p 'outline-mode)
-      (goto-char line)
-      (outline-end-of-subtree)
-      (cons line (point)))
-     ((not (derived-mode-p 'prog-mode))
-      (goto-char (if (= after (point-max)) after
-                   (neomacs-mcp-line-start after)))
-      ;; The comments before the next entry are about that.
-      (while (and (> (point) (1+ (neomacs-mcp-line-end position)))
-                  (save-excursion
-                    (forward-line -1)
-                    (looking-at-p "[ \t]*\\(?:$\\|\\s<\\)")))
-        (forward-line -1))
-      (cons line (point)))
-     (t
-      (seq-find
-       (pcase-lambda (`(,start . ,end))
-         (and end (< before start) (<= end after)
-              (zerop (car (save-excursion (parse-partial-sexp start end))))
-              ;; Otherwise this is the form around the definition.
-              (zerop (car (save-excursion
-                            (parse-partial-sexp start (max start line)))))
-              (not (neomacs-mcp-outline--goes-on-p start end))))
-       (list (neomacs-mcp-outline-defun-at position)
-             (cons line
-                   (cond ((derived-mode-p 'lisp-data-mode)
-                          (ignore-error scan-error (scan-sexps line 1)))
-                         ;; Emacs 28 finds no start from within a long header.
-                         ((eq end-of-defun-function 'python-nav-end-of-defun)
-                          (goto-char line)
-                          (funcall end-of-defun-function)
-                          (point))
-                         (t (neomacs-mcp-outline--statement-end
-                             line after))))))))))
-
-(defun neomacs-mcp-outline--with-decorators (start)
-  "Return the start of the decorators above the line at START, or else START."
-  (goto-char start)
-  (while (and (derived-mode-p 'prog-mode)
-              (progn (forward-comment (- (buffer-size))) (not (bobp)))
-              (not (save-excursion (re-search-forward "\n[ \t]*\n" start t)))
-              (progn
-                (when (memq (char-before) '(?\) ?\]))
-                  (ignore-errors (backward-list)))
-                (string-match-p
-                 (rx-let ((name (+ (any alnum "_."))))
-                   (rx bos (* (any " \t"))
-                       (or "#" (seq "@" name (? "(" (* nonl) ")" name))) eos))
-                 (buffer-substring (point) (progn (forward-line 0) (point))))))
-    (setq start (point)))
-  start)
-
 (defun neomacs-mcp-outline--extent (entry entries)
   "Return (START . END) for ENTRY, one of ENTRIES, or fail the call.
 It starts with its line and its decorators, unless another is on that line."
@@ -468,14 +358,14 @@ It starts with its line and its decorators, unless another is on that line."
                  (setq before (max before from (if (< to start) to 0))))))))
     (pcase (if (neomacs-mcp-outline-end entry)
                (cons start (neomacs-mcp-outline-end entry))
-             (neomacs-mcp-outline--measure entry before after))
+             (neomacs-mcp-extent-measure start before after))
       (`(,from . ,to)
        (goto-char to)
        (skip-chars-backward " \t\n" from)
        (unless (derived-mode-p 'lisp-data-mode) (skip-chars-forward ";"))
        (let ((to (point)) (line (neomacs-mcp-line-start from)))
          (cons (if (< before line)
-                   (neomacs-mcp-outline--with-decorators line)
+                   (neomacs-mcp-extent-with-decorators line)
                  from)
                to)))
       (_ (neomacs-mcp-fail "%s cannot tell where that definition ends.  It \
