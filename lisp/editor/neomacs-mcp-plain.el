@@ -72,7 +72,9 @@ A file can name any function that ends in \"-mode\"."
         (set-auto-mode)
         ;; Before Emacs 30, a mode that was refused ends the search.
         (when (eq major-mode 'fundamental-mode)
-          (let ((enable-local-variables nil)) (set-auto-mode)))))))
+          (let ((enable-local-variables nil)) (set-auto-mode)))
+        ;; With hooks delayed, this mode does not choose its dialect.
+        (when (eq major-mode 'tex-mode) (latex-mode))))))
 
 (defun neomacs-mcp-plain--skip-hooks ()
   "Finish setting the major mode without its hooks or local variables."
