@@ -13,8 +13,24 @@
 (require 'neomacs-mcp-line)
 (require 'seq)
 
+(defvar outline-level)
+(defvar outline-regexp)
 (declare-function outline-end-of-subtree "outline")
 (declare-function python-nav-beginning-of-statement "python")
+
+(defun neomacs-mcp-extent--depth (position)
+  "Return a number that grows with the nesting of the entry at POSITION."
+  (save-excursion
+    (goto-char position)
+    (cond ((derived-mode-p 'prog-mode) (current-indentation))
+          ((not (derived-mode-p 'tex-mode 'TeX-mode)) 0)
+          ((looking-at outline-regexp) (funcall outline-level))
+          (t most-positive-fixnum))))   ; An included file.
+
+(defun neomacs-mcp-extent-below-p (position other)
+  "Return non-nil if the entry at OTHER is nested deeper than that at POSITION.
+The names in a flat index do not tell."
+  (> (neomacs-mcp-extent--depth other) (neomacs-mcp-extent--depth position)))
 
 (defun neomacs-mcp-extent-defun-at (position)
   "Return (START . END) of the defun that the line at POSITION begins, or nil."
@@ -22,7 +38,9 @@
     (ignore-errors
       (goto-char (neomacs-mcp-line-end position))
       ;; Where the brace has a line of its own, the defun is ahead.
-      (unless (and (beginning-of-defun)
+      (unless (and (or (beginning-of-defun)
+                       ;; Ruby's returns nil in any case, in Emacs 28.
+                       (= (point) (neomacs-mcp-line-start position)))
                    (<= (neomacs-mcp-line-start (point)) position)
                    (> (save-excursion (end-of-defun) (point)) position))
         (goto-char (neomacs-mcp-line-end position))
@@ -68,6 +86,30 @@ Return nil unless the statement plainly ends there.  The next is at AFTER."
     (and (not (eobp))
          (> (current-column) (progn (goto-char start) (current-indentation))))))
 
+(defun neomacs-mcp-extent--overshoots-p (start end)
+  "Return non-nil if the last statement from START to END is left of the first."
+  (save-excursion
+    (goto-char end)
+    (forward-comment (- (buffer-size)))
+    (forward-line 0)
+    (and (> (point) start)
+         (not (eq (char-before (1- (point))) ?\\))
+         (let ((state (parse-partial-sexp start (point))))
+           (and (zerop (car state)) (not (nth 8 state))))
+         (< (current-indentation)
+            (progn (goto-char start) (current-indentation))))))
+
+(defun neomacs-mcp-extent--rule-end (after)
+  "Return the end of the Make rule or assignment at point, or nil if unclear.
+So it is if a conditional interrupts the recipe, which ends before AFTER."
+  (rx-let ((line (seq (* (* nonl) "\\\n") (* nonl))))
+    (looking-at (rx line))
+    (while (progn (goto-char (match-end 0))
+                  (looking-at (rx (* "\n" (* " ") (? "#" (* nonl))) "\n\t"
+                                  line))))
+    (unless (save-excursion (search-forward "\n\t" (max after (point)) t))
+      (point))))
+
 (defun neomacs-mcp-extent-measure (position before after)
   "Return (START . END) for the definition at POSITION, or nil if unclear.
 It lies between those at BEFORE and AFTER."
@@ -77,6 +119,10 @@ It lies between those at BEFORE and AFTER."
       (goto-char line)
       (outline-end-of-subtree)
       (cons line (point)))
+     ((derived-mode-p 'makefile-mode)
+      (goto-char line)
+      (let ((end (neomacs-mcp-extent--rule-end after)))
+        (and end (cons line end))))
      ((not (derived-mode-p 'prog-mode))
       (goto-char (if (= after (point-max)) after
                    (neomacs-mcp-line-start after)))
@@ -95,8 +141,11 @@ It lies between those at BEFORE and AFTER."
               ;; Otherwise this is the form around the definition.
               (zerop (car (save-excursion
                             (parse-partial-sexp start (max start line)))))
+              (not (neomacs-mcp-extent--overshoots-p start end))
               (not (neomacs-mcp-extent--goes-on-p start end))))
-       (list (neomacs-mcp-extent-defun-at position)
+       ;; Outside a function, JavaScript's motion takes all of the text.
+       (list (and (not (derived-mode-p 'js-mode))
+                  (neomacs-mcp-extent-defun-at position))
              (cons line
                    (cond ((derived-mode-p 'lisp-data-mode)
                           (ignore-error scan-error (scan-sexps line 1)))
@@ -108,20 +157,30 @@ It lies between those at BEFORE and AFTER."
                          (t (neomacs-mcp-extent--statement-end
                              line after))))))))))
 
+(defun neomacs-mcp-extent--back-over-decorator (start)
+  "Move from the end of a decorator to its line, or else return nil.
+What it may decorate is at START."
+  (cond
+   ;; There it is any expression, and nothing else starts that way.
+   ((derived-mode-p 'python-mode 'python-base-mode)
+    (python-nav-beginning-of-statement)
+    (prog1 (eq (char-after) ?@) (forward-line 0)))
+   ((not (save-excursion (re-search-forward "\n[ \t]*\n" start t)))
+    (when (memq (char-before) '(?\) ?\]))
+      (ignore-errors (backward-list)))
+    (string-match-p
+     (rx-let ((name (+ (any alnum "_."))))
+       (rx bos (* (any " \t"))
+           (or "#" (seq "@" name (? "(" (* nonl) ")" name))) eos))
+     (buffer-substring (point) (progn (forward-line 0) (point)))))))
+
 (defun neomacs-mcp-extent-with-decorators (start)
   "Return the start of the decorators above the line at START, or else START."
   (goto-char start)
   (while (and (derived-mode-p 'prog-mode)
               (progn (forward-comment (- (buffer-size))) (not (bobp)))
-              (not (save-excursion (re-search-forward "\n[ \t]*\n" start t)))
-              (progn
-                (when (memq (char-before) '(?\) ?\]))
-                  (ignore-errors (backward-list)))
-                (string-match-p
-                 (rx-let ((name (+ (any alnum "_."))))
-                   (rx bos (* (any " \t"))
-                       (or "#" (seq "@" name (? "(" (* nonl) ")" name))) eos))
-                 (buffer-substring (point) (progn (forward-line 0) (point))))))
+              (neomacs-mcp-extent--back-over-decorator start)
+              (< (point) start))
     (setq start (point)))
   start)
 

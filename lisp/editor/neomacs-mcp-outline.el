@@ -209,6 +209,53 @@ That one loses a definition under an \"if\", or gives it the wrong parent."
             (push (neomacs-mcp-outline--make (cdar open) line) entries)))))
     (nreverse entries)))
 
+(defun neomacs-mcp-outline--of-js-members (class)
+  "Return the entries for the methods of CLASS, whose body opens before point."
+  (let ((open (1- (point))) (entries nil))
+    (while (progn
+             (forward-comment (buffer-size))
+             (when (looking-at
+                    (rx (* (or "static" "async" "get" "set") (+ " "))
+                        (? "*" (* " ")) (group (+ (any alnum "_$#"))) (* " ")
+                        (or "(" (seq "=" (* nonl) "=>"))))
+               (push (neomacs-mcp-outline--make
+                      (list (match-string-no-properties 1) class) (point))
+                     entries))
+             ;; On to the next line that is directly in the body.
+             (let ((state (syntax-ppss (neomacs-mcp-line-end (point)))))
+               (and (not (eobp)) (memq open (nth 9 state))
+                    (if-let* ((inner (or (cadr (memq open (nth 9 state)))
+                                         (and (nth 3 state) (nth 8 state)))))
+                        (ignore-error scan-error
+                          (goto-char (scan-sexps inner 1)))
+                      (zerop (forward-line)))))))
+    (nreverse entries)))
+
+(defun neomacs-mcp-outline--of-js ()
+  "Return the entries that `js-mode' omits: classes and arrow functions."
+  (let ((case-fold-search nil) (entries nil))
+    (goto-char (point-min))
+    (while (re-search-forward
+            (rx-let ((name (group-n 1 (+ (any alnum "_$")))))
+              (rx bol (or (seq (* (any " \t")) (* (or "export " "default "))
+                               "class " name (* (not (any "{;")))
+                               (group-n 2 "{"))
+                          (seq (? "export ") (or "const " "let " "var ") name
+                               " = " (? "async ")
+                               (or (+ (any alnum "_$"))
+                                   (seq "(" (* (not (any "();"))) ")"))
+                               " =>"))))
+            nil t)
+      (let ((name (match-string-no-properties 1))
+            (start (match-beginning 0))
+            (class (match-end 2)))
+        (unless (nth 8 (save-excursion (syntax-ppss start)))
+          (push (list (neomacs-mcp-outline--make (list name) start)) entries)
+          (when class
+            (push (save-excursion (neomacs-mcp-outline--of-js-members name))
+                  entries)))))
+    (apply #'nconc (nreverse entries))))
+
 (defun neomacs-mcp-outline--index ()
   "Return the entries that imenu has for the accessible text."
   (save-excursion
@@ -219,7 +266,9 @@ That one loses a definition under an \"if\", or gives it the wrong parent."
        ;; Past its time, imenu returns a part of the index as if it were all.
        (dlet ((imenu-use-markers nil)
               (imenu-max-index-time most-positive-fixnum))
-         (neomacs-mcp-outline--of-index (funcall index) nil))))))
+         (nconc (neomacs-mcp-outline--of-index (funcall index) nil)
+                (and (memq major-mode '(js-mode js-jsx-mode))
+                     (neomacs-mcp-outline--of-js))))))))
 
 ;; Imenu takes up to a millisecond for each definition.  So code is indexed in
 ;; parts, between the user's keys.  The text itself decides where a part ends,
@@ -353,7 +402,9 @@ It starts with its line and its decorators, unless another is on that line."
       (unless (neomacs-mcp-outline--within-p entry other)
         (let ((from (neomacs-mcp-outline-start other))
               (to (1- (or (neomacs-mcp-outline-end other) 0))))
-          (cond ((> from start) (setq after (min after from)))
+          (cond ((< start from after)
+                 (unless (neomacs-mcp-extent-below-p start from)
+                   (setq after from)))
                 ((< from start)
                  (setq before (max before from (if (< to start) to 0))))))))
     (pcase (if (neomacs-mcp-outline-end entry)
@@ -380,7 +431,7 @@ starts on line %d; use lines instead."
                  '(("\\`impl\\(?:<.*?>\\)? \\(?:.* for \\)?" . "") ; Rust.
                    ("\\`(\\*?\\([^)]+\\))\\." . "\\1.")            ; Go.
                    ("\\(.\\) ?\\(?:(.*)\\|<.+>\\)\\'" . "\\1")
-                   ("\\`\\*+ " . "")    ; Headings.
+                   ("\\`\\(?:\\*+ \\|\\(?:\\. \\)+\\)" . "") ; Headings.
                    ("::\\| > \\|\\>#\\<" . ".")))
     (setq name (replace-regexp-in-string regexp replacement name t)))
   name)

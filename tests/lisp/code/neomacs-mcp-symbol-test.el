@@ -80,6 +80,20 @@ class L:\n    def f(self):\n        return 4\n\n\n"))
                       "function g() {\n  return () => {};\n}\n" "g();\n")
                      ("a.rb" "g" "class K\n  def f\n  end\n\n"
                       "  def g\n    if a then 1 end\n  end\n" "end\n")
+                     ("b.js" "K" "const x = require('x');\n"
+                      "export class K extends x.L {\n  f() {}\n}\n" "use(K);\n")
+                     ("c.js" "K.g" "class K {\n  f() {\n    g(`\n`);\n  }\n"
+                      "  static async g(a,\n    b) {\n  }\n" "}\n")
+                     ("d.js" "g" "setUp();\n" "const g = (a) => {\n};\n" "g();\n")
+                     ("b.rb" "M::K" "module M\n"
+                      "  class K < L\n    def f\n    end\n  end\n" "  X = 1\nend\n")
+                     ("Makefile" "all" "CC = cc\n"
+                      "all: a \\\n  b\n\tcase a in a) ;; esac\n\n# Too.\n\tb\n" "\ninclude c\n")
+                     ("a.tex" "A" "\\documentclass{book}\n\\begin{document}\n"
+                      "\\section{A}\n\\input{a}\n\\subsection{B}\n\\partial\n" "\\section{C}\n")
+                     ("b.tex" "B" "\\section{A}\n" "\\subsection{B}\nb\n" "\\end{document}\n")
+                     ("c.py" "g" "x = (a\n  @ b)\n"
+                      "@a['k'].on(1)(2)\n\n@b \\\n  .c\ndef g(): pass\n" "")
                      ("a.sh" "g" "#!/bin/sh\n" "g() {\n  echo\n}\n" "g\n")
                      ("c.el" "g" "(when a\n  (setup)\n" "  (defun g ()\n    1)\n" "  (more))\n")
                      ("a.py" "g" "x = a @ b\n# About g.\n"
