@@ -117,6 +117,9 @@
      (dolist (glob '("a.c b.c" "a.c,b.c" "~/q/a.c"))
        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "needle" :glob glob)
                                 "The glob left out every file" "{a.c,"))
+     (neomacs-mcp-test-person '(with-current-buffer "a.c" (save-buffer)))
+     (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "hay" :glob "*.h")
+                              "No match")
      (dolist (glob '("!*.h" "*.c,*.h" "*.c *.h"))
        (neomacs-mcp-test-expect
         (neomacs-mcp-test-call-error 'search :pattern "needle" :glob glob) "{c,h}")))))
