@@ -257,7 +257,9 @@ neomacs_search.%s" major-mode (neomacs-mcp-xref--no-server)
 
 (defun neomacs-mcp-xref--imenu-definitions (symbol unplaced)
   "Reply with the definitions of SYMBOL that imenu finds, or else with UNPLACED."
-  (let ((regexp (concat "\\`" (regexp-quote symbol) "\\(?:\\'\\|[ (]\\)")))
+  ;; A flat index has names such as "K#f" and "K::f".
+  (let ((regexp (concat "\\(?:\\`\\|[#.:]\\_<\\)" (regexp-quote symbol)
+                        "\\(?:\\'\\|[ (;]\\)")))
     (neomacs-mcp-places-definitions
      symbol (lambda (name) (let ((case-fold-search nil)) (string-match-p regexp name)))
      (lambda (places &optional left)

@@ -245,5 +245,17 @@ def g7_É():\"\"\"\n" i))
                              "lib.py:2:" "imenu")
     (should-not (neomacs-mcp-test-person '(get-buffer "lib.py")))))
 
+(ert-deftest neomacs-mcp-xref-finds-a-method-in-a-flat-index ()
+  (neomacs-mcp-test-with-editor ()
+    (neomacs-mcp-test-code-project
+     '("a.rb" "class K\n  def f?\n  end\n  def self.f?; end\n  def if?\n  end\nend\n"
+       "a.cc" "int K::f() {}\n" "a.el" "(defun k:f ())\n(defun f ())\n")
+     "a.rb" "a.cc" "a.el")
+    (pcase-dolist (`(,name ,symbol . ,places)
+                   '(("a.rb" "f?" "a.rb:2:1" "a.rb:4:1") ("a.cc" "f" "a.cc:1:1")
+                     ("a.el" "f" "a.el:2:1")))
+      (should (equal (neomacs-mcp-xref-test--places "definitions" name :symbol symbol)
+                     places)))))
+
 (provide 'neomacs-mcp-xref-test)
 ;;; neomacs-mcp-xref-test.el ends here
