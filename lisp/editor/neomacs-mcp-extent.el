@@ -119,6 +119,8 @@ It lies between those at BEFORE and AFTER."
       (goto-char line)
       (outline-end-of-subtree)
       (cons line (point)))
+     ;; The text up to the next heading may close elements that began before.
+     ((derived-mode-p 'sgml-mode) nil)
      ((derived-mode-p 'makefile-mode)
       (goto-char line)
       (let ((end (neomacs-mcp-extent--rule-end after)))

@@ -109,11 +109,13 @@ class L:\n    def f(self):\n        return 4\n\n\n"))
         (should (equal (neomacs-mcp-symbol-test--read
                         (neomacs-mcp-test-code-write name (concat before text after)) symbol)
                        text))))
-    (neomacs-mcp-test-expect
-     (neomacs-mcp-test-call-error
-      'buffer_read :symbol "v"
-      :buffer (neomacs-mcp-test-code-write "b.sql" "create view v as\nselect 1\nfrom a;\n"))
-     "cannot tell where")))
+    (pcase-dolist (`(,name . ,text) '(("b.sql" . "create view v as\nselect 1\nfrom a;\n")
+                                      ("a.mk" . "v:\nifdef A\n\ta\nendif\n")
+                                      ("a.html" . "<body>\n<h1>v</h1>\n</body>\n")))
+      (neomacs-mcp-test-expect
+       (neomacs-mcp-test-call-error 'buffer_read :symbol "v"
+                                    :buffer (neomacs-mcp-test-code-write name text))
+       "cannot tell where"))))
 
 (ert-deftest neomacs-mcp-symbol-follows-types-and-moves-a-file ()
   (dolist (client '(eglot lsp-mode))
