@@ -103,8 +103,11 @@ That covers all Org files, since hooks and capture targets may edit any."
              (append find-file-hook
                      (list (lambda () (neomacs-mcp-transaction-include
                                        (current-buffer)))))))
-        (neomacs-mcp-org-change--call-widened
-         buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))))))
+        (condition-case err
+            (neomacs-mcp-org-change--call-widened
+             buffers (lambda () (neomacs-mcp-org-change--call-unseen function)))
+          (user-error (neomacs-mcp-fail "Org refused: %s"
+                                        (error-message-string err))))))))
 
 (defun neomacs-mcp-org-change--report (entry)
   "Return the place of the entry that has the marker ENTRY."

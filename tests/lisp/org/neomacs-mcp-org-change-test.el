@@ -176,8 +176,9 @@ CLOCK: [2020-01-06 Mon 09:00]--[2020-01-06 Mon 10:00] =>  1:00\n:END:\n"))
     (neomacs-mcp-test-org-with text
       (neomacs-mcp-test-person
        '(find-file "~/tasks.org") '(forward-line 2) '(ignore (org-edit-special)))
-      (let ((refusal (neomacs-mcp-test-edit-error "tasks.org" '(:old "one" :new "two"))))
-        (neomacs-mcp-test-expect refusal "Nothing was changed" "dedicated buffer")
+      (dolist (refusal (list (neomacs-mcp-test-org-refusal "refile" "A" "")
+                             (neomacs-mcp-test-edit-error "~/tasks.org" '(:old "one" :new "two"))))
+        (neomacs-mcp-test-expect refusal "refused" "dedicated buffer")
         (should-not (string-search "Backtrace" refusal)))
       (should-not (file-symlink-p ".#tasks.org"))
       (neomacs-mcp-test-rewrite "tasks.org" (setq text (concat text "more\n")))
