@@ -36,14 +36,14 @@ It comes with the lines that delimit it."
   (when-let* (((org-src-edit-buffer-p editor))
               (source (with-current-buffer editor (org-src-source-buffer))))
     (with-current-buffer source
-      (when-let* (((eq (neomacs-mcp-disk-state) 'newer))
-                  (block (neomacs-mcp-org-source--text editor)))
-        (set-buffer (neomacs-mcp-base-buffer))
-        (unless (or (file-remote-p buffer-file-name)
-                    (string-search block (or (ignore-error file-error
-                                               (car (neomacs-mcp-disk-read)))
-                                             block)))
-          source)))))
+      ;; This runs outside any call, so it must not connect, ask or fail.
+      (when-let* ((file (buffer-file-name (neomacs-mcp-base-buffer)))
+                  ((not (find-file-name-handler file 'insert-file-contents)))
+                  ((eq (neomacs-mcp-disk-state) 'newer))
+                  (block (neomacs-mcp-org-source--text editor))
+                  (text (with-current-buffer (neomacs-mcp-base-buffer)
+                          (ignore-errors (car (neomacs-mcp-disk-read))))))
+        (unless (string-search block text) source)))))
 
 (defun neomacs-mcp-org-source--busy ()
   "Return an alist of the buffers in which an open block has changed on disk."
