@@ -11,6 +11,7 @@
 ;;; Code:
 
 (require 'neomacs-mcp-base)
+(require 'neomacs-mcp-private-file)
 (require 'seq)
 (eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
@@ -29,6 +30,8 @@
   (parent nil :documentation "If so, the deepest directory above it that did.")
   (bytes nil :documentation "What was on disk, or the target of a link.")
   (link nil :documentation "Non-nil for a symbolic link.")
+  (aliased nil :documentation "\
+Non-nil if it has other hard links, and `private' if it is private then.")
   (modes nil :documentation "The mode bits, if known.")
   (length nil :documentation "The size of the contents, if known.")
   (decoded nil :documentation "See `neomacs-mcp-snapshot-text'.")
@@ -41,6 +44,10 @@
   (list (file-attribute-status-change-time attributes)
         (file-attribute-size attributes)
         (file-attribute-inode-number attributes)))
+
+(defun neomacs-mcp-snapshot-inode (snapshot)
+  "Return the inode number of the file of SNAPSHOT, or nil if it is unknown."
+  (nth 2 (neomacs-mcp-snapshot-stamp snapshot)))
 
 (defun neomacs-mcp-snapshot-parents (file root)
   "Return the directories that lie between ROOT and FILE, deepest first."
@@ -76,6 +83,8 @@ LIMIT or `neomacs-mcp-snapshot-max-bytes'."
         (neomacs-mcp-snapshot-missing file)
       (neomacs-mcp-snapshot-make
        :file file :link (and link t) :modes (file-modes file 'nofollow)
+       :aliased (and (> (file-attribute-link-number attributes) 1)
+                     (if (neomacs-mcp-private-file-p file) 'private t))
        :stamp (neomacs-mcp-snapshot--stamp attributes)
        :length (file-attribute-size attributes)
        :settled (< (float-time (file-attribute-status-change-time attributes))

@@ -54,6 +54,9 @@
   (before nil :documentation "The snapshot without the agent's work.")
   (after nil :documentation "The snapshot with it.")
   (shared nil :documentation "Non-nil if it is new, but has the user's lines.")
+  (borrowed nil :documentation "\
+Non-nil if the agent may have made it a hard link to another file.")
+  (private nil :documentation "Non-nil if it was a link to a private file.")
   (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
   (size 0))
 
@@ -161,6 +164,12 @@ The agent had LEFT one text, and then FOUND another."
                    (puthash name (neomacs-mcp-turn--make-file :name name)
                             table)))
          (last (car (neomacs-mcp-turn-file-steps file))))
+    (when (and (neomacs-mcp-snapshot-aliased to)
+               (not (equal (neomacs-mcp-snapshot-inode from)
+                           (neomacs-mcp-snapshot-inode to))))
+      (setf (neomacs-mcp-turn-file-borrowed file) t))
+    (when (memq 'private (mapcar #'neomacs-mcp-snapshot-aliased (list from to)))
+      (setf (neomacs-mcp-turn-file-private file) t))
     (when (> (neomacs-mcp-turn-size turn) neomacs-mcp-turn-max-bytes)
       (cl-flet ((unknown (snapshot)
                   (neomacs-mcp-snapshot-make
@@ -218,13 +227,16 @@ files that shell commands have changed."
 
 (defun neomacs-mcp-turn-file-kind (file)
   "Return `text' if FILE of a turn can be shown as a diff, or else why not.
-That is `private', `large', `binary', which includes links, or `unknown'
-if its earlier contents were not kept."
+That is `private', `link', `large', `binary', or `unknown' if its earlier
+contents were not kept."
   (let ((name (neomacs-mcp-turn-file-name file))
         (sides (seq-remove #'neomacs-mcp-snapshot-absent
                            (list (neomacs-mcp-turn-file-before file)
                                  (neomacs-mcp-turn-file-after file)))))
-    (cond ((funcall (neomacs-mcp-private-file-predicate) name name) 'private)
+    (cond ((or (neomacs-mcp-turn-file-private file)
+               (funcall (neomacs-mcp-private-file-predicate) name name))
+           'private)
+          ((seq-some #'neomacs-mcp-snapshot-link sides) 'link)
           ((seq-every-p #'neomacs-mcp-turn--text sides) 'text)
           ((seq-some (lambda (side)
                        (> (or (neomacs-mcp-snapshot-length side)

@@ -30,11 +30,28 @@
 (require 'neomacs-mcp-snapshot)
 (require 'neomacs-mcp-sync)
 (require 'neomacs-mcp-trail)
+(require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
 (require 'seq)
 (eval-when-compile (require 'subr-x))
 
 ;;;; The disk
+
+(defun neomacs-mcp-reject--borrowed-p (revision)
+  "Return non-nil if the file of REVISION may be the agent's link to another."
+  (and (neomacs-mcp-turn-file-borrowed (neomacs-mcp-revision-file revision))
+       (> (or (file-nlinks (neomacs-mcp-revision-name revision)) 1) 1)))
+
+(defun neomacs-mcp-reject--detach (revision)
+  "Replace the file of REVISION by a copy, if a write would change another."
+  (when (neomacs-mcp-reject--borrowed-p revision)
+    (let* ((name (neomacs-mcp-revision-name revision))
+           (file-name-handler-alist nil)
+           (copy (make-temp-file (concat (file-name-directory name)
+                                         ".neomacs-mcp-"))))
+      (unwind-protect (progn (copy-file name copy t t t t)
+                             (rename-file copy name t))
+        (delete-file copy)))))
 
 (defun neomacs-mcp-reject--write-bytes (name snapshot)
   "Give the file NAME just the contents of SNAPSHOT, which are known."
@@ -67,6 +84,7 @@ Do so only if the agent has changed the mode."
     (when-let* (((neomacs-mcp-snapshot-chmod-p before after))
                 (modes (file-modes name)))
       (neomacs-mcp-watch-look name)
+      (neomacs-mcp-reject--detach revision)
       (set-file-modes name (if (neomacs-mcp-snapshot-stamp side)
                                (neomacs-mcp-snapshot-modes side)
                              (logior (logand modes (lognot #o111))
@@ -110,6 +128,7 @@ If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
                  ((neomacs-mcp-snapshot-bytes present)
                   (neomacs-mcp-reject--trash-copy revision))
                  (t (move-file-to-trash name))) ; It is too large to copy.
+           (neomacs-mcp-reject--detach revision)
            (if (neomacs-mcp-snapshot-bytes target)
                (neomacs-mcp-reject--write-bytes name target)
              (make-directory (file-name-directory name) t)
@@ -338,13 +357,20 @@ The current buffer could not take in its file."
       (unless (or deleting (neomacs-mcp-snapshot-bytes to)
                   (neomacs-mcp-snapshot-decoded to))
         (user-error "Its %s contents were not kept" (if reject "old" "new")))
-      (when (if (and unsaved (not (neomacs-mcp-snapshot-absent from)))
-                (not (and deleting
-                          (same-p (neomacs-mcp-revision-present revision)
-                                  from)))
-              (not (or (same-p disk from) (same-p disk to))))
+      (unless (cond ((or (not unsaved) (neomacs-mcp-snapshot-absent from))
+                     (or (same-p disk from) (same-p disk to)))
+                    (deleting
+                     (same-p (with-current-buffer buffer
+                               (neomacs-mcp-snapshot-make
+                                :decoded (neomacs-mcp-whole-text)))
+                             from))
+                    ;; Unsaved text is merged with what comes back.
+                    (t (and (same-p disk from)
+                            (seq-some #'neomacs-mcp-snapshot-mergeable sides))))
         (user-error "The file has been changed since"))
-      (when (and deleting reject (neomacs-mcp-revision-shared revision))
+      (when (and deleting reject
+                 (neomacs-mcp-turn-file-shared
+                  (neomacs-mcp-revision-file revision)))
         (user-error "It also has lines that are not the agent's"))
       (unless (same-p disk to)
         (when-let* ((link (neomacs-mcp-revision-link-above revision)))
@@ -357,10 +383,18 @@ The current buffer could not take in its file."
 
 ;;;; The whole
 
+(defun neomacs-mcp-reject--buffer (revision)
+  "Return the buffer of the file of REVISION, but not of one that it links to."
+  (let ((name (neomacs-mcp-revision-name revision)))
+    (if (and (not (file-remote-p name))
+             (or (file-symlink-p name)
+                 (neomacs-mcp-reject--borrowed-p revision)))
+        (get-file-buffer name)
+      (neomacs-mcp-buffer-visiting name))))
+
 (defun neomacs-mcp-reject--apply (revision edits reject author)
   "REJECT or restore EDITS of REVISION, which AUTHOR has made."
-  (let ((buffer
-         (neomacs-mcp-buffer-visiting (neomacs-mcp-revision-name revision))))
+  (let ((buffer (neomacs-mcp-reject--buffer revision)))
     (when-let* ((doing (and buffer (neomacs-mcp-busy-p buffer))))
       (user-error "You are %s there" doing))
     (cond ((eq (neomacs-mcp-revision-kind revision) 'mode))

@@ -44,7 +44,7 @@ has changed.")
   (new nil :documentation "The text after, likewise.")
   (seen nil :documentation "\
 NEW with the user's later lines, as it was before a rejection.")
-  (shared nil :documentation "As for `neomacs-mcp-turn-file-shared'.")
+  (file nil :documentation "The file of the turn.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
   (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
@@ -97,9 +97,9 @@ NEW with the user's later lines, as it was before a rejection.")
          (new (neomacs-mcp-snapshot-mergeable after))
          (mergeable (and old new (not (equal old new)))))
     (neomacs-mcp-revision--make
-     :name (neomacs-mcp-turn-file-name file) :before before :after after
+     :name (neomacs-mcp-turn-file-name file) :file file
+     :before before :after after
      :status status :old (and mergeable old) :new (and mergeable new)
-     :shared (neomacs-mcp-turn-file-shared file)
      :kind (cond ((neomacs-mcp-snapshot-same-p before after) 'mode)
                  ((and (eq kind 'text) (equal old new)) 'encoding)
                  (t kind))
@@ -228,7 +228,8 @@ Return its revision, or nil if that takes another call."
   (let* ((name (neomacs-mcp-revision-name revision))
          (buffer (or (get-file-buffer name)
                      (neomacs-mcp-revision--unsaved-buffer name))))
-    (if (and buffer (or (buffer-modified-p buffer) (file-remote-p name)))
+    (if (and buffer (or (buffer-modified-p buffer) (file-remote-p name))
+             (not (memq (neomacs-mcp-revision-kind revision) '(encoding link))))
         (neomacs-mcp-snapshot-make
          :file name
          :decoded (with-current-buffer buffer
