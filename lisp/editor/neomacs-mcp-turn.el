@@ -57,6 +57,9 @@
   (borrowed nil :documentation "\
 Non-nil if the agent may have made it a hard link to another file.")
   (private nil :documentation "Non-nil if it was a link to a private file.")
+  (stranded nil :documentation "\
+A list of (OLD . NEW) for the agent's work in the buffer that it then overwrote
+or deleted on disk.  AFTER lacks that, but the buffer may still have it.")
   (steps nil :documentation "The (BEFORE . AFTER) left to fold, last first.")
   (size 0))
 
@@ -69,18 +72,20 @@ Non-nil if the agent may have made it a hard link to another file.")
            neomacs-mcp-turn--max-text)
        (neomacs-mcp-snapshot-mergeable snapshot)))
 
-(defun neomacs-mcp-turn--leave-out (file left found)
+(defun neomacs-mcp-turn--leave-out (file last from)
   "Keep out of FILE what the user did before the agent's last step.
-The agent had LEFT one text, and then FOUND another."
+The agent had left the snapshot LAST, and then went on FROM another."
   (cl-symbol-macrolet ((before (neomacs-mcp-turn-file-before file))
                        (after (neomacs-mcp-turn-file-after file)))
     (cl-flet ((snapshot (text like)
                 (neomacs-mcp-snapshot-make
                  :file (neomacs-mcp-turn-file-name file) :decoded text
                  :modes (neomacs-mcp-snapshot-modes like))))
-      (let ((old (neomacs-mcp-snapshot-mergeable before))
-            (new (neomacs-mcp-snapshot-mergeable after))
-            (start found))
+      (let* ((old (neomacs-mcp-snapshot-mergeable before))
+             (new (neomacs-mcp-snapshot-mergeable after))
+             (left (neomacs-mcp-snapshot-text last))
+             (found (neomacs-mcp-snapshot-text from))
+             (start found))
         (when new
           (pcase-let* ((`(,hunks . ,overlaps)
                         (neomacs-mcp-merge-hunks found new left))
@@ -94,6 +99,8 @@ The agent had LEFT one text, and then FOUND another."
         ;; or removed.  Taking the turn back must give that back.
         (cond ((member start (list nil left)))
               (old
+               (unless (neomacs-mcp-snapshot-bytes last)
+                 (push (cons old left) (neomacs-mcp-turn-file-stranded file)))
                (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old
                                                                 start))))
                  (setf before
@@ -114,14 +121,11 @@ The agent had LEFT one text, and then FOUND another."
       (cl-callf or (neomacs-mcp-snapshot-modes to)
         (neomacs-mcp-snapshot-modes after)))
     (when (and before (not (neomacs-mcp-snapshot-same-p after from)))
-      (let ((left (neomacs-mcp-snapshot-mergeable after))
-            (found (neomacs-mcp-snapshot-mergeable from)))
-        (cond ((and left found)
-               (neomacs-mcp-turn--leave-out file left found))
-              ;; What the user did cannot be told apart, so it is the new start.
-              ((and (neomacs-mcp-snapshot-known-p after)
-                    (neomacs-mcp-snapshot-known-p from))
-               (setf (neomacs-mcp-turn-file-before file) from)))))))
+      (cond ((seq-every-p #'neomacs-mcp-snapshot-mergeable (list after from))
+             (neomacs-mcp-turn--leave-out file after from))
+            ;; What the user did cannot be told apart, so it is the new start.
+            ((seq-every-p #'neomacs-mcp-snapshot-known-p (list after from))
+             (setf (neomacs-mcp-turn-file-before file) from))))))
 
 (defun neomacs-mcp-turn--measure (turn file)
   "Bring the sizes of TURN and its FILE up to date."

@@ -77,10 +77,7 @@ Do so only if the agent has changed the mode."
   (let* ((name (neomacs-mcp-revision-name revision))
          (before (neomacs-mcp-revision-before revision))
          (after (neomacs-mcp-revision-after revision))
-         (side (if (seq-every-p #'neomacs-mcp-revision-edit-rejected
-                                (neomacs-mcp-revision-edits revision))
-                   before
-                 after)))
+         (side (if (neomacs-mcp-revision-undone-p revision) before after)))
     (when-let* (((neomacs-mcp-snapshot-chmod-p before after))
                 (modes (file-modes name)))
       (neomacs-mcp-watch-look name)
@@ -412,6 +409,24 @@ The current buffer could not take in its file."
                    (neomacs-mcp-trail-add change author reject))
                  (when apart (neomacs-mcp-sync-buffer))))))))
 
+(defun neomacs-mcp-reject--stranded (revision author)
+  "Take from the buffer of REVISION what AUTHOR has left only there."
+  (when-let* ((stranded (neomacs-mcp-turn-file-stranded
+                         (neomacs-mcp-revision-file revision)))
+              (buffer (neomacs-mcp-reject--buffer revision))
+              ((buffer-modified-p buffer)))
+    (with-current-buffer buffer
+      (when-let* ((change
+                   (neomacs-mcp-with-change buffer
+                     (pcase-dolist (`(,old . ,new) stranded)
+                       (let ((inhibit-read-only t))
+                         (neomacs-mcp-hunk-apply
+                          (car (neomacs-mcp-merge-hunks
+                                new (neomacs-mcp-whole-text) old))))))))
+        (neomacs-mcp-trail-add change author t)
+        (unless (neomacs-mcp-sync-unsaved-hunks)
+          (set-buffer-modified-p nil))))))
+
 (defun neomacs-mcp-reject--tell (revision edits reject author)
   "Tell AUTHOR that the user did REJECT or restore EDITS of REVISION."
   (let* ((name (neomacs-mcp-revision-name revision))
@@ -460,6 +475,8 @@ nothing, and return the reason.  The revision keeps that as its problem."
               (progn (neomacs-mcp-reject--apply revision edits reject author)
                      (dolist (edit news)
                        (setf (neomacs-mcp-revision-edit-rejected edit) reject))
+                     (when (neomacs-mcp-revision-undone-p revision)
+                       (neomacs-mcp-reject--stranded revision author))
                      (neomacs-mcp-reject--chmod revision)
                      (ignore (neomacs-mcp-reject--tell revision news reject
                                                        author)))

@@ -178,6 +178,11 @@ Return its revision, or nil if that takes another call."
   (seq-filter #'neomacs-mcp-revision-edit-rejected
               (neomacs-mcp-revision-edits revision)))
 
+(defun neomacs-mcp-revision-undone-p (revision)
+  "Return non-nil if all edits of REVISION are rejected."
+  (seq-every-p #'neomacs-mcp-revision-edit-rejected
+               (neomacs-mcp-revision-edits revision)))
+
 (defun neomacs-mcp-revision-without (edits others)
   "Return the EDITS that are not among OTHERS, in linear time."
   (let ((table (make-hash-table :test #'eq)))

@@ -31,5 +31,22 @@
     (should (equal (mapcar #'neomacs-mcp-test-contents '("x" "y" "z" "soft"))
                    '("minetheirs\n" "theirs\n" "theirs\n" "mine\n1\n2\n3\n")))))
 
+(ert-deftest neomacs-mcp-reject-finds-an-unsaved-edit-that-a-command-overwrote ()
+  (neomacs-mcp-test-with-checkout "seq 9 | tee a b >c"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-press "C-x C-f ~/p/c RET C-x C-f a RET mine RET C-x C-f b RET mine RET")
+    (neomacs-mcp-test-hook 'prompt)
+    (dolist (name '("a" "b" "c"))
+      (neomacs-mcp-test-edit name '(:old "5" :new "five") '(:old "7\n" :new "7\n7\n")))
+    (neomacs-mcp-test-run "sed -i s/5/V/ a; rm b c")
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-reject-test--all)
+    (should (equal (neomacs-mcp-test-shell "git status --short a b c") ""))
+    (dolist (name '("a" "b"))
+      (should (equal (neomacs-mcp-test-contents name)
+                     (neomacs-mcp-test-shell "echo mine; seq 9"))))
+    (should-not (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "c"))))))
+
 (provide 'neomacs-mcp-reject-test)
 ;;; neomacs-mcp-reject-test.el ends here
