@@ -12,8 +12,8 @@
 (require 'neomacs-mcp-git)
 (require 'neomacs-mcp-snapshot)
 (require 'seq)
+(require 'subr-x)
 (eval-when-compile (require 'cl-lib))
-(eval-when-compile (require 'subr-x))
 
 (defun neomacs-mcp-committed--fields (root &rest arguments)
   "Run Git with ARGUMENTS in ROOT.  Return what null bytes separate, or t.
@@ -26,26 +26,50 @@ The value is t if Git fails."
   "Return the relative NAME for Git, to which a colon at its start is magic."
   (concat "./" name))
 
-(defun neomacs-mcp-committed--setting-p (root name value)
-  "Return non-nil if the boolean NAME has the string VALUE for Git in ROOT."
-  (equal (neomacs-mcp-git-output root "config" "--type=bool" name)
-         (concat value "\n")))
+(defun neomacs-mcp-committed--setting (root name)
+  "Return Git's setting NAME in ROOT: t, nil, `other', or `unset'."
+  (let ((value (neomacs-mcp-git-output root "config" name)))
+    (pcase (and value (downcase (string-trim value)))
+      ('nil 'unset)
+      ((or "true" "yes" "on" "1" "") t)
+      ((or "false" "no" "off" "0") nil)
+      (_ 'other))))
+
+(defun neomacs-mcp-committed--crlf-p (file default)
+  "Return non-nil if the first line of FILE ends in CRLF, or DEFAULT if none."
+  (with-temp-buffer
+    (set-buffer-multibyte nil)
+    (let ((file-name-handler-alist nil))
+      (when (file-regular-p file)
+        (ignore-error file-error
+          (insert-file-contents-literally file nil 0 4096))))
+    (if (search-forward "\n" nil t)
+        (eq (char-before (1- (point))) ?\r)
+      default)))
 
 (defun neomacs-mcp-committed--forms (root names)
   "Return an alist of those NAMES in ROOT that differ from their objects.
-Each has `filtered', as with Git LFS, or `converted' to an encoding or CRLF.
-Git allows a file to have LF all the same, so only one that is gone is taken
-to have had CRLF."
-  (let ((crlf (neomacs-mcp-committed--setting-p root "core.autocrlf" "true")))
-    (cl-loop for (name _ filter _ _ encoding _ _ eol)
+Each has `filtered', as with Git LFS, `converted' to an encoding, or `crlf'.
+Where Git normalizes line ends, it allows a file to have either, so a file is
+taken to have had those that it has now."
+  (let ((auto (neomacs-mcp-committed--setting root "core.autocrlf")))
+    (cl-loop for (name _ filter _ _ encoding _ _ eol _ _ text)
              on (apply #'neomacs-mcp-committed--fields root "check-attr" "-z"
-                       "filter" "working-tree-encoding" "eol" "--" names)
-             by (apply-partially #'nthcdr 9)
-             if (not (equal filter "unspecified")) collect (cons name 'filtered)
-             else if (or (not (equal encoding "unspecified"))
-                         (and (or crlf (equal eol "crlf"))
-                              (not (file-exists-p (concat root name)))))
-             collect (cons name 'converted))))
+                       "filter" "working-tree-encoding" "eol" "text" "--" names)
+             by (apply-partially #'nthcdr 12)
+             for form
+             = (cond ((not (equal filter "unspecified")) 'filtered)
+                     ((not (equal encoding "unspecified")) 'converted)
+                     ((equal text "unset") nil)
+                     ((and (equal text "unspecified") (equal eol "unspecified")
+                           (memq auto '(nil unset)))
+                      nil)
+                     ((neomacs-mcp-committed--crlf-p
+                       (concat root name)
+                       (or (equal eol "crlf")
+                           (and (eq auto t) (not (equal eol "lf")))))
+                      'crlf))
+             when form collect (cons name form))))
 
 (defun neomacs-mcp-committed--entries (root commit names)
   "Return an alist of those NAMES that COMMIT in ROOT has, or t on failure.
@@ -76,14 +100,18 @@ Each has the list (MODES OBJECT SIZE FORM).  FORM is nil, or as in
 
 (defun neomacs-mcp-committed--fill (root wanted)
   "Give snapshots their bytes from the repository at ROOT.
-WANTED is a list of (SNAPSHOT OBJECT SIZE)."
+WANTED is a list of (SNAPSHOT OBJECT SIZE CRLF)."
   (when-let* ((bytes (apply #'neomacs-mcp-committed--bytes root "show"
                             (mapcar #'cadr wanted)))
               (end 0))
-    (pcase-dolist (`(,snapshot ,_ ,size) wanted)
-      (setf (neomacs-mcp-snapshot-decoded snapshot) nil
-            (neomacs-mcp-snapshot-bytes snapshot)
-            (substring bytes end (cl-incf end size))))))
+    (pcase-dolist (`(,snapshot ,_ ,size ,crlf) wanted)
+      (let ((own (substring bytes end (cl-incf end size))))
+        (setf (neomacs-mcp-snapshot-decoded snapshot) nil
+              (neomacs-mcp-snapshot-bytes snapshot)
+              ;; Git would take a process for each file to do this.
+              (if (and crlf (not (string-match-p "[\0\r]" own)))
+                  (string-replace "\n" "\r\n" own)
+                own))))))
 
 (defun neomacs-mcp-committed--fetch (root commit snapshots room)
   "Fetch SNAPSHOTS from COMMIT in ROOT.  Return what is left of ROOM bytes."
@@ -92,8 +120,7 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
                                      (length root)))
                         snapshots))
          (entries (neomacs-mcp-committed--entries root commit names))
-         (modeless (neomacs-mcp-committed--setting-p root "core.fileMode"
-                                                     "false"))
+         (modeless (not (neomacs-mcp-committed--setting root "core.fileMode")))
          (wanted nil))
     (dolist (snapshot snapshots)
       (let ((name (pop names)))
@@ -107,8 +134,8 @@ WANTED is a list of (SNAPSHOT OBJECT SIZE)."
                  (and (not modeless) (logand modes #o777)))
            (when (and size (<= size (min room neomacs-mcp-snapshot-max-bytes)))
              (cl-decf room size)
-             (if (or (not form) (= modes #o120000))
-                 (push (list snapshot object size) wanted)
+             (if (or (not (eq form 'converted)) (= modes #o120000))
+                 (push (list snapshot object size form) wanted)
                (setf (neomacs-mcp-snapshot-decoded snapshot) nil
                      (neomacs-mcp-snapshot-bytes snapshot)
                      (neomacs-mcp-committed--bytes

@@ -35,6 +35,7 @@ Non-nil if it has other hard links, and `private' if it is private then.")
   (modes nil :documentation "The mode bits, if known.")
   (length nil :documentation "The size of the contents, if known.")
   (decoded nil :documentation "See `neomacs-mcp-snapshot-text'.")
+  (coding nil :documentation "See `neomacs-mcp-snapshot-form'.")
   (stamp nil :documentation "What changes whenever the file is written.")
   (settled nil :documentation "Non-nil if STAMP was old enough to rely on.")
   (commit nil :documentation "(ROOT COMMIT), until Git has been asked."))
@@ -129,9 +130,44 @@ Return nil if the file was absent or its contents are unknown."
           (insert bytes)
           (let ((last-coding-system-used nil))
             (decode-coding-inserted-region
-             (point-min) (point-max) (neomacs-mcp-snapshot-file snapshot)))
+             (point-min) (point-max) (neomacs-mcp-snapshot-file snapshot))
+            (setf (neomacs-mcp-snapshot-coding snapshot)
+                  last-coding-system-used))
           (setf (neomacs-mcp-snapshot-decoded snapshot)
                 (buffer-substring-no-properties (point-min) (point-max)))))))
+
+(defun neomacs-mcp-snapshot-form (snapshot)
+  "Return the coding system of the file of SNAPSHOT, or nil if it is unknown."
+  (neomacs-mcp-snapshot-text snapshot)
+  (neomacs-mcp-snapshot-coding snapshot))
+
+(defun neomacs-mcp-snapshot-with-text (snapshot text)
+  "Return a snapshot with TEXT, and the file, mode and form of SNAPSHOT."
+  (neomacs-mcp-snapshot-make :file (neomacs-mcp-snapshot-file snapshot)
+                             :modes (neomacs-mcp-snapshot-modes snapshot)
+                             :coding (neomacs-mcp-snapshot-form snapshot)
+                             :decoded text))
+
+(defun neomacs-mcp-snapshot-inherit (snapshot other)
+  "Give SNAPSHOT the mode and form of OTHER, where it does not know its own.
+One from a buffer knows neither."
+  (cl-callf or (neomacs-mcp-snapshot-modes snapshot)
+    (neomacs-mcp-snapshot-modes other))
+  (unless (neomacs-mcp-snapshot-bytes snapshot)
+    (cl-callf or (neomacs-mcp-snapshot-coding snapshot)
+      (neomacs-mcp-snapshot-form other))))
+
+(defun neomacs-mcp-snapshot-with-returns (snapshot)
+  "Return SNAPSHOT, or if its lines end in CRLF, a copy whose text has the CRs.
+Such is the text of a file with mixed line ends."
+  (let ((coding (neomacs-mcp-snapshot-form snapshot)))
+    (when (and coding (eql (coding-system-eol-type coding) 1))
+      (setq snapshot (copy-sequence snapshot))
+      (setf (neomacs-mcp-snapshot-decoded snapshot)
+            (string-replace "\n" "\r\n" (neomacs-mcp-snapshot-text snapshot))
+            (neomacs-mcp-snapshot-coding snapshot)
+            (coding-system-change-eol-conversion coding 'unix)))
+    snapshot))
 
 (defun neomacs-mcp-snapshot-mergeable (snapshot)
   "Return the text of SNAPSHOT, unless it is unknown, binary or a link."

@@ -77,37 +77,32 @@ or deleted on disk.  AFTER lacks that, but the buffer may still have it.")
 The agent had left the snapshot LAST, and then went on FROM another."
   (cl-symbol-macrolet ((before (neomacs-mcp-turn-file-before file))
                        (after (neomacs-mcp-turn-file-after file)))
-    (cl-flet ((snapshot (text like)
-                (neomacs-mcp-snapshot-make
-                 :file (neomacs-mcp-turn-file-name file) :decoded text
-                 :modes (neomacs-mcp-snapshot-modes like))))
-      (let* ((old (neomacs-mcp-snapshot-mergeable before))
-             (new (neomacs-mcp-snapshot-mergeable after))
-             (left (neomacs-mcp-snapshot-text last))
-             (found (neomacs-mcp-snapshot-text from))
-             (start found))
-        (when new
-          (pcase-let* ((`(,hunks . ,overlaps)
-                        (neomacs-mcp-merge-hunks found new left))
-                       (merged (neomacs-mcp-hunk-patch new 1 hunks)))
-            (when hunks
-              (setf after (snapshot merged after)))
-            (setq start (and (or old overlaps)
-                             (or (neomacs-mcp-merge new merged found)
-                                 (and overlaps found))))))
-        ;; START differs from LEFT by the user's work that the step has changed
-        ;; or removed.  Taking the turn back must give that back.
-        (cond ((member start (list nil left)))
-              (old
-               (unless (neomacs-mcp-snapshot-bytes last)
-                 (push (cons old left) (neomacs-mcp-turn-file-stranded file)))
-               (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old
-                                                                start))))
-                 (setf before
-                       (snapshot (neomacs-mcp-hunk-patch old 1 hunks) before))))
-              ((not (neomacs-mcp-snapshot-absent before)))
-              (new (setf (neomacs-mcp-turn-file-shared file) t))
-              (t (setf before (snapshot found after))))))))
+    (let* ((old (neomacs-mcp-snapshot-mergeable before))
+           (new (neomacs-mcp-snapshot-mergeable after))
+           (left (neomacs-mcp-snapshot-text last))
+           (found (neomacs-mcp-snapshot-text from))
+           (start found))
+      (when new
+        (pcase-let* ((`(,hunks . ,overlaps)
+                      (neomacs-mcp-merge-hunks found new left))
+                     (merged (neomacs-mcp-hunk-patch new 1 hunks)))
+          (when hunks
+            (cl-callf neomacs-mcp-snapshot-with-text after merged))
+          (setq start (and (or old overlaps)
+                           (or (neomacs-mcp-merge new merged found)
+                               (and overlaps found))))))
+      ;; START differs from LEFT by the user's work that the step has changed
+      ;; or removed.  Taking the turn back must give that back.
+      (cond ((member start (list nil left)))
+            (old
+             (unless (neomacs-mcp-snapshot-bytes last)
+               (push (cons old left) (neomacs-mcp-turn-file-stranded file)))
+             (when-let* ((hunks (car (neomacs-mcp-merge-hunks left old start))))
+               (cl-callf neomacs-mcp-snapshot-with-text before
+                 (neomacs-mcp-hunk-patch old 1 hunks))))
+            ((not (neomacs-mcp-snapshot-absent before)))
+            (new (setf (neomacs-mcp-turn-file-shared file) t))
+            (t (setf before from))))))
 
 (defun neomacs-mcp-turn--fold-step (file from to)
   "Add to the net effect on FILE the step FROM one snapshot TO another."
@@ -115,11 +110,9 @@ The agent had left the snapshot LAST, and then went on FROM another."
         (after (neomacs-mcp-turn-file-after file)))
     (setf (neomacs-mcp-turn-file-before file) (or before from)
           (neomacs-mcp-turn-file-after file) to)
-    (when before                        ; A step in a buffer knows no modes.
-      (cl-callf or (neomacs-mcp-snapshot-modes before)
-        (neomacs-mcp-snapshot-modes from))
-      (cl-callf or (neomacs-mcp-snapshot-modes to)
-        (neomacs-mcp-snapshot-modes after)))
+    (when before
+      (neomacs-mcp-snapshot-inherit before from)
+      (neomacs-mcp-snapshot-inherit to after))
     (when (and before (not (neomacs-mcp-snapshot-same-p after from)))
       (cond ((seq-every-p #'neomacs-mcp-snapshot-mergeable (list after from))
              (neomacs-mcp-turn--leave-out file after from))

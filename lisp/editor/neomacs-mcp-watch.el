@@ -220,9 +220,7 @@ user's.  BUFFER may be nil."
             (new (neomacs-mcp-snapshot-mergeable now))
             (text (with-current-buffer buffer
                     (neomacs-mcp-sync-with-copied old new))))
-      (neomacs-mcp-snapshot-make :file (neomacs-mcp-snapshot-file before)
-                                 :modes (neomacs-mcp-snapshot-modes before)
-                                 :decoded text)
+      (neomacs-mcp-snapshot-with-text before text)
     before))
 
 (defun neomacs-mcp-watch--original (watch file root)

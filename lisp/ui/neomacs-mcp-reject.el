@@ -114,9 +114,20 @@ Do so only if the agent has changed the mode."
     (dolist (directory (sort (delete-dups made) #'string>))
       (ignore-error file-error (delete-directory directory)))))
 
-(defun neomacs-mcp-reject--write (revision present target &optional coding)
-  "Make the file of REVISION, now the snapshot PRESENT, as TARGET is.
-If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
+(defun neomacs-mcp-reject--coding (snapshot others)
+  "Return the coding system of SNAPSHOT, or of OTHERS where it leaves a choice.
+Plain ASCII does that, but does not admit a byte order mark."
+  (seq-reduce (lambda (coding other)
+                (merge-coding-systems
+                 coding (if (coding-system-get other :bom)
+                            (coding-system-change-text-conversion other 'utf-8)
+                          other)))
+              (append (remq nil (mapcar #'neomacs-mcp-snapshot-form others))
+                      '(utf-8-unix))
+              (or (neomacs-mcp-snapshot-form snapshot) 'undecided)))
+
+(defun neomacs-mcp-reject--write (revision present target)
+  "Make the file of REVISION, now the snapshot PRESENT, as TARGET is."
   (let ((name (neomacs-mcp-snapshot-file present)))
     (neomacs-mcp-watch-look name)
     (cond ((not (neomacs-mcp-snapshot-absent target))
@@ -129,8 +140,16 @@ If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
            (if (neomacs-mcp-snapshot-bytes target)
                (neomacs-mcp-reject--write-bytes name target)
              (make-directory (file-name-directory name) t)
-             (neomacs-mcp-atomic-write name (neomacs-mcp-snapshot-text target)
-                                       coding)))
+             (neomacs-mcp-atomic-write
+              name (neomacs-mcp-snapshot-text target)
+              (and (neomacs-mcp-snapshot-form target)
+                   ;; The agent may have removed all that showed the encoding.
+                   (neomacs-mcp-reject--coding
+                    target
+                    (list present (neomacs-mcp-revision-before revision)))))
+             (when-let* (((neomacs-mcp-snapshot-absent present))
+                         (modes (neomacs-mcp-snapshot-modes target)))
+               (set-file-modes name modes))))
           ((neomacs-mcp-snapshot-absent present))
           ((or (neomacs-mcp-snapshot-link present) (file-remote-p name))
            (delete-file name))
@@ -140,25 +159,14 @@ If that has only text, CODING is as for `neomacs-mcp-atomic-write'."
 (defun neomacs-mcp-reject--write-text (revision present text)
   "Write TEXT to the file of REVISION, of which PRESENT is a snapshot.
 If that is all the text of one side, the file gets that side's bytes."
-  (let* ((before (neomacs-mcp-revision-before revision))
-         (bytes (or (neomacs-mcp-snapshot-bytes present) ""))
-         (side (cond ((equal text (neomacs-mcp-revision-old revision)) before)
-                     ((equal text (neomacs-mcp-revision-new revision))
-                      (neomacs-mcp-revision-after revision)))))
-    (if (and side (neomacs-mcp-snapshot-bytes side)
-             ;; Git may keep LF for a file that it checks out with CRLF.
-             (or (neomacs-mcp-snapshot-stamp side)
-                 (not (string-search "\r\n" bytes))))
-        (neomacs-mcp-reject--write revision present side)
-      (neomacs-mcp-reject--write
-       revision present (neomacs-mcp-snapshot-make :decoded text)
-       ;; The agent may have removed all that showed the file's encoding.
-       (when-let* ((old (neomacs-mcp-snapshot-bytes before))
-                   ((not (string-match-p "[^[:ascii:]]" bytes))))
-         (merge-coding-systems
-          (merge-coding-systems (detect-coding-string bytes t)
-                                (detect-coding-string old t))
-          'utf-8-unix))))))
+  (let ((side (cond ((equal text (neomacs-mcp-revision-old revision))
+                     (neomacs-mcp-revision-before revision))
+                    ((equal text (neomacs-mcp-revision-new revision))
+                     (neomacs-mcp-revision-after revision)))))
+    (neomacs-mcp-reject--write
+     revision present (if (and side (neomacs-mcp-snapshot-bytes side))
+                          side
+                        (neomacs-mcp-snapshot-with-text present text)))))
 
 ;;;; Merging
 
@@ -314,15 +322,26 @@ The two have different texts."
 (defun neomacs-mcp-reject--merge (revision edits reject buffer)
   "REJECT or restore EDITS of REVISION, whose file is closed or is in BUFFER."
   (if (and buffer (or (buffer-modified-p buffer)
-                      (seq-some #'neomacs-mcp-revision-edit-unwritten edits)))
+                      (seq-some #'neomacs-mcp-revision-edit-unwritten edits))
+           ;; A buffer that hides the CRs of the edits gets them from the disk.
+           (not (and (neomacs-mcp-revision-mixed revision)
+                     (eql 1 (coding-system-eol-type
+                             (buffer-local-value 'buffer-file-coding-system
+                                                 buffer))))))
       (with-current-buffer buffer
         (neomacs-mcp-reject--merge-unsaved revision edits reject))
+    (when (and buffer (buffer-modified-p buffer))
+      (neomacs-mcp-reject--hunks
+       revision (neomacs-mcp-revision-present revision) edits reject))
     (let ((disk (neomacs-mcp-revision-on-disk revision)))
       (when (and (neomacs-mcp-reject--patch-disk
                   revision disk
                   (neomacs-mcp-reject--hunks revision disk edits reject))
                  buffer)
-        (with-current-buffer buffer (neomacs-mcp-disk-revert))))))
+        (with-current-buffer buffer
+          (if (buffer-modified-p)
+              (neomacs-mcp-sync-merge)
+            (neomacs-mcp-disk-revert)))))))
 
 (defun neomacs-mcp-reject--merge-apart (revision edits reject)
   "REJECT or restore EDITS of REVISION where they are, on disk or unsaved.
@@ -389,12 +408,35 @@ The current buffer could not take in its file."
         (get-file-buffer name)
       (neomacs-mcp-buffer-visiting name))))
 
+(defun neomacs-mcp-reject--recode (revision reject)
+  "Give the file of REVISION its old form if REJECT is non-nil, or else its new.
+That is its encoding and line ends.  Do so only if the agent has changed them."
+  (pcase-let* ((sides (list (neomacs-mcp-revision-after revision)
+                            (neomacs-mcp-revision-before revision)))
+               (`(,from ,to) (if reject sides (reverse sides))))
+    (when (and (seq-every-p #'neomacs-mcp-snapshot-form sides)
+               (not (eq (neomacs-mcp-snapshot-form from)
+                        (neomacs-mcp-snapshot-form to))))
+      (let* ((disk (neomacs-mcp-revision-on-disk revision))
+             (text (or (neomacs-mcp-snapshot-mergeable disk)
+                       (user-error "The file is gone, or is too large now"))))
+        (cl-flet ((bytes (side)
+                    (encode-coding-string
+                     text (neomacs-mcp-reject--coding side (list disk)))))
+          (unless (member (bytes to) (list (bytes from) (bytes disk)))
+            (neomacs-mcp-reject--write revision disk
+                                       (neomacs-mcp-snapshot-with-text to text))
+            (when-let* ((buffer (neomacs-mcp-reject--buffer revision)))
+              (with-current-buffer buffer (neomacs-mcp-sync-buffer)))))))))
+
 (defun neomacs-mcp-reject--apply (revision edits reject author)
   "REJECT or restore EDITS of REVISION, which AUTHOR has made."
   (let ((buffer (neomacs-mcp-reject--buffer revision)))
     (when-let* ((doing (and buffer (neomacs-mcp-busy-p buffer))))
       (user-error "You are %s there" doing))
     (cond ((eq (neomacs-mcp-revision-kind revision) 'mode))
+          ((eq (neomacs-mcp-revision-kind revision) 'encoding)
+           (neomacs-mcp-reject--recode revision reject))
           ((not (neomacs-mcp-revision-old revision))
            (neomacs-mcp-reject--replace revision reject buffer))
           ((not buffer) (neomacs-mcp-reject--merge revision edits reject nil))
@@ -478,8 +520,12 @@ nothing, and return the reason.  The revision keeps that as its problem."
                      (when (neomacs-mcp-revision-undone-p revision)
                        (neomacs-mcp-reject--stranded revision author))
                      (neomacs-mcp-reject--chmod revision)
-                     (ignore (neomacs-mcp-reject--tell revision news reject
-                                                       author)))
+                     (neomacs-mcp-reject--tell revision news reject author)
+                     (when (and (neomacs-mcp-revision-old revision)
+                                (eq reject
+                                    (neomacs-mcp-revision-undone-p revision)))
+                       (neomacs-mcp-reject--recode revision reject))
+                     nil)
             (neomacs-mcp-error (cadr err))
             (error (error-message-string err))))))
 

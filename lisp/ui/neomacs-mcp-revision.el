@@ -45,6 +45,9 @@ has changed.")
   (seen nil :documentation "\
 NEW with the user's later lines, as it was before a rejection.")
   (file nil :documentation "The file of the turn.")
+  (sides nil :documentation "The snapshots that FILE had, as a list.")
+  (mixed nil :documentation "\
+Non-nil if just one side has mixed line ends.  Then all texts have their CRs.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
   (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
@@ -87,10 +90,21 @@ NEW with the user's later lines, as it was before a rejection.")
              (cl-incf shift (- added removed)))))
        hunks))))
 
+(defun neomacs-mcp-revision--mixed-p (snapshot)
+  "Return non-nil if SNAPSHOT has text with mixed line ends."
+  (string-search "\r\n" (or (neomacs-mcp-snapshot-mergeable snapshot) "")))
+
+(defun neomacs-mcp-revision--view (mixed snapshot)
+  "Return SNAPSHOT, with the CRs of its line ends as text if MIXED is non-nil."
+  (if mixed (neomacs-mcp-snapshot-with-returns snapshot) snapshot))
+
 (defun neomacs-mcp-revision--begin (file earlier)
   "Return a revision without edits for FILE of a turn, to replace EARLIER."
-  (let* ((before (neomacs-mcp-turn-file-before file))
-         (after (neomacs-mcp-turn-file-after file))
+  (let* ((sides (list (neomacs-mcp-turn-file-before file)
+                      (neomacs-mcp-turn-file-after file)))
+         (mixed (= 1 (seq-count #'neomacs-mcp-revision--mixed-p sides)))
+         (before (neomacs-mcp-revision--view mixed (car sides)))
+         (after (neomacs-mcp-revision--view mixed (cadr sides)))
          (kind (neomacs-mcp-turn-file-kind file))
          (status (neomacs-mcp-turn-file-status file))
          (old (neomacs-mcp-snapshot-mergeable before))
@@ -98,7 +112,7 @@ NEW with the user's later lines, as it was before a rejection.")
          (mergeable (and old new (not (equal old new)))))
     (neomacs-mcp-revision--make
      :name (neomacs-mcp-turn-file-name file) :file file
-     :before before :after after
+     :sides sides :mixed mixed :before before :after after
      :status status :old (and mergeable old) :new (and mergeable new)
      :kind (cond ((neomacs-mcp-snapshot-same-p before after) 'mode)
                  ((and (eq kind 'text) (equal old new)) 'encoding)
@@ -141,9 +155,9 @@ NEW with the user's later lines, as it was before a rejection.")
 Return its revision, or nil if that takes another call."
   (let ((revision (gethash file neomacs-mcp-revision--table)))
     (unless (and revision
-                 (eq (neomacs-mcp-revision-before revision)
+                 (eq (car (neomacs-mcp-revision-sides revision))
                      (neomacs-mcp-turn-file-before file))
-                 (eq (neomacs-mcp-revision-after revision)
+                 (eq (cadr (neomacs-mcp-revision-sides revision))
                      (neomacs-mcp-turn-file-after file)))
       (setq revision (puthash file (neomacs-mcp-revision--begin file revision)
                               neomacs-mcp-revision--table)))
@@ -223,10 +237,14 @@ Return its revision, or nil if that takes another call."
              (insert-file-contents name)
              (neomacs-mcp-snapshot-make :file name :decoded (buffer-string))))
           (t (let ((now (neomacs-mcp-snapshot-read name)))
-               (when (neomacs-mcp-snapshot-same-p now after)
+               (when (and (neomacs-mcp-snapshot-bytes after)
+                          (neomacs-mcp-snapshot-same-p now after))
                  (setf (neomacs-mcp-snapshot-decoded now)
-                       (neomacs-mcp-snapshot-decoded after)))
-               now)))))
+                       (neomacs-mcp-snapshot-decoded after)
+                       (neomacs-mcp-snapshot-coding now)
+                       (neomacs-mcp-snapshot-coding after)))
+               (neomacs-mcp-revision--view (neomacs-mcp-revision-mixed revision)
+                                           now))))))
 
 (defun neomacs-mcp-revision-present (revision)
   "Return a snapshot of the file of REVISION, with any unsaved text."
@@ -235,13 +253,15 @@ Return its revision, or nil if that takes another call."
                      (neomacs-mcp-revision--unsaved-buffer name))))
     (if (and buffer (or (buffer-modified-p buffer) (file-remote-p name))
              (not (memq (neomacs-mcp-revision-kind revision) '(encoding link))))
-        (neomacs-mcp-snapshot-make
-         :file name
-         :decoded (with-current-buffer buffer
-                    ;; What goes back whole must be compared as it is.
-                    (if (neomacs-mcp-revision-old revision)
-                        (neomacs-mcp-sync-preview)
-                      (neomacs-mcp-whole-text))))
+        (with-current-buffer buffer
+          (neomacs-mcp-revision--view
+           (neomacs-mcp-revision-mixed revision)
+           (neomacs-mcp-snapshot-make
+            :file name :coding buffer-file-coding-system
+            ;; What goes back whole must be compared as it is.
+            :decoded (if (neomacs-mcp-revision-old revision)
+                         (neomacs-mcp-sync-preview)
+                       (neomacs-mcp-whole-text)))))
       (neomacs-mcp-revision-on-disk revision))))
 
 (defun neomacs-mcp-revision--unsaved-buffer (name)

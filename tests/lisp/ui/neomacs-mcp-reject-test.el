@@ -48,5 +48,52 @@
                      (neomacs-mcp-test-shell "echo mine; seq 9"))))
     (should-not (neomacs-mcp-test-person '(buffer-modified-p (get-buffer "c"))))))
 
+(defun neomacs-mcp-reject-test--bytes (&rest names)
+  "Return the bytes of the files NAMES, as Latin-1 strings."
+  (mapcar (lambda (name) (neomacs-mcp-test-read-file (concat "p/" name) 'latin-1-unix))
+          names))
+
+(ert-deftest neomacs-mcp-reject-gives-a-file-its-form-back-after-a-save ()
+  (neomacs-mcp-test-with-checkout
+      "printf '1\\r\\n2\\r\\n' | tee dos gone >typed; printf '\\357\\273\\2771\\n2\\n' >bom
+       printf '\\351\\n2\\n' >latin; seq 2 | tee unix >closed; chmod +x gone"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-edit "gone" '(:old "2" :new "two"))
+    (neomacs-mcp-test-run "seq 2 | tee dos >typed; seq 3 >bom; printf '\\303\\251\\n2\\n3\\n' >latin
+                           printf '1\\r\\n2\\r\\n3\\r\\n' | tee unix >closed; rm gone")
+    (neomacs-mcp-test-hook 'stop)
+    (neomacs-mcp-test-person '(dolist (name '("dos" "bom" "latin" "unix" "typed"))
+                                (find-file (concat "~/p/" name))
+                                (insert "x\n")
+                                (unless (equal name "typed") (save-buffer))))
+    (neomacs-mcp-reject-test--all)
+    (neomacs-mcp-test-person '(with-current-buffer "typed" (save-buffer)))
+    (should (equal (neomacs-mcp-reject-test--bytes "dos" "typed" "bom" "latin" "unix")
+                   '("x\r\n1\r\n2\r\n" "x\r\n1\r\n2\r\n" "ï»¿x\n1\n2\n" "x\né\n2\n" "x\n1\n2\n")))
+    (should (equal (neomacs-mcp-test-shell "git status --short closed gone") ""))
+    (neomacs-mcp-test-press-at "changed bom" "C-@ M-} u")
+    (should (equal (neomacs-mcp-reject-test--bytes "dos" "bom" "unix")
+                   '("x\n1\n2\n" "x\n1\n2\n3\n" "x\r\n1\r\n2\r\n3\r\n")))))
+
+(ert-deftest neomacs-mcp-reject-has-only-the-lines-that-mix-or-mend-line-ends ()
+  (neomacs-mcp-test-with-checkout
+      "printf '1\\r\\n2\\r\\n3\\r\\n' | tee closed auto >open; printf '1\\r\\n2\\r\\n3\\n' >mended
+       echo auto text=auto >.gitattributes"
+    (neomacs-mcp-test-press "C-x C-f ~/p/open RET x RET")
+    (neomacs-mcp-test-shell-turn
+     "echo 4 | tee -a closed auto >>open; sed -i s/2/two/ closed; sed -i 's/3/3\\r/' mended")
+    (neomacs-mcp-test-press "C-x C-f ~/p/mended RET x RET")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-review) "auto  +1 -0" "closed  +2 -1"
+                             "mended  +1 -1" "open  +1 -0")
+    (neomacs-mcp-test-press-at "+++ closed" "C-s +4 RET C-@ C-b u")
+    (should (equal (neomacs-mcp-reject-test--bytes "closed") '("1\r\ntwo\r\n3\r\n")))
+    (neomacs-mcp-reject-test--all)
+    (neomacs-mcp-test-person '(save-some-buffers t))
+    (should (equal (neomacs-mcp-reject-test--bytes "auto" "closed" "mended" "open")
+                   '("1\r\n2\r\n3\r\n" "1\r\n2\r\n3\r\n" "x\r\n1\r\n2\r\n3\n"
+                     "x\r\n1\r\n2\r\n3\r\n")))))
+
 (provide 'neomacs-mcp-reject-test)
 ;;; neomacs-mcp-reject-test.el ends here
