@@ -46,6 +46,7 @@ Claude Code takes 10,000 characters, and Codex about 2,500 tokens.")
   (key nil :documentation "What is equal before and after one run of it.")
   (command nil :documentation "The shell command that it runs.")
   (background nil :documentation "Non-nil if that outlasts the call.")
+  (seconds nil :documentation "How long it ran, if the client says so.")
   (file nil :documentation "The file that it names.")
   (edits nil :documentation "\
 An alist of the files that it edits, and functions from old text to new.
@@ -189,6 +190,9 @@ Return nil if they do not fit."
             (neomacs-mcp-event-background event)
             (seq-some (lambda (key) (eq (neomacs-mcp-json-get input key) t))
                       '("run_in_background" "is_background"))
+            (neomacs-mcp-event-seconds event)
+            (let ((duration (neomacs-mcp-json-get payload "duration_ms")))
+              (and (numberp duration) (/ duration 1000.0)))
             (neomacs-mcp-event-file event) file
             (neomacs-mcp-event-edits event)
             (cond ((and command (string-search "*** Begin Patch" command))

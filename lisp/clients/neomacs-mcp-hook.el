@@ -177,6 +177,7 @@
   "Note EVENT, before a tool of AUTHOR."
   (let ((turn (neomacs-mcp-hook--turn event author))
         (tool (or (neomacs-mcp-event-tool event) "")))
+    (neomacs-mcp-watch-question-runs turn (neomacs-mcp-event-time event))
     (when (string-search "neomacs" tool)
       (setq neomacs-mcp-hook--announced
             (nconc neomacs-mcp-hook--announced (list (cons tool author)))))
@@ -202,7 +203,8 @@
                                         (neomacs-mcp-event-tool event))))
                           neomacs-mcp-hook--announced)
                 neomacs-mcp-hook--announced))
-    (when (and files (not (neomacs-mcp-watch-end-run turn key time)))
+    (when (and files (not (neomacs-mcp-watch-end-run
+                           turn key time (neomacs-mcp-event-seconds event))))
       ;; The editor was not there, or was paused, when the tool started.
       (neomacs-mcp-watch-begin-run turn key files (- time 60))
       (neomacs-mcp-watch-end-run turn key time))
@@ -230,7 +232,9 @@ Neither its buffer nor Git can be relied on to tell what it had."
     (pcase kind
       ('prompt (neomacs-mcp-hook--note-prompt event author))
       ('before (neomacs-mcp-hook--note-before event author))
-      ('permission (neomacs-mcp-author-set-state author 'waiting))
+      ('permission (neomacs-mcp-watch-question-runs
+                    (neomacs-mcp-author-running-turn author) time)
+                   (neomacs-mcp-author-set-state author 'waiting))
       ('after (neomacs-mcp-hook--note-after event author)))
     (neomacs-mcp-slice-each
      (lambda (buffer)

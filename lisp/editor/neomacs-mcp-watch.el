@@ -20,6 +20,7 @@
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-buffer)
 (require 'neomacs-mcp-checkout)
+(require 'neomacs-mcp-claim)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-scheduler)
 (require 'neomacs-mcp-snapshot)
@@ -58,15 +59,12 @@ The directories in which Git tracked nothing at the start, empty ones too.")
   (ignored (make-hash-table :test #'equal) :documentation "\
 The files and directories that were there at the start, but not for Git.")
   (busy 0 :documentation "How many passes over checkouts are under way.")
-  (runs nil :documentation "The runs of tools that may write, newest first.")
+  (runs nil :documentation "The claims of tools that may write, newest first.")
+  (doubts (make-hash-table :test #'equal) :documentation "\
+For each file, the steps that only a claim in doubt explains, last first.
+Each is (TIME GONE FROM TO), as for `neomacs-mcp-claim-strength'.")
   (scanned 0 :documentation "When the last complete scan began.")
   (timer nil :documentation "The timer of the next scan."))
-
-(cl-defstruct (neomacs-mcp-watch--run
-               (:constructor neomacs-mcp-watch--make-run) (:copier nil))
-  "One run of a tool, which may write FILES, or any file if that is t.
-If KEY is `user', it is a program that the user's command has waited for."
-  key files start end)
 
 (defvar neomacs-mcp-watch--all nil
   "The watches of the turns that run, or are being finished.")
@@ -77,6 +75,28 @@ If KEY is `user', it is a program that the user's command has waited for."
             neomacs-mcp-watch--all))
 
 ;;;; Who wrote a file
+
+(defun neomacs-mcp-watch-question-runs (turn time)
+  "Note that from TIME on, the tools of TURN that have not ended may not run."
+  (when-let* ((watch (neomacs-mcp-watch--of turn)))
+    (dolist (run (neomacs-mcp-watch--runs watch))
+      (neomacs-mcp-claim-question run time))))
+
+(defun neomacs-mcp-watch--record (watch step)
+  "Record STEP in the turn of WATCH, or keep it among its doubts."
+  (pcase-let* ((`(,time ,gone ,from ,to) step)
+               (file (neomacs-mcp-snapshot-file to))
+               (doubts (neomacs-mcp-watch--doubts watch))
+               (last (car (gethash file doubts))))
+    (cond ((seq-some (lambda (run)
+                       (and (neomacs-mcp-claim-sure-p run time)
+                            (neomacs-mcp-claim-strength run file time gone)))
+                     (neomacs-mcp-watch--runs watch))
+           (remhash file doubts)        ; They could not be put before this.
+           (neomacs-mcp-turn-record (neomacs-mcp-watch--turn watch) from to))
+          ((eq from (nth 3 last))
+           (setcar (gethash file doubts) (list time gone (nth 2 last) to)))
+          (t (push step (gethash file doubts))))))
 
 (defun neomacs-mcp-watch-begin-run (turn key files time)
   "Note that the tool that KEY stands for starts in TURN at TIME.
@@ -89,31 +109,35 @@ It may write FILES, a list of true names, or any file if that is t."
                repeat neomacs-mcp-watch--max-checks
                when (neomacs-mcp-snapshot-stamp known)
                do (neomacs-mcp-watch-look (neomacs-mcp-snapshot-file known))))
-    (push (neomacs-mcp-watch--make-run :key key :files files :start time)
+    (push (neomacs-mcp-claim-make :key key :files files :start time)
           (neomacs-mcp-watch--runs watch))))
 
-(defun neomacs-mcp-watch-end-run (turn key time)
+(defun neomacs-mcp-watch-end-run (turn key time &optional seconds)
   "Note that the tool that KEY stands for in TURN has ended at TIME.
-Return nil if its start was not noted."
+It ran for SECONDS, if that is known.  Return nil if its start was not noted."
   (when-let* ((watch (neomacs-mcp-watch--of turn))
               (run (seq-find (lambda (run)
-                               (and (not (neomacs-mcp-watch--run-end run))
-                                    (equal (neomacs-mcp-watch--run-key run)
-                                           key)))
+                               (and (not (neomacs-mcp-claim-end run))
+                                    (equal (neomacs-mcp-claim-key run) key)))
                              (neomacs-mcp-watch--runs watch))))
-    (when (eq (neomacs-mcp-watch--run-files run) t)
+    (when (neomacs-mcp-claim-any-p run)
       (neomacs-mcp-watch--scan-soon watch))
-    (setf (neomacs-mcp-watch--run-end run) time)))
+    (neomacs-mcp-claim-confirm run time seconds)
+    (let ((doubts (neomacs-mcp-watch--doubts watch)))
+      (dolist (file (hash-table-keys doubts) t)
+        (dolist (step (prog1 (reverse (gethash file doubts))
+                        (remhash file doubts)))
+          (neomacs-mcp-watch--record watch step))))))
 
 (defun neomacs-mcp-watch-note-program (start place)
   "Note that the user has had a program run from START until now.
 PLACE is the true name of a directory in which it worked."
   (dolist (watch neomacs-mcp-watch--all)
     (when (neomacs-mcp-watch--has-p watch place)
-      (unless (seq-every-p #'neomacs-mcp-watch--run-end
+      (unless (seq-every-p #'neomacs-mcp-claim-end
                            (neomacs-mcp-watch--runs watch))
-        (push (neomacs-mcp-watch--make-run :key 'user :files t :start start
-                                           :end (float-time))
+        (push (neomacs-mcp-claim-make :key 'user :files t :start start
+                                      :end (float-time))
               (neomacs-mcp-watch--runs watch)))
       (neomacs-mcp-watch--scan-soon watch))))
 
@@ -121,60 +145,36 @@ PLACE is the true name of a directory in which it worked."
   "Return non-nil if a tool that may write files is running."
   (cl-loop for watch in neomacs-mcp-watch--all
            thereis (cl-loop for run in (neomacs-mcp-watch--runs watch)
-                            thereis (not (neomacs-mcp-watch--run-end run)))))
+                            thereis (not (neomacs-mcp-claim-end run)))))
 
 (defun neomacs-mcp-watch-shell-running-p (turn)
   "Return non-nil if a tool of TURN that may write any file has not ended."
   (when-let* ((watch (neomacs-mcp-watch--of turn)))
     (seq-some (lambda (run)
-                (and (eq (neomacs-mcp-watch--run-files run) t)
-                     (not (neomacs-mcp-watch--run-end run))))
+                (and (neomacs-mcp-claim-any-p run)
+                     (not (neomacs-mcp-claim-end run))))
               (neomacs-mcp-watch--runs watch))))
-
-(defun neomacs-mcp-watch--change-time (file)
-  "Return when FILE was last written, or its directory if it is gone."
-  (if-let* ((attributes (ignore-error file-error (file-attributes file))))
-      (float-time (file-attribute-status-change-time attributes))
-    (neomacs-mcp-watch--change-time
-     (directory-file-name (file-name-directory file)))))
-
-(defun neomacs-mcp-watch--claim (run file time gone)
-  "Return how likely it is that RUN wrote FILE at TIME, or nil if it did not.
-If FILE is gone, then TIME is only the latest at which it went, and GONE
-is a time at which it was still there."
-  (let ((files (neomacs-mcp-watch--run-files run))
-        (start (neomacs-mcp-watch--run-start run))
-        (end (neomacs-mcp-watch--run-end run)))
-    (cond ((< time (- start neomacs-mcp-snapshot-clock-tick)) nil)
-          ((and (listp files) (not (member file files))) nil)
-          ((and end (> time end)) (and gone (> end gone) (- start time 1)))
-          ;; An edit that began a second before this waits for permission.
-          ((eq (neomacs-mcp-watch--run-key run) 'user) (+ start 2e9 -1))
-          ((listp files) (+ start 2e9))
-          ;; A write just before the start may be that of another tool.
-          ((< time start) (- time start))
-          (t start))))
 
 (defun neomacs-mcp-watch-writer (file &optional sure)
   "Return the turn whose tool last wrote FILE, a true name, or nil if none did.
 Of several programs that ran then, one that names FILE wins, or the latest.
 With SURE, a write in the instant before a tool started does not count."
   (when neomacs-mcp-watch--all
-    (let ((time (neomacs-mcp-watch--change-time file))
+    (let ((time (neomacs-mcp-claim-time file))
           (gone (not (or (file-exists-p file) (file-symlink-p file))))
           (best nil) (writer nil))
       (dolist (watch neomacs-mcp-watch--all writer)
         (dolist (run (neomacs-mcp-watch--runs watch))
-          (when-let* ((claim (neomacs-mcp-watch--claim
+          (when-let* ((claim (neomacs-mcp-claim-strength
                               run file time
                               (and gone (neomacs-mcp-watch--scanned watch))))
                       ((or (not best) (> claim best)))
                       ((or (not sure)
-                           (>= time (neomacs-mcp-watch--run-start run))))
-                      ((or (listp (neomacs-mcp-watch--run-files run))
+                           (>= time (neomacs-mcp-claim-start run))))
+                      ((or (listp (neomacs-mcp-claim-files run))
                            (neomacs-mcp-watch--within-p watch file))))
             (setq best claim
-                  writer (and (not (eq (neomacs-mcp-watch--run-key run) 'user))
+                  writer (and (not (neomacs-mcp-claim-user-p run))
                               (neomacs-mcp-watch--turn watch)))))))))
 
 (defun neomacs-mcp-watch--has-p (watch file)
@@ -263,10 +263,13 @@ that has replaced its directory."
                   ((or (neomacs-mcp-snapshot-known-p before)
                        (and (not (neomacs-mcp-snapshot-absent now))
                             (neomacs-mcp-watch-writer file 'sure)))))
-        (neomacs-mcp-turn-record
-         turn (neomacs-mcp-watch--with-copied
-               before now (neomacs-mcp-watch--buffer file root))
-         now))
+        (neomacs-mcp-watch--record
+         watch (list (neomacs-mcp-claim-time (or carrier file))
+                     (and (neomacs-mcp-snapshot-absent now)
+                          (neomacs-mcp-watch--scanned watch))
+                     (neomacs-mcp-watch--with-copied
+                      before now (neomacs-mcp-watch--buffer file root))
+                     now)))
       (neomacs-mcp-watch--learn now)
       (length (neomacs-mcp-snapshot-bytes now)))))
 
@@ -362,9 +365,9 @@ relative names of the files in the directories that have gone from there."
                   ((or latest
                        (and (file-exists-p file)
                             (setq latest
-                                  (neomacs-mcp-watch--change-time file)))))
+                                  (neomacs-mcp-claim-time file)))))
                   (name (directory-file-name parent))
-                  (time (neomacs-mcp-watch--change-time name))
+                  (time (neomacs-mcp-claim-time name))
                   ((> time latest)))
         (setq carrier name latest time)))))
 
@@ -423,8 +426,8 @@ That happens later, from a timer, if Git has to be asked."
     ;; Only a tool such as a shell writes files that it does not name.
     (if (and watch
              (cl-loop for run in (neomacs-mcp-watch--runs watch)
-                      thereis (and (eq (neomacs-mcp-watch--run-files run) t)
-                                   (> (or (neomacs-mcp-watch--run-end run)
+                      thereis (and (neomacs-mcp-claim-any-p run)
+                                   (> (or (neomacs-mcp-claim-end run)
                                           1.0e+INF)
                                       (neomacs-mcp-watch--scanned watch)))))
         (neomacs-mcp-watch--scan watch then)
@@ -442,8 +445,8 @@ As with submodules, they alone make no turn worth a review."
   "If a command has run in the turn of WATCH, note where it was not seen."
   (let ((turn (neomacs-mcp-watch--turn watch)))
     (when (seq-some (lambda (run)
-                      (and (eq (neomacs-mcp-watch--run-files run) t)
-                           (not (eq (neomacs-mcp-watch--run-key run) 'user))))
+                      (and (neomacs-mcp-claim-any-p run)
+                           (not (neomacs-mcp-claim-user-p run))))
                     (neomacs-mcp-watch--runs watch))
       (setf (neomacs-mcp-turn-unwatched turn)
             (append
@@ -455,6 +458,18 @@ As with submodules, they alone make no turn worth a review."
                            thereis (file-exists-p (concat root ".gitmodules")))
                   '("submodules")))))))
 
+(defun neomacs-mcp-watch--note-doubts (watch)
+  "Note in the turn of WATCH the checkouts of the files that stay in doubt."
+  (cl-loop with turn = (neomacs-mcp-watch--turn watch)
+           for file being the hash-keys of (neomacs-mcp-watch--doubts watch)
+           do (cl-pushnew (abbreviate-file-name
+                           (or (seq-find
+                                (lambda (root) (string-prefix-p root file))
+                                (mapcar #'car
+                                        (neomacs-mcp-watch--checkouts watch)))
+                               file))
+                          (neomacs-mcp-turn-unwatched turn) :test #'equal)))
+
 (defun neomacs-mcp-watch--scan (watch then)
   "Look at the checkouts of WATCH, and then call THEN."
   (let ((start (float-time))
@@ -465,6 +480,7 @@ As with submodules, they alone make no turn worth a review."
                        watch (pop checkouts) #'next)
                     (cl-callf max (neomacs-mcp-watch--scanned watch) start)
                     (neomacs-mcp-watch--note-unwatched watch)
+                    (neomacs-mcp-watch--note-doubts watch)
                     (funcall then))))
       (next))))
 
@@ -493,8 +509,8 @@ As with submodules, they alone make no turn worth a review."
   (setf (neomacs-mcp-turn-end turn) time)
   (let ((watch (neomacs-mcp-watch--of turn)))
     (dolist (run (and watch (neomacs-mcp-watch--runs watch)))
-      (unless (neomacs-mcp-watch--run-end run)
-        (setf (neomacs-mcp-watch--run-end run) time)))
+      (unless (neomacs-mcp-claim-end run)
+        (setf (neomacs-mcp-claim-end run) time)))
     (neomacs-mcp-watch-scan
      turn (lambda ()
             (setq neomacs-mcp-watch--all (delq watch neomacs-mcp-watch--all))

@@ -334,5 +334,45 @@
       (should (equal (neomacs-mcp-turn-test--end)
                      '(("a" changed text "1\n2\n3\n" "1\ntwo\n3\n")))))))
 
+(ert-deftest neomacs-mcp-turn-has-only-the-commands-that-are-known-to-have-run ()
+  (neomacs-mcp-test-with-checkout "echo 1 | tee open closed gone denied >allowed"
+    (let ((neomacs-mcp-test-hook-client 'gemini)
+          (tool '("run_shell_command" (:command "make"))))
+      (neomacs-mcp-test-person '(mapc #'find-file '("~/p/open" "~/p/allowed")))
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-hook 'permission)
+      (neomacs-mcp-turn-test--age)
+      (neomacs-mcp-test-shell "echo agent >>allowed")
+      (neomacs-mcp-test-await-screen "agent")
+      (neomacs-mcp-test-hook 'after tool)
+      (neomacs-mcp-turn-test--scanned)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-hook 'permission)
+      (neomacs-mcp-turn-test--age)
+      (neomacs-mcp-test-shell "echo mine | tee -a open >>closed; rm gone")
+      (should (equal (neomacs-mcp-turn-test--end)
+                     '(("allowed" changed text "1\n" "1\nagent\n"))))
+      (neomacs-mcp-test-expect (neomacs-mcp-test-review) "Incomplete")
+      ;; A rule of the client denies this one, without a question.
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-heard)
+      (neomacs-mcp-turn-test--age)
+      (neomacs-mcp-test-shell "echo mine >>denied")
+      (should-not (neomacs-mcp-turn-test--end)))))
+
+(ert-deftest neomacs-mcp-turn-leaves-out-the-wait-of-a-command-that-tells-its-time ()
+  (neomacs-mcp-test-with-checkout "echo 1 | tee a >b"
+    (let ((tool '("Bash" (:command "make"))))
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-hook 'permission)
+      (neomacs-mcp-test-shell "echo mine >>a; sleep 1.1; echo agent >>b")
+      (neomacs-mcp-test-hook-output
+       (json-serialize `( :hook_event_name "PostToolUse" :session_id "claude" :tool_use_id "u"
+                          :tool_name "Bash" :tool_input ,(cadr tool) :duration_ms 5)))
+      (should (equal (mapcar #'car (neomacs-mcp-turn-test--end)) '("b"))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
