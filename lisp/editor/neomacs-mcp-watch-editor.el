@@ -13,6 +13,7 @@
 (require 'neomacs-mcp-author)
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-change)
+(require 'neomacs-mcp-claim)
 (require 'neomacs-mcp-file-steps)
 (require 'neomacs-mcp-footprint)
 (require 'neomacs-mcp-input)
@@ -21,9 +22,13 @@
 (require 'neomacs-mcp-turn)
 (require 'neomacs-mcp-watch)
 (require 'seq)
+(eval-when-compile (require 'cl-lib))
 (eval-when-compile (require 'subr-x))
 
 ;;;; For the user
+
+(defconst neomacs-mcp-watch-editor--max-formatting 5
+  "Seconds after a save for which its programs may still rewrite the file.")
 
 (defun neomacs-mcp-watch-editor--look-here ()
   "Look at the file of the current buffer, which is being saved or read."
@@ -42,6 +47,44 @@
   '(before-save-hook before-revert-hook find-file-hook))
 (neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
   :hook #'neomacs-mcp-watch-editor--note-save '(after-save-hook) :depth -90)
+
+(defun neomacs-mcp-watch-editor--close (claim processes)
+  "End CLAIM, which is to one file, once none of PROCESSES runs."
+  (if-let* ((process (seq-find #'process-live-p processes)))
+      (add-function :before (process-sentinel process)
+                    (lambda (&rest _)
+                      (unless (process-live-p process)
+                        (neomacs-mcp-watch-editor--close claim processes))))
+    (cl-callf min (neomacs-mcp-claim-end claim) (float-time))
+    (mapc #'neomacs-mcp-watch-look (neomacs-mcp-claim-files claim))))
+
+(defun neomacs-mcp-watch-editor--save (save &rest arguments)
+  "Apply SAVE to ARGUMENTS, for the user, whose hooks may run a formatter.
+What the programs that they start write to the file is the user's too."
+  (if-let* (((not neomacs-mcp-request-current))
+            ((neomacs-mcp-watch-writing-p))
+            (buffer (neomacs-mcp-base-buffer))
+            (file (with-current-buffer buffer (neomacs-mcp-watch-buffer-file))))
+      (let* ((older (process-list))
+             (now (float-time))
+             (claim (neomacs-mcp-claim-make
+                     :key 'user :files (list file)
+                     :start (- now neomacs-mcp-snapshot-clock-tick)
+                     :end (+ now neomacs-mcp-watch-editor--max-formatting))))
+        (neomacs-mcp-watch-look file)
+        (neomacs-mcp-watch-add-claim claim)
+        (unwind-protect (apply save arguments)
+          (let ((started (seq-difference (process-list) older #'eq)))
+            (if (or started (not (buffer-live-p buffer))
+                    (not (verify-visited-file-modtime buffer)))
+                (neomacs-mcp-watch-editor--close claim started)
+              ;; The agent may write within the same tick of the clock.
+              (neomacs-mcp-watch-look file)
+              (setf (neomacs-mcp-claim-files claim) nil)))))
+    (apply save arguments)))
+
+(neomacs-mcp-footprint "Keeps your own writes out of an agent's turn."
+  :around #'neomacs-mcp-watch-editor--save '(basic-save-buffer) :depth 50)
 
 (defun neomacs-mcp-watch-editor--watched (file)
   "Return the true name of FILE, or of that link, if a turn is watched there."

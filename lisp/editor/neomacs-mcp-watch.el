@@ -129,6 +129,11 @@ It ran for SECONDS, if that is known.  Return nil if its start was not noted."
                         (remhash file doubts)))
           (neomacs-mcp-watch--record watch step))))))
 
+(defun neomacs-mcp-watch-add-claim (claim)
+  "Have all watches heed CLAIM, which is that of a program of the user's."
+  (dolist (watch neomacs-mcp-watch--all)
+    (push claim (neomacs-mcp-watch--runs watch))))
+
 (defun neomacs-mcp-watch-note-program (start place)
   "Note that the user has had a program run from START until now.
 PLACE is the true name of a directory in which it worked."

@@ -374,5 +374,31 @@
                           :tool_name "Bash" :tool_input ,(cadr tool) :duration_ms 5)))
       (should (equal (mapcar #'car (neomacs-mcp-turn-test--end)) '("b"))))))
 
+(ert-deftest neomacs-mcp-turn-has-no-formatter-that-a-save-runs ()
+  (neomacs-mcp-test-with-checkout "seq 3 | tee waited reverted >started"
+    (let ((tool '("Bash" (:command "make"))))
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-test-person
+       '(dolist (name '("waited" "reverted" "started"))
+          (find-file (concat "~/p/" name))
+          (add-hook 'after-save-hook
+                    (lambda ()
+                      (let ((script (concat "sed -i s/mine/MINE/ " (buffer-name))))
+                        (if (equal (buffer-name) "started")
+                            (setq formatter (start-process-shell-command
+                                             "formatter" nil (concat "sleep 0.05; " script)))
+                          (call-process-shell-command script)))
+                      (when (equal (buffer-name) "reverted") (revert-buffer t t t)))
+                    nil t)
+          (insert "mine\n")
+          (save-buffer)))
+      (neomacs-mcp-test-wait (neomacs-mcp-test-person '(not (memq formatter (process-list)))))
+      (neomacs-mcp-turn-test--age)
+      (neomacs-mcp-test-shell "echo agent >>started")
+      (neomacs-mcp-test-hook 'after tool)
+      (should (equal (neomacs-mcp-turn-test--end)
+                     '(("started" changed text "MINE\n1\n2\n3\n" "MINE\n1\n2\n3\nagent\n")))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
