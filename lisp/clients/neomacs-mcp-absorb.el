@@ -65,8 +65,8 @@ MODTIME is the value of `visited-file-modtime' for which that holds.")
        (not (file-remote-p (buffer-file-name buffer)))))
 
 (defun neomacs-mcp-absorb-note-jobs (turn)
-  "Go on merging for the author of TURN, which ends, if a command still runs."
-  (when (neomacs-mcp-watch-shell-running-p turn)
+  "Go on merging for the author of TURN, which ends, if a tool still runs."
+  (when (neomacs-mcp-watch-writing-p turn)
     (puthash (neomacs-mcp-turn-author turn) (neomacs-mcp-turn-start turn)
              neomacs-mcp-absorb--jobs)))
 

@@ -123,6 +123,9 @@
                    author (when-let* ((prompt (neomacs-mcp-event-prompt event)))
                             (neomacs-mcp-print-shorten prompt 200))))))
     (neomacs-mcp-watch-include turn (neomacs-mcp-event-directory event))
+    (unless (or (neomacs-mcp-event-subagent event)
+                (eq (neomacs-mcp-event-kind event) 'after))
+      (setf (neomacs-mcp-author-stopped author) nil))
     (neomacs-mcp-author-set-state author 'working)
     turn))
 
@@ -140,6 +143,7 @@
   "End the turn of AUTHOR at TIME.  Once its record is whole, go to STATE."
   (setq neomacs-mcp-hook--announced
         (rassq-delete-all author neomacs-mcp-hook--announced))
+  (setf (neomacs-mcp-author-stopped author) t)
   (let ((then (lambda ()
                 (unless (neomacs-mcp-author-running-turn author)
                   (neomacs-mcp-author-set-state author state)))))
@@ -192,7 +196,10 @@
 
 (defun neomacs-mcp-hook--note-after (event author)
   "Note EVENT, after a tool of AUTHOR."
-  (let* ((turn (neomacs-mcp-hook--turn event author))
+  (let* ((late (neomacs-mcp-author-stopped author))
+         (turn (if late
+                   (neomacs-mcp-author-running-turn author)
+                 (neomacs-mcp-hook--turn event author)))
          (time (neomacs-mcp-event-time event))
          (key (neomacs-mcp-event-key event))
          (files (neomacs-mcp-hook--writes event)))
@@ -204,12 +211,16 @@
                           neomacs-mcp-hook--announced)
                 neomacs-mcp-hook--announced))
     (when (and files (not (neomacs-mcp-watch-end-run
-                           turn key time (neomacs-mcp-event-seconds event))))
+                           turn key time (neomacs-mcp-event-seconds event)))
+               (not late))
       ;; The editor was not there, or was paused, when the tool started.
       (neomacs-mcp-watch-begin-run turn key files (- time 60))
       (neomacs-mcp-watch-end-run turn key time))
-    (when (neomacs-mcp-event-background event) ; It runs until the turn ends.
-      (neomacs-mcp-watch-begin-run turn 'background t time))
+    (when (and turn (neomacs-mcp-event-background event))
+      (neomacs-mcp-watch-begin-run turn 'background t time)) ; Until the end.
+    ;; No other last word need follow a tool that has outlasted one.
+    (when (and late turn)
+      (neomacs-mcp-author-set-state author 'done))
     (dolist (buffer (neomacs-mcp-unseen-read-buffers event))
       (with-current-buffer buffer (neomacs-mcp-absorb-buffer nil))
       (when-let* ((notice (neomacs-mcp-unseen-notice event buffer)))

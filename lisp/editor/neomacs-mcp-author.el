@@ -45,6 +45,8 @@
   (client nil :documentation "Its MCP connection, if known.")
   (state nil :documentation "\
 `working', `waiting' for permission, `done', or `gone' once it has left.")
+  (stopped nil :documentation "\
+Non-nil from its last word until its next prompt, or a tool that it starts.")
   (turns nil :documentation "\
 Its turns, newest first.  All but the newest may have changed something.")
   (messages nil :documentation "What waits to be sent, oldest first."))

@@ -146,19 +146,13 @@ PLACE is the true name of a directory in which it worked."
               (neomacs-mcp-watch--runs watch)))
       (neomacs-mcp-watch--scan-soon watch))))
 
-(defun neomacs-mcp-watch-writing-p ()
-  "Return non-nil if a tool that may write files is running."
+(defun neomacs-mcp-watch-writing-p (&optional turn)
+  "Return non-nil if a tool that may write files runs, in TURN if non-nil."
   (cl-loop for watch in neomacs-mcp-watch--all
-           thereis (cl-loop for run in (neomacs-mcp-watch--runs watch)
-                            thereis (not (neomacs-mcp-claim-end run)))))
-
-(defun neomacs-mcp-watch-shell-running-p (turn)
-  "Return non-nil if a tool of TURN that may write any file has not ended."
-  (when-let* ((watch (neomacs-mcp-watch--of turn)))
-    (seq-some (lambda (run)
-                (and (neomacs-mcp-claim-any-p run)
-                     (not (neomacs-mcp-claim-end run))))
-              (neomacs-mcp-watch--runs watch))))
+           for own = (neomacs-mcp-watch--turn watch)
+           thereis (and (eq (or turn own) own)
+                        (not (seq-every-p #'neomacs-mcp-claim-end
+                                          (neomacs-mcp-watch--runs watch))))))
 
 (defun neomacs-mcp-watch-writer (file &optional sure)
   "Return the turn whose tool last wrote FILE, a true name, or nil if none did.

@@ -400,5 +400,30 @@
       (should (equal (neomacs-mcp-turn-test--end)
                      '(("started" changed text "MINE\n1\n2\n3\n" "MINE\n1\n2\n3\nagent\n")))))))
 
+(ert-deftest neomacs-mcp-turn-is-not-reopened-by-a-tool-that-ends-late ()
+  (neomacs-mcp-test-with-checkout "echo 1 | tee a >b"
+    (let ((tool '("Edit" (:file_path "b" :old_string "1" :new_string "late"))))
+      (neomacs-mcp-test-person '(find-file "~/p/b"))
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-run "echo agent >>a")
+      (neomacs-mcp-test-hook 'before tool)
+      (neomacs-mcp-turn-test--end)
+      (neomacs-mcp-test-shell "echo late >b")
+      (neomacs-mcp-test-hook 'after tool)
+      (neomacs-mcp-test-hook 'after '("Bash" (:command "make")))
+      (neomacs-mcp-test-await-screen "late")
+      (neomacs-mcp-test-await-screen "claude:review")
+      (should-not (neomacs-mcp-test-person 'neomacs-mcp-watch--all))
+      ;; A subagent goes on in the background.
+      (dolist (name '("PreToolUse" "PostToolUse"))
+        (neomacs-mcp-test-hook-output
+         (json-serialize `( :hook_event_name ,name :session_id "claude" :agent_id "sub"
+                            :tool_name "Write" :tool_input (:file_path "new" :content ""))))
+        (neomacs-mcp-test-shell "echo >new"))
+      (should (eq (neomacs-mcp-test-person '(neomacs-mcp-presence-status
+                                             (car neomacs-mcp-author-all)))
+                  'review))
+      (should (equal (mapcar #'car (neomacs-mcp-test-turn)) '("new"))))))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
