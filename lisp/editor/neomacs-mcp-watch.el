@@ -352,23 +352,35 @@ To keep what an agent did to it before, first call `neomacs-mcp-watch-look'."
     (or (not watch) (and (zerop (neomacs-mcp-watch--busy watch))
                          (not (neomacs-mcp-turn-end turn))))))
 
-(defun neomacs-mcp-watch--carrier (file root lost)
+(defun neomacs-mcp-watch--carrier (watch file root lost)
   "Return the directory that seems to have been moved with FILE in it, or nil.
 A move leaves the times of the files in it alone, so they cannot tell who
-brought them.  FILE is in the checkout at ROOT.  The table LOST has the
-relative names of the files in the directories that have gone from there."
-  (let ((carrier nil) (latest nil))
-    ;; A directory within the moved one may be newer than FILE too.
-    (dolist (parent (neomacs-mcp-snapshot-parents file root) carrier)
-      (when-let* (((gethash (substring file (length parent)) lost))
-                  ((or latest
-                       (and (file-exists-p file)
-                            (setq latest
-                                  (neomacs-mcp-claim-time file)))))
-                  (name (directory-file-name parent))
-                  (time (neomacs-mcp-claim-time name))
-                  ((> time latest)))
-        (setq carrier name latest time)))))
+brought them.  FILE is in the checkout at ROOT of WATCH.  The table LOST has
+the relative names of the files in the directories that have gone from there."
+  (when-let* ((attributes (ignore-error file-error (file-attributes file)))
+              (latest (float-time
+                       (file-attribute-status-change-time attributes))))
+    (let* ((known (gethash file (neomacs-mcp-watch--known watch)))
+           (new (or (not known) (neomacs-mcp-snapshot-absent known)))
+           ;; It is older than the last look, which found another file there.
+           (old (and (< (+ latest neomacs-mcp-snapshot-clock-tick)
+                        (max (neomacs-mcp-watch--scanned watch)
+                             (neomacs-mcp-turn-start
+                              (neomacs-mcp-watch--turn watch))))
+                     (if new
+                         (not (neomacs-mcp-watch--ignored-p watch file root))
+                       (not (member (neomacs-mcp-snapshot-inode known)
+                                    (list nil (file-attribute-inode-number
+                                               attributes)))))))
+           (carrier nil))
+      ;; A directory within the moved one may be newer than FILE too.
+      (dolist (parent (neomacs-mcp-snapshot-parents file root) carrier)
+        (when-let* (((or old (and new (gethash (substring file (length parent))
+                                               lost))))
+                    (name (directory-file-name parent))
+                    (time (neomacs-mcp-claim-time name))
+                    ((> time latest)))
+          (setq carrier name latest time))))))
 
 (defun neomacs-mcp-watch--scan-checkout (watch checkout then)
   "Look at what may have changed in CHECKOUT of WATCH, and then call THEN."
@@ -386,8 +398,7 @@ relative names of the files in the directories that have gone from there."
            (let* ((known (gethash file (neomacs-mcp-watch--known watch)))
                   (carrier
                    (or (neomacs-mcp-snapshot-link-above file root)
-                       (and (or (not known) (neomacs-mcp-snapshot-absent known))
-                            (neomacs-mcp-watch--carrier file root lost)))))
+                       (neomacs-mcp-watch--carrier watch file root lost))))
              ;; What the user has changed is the start of the agent's next step.
              (when (or (eq (neomacs-mcp-watch-writer (or carrier file)) turn)
                        (and (not (neomacs-mcp-turn-end turn))

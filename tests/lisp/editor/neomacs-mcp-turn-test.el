@@ -425,5 +425,10 @@
                   'review))
       (should (equal (mapcar #'car (neomacs-mcp-test-turn)) '("new"))))))
 
+(ert-deftest neomacs-mcp-turn-has-two-directories-that-were-swapped ()
+  (neomacs-mcp-test-with-checkout "mkdir -p d/sub e; for f in d/x d/sub/y e/x; do echo $f >$f; done"
+    (neomacs-mcp-test-shell "echo d >d/untracked; echo e >e/untracked")
+    (neomacs-mcp-turn-test--take-back "mv d t; mv e d; mv t e")))
+
 (provide 'neomacs-mcp-turn-test)
 ;;; neomacs-mcp-turn-test.el ends here
