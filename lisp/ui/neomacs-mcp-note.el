@@ -47,6 +47,9 @@ If non-nil, any agent that works there will do once AUTHOR is gone.")
 (defvar neomacs-mcp-note-queue nil
   "The notes that wait, newest first.")
 
+(defvar neomacs-mcp-note--verdicts (make-hash-table :test #'eq)
+  "For each subject, the last note that it was rejected or restored.")
+
 (defvar neomacs-mcp-note-queue-hook nil
   "Hook run when notes have been sent or dropped.")
 
@@ -119,6 +122,7 @@ TEXT is from FILE, or from the current buffer if FILE is nil."
           (seq-remove (lambda (note) (gethash note gone))
                       neomacs-mcp-note-queue)))
   (unless neomacs-mcp-note-queue
+    (clrhash neomacs-mcp-note--verdicts)
     (remove-hook 'neomacs-mcp-call-note-functions
                  #'neomacs-mcp-note--for-result))
   (run-hooks 'neomacs-mcp-note-queue-hook))
@@ -164,14 +168,13 @@ An agent with hooks gets them from those."
 (defun neomacs-mcp-note-verdict (note)
   "Queue NOTE, which tells that its subject was rejected or restored.
 If the opposite note still waits, the agent hears of neither."
-  (if-let* ((opposite (cl-loop with subject = (neomacs-mcp-note-subject note)
-                               for other in neomacs-mcp-note-queue
-                               when (eq (neomacs-mcp-note-subject other)
-                                        subject)
-                               return other)))
-      (unless (eq (neomacs-mcp-note-kind opposite) (neomacs-mcp-note-kind note))
-        (setq neomacs-mcp-note-queue (delq opposite neomacs-mcp-note-queue)))
-    (neomacs-mcp-note-add note)))
+  (let* ((subject (neomacs-mcp-note-subject note))
+         (last (gethash subject neomacs-mcp-note--verdicts)))
+    (cond ((not (and last (memq last neomacs-mcp-note-queue)))
+           (neomacs-mcp-note-add
+            (puthash subject note neomacs-mcp-note--verdicts)))
+          ((not (eq (neomacs-mcp-note-kind last) (neomacs-mcp-note-kind note)))
+           (cl-callf2 delq last neomacs-mcp-note-queue)))))
 
 (defun neomacs-mcp-note--drop-all ()
   "Empty the queue."

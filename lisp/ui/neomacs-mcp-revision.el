@@ -174,16 +174,22 @@ Return its revision, or nil if that takes another call."
 
 (defun neomacs-mcp-revision-pair (revisions)
   "Make twins of those REVISIONS that are the two names of a renamed file."
-  (let ((by-status (seq-group-by #'neomacs-mcp-revision-status revisions)))
-    (dolist (revision revisions)
-      (setf (neomacs-mcp-revision-twin revision) nil))
-    (dolist (new (alist-get 'created by-status))
-      (when-let* ((old (seq-find (lambda (old)
-                                   (and (not (neomacs-mcp-revision-twin old))
-                                        (neomacs-mcp-snapshot-same-p
-                                         (neomacs-mcp-revision-before old)
-                                         (neomacs-mcp-revision-after new))))
-                                 (alist-get 'deleted by-status))))
+  (let ((deleted (make-hash-table :test #'equal)))
+    (dolist (old (reverse revisions))
+      (setf (neomacs-mcp-revision-twin old) nil)
+      (when-let* (((eq (neomacs-mcp-revision-status old) 'deleted))
+                  (before (neomacs-mcp-revision-before old))
+                  (contents (neomacs-mcp-snapshot-text before)))
+        (push old (gethash contents deleted))))
+    (dolist (new revisions)
+      (when-let* (((eq (neomacs-mcp-revision-status new) 'created))
+                  (after (neomacs-mcp-revision-after new))
+                  (contents (neomacs-mcp-snapshot-text after))
+                  (old (seq-find (lambda (old)
+                                   (neomacs-mcp-snapshot-same-p
+                                    (neomacs-mcp-revision-before old) after))
+                                 (gethash contents deleted))))
+        (cl-callf2 delq old (gethash contents deleted))
         (setf (neomacs-mcp-revision-twin old) new
               (neomacs-mcp-revision-twin new) old)))))
 
