@@ -188,8 +188,10 @@ of `neomacs-mcp call' from one directory have one author."
      turn
      (if (and (equal before "") (eql (visited-file-modtime) -1))
          (neomacs-mcp-snapshot-missing file)
-       (neomacs-mcp-snapshot-make :file file :decoded before))
+       (neomacs-mcp-snapshot-make :file file :decoded before
+                                  :coding buffer-file-coding-system))
      (neomacs-mcp-snapshot-make :file file :decoded after
+                                :coding buffer-file-coding-system
                                 :length (buffer-size)))))
 
 (defun neomacs-mcp-author-record-call (function)

@@ -150,7 +150,7 @@ Return nil if the file was absent or its contents are unknown."
 
 (defun neomacs-mcp-snapshot-inherit (snapshot other)
   "Give SNAPSHOT the mode and form of OTHER, where it does not know its own.
-One from a buffer knows neither."
+One from a buffer knows no mode."
   (cl-callf or (neomacs-mcp-snapshot-modes snapshot)
     (neomacs-mcp-snapshot-modes other))
   (unless (neomacs-mcp-snapshot-bytes snapshot)
@@ -161,7 +161,8 @@ One from a buffer knows neither."
   "Return SNAPSHOT, or if its lines end in CRLF, a copy whose text has the CRs.
 Such is the text of a file with mixed line ends."
   (let ((coding (neomacs-mcp-snapshot-form snapshot)))
-    (when (and coding (eql (coding-system-eol-type coding) 1))
+    (when (and coding (eql (coding-system-eol-type coding) 1)
+               (neomacs-mcp-snapshot-text snapshot))
       (setq snapshot (copy-sequence snapshot))
       (setf (neomacs-mcp-snapshot-decoded snapshot)
             (string-replace "\n" "\r\n" (neomacs-mcp-snapshot-text snapshot))
@@ -174,6 +175,10 @@ Such is the text of a file with mixed line ends."
   (when-let* (((not (neomacs-mcp-snapshot-link snapshot)))
               (text (neomacs-mcp-snapshot-text snapshot)))
     (and (not (string-search "\0" text)) text)))
+
+(defun neomacs-mcp-snapshot-mixed-p (snapshot)
+  "Return non-nil if SNAPSHOT has text with mixed line ends."
+  (string-search "\r\n" (or (neomacs-mcp-snapshot-mergeable snapshot) "")))
 
 (defun neomacs-mcp-snapshot-same-p (a b)
   "Return non-nil if the snapshots A and B are known to have equal contents."

@@ -77,6 +77,12 @@ or deleted on disk.  AFTER lacks that, but the buffer may still have it.")
 The agent had left the snapshot LAST, and then went on FROM another."
   (cl-symbol-macrolet ((before (neomacs-mcp-turn-file-before file))
                        (after (neomacs-mcp-turn-file-after file)))
+    ;; Texts with and without CRs would differ in every line.
+    (when (seq-some #'neomacs-mcp-snapshot-mixed-p (list after last from))
+      (cl-callf neomacs-mcp-snapshot-with-returns before)
+      (cl-callf neomacs-mcp-snapshot-with-returns after)
+      (cl-callf neomacs-mcp-snapshot-with-returns last)
+      (cl-callf neomacs-mcp-snapshot-with-returns from))
     (let* ((old (neomacs-mcp-snapshot-mergeable before))
            (new (neomacs-mcp-snapshot-mergeable after))
            (left (neomacs-mcp-snapshot-text last))

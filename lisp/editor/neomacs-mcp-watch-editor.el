@@ -190,7 +190,7 @@ BEFORE is a snapshot of its text at TICK, before the first edit.")
   (if (and (zerop (buffer-size)) (eql (visited-file-modtime) -1))
       (neomacs-mcp-snapshot-missing file)
     (neomacs-mcp-snapshot-make
-     :file file :length (buffer-size)
+     :file file :length (buffer-size) :coding buffer-file-coding-system
      :decoded (and (<= (buffer-size) neomacs-mcp-snapshot-max-bytes)
                    (neomacs-mcp-whole-text)))))
 

@@ -47,7 +47,7 @@ NEW with the user's later lines, as it was before a rejection.")
   (file nil :documentation "The file of the turn.")
   (sides nil :documentation "The snapshots that FILE had, as a list.")
   (mixed nil :documentation "\
-Non-nil if just one side has mixed line ends.  Then all texts have their CRs.")
+Non-nil if a side has mixed line ends.  Then all texts have their CRs.")
   (twin nil :documentation "If it was renamed, the other name's revision.")
   (trashed nil :documentation "Whether the trash has a copy of the file.")
   (problem nil :documentation "Why the last attempt to reject it failed."))
@@ -90,10 +90,6 @@ Non-nil if just one side has mixed line ends.  Then all texts have their CRs.")
              (cl-incf shift (- added removed)))))
        hunks))))
 
-(defun neomacs-mcp-revision--mixed-p (snapshot)
-  "Return non-nil if SNAPSHOT has text with mixed line ends."
-  (string-search "\r\n" (or (neomacs-mcp-snapshot-mergeable snapshot) "")))
-
 (defun neomacs-mcp-revision--view (mixed snapshot)
   "Return SNAPSHOT, with the CRs of its line ends as text if MIXED is non-nil."
   (if mixed (neomacs-mcp-snapshot-with-returns snapshot) snapshot))
@@ -102,7 +98,7 @@ Non-nil if just one side has mixed line ends.  Then all texts have their CRs.")
   "Return a revision without edits for FILE of a turn, to replace EARLIER."
   (let* ((sides (list (neomacs-mcp-turn-file-before file)
                       (neomacs-mcp-turn-file-after file)))
-         (mixed (= 1 (seq-count #'neomacs-mcp-revision--mixed-p sides)))
+         (mixed (seq-some #'neomacs-mcp-snapshot-mixed-p sides))
          (before (neomacs-mcp-revision--view mixed (car sides)))
          (after (neomacs-mcp-revision--view mixed (cadr sides)))
          (kind (neomacs-mcp-turn-file-kind file))

@@ -95,5 +95,16 @@
                    '("1\r\n2\r\n3\r\n" "1\r\n2\r\n3\r\n" "x\r\n1\r\n2\r\n3\n"
                      "x\r\n1\r\n2\r\n3\r\n")))))
 
+(ert-deftest neomacs-mcp-reject-keeps-an-edit-in-the-turn-when-line-ends-mix ()
+  (neomacs-mcp-test-with-checkout "printf '1\\r\\n2\\r\\n3\\r\\n' >a"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'identity)
+    (neomacs-mcp-test-hook 'prompt)
+    (neomacs-mcp-test-edit "a" '(:old "1" :new "one"))
+    (neomacs-mcp-test-run "echo 4 >>a")
+    (neomacs-mcp-test-expect (neomacs-mcp-reject-test--all) "a  +2 -1")
+    (neomacs-mcp-test-person '(save-some-buffers t))
+    (should (equal (neomacs-mcp-reject-test--bytes "a") '("1\r\n2\r\n3\r\n")))))
+
 (provide 'neomacs-mcp-reject-test)
 ;;; neomacs-mcp-reject-test.el ends here
