@@ -16,6 +16,8 @@
 (require 'neomacs-mcp-line-ends)
 (eval-when-compile (require 'subr-x))
 
+(defvar jka-compr-really-do-compress)
+
 (defconst neomacs-mcp-atomic--overwrite-script "\
 trap '' HUP INT TERM PIPE XFSZ
 draft=$1 file=$2
@@ -198,6 +200,8 @@ line ends and byte order mark, or UTF-8 where that leaves a choice."
                (setq buffer-file-coding-system 'undecided)
                (ignore-error file-missing (insert-file-contents file))
                (merge-coding-systems buffer-file-coding-system 'utf-8-unix))))
+        ;; In the file's own buffer, the handler would fail on a string.
+        (jka-compr-really-do-compress nil)
         (write-region-inhibit-fsync nil))
     (neomacs-mcp-atomic--check-encoding file text coding-system-for-write)
     (neomacs-mcp-atomic-call file #'write-region text nil file nil 'silent)))

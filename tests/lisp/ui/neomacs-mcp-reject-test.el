@@ -106,5 +106,12 @@
     (neomacs-mcp-test-person '(save-some-buffers t))
     (should (equal (neomacs-mcp-reject-test--bytes "a") '("1\r\n2\r\n3\r\n")))))
 
+(ert-deftest neomacs-mcp-reject-takes-back-a-saved-edit-of-a-compressed-file ()
+  (neomacs-mcp-test-with-checkout "seq 3 | gzip >a.gz"
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-call 'edit :buffer "a.gz" :save t :edits [(:old "2" :new "two")])
+    (neomacs-mcp-reject-test--all)
+    (should (equal (neomacs-mcp-test-shell "gzip -dc a.gz") "1\n2\n3\n"))))
+
 (provide 'neomacs-mcp-reject-test)
 ;;; neomacs-mcp-reject-test.el ends here
