@@ -11,6 +11,7 @@
 
 (require 'neomacs-mcp-base)
 (require 'neomacs-mcp-glob)
+(require 'seq)
 (require 'subr-x)
 
 (defcustom neomacs-mcp-private-files nil
@@ -162,6 +163,40 @@ KNOWN is as for `neomacs-mcp-private-file--true-name'."
                                    (mapcar #'downcase globs) "\\|"))))
     (cdr neomacs-mcp-private-file--configured)))
 
+(defun neomacs-mcp-private-file--hard-linked (known)
+  "Return an alist of the inodes and names of files that have several links.
+They are those in the usual and configured places, and directly below them.
+KNOWN is as for `neomacs-mcp-private-file--true-name'."
+  (mapcan
+   (lambda (place)
+     (mapcan (lambda (file)
+               (let ((attributes (file-attributes (file-chase-links file 40))))
+                 (and attributes (not (car attributes))
+                      (> (file-attribute-link-number attributes) 1)
+                      (list (cons (nthcdr 10 attributes) file)))))
+             (cons place (ignore-error file-error
+                           (directory-files place t nil t)))))
+   (append (mapcar (lambda (place) (expand-file-name place "~"))
+                   (append neomacs-mcp-private-file--home-files
+                           neomacs-mcp-private-file--home-directories))
+           (seq-filter #'file-name-absolute-p
+                       (neomacs-mcp-private-file--configured-globs known)))))
+
+(defun neomacs-mcp-private-file--aliases (file known)
+  "Return the names that FILE has in private places, through hard links.
+KNOWN is as for `neomacs-mcp-private-file--true-name', and keeps those places."
+  (when-let* ((attributes (let ((file-name-handler-alist nil))
+                            (ignore-error file-error (file-attributes file))))
+              ((not (car attributes)))
+              ((> (file-attribute-link-number attributes) 1)))
+    (let ((file-name-handler-alist nil))
+      (unless (listp (gethash 'linked known t))
+        (puthash 'linked (neomacs-mcp-private-file--hard-linked known) known))
+      (mapcan (lambda (entry)
+                (and (equal (car entry) (nthcdr 10 attributes))
+                     (list (cdr entry))))
+              (gethash 'linked known)))))
+
 (defun neomacs-mcp-private-file-predicate ()
   "Return a function that does `neomacs-mcp-private-file-p' for many files.
 It takes the file, and optionally its true name if that is known.  It
@@ -186,7 +221,10 @@ remembers where links lead, so make a new one for each call of a tool."
                          (t (list (file-local-name file)
                                   (file-local-name true-name))))))
         (or (funcall private-p (car names))
-            (and (cdr names) (funcall private-p (cadr names))))))))
+            (and (cdr names) (funcall private-p (cadr names)))
+            (and (not (file-remote-p file))
+                 (seq-some private-p (neomacs-mcp-private-file--aliases
+                                      (car (last names)) known))))))))
 
 (defun neomacs-mcp-private-file-p (file)
   "Return non-nil if FILE is private, by its name or by where that leads."

@@ -113,5 +113,17 @@
     (neomacs-mcp-reject-test--all)
     (should (equal (neomacs-mcp-test-shell "gzip -dc a.gz") "1\n2\n3\n"))))
 
+(ert-deftest neomacs-mcp-reject-quotes-no-hard-link-to-a-private-file ()
+  (neomacs-mcp-test-with-checkout "seq 3 >a"
+    (neomacs-mcp-test-shell "mkdir ~/.ssh; echo zebra | tee ~/.ssh/work >~/.authinfo
+                             ln ~/.ssh/work key; ln ~/.ssh/work kept")
+    (neomacs-mcp-test-start-agent "p")
+    (neomacs-mcp-test-expect (neomacs-mcp-test-call-error 'buffer_read :buffer "key") "private")
+    (should-not (string-search "kept" (neomacs-mcp-test-call 'search :pattern "zebra")))
+    (neomacs-mcp-test-shell-turn "ln -f ~/.authinfo a; rm key")
+    (neomacs-mcp-test-expect (neomacs-mcp-reject-test--all) "a  (private" "key  (private")
+    (should-not (string-search "zebra" (neomacs-mcp-test-heard)))
+    (should (equal (neomacs-mcp-test-shell "cat ~/.authinfo a") "zebra\n1\n2\n3\n"))))
+
 (provide 'neomacs-mcp-reject-test)
 ;;; neomacs-mcp-reject-test.el ends here
