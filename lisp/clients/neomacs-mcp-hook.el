@@ -246,7 +246,11 @@ Neither its buffer nor Git can be relied on to tell what it had."
       ('permission (neomacs-mcp-watch-question-runs
                     (neomacs-mcp-author-running-turn author) time)
                    (neomacs-mcp-author-set-state author 'waiting))
-      ('after (neomacs-mcp-hook--note-after event author)))
+      ('after (neomacs-mcp-hook--note-after event author))
+      ;; An agent that goes on to its last word was denied what it asked for.
+      ((and 'stop (guard (eq (neomacs-mcp-author-state author) 'waiting))
+            (guard (not (equal (neomacs-mcp-event-name event) "Interrupt"))))
+       (neomacs-mcp-author-set-state author 'working)))
     (neomacs-mcp-slice-each
      (lambda (buffer)
        (when (and (buffer-live-p buffer) (buffer-file-name buffer))

@@ -15,7 +15,9 @@
 ;;; Code:
 
 (require 'neomacs-mcp-snapshot)
+(require 'seq)
 (eval-when-compile (require 'cl-lib))
+(eval-when-compile (require 'subr-x))
 
 (cl-defstruct (neomacs-mcp-claim (:constructor neomacs-mcp-claim-make)
                                  (:copier nil))
@@ -43,6 +45,13 @@ a command that has outlasted its tool."
   (unless (or (neomacs-mcp-claim-end claim)
               (eq (neomacs-mcp-claim-key claim) 'background))
     (cl-callf or (neomacs-mcp-claim-doubt claim) time)))
+
+(defun neomacs-mcp-claim-trust-latest (claims)
+  "Take the newest run of an agent among CLAIMS, newest first, to be running."
+  (when-let* ((claim (seq-find (lambda (claim)
+                                 (not (neomacs-mcp-claim-user-p claim)))
+                               claims)))
+    (setf (neomacs-mcp-claim-doubt claim) nil)))
 
 (defun neomacs-mcp-claim-confirm (claim time seconds)
   "Note that the run of CLAIM has taken place, and has ended at TIME.

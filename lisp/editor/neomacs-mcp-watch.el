@@ -98,6 +98,14 @@ Each is (TIME GONE FROM TO), as for `neomacs-mcp-claim-strength'.")
            (setcar (gethash file doubts) (list time gone (nth 2 last) to)))
           (t (push step (gethash file doubts))))))
 
+(defun neomacs-mcp-watch--reconsider (watch)
+  "Record those doubts of WATCH whose runs now count."
+  (let ((doubts (neomacs-mcp-watch--doubts watch)))
+    (dolist (file (hash-table-keys doubts))
+      (dolist (step (prog1 (reverse (gethash file doubts))
+                      (remhash file doubts)))
+        (neomacs-mcp-watch--record watch step)))))
+
 (defun neomacs-mcp-watch-begin-run (turn key files time)
   "Note that the tool that KEY stands for starts in TURN at TIME.
 It may write FILES, a list of true names, or any file if that is t."
@@ -123,11 +131,8 @@ It ran for SECONDS, if that is known.  Return nil if its start was not noted."
     (when (neomacs-mcp-claim-any-p run)
       (neomacs-mcp-watch--scan-soon watch))
     (neomacs-mcp-claim-confirm run time seconds)
-    (let ((doubts (neomacs-mcp-watch--doubts watch)))
-      (dolist (file (hash-table-keys doubts) t)
-        (dolist (step (prog1 (reverse (gethash file doubts))
-                        (remhash file doubts)))
-          (neomacs-mcp-watch--record watch step))))))
+    (neomacs-mcp-watch--reconsider watch)
+    t))
 
 (defun neomacs-mcp-watch-add-claim (claim)
   "Have all watches heed CLAIM, which is that of a program of the user's."
@@ -433,6 +438,12 @@ the relative names of the files in the directories that have gone from there."
   "Bring the record of TURN up to date with the disk, and then call THEN.
 That happens later, from a timer, if Git has to be asked."
   (let ((watch (neomacs-mcp-watch--of turn)))
+    ;; No client reports an approval, nor the end of a tool that the user stops.
+    (when (and watch
+               (eq (neomacs-mcp-author-state (neomacs-mcp-turn-author turn))
+                   'waiting))
+      (neomacs-mcp-claim-trust-latest (neomacs-mcp-watch--runs watch))
+      (neomacs-mcp-watch--reconsider watch))
     ;; Only a tool such as a shell writes files that it does not name.
     (if (and watch
              (cl-loop for run in (neomacs-mcp-watch--runs watch)

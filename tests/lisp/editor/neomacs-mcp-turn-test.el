@@ -362,6 +362,22 @@
       (neomacs-mcp-test-shell "echo mine >>denied")
       (should-not (neomacs-mcp-turn-test--end)))))
 
+(ert-deftest neomacs-mcp-turn-has-an-approved-command-that-the-user-interrupts ()
+  (dolist (next (list #'neomacs-mcp-test-review
+                      (lambda () (neomacs-mcp-test-hook 'prompt))))
+    (neomacs-mcp-test-with-checkout "echo 1 | tee open >closed"
+      (neomacs-mcp-test-person '(find-file "~/p/open") nil)
+      (neomacs-mcp-test-hook 'prompt)
+      (neomacs-mcp-test-hook 'before '("Bash" (:command "make")))
+      (neomacs-mcp-test-hook 'permission)
+      (neomacs-mcp-test-shell "echo agent | tee -a open >>closed")
+      (neomacs-mcp-test-await-screen "agent")
+      (funcall next)
+      (neomacs-mcp-turn-test--end)
+      (let ((review (neomacs-mcp-test-review)))
+        (should (= (length (split-string review "^\\+agent")) 3))
+        (should-not (string-search "Incomplete" review))))))
+
 (ert-deftest neomacs-mcp-turn-leaves-out-the-wait-of-a-command-that-tells-its-time ()
   (neomacs-mcp-test-with-checkout "echo 1 | tee a >b"
     (let ((tool '("Bash" (:command "make"))))
