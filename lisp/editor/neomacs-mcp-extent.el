@@ -6,12 +6,15 @@
 
 ;; Imenu tells only where a definition is.  The major mode's motion finds its
 ;; end, but may be wrong, and an edit would then lose text.  So each answer is
-;; checked against the brackets, the indentation and the neighbours.
+;; checked against the brackets, the indentation and the neighbours.  Where
+;; nothing tells the end, there is no answer: the next entry is no proof of it,
+;; as imenu leaves out text, and lists a subsection like a section.
 
 ;;; Code:
 
 (require 'neomacs-mcp-line)
 (require 'seq)
+(eval-when-compile (require 'subr-x))
 
 (defvar outline-level)
 (defvar outline-regexp)
@@ -53,9 +56,26 @@ The names in a flat index do not tell."
              (save-excursion (skip-syntax-backward "w_") (> (point) start))
              (cons (min start position) (point)))))))
 
-(defun neomacs-mcp-extent--statement-end (position after)
+(defun neomacs-mcp-extent--whole-p (start end)
+  "Return non-nil if the brackets and quotes from START to END are balanced."
+  (let ((state (save-excursion (parse-partial-sexp start end))))
+    (and (zerop (car state)) (zerop (nth 6 state)) (not (nth 3 state)))))
+
+(defun neomacs-mcp-extent--word-block-p (start limit)
+  "Return non-nil if the word \"end\" closes a block between START and LIMIT."
+  (save-excursion
+    (goto-char start)
+    (let ((case-fold-search t) (state nil) (found nil))
+      (while (and (not found) (< start limit)
+                  (re-search-forward "\\_<end\\_>" limit t))
+        (setq state (parse-partial-sexp start (point) nil nil state)
+              start (point)
+              found (and (zerop (car state)) (not (nth 8 state)))))
+      found)))
+
+(defun neomacs-mcp-extent--bracket-end (position)
   "Return the first end of a line after POSITION that is outside its brackets.
-Return nil unless the statement plainly ends there.  The next is at AFTER."
+Return nil if they do not match."
   (save-excursion
     (goto-char position)
     (let ((state (parse-partial-sexp (point) (neomacs-mcp-line-end (point)))))
@@ -65,17 +85,27 @@ Return nil unless the statement plainly ends there.  The next is at AFTER."
         (setq state (parse-partial-sexp (point)
                                         (neomacs-mcp-line-end (1+ (point)))
                                         nil nil state)))
-      (let ((end (point)))
-        (and (zerop (car state))
-             (or (progn (forward-comment (- (buffer-size)))
-                        (memq (char-before) '(?\; ?})))
-                 (progn (goto-char end) (looking-at-p "\n[ \t]*$"))
-                 (progn (forward-comment (buffer-size))
-                        (or (>= (neomacs-mcp-line-end (point)) after)
-                            (< (current-column)
-                               (progn (goto-char position)
-                                      (current-indentation))))))
-             end)))))
+      (and (zerop (car state)) (point)))))
+
+(defun neomacs-mcp-extent--statement-end (position after)
+  "Return where the statement at POSITION plainly ends, or else nil.
+The next definition is at AFTER."
+  (when-let* ((end (neomacs-mcp-extent--bracket-end position)))
+    (save-excursion
+      (goto-char end)
+      (forward-comment (- (buffer-size)))
+      (and (or (looking-back "};?" (- (point) 2))
+               ;; This may be the header of a body that has no brackets.
+               (and (or (eq (char-before) ?\;)
+                        (progn (goto-char end) (looking-at-p "\n[ \t]*$")))
+                    (not (neomacs-mcp-extent--word-block-p end after)))
+               (progn (goto-char end)
+                      (forward-comment (buffer-size))
+                      (or (>= (neomacs-mcp-line-end (point)) after)
+                          (< (current-column)
+                             (progn (goto-char position)
+                                    (current-indentation))))))
+           end))))
 
 (defun neomacs-mcp-extent--goes-on-p (start end)
   "Return non-nil if the code after END is indented more than that at START."
@@ -110,6 +140,39 @@ So it is if a conditional interrupts the recipe, which ends before AFTER."
     (unless (save-excursion (search-forward "\n\t" (max after (point)) t))
       (point))))
 
+(defun neomacs-mcp-extent--section-end (start after)
+  "Return the end of the section at START, if the next is at AFTER."
+  (goto-char (if (= after (point-max)) after (neomacs-mcp-line-start after)))
+  ;; The comments before the next entry are about that.
+  (while (and (> (point) (1+ (neomacs-mcp-line-end start)))
+              (save-excursion
+                (forward-line -1)
+                (looking-at-p "[ \t]*\\(?:$\\|\\s<\\)")))
+    (forward-line -1))
+  (point))
+
+(defun neomacs-mcp-extent--stray-quote-p (start end)
+  "Return non-nil if a lone quote leaves a line open between START and END.
+It may be an apostrophe, and imenu lists nothing in what it takes for a string."
+  (goto-char start)
+  (let ((found nil))
+    (while (and (not found) (search-forward "\n" (1+ end) t))
+      (let* ((state (syntax-ppss)) (open (and (nth 3 state) (nth 8 state))))
+        (setq found (and open (not (memq (char-after open)
+                                         (list (char-before open)
+                                               (char-after (1+ open)))))))))
+    found))
+
+(defun neomacs-mcp-extent--setting-end (start after)
+  "Return the end of the setting or section at START, or nil if unclear.
+Unless it has brackets, it goes on to the next, at AFTER."
+  (let ((end (neomacs-mcp-extent--bracket-end start)))
+    (when (eql end (neomacs-mcp-line-end start))
+      (setq end (neomacs-mcp-extent--section-end start after)))
+    (and end (neomacs-mcp-extent--whole-p start end)
+         (not (neomacs-mcp-extent--stray-quote-p start end))
+         end)))
+
 (defun neomacs-mcp-extent-measure (position before after)
   "Return (START . END) for the definition at POSITION, or nil if unclear.
 It lies between those at BEFORE and AFTER."
@@ -119,23 +182,18 @@ It lies between those at BEFORE and AFTER."
       (goto-char line)
       (outline-end-of-subtree)
       (cons line (point)))
-     ;; The text up to the next heading may close elements that began before.
-     ((derived-mode-p 'sgml-mode) nil)
+     ((derived-mode-p 'markdown-mode 'tex-mode 'TeX-mode)
+      (cons line (neomacs-mcp-extent--section-end line after)))
+     ((derived-mode-p 'conf-mode)
+      (when-let* ((end (neomacs-mcp-extent--setting-end line after)))
+        (cons line end)))
      ((derived-mode-p 'makefile-mode)
       (goto-char line)
-      (let ((end (neomacs-mcp-extent--rule-end after)))
-        (and end (cons line end))))
-     ((not (derived-mode-p 'prog-mode))
-      (goto-char (if (= after (point-max)) after
-                   (neomacs-mcp-line-start after)))
-      ;; The comments before the next entry are about that.
-      (while (and (> (point) (1+ (neomacs-mcp-line-end position)))
-                  (save-excursion
-                    (forward-line -1)
-                    (looking-at-p "[ \t]*\\(?:$\\|\\s<\\)")))
-        (forward-line -1))
-      (cons line (point)))
-     (t
+      (when-let* ((end (neomacs-mcp-extent--rule-end after)))
+        (cons line end)))
+     ;; An entry in a comment is a heading of prose, as in Perl's POD.
+     ((and (derived-mode-p 'prog-mode)
+           (not (nth 4 (save-excursion (syntax-ppss (1+ position))))))
       (seq-find
        (pcase-lambda (`(,start . ,end))
          (and end (< before start) (<= end after)

@@ -103,19 +103,32 @@ class L:\n    def f(self):\n        return 4\n\n\n"))
                      ("A.java" "g" "class A {\n  @Column(1) int f;\n"
                       "  @Test\n  void g() {\n  }\n" "}\n")
                      ("a.ini" "a" "#[old]\n" "[a]\nx=1\ny=2 ; Two.\n" "\n; About b.\n[b]\nz=3\n")
+                     ("a.conf" "b" "a=1\n" "b = {\n  c=2\n}\n" "d=3\n")
+                     ("a.toml" "m" "[a]\n"
+                      "m = [\n  [1],\n  'x=y'\n]\n" "k = 1\n")
+                     ("b.toml" "a" "" "[a]\ns = \"\"\"\n[no]\n\"\"\"\n" "[b]\n")
                      ("a.sql" "a" "" "create table a (\n  x int\n);\n" "drop table b;\n")
                      ("a.org" "B" "* A\n@me\n" "* B\ntext\n** C\nmore\n" "* D\n")))
       (ert-info (name)
         (should (equal (neomacs-mcp-symbol-test--read
                         (neomacs-mcp-test-code-write name (concat before text after)) symbol)
                        text))))
-    (pcase-dolist (`(,name . ,text) '(("b.sql" . "create view v as\nselect 1\nfrom a;\n")
-                                      ("a.mk" . "v:\nifdef A\n\ta\nendif\n")
-                                      ("a.html" . "<body>\n<h1>v</h1>\n</body>\n")))
-      (neomacs-mcp-test-expect
-       (neomacs-mcp-test-call-error 'buffer_read :symbol "v"
-                                    :buffer (neomacs-mcp-test-code-write name text))
-       "cannot tell where"))))
+    (pcase-dolist (`(,name . ,text)
+                   '(("b.sql" . "create view v as\nselect 1\nfrom a;\n")
+                     ("a.mk" . "v:\nifdef A\n\ta\nendif\n")
+                     ("a.html" . "<body>\n<h1>v</h1>\n</body>\n")
+                     ("a.pas" . "procedure v(a: integer);\nbegin b END;\n")
+                     ("a.texi" . "@chapter v\n@node b\n@section b\n@bye\n")
+                     ("a.bib" . "@book{v,\n  year = 1\n}\n@string{a = 1}\n")
+                     ("a.pl" . "f();\n\n=head1 v\n\nText.\n\n=cut\n")
+                     ("c.toml" . "[v]\nm = [\n  [1]\n]\n")
+                     ("b.ini" . "[v]\nx = don't\n[b]\ny = won't\n[c]\n")))
+      (ert-info (name)
+        (neomacs-mcp-test-expect
+         (neomacs-mcp-test-call-error
+          'edit :edits [(:symbol "v" :new "")]
+          :buffer (neomacs-mcp-test-code-write name text))
+         "cannot tell where" "use lines")))))
 
 (ert-deftest neomacs-mcp-symbol-follows-types-and-moves-a-file ()
   (dolist (client '(eglot lsp-mode))
