@@ -125,6 +125,8 @@ src/**/*.{c,h}."))
       (when (string-prefix-p top (file-name-as-directory glob))
         (setq glob (substring (file-name-as-directory glob)
                               (1- (length top))))))
+    ;; What precedes the first slash is no directory.
+    (setq glob (replace-regexp-in-string "\\`\\(?:\\./\\)?\\*/" "?*/" glob t t))
     (neomacs-mcp-match-check-regexp (neomacs-mcp-glob-regexp glob) failure)))
 
 (defun neomacs-mcp-search--wanted-p (search name)

@@ -114,7 +114,7 @@
                       '("src/b.c:1:1: needle"))))
      (dolist (where '((:buffer ".") (:buffer "src" :scope "project") (:glob "~/p")))
        (should (length= (apply #'neomacs-mcp-search-test--hits "needle" where) 4)))
-     (dolist (glob '("a.c b.c" "a.c,b.c" "~/q/a.c"))
+     (dolist (glob '("a.c b.c" "a.c,b.c" "~/q/a.c" "*/a.c"))
        (neomacs-mcp-test-expect (neomacs-mcp-test-call 'search :pattern "needle" :glob glob)
                                 "The glob left out every file" "{a.c,"))
      (neomacs-mcp-test-person '(with-current-buffer "a.c" (save-buffer)))
