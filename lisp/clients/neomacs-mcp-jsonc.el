@@ -205,7 +205,7 @@ They come with the blanks around them, but without the comma."
          (kept nil))
     (cond ((neomacs-mcp-jsonc--sole-p parent child)
            (setq start inside end (1- (neomacs-mcp-jsonc--end parent))))
-          ((and after (not before))
+          (after
            (setq kept (neomacs-mcp-jsonc--comments
                        end (neomacs-mcp-jsonc--start after))
                  end (neomacs-mcp-jsonc--start after)))
@@ -215,7 +215,7 @@ They come with the blanks around them, but without the comma."
     (delete-region start end)
     (when kept
       (goto-char start)
-      (insert (cond ((and after (not before)) (string-trim-left kept))
+      (insert (cond (after (string-trim-left kept))
                     ;; Something must still end the line of a comment.
                     ((looking-at-p "\n") (string-trim-right kept))
                     (t kept))))))

@@ -55,7 +55,7 @@
                    text)))
   (pcase-dolist (`(,before ,after)
                  '(("1, // one, really\n \"new\"\n" "1 // one, really\n")
-                   ("1, // one\n \"new\", 2" "1 // one\n , 2")
+                   ("1, // one\n \"new\", 2" "1, // one\n 2")
                    ("1, // one\n \"new\"" "1 // one\n ")
                    ("\n \"new\",\n // one\n 1" "\n // one\n 1")
                    ("\"new\" /* a, b */, 1" "/* a, b */ 1")
