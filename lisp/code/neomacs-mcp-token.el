@@ -54,18 +54,22 @@ The string SYMBOL is one symbol in it."
 
 (defun neomacs-mcp-token--variable-p (start)
   "Return non-nil if a shell takes the name at START for a variable.
-It does after a dollar sign, and in arithmetic."
+It does after a dollar sign, and in arithmetic, as in an array's index."
   (save-excursion
     (goto-char start)
     (or (looking-back "\\$\\(?:{[#!]?\\)?" (max (point-min) (- start 3)))
+        (save-excursion
+          (skip-chars-backward "^][\n" (- start 40))
+          (looking-back "\\sw\\[" (max (point-min) (- (point) 2))))
         (and (re-search-backward "\\(((\\)\\|))\\|\n" (- start 200) t)
              (match-beginning 1)))))
 
 (defun neomacs-mcp-token--joined-p (start end)
   "Return non-nil if START to END is only a part of a name or of a path."
   (cond ((neomacs-mcp-token--shell-p)
-         (and (neomacs-mcp-token--between-p "[-./]\\|\\sw@" start end
-                                            "[-/]\\|[.@]\\sw")
+         ;; In "${a:-b}" the dash belongs to the operator.
+         (and (neomacs-mcp-token--between-p "\\(?:^\\|[^:]\\)-\\|[./]\\|\\sw@"
+                                            start end "[-/]\\|[.@]\\sw")
               (not (neomacs-mcp-token--variable-p start))))
         ((neomacs-mcp-token--ruby-p)
          (and (not (memq (char-before start) '(?@ ?$)))

@@ -72,7 +72,8 @@
     ;; Each X is the symbol, and each "old" only looks like it.
     (dolist (files '((("a.nomode" . "y=X+1; f(&X, -X, a*X, L<X>, X->y, old_y)\n"))
                      (("a.sh" . "X=1\necho ${X:-a} $X.txt $X-$X $((X+1)) old-y --old
-X; ./old.sh old/y y/old old@y y@old $X/y $X@y ${#X} $((X-1)) $((1/X)) # X.\n")
+X; ./old.sh old/y y/old old@y y@old $X/y $X@y ${#X} $((X-1)) $((1/X)) # X.
+${a[X-1]} ${a[1]}/old ${c:-X} ${c:-old/y}\n")
                       ("bin/run" . "#!/usr/bin/env bash\nX\n"))
                      (("Makefile" . "X: old.o\n\t@X $(X)/old\n"))
                      (("bin/tool" . "#!/usr/bin/python3\nX@y\n") ("a.py" . "y.X/2\n"))
