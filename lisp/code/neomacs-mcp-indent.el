@@ -22,8 +22,8 @@
 (defconst neomacs-mcp-indent--lines 8
   "How many lines are indented at a time.")
 
-(defun neomacs-mcp-indent--verbatim-p ()
-  "Return non-nil if this buffer has literal text that its mode would indent."
+(defun neomacs-mcp-indent--verbatim-p (end)
+  "Return non-nil if literal text that the mode would indent starts before END."
   (when-let* ((regexp
                (cond ((derived-mode-p 'sgml-mode 'nxml-mode)
                       (rx (or (seq "<" (or "pre" "textarea") (any " \t\n>"))
@@ -35,10 +35,11 @@
                       "[^ \t\n|&;]\\\\\n[^ \t\n]"))))
     (save-excursion
       (goto-char (point-min))
-      (let ((case-fold-search t)) (re-search-forward regexp nil t)))))
+      (let ((case-fold-search t)) (re-search-forward regexp end t)))))
 
-(defun neomacs-mcp-indent-safe-p ()
-  "Return non-nil if the mode works out indentation from the code alone."
+(defun neomacs-mcp-indent-safe-p (end)
+  "Return non-nil if the mode works out indentation from the code alone.
+Only the text before END matters, or all if that is nil."
   (and (derived-mode-p 'prog-mode 'sgml-mode 'nxml-mode)
        ;; Modes set this where indentation has meaning, and so does CC Mode.
        (or (not electric-indent-inhibit) (bound-and-true-p c-buffer-is-cc-mode))
@@ -47,7 +48,7 @@
                   '(indent-relative indent-relative-maybe
                                     indent-relative-first-indent-point
                                     indent-to-left-margin insert-tab)))
-       (not (neomacs-mcp-indent--verbatim-p))))
+       (not (neomacs-mcp-indent--verbatim-p end))))
 
 (defun neomacs-mcp-indent--copy ()
   "Return a copy of this buffer for this call, with its mode and options."

@@ -113,7 +113,7 @@ the old name, and edit them.]"))))))))
           (and (seq-empty-p edits)
                '("[The server has no edits: all is formatted, or it has \
 no formatter.]"))))))
-     ((neomacs-mcp-indent-safe-p)
+     ((neomacs-mcp-indent-safe-p end)
       (neomacs-mcp-indent
        (or start (point-min)) (or end (point-max))
        (lambda (change)

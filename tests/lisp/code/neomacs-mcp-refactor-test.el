@@ -147,8 +147,15 @@ ${a[X-1]} ${a[1]}/old ${c:-X} ${c:-old/y}\n")
                      ("a.xml" . "<a>\n<b><![CDATA[\n     a\n]]></b>\n</a>\n")
                      ("a.sh" . "echo one\\\nword\n")
                      ("a.rb" . "puts DATA.read\n__END__\n   a\n")))
-      (neomacs-mcp-refactor-test--fails "cannot indent it safely" "format"
-                                        (neomacs-mcp-test-code-write name text)))))
+      (neomacs-mcp-refactor-test--fails
+       "cannot indent it safely" "format"
+       (neomacs-mcp-test-code-write name text)))
+    (neomacs-mcp-test-expect
+     (neomacs-mcp-refactor-test--do
+      "format" (neomacs-mcp-test-code-write
+                "b.xml" "<a>\n<b/>\n<pre>\n</pre>\n</a>\n")
+      :line 1 :end_line 2)
+     "+  <b/>")))
 
 (ert-deftest neomacs-mcp-refactor-renames-nothing-behind-an-unsaved-header ()
   (neomacs-mcp-test-with-editor ()
