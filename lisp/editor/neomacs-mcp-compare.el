@@ -21,24 +21,28 @@
   (let ((result (compare-strings a nil nil b nil nil)))
     (if (eq result t) (length a) (1- (abs result)))))
 
-(defun neomacs-mcp-compare--suffix-length (a b)
-  "Return how many characters at the end of the strings A and B agree."
-  (if (and (length> a 1000) (length> b 1000)
-           (not (equal (substring a -1000) (substring b -1000))))
-      (neomacs-mcp-compare--suffix-length (substring a -1000)
-                                          (substring b -1000))
-    (neomacs-mcp-compare--prefix-length (reverse a) (reverse b))))
+(defun neomacs-mcp-compare--suffix-length (a b head)
+  "Return how many characters at the end of A and B agree, after their HEAD."
+  (let* ((a-end (length a)) (b-end (length b))
+         (least 0) (most (- (min a-end b-end) head)))
+    ;; Emacs compares only forwards, and reversed copies would be garbage.
+    (while (< least most)
+      (let ((try (/ (+ least most 1) 2)))
+        (if (eq (compare-strings a (- a-end try) (- a-end least)
+                                 b (- b-end try) (- b-end least))
+                t)
+            (setq least try)
+          (setq most (1- try)))))
+    least))
 
 (defun neomacs-mcp-compare-trim (hunk)
   "Return HUNK, less the ends that agree."
   (pcase-let* ((`(,position ,from ,to) hunk)
                (head (neomacs-mcp-compare--prefix-length from to))
-               (from (substring from head))
-               (to (substring to head))
-               (tail (neomacs-mcp-compare--suffix-length from to)))
+               (tail (neomacs-mcp-compare--suffix-length from to head)))
     (list (+ position head)
-          (substring from 0 (- (length from) tail))
-          (substring to 0 (- (length to) tail)))))
+          (substring from head (- (length from) tail))
+          (substring to head (- (length to) tail)))))
 
 (defun neomacs-mcp-compare--split-blocks (text)
   "Split TEXT into a few single lines, and the text between those.

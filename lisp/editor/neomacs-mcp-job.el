@@ -305,8 +305,9 @@ The function STATUS gets how that has ended, in words, and returns how JOB
 has.  If INPUT is non-nil, COMMAND reads what is sent to the process, which
 is returned."
   (neomacs-mcp-uninterrupted
-    (let* ((exit nil)
+    (let* ((exit nil) (timer nil)
            (end (lambda (process)
+                  (when timer (cancel-timer timer))
                   (neomacs-mcp-job-end
                    job (funcall status
                                 (or exit
@@ -320,7 +321,7 @@ is returned."
        process (lambda (process line)
                  (setq exit (format "exit %d" (string-to-number line)))
                  ;; A background child can hold the output open.
-                 (run-at-time 2 nil end process)))
+                 (setq timer (run-at-time 2 nil end process))))
       (setf (neomacs-mcp-job-process job) process
             (neomacs-mcp-job-spool job) (neomacs-mcp-subprocess-file process "")
             (neomacs-mcp-job-digest job) nil

@@ -92,6 +92,16 @@ Its age counts too, since a container has process ids of its own."
         (remq process neomacs-mcp-subprocess--processes))
   (neomacs-mcp-subprocess--remove (process-get process 'directory)))
 
+(defun neomacs-mcp-subprocess--release (process)
+  "Have the watcher clean up after PROCESS, which has ended, and then forget it."
+  (let ((watcher (process-get process 'watcher))
+        (forget (lambda (watcher &optional _event)
+                  (unless (process-live-p watcher)
+                    (neomacs-mcp-subprocess--forget process)))))
+    (set-process-sentinel watcher forget)
+    (neomacs-mcp-subprocess-cut process)
+    (funcall forget watcher)))
+
 (defun neomacs-mcp-subprocess--shell (name script arguments)
   "Return the process NAME, which runs the shell SCRIPT with ARGUMENTS."
   (make-process :name name :noquery t :connection-type 'pipe
@@ -132,9 +142,8 @@ that leaves running is then ended too, and the directory is removed."
       (set-process-sentinel
        process (lambda (process _event)
                  (unless (process-live-p process)
-                   (run-at-time 2 nil #'neomacs-mcp-subprocess--forget process)
                    (unwind-protect (funcall on-exit process)
-                     (neomacs-mcp-subprocess-cut process)))))
+                     (neomacs-mcp-subprocess--release process)))))
       (add-hook 'neomacs-mcp-stop-hook #'neomacs-mcp-subprocess--cut-all 50)
       (push process neomacs-mcp-subprocess--processes)
       process)))
