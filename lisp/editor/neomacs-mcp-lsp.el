@@ -122,7 +122,7 @@ Return an alist of each buffer and its `buffer-chars-modified-tick'."
 
 (defun neomacs-mcp-lsp--send-change (change)
   "Give the servers the text of CHANGE in the next turns, if a call has made it.
-The client's timer would do that later, and block on a full pipe."
+The client's timers would send that of all its buffers between two keys."
   (when-let* ((request neomacs-mcp-request-current)
               (buffers (neomacs-mcp-change-buffers change)))
     (neomacs-mcp-slice-later
