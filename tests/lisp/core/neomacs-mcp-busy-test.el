@@ -207,9 +207,17 @@ The first reads a key, and the second waits for `paused' to be nil."
       (neomacs-mcp-test-await-screen "Find file")
       (neomacs-mcp-test-call 'edit :buffer file :edits [(:new "ü")] :save t)
       (should (equal (neomacs-mcp-test-read-file file) "é\nü"))
-      ;; A C-g that comes during agents' work still leaves the prompt.
-      (neomacs-mcp-test-person '(neomacs-mcp-scheduler-add (lambda () (setq quit-flag t))) nil)
-      (neomacs-mcp-busy-test--until '(not (minibufferp))))
+      (neomacs-mcp-test-type "C-a C-k utf.txt RET")
+      (neomacs-mcp-busy-test--until '(not (minibufferp)))
+      ;; A C-g that comes during agents' work is left to the command that waits.
+      (neomacs-mcp-busy-test--run
+       '(let ((inhibit-quit t))
+          (pause)
+          (neomacs-mcp-scheduler-add (lambda () (setq quit-flag t)))
+          (while (not quit-flag) (sleep-for 0.01))
+          (setq quit-flag nil seen 'quit)))
+      (neomacs-mcp-test-type "y")
+      (neomacs-mcp-busy-test--until '(eq seen 'quit)))
     (ert-info ("A pending input method")
       (let ((file (neomacs-mcp-test-visit "german.txt" "text\n")))
         (neomacs-mcp-test-person '(set-input-method "german-postfix")

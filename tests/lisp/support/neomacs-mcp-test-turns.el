@@ -74,11 +74,21 @@ Return the text for the model, after \"DENIED \" if it is a denial, or nil."
                `(,_ (:permissionDecision "deny") (:permissionDecisionReason ,reason)))
           (concat "DENIED " reason)))))))
 
+(defun neomacs-mcp-test-await-file-clock ()
+  "Wait until the clock that stamps files, which lags, has reached the present."
+  (let ((now (current-time)) (file (make-temp-file "clock")))
+    (neomacs-mcp-test-wait
+     (progn (write-region "x" nil file nil 'silent)
+            (time-less-p now (file-attribute-modification-time (file-attributes file)))))
+    (delete-file file)))
+
 (defun neomacs-mcp-test-tool (tool &optional script)
   "Run TOOL between its hooks, and return what they tell the model, or nil.
 The shell SCRIPT does the tool's work, unless that is denied."
   (or (neomacs-mcp-test-hook 'before tool)
-      (progn (when script (neomacs-mcp-test-shell script))
+      (progn (when script
+               (neomacs-mcp-test-await-file-clock)
+               (neomacs-mcp-test-shell script))
              (neomacs-mcp-test-hook 'after tool))))
 
 (defun neomacs-mcp-test-run (script)

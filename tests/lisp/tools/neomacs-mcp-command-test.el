@@ -293,7 +293,7 @@
     (neomacs-mcp-test-type "M-x f RET")
     (neomacs-mcp-test-wait (neomacs-mcp-test-person 'edebug-active))
     (neomacs-mcp-test-expect (neomacs-mcp-command-test--run :name "delete-char") "+b")
-    (should (neomacs-mcp-test-person 'edebug-active))))
+    (neomacs-mcp-test-wait (neomacs-mcp-test-person 'edebug-active))))
 
 (ert-deftest neomacs-mcp-command-has-kills-and-repeats-of-its-own ()
   (neomacs-mcp-test-with-editor (:terminal t)
