@@ -108,6 +108,7 @@
   (neomacs-mcp-test-with-editor (:terminal t)
     (let ((file (neomacs-mcp-test-write-file
                  "a.txt" "<<<<<<< a\nhunter2\n=======\nhunter2!\n>>>>>>> b\n")))
+      (neomacs-mcp-test-use-full-diff)
       (neomacs-mcp-test-person
        `(find-file ,file) '(save-excursion (goto-char (point-max)) (insert "x"))
        '(ediff-current-file)

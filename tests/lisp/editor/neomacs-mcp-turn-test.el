@@ -229,12 +229,14 @@
 
 (defun neomacs-mcp-turn-test--take-back (command)
   "Take back a turn of the shell COMMAND, which must leave the files as before."
-  (neomacs-mcp-test-shell "cp -a . ../before")
+  (neomacs-mcp-test-shell "cp -a . ../before; rm -rf ../before/.git")
   (neomacs-mcp-turn-test--age)
   (neomacs-mcp-test-shell-turn command)
   (neomacs-mcp-test-review)
   (neomacs-mcp-test-press "U y")
-  (should (equal (neomacs-mcp-test-shell "diff -r -x .git . ../before; find . -type l") "")))
+  (should (equal (neomacs-mcp-test-shell
+                  "cp -a . ../after; cd ../after; rm -rf .git; diff -r . ../before; find . -type l")
+                 "")))
 
 (ert-deftest neomacs-mcp-turn-takes-back-a-link-in-place-of-a-directory ()
   (neomacs-mcp-test-with-checkout

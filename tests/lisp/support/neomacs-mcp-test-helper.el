@@ -260,6 +260,10 @@ Return the last value.  Where that has no read syntax, return its text."
         (`(error ,message) (ert-fail (list "The person's form failed" message forms)))
         (_ line)))))
 
+(defun neomacs-mcp-test-use-full-diff ()
+  "Give Ediff the system's `diff', since it cannot work with that of BusyBox."
+  (neomacs-mcp-test-person '(setq ediff-diff-program "/usr/bin/diff")))
+
 (defun neomacs-mcp-test-type (keys)
   "Type KEYS, written as for `kbd', on the editor's terminal."
   (process-send-string
