@@ -262,7 +262,8 @@ Return the last value.  Where that has no read syntax, return its text."
 
 (defun neomacs-mcp-test-use-full-diff ()
   "Give Ediff the system's `diff', since it cannot work with that of BusyBox."
-  (neomacs-mcp-test-person '(setq ediff-diff-program "/usr/bin/diff")))
+  (neomacs-mcp-test-person '(push "/usr/bin" exec-path)
+                           '(setenv "PATH" (concat "/usr/bin:" (getenv "PATH")))))
 
 (defun neomacs-mcp-test-type (keys)
   "Type KEYS, written as for `kbd', on the editor's terminal."
